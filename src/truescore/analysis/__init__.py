@@ -1,0 +1,1 @@
+"""Decisions drawn from predictions: baseline, comparison, thresholds, slices, requirements."""

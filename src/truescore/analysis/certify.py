@@ -1,0 +1,170 @@
+"""Thresholds whose recall, specificity or precision holds on new data.
+
+Thresholds are tested in a fixed order and the walk stops at the first failure, so trying many costs no confidence.
+"""
+
+from dataclasses import dataclass
+from math import ceil, log
+
+import numpy as np
+from scipy.special import betainc, ndtri
+
+from truescore.analysis.requirements import Rule
+from truescore.data.arrays import Floats, Mask
+from truescore.engine.confusion import Counts
+from truescore.engine.ranks import Contest, spread_ranks
+from truescore.engine.scored import Scored
+from truescore.errors import InputError, plural, quote
+from truescore.inference.classic import has_plain_rows
+from truescore.inference.draws import make_draws
+from truescore.inference.estimate import Settings
+
+_MIRRORS = {"fnr": "recall", "fpr": "specificity"}
+_FIRST_START = 50
+_MOST_DRAWN_THRESHOLDS = 1000
+
+
+@dataclass(frozen=True)
+class Certificate:
+    value: float | None
+    # The threshold that does best on these rows, with no promise for new ones.
+    uncertified: float
+    reason: str | None = None
+    rows_needed: int | None = None
+
+
+def goal_of(rule: Rule) -> tuple[str, float]:
+    name, (_, target) = rule.metric.name, rule.bar()
+    if name not in ("recall", "precision", "specificity", *_MIRRORS) or ("<" in rule.comparison) != (name in _MIRRORS):
+        raise InputError(
+            f"A threshold can be certified for recall, precision or specificity at or above a bar, such as "
+            f'"recall>=0.9", but the rule is {quote(rule.text)}. For other metrics, use `maximize`.'
+        )
+    if not 0 < target < 1:
+        raise InputError(f"The bar in {quote(rule.text)} must lie between 0 and 1: no sample can certify perfection.")
+    return (_MIRRORS[name], 1 - target) if name in _MIRRORS else (name, target)
+
+
+def all_thresholds(scored: Scored) -> Floats:
+    """Each distinct score upward, and one above them all."""
+    distinct = Contest(scored.data.positive or 0).sorted(scored).distinct()
+    return np.append(distinct, np.nextafter(distinct[-1], np.inf))
+
+
+def _hits_and_misses(goal: str, counts: Counts) -> tuple[Floats, Floats]:
+    pairs = {
+        "recall": (counts.tp, counts.fn),
+        "specificity": (counts.tn, counts.fp),
+        "precision": (counts.tp, counts.fp),
+    }
+    return pairs[goal]
+
+
+class _Walk:
+    """The thresholds in the order that they are tested, from safest to boldest."""
+
+    def __init__(self, scored: Scored, goal: str, target: float, settings: Settings) -> None:
+        self.scored, self.data, self.goal, self.target, self.settings = scored, scored.data, goal, target, settings
+        self.label = int((self.data.positive == 1) == (goal != "specificity"))
+        cuts = all_thresholds(scored)[: None if goal == "specificity" else -1]
+        if not has_plain_rows(self.data) and len(cuts) > _MOST_DRAWN_THRESHOLDS:
+            own = np.sort(scored.read("scores")[self.data.truth == self.label])
+            near = np.searchsorted(cuts, own[spread_ranks(len(own), _MOST_DRAWN_THRESHOLDS)]) + (goal == "specificity")
+            cuts = cuts[np.union1d(near, spread_ranks(len(cuts), _MOST_DRAWN_THRESHOLDS // 4))]
+        self.order = slice(None, None, 1 if goal == "recall" else -1)
+        self.cuts = cuts[self.order]
+        counts = Contest(self.data.positive or 0).sorted(scored).counts_at(self.cuts)
+        self.hits, self.misses = _hits_and_misses(goal, counts)
+        self.shares = self.hits / (self.hits + self.misses)
+        self.typical = self._typical_unit()
+        self.effective = (self.hits + self.misses) / self.typical
+
+    def _typical_unit(self) -> Floats:
+        """ΣT² / ΣT over the units' totals among the rows that each threshold is judged on."""
+        data, units = self.data, self.data.units
+        if self.goal != "precision" or has_plain_rows(data):
+            return np.full(len(self.cuts), 1.0 if self.goal == "precision" else data.class_units[1][self.label])
+        scores, weights = self.scored.read("scores"), data.weighted(np.ones(len(data)))
+        codes = np.arange(len(data)) if units.codes is None else units.codes
+        order = np.lexsort((-scores, codes))
+        codes, weights = codes[order], weights[order]
+        before = np.cumsum(weights) - weights
+        before -= before[np.searchsorted(codes, codes)]
+        growth = weights * (2 * before + weights) / (1 if units.copies is None else units.copies[codes])
+        squares = np.bincount(np.searchsorted(-self.cuts, -scores[order]), growth, len(self.cuts) + 1).cumsum()
+        return np.asarray(squares[:-1] / (self.hits + self.misses))
+
+    def p_values(self) -> Floats:
+        """For each threshold, the chance of doing this well if the true rate were only the target."""
+        if has_plain_rows(self.data):
+            return np.where(self.hits > 0, betainc(np.maximum(self.hits, 1), self.misses + 1, self.target), 1.0)
+        draws, cuts = make_draws(self.data, self.settings), self.cuts[self.order]
+        cells = 2 * np.searchsorted(cuts, self.scored.read("scores"), "right") + (self.data.truth == self.data.positive)
+        totals = draws.totals("cuts", cells.astype(np.int32), 2 * len(cuts) + 2).reshape(len(cuts) + 1, 2, -1)
+        below = totals.cumsum(axis=0)
+        above = below[-1] - below
+        hits, misses = _hits_and_misses(self.goal, Counts(above[:-1, 1], above[:-1, 0], below[:-1, 1], below[:-1, 0]))
+        wrong = self.typical[:, None] * draws.pseudo(1, 1, -1)
+        shares = hits[self.order] / (hits[self.order] + misses[self.order] + wrong)
+        return np.asarray((1 + (shares <= self.target).sum(axis=1)) / (draws.count + 1))
+
+    def starts(self) -> tuple[list[float], float]:
+        """The effective counts at which walks begin, and each walk's share of the error rate."""
+        if self.goal != "precision":
+            return [0], self.settings.alpha
+        # The very top scores are too few to pass, so precision starts lower down, at several depths.
+        depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), 4) + 1e-9) + 1
+        alpha = self.settings.alpha / depths
+        return [max(_FIRST_START * 4**depth, self.fewest(alpha)) for depth in range(depths)], alpha
+
+    def fewest(self, alpha: float) -> int:
+        """The smallest count that could pass, with no miss at all."""
+        return ceil(log(alpha) / log(self.target))
+
+    def certified(self) -> float | None:
+        starts, alpha = self.starts()
+        passed: Mask = self.p_values() <= alpha
+        furthest = -1
+        for start in starts:
+            reached = self.effective >= start - 1e-9
+            first = int(reached.argmax())
+            if reached[first] and passed[first]:
+                furthest = max(furthest, first + int(np.append(passed[first:], False).argmin()) - 1)
+        return float(self.cuts[furthest]) if furthest >= 0 else None
+
+    def best_on_sample(self) -> float:
+        meets = np.flatnonzero(self.shares >= min(self.target, self.shares.max()))
+        return float(self.cuts[meets[-1]])
+
+    def shortfall(self) -> tuple[str, int | None]:
+        """Why nothing passed, and roughly how many more rows would do."""
+        (start, *_), alpha = self.starts()
+        kind, wanted = self.data.units.kind, f"{self.goal} of {self.target:g}"
+        if self.goal != "precision":
+            have, need = self.effective[0], self.fewest(alpha)
+            side = "positive" if self.goal == "recall" else "negative"
+            counted = f"{side} rows" if has_plain_rows(self.data) else f"equally sized {kind} with {side} rows"
+            more = max(ceil(self.data.rows * (need - have) / have), 1)
+            why = f"certifying {wanted} takes at least {need} {counted}, and there are {have:.0f}"
+            return f"{why}. About {plural(more, 'more row')} would do", more
+        if not (ahead := self.shares > self.target).any():
+            return (
+                f"no threshold has a {wanted} or more even on these rows. That takes a better model, not more rows",
+                None,
+            )
+        z = -ndtri(alpha) + ndtri(0.8)
+        needed = np.maximum(z**2 * self.target * (1 - self.target) / (self.shares[ahead] - self.target) ** 2, start)
+        more = ceil(self.data.rows * max((needed / self.effective[ahead]).min() - 1, 0.25))
+        why = f"too few {kind} score high enough to show {wanted} beyond chance"
+        return f"{why}. About {plural(more, 'more row')} like these would do", more
+
+
+def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
+    walk = _Walk(scored, *goal_of(rule), settings)
+    if scored.data.has_importance:
+        reason = "with importance weights a threshold misses its target too often to be called certified"
+        return Certificate(None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as `counts`")
+    value = walk.certified()
+    if value is None:
+        return Certificate(None, walk.best_on_sample(), *walk.shortfall())
+    return Certificate(value, walk.best_on_sample())

@@ -1,0 +1,97 @@
+"""The threshold that does best on a metric or on costs, and what choosing it that way is worth on new rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import inf
+from numbers import Real
+
+import numpy as np
+import polars as pl
+
+from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
+from truescore.analysis.certify import all_thresholds
+from truescore.data.arrays import Codes, Floats
+from truescore.data.predictions import LONE_MODEL, Output, Predictions
+from truescore.data.scores import labels_at
+from truescore.data.units import Units
+from truescore.engine.confusion import Confusion
+from truescore.engine.ranks import Contest
+from truescore.engine.scored import Scored
+from truescore.engine.threads import in_threads, spans
+from truescore.errors import InputError, check_choice, quote
+from truescore.inference.estimate import Estimate, Settings
+from truescore.metrics.registry import LOWER, Metric
+
+_FOLDS = 5
+
+
+def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
+    if not isinstance(costs, Mapping) or not {"fp", "fn"} <= set(costs):
+        raise InputError("`costs` needs the price of both errors: fp for a false alarm and fn for a miss.")
+    for kind, price in costs.items():
+        check_choice("kind of error", kind, ("fp", "fn"))
+        if not isinstance(price, Real) or not 0 < price < inf:
+            raise InputError(f"In `costs`, {kind} must be a number above zero, but is {quote(price)}.")
+
+    def formula(confusion: Confusion) -> Floats:
+        counts = confusion.counts(confusion.positive or 0)
+        return (costs["fp"] * counts.fp + costs["fn"] * counts.fn) / confusion.total
+
+    positives = data.class_totals[data.positive or 0]
+    always = costs["fp"] * (data.total - positives) < costs["fn"] * positives
+    doc = f"The average cost of a row, where a false alarm costs {costs['fp']:g} and a miss {costs['fn']:g}."
+    return Metric(
+        "cost", "Cost per row", Confusion, formula, LOWER, (0, inf), "positive" if always else "negative", doc
+    )
+
+
+def _metric_at(scored: Scored, metric: Metric, cuts: Floats) -> Floats:
+    positive = scored.data.positive or 0
+    ranked = Contest(positive).sorted(scored)
+    parts = (Confusion.binary(ranked.counts_at(cuts[span]), positive) for span in spans(len(cuts), 1 << 16))
+    return np.concatenate([metric.compute(part) for part in parts])
+
+
+def threshold_table(scored: Scored, metrics: list[Metric]) -> pl.DataFrame:
+    cuts = all_thresholds(scored)[:-1]
+    counts = Contest(scored.data.positive or 0).sorted(scored).counts_at(cuts)
+    return pl.DataFrame({"threshold": cuts, **vars(counts), **{m.name: _metric_at(scored, m, cuts) for m in metrics}})
+
+
+def best_threshold(scored: Scored, metric: Metric) -> float:
+    cuts = all_thresholds(scored)
+    return float(cuts[np.nan_to_num(_metric_at(scored, metric, cuts) * metric.best, nan=-inf).argmax()])
+
+
+def cross_fitted(data: Predictions, metric: Metric, settings: Settings) -> Estimate:
+    """The metric where each row's label comes from a threshold chosen without that row's unit."""
+    data, folds = _dealt(data, np.random.default_rng([settings.seed, 2]))
+    if folds.min() == folds.max():
+        return Estimate(np.nan, reason=f"there are too few {data.units.kind} to hold any out")
+    (output,) = data.models.values()
+
+    def chosen_without(fold: int) -> float:
+        part = data.take(np.flatnonzero(folds != fold))
+        return best_threshold(Scored(part, *part.models.values()), metric)
+
+    cuts = np.array(in_threads(chosen_without, range(_FOLDS), len(data)))
+    labels = labels_at(Scored(data, output).read("scores"), cuts[folds], data.positive or 0)
+    held_out = replace(data, models={LONE_MODEL: Output(labels)})
+    found = Assessment(held_out, [metric], replace(settings, inflation=CROSS_VALIDATED)).estimate(LONE_MODEL, metric)
+    return replace(found, method=f"cross-fitted in {_FOLDS} folds; {found.method}")
+
+
+def _dealt(data: Predictions, rng: np.random.Generator) -> tuple[Predictions, Codes]:
+    """The rows and a fold for each. Units stay whole; a row with a count is split, as its copies would be."""
+    units = data.units
+    if units.codes is not None:
+        return data, (rng.permutation(units.size) % _FOLDS).astype(np.int32)[units.codes]
+    if units.copies is not None:
+        shares = rng.multinomial(units.copies.astype(np.int64), np.full(_FOLDS, 1 / _FOLDS))
+        rows, folds = np.nonzero(shares)
+        copies = shares[rows, folds].astype(float)
+        weights = data.weighted(1 / units.copies)[rows] * copies
+        return replace(data.take(rows), weights=weights, units=Units(len(rows), copies=copies)), folds.astype(np.int32)
+    folds = np.empty(len(data), np.int32)
+    folds[np.argsort(data.truth + rng.random(len(data)))] = np.arange(len(data)) % _FOLDS
+    return data, folds

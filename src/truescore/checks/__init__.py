@@ -1,0 +1,1 @@
+"""The findings: one function for each thing that fools people."""

@@ -1,0 +1,1 @@
+"""Users' arrays and files, validated once into Predictions."""

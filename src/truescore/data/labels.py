@@ -1,0 +1,135 @@
+"""Class labels: one list of classes for all columns, and which class is the positive one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from truescore.data.arrays import Coded, Codes
+from truescore.errors import InputError, listing, quote, unknown
+
+Label: TypeAlias = str | int | float | bool
+MAX_CLASSES = 10_000
+
+_EVIDENT_PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive")]
+_EVIDENT_PAIRS += [("n", "y"), ("neg", "pos")]
+# "score_1" may well be the first model's score, so a numbered class needs a word that means probability.
+_BEFORE_NUMBER = r"(?:y[_.])?(?:p|prob|proba|probability|\.pred|class|prediction_score)"
+_SCORE_WORD = r"(?:y[_.])?(?:p|prob|proba|probability|\.?pred|score|prediction_score)"
+
+
+def plain(value: Any) -> Label:
+    """A label as a Python value, where 1.0 is 1."""
+    if isinstance(value, np.datetime64):
+        return str(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def spelling(label: object) -> str:
+    """What is left of a label or name without its letter case, outer spaces and a trailing ".0"."""
+    return re.sub(r"^([+-]?\d+)\.0*$", r"\1", str(label).strip().casefold())
+
+
+def find_label(classes: Sequence[Label], given: Any) -> int | None:
+    """The position of a class, however it is typed."""
+    label = plain(given)
+    if label in classes:
+        return classes.index(label)
+    as_number = {"true": "1", "false": "0"}
+    wanted = as_number.get(spelling(label), spelling(label))
+    matches = [at for at, known in enumerate(classes) if as_number.get(spelling(known), spelling(known)) == wanted]
+    return matches[0] if len(matches) == 1 else None
+
+
+def check_class_count(count: int, name: str) -> None:
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{name} has {count:,} distinct values, and at most {MAX_CLASSES:,} classes are supported. "
+            "If these are quantities, the task is regression: set `task` to regression."
+        )
+
+
+def labels_of(column: Coded, name: str, like: Sequence[Label] = ()) -> list[Label]:
+    """A column's distinct labels. Where only one side is text, "1" and 1 are the same label."""
+    check_class_count(len(column.values), name)
+    own = [plain(value) for value in column.values]
+    if like and isinstance(own[0], str) != isinstance(like[0], str):
+        return [as_class(like, label) for label in own]
+    return own
+
+
+def as_class(classes: Sequence[Label], given: Any) -> Label:
+    """The class that is meant, or else a new label of the same type as the others."""
+    found = find_label(classes, given)
+    if found is not None:
+        return classes[found]
+    label = plain(given)
+    if isinstance(classes[0], str):
+        return str(label)
+    return int(spelling(label)) if re.fullmatch(r"[+-]?\d+", spelling(label)) else label
+
+
+def ordered(labels: Iterable[Label]) -> list[Label]:
+    return sorted(dict.fromkeys(labels), key=lambda label: (isinstance(label, str), label))
+
+
+def recode(column: Coded, own: Sequence[Label], classes: Sequence[Label]) -> Codes:
+    """The column's rows as positions in `classes`."""
+    position = {label: at for at, label in enumerate(classes)}
+    mapping = [position[label] for label in own]
+    return column.codes if mapping == list(range(len(own))) else np.array(mapping, np.int32)[column.codes]
+
+
+def evident_positive(classes: Sequence[Label]) -> int | None:
+    spelled = [spelling(label) for label in classes]
+    pair = next((pair for pair in _EVIDENT_PAIRS if sorted(spelled) == sorted(pair)), None)
+    return spelled.index(pair[1]) if pair else None
+
+
+def partner(label: Label) -> Label:
+    """The other class of a binary problem in which only one occurs."""
+    if isinstance(label, bool):
+        return not label
+    for pair in _EVIDENT_PAIRS:
+        if spelling(label) in pair:
+            return as_class([label], pair[1 - pair.index(spelling(label))])
+    return f"not {label}"
+
+
+def class_named_by(column: str, classes: Sequence[Label]) -> int | None:
+    """The class that a score column is named after, as in "Yes", "p_yes", ".pred_yes" or "p1"."""
+    found = []
+    for at, label in enumerate(classes):
+        word = re.escape(spelling(label))
+        if re.fullmatch(r"[+-]?\d+", spelling(label)):
+            pattern = rf"(?:{_BEFORE_NUMBER}[ _.]?)?{word}"
+        else:
+            pattern = rf"{word}|{_SCORE_WORD}[ _.(]{word}\)?|{word}[ _.]{_SCORE_WORD}"
+        if re.fullmatch(pattern, spelling(column)):
+            found.append(at)
+    return found[0] if len(found) == 1 else None
+
+
+def choose_positive(classes: Sequence[Label], pos_label: Any, score_names: Iterable[str]) -> int | None:
+    """By `pos_label`, else by the score columns' names, else by an evident pair such as no and yes."""
+    named = {at: name for name in score_names if (at := class_named_by(name, classes)) is not None}
+    if pos_label is None and len(named) > 1:
+        raise InputError(
+            f"The score columns {listing(named.values())} are named after different classes. "
+            "Give each model's score for the same class."
+        )
+    if pos_label is None:
+        return next(iter(named), evident_positive(classes))
+    positive = find_label(classes, pos_label)
+    if positive is None:
+        raise InputError(f"`pos_label` must be one of the classes. {unknown('class', plain(pos_label), classes)}")
+    if 1 - positive in named:
+        raise InputError(
+            f"`pos_label` is {quote(classes[positive])}, but the score column {quote(named[1 - positive])} is named "
+            f"after the other class. Give the score for {quote(classes[positive])}, or leave `pos_label` out."
+        )
+    return positive

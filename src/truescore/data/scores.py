@@ -1,0 +1,140 @@
+"""Scores: which class each column belongs to, and whether they are probabilities."""
+
+from collections.abc import Sequence
+from numbers import Real
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+
+from truescore.data.arrays import Codes, Floats, check_finite
+from truescore.data.labels import Label, as_class, find_label
+from truescore.data.predictions import Output
+from truescore.errors import InputError, check_choice, listing, plural, quote
+
+SCORE_TYPES = ("probability", "logit", "margin", "rank")
+_DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
+
+
+def softmax(logits: Any, axis: int = -1) -> Floats:
+    """Probabilities from logits. Large logits do not overflow.
+
+    >>> softmax([1001, 1001, 1002]).round(4)
+    array([0.2119, 0.2119, 0.5761])
+    """
+    values = np.asarray(logits, np.float64)
+    check_finite(np.where(values == -np.inf, 0, values), "logits")
+    powers: Floats = np.exp(values - values.max(axis=axis, keepdims=True))
+    powers /= powers.sum(axis=axis, keepdims=True)
+    return powers
+
+
+def classes_of_columns(names: Sequence[Any], seen: Sequence[Label]) -> list[Label] | None:
+    """The class of each column, where the names are the classes with or without a common prefix."""
+    shared = commonprefix([str(name) for name in names])
+    for cut in range(len(shared) + 1):
+        classes = [as_class(seen, str(name)[cut:] if cut else name) for name in names]
+        if set(seen) <= set(classes) and len(set(classes)) == len(classes):
+            return classes
+    return None
+
+
+def column_classes(
+    width: int, names: Sequence[Any] | None, given: Sequence[Label] | None, seen: Sequence[Label], name: str
+) -> tuple[list[Label], bool]:
+    """The class of each score column, and whether that is only an assumption."""
+    by_name = None if names is None else classes_of_columns(names, seen)
+    if by_name is not None:
+        return by_name, False
+    if given is not None:
+        if len(given) != width:
+            raise InputError(f"{name} has {width} columns but `labels` names {len(given)} classes. They must agree.")
+        return list(given), False
+    if names is not None and list(names) != list(range(width)):
+        absent = [label for label in seen if find_label([str(column) for column in names], label) is None]
+        raise InputError(
+            f"{name} has no column for class {listing(absent)}: its columns are {listing(names)}. "
+            "Name each column after its class, or give the columns' classes in order as `labels`."
+        )
+    if len(seen) == width:
+        return list(seen), True
+    if {0, width - 1} <= set(seen) <= set(range(width)):
+        return list(range(width)), True
+    raise InputError(
+        f"{name} has {width} columns but the data has {plural(len(seen), 'class', 'classes')}: {listing(seen)}. "
+        "Give the columns' classes in order as `labels`."
+    )
+
+
+def scored_output(
+    scores: Floats, labels: Codes | None, positive: int | None, score_type: str | None, threshold: Any, name: str
+) -> Output:
+    """A model's output from its scores, whose columns are in class order, and any labels that it gave."""
+    kind = _score_type(scores, score_type, name)
+    if scores.ndim == 2 and kind == "probability":
+        _check_sums(scores, name)
+    if positive is None:
+        if threshold is not None:
+            raise InputError("`threshold` applies to two classes. With more, the highest score gives the label.")
+        scores = softmax(scores) if kind == "logit" else scores
+        labels = scores.argmax(axis=1).astype(np.int32) if labels is None else labels
+        return Output(labels, scores, scores if kind in ("probability", "logit") else None, score_type=kind)
+    if scores.ndim == 2:
+        own = scores[:, positive]
+        scores = np.ascontiguousarray(own if kind == "probability" else own - scores[:, 1 - positive])
+        kind = "margin" if kind == "rank" else kind
+    if threshold is not None:
+        _check_threshold(threshold, kind)
+    cut = _DEFAULT_THRESHOLDS.get(kind) if threshold is None else float(threshold)
+    if cut is not None:
+        at_cut = labels_at(scores, cut, positive)
+        if labels is None or threshold is not None:
+            labels = at_cut
+        elif not np.array_equal(labels, at_cut):
+            cut = None
+    probabilities = np.exp(-np.logaddexp(0, -scores)) if kind == "logit" else scores if kind == "probability" else None
+    return Output(labels, scores, probabilities, threshold=cut, score_type=kind)
+
+
+def labels_at(scores: Floats, threshold: float | Floats, positive: int) -> Codes:
+    return (scores >= threshold if positive else scores < threshold).astype(np.int32)
+
+
+def _score_type(scores: Floats, given: str | None, name: str) -> str:
+    low, high = scores.min(), scores.max()
+    # A sum of float32 probabilities can pass 1 by rounding.
+    in_range = low >= 0 and high <= 1 + 1e-6
+    if given is None:
+        return "probability" if in_range else "margin" if low < 0 < high else "rank"
+    check_choice("`score_type`", given, SCORE_TYPES)
+    if given == "probability" and not in_range:
+        raise InputError(
+            f"{name} runs from {low:g} to {high:g}, but probabilities lie between 0 and 1. "
+            "Divide percentages by 100, or set `score_type` to logit, margin or rank."
+        )
+    return given
+
+
+def _check_threshold(threshold: Any, kind: str) -> None:
+    if not isinstance(threshold, Real) or np.isnan(float(threshold)):
+        raise InputError(f"`threshold` must be a number, but is {quote(threshold)}.")
+    if kind == "probability" and float(threshold) > 2:
+        raise InputError(f"`threshold` is {threshold}, but the scores are probabilities. Give one between 0 and 1.")
+
+
+def rounding_slack(probabilities: Floats) -> float:
+    """How far a row's sum can be from 1 through the rounding that the values show."""
+    sample = probabilities[:1000]
+    digits = next((d for d in (2, 3, 4) if np.allclose(sample, sample.round(d), rtol=0, atol=1e-7)), 6)
+    return float(max(2e-3, probabilities.shape[1] * 0.5 * 10.0**-digits + 1e-9))
+
+
+def _check_sums(probabilities: Floats, name: str) -> None:
+    sums = np.einsum("ij->i", probabilities)
+    off = np.abs(sums - 1) > 2e-3
+    if off.any() and (off := np.abs(sums - 1) > rounding_slack(probabilities)).any():
+        row = int(off.argmax())
+        raise InputError(
+            f"The probabilities in {name} do not sum to 1 in {plural(off.sum(), 'row')}: the first, at position {row}, "
+            f"sums to {sums[row]:.4g}. Add the missing class's column, or set `score_type` to logit or rank."
+        )

@@ -1,0 +1,76 @@
+"""Units: the sets of rows that are independent of each other. Intervals reweight units, never rows."""
+
+from dataclasses import dataclass
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truescore.data.arrays import Coded, Codes, Floats, Rows, complete, factorize
+from truescore.data.dates import parse_times
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """`codes` gives each row's unit, or is None where each row is one. A unit stands for `copies` independent ones."""
+
+    size: int
+    kind: str = "rows"
+    codes: Codes | None = None
+    copies: Floats | None = None
+
+    @property
+    def count(self) -> int:
+        return self.size if self.copies is None else int(self.copies.sum())
+
+    def totals(self, values: Floats | None) -> Floats:
+        """Each unit's sum of `values`, or its number of rows."""
+        if self.codes is not None:
+            return np.bincount(self.codes, values, self.size).astype(float, copy=False)
+        return np.broadcast_to(1.0, self.size) if values is None else values
+
+    def by_class(self, truth: Codes, classes: int, weights: Floats | None) -> tuple[Floats, Floats]:
+        copies, totals = self.copies, np.ones(len(truth)) if weights is None else weights
+        if self.codes is not None:
+            pairs = factorize(self.codes.astype(np.int64) * classes + truth)
+            totals, truth = np.bincount(pairs.codes, totals).astype(float), pairs.values % classes
+            copies = None if copies is None else copies[pairs.values // classes]
+        squares = np.bincount(truth, totals**2 if copies is None else totals**2 / copies, classes)
+        sums = np.bincount(truth, totals, classes)
+        return np.bincount(truth, copies, classes).astype(float), squares / np.where(sums > 0, sums, 1)
+
+    def take(self, rows: Rows) -> "Units":
+        if self.codes is None:
+            return Units(len(rows), self.kind, None, None if self.copies is None else self.copies[rows])
+        kept = factorize(self.codes[rows])
+        return Units(len(kept.values), self.kind, kept.codes, None if self.copies is None else self.copies[kept.values])
+
+
+def time_order(time: Any) -> Coded:
+    column = complete(time, "`time`")
+    return factorize(parse_times(column, "`time`") if isinstance(column, pl.Series) else column)
+
+
+def find_units(
+    rows: int, counts: Floats | None, groups: Coded | None, time: Coded | None, row_ids: Coded | None
+) -> Units:
+    """Groups or blocks of time, whichever are fewer; else rows, where all predictions of one row go together."""
+    found = []
+    if groups is not None:
+        found.append(Units(len(groups.values), "groups", groups.codes))
+    if time is not None:
+        found.append(_time_blocks(time, rows if row_ids is None else len(row_ids.values)))
+    if found:
+        return min(found, key=lambda units: units.size)
+    if row_ids is None or len(row_ids.values) == rows:
+        return Units(rows, copies=counts)
+    copies = None if counts is None else np.bincount(row_ids.codes, counts) / np.bincount(row_ids.codes)
+    return Units(len(row_ids.values), "rows", row_ids.codes, copies)
+
+
+def _time_blocks(time: Coded, rows: int) -> Units:
+    """About √rows contiguous blocks, with equal timestamps kept together."""
+    sizes = np.bincount(time.codes)
+    blocks = factorize((np.cumsum(sizes) - sizes) * isqrt(rows) // len(time.codes))
+    return Units(len(blocks.values), "time blocks", blocks.codes[time.codes])

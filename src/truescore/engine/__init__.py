@@ -1,0 +1,1 @@
+"""Weighted summaries of predictions, and the compiled kernels behind them."""

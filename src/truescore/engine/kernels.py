@@ -1,0 +1,180 @@
+"""The compiled loops. Each is serial and releases the GIL; an empty array stands for "no weights"."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import event
+from numpy.typing import NDArray
+
+from truescore.data.arrays import Codes, Floats, Mask
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+NO_FLOATS: Floats = np.empty(0)
+NO_CODES: Codes = np.empty(0, np.int32)
+
+# Inputs are typed read-only, which writable arrays also satisfy, so each kernel compiles once.
+_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
+_TABLE = types.Array(types.float64, 2, "C", readonly=True)
+_DRAWS = types.Array(types.float32, 2, "C", readonly=True)
+_CODES = types.Array(types.int32, 1, "C", readonly=True)
+_MASK = types.Array(types.boolean, 1, "C", readonly=True)
+_INT, _FLOAT = types.int64, types.float64
+
+
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("truescore").warning("truescore is compiling its kernels. This takes a few seconds, once.")
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: object) -> None:
+        _say_compiling()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def _kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
+    def compile_(function: Kernel) -> Kernel:
+        with event.install_listener("numba:compile", _Announcer()):
+            try:
+                return cast(Kernel, numba.njit(arguments, nogil=True, error_model="numpy", cache=True)(function))
+            except (RuntimeError, OSError):  # No folder can hold the compiled code.
+                return cast(Kernel, numba.njit(arguments, nogil=True, error_model="numpy")(function))
+
+    return compile_
+
+
+@_kernel(_MASK, _FLOATS, _FLOAT[::1], _FLOAT[::1])
+def split_by_class(is_positive: Mask, scores: Floats, negatives: Floats, positives: Floats) -> None:
+    """Copy each score to its class's array, which is exactly large enough."""
+    n = p = np.uint64(0)
+    row = 0
+    # Writing to both and advancing one avoids a branch that cannot be predicted.
+    while n < len(negatives) and p < len(positives):
+        negatives[n] = positives[p] = scores[row]
+        p += np.uint64(is_positive[row])
+        n += np.uint64(not is_positive[row])
+        row += 1
+    rest = negatives[n:] if n < len(negatives) else positives[p:]
+    for at in range(len(rest)):
+        rest[at] = scores[row + at]
+
+
+@_kernel(_FLOATS, _FLOATS, _FLOATS, _FLOATS, _INT, _INT, _INT, _INT)
+def merge_ranks(
+    negatives: Floats,
+    negative_tail: Floats,
+    positives: Floats,
+    positive_tail: Floats,
+    start: int,
+    stop: int,
+    tie: int,
+    below: int,
+) -> tuple[float, float]:
+    """Over the sorted positives from start to stop: the weight of misordered pairs, and the summed precision.
+
+    A tail holds the weight at or after each position. `tie` and `below` count the positives and negatives
+    under the first score.
+    """
+    weighted, size = len(positive_tail) > 0, len(negatives)
+    misordered = precision = 0.0
+    through = below
+    for at in range(start, stop):
+        score = positives[at]
+        if at == start or score != positives[at - 1]:
+            tie = tie if at == start else at
+            below = through
+            # Four comparisons at a time, so that the loop's exit is predictable.
+            while below + 4 <= size:
+                i = np.uint64(below)
+                step = int(negatives[i] < score) + int(negatives[i + np.uint64(1)] < score)
+                step += int(negatives[i + np.uint64(2)] < score) + int(negatives[i + np.uint64(3)] < score)
+                below += step
+                if step < 4:
+                    break
+            while below < size and negatives[below] < score:
+                below += 1
+            through = below
+            while through < size and negatives[through] == score:
+                through += 1
+        if weighted:
+            weight, hits = positive_tail[at] - positive_tail[at + 1], positive_tail[tie]
+            alarms, above = negative_tail[below], negative_tail[through]
+        else:
+            weight, hits, alarms, above = 1.0, float(len(positives) - tie), float(size - below), float(size - through)
+        misordered += weight * (alarms + above) / 2
+        precision += weight * hits / (hits + alarms)
+    return misordered, precision
+
+
+@_kernel(_FLOATS, _MASK, _FLOATS, _INT, types.int32[::1])
+def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, span: int, cells: Codes) -> None:
+    """Each row's cell, 2 × bin + class. Gaps between edges are the even bins and the edges the odd ones.
+
+    The edges are padded with infinity to `span`, a power of two.
+    """
+    for row in range(len(scores)):
+        score, at, step = scores[row], np.uint64(0), np.uint64(span >> 1)
+        while step:
+            at += step * np.uint64(edges[at + step - np.uint64(1)] < score)
+            step >>= np.uint64(1)
+        cells[row] = 4 * int(at) + 2 * int(edges[at] == score) + int(is_positive[row])
+
+
+@_kernel(_CODES, _CODES, _FLOATS, _FLOAT[:, ::1])
+def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> None:
+    """Add each row's weight to table[block, cell]. Without blocks or cells, that index is 0."""
+    for row in range(max(len(blocks), len(cells))):
+        block = np.uint32(blocks[row] if len(blocks) else 0)
+        cell = np.uint32(cells[row] if len(cells) else 0)
+        table[block, cell] += weights[row] if len(weights) else 1.0
+
+
+@_kernel(_TABLE, _DRAWS, _FLOAT[:, ::1], _INT, _INT)
+def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int) -> None:
+    """totals[cell] += Σ table[block, cell] × draws[block] for cells from start to stop.
+
+    Unlike a BLAS product this skips the zeros, most of the table, and its sums do not depend on threads.
+    """
+    filled = np.empty(65, np.int64)
+    # A run of 64 blocks keeps its draws in the cache while every cell uses them.
+    for first in range(0, len(table), 64):
+        for cell in range(start, stop):
+            count = 0
+            for block in range(first, min(first + 64, len(table))):
+                filled[count] = block
+                count += table[block, cell] != 0
+            out = totals[cell]
+            for at in range(0, count - 3, 4):
+                a, b, c, d = filled[at], filled[at + 1], filled[at + 2], filled[at + 3]
+                wa, wb, wc, wd = table[a, cell], table[b, cell], table[c, cell], table[d, cell]
+                ga, gb, gc, gd = draws[a], draws[b], draws[c], draws[d]
+                for draw in range(len(out)):
+                    out[draw] += (wa * ga[draw] + wb * gb[draw]) + (wc * gc[draw] + wd * gd[draw])
+            for at in range(count - count % 4, count):
+                wa, ga = table[filled[at], cell], draws[filled[at]]
+                for draw in range(len(out)):
+                    out[draw] += wa * ga[draw]
+
+
+@_kernel(_TABLE, _FLOAT[:, ::1])
+def sweep_bins(totals: Floats, state: Floats) -> None:
+    """Walk the bins from the highest score down, for every draw at once.
+
+    The rows of `state` accumulate positives, negatives, misordered pairs and summed precision.
+    """
+    hits, alarms, misordered, precision = state[0], state[1], state[2], state[3]
+    for cell in range(len(totals) - 2, -1, -2):
+        negatives, positives = totals[cell], totals[cell + 1]
+        for draw in range(len(hits)):
+            misordered[draw] += positives[draw] * (alarms[draw] + negatives[draw] / 2)
+            alarms[draw] += negatives[draw]
+        for draw in range(len(hits)):
+            hits[draw] += positives[draw]
+            precision[draw] += positives[draw] * hits[draw] / (hits[draw] + alarms[draw] + 1e-300)

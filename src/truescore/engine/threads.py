@@ -1,0 +1,30 @@
+"""Threads for kernels that release the GIL.
+
+Work is cut up by its size alone, never by the number of threads, so results are the same on any machine.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# Below this many rows, starting a thread costs more than it saves.
+WORTH_A_THREAD = 1 << 16
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: float) -> list[Result]:
+    todo = list(items)
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(todo))
+    if threads < 2 or rows < WORTH_A_THREAD or current_thread().name.startswith("truescore"):
+        return [work(item) for item in todo]
+    # A pool per call, since a lasting one would hang in a forked child.
+    with ThreadPoolExecutor(threads, "truescore") as pool:
+        return list(pool.map(work, todo))
+
+
+def spans(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,1 @@
+"""Splitting rows and fitting models, each distinct fit once."""

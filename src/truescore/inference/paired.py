@@ -1,0 +1,163 @@
+"""The difference between two models on the same rows, with its interval and p-value."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
+from truescore.engine.confusion import Confusion
+from truescore.engine.losses import MeanLoss
+from truescore.engine.ranks import Ranking
+from truescore.engine.scored import Scored
+from truescore.inference import classic
+from truescore.inference.draws import Draws, extreme
+from truescore.inference.estimate import Difference, NoInterval, Settings
+from truescore.inference.folds import reported_value
+from truescore.inference.interval import resampling_name, uses_formulas
+from truescore.inference.sampled import MIN_UNITS, PLAIN, SampledConfusion, sampled, unit_losses
+from truescore.metrics.label import accuracy
+from truescore.metrics.ranking import roc_auc
+from truescore.metrics.registry import Metric
+
+MIN_RARER_UNITS = 5
+_TIME_BLOCKS = 10
+
+
+def rarer_units(data: Predictions, metric: Metric) -> float:
+    """The units of the class that limits the evidence. Among several, only a ranking rests on the very rarest."""
+    if data.task == "regression":
+        return data.units.count
+    counts = np.sort(data.class_units[0])
+    return float(counts[counts > 0][0] if isinstance(metric.needs, Ranking) else counts[-2])
+
+
+def difference(
+    metric: Metric, reference: Scored | float, scored: Scored, settings: Settings, draws: Callable[[], Draws]
+) -> Difference:
+    """`scored` minus `reference`, which may be a fixed chance level. The verdict is left to the caller."""
+    paired = isinstance(reference, Scored)
+    value = reported_value(metric, scored)[0] - (
+        reported_value(metric, reference)[0] if isinstance(reference, Scored) else reference
+    )
+    if np.isnan(value):
+        return Difference(value, reason=metric.undefined)
+    if settings.intervals is None:
+        return Difference(value, reason="intervals were turned off")
+    pooled = metric.value(scored) - (metric.value(reference) if isinstance(reference, Scored) else reference)
+    try:
+        low, high, p_value, method = _Test(metric, scored, settings, draws, value, pooled).against(reference)
+    except NoInterval as why:
+        return Difference(value, p_value=1.0 if paired and value == 0 else np.nan, reason=str(why))
+    units, data = rarer_units(scored.data, metric), scored.data
+    scarce = f"a verdict needs {MIN_RARER_UNITS} {data.units.kind} of the rarer class, and there are {units:.0f}"
+    reason = scarce if units < MIN_RARER_UNITS else None
+    low, high = min(low, value), max(high, value)
+    # Widening the interval to hold the value must not leave it at odds with the p-value.
+    p_value = max(p_value, settings.alpha) if low <= 0 <= high else p_value
+    return Difference(value, float(low), float(high), float(p_value), method=method, reason=reason)
+
+
+class _Test:
+    """Tests run on the pooled predictions; their intervals are stretched to reach the mean over folds."""
+
+    def __init__(
+        self,
+        metric: Metric,
+        scored: Scored,
+        settings: Settings,
+        draws: Callable[[], Draws],
+        value: float,
+        pooled: float,
+    ) -> None:
+        self.metric, self.scored, self.settings, self.draws = metric, scored, settings, draws
+        self.least, self.most, self.pooled = min(value, pooled), max(value, pooled), pooled
+
+    def against(self, reference: Scored | float) -> tuple[float, float, float, str]:
+        metric, scored, alpha = self.metric, self.scored, self.settings.alpha
+        other = reference if isinstance(reference, Scored) else None
+        if uses_formulas(scored, self.settings) and metric is roc_auc:
+            return *classic.normal_test(self.pooled, classic.delong_error(scored, other), alpha), "DeLong"
+        if uses_formulas(scored, self.settings) and metric is accuracy and other:
+            return *classic.mcnemar(other, scored, alpha), "exact McNemar"
+        if self.settings.intervals == "robust" and other:
+            if isinstance(metric.needs, MeanLoss):
+                return *self._by_t(*self._loss_error(metric.needs, other)), "paired t-test"
+            # Against a constant, the model's own pseudo-rows are what guards a perfect score on few rows.
+            if isinstance(metric.needs, Ranking) and other.read("scores").strides[0]:
+                return *self._by_t(*self._rank_error(other)), "paired bootstrap t-test"
+        lower, upper = (self._drawn(reference, side) for side in (-1, 1))
+        return *self._by_draws(lower, upper), f"paired {resampling_name(scored, self.settings)}"
+
+    def _drawn(self, reference: Scored | float, side: int) -> Floats:
+        """Draws of the difference for its lower (-1) or upper (1) bound."""
+        metric, leaning = self.metric, side * self.metric.best
+        own = sampled(metric, self.scored, self.draws())
+        if not isinstance(reference, Scored):
+            return own.values(metric, leaning) - reference
+        other = sampled(metric, reference, self.draws())
+        if metric.needs is Confusion and self.settings.intervals == "robust":
+            # One pseudo-row per class, which only one of the two models gets right.
+            ours = cast(SampledConfusion, own).with_pseudo(metric, 0.25, leaning, leaning > 0)
+            return ours - cast(SampledConfusion, other).with_pseudo(metric, 0.25, leaning, leaning < 0)
+        return own.values(metric, leaning) - other.values(
+            metric, PLAIN if isinstance(metric.needs, Ranking) else -leaning
+        )
+
+    def _by_draws(self, lower: Floats, upper: Floats) -> tuple[float, float, float]:
+        lower = lower[~np.isnan(lower)] + (self.least - self.pooled)
+        upper = upper[~np.isnan(upper)] + (self.most - self.pooled)
+        if not len(lower) or not len(upper):
+            raise NoInterval("there are too few rows for an interval")
+        tail = min((1 + (lower <= 0).sum()) / (len(lower) + 1), (1 + (upper >= 0).sum()) / (len(upper) + 1))
+        return extreme(lower, self.settings.alpha, -1), extreme(upper, self.settings.alpha, 1), min(1.0, 2 * tail)
+
+    def _by_t(self, error: float, freedom: float) -> tuple[float, float, float]:
+        half = -stdtrit(freedom, self.settings.alpha / 2) * error
+        nearest = max(self.least, -self.most, 0)
+        p_value = 2 * stdtr(freedom, -nearest / error) if error else float(nearest == 0)
+        return self.least - half, self.most + half, p_value
+
+    def _rank_error(self, reference: Scored) -> tuple[float, float]:
+        units = rarer_units(self.scored.data, self.metric)
+        if units < 2:
+            raise NoInterval(f"the rarer class occurs in only one of the {self.scored.data.units.kind}")
+        own, other = (
+            sampled(self.metric, side, self.draws()).values(self.metric, PLAIN) for side in (self.scored, reference)
+        )
+        return float(np.nanstd(own - other) * np.sqrt(units / (units - 1))), units - 1
+
+    def _loss_error(self, need: MeanLoss, reference: Scored) -> tuple[float, float]:
+        units = self.scored.data.units
+        if units.count < MIN_UNITS:
+            raise NoInterval(f"a test needs {MIN_UNITS} {units.kind}, and there are {units.count}")
+        pulls = self._pulls(need, self.scored)
+        pulls -= self._pulls(need, reference)
+        count = units.count
+        if units.kind == "time blocks":
+            pulls, count = (
+                np.bincount(np.arange(units.size) * _TIME_BLOCKS // units.size, pulls).astype(float),
+                _TIME_BLOCKS,
+            )
+        squares = np.einsum("i,i", pulls, pulls if units.copies is None else pulls / units.copies)
+        return float(np.sqrt(squares * count / (count - 1) * self.settings.inflation)), count - 1
+
+    def _pulls(self, need: MeanLoss, scored: Scored) -> Floats:
+        """How much each unit moves the metric, to first order."""
+        loss, size = unit_losses(need, scored, scored.data.units.totals)
+        mean = float(scored.summary(need)[0])
+        step = mean * 1e-4
+        slope = np.diff(self.metric.compute(np.array([mean - step, mean + step])))[0] / (2 * step) if step else 0.0
+        pulls: Floats = loss - mean * (size if size.strides[0] else 1.0)
+        pulls *= slope / need.denominator(scored)
+        return pulls
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm's adjustment. A NaN is no test, and stays NaN."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted

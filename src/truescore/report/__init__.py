@@ -1,0 +1,1 @@
+"""Text, charts and the page. They draw a result's document and compute nothing."""
