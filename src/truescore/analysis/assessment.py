@@ -1,6 +1,6 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from math import ceil, log10
 
@@ -29,6 +29,8 @@ class Assessment(Memo):
     metrics: list[Metric]
     settings: Settings
     training: Training | None = None
+    # Models with predictions on more folds than the others, each assessed on all of its own.
+    fuller: dict[str, "Assessment"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.settings = replace(self.settings, family=len(self.models) - 1)
@@ -74,6 +76,8 @@ class Assessment(Memo):
         return self.once("robust", lambda: replace(self, settings=replace(self.settings, intervals="robust")))
 
     def estimate(self, model: str, metric: Metric) -> Estimate:
+        if model in self.fuller:
+            return self.fuller[model].estimate(model, metric)
         return self.once((model, metric), lambda: self._estimate(model, metric))
 
     def _estimate(self, model: str, metric: Metric) -> Estimate:

@@ -56,9 +56,9 @@ def other_folds(data: Predictions) -> Training:
 
 def baseline_output(kind: Constant, data: Predictions, training: Training | None) -> Output:
     """Under cross-validation each fold's constant comes from its training part, as a model's fit does."""
-    overall = constant_of(kind, data)
+    overall = constant_of(kind, training(0) if training and data.folds is None else data)
     said: Floats = np.broadcast_to(overall, (len(data), *np.shape(overall)))
-    if training is not None and kind not in ("flat", "positive", "negative"):
+    if training is not None and data.folds is not None and kind not in ("flat", "positive", "negative"):
         said = said.copy()
         for fold, (rows, _) in data.fold_parts.items():
             said[rows] = constant_of(kind, training(fold))

@@ -246,7 +246,8 @@ class Evaluation(Result):
             raise InputError(f"No row was scored at position {absent[0]}. Positions run from 0 to {positions.max()}.")
         return np.flatnonzero(np.isin(positions, wanted)) if data.folds else np.searchsorted(positions, wanted)
 
-    def _rows(self, rows: Any, model: str | None) -> list[Document]:
+    def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
+        """Any rows, in the form of the document's mistakes."""
         return list(sections.strict(sections.row_records(self._scored(model), self._locate(rows))))
 
     def choose_threshold(self, model: str | None = None, **goal: Any) -> "Threshold":

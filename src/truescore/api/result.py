@@ -53,9 +53,10 @@ class Result:
         """The page's charts, each drawn on matplotlib axes: `result.plot.roc(ax=None)`."""
         from truescore.report.plots import Plots
 
-        return Plots(self.to_dict(), self._rows)
+        return Plots(self.to_dict(), self.row_records)
 
-    def _rows(self, rows: Any, model: str | None) -> list[Document]:
+    def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
+        """Any rows, in the form of the document's mistakes."""
         raise InputError("A saved result holds only its most confident mistakes. Evaluate the data to see other rows.")
 
     def __repr__(self) -> str:

@@ -72,6 +72,7 @@ def _tables(document: Document, width: int, mistakes: int) -> Iterator[Table | N
     for model in models:
         yield tables.slice_table(document, model, 20)
         yield tables.mistake_table(document, model, mistakes)
+        yield tables.row_table(document, f"Rows asked for: {model}", say.records(document, "inspected", model=model))
 
 
 def _width(table: Table) -> int:

@@ -8,6 +8,8 @@ from truescore.data.predictions import BASELINE, LONE_MODEL
 from truescore.errors import plural
 
 Document: TypeAlias = dict[str, Any]
+# What follows this in a message is a model's own error, which may quote feature values.
+FIRST_ERROR = "The first error was"
 _TASKS = {"binary": "Binary classification", "multiclass": "Multiclass classification", "regression": "Regression"}
 _SCORES = {"probability": "probabilities", "logit": "logits", "margin": "margins", "rank": "ranks only"}
 # Control characters, and those that reverse the direction of the text after them.

@@ -1,0 +1,227 @@
+"""scikit-learn's search classes on our engine: the same results, with shared work and an optional cache.
+
+Only `fit` differs. Scoring set-up, routing, result tables and tie-breaking are inherited, so they cannot drift.
+"""
+
+import warnings
+from collections import Counter
+from time import perf_counter
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import get_config, model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils import indexable
+
+from truescore.fitting.outcome import Outcome
+from truescore.fitting.plan import Task
+from truescore.fitting.problem import Candidate, Problem, row_count
+from truescore.fitting.readers import Arrays, ScorerReader
+from truescore.fitting.runner import Runner
+from truescore.fitting.splits import Split
+
+
+class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
+    def _candidates(self) -> list[dict[str, Any]]:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Run the search, as scikit-learn's `fit` does. `fits_` then counts the fits that were run and reused."""
+        if getattr(self, "_skl_callbacks", None) or get_config()["array_api_dispatch"]:
+            # Callbacks expect one call per plain fit, and the engine holds only NumPy arrays.
+            return super().fit(X, y, **params)
+        self._validate_params()
+        scorers, refit_metric = self._get_scorers()
+        X, y = indexable(X, y)
+        params = {
+            name: indexable(value)[0] if row_count(value) == row_count(X) else value for name, value in params.items()
+        }
+        routed = self._get_routed_params_for_fit(params)
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        self.n_splits_ = cv.get_n_splits(X, y, **routed.splitter.split)
+        splits, settings = list(cv.split(X, y, **routed.splitter.split)), self._candidates()
+        if len(splits) != self.n_splits_:
+            raise ValueError(
+                f"cv.split and cv.get_n_splits return inconsistent results. Expected {self.n_splits_} splits, got {len(splits)}"
+            )
+        if not splits or not settings:
+            raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
+        if self.verbose:
+            print(
+                f"Fitting {len(splits)} folds for each of {len(settings)} candidates, totalling {len(splits) * len(settings)} fits"
+            )
+        problem = Problem(X, y, None, routed.estimator.fit, routed.scorer.score)
+        records = self._records(self._outcomes(problem, settings, splits, scorers), scorers)
+        results = self._format_results(settings, len(splits), records)
+        self.multimetric_ = isinstance(records[0]["test_scores"], dict)
+        if callable(self.scoring) and self.multimetric_:
+            self._check_refit_for_multimetric(records[0]["test_scores"])
+            refit_metric = self.refit
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, refit_metric, results)
+            self.best_params_ = results["params"][self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = results[f"mean_test_{refit_metric}"][self.best_index_]
+        if self.refit:
+            self._refit(problem)
+        self.scorer_, self.cv_results_ = getattr(scorers, "_scorers", scorers), results
+        return self
+
+    def _outcomes(
+        self, problem: Problem, settings: list[dict[str, Any]], splits: list[Any], scorers: Any
+    ) -> list[Outcome]:
+        """In scikit-learn's order: each candidate's splits in turn."""
+        base, rows = clone(self.estimator), row_count(problem.X) or 0
+        candidates = [Candidate(base, setting) for setting in settings]
+        # scikit-learn raises on an unknown parameter whatever error_score is.
+        for candidate in {tuple((k, type(v)) for k, v in c.params.items()): c for c in candidates}.values():
+            candidate.build()
+        reader, folds = ScorerReader(scorers, self.scoring, self.error_score), {}
+        for fold, (train, test) in enumerate(splits):
+            train, test = (
+                np.flatnonzero(part) if part.dtype == bool else part for part in map(np.asarray, (train, test))
+            )
+            seen = train if self.return_train_score else None
+            folds[Task(Split(rows, test, train), (test,), range(len(settings)), reader, seen)] = fold
+        runner = Runner(
+            problem, candidates, self.n_jobs, self.cache, len(settings) * len(splits) if self.verbose == 1 else 0
+        )
+        outcomes = {}
+        for task, index, outcome in runner.run(list(folds)):
+            if outcome.failure and self.error_score == "raise":
+                raise outcome.failure.exception()
+            if self.verbose > 1:
+                said = ", ".join(f"{name}={value}" for name, value in sorted(settings[index].items()))
+                print(
+                    f"[CV {folds[task] + 1}/{len(splits)}] END {said}; total time={outcome.fit_time + outcome.predict_time:.1f}s"
+                )
+            outcomes[index, folds[task]] = outcome
+        self.fits_ = runner.fits
+        for note in runner.notes:
+            warnings.warn(note, UserWarning, stacklevel=3)
+        return [outcomes[key] for key in sorted(outcomes)]
+
+    def _records(self, outcomes: list[Outcome], scorers: Any) -> list[dict[str, Any]]:
+        errors = Counter(outcome.failure.trace or outcome.failure.summary for outcome in outcomes if outcome.failure)
+        details = "\n".join(
+            f"{'-' * 80}\n{count} fits failed with the following error:\n{trace}" for trace, count in errors.items()
+        )
+        if errors.total() == len(outcomes):
+            raise ValueError(
+                f"\nAll the {len(outcomes)} fits failed. Set error_score='raise' to debug the model.\n{details}"
+            )
+        if errors:
+            said = f"\n{errors.total()} fits failed out of a total of {len(outcomes)}. Their scores are set to {self.error_score}."
+            warnings.warn(f"{said}\n{details}", FitFailedWarning, stacklevel=3)
+        names = max(
+            (list(outcome.parts[0]) for outcome in outcomes if not outcome.failure), key=lambda names: names != [""]
+        )
+
+        def scores(read: Arrays | None) -> Any:
+            by_name = {name: float(read[name]) if read and name in read else self.error_score for name in names}
+            return by_name.get("", by_name)
+
+        return [
+            {"fit_time": outcome.fit_time, "score_time": outcome.predict_time}
+            | {"test_scores": scores(next(iter(outcome.parts), None)), "train_scores": scores(outcome.seen)}
+            for outcome in outcomes
+        ]
+
+    def _refit(self, problem: Problem) -> None:
+        self.best_estimator_, start = Candidate(self.estimator, self.best_params_).build(), perf_counter()
+        self.best_estimator_.fit(problem.X, *(() if problem.y is None else (problem.y,)), **problem.fit_params)
+        self.refit_time_ = perf_counter() - start
+        self.fits_.run += 1
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+class GridSearchCV(_OnEngine, model_selection.GridSearchCV):  # type: ignore[misc]
+    """`sklearn.model_selection.GridSearchCV`, plus `cache`: a folder in which each finished fit is stored and reused.
+
+    As there, `best_score_` is optimistic. `truescore.search` estimates the score on new data.
+    """
+
+    _parameter_constraints: ClassVar = {**model_selection.GridSearchCV._parameter_constraints, "cache": "no_validation"}
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        cache: Any = None,
+    ) -> None:
+        model_selection.GridSearchCV.__init__(
+            self,
+            estimator,
+            param_grid,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.cache = cache
+
+    def _candidates(self) -> list[dict[str, Any]]:
+        return list(model_selection.ParameterGrid(self.param_grid))
+
+
+class RandomizedSearchCV(_OnEngine, model_selection.RandomizedSearchCV):  # type: ignore[misc]
+    """`sklearn.model_selection.RandomizedSearchCV`, plus `cache`, as in `GridSearchCV`."""
+
+    _parameter_constraints: ClassVar = {
+        **model_selection.RandomizedSearchCV._parameter_constraints,
+        "cache": "no_validation",
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        cache: Any = None,
+    ) -> None:
+        model_selection.RandomizedSearchCV.__init__(
+            self,
+            estimator,
+            param_distributions,
+            n_iter=n_iter,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            random_state=random_state,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.cache = cache
+
+    def _candidates(self) -> list[dict[str, Any]]:
+        return list(
+            model_selection.ParameterSampler(self.param_distributions, self.n_iter, random_state=self.random_state)
+        )

@@ -1,0 +1,102 @@
+"""`truescore cv`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.fitting import fitting, named_models, table_for
+from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+
+_MODEL_HELP = "linear, boosting, forest, tree, svm, knn, module:object or file.py:object. Default: linear and boosting."
+
+
+def cv(
+    table: o.File,
+    target: o.Target,
+    model: Annotated[list[str] | None, o.option(_MODEL_HELP, "Models", "[NAME=]MODEL")] = None,
+    drop: o.Drop = None,
+    text: o.Text = None,
+    group: o.Group = None,
+    time: o.Time = None,
+    weight: o.Weight = None,
+    by: o.By = None,
+    positive: o.Positive = None,
+    task: o.Task = None,
+    metric: o.Metrics = None,
+    require: o.Require = None,
+    train_scores: Annotated[bool, o.option("Also score the training rows.", "Scoring", None, "--train-scores")] = False,
+    learning_curve: Annotated[
+        bool, o.option("Also fit on growing shares of the rows.", "Scoring", None, "--learning-curve")
+    ] = False,
+    confidence: o.Confidence = 0.95,
+    seed: o.Seed = 0,
+    cv: o.Cv = None,
+    folds: o.Folds = None,
+    repeats: o.Repeats = 1,
+    test_size: o.TestSize = None,
+    gap: o.Gap = 0,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    cache: Annotated[
+        Path | None, o.option("Store each finished fit in this folder, and reuse it.", "Running", "DIR")
+    ] = None,
+    drop_missing: o.DropMissing = False,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    keep_na: o.KeepNa = False,
+    exact_labels: o.ExactLabels = False,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    mistakes: o.Mistakes = None,
+    save_predictions: o.SavePredictions = None,
+    save_folds: Annotated[Path | None, o.option("Write each fold's scores and times.", "Output", "PATH")] = None,
+) -> None:
+    """Cross-validate models on a raw table, with the right splits and checks for leakage.
+
+    \b
+    Examples:
+      truescore cv passengers.csv --target Survived
+      truescore cv visits.csv --target relapse --group patient --model linear --model forest
+      truescore cv sales.csv --target units --time date --gap 7 --model models.py:mine
+    """
+    from truescore.data.files.feature_file import read_features
+    from truescore.data.files.source import ReadOptions
+    from truescore.data.files.writing import write_table
+
+    output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
+    check_destinations([table], html, save_predictions, save_folds)
+    scheme = ts.Scheme(cv, folds, repeats, test_size, gap)
+    options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
+    roles = {"groups": group, "time": time, "sample_weight": weight}
+    loaded = read_features(
+        table, target, roles, drop=drop or [], text=text or [], by=by or [], task=task, options=options
+    )
+    with fitting(scheduler), speaking_of(loaded):
+        models = named_models(model or ["linear", "boosting"])
+        study = ts.cross_validate(
+            models,
+            **loaded.arguments | {"X": table_for(models, loaded.arguments["X"])},
+            cv=scheme,
+            task=task,
+            pos_label=positive,
+            metrics=metric,
+            require=require,
+            train_scores=train_scores,
+            learning_curve=learning_curve,
+            confidence=confidence,
+            n_jobs="auto" if jobs is None else jobs,
+            cache=cache,
+            random_state=seed,
+        )
+    document = output.document(study, loaded)
+    output.show(document)
+    if save_predictions:
+        study.save_predictions(save_predictions)
+    if save_folds:
+        write_table(study.folds, save_folds)
+    raise typer.Exit(exit_status(document))

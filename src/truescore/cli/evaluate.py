@@ -1,0 +1,114 @@
+"""`truescore evaluate`."""
+
+import sys
+from bisect import bisect_left
+from typing import TYPE_CHECKING
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.errors import InputError
+
+if TYPE_CHECKING:
+    from truescore.data.files.prediction_file import Loaded
+
+
+def evaluate(
+    file: o.File,
+    truth: o.Truth = None,
+    pred: o.Pred = None,
+    score: o.Score = None,
+    proba: o.Proba = None,
+    weight: o.Weight = None,
+    count: o.Count = None,
+    group: o.Group = None,
+    time: o.Time = None,
+    fold: o.Fold = None,
+    row_id: o.RowId = None,
+    by: o.By = None,
+    truth_file: o.TruthFile = None,
+    on: o.On = None,
+    positive: o.Positive = None,
+    task: o.Task = None,
+    threshold: o.Threshold = None,
+    score_type: o.ScoreType = None,
+    log_target: o.LogTarget = None,
+    metric: o.Metrics = None,
+    intervals: o.Intervals = "robust",
+    confidence: o.Confidence = 0.95,
+    require: o.Require = None,
+    seed: o.Seed = 0,
+    drop_missing: o.DropMissing = False,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    keep_na: o.KeepNa = False,
+    exact_labels: o.ExactLabels = False,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    mistakes: o.Mistakes = None,
+    line: o.Lines = None,
+) -> None:
+    """Score a file of predictions: metrics with intervals, a baseline, and a verdict between models.
+
+    Files from tidymodels, mlr3, caret, H2O, PyCaret and AutoGluon need no column flags, or only --truth.
+
+    \b
+    Examples:
+      truescore evaluate test.csv --truth churned --score p_churn --html report.html
+      truescore evaluate test.csv --truth y --score old --score new --require "roc_auc>old"
+      truescore evaluate test.csv --truth price --pred estimate --by city --group seller
+      truescore evaluate submission.csv --truth-file solution.csv --on id
+    """
+    from truescore.data.files.prediction_file import Request, read_predictions
+    from truescore.data.files.source import ReadOptions
+
+    output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
+    check_destinations([file, truth_file], html)
+    roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "fold": fold, "row_id": row_id}
+    models = _in_order_given({"pred": pred, "score": score, "proba": proba})
+    request = Request(truth, models, roles, by or [], truth_file, on, positive, task)
+    loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
+    with speaking_of(loaded):
+        result = ts.evaluate(
+            **loaded.arguments,
+            threshold=threshold,
+            score_type=score_type,
+            log_target=log_target,
+            metrics=metric,
+            require=require,
+            confidence=confidence,
+            intervals=None if intervals == "none" else intervals,
+            random_state=seed,
+        )
+    document = output.document(result, loaded)
+    if line:
+        rows = [_position(loaded, number) for number in line]
+        document["inspected"] = [
+            {"model": model, **row, "line": loaded.line(row["row"])}
+            for model in result.models
+            for row in result.row_records(rows, model)
+        ]
+    output.show(document)
+    raise typer.Exit(exit_status(document))
+
+
+def _in_order_given(flags: dict[str, list[str] | None]) -> list[tuple[str, str]]:
+    """The first model is the reference, but the parser keeps the order only within each flag."""
+    waiting = {kind: list(values or []) for kind, values in flags.items()}
+    kinds = [kind for word in sys.argv for kind in flags if word.partition("=")[0] == f"--{kind}"]
+    given = [(kind, waiting[kind].pop(0)) for kind in kinds if waiting[kind]]
+    return given + [(kind, value) for kind, values in waiting.items() for value in values]
+
+
+def _position(loaded: "Loaded", line: int) -> int:
+    rows = range(len(loaded.arguments["y_true"]))
+    # Lines rise with the rows, unless a join reordered them.
+    guess = min(bisect_left(rows, line, key=loaded.line), len(rows) - 1)
+    found = guess if loaded.line(guess) == line else next((row for row in rows if loaded.line(row) == line), None)
+    if found is None:
+        raise InputError(f"No prediction was read from {loaded.place} {line}. Choose one that holds a row of data.")
+    return found

@@ -1,0 +1,73 @@
+"""The `truescore` command, and its exit statuses."""
+
+import io
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from truescore.cli.cache import cache
+from truescore.cli.cv import cv
+from truescore.cli.demo import demo
+from truescore.cli.evaluate import evaluate
+from truescore.cli.output import in_flags
+from truescore.cli.report import report
+from truescore.cli.search import search
+from truescore.cli.threshold import threshold
+from truescore.errors import InputError
+from truescore.version import VERSION
+
+BAD_INPUT, FAILURE = 2, 3
+
+app = typer.Typer(
+    name="truescore",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, evaluate, threshold, cv, search, report, cache):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"truescore {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def truescore(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """How good is my model, really? Start with: truescore demo
+
+    Exit status: 0 done; 1 a --require was not shown to hold; 2 bad input or usage; 3 an unexpected failure.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal's encoding lacks should not cost the whole result.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app()
+    except InputError as error:
+        _fail(in_flags(str(error)), BAD_INPUT)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in polars is no Exception, and must not exit with the gate's 1.
+        if os.environ.get("TRUESCORE_DEBUG"):
+            traceback.print_exc()
+        _fail(f"Unexpected {type(error).__name__}: {error}. Set TRUESCORE_DEBUG=1 to see where.", FAILURE)
+
+
+def _fail(message: str, status: int) -> None:
+    from truescore.report.wording import printable
+
+    print("Error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,28 @@
+"""`truescore report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.output import Output, check_destinations
+
+
+def report(
+    result: Annotated[Path, typer.Argument(help="A result saved with --json.")],
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    seed: Annotated[int, typer.Option(hidden=True)] = 0,
+) -> None:
+    """Draw a saved result again, without the data.
+
+    \b
+    Examples:
+      truescore evaluate test.csv --json > result.json
+      truescore report result.json --html page.html
+    """
+    check_destinations([result], html)
+    Output(json, markdown, html).show(ts.load(result).to_dict())

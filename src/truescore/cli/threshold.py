@@ -1,0 +1,91 @@
+"""`truescore threshold`."""
+
+from typing import Annotated
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.errors import InputError, quote
+
+_GOAL = "Goal (give one)"
+
+
+def threshold(
+    file: o.File,
+    require: Annotated[
+        list[str] | None, o.option('Certify this on new data, such as "recall>=0.9".', _GOAL, "RULE")
+    ] = None,
+    maximize: Annotated[str | None, o.option("A metric of labels, such as f1.", _GOAL, "NAME")] = None,
+    cost: Annotated[str | None, o.option("The price of a false alarm and of a miss.", _GOAL, "fp=1,fn=5")] = None,
+    truth: o.Truth = None,
+    score: Annotated[str | None, o.option("The scores for the positive class.", "Columns", "COL")] = None,
+    weight: o.Weight = None,
+    count: o.Count = None,
+    group: o.Group = None,
+    time: o.Time = None,
+    row_id: o.RowId = None,
+    truth_file: o.TruthFile = None,
+    on: o.On = None,
+    positive: o.Positive = None,
+    score_type: o.ScoreType = None,
+    confidence: o.Confidence = 0.95,
+    seed: o.Seed = 0,
+    drop_missing: o.DropMissing = False,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    keep_na: o.KeepNa = False,
+    exact_labels: o.ExactLabels = False,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+) -> None:
+    """Choose a threshold that holds on new data. Exits with 1 where none can be certified.
+
+    \b
+    Examples:
+      truescore threshold test.csv --truth fraud --score p --require "recall>=0.9"
+      truescore threshold test.csv --truth fraud --score p --maximize f1
+      truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
+    """
+    from truescore.data.files.prediction_file import Request, read_predictions
+    from truescore.data.files.source import ReadOptions
+
+    output = Output(json, markdown, html)
+    check_destinations([file, truth_file], html)
+    if require and len(require) > 1:
+        raise InputError(
+            "A threshold is certified for one rule. Give --require once; the result shows the other metrics."
+        )
+    roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "row_id": row_id}
+    request = Request(truth, [("score", score)] if score else [], roles, [], truth_file, on, positive)
+    loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
+    arguments = {
+        name: value for name, value in loaded.arguments.items() if name not in ("y_pred", "fold", "by", "task")
+    }
+    if not arguments["y_score"]:
+        raise InputError("A threshold needs scores. Name their column with --score.")
+    with speaking_of(loaded):
+        result = ts.choose_threshold(
+            **arguments,
+            require=require[0] if require else None,
+            maximize=maximize,
+            costs=_costs(cost),
+            score_type=score_type,
+            confidence=confidence,
+            random_state=seed,
+        )
+    document = output.document(result, loaded)
+    output.show(document)
+    raise typer.Exit(exit_status(document))
+
+
+def _costs(text: str | None) -> dict[str, float] | None:
+    if text is None:
+        return None
+    try:
+        return {kind.strip().lower(): float(price) for kind, price in (part.split("=") for part in text.split(","))}
+    except ValueError:
+        raise InputError(f"Cannot read --cost {quote(text)}. Write it as fp=1,fn=5.") from None

@@ -1,0 +1,1 @@
+"""Files as people save them, and as other tools lay them out."""

@@ -1,0 +1,45 @@
+"""Text cells as numbers, in the ways that people and spreadsheets write them."""
+
+import polars as pl
+
+MISSING_WORDS = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-", "."]
+_GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{point}\d*)?(?:[eE][+-]?\d+)?$"
+
+
+def without_missing_words(text: pl.Series, words: list[str] = MISSING_WORDS) -> pl.Series:
+    """Stripped, with null in place of the words that mean a missing value."""
+    text = text.str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(words).fill_null(False), None)
+
+
+def read_numbers(text: pl.Series, mark: str) -> pl.Series:
+    """With `mark` as the decimal mark, and the other of point and comma between thousands. Null where unreadable."""
+    plain = text.cast(pl.Float64, strict=False)
+    if mark == "." and plain.null_count() == text.null_count():
+        return plain
+    group = "," if mark == "." else "."
+    bare = (
+        text.str.replace_all(r"[$€£¥₩%]", "")
+        .str.strip_chars()
+        .str.replace("−", "-")
+        .str.replace(r"^\((.+)\)$", "-${1}")
+    )
+    bare = bare.str.replace_all(r"[\s'’](\d{3})", "${1}")
+    fits = bare.str.contains(_GROUPED.format(group=f"[{group}]", point=f"[{mark}]") + r"|(?i)^[+-]?inf(inity)?$")
+    digits = (
+        bare.set(~fits.fill_null(False), None)
+        .str.replace_all(group, "", literal=True)
+        .str.replace(mark, ".", literal=True)
+    )
+    # Moving the decimal point in the text gives exactly the number that 0.855 would; dividing by 100 does not.
+    return (digits + "e-2").zip_with(text.str.ends_with("%").fill_null(False), digits).cast(pl.Float64, strict=False)
+
+
+def has_leading_zeros(text: pl.Series) -> bool:
+    return bool(text.str.contains(r"^0\d+$").any())
+
+
+def whole_if_exact(text: pl.Series) -> pl.Series:
+    """Ids as whole numbers only where nothing is lost, so that 007 and 7 stay apart."""
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(text) else text

@@ -1,0 +1,109 @@
+"""A model's columns in a file, as the `y_pred` and `y_score` of `evaluate`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from truescore.data.files.table import Table
+from truescore.data.labels import Label, as_class, evident_positive, find_label, ordered, plain
+from truescore.data.scores import rounding_slack
+from truescore.errors import InputError, listing, quote
+
+
+def classes_in(columns: Sequence[pl.Series]) -> list[Label]:
+    first = [plain(label) for label in columns[0].drop_nulls().unique()] or [""]
+    return ordered(
+        [*first, *(as_class(first, label) for column in columns[1:] for label in column.drop_nulls().unique())]
+    )
+
+
+def class_columns(table: Table, prefix: str, classes: list[Label], taken: set[str]) -> dict[str, str]:
+    """The column of each class: those named prefix plus a class, and those of absent classes that complete the sum."""
+    rests = {
+        name: name[len(prefix) :].strip()
+        for name in table.names
+        if name.casefold().startswith(prefix.casefold()) and name not in taken
+    }
+    found = {name: str(classes[at]) for name, rest in rests.items() if (at := find_label(classes, rest)) is not None}
+    if prefix and not found and list(rests.values()) == [str(at) for at in range(len(classes))]:
+        # Classes numbered in sorted order, as PyCaret's encoded labels are.
+        return dict(zip(rests, map(str, classes), strict=True))
+    if len(set(found.values())) < len(classes):
+        return found
+    table.load(found)
+    stated = _matrix(table, list(found))
+    short = 1 - stated.sum(axis=1)
+    if stated.min() >= 0 and stated.max() <= 1 and short.max() > 1e-6:
+        table.load(rests)
+        slack, extra = rounding_slack(stated) * 2, {}
+        others = [
+            name
+            for name in rests
+            if name not in found and table.raw(name).dtype != pl.Boolean and table.holds_numbers(name)
+        ]
+        for name in sorted(others, key=lambda name: -float(_matrix(table, [name]).mean())):
+            column = _matrix(table, [name])[:, 0]
+            if (
+                column.min() >= 0
+                and (column <= short + slack).all()
+                and (prefix or (column.any() and short.max() > 1e-6))
+            ):
+                extra[name], short = rests[name], short - column
+        found |= extra if np.abs(short).max() <= slack * (1 + len(extra)) else {}
+    return {name: found[name] for name in table.names if name in found}
+
+
+def _matrix(table: Table, names: list[str]) -> np.ndarray:
+    return (
+        pl.DataFrame([table.numbers(name).cast(pl.Float64) for name in names])
+        .fill_null(1 / len(names) if len(names) > 1 else 0)
+        .to_numpy()
+    )
+
+
+def no_class_columns(table: Table, prefix: str, classes: list[Label], found: dict[str, str]) -> InputError:
+    absent = [f"{prefix}{label}" for label in classes if str(label) not in found.values()]
+    return InputError(
+        f"--proba needs a column for each class, and there is no {listing(absent, 5)}. The columns are "
+        f"{listing(table.names, 40)}. For one column of scores, use --score."
+    )
+
+
+def positive_probability(
+    predicted: pl.Series, confidence: pl.Series, classes: list[Label], pos_label: str | None
+) -> pl.Series:
+    """PyCaret scores the class that it predicted. The result is named after the positive class, and scores that."""
+    chosen = evident_positive(classes) if pos_label is None else find_label(classes, pos_label)
+    positive = 1 if chosen is None else chosen
+    labels = predicted.drop_nulls().unique().to_list()
+    called = predicted.is_in([label for label in labels if find_label(classes, label) == positive])
+    second = called if positive else ~called
+    low, high = confidence.filter(~second).to_numpy(), confidence.filter(second).to_numpy()
+    if len(low) and np.nanmax(low) <= 0.5 <= np.nanmin(high, initial=1) and np.nanmin(low) < 0.5:
+        # PyCaret 4 writes the second class's probability instead, which shows in low scores for the first class.
+        called = pl.Series([bool(positive)] * len(called))
+    return confidence.zip_with(called.fill_null(True), (1 - confidence).round(12)).alias(f"p_{classes[positive]}")
+
+
+def check_one_model(predicted: pl.Series, scores: pl.Series | pl.DataFrame, flag: str) -> None:
+    """Refuse to treat labels and scores as one model's where the labels plainly do not come from the scores."""
+    if isinstance(scores, pl.DataFrame) and scores.width > 2:
+        at = {label: find_label(scores.columns, label) for label in predicted.unique()}
+        own = predicted.replace_strict({label: place or 0 for label, place in at.items()}).to_numpy()
+        stated = scores.to_numpy()
+        odd, of = np.count_nonzero(stated[np.arange(len(own)), own] < stated.max(axis=1) - 1e-6), len(own) / 2
+    else:
+        rows = slice(None, None, max(len(predicted) // 50_000, 1))
+        one = (scores.to_series() if isinstance(scores, pl.DataFrame) else scores)[rows].cast(pl.Float64).to_numpy()
+        first = (predicted[rows] == predicted[0]).to_numpy()
+        order = np.argsort(one)
+        # The mistakes of the best single cut, in either direction. Tied scores cannot be cut apart.
+        cuts = np.flatnonzero(np.append(np.diff(one[order]) > 0, True))
+        wrong = first.sum() - 2 * np.cumsum(first[order])[cuts] + cuts + 1
+        odd, of = min(wrong.min(), len(one) - wrong.max()), min(first.sum(), (~first).sum())
+    if odd > max(2, of / 10):
+        raise InputError(
+            f"The labels in {quote(predicted.name)} do not follow from the scores, so these look like two models. "
+            f"Name them: --pred a={predicted.name} {flag.format('b')}. If they are one model, give both the same name."
+        )

@@ -1,0 +1,355 @@
+"""From a file of predictions and the user's column flags to the arguments of `evaluate`."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truescore.data.arrays import Rows, vector
+from truescore.data.files import outputs
+from truescore.data.files.join import align
+from truescore.data.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
+from truescore.data.files.source import ReadOptions
+from truescore.data.files.table import Table, gather
+from truescore.data.labels import MAX_CLASSES, evident_positive
+from truescore.data.predictions import LONE_MODEL
+from truescore.data.task import is_fractional
+from truescore.errors import InputError, listing, plural, quote
+
+_ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The column flags. `models` holds ("pred", "score" or "proba", "[NAME=]COLUMN") in the order given."""
+
+    truth: str | None = None
+    models: list[tuple[str, str]] = field(default_factory=list)
+    # Columns by the argument of `evaluate` that they fill.
+    roles: dict[str, str | None] = field(default_factory=dict)
+    by: list[str] = field(default_factory=list)
+    truth_file: str | None = None
+    on: str | None = None
+    pos_label: str | None = None
+    task: str | None = None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    arguments: dict[str, Any]
+    notes: list[str]
+    # From a position in the arguments to the line in the file.
+    line: Callable[[int], int]
+    place: str
+
+
+def read_predictions(path: str, request: Request, options: ReadOptions) -> Loaded:
+    if (request.truth_file is None) != (request.on is None):
+        raise InputError("--truth-file and --on go together: the file with the truth, and the id column in both.")
+    named = [request.truth, request.on, *(spec.rpartition("=")[2] for _, spec in request.models)]
+    options = replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
+    table = solution = Table(path, options)
+    if request.truth_file and request.on:
+        solution = Table(request.truth_file, replace(options, sheet=None))
+        align(table, solution, request.on)
+    return _Reader(path, table, solution, request).read()
+
+
+class _Reader:
+    def __init__(self, path: str, table: Table, solution: Table, request: Request) -> None:
+        self.path, self.table, self.solution, self.request = path, table, solution, request
+        self.layout: Layout = recognise(table, request.truth and solution.get(request.truth))
+        self.truth = self._truth_column()
+        # One unnamed --pred and one unnamed --score or --proba are taken as one model.
+        self.lone_pair = False
+        self.models = self._flagged_models() or self.layout.models
+        self.roles = {role: name for role, name in request.roles.items() if name}
+        self.used: list[str] = []
+        self.notes: list[str] = []
+
+    def _ambiguous(self, what: str, truth: str | None = None) -> InputError:
+        names = self.table.names
+        truth = truth or next((name for name in self.solution.names if "pred" not in name.lower()), "COLUMN")
+        flags = ["--truth", truth]
+        if what == "predictions" or not (self.request.models or self.layout.tool):
+            other = next((name for name in reversed(names) if name != truth), "COLUMN")
+            flags += [
+                "--score"
+                if other in names and truth in self.solution.names and self._is_score(other, truth)
+                else "--pred",
+                other,
+            ]
+        flags += (
+            ["--truth-file", self.request.truth_file, "--on", self.request.on]
+            if self.request.truth_file and self.request.on
+            else []
+        )
+        return InputError(
+            f"It is not evident which column holds the {what}. The columns are {listing(names, 40)}. "
+            f"Name them, for example: {shlex.join(['truescore', 'evaluate', self.path, *flags])}"
+        )
+
+    def _is_score(self, name: str, truth: str) -> bool:
+        numeric = self.table.holds_numbers(name)
+        return (
+            numeric
+            and is_fractional(vector(self.table.numbers(name).drop_nulls(), name))
+            and self.solution.raw(truth).n_unique() <= 2
+        )
+
+    def _beside_the_id(self, table: Table) -> list[str]:
+        return [name for name in table.names if name not in (table.get(self.request.on or ""), table.get("Usage"))]
+
+    def _truth_column(self) -> str:
+        if self.request.truth is not None:
+            return self.solution.find(self.request.truth)
+        if self.solution is self.table:
+            found = self.layout.truth
+        else:
+            others = self._beside_the_id(self.solution)
+            shared = [name for name in others if self.table.get(name)]
+            found = next(
+                (names[0] for names in (others, shared) if len(names) == 1), recognise(self.solution, None).truth
+            )
+        if found is None:
+            raise self._ambiguous("truth")
+        return found
+
+    def _flagged_models(self) -> dict[str, ModelColumns]:
+        specs = []
+        for kind, spec in self.request.models:
+            name, sign, column = spec.partition("=")
+            if not sign or (kind != "proba" and self.table.get(spec)):
+                name, column = "", spec
+            specs.append((kind, name, column if kind == "proba" else self.table.find(column)))
+        others = self._beside_the_id(self.table)
+        if not specs and self.solution is not self.table and len(others) == 1:
+            specs = [("score" if self._is_score(others[0], self.truth) else "pred", LONE_MODEL, others[0])]
+        self.lone_pair = (
+            len(specs) == 2
+            and not any(name for _, name, _ in specs)
+            and [kind for kind, _, _ in specs].count("pred") == 1
+        )
+        shared = next(column for kind, _, column in specs if kind == "pred") if self.lone_pair else ""
+        models: dict[str, ModelColumns] = {}
+        for kind, name, column in specs:
+            name = name or shared or column.strip(" _.") or LONE_MODEL if kind == "proba" else name or shared or column
+            model = models.setdefault(name, ModelColumns())
+            if model.pred if kind == "pred" else model.score or model.prefixes:
+                raise InputError(
+                    f"Model {quote(name)} is given twice. Give each its own name, as in --{kind} NAME={column}."
+                )
+            if kind == "proba":
+                model.prefixes = (column,)
+            elif kind == "score" and column.casefold() == "prediction_score" and self.layout.tool == "PyCaret":
+                model.confidence, model.pred = column, model.pred or self.table.get("prediction_label")
+            else:
+                setattr(model, kind, column)
+        return models
+
+    def _home(self, name: str) -> tuple[Table, str]:
+        """A column of the predictions file or, failing that, of the truth file."""
+        table = self.solution if self.table.get(name) is None and self.solution.get(name) else self.table
+        return table, table.find(name)
+
+    def read(self) -> Loaded:
+        table, layout, request = self.table, self.layout, self.request
+        own = [name for model in self.models.values() for name in (model.pred, model.score, model.confidence) if name]
+        if self.solution is table and self.truth in own:
+            raise InputError(f"Column {quote(self.truth)} is given as both the truth and a prediction. Name another.")
+        described = [
+            (role, table.get(name)) for role, name in (*self.roles.items(), *(("by", name) for name in request.by))
+        ]
+        table.load(
+            [
+                *own,
+                *([self.truth] if self.solution is table else []),
+                *(name for role, name in described if name and role not in _ID_ROLES),
+            ],
+            [name for role, name in described if name and role in _ID_ROLES],
+        )
+        row_id = layout.roles.get("row_id")
+        # Flags say what to score, but rows that a tool repeated are never extra evidence.
+        structured = not request.models or bool(row_id and table.ids(row_id).is_duplicated().any())
+        if structured:
+            self.roles = {role: name for role, name in layout.roles.items() if name} | self.roles
+        arguments: dict[str, Any] = {role: self._role(role, *self._home(name)) for role, name in self.roles.items()}
+        for role in ("pos_label", "task"):
+            arguments[role] = getattr(request, role) or (arguments[role][0] if role in arguments else None)
+        if structured and layout.fold and "fold" not in arguments:
+            parts = pl.DataFrame([table.ids(name) for name in layout.fold])
+            arguments["fold"] = (
+                parts.to_series()
+                if parts.width == 1
+                else parts.select(pl.concat_str(pl.all(), separator=" ")).to_series()
+            )
+            self.roles["fold"] = " and ".join(layout.fold)
+        arguments |= self._outputs(arguments)
+        rows = table.complete_rows(_series(arguments))
+        arguments["by"] = {name: home.feature(name) for home, name in map(self._home, request.by)} or None
+        arguments = arguments if rows is None else gather(arguments, rows)
+        if self.lone_pair and arguments["y_score"]:
+            kind, spec = next(given for given in request.models if given[0] != "pred")
+            outputs.check_one_model(
+                *arguments["y_pred"].values(), *arguments["y_score"].values(), flag=f"--{kind} {{}}={spec}"
+            )
+        if structured and (by_candidate := self._candidates(arguments, rows)):
+            arguments, first = _side_by_side(arguments, by_candidate)
+            rows = first if rows is None else rows[first]
+        notes = [
+            self._columns_note(),
+            *self.notes,
+            *table.notes,
+            *(self.solution.notes if self.solution is not table else []),
+        ]
+        return Loaded(arguments, notes, lambda row: table.line(row if rows is None else rows[row]), table.place)
+
+    @staticmethod
+    def _role(role: str, table: Table, name: str) -> pl.Series:
+        if role in _ID_ROLES:
+            return table.ids(name)
+        return table.times(name) if role == "time" else table.amounts(name)
+
+    def _outputs(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        table, task = self.table, arguments["task"]
+        with_labels = {name: model.pred for name, model in self.models.items() if model.pred}
+
+        def read(home: Table, name: str) -> pl.Series:
+            return home.numbers(name) if task == "regression" else home.labels(name, words_allowed=task is not None)
+
+        truth, *predicted = table.one_spelling(
+            [read(self.solution, self.truth), *(read(table, name) for name in with_labels.values())]
+        )
+        y_pred, y_score = dict(zip(with_labels, predicted, strict=True)), {}
+        self.used += with_labels.values()
+        for name, model in self.models.items():
+            if model.score:
+                y_score[name] = table.numbers(model.score)
+                self.used.append(model.score)
+            elif (model.prefixes or model.confidence) and task != "regression":
+                scores = self._class_scores(model, truth, y_pred.get(name), arguments)
+                y_score |= {} if scores is None else {name: scores}
+        if not y_pred and not y_score:
+            raise self._ambiguous("predictions", self.truth)
+        return {"y_true": truth, "y_pred": y_pred or None, "y_score": y_score or None}
+
+    def _class_scores(
+        self, model: ModelColumns, truth: pl.Series, predicted: pl.Series | None, arguments: dict[str, Any]
+    ) -> Any:
+        labelled = [truth] if predicted is None else [truth, predicted]
+        if any(
+            is_fractional(vector(column.drop_nulls(), "")) or column.n_unique() > MAX_CLASSES for column in labelled
+        ):
+            if self.request.models:
+                raise InputError(
+                    "--proba is for classes, but the truth or predictions are quantities. Use --pred alone."
+                )
+            return None
+        classes, taken = (
+            outputs.classes_in(labelled),
+            {self.truth, *self.used, *self.roles.values()} - {self.truth if self.solution is not self.table else ""},
+        )
+        for prefix in model.prefixes:
+            found = outputs.class_columns(self.table, prefix, classes, taken)
+            if len(found) >= max(len(classes), 2):
+                self.used += found
+                event = self.layout.event
+                if (
+                    len(found) == 2
+                    and not self.request.models
+                    and event is not None
+                    and evident_positive([*found.values()]) is None
+                ):
+                    arguments["pos_label"] = arguments["pos_label"] or [*found.values()][event]
+                return pl.DataFrame({label: self.table.numbers(name) for name, label in found.items()})
+            if len(found) == 1 and len(classes) <= 2:
+                ((name, label),) = found.items()
+                self.used.append(name)
+                return self.table.numbers(name).alias(f"p_{label}")
+            if self.request.models:
+                raise outputs.no_class_columns(self.table, prefix, classes, found)
+        if model.confidence and predicted is not None:
+            if len(classes) == 2:
+                self.used.append(model.confidence)
+                self.notes.append(f"{quote(model.confidence)} was turned into the probability of the positive class.")
+                return outputs.positive_probability(
+                    predicted, self.table.numbers(model.confidence), classes, arguments["pos_label"]
+                )
+            self.notes.append(
+                f"{quote(model.confidence)} scores only the predicted class, so it is not used. Save with raw_score=True."
+            )
+        return None
+
+    def _candidates(self, arguments: dict[str, Any], rows: Rows | None) -> dict[str, Rows]:
+        """The rows of each tuning candidate, in the same order of resample and row."""
+        if "row_id" not in arguments:
+            return {}
+        keys = pl.DataFrame({role: arguments[role] for role in ("fold", "row_id") if role in arguments})
+        names = self.layout.candidate
+        if names is None:
+            known = {self.truth, *self.used, *self.roles.values(), *map(self.table.get, self.request.by)}
+            names = [name for name in self.table.names if name not in known] if keys.is_duplicated().any() else []
+        varying = [column for name in names if (column := self.table.ids(name)).n_unique() > 1]
+        if not varying:
+            return {}
+        parts = [
+            pl.lit("" if self.layout.candidate else f"{column.name}=") + pl.lit(column).cast(pl.String).fill_null("NA")
+            for column in varying
+        ]
+        label = pl.select(pl.concat_str(parts, separator=", ")).to_series()
+        frame = keys.with_columns(candidate=label if rows is None else label.gather(rows)).with_row_index()
+        count = frame["candidate"].n_unique()
+        shared = frame.filter(
+            pl.len().over(keys.columns) == count, pl.col("candidate").n_unique().over(keys.columns) == count
+        )
+        if shared.is_empty():
+            raise InputError(
+                f"Rows repeat, but the values of {listing(column.name for column in varying)} do not divide them into models "
+                "scored on the same rows. Keep only one model's rows, or only the columns that name the models."
+            )
+        left = (
+            f" {plural(len(frame) - len(shared), 'row')} that not all of them predicted are left out."
+            if len(shared) < len(frame)
+            else ""
+        )
+        self.notes.append(f"Rows repeat for {count:,} candidates, which are compared as models.{left}")
+        by_name = shared.sort(keys.columns).partition_by("candidate", as_dict=True)
+        return {name: by_name[name,]["index"].to_numpy() for name in frame["candidate"].unique(maintain_order=True)}
+
+    def _columns_note(self) -> str:
+        tool = f" ({self.layout.tool} layout)" if self.layout.tool and not self.request.models else ""
+        roles = [
+            f"{role.replace('_', ' ')} {quote(name)}"
+            for role, name in self.roles.items()
+            if role not in ("pos_label", "task")
+        ]
+        return (
+            f"Columns{tool}: "
+            + "; ".join([f"truth {quote(self.truth)}", f"predictions {listing(self.used, 8)}", *roles])
+            + "."
+        )
+
+
+def _series(value: Any) -> Iterator[pl.Series]:
+    if isinstance(value, pl.Series):
+        yield value
+    elif isinstance(value, Mapping | pl.DataFrame):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _series(item)
+
+
+def _side_by_side(arguments: dict[str, Any], by_candidate: dict[str, Rows]) -> tuple[dict[str, Any], Rows]:
+    """Candidates stacked in rows, as models on the first one's rows."""
+    first = next(iter(by_candidate.values()))
+    wide = gather(arguments, first)
+    for argument in ("y_pred", "y_score"):
+        given = arguments[argument] or {}
+        wide[argument] = {
+            name if len(given) == 1 else f"{model}, {name}": column[np.asarray(rows)]
+            for model, column in given.items()
+            for name, rows in by_candidate.items()
+        } or None
+    return wide, first

@@ -1,0 +1,59 @@
+"""What one fit leaves behind. Errors and warnings are data."""
+
+import pickle
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from traceback import format_exception
+from warnings import WarningMessage
+
+import cloudpickle
+
+from truescore.fitting.readers import Arrays
+
+
+def _first_line(message: object) -> str:
+    return next(iter(str(message).strip().splitlines()), "")[:300]
+
+
+def warning_lines(caught: Iterable[WarningMessage] | None) -> list[str]:
+    return list(
+        dict.fromkeys(f"{warning.category.__name__}: {_first_line(warning.message)}" for warning in caught or [])
+    )
+
+
+@dataclass
+class Failure:
+    """An exception in a form that survives the trip from a worker."""
+
+    summary: str
+    trace: str = ""
+    pickled: bytes | None = None
+
+    @staticmethod
+    def of(error: Exception) -> "Failure":
+        failure = Failure(f"{type(error).__name__}: {_first_line(error)}", "".join(format_exception(error)))
+        with suppress(Exception):
+            failure.pickled = cloudpickle.dumps(error)
+        return failure
+
+    def exception(self) -> Exception:
+        error: Exception = RuntimeError(self.summary)
+        with suppress(Exception):
+            error = pickle.loads(self.pickled or b"")
+        error.__cause__ = RuntimeError(f"In the fit:\n{self.trace}") if self.trace else None
+        return error
+
+
+@dataclass
+class Outcome:
+    # What was read on each part, and on the task's training rows if it asked.
+    parts: list[Arrays] = field(default_factory=list)
+    seen: Arrays | None = None
+    fit_time: float = 0.0
+    predict_time: float = 0.0
+    failure: Failure | None = None
+    warnings: list[str] = field(default_factory=list)
+    # Why it is not in the cache, where one is in use.
+    uncached: str | None = None
+    stored: bool = False

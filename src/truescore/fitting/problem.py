@@ -1,0 +1,78 @@
+"""The data that fits draw their rows from, and the candidates that are fitted."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, get_tags
+
+from truescore.data.arrays import Floats, Rows
+from truescore.errors import InputError
+from truescore.fitting.models import weight_argument
+
+
+def row_count(data: Any) -> int | None:
+    shape = getattr(data, "shape", None)
+    if shape is not None:
+        return int(shape[0]) if len(shape) else None
+    return len(data) if isinstance(data, list | tuple | range) else None
+
+
+def take_rows(data: Any, rows: Rows) -> Any:
+    if data is None or type(data) is np.ndarray:
+        return None if data is None else data[rows]
+    return _safe_indexing(data, rows)
+
+
+def private_copy(data: Any) -> Any:
+    """Candidates share their input, and a model with copy=False would change it under the others."""
+    if isinstance(data, np.ndarray):
+        return data.copy(order="K")
+    return data.copy() if hasattr(data, "copy") else copy(data)
+
+
+def is_pairwise(estimator: Any) -> bool:
+    return hasattr(estimator, "__sklearn_tags__") and bool(get_tags(estimator).input_tags.pairwise)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    X: Any
+    y: Any
+    weights: Floats | None = None
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    score_params: Mapping[str, Any] = field(default_factory=dict)
+
+    def features(self, rows: Rows, train: Rows, pairwise: bool) -> Any:
+        """A precomputed kernel's columns are rows too, and only those of the training rows may be seen."""
+        if not pairwise:
+            return take_rows(self.X, rows)
+        if not hasattr(self.X, "shape") or self.X.shape[0] != self.X.shape[1]:
+            raise InputError(
+                "A model with a precomputed kernel needs a square matrix as `X`, one row and column per row."
+            )
+        return _safe_indexing(take_rows(self.X, rows), train, axis=1)
+
+    def for_rows(self, params: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+        """Parameters with one value per row are cut like the rows."""
+        size = row_count(self.X)
+        return {name: take_rows(value, rows) if row_count(value) == size else value for name, value in params.items()}
+
+    def fit_arguments(self, estimator: Any, train: Rows) -> dict[str, Any]:
+        arguments = self.for_rows(self.fit_params, train)
+        if self.weights is not None and (name := weight_argument(estimator)):
+            arguments[name] = self.weights[train]
+        return arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    base: Any
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def build(self) -> Any:
+        estimator = clone(self.base)
+        return estimator.set_params(**clone(dict(self.params), safe=False)) if self.params else estimator

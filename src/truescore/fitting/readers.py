@@ -1,0 +1,134 @@
+"""What is kept of a fitted model: its predictions, or for the drop-in classes its scores. Arrays only."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Number
+from traceback import format_exc
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted model before some rows: whole with their raw features, or its last step with their transformed ones."""
+
+    final: Any
+    transformed: Callable[[], Any]
+    whole: Callable[[], tuple[Any, Any]]
+    truth: Any
+    score_params: Mapping[str, Any]
+
+
+class Reader(Protocol):
+    # Whether warnings and errors in reading are kept as data, or left to reach the caller.
+    contained: ClassVar[bool]
+
+    def read(self, fitted: Fitted) -> Arrays: ...
+
+
+@dataclass(frozen=True)
+class PredictionReader:
+    """Labels as positions in `classes`, and scores in that order, or the positive class's alone."""
+
+    classes: tuple[Any, ...]
+    positive: int | None
+    labels: bool = True
+    scores: bool = True
+    contained: ClassVar[bool] = True
+
+    def read(self, fitted: Fitted) -> Arrays:
+        model, rows = fitted.final, len(fitted.truth)
+        if not self.classes:
+            return {"values": _finite(model.predict(fitted.transformed()), rows).reshape(rows)}
+        arrays: Arrays = (
+            {"labels": self._positions(model.predict(fitted.transformed())).reshape(rows)} if self.labels else {}
+        )
+        if self.scores and hasattr(model, "predict_proba"):
+            arrays["probabilities"] = self._by_class(model, _finite(model.predict_proba(fitted.transformed()), rows), 0)
+        elif self.scores and hasattr(model, "decision_function"):
+            margins = _finite(model.decision_function(fitted.transformed()), rows).reshape(rows, -1)
+            margins = np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins
+            if len(self.classes) == 2 or getattr(model, "decision_function_shape", None) != "ovo":
+                arrays["margins"] = self._by_class(model, margins, margins.min() - 1)
+        return arrays
+
+    def _positions(self, labels: Any) -> NDArray[np.int32]:
+        known, labels = np.array(self.classes), np.asarray(labels)
+        positions = np.searchsorted(known, labels).clip(max=len(known) - 1)
+        if (known[positions] != labels).any():
+            raise ValueError("The model predicted a label that is not among the target's classes.")
+        return positions.astype(np.int32)
+
+    def _by_class(self, model: Any, scores: NDArray[Any], absent: float) -> NDArray[Any]:
+        """A class that was missing from training has no column of its own."""
+        table = np.full((len(scores), len(self.classes)), absent, float)
+        table[:, self._positions(getattr(model, "classes_", self.classes))] = scores
+        return table if self.positive is None else table[:, self.positive].copy()
+
+
+def _finite(predictions: Any, rows: int) -> NDArray[np.float64]:
+    values = np.asarray(predictions, float)
+    if len(values) != rows or not np.isfinite(values).all():
+        raise ValueError("The model's predictions are not one finite value per row.")
+    return values
+
+
+@dataclass(frozen=True)
+class ScorerReader:
+    """scikit-learn's scoring. A lone score is stored under the empty name."""
+
+    scorer: Any
+    scoring: Any
+    error_score: Any
+    contained: ClassVar[bool] = False
+
+    def read(self, fitted: Fitted) -> Arrays:
+        try:
+            scores = self._score(fitted)
+        except Exception:
+            if self.error_score == "raise":
+                raise
+            scores = format_exc()
+        arrays: Arrays = {}
+        for name, score in (scores if isinstance(scores, dict) else {"": scores}).items():
+            if isinstance(score, str) and "Traceback" in score:
+                warnings.warn(
+                    f"Scoring failed, so this split's score is set to {self.error_score}:\n{score}", UserWarning, 1
+                )
+                score = self.error_score
+            score = score.item() if hasattr(score, "item") and np.size(score) == 1 else score
+            if not isinstance(score, Number):
+                raise ValueError(
+                    f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={self.scorer})"
+                )
+            arrays[name] = np.array(score, float)
+        return arrays
+
+    def _score(self, fitted: Fitted) -> Any:
+        truth, named = fitted.truth, self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        by_accuracy = self.scoring == "accuracy" or (
+            self.scoring is None and getattr(type(fitted.final), "score", None) is ClassifierMixin.score
+        )
+        if (
+            by_accuracy
+            and isinstance(fitted.final, ClassifierMixin)
+            and np.ndim(truth) == 1
+            and not fitted.score_params
+        ):
+            # A scorer's checks of its input cost about as much as a small fit.
+            return np.mean(np.ravel(fitted.final.predict(fitted.transformed())) == np.asarray(truth))
+        # A function of the user's may look at the whole pipeline or the raw rows.
+        model, X = (
+            fitted.whole() if fitted.score_params or any(map(callable, named)) else (fitted.final, fitted.transformed())
+        )
+        return (
+            self.scorer(model, X, **fitted.score_params)
+            if truth is None
+            else self.scorer(model, X, truth, **fitted.score_params)
+        )

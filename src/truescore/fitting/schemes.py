@@ -1,0 +1,290 @@
+"""Ways to split rows, by name, and the default that suits the data."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection as splitters
+
+from truescore.data.arrays import Codes, Rows, factorize
+from truescore.errors import InputError, check_choice, check_whole, plural, quote
+from truescore.fitting.splits import Basis, Split, Splits, check_fit_count, check_groups, explicit_splits
+
+THREE_WAY = "train-validation-test"
+_K_FOLDS = ("kfold", "shuffled", "stratified", "group", "stratified-group")
+_HOLDING_OUT = ("holdout", "shuffle-split", "stratified-shuffle-split", THREE_WAY)
+KINDS = (*_K_FOLDS, *_HOLDING_OUT, "leave-one-out", "leave-one-group-out", "time")
+_ALIASES = {"loo": "leave-one-out", "logo": "leave-one-group-out", "hold-out": "holdout", "k-fold": "kfold"}
+_ALIASES |= {
+    "time-series": "time",
+    "timeseries": "time",
+    "three-way": THREE_WAY,
+    "stratified-shuffle": "stratified-shuffle-split",
+}
+_FOLDS, _TEST_SIZE = 5, 0.2
+# scikit-learn places one group at a time in Python. With more, dealing them out by stratum balances as well.
+_MOST_GROUPS_PLACED = 1000
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A way to split rows, to pass as `cv`.
+
+    Args:
+        kind: One of KINDS. None is shuffled folds: stratified for classes, by group where there are groups, and
+            forward in time where there is a time.
+        folds: The number of folds or shuffled splits. None is five, or fewer if a class or the groups run short.
+        repeats: How often to repeat a k-fold with other shuffles.
+        test_size: The share of rows that hold-out, shuffle-split and train-validation-test set aside.
+        gap: How many timestamps to skip between training and test rows.
+    """
+
+    kind: str | None = None
+    folds: int | None = None
+    repeats: int = 1
+    test_size: float | None = None
+    gap: int = 0
+
+    def __post_init__(self) -> None:
+        if self.kind is not None:
+            name = str(self.kind).lower().replace("_", "-")
+            if name.startswith("repeated-") and self.repeats == 1:
+                object.__setattr__(self, "repeats", 10)
+            name = name.removeprefix("repeated-")
+            object.__setattr__(self, "kind", _ALIASES.get(name, name).removesuffix("-kfold").removesuffix("-k-fold"))
+            check_choice("kind of split", self.kind, KINDS)
+        elif self.test_size is not None:
+            object.__setattr__(self, "kind", "holdout" if self.folds is None else "shuffle-split")
+        check_whole("folds", _FOLDS if self.folds is None else self.folds, 2)
+        check_whole("repeats", self.repeats, 1)
+        check_whole("gap", self.gap, 0)
+        check_fit_count((self.folds or _FOLDS) * self.repeats)
+        if self.test_size is not None and not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):
+            raise InputError(
+                f"`test_size` is a share of the rows between 0 and 1, such as 0.2, but is {quote(self.test_size)}."
+            )
+
+    def make(self, basis: Basis, seed: int) -> Splits:
+        kind = self.kind or _default_kind(basis)
+        counted = kind in (*_K_FOLDS, "time") or "shuffle-split" in kind
+        ordered = kind == "time" or (basis.time is not None and kind in ("holdout", THREE_WAY))
+        unused = {"folds": self.folds and not counted, "repeats": self.repeats > 1 and kind not in _K_FOLDS}
+        unused |= {"test_size": self.test_size and kind not in _HOLDING_OUT, "gap": self.gap and not ordered}
+        if name := next((name for name, given in unused.items() if given), None):
+            raise InputError(f"`{name}` does not apply to {kind} splits. Leave it out, or change `cv`.")
+        if "group" in kind and basis.groups is None:
+            raise InputError(f"{kind} splits need to know the groups. Set `groups`.")
+        try:
+            with warnings.catch_warnings():
+                # A class too rare for the folds is reported as a finding.
+                warnings.simplefilter("ignore", UserWarning)
+                made = self._make(kind, basis, seed)
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(
+                f"Cannot make {kind} splits of {plural(len(basis), 'row')}: {error} Use fewer `folds`, or more rows."
+            ) from error
+        return check_groups(made, basis)
+
+    def _make(self, kind: str, basis: Basis, seed: int) -> Splits:
+        rows = len(basis)
+        if kind in _K_FOLDS:
+            return self._k_fold(kind, basis, seed)
+        if kind == "time":
+            return self._forward(basis, seed)
+        if kind in _HOLDING_OUT:
+            return self._held_out(kind, basis, seed)
+        if kind == "leave-one-out":
+            check_fit_count(rows)
+            return Splits(
+                [Split(rows, np.array([row])) for row in range(rows)],
+                f"Each of the {rows:,} rows was left out in turn.",
+            )
+        splits = [
+            Split(rows, test) for _, test in splitters.LeaveOneGroupOut().split(basis.target, groups=basis.groups)
+        ]
+        return Splits(splits, f"Each of the {len(splits):,} groups was left out in turn.")
+
+    def _k_fold(self, kind: str, basis: Basis, seed: int) -> Splits:
+        folds, shortage = (self.folds, "") if self.folds else _affordable_folds(basis)
+        shuffle, stratify, by_group = kind != "kfold" or self.repeats > 1, "stratified" in kind, "group" in kind
+        # One generator through all repeats gives the folds of scikit-learn's repeated splitters.
+        state = np.random.RandomState(seed)
+        splits = [
+            Split(len(basis), test)
+            for _ in range(self.repeats)
+            for test in (_group_folds if by_group else _row_folds)(basis, folds, stratify, state if shuffle else None)
+            if len(test)
+        ]
+        words = [f"Split into {folds} {'shuffled folds' if shuffle else 'folds in file order'}{shortage}"]
+        words += [_stratified(basis)] * stratify + ["with each group in one fold"] * by_group
+        words += [f"repeated {self.repeats} times"] * (self.repeats > 1)
+        return Splits(splits, ", ".join(words) + ".")
+
+    def _forward(self, basis: Basis, seed: int) -> Splits:
+        rows, folds = len(basis), self.folds or _FOLDS
+        time = np.arange(rows, dtype=np.int32) if basis.time is None else factorize(basis.time).codes
+        if time.max() < (folds if self.folds else 1) or rows <= folds:
+            raise InputError(
+                f"{folds} folds in time need {folds + 1} different times, and there are {time.max() + 1}. Use fewer `folds`."
+            )
+        starts = np.unique(np.sort(time)[rows - rows // (folds + 1) * np.arange(1, folds + 1)].clip(1))
+        if len(starts) < folds:
+            starts = np.unique(np.linspace(0, time.max() + 1, folds + 2)[1:-1].astype(int).clip(1))
+        splits = [self._cut(time, start, stop) for start, stop in zip(starts, [*starts[1:], rows], strict=True)]
+        gap = f", with a gap of {self.gap:,}" if self.gap else ""
+        order = "time" if basis.time is not None else "file order"
+        words = f"Split forward in {order} into {plural(len(splits), 'fold')}, each tested on rows later than its training rows{gap}"
+        if basis.groups is None:
+            return Splits(splits, f"{words}.")
+        return Splits(_groups_apart(splits, basis.groups, seed), f"{words}, and from other groups.")
+
+    def _cut(self, time: Codes, start: int, stop: int) -> Split:
+        order = np.argsort(time, kind="stable")
+        train, test = order[time[order] < start - self.gap], order[(time[order] >= start) & (time[order] < stop)]
+        if not len(train):
+            raise InputError(
+                "No rows are left to train on before the first test rows. Use a smaller `gap`, or fewer `folds`."
+            )
+        return Split(len(time), test, train)
+
+    def _held_out(self, kind: str, basis: Basis, seed: int) -> Splits:
+        share, rows = self.test_size or _TEST_SIZE, len(basis)
+        if kind == THREE_WAY:
+            if share >= 0.5:
+                raise InputError("`test_size` sets both the validation and the test part, so it must be under 0.5.")
+            made = self._held_out("holdout", basis, seed)
+            rest = made.splits[0].train
+            inner = (
+                replace(self, test_size=share / (1 - share))
+                ._held_out("holdout", basis.take(rest), seed)
+                .splits[0]
+                .within(rest, rows)
+            )
+            words = f"{made.description} A validation part of the same size was set aside likewise."
+            return Splits([Split(rows, made.splits[0].test, inner.train)], words, inner.test)
+        if kind == "holdout" and basis.time is not None:
+            time = factorize(basis.time).codes
+            splits = [self._cut(time, max(np.sort(time)[min(int(rows * (1 - share)), rows - 1)], 1), rows)]
+            if not len(splits[0].test):
+                raise InputError(
+                    "Every row has the same time, so none can be held out as the latest. Leave `time` out."
+                )
+            splits = splits if basis.groups is None else _groups_apart(splits, basis.groups, seed)
+            return Splits(
+                splits,
+                f"The latest {share:.0%} of the rows were held out{'' if basis.groups is None else ', from other groups'}.",
+            )
+        count = 1 if kind == "holdout" else self.folds or _FOLDS
+        strata = _strata(basis, round(1 / share))
+        stratify = "stratified" in kind or (
+            kind == "holdout" and basis.has_classes and np.unique(strata, return_counts=True)[1].min() > 1
+        )
+        splitter = splitters.StratifiedShuffleSplit if stratify else splitters.ShuffleSplit
+        if basis.groups is None:
+            pairs = splitter(count, test_size=share, random_state=seed).split(strata, strata)
+            splits = [Split.of(rows, train, test) for train, test in pairs]
+        else:
+            groups, strata = _group_strata(basis, round(1 / share))
+            stratify = (
+                stratify
+                and np.unique(strata, return_counts=True)[1].min() > 1
+                and len(strata) * share >= len(set(strata))
+            )
+            pairs = (splitter if stratify else splitters.ShuffleSplit)(count, test_size=share, random_state=seed).split(
+                strata, strata
+            )
+            splits = [Split(rows, np.flatnonzero(np.isin(groups, test))) for _, test in pairs]
+        words = [f"A random {share:.0%} of the {'rows' if basis.groups is None else 'groups'} were held out"]
+        return Splits(
+            splits, ", ".join(words + [_stratified(basis)] * bool(stratify) + [f"{count} times"] * (count > 1)) + "."
+        )
+
+
+def _default_kind(basis: Basis) -> str:
+    if basis.time is not None:
+        return "time"
+    if basis.groups is not None:
+        return "stratified-group" if basis.has_classes else "group"
+    return "stratified" if basis.has_classes else "shuffled"
+
+
+def _affordable_folds(basis: Basis) -> tuple[int, str]:
+    if basis.groups is not None and 2 <= (groups := len(np.unique(basis.groups))) < _FOLDS:
+        return groups, f" (there are only {groups} groups)"
+    sizes = np.unique(basis.target, return_counts=True)[1] if basis.has_classes else np.array([])
+    if len(sizes) == 2 and 2 <= sizes.min() < _FOLDS:
+        return int(sizes.min()), f" (the rarer class has only {sizes.min()} rows)"
+    return _FOLDS, ""
+
+
+def _stratified(basis: Basis) -> str:
+    return "stratified by class" if basis.has_classes else "stratified by the target's quantiles"
+
+
+def _strata(basis: Basis, folds: int) -> Rows:
+    """Classes, or up to ten equally large bands of a numeric target."""
+    if basis.has_classes:
+        return basis.target
+    bands = min(max(len(basis) // (2 * folds), 1), 10)
+    return np.argsort(np.argsort(basis.target, kind="stable")) * bands // len(basis)
+
+
+def _group_strata(basis: Basis, folds: int) -> tuple[Codes, Rows]:
+    """Each row's group, and each group's stratum: its rarest class, or the band of its mean."""
+    groups = factorize(np.asarray(basis.groups)).codes
+    if not basis.has_classes:
+        return groups, _strata(Basis(np.bincount(groups, basis.target) / np.bincount(groups), False), folds)
+    rarity = np.argsort(np.argsort(-np.bincount(basis.target), kind="stable"))
+    strata = np.zeros(groups.max() + 1, np.int64)
+    np.maximum.at(strata, groups, rarity[basis.target])
+    return groups, strata
+
+
+def _row_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    splitter = (splitters.StratifiedKFold if stratify else splitters.KFold)(
+        folds, shuffle=state is not None, random_state=state
+    )
+    return (test for _, test in splitter.split(basis.target, _strata(basis, folds) if stratify else None))
+
+
+def _group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    groups, strata = _group_strata(basis, folds)
+    if len(strata) < folds:
+        raise InputError(
+            f"{folds} folds need as many groups, and there are {len(strata)}. Use fewer `folds`, or check `groups`."
+        )
+    if stratify and len(strata) <= _MOST_GROUPS_PLACED:
+        splitter = splitters.StratifiedGroupKFold(folds, shuffle=True, random_state=state)
+        return (test for _, test in splitter.split(groups, _strata(basis, folds), groups))
+    return (np.flatnonzero(np.isin(groups, test)) for test in _row_folds(Basis(strata, True), folds, stratify, state))
+
+
+def _groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:
+    """Drop the training rows of tested groups. Where groups span all times that leaves none, so test only some."""
+    purged = [Split(s.rows, s.test, s.train[~np.isin(groups[s.train], groups[s.test])]) for s in splits]
+    if all(len(new.train) >= len(old.train) / 2 for new, old in zip(purged, splits, strict=True)):
+        return purged
+    turn = (np.random.default_rng(seed).permutation(groups.max() + 1) % max(len(splits), _FOLDS))[groups]
+    crossed = [Split(s.rows, s.test[turn[s.test] == at], s.train[turn[s.train] != at]) for at, s in enumerate(splits)]
+    if not (usable := [split for split in crossed if len(split.test) and len(split.train)]):
+        raise InputError(
+            "There are too few groups to split by both group and time. Set only one of `groups` and `time`."
+        )
+    return usable
+
+
+def as_scheme(cv: Any) -> Scheme | None:
+    """The scheme that `cv` asks for, or None for a splitter or a list of splits."""
+    if cv is None or isinstance(cv, str):
+        return Scheme(cv)
+    return Scheme(folds=int(cv)) if isinstance(cv, Integral) else cv if isinstance(cv, Scheme) else None
+
+
+def make_splits(cv: Any, basis: Basis, X: Any, y: Any, seed: int) -> Splits:
+    scheme = as_scheme(cv)
+    return scheme.make(basis, seed) if scheme else check_groups(explicit_splits(cv, X, y, basis.groups, seed), basis)

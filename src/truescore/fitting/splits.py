@@ -1,0 +1,144 @@
+"""Splits as plain index sets, listed once and checked."""
+
+import warnings
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truescore.data.arrays import Codes, Rows
+from truescore.errors import InputError, plural
+
+MAX_FITS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Where training takes all other rows in order, they are not stored: leave-one-out would need rows²."""
+
+    rows: int
+    test: Rows
+    listed_train: Rows | None = None
+
+    @staticmethod
+    def of(rows: int, train: Rows, test: Rows) -> "Split":
+        split = Split(rows, test)
+        return (
+            split if len(train) + len(test) == rows and np.array_equal(train, split.train) else Split(rows, test, train)
+        )
+
+    @property
+    def train(self) -> Rows:
+        if self.listed_train is not None:
+            return self.listed_train
+        kept = np.ones(self.rows, bool)
+        kept[self.test] = False
+        return np.flatnonzero(kept)
+
+    def within(self, outer: Rows, rows: int) -> "Split":
+        """A split of the `outer` rows, in terms of the whole table."""
+        return Split(rows, outer[self.test], outer[self.train])
+
+
+@dataclass(frozen=True)
+class Splits:
+    splits: list[Split]
+    description: str
+    # For train, validation and test: the middle part.
+    validation: Rows | None = None
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the choice of splits rests on. `target` holds class codes or numbers, and `time` each row's rank in time."""
+
+    target: NDArray[Any]
+    has_classes: bool
+    groups: Codes | None = None
+    time: Codes | None = None
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Rows) -> "Basis":
+        groups, time = (None if codes is None else codes[rows] for codes in (self.groups, self.time))
+        return Basis(self.target[rows], self.has_classes, groups, time)
+
+
+def check_fit_count(fits: int) -> None:
+    if fits > MAX_FITS:
+        raise InputError(
+            f"That is {fits:,} fits, and at most {MAX_FITS:,} are run. "
+            "Use fewer splits or a coarser grid, or sample the grid with `n_iter`."
+        )
+
+
+def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
+    """A scikit-learn splitter or a list of (train, test) pairs, as it is."""
+    if not hasattr(cv, "split"):
+        if not isinstance(cv, Iterable):
+            raise InputError(
+                f"`cv` must be a number of folds, a kind's name, a splitter or a list of splits, but is {cv!r}."
+            )
+        splits = _listed(cv, len(y))
+        return Splits(splits, f"Split as given, in {plural(len(splits), 'split')}.")
+    title = " ".join(repr(cv).split()) if " at 0x" not in repr(cv) and "array(" not in repr(cv) else type(cv).__name__
+    if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
+        cv = copy(cv)
+        cv.random_state = seed
+    try:
+        with warnings.catch_warnings():
+            # Splitters warn of ignored groups and rare classes; both are checked on the splits themselves.
+            warnings.simplefilter("ignore", UserWarning)
+            check_fit_count(cv.get_n_splits(X, y, groups) if hasattr(cv, "get_n_splits") else 0)
+            splits = _listed(cv.split(X, y, groups), len(y))
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{title} cannot split these rows: {error} Change `cv`.") from error
+    return Splits(splits, f"Split by {title}.")
+
+
+def _listed(pairs: Iterable[Any], rows: int) -> list[Split]:
+    splits = []
+    for number, pair in enumerate(pairs, 1):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError("Each split in `cv` must be a pair: (training rows, test rows).")
+        train, test = (np.flatnonzero(part) if part.dtype == bool else part for part in map(np.asarray, pair))
+        if not all(
+            p.ndim == 1 and len(p) and p.dtype.kind in "iu" and p.min() >= 0 and p.max() < rows for p in (train, test)
+        ):
+            raise InputError(
+                f"Split {number} of `cv` must have training and test rows, as positions from 0 to {rows - 1}."
+            )
+        splits.append(Split.of(rows, train, test))
+        if splits[-1].listed_train is not None and np.isin(test, train).any():
+            raise InputError(
+                f"Split {number} of `cv` has rows in both training and test, which flatters. Keep them apart."
+            )
+    if not splits:
+        raise InputError("`cv` holds no splits. A generator can be used only once: pass the splitter or a list.")
+    return splits
+
+
+def divides(splits: Iterable[Split], codes: Codes) -> bool:
+    """Whether any split has rows with one code on both sides."""
+    return any(np.isin(codes[split.test], codes[split.train], kind="table").any() for split in splits)
+
+
+def check_groups(made: Splits, basis: Basis) -> Splits:
+    if basis.groups is not None and divides(made.splits, basis.groups):
+        raise InputError(
+            "These splits put rows of one group in both training and test, which flatters the score. "
+            "Leave `cv` out, or choose one that keeps groups together, such as group or stratified-group."
+        )
+    return made
+
+
+def is_partition(splits: list[Split]) -> bool:
+    """Whether each row is tested once, by a model trained on all other rows."""
+    tested = np.bincount(np.concatenate([split.test for split in splits]), minlength=splits[0].rows)
+    return bool((tested == 1).all()) and all(len(np.unique(s.train)) + len(s.test) == s.rows for s in splits)

@@ -1,0 +1,126 @@
+"""Where jobs run: here, in joblib's workers, or on a Dask cluster."""
+
+import pickle
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeAlias
+
+import cloudpickle
+from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from truescore.fitting.cache import Cache, file_read, watching_files
+from truescore.fitting.fit import JobRun
+from truescore.fitting.outcome import Outcome
+from truescore.fitting.plan import Job
+from truescore.fitting.problem import Problem
+
+Done: TypeAlias = tuple[Job, list[tuple[int, Outcome]]]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    run: str
+    # Set where the worker shares our disk, and can store each fit the moment that it is done.
+    cache: Cache | None = None
+    threads: int | None = None
+
+
+class WorkerLost(Exception):
+    def __init__(self, unfinished: list[Job]) -> None:
+        self.unfinished = unfinished
+
+
+def run_job(problem: Problem, job: Job, conditions: Conditions) -> Iterator[tuple[int, Outcome]]:
+    outcomes = JobRun(problem, job, conditions.threads).outcomes()
+    for _ in job.fits:
+        with watching_files(conditions.run) if job.keys else nullcontext():
+            index, outcome = next(outcomes)
+        if job.keys and (name := file_read(conditions.run)):
+            outcome.uncached = f'the model reads the file "{name}", which could change unseen'
+        elif conditions.cache and index in job.keys and not outcome.failure:
+            conditions.cache.store(job.keys[index], outcome)
+        yield index, outcome
+
+
+def _in_worker(problem: Problem, number: int, packed: bytes) -> tuple[int, list[tuple[int, Outcome]]]:
+    job, conditions, config = pickle.loads(packed)
+    # One BLAS thread, so that sums round the same way for any number of workers.
+    with config_context(**config), threadpool_limits(1, "blas"):
+        return number, list(run_job(problem, job, conditions))
+
+
+def _packed(job: Job, conditions: Conditions) -> bytes:
+    """cloudpickle carries classes from a script or notebook by value, to workers that could not import them."""
+    return bytes(cloudpickle.dumps((replace(job, task=replace(job.task, candidates=())), conditions, get_config())))
+
+
+def dask_client() -> Any:
+    backend = get_active_backend()[0]
+    return backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
+
+
+class JoblibPool:
+    def __init__(self, problem: Problem, n_jobs: int | None, conditions: Conditions) -> None:
+        self.problem, self.size = problem, int(effective_n_jobs(n_jobs))
+        self.conditions = replace(conditions, threads=max(cpu_count() // self.size, 1))
+
+    def run(self, jobs: Iterator[Job]) -> Iterator[Done]:
+        sent: dict[int, Job] = {}
+
+        def calls() -> Iterator[Any]:
+            for number, job in enumerate(jobs):
+                sent[number] = job
+                yield delayed(_in_worker)(self.problem, number, _packed(job, self.conditions))
+
+        streams = getattr(get_active_backend()[0], "supports_return_generator", False)
+        pool = Parallel(self.size, batch_size=1, return_as="generator_unordered" if streams else "list")
+        try:
+            for number, outcomes in pool(calls()):
+                yield sent.pop(number), outcomes
+        except BrokenExecutor as error:
+            raise WorkerLost(list(sent.values())) from error
+
+
+class DaskPool:
+    """Straight through the client, since joblib's back end gives up the whole call when one task is lost."""
+
+    def __init__(self, problem: Problem, client: Any, conditions: Conditions) -> None:
+        self.problem, self.client = problem, client
+        self.conditions = replace(conditions, cache=None, threads=1)
+        self.size = max(sum(client.nthreads().values()), 2)
+        self._shared: Any = None
+
+    def run(self, jobs: Iterator[Job]) -> Iterator[Done]:
+        from distributed import KilledWorker, as_completed
+
+        if self._shared is None or self._shared.status != "finished":
+            self.client.wait_for_workers(1, timeout=60)
+            (self._shared,) = self.client.scatter([self.problem], broadcast=True, hash=False)
+        sent: dict[Any, Job] = {}
+        arriving = as_completed(loop=self.client.loop)
+
+        def send(count: int) -> None:
+            for job in islice(jobs, count):
+                future = self.client.submit(_in_worker, self._shared, 0, _packed(job, self.conditions), pure=False)
+                sent[future] = job
+                arriving.add(future)
+
+        try:
+            send(2 * self.size)
+            for future in arriving:
+                outcomes = future.result()[1]
+                job = sent.pop(future)
+                send(1)
+                yield job, outcomes
+        except (KilledWorker, CancelledError) as error:
+            self._shared = None
+            raise WorkerLost(list(sent.values())) from error
+        finally:
+            self.client.cancel(list(sent))

@@ -1,0 +1,49 @@
+"""A fitted model's coefficients or importances, where it has them."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from truescore.selection.dataset import Dataset
+
+
+def importances(model: Any, dataset: Dataset) -> pl.DataFrame | None:
+    """Largest first. A coefficient points to the positive class; with more classes it is the largest in size."""
+    final = model[-1] if isinstance(model, Pipeline) else model
+    if hasattr(final, "coef_"):
+        table = np.atleast_2d(final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_)
+        kind, values = (
+            "coefficient",
+            np.abs(table).max(axis=0) if len(table) > 1 else table[0] * (-1 if dataset.positive == 0 else 1),
+        )
+    elif hasattr(final, "feature_importances_"):
+        kind, values = "importance", np.asarray(final.feature_importances_, float)
+    else:
+        return None
+    terms = _terms(model)
+    columns, levels = zip(
+        *(terms if len(terms) == len(values) else [(f"x{at}", None) for at in range(len(values))]), strict=True
+    )
+    frame = pl.DataFrame({"column": columns, "level": pl.Series(levels, dtype=pl.String), kind: values})
+    return frame.sort(pl.col(kind).abs(), descending=True, maintain_order=True)
+
+
+def _terms(model: Any) -> list[tuple[str, str | None]]:
+    inputs = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    if not isinstance(model, Pipeline) or len(model) == 1:
+        return [(name, None) for name in inputs]
+    if hasattr(model[-2], "terms"):
+        return list(model[-2].terms())
+    try:
+        names = [str(name).rpartition("__")[2] for name in model[:-1].get_feature_names_out()]
+    except (AttributeError, ValueError):
+        return []
+    # One-hot encoders name their output column_level.
+    owners = [
+        name if name in inputs else max((c for c in inputs if name.startswith(f"{c}_")), key=len, default=name)
+        for name in names
+    ]
+    return [(owner, name[len(owner) + 1 :] or None) for owner, name in zip(owners, names, strict=True)]
