@@ -6,6 +6,7 @@ import numpy as np
 
 from truescore.analysis.mistakes import reliability_table, worst_rows
 from truescore.data.arrays import Floats
+from truescore.data.scores import DEFAULT_THRESHOLDS
 from truescore.engine.ranks import Contest, SortedScores, spread_ranks
 from truescore.engine.scored import Scored
 
@@ -22,7 +23,8 @@ def chart_data(scored: Scored, alpha: float) -> dict[str, Any]:
     charts: dict[str, Any] = {}
     if output.scores is not None and data.positive is not None:
         ranked = Contest(data.positive).sorted(scored)
-        charts["curves"] = [{"class": data.classes[data.positive], **_curve(ranked, _POINTS, output.threshold)}]
+        usual = DEFAULT_THRESHOLDS.get(output.score_type or "") if output.threshold is None else output.threshold
+        charts["curves"] = [{"class": data.classes[data.positive], **_curve(ranked, _POINTS, usual)}]
         charts["scores"] = _histogram(ranked, output.probabilities is output.scores)
     elif output.scores is not None:
         largest = np.sort(np.argsort(-data.class_totals, kind="stable")[:_CLASS_CURVES])
@@ -43,7 +45,14 @@ def _curve(ranked: SortedScores, points: int, threshold: float | None) -> dict[s
     cuts = np.unique(np.concatenate([*picked, [] if threshold is None else [threshold]]))
     counts = ranked.counts_at(cuts)
     positives, negatives = ranked.counts_at(np.array([-np.inf])).tp[0], ranked.counts_at(np.array([-np.inf])).fp[0]
-    return {"thresholds": cuts, "tp": counts.tp, "fp": counts.fp, "positives": positives, "negatives": negatives}
+    return {
+        "thresholds": cuts,
+        "start": threshold,
+        "tp": counts.tp,
+        "fp": counts.fp,
+        "positives": positives,
+        "negatives": negatives,
+    }
 
 
 def _histogram(ranked: SortedScores, probabilities: bool) -> dict[str, Any]:

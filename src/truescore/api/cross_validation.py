@@ -14,6 +14,7 @@ from truescore.api.evaluation import Evaluation, metrics_for
 from truescore.api.preparation import Preparation, prepare, split_diagram, warn_once
 from truescore.checks.finding import Finding
 from truescore.checks.fits import failed_fits, overfitting
+from truescore.checks.predictions import once_for_all
 from truescore.data.files.writing import write_table
 from truescore.data.predictions import LONE_MODEL
 from truescore.errors import InputError, quote
@@ -155,9 +156,7 @@ class Study(Evaluation):
         ]
         super().__init__(assessment, ready.by, ready.rules, found)
         self._training = {model: fits.mean_training_score(model, assessment.main) for model in self.models}
-        self.findings += [
-            one for model, score in self._training.items() for one in overfitting(assessment, model, score)
-        ]
+        self.findings += once_for_all(assessment, lambda of, model: overfitting(of, model, self._training[model]))
 
     def _failures(self) -> Iterable[Finding]:
         for model in self._fits.outcomes:

@@ -27,6 +27,12 @@ from truescore.version import VERSION
 FORMAT = 1
 MOST_CLASSES = 200
 _LISTED = 10
+_FUNCTIONS = {
+    "evaluation": "evaluate",
+    "threshold": "choose_threshold",
+    "cross-validation": "cross_validate",
+    "search": "search",
+}
 
 
 def strict(value: Any) -> Any:
@@ -65,7 +71,12 @@ def overview(assessment: Assessment) -> Document:
 
 def glossary(metrics: list[Metric]) -> Document:
     return {
-        m.name: {"title": m.title, "best": "higher" if m.best == HIGHER else "lower", "explanation": m.explanation}
+        m.name: {
+            "title": m.title,
+            "best": "higher" if m.best == HIGHER else "lower",
+            "explanation": m.explanation,
+            "gameable": m.gameable,
+        }
         for m in metrics
     }
 
@@ -179,12 +190,16 @@ def mistake_records(assessment: Assessment, count: int = _LISTED) -> list[Docume
     ]
 
 
-def provenance(assessment: Assessment, fitted: bool) -> Document:
-    data, digest = assessment.data, sha256()
+def provenance(assessment: Assessment, kind: str) -> Document:
+    data, settings, digest = assessment.data, assessment.settings, sha256()
     outputs = [array for output in data.models.values() for array in (output.labels, output.scores, output.values)]
     for array in (data.truth, data.weights, data.units.codes, *outputs):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
-    libraries = ["numpy", "scikit-learn"] if fitted else ["numpy"]
+    libraries = ["numpy", "scikit-learn"] if kind in ("cross-validation", "search") else ["numpy"]
     versions = {"truescore": VERSION, "python": python_version()} | {name: version(name) for name in libraries}
-    return {"versions": versions, "seed": assessment.settings.seed, "data_hash": digest.hexdigest()[:16]}
+    # Arrays cannot be written into a call, so it shows only the settings.
+    stated = {} if data.positive is None else {"pos_label": data.classes[data.positive]}
+    stated |= {"confidence": settings.confidence, "random_state": settings.seed}
+    call = f"truescore.{_FUNCTIONS[kind]}(..., {', '.join(f'{name}={value!r}' for name, value in stated.items())})"
+    return {"versions": versions, "seed": settings.seed, "data_hash": digest.hexdigest()[:16], "call": call}

@@ -284,7 +284,7 @@ class Evaluation(Result):
         charts = [
             {"model": name, **chart_data(assessment.scored(name), assessment.settings.alpha)} for name in self.models
         ]
-        extra = {"charts": charts, "provenance": sections.provenance(assessment, self._fitted_here)}
+        extra = {"charts": charts, "provenance": sections.provenance(assessment, self._kind)}
         return self.summary() | dict(sections.strict(extra))
 
 

@@ -152,6 +152,7 @@ class Search(Result):
                 ready, outer, Splits(design.outer, design.description), named, settings, findings=findings
             )
             self.findings, self.notes = self.evaluation.findings, self.evaluation.notes
+            self._assessment = self.evaluation._assessment
             self.expected = replace(self.evaluation[run.metric], method=design.method)
         else:
             self.findings, self.notes = (
@@ -255,7 +256,6 @@ class Search(Result):
             "cross_validation": splits | {"splits": len(run.design.tuning)},
             "notes": self.notes,
             "findings": [asdict(finding) for finding in self.findings],
-            "provenance": sections.provenance(assessment, fitted=True),
         }
 
     def _with_search(self, document: Document) -> Document:
@@ -281,7 +281,8 @@ class Search(Result):
         return self._with_search(self.evaluation.summary() if self.evaluation else self._unnested())
 
     def to_dict(self) -> Document:
-        return self._with_search(self.evaluation.to_dict() if self.evaluation else self._unnested())
+        document = self.evaluation.to_dict() if self.evaluation else self._unnested()
+        return self._with_search(document | {"provenance": sections.provenance(self._assessment, "search")})
 
 
 def _with_settings(settings: list[dict[str, Any]], table: pl.DataFrame) -> pl.DataFrame:

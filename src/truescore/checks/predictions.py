@@ -1,6 +1,6 @@
 """Findings that predictions alone can show."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -198,7 +198,13 @@ def prediction_findings(assessment: Assessment, fitted_here: bool = False) -> li
     """Where we fitted the models, we also matched their scores to classes, so those two checks do not apply."""
     checks = [] if fitted_here else [inverted_scores, class_order]
     checks += [no_better_than_baseline, never_predicted, clipped_probabilities, miscalibrated, heavy_tailed_errors]
-    return [
-        *(f for check in checks for model in assessment.models for f in check(assessment, model)),
-        *imbalanced(assessment),
-    ]
+    return [*(found for check in checks for found in once_for_all(assessment, check)), *imbalanced(assessment)]
+
+
+def once_for_all(assessment: Assessment, check: Callable[[Assessment, str], Iterable[Finding]]) -> list[Finding]:
+    """A check's finding for the first model that has it, naming the others that do."""
+    found = {model: finding for model in assessment.models for finding in check(assessment, model)}
+    if len(found) < 2:
+        return list(found.values())
+    first, *others = found
+    return [Finding(found[first].code, f"{found[first].message} Also seen in {listing(others)}.")]

@@ -1,5 +1,6 @@
 """`truescore cv`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -94,9 +95,5 @@ def cv(
             random_state=seed,
         )
     document = output.document(study, loaded)
-    output.show(document)
-    if save_predictions:
-        study.save_predictions(save_predictions)
-    if save_folds:
-        write_table(study.folds, save_folds)
+    output.show(document, {save_predictions: study.save_predictions, save_folds: partial(write_table, study.folds)})
     raise typer.Exit(exit_status(document))

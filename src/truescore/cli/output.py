@@ -1,10 +1,11 @@
 """Printing and saving a result, in the command line's own terms."""
 
 import json
+import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,20 +92,32 @@ class Output:
             document["provenance"].setdefault("command", shlex.join(["truescore", *sys.argv[1:]]))
         return dict(_reworded(document))
 
-    def show(self, document: "Document") -> None:
+    def show(self, document: "Document", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
+        """Files first, since the reader of a pipe may leave early; but a file that fails does not cost the printout."""
+        try:
+            for path, save in saves.items():
+                if path:
+                    save(path)
+            self.save_page(document)
+        finally:
+            self._print(document)
+
+    def _print(self, document: "Document") -> None:
         from rich.console import Console
 
-        from truescore.api.result import Result
-        from truescore.report.text import summary
+        from truescore.report.markdown import markdown
+        from truescore.report.text import plain_text, summary
 
-        if self.json:
-            print(json.dumps(document, allow_nan=False))
-        elif self.markdown:
-            print(Result(document).to_markdown(), end="")
+        if self.json or self.markdown or not sys.stdout.isatty():
+            text = json.dumps(document, allow_nan=False) if self.json else markdown(document) if self.markdown else None
+            try:
+                print(text or plain_text(document, 120, self.mistakes), flush=True)
+            except BrokenPipeError:
+                # The exit status must go on saying whether the rules hold.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         else:
-            console = Console(width=None if sys.stdout.isatty() else 120)
+            console = Console()
             console.print(summary(document, console.width, self.mistakes))
-        self.save_page(document)
 
     def save_page(self, document: "Document") -> None:
         from truescore.api.result import Result

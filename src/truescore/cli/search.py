@@ -122,11 +122,8 @@ def search(
             random_state=seed,
         )
     document = output.document(found, loaded)
-    output.show(document)
-    if save_model:
-        found.save_model(save_model)
-    if save_predictions and found.evaluation:
-        found.evaluation.save_predictions(save_predictions)
+    predictions = {save_predictions: found.evaluation.save_predictions} if found.evaluation else {}
+    output.show(document, {save_model: found.save_model, **predictions})
     raise typer.Exit(exit_status(document))
 
 

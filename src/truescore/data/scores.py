@@ -13,7 +13,7 @@ from truescore.data.predictions import Output
 from truescore.errors import InputError, check_choice, listing, plural, quote
 
 SCORE_TYPES = ("probability", "logit", "margin", "rank")
-_DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
+DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
 
 
 def softmax(logits: Any, axis: int = -1) -> Floats:
@@ -85,7 +85,7 @@ def scored_output(
         kind = "margin" if kind == "rank" else kind
     if threshold is not None:
         _check_threshold(threshold, kind)
-    cut = _DEFAULT_THRESHOLDS.get(kind) if threshold is None else float(threshold)
+    cut = DEFAULT_THRESHOLDS.get(kind) if threshold is None else float(threshold)
     if cut is not None:
         at_cut = labels_at(scores, cut, positive)
         if labels is None or threshold is not None:

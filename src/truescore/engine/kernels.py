@@ -136,6 +136,18 @@ def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> Non
         table[block, cell] += weights[row] if len(weights) else 1.0
 
 
+@_kernel(types.Array(types.float32, 1, "C", readonly=True), types.uint64, types.float32[::1])
+def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.float32]) -> None:
+    """Fill `out`, whose length divides by 4, from 4,096 choices. One SplitMix64 number makes four picks."""
+    for at in range(len(out) // 4):
+        bits = seed + np.uint64(at + 1) * np.uint64(0x9E3779B97F4A7C15)
+        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        bits ^= bits >> np.uint64(31)
+        for part in range(4):
+            out[4 * at + part] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
+
+
 @_kernel(_TABLE, _DRAWS, _FLOAT[:, ::1], _INT, _INT)
 def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int) -> None:
     """totals[cell] += Σ table[block, cell] × draws[block] for cells from start to stop.

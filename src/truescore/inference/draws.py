@@ -136,7 +136,9 @@ def _block_weights(rng: np.random.Generator, copies: Floats, settings: Settings)
         picks = ceil(copies.sum() / settings.inflation)
         counts = rng.multinomial(picks, copies / copies.sum(), settings.draws).T
         return np.ascontiguousarray(counts / (copies * picks / copies.sum())[:, None], np.float32)
-    weights = _gamma_quantiles(1 / settings.inflation).take(rng.integers(0, _QUANTILES, size, np.uint16))
+    flat = np.empty(size[0] * size[1] + 3, np.float32)
+    kernels.pick_at_random(_gamma_quantiles(1 / settings.inflation), rng.integers(2**63), flat)
+    weights = flat[:-3].reshape(size)
     shapes = copies[copies != 1, None] / settings.inflation
     weights[copies != 1] = rng.standard_gamma(shapes, (len(shapes), settings.draws)) / shapes
     return weights

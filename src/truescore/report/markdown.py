@@ -49,4 +49,4 @@ def markdown(document: Document) -> str:
     for table in [*shown, *(tables.slice_table(document, model, 10) for model in models)]:
         parts += _table(table) if table and table.rows else []
     parts += ["\n".join(f"- **{_text(f['code'])}**: {_text(f['message'])}" for f in document["findings"])]
-    return "\n\n".join(part for part in parts if part) + "\n"
+    return "\n\n".join(part for part in parts if part)

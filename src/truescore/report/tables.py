@@ -41,7 +41,12 @@ def metric_table(document: Document, models: list[str]) -> Table:
         rows.append([say.title_of(document, metric), *cells])
     name = "Value" if models[0] == LONE_MODEL else models[0]
     header = [name, f"{say.level(document)} interval", "Baseline", "Against it", ""] if lone else [*models, "Baseline"]
-    return Table("", ["Metric", *header], rows, notes=metric_notes(document, models))
+    grades = [f"{f['model']} {f['grade']}" for f in document["metrics"] if f["model"] in models and "grade" in f]
+    key = [f"Brackets hold {say.level(document)} intervals."] if document["intervals"] else []
+    key += [f"ROC AUC in words: {', '.join(grades)}."] if grades else []
+    return Table(
+        "", ["Metric", *header], rows, notes=metric_notes(document, models) + ([] if lone else [" ".join(key)])
+    )
 
 
 def metric_notes(document: Document, models: list[str]) -> list[str]:
@@ -51,12 +56,7 @@ def metric_notes(document: Document, models: list[str]) -> list[str]:
         if found["model"] in models and found["reason"]:
             titles = reasons.setdefault((found["reason"], " is undefined" if found["value"] is None else ""), [])
             titles.append(say.title_of(document, found["metric"]))
-    said = [f"{', '.join(dict.fromkeys(titles))}{state}: {reason}." for (reason, state), titles in reasons.items()]
-    grades = [f"{f['model']} {f['grade']}" for f in document["metrics"] if f["model"] in models and "grade" in f]
-    if len(document["models"]) > 1:
-        said += [f"Brackets hold {say.level(document)} intervals."] if document["intervals"] else []
-        said += [f"ROC AUC in words: {', '.join(grades)}."] if grades else []
-    return said
+    return [f"{', '.join(dict.fromkeys(titles))}{state}: {reason}." for (reason, state), titles in reasons.items()]
 
 
 def comparison_table(document: Document, every_metric: bool = False) -> Table | None:
@@ -128,7 +128,10 @@ def row_table(document: Document, title: str, listed: list[Document]) -> Table:
         rows = [[str(r[place]), *(f"{r[name]:,.6g}" for name in ("truth", "predicted", "residual"))] for r in listed]
         return Table(title, [place.title(), "True", "Predicted", "Residual"], rows)
     rows = [[str(r[place]), str(r["truth"]), str(r.get("predicted", "")), _stated(r)] for r in listed]
-    return Table(title, [place.title(), "True", "Predicted", "Score"], rows, 4)
+    columns = 4 if any(row[3] for row in rows) else 3
+    return Table(
+        title, [place.title(), "True", "Predicted", "Score"][:columns], [row[:columns] for row in rows], columns
+    )
 
 
 def _stated(row: Document) -> str:
@@ -142,23 +145,22 @@ def mistake_table(document: Document, model: str, most: int) -> Table:
     return row_table(document, _of(document, title, model), records(document, "mistakes", model=model)[:most])
 
 
-def slice_table(document: Document, model: str, most: int) -> Table:
+def worst_slices(document: Document, model: str, most: int) -> list[Document]:
+    """Worst first. Flagged and then judged slices come first for a place, so that tiny ones cannot crowd them out."""
     slices = records(document, "slices", model=model, metric=document["main_metric"])
-    shown = [s for s in slices if s["flagged"]][:most]
-    # Judged slices come first for a place, so that tiny ones cannot crowd them out.
-    shown += sorted((s for s in slices if not s["flagged"]), key=lambda s: not s["judged"])[: most - len(shown)]
-    rows = [
-        [
-            s["by"],
-            s["slice"],
-            f"{s['rows']:,}",
-            say.with_span(s),
-            "weak" if s["flagged"] else "" if s["judged"] else "not judged",
-        ]
-        for s in slices
-        if any(s is one for one in shown)
-    ]
-    notes = [f"{len(slices) - len(shown):,} more slices are in the JSON."] if len(slices) > len(shown) else []
+    kept = sorted(range(len(slices)), key=lambda at: (not slices[at]["flagged"], not slices[at]["judged"]))[:most]
+    return [slices[at] for at in sorted(kept)]
+
+
+def slice_standing(one: Document) -> str:
+    return "weak" if one["flagged"] else "" if one["judged"] else "not judged"
+
+
+def slice_table(document: Document, model: str, most: int) -> Table:
+    shown = worst_slices(document, model, most)
+    rows = [[s["by"], s["slice"], f"{s['rows']:,}", say.with_span(s), slice_standing(s)] for s in shown]
+    more = len(records(document, "slices", model=model, metric=document["main_metric"])) - len(shown)
+    notes = [f"{more:,} more slices are in the JSON."] if more else []
     return Table(
         _of(document, "Slices, worst first", model),
         ["Column", "Slice", "Rows", say.title_of(document), ""],
@@ -182,7 +184,7 @@ def fold_table(document: Document) -> Table | None:
         if len(scores) > 6 and defined:
             listed = f"{len(scores):,} from {say.number(min(defined), places)} to {say.number(max(defined), places)}"
         else:
-            listed = "  ".join(say.number(score, places) for score in scores)
+            listed = ", ".join(say.number(score, places) for score in scores)
         rows.append([model, listed, *(say.number(study[key].get(model), places) for key in beside)])
     return Table(f"{say.title_of(document)} by fold", ["Model", "Folds", *beside.values()], rows, 2)
 

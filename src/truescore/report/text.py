@@ -19,9 +19,9 @@ _STYLES |= {"failed": "red", "inconclusive": "yellow", "not shown": "yellow", "n
 _LARGEST_MATRIX = 10
 
 
-def plain_text(document: Document, width: int = 100) -> str:
+def plain_text(document: Document, width: int = 100, mistakes: int = 0) -> str:
     console = Console(file=(sink := StringIO()), width=width, color_system=None, force_jupyter=False)
-    console.print(summary(document, width))
+    console.print(summary(document, width, mistakes))
     return "\n".join(line.rstrip() for line in sink.getvalue().splitlines())
 
 

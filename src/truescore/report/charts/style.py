@@ -1,0 +1,112 @@
+"""What all charts share: colours, text that stays text, and legends."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+
+from truescore.errors import InputError, unknown
+from truescore.report.wording import Document, model_names, printable, record
+
+# Okabe and Ito's colours, which the colour-blind can tell apart. Dashes and markers differ too, for print.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#999933"]
+DASHES: list[Any] = ["-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)), (0, (2, 2)), (0, (8, 2, 1, 2))]
+MARKERS = "osD^vP<X"
+# The page swaps these for its own theme's colours.
+INK, MUTED, FAINT, PAPER = "#1c2430", "#6b7482", "#e1e5ea", "#fffffe"
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK KR",
+    "Malgun Gothic",
+    "Apple SD Gothic Neo",
+    "Arial Unicode MS",
+    "NanumGothic",
+)
+
+
+@cache
+def fonts() -> list[str]:
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
+
+
+def text(value: object, longest: int = 28) -> str:
+    """A pair of dollar signs would start a formula."""
+    return printable(value, longest).replace("$", r"\$")
+
+
+def line(at: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[at % len(COLOURS)],
+        "linestyle": DASHES[(at + at // len(DASHES)) % len(DASHES)],
+        "linewidth": 1.8,
+    }
+
+
+def dots(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
+
+
+def ring(ax: Axes, x: float, y: float) -> Any:
+    return ax.plot(
+        [x], [y], "o", markersize=13, markerfacecolor="none", markeredgecolor=INK, markeredgewidth=1.5, clip_on=False
+    )[0]
+
+
+def rows(ax: Axes, names: Iterable[object], longest: int = 24) -> None:
+    """Name the rows of a chart, the first on top."""
+    labels = [text(name, longest) for name in names]
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def finish(ax: Axes, x: str, y: str = "", legend: Iterable[tuple[Any, str]] = (), grid: bool = True) -> None:
+    ax.set_xlabel(text(x, 55), color=INK)
+    ax.set_ylabel(text(y, 40), color=INK)
+    ax.tick_params(colors=MUTED, labelcolor=INK, labelsize=9, labelfontfamily=fonts())
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(MUTED)
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(color=FAINT, linewidth=0.7)
+    labels = [ax.xaxis.label, ax.yaxis.label, ax.title, *ax.texts]
+    if entries := list(legend):
+        longest = max(len(name) for _, name in entries)
+        # matplotlib hides an entry that starts with an underscore, so each is named after the legend is made.
+        box = ax.legend(
+            [handle for handle, _ in entries],
+            ["x"] * len(entries),
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            frameon=False,
+            ncols=3 if longest <= 10 else 2 if longest <= 19 else 1,
+            fontsize=9,
+            labelcolor=INK,
+            borderaxespad=0.2,
+            columnspacing=1.2,
+        )
+        for label, (_, name) in zip(box.get_texts(), entries, strict=True):
+            label.set_text(text(name, 34))
+        labels += box.get_texts()
+    for label in labels:
+        label.set_fontfamily(fonts())
+
+
+def chosen(document: Document, model: str | None) -> list[str]:
+    if model is not None and model not in model_names(document):
+        raise unknown("model", model, model_names(document))
+    return model_names(document) if model is None else [model]
+
+
+def charted(document: Document, key: str, model: str | None, needs: str) -> list[tuple[int, str, Any]]:
+    """The models that have this chart's data, each with the number that picks its colour."""
+    found = [(name, record(document, "charts", model=name).get(key)) for name in chosen(document, model)]
+    return required([(model_names(document).index(name), name, data) for name, data in found if data], needs)  # type: ignore[no-any-return]
+
+
+def required(data: Any, needs: str) -> Any:
+    if not data:
+        raise InputError(f"This chart needs {needs}, which this result does not have.")
+    return data
