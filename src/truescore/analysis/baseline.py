@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Floats, Rows
+from truescore.data.arrays import Rows
 from truescore.data.predictions import Output, Predictions
 from truescore.data.units import Units
 from truescore.engine.losses import weighted_median
@@ -21,9 +21,9 @@ def constant_of(kind: Constant, data: Predictions) -> Any:
     truth, weights = data.truth, data.weights
     match kind:
         case "majority":
-            return data.class_totals.argmax()
+            return np.int32(data.class_totals.argmax())
         case "positive" | "negative":
-            return int((data.positive == 1) == (kind == "positive"))
+            return np.int32((data.positive == 1) == (kind == "positive"))
         case "shares" | "flat":
             shares = data.class_totals / data.total
             return shares if data.positive is None else shares[data.positive]
@@ -34,6 +34,8 @@ def constant_of(kind: Constant, data: Predictions) -> Any:
         case "log mean":
             return np.expm1(np.average(np.log1p(truth), weights=weights)) if truth.min() > -1 else 0.0
         case "relative":
+            # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
+            truth = np.sort(truth) if weights is None else truth
             return weighted_median(truth, data.weighted(1 / np.abs(truth))) if truth.all() else 0.0
         case "symmetric":
             # No closed form: the loss is concave between true values, so the best constant is one of them.
@@ -57,7 +59,7 @@ def other_folds(data: Predictions) -> Training:
 def baseline_output(kind: Constant, data: Predictions, training: Training | None) -> Output:
     """Under cross-validation each fold's constant comes from its training part, as a model's fit does."""
     overall = constant_of(kind, training(0) if training and data.folds is None else data)
-    said: Floats = np.broadcast_to(overall, (len(data), *np.shape(overall)))
+    said: Any = np.broadcast_to(overall, (len(data), *np.shape(overall)))
     if training is not None and data.folds is not None and kind not in ("flat", "positive", "negative"):
         said = said.copy()
         for fold, (rows, _) in data.fold_parts.items():
@@ -66,4 +68,4 @@ def baseline_output(kind: Constant, data: Predictions, training: Training | None
         return Output(values=said)
     if kind in ("shares", "flat"):
         return Output(scores=said, probabilities=said)
-    return Output(labels=said.astype(np.int32))
+    return Output(labels=said)

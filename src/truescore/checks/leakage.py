@@ -175,12 +175,18 @@ def leaky_columns(columns: Columns, dataset: Dataset) -> Leak | None:
     # For classes, a column per class; for numbers, the rank.
     target = (truth[:, None] == np.unique(truth)).astype(float) if dataset.classes else _ranks(truth)[:, None]
     sample = dict(_likeliest({name: take(column, rows) for name, column in columns.items()}, target))
-    bins = {name: _bins(column) for name, column in sample.items()}
-    alone = {name: _skill(target, _left_out_means(codes, target)) for name, codes in bins.items()}
+    guesses = {name: _left_out_means(_bins(column), target) for name, column in sample.items()}
+    alone = {name: _skill(target, guess) for name, guess in guesses.items()}
     suspects = [name for name, skill in alone.items() if skill >= _LEAK]
-    others = [name for name in bins if name not in suspects]
+    others = [name for name in guesses if name not in suspects]
     bar = max((alone[name] for name in suspects), default=0) - _LEAK_MARGIN
-    if not suspects or not others or max(alone[name] for name in others) > bar:
+    # The best other column, or their plain average, often settles it without a forest.
+    if (
+        not suspects
+        or not others
+        or max(_skill(target, np.mean([guesses[name] for name in others], axis=0)), *(alone[name] for name in others))
+        > bar
+    ):
         return None
     without = _skill(target, _forest_predictions(np.column_stack([_codes(sample[name]) for name in others]), target))
     return Leak(suspects, bar + _LEAK_MARGIN, without) if without <= bar else None

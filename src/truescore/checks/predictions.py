@@ -13,7 +13,7 @@ from truescore.engine.confusion import Confusion
 from truescore.engine.scored import table_of
 from truescore.errors import listing, plural, quote
 from truescore.inference.estimate import BETTER, WORSE
-from truescore.metrics.probability import EPSILON, calibration_error, log_loss
+from truescore.metrics.probability import EPSILON, calibration_error, log_loss, probability_of_truth
 from truescore.metrics.ranking import roc_auc
 from truescore.metrics.regression import SQUARED, mape
 
@@ -140,6 +140,19 @@ def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Findin
         )
 
 
+def overconfident(assessment: Assessment, model: str) -> Iterator[Finding]:
+    """For models fitted here. Regularised ones are timid by design, which matters only if probabilities are the aim."""
+    stated, data = assessment.data.models[model].probabilities, assessment.data
+    if stated is not None:
+        sure = stated.max(axis=1) if stated.ndim == 2 else np.maximum(stated, 1 - stated)
+        right = probability_of_truth(assessment.scored(model)) >= sure - 1e-12
+        if (
+            np.average(sure - right, weights=data.weights) > _CALIBRATION_TOLERANCE
+            or assessment.main.needs.reads == "probabilities"
+        ):
+            yield from miscalibrated(assessment, model)
+
+
 def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
     if assessment.data.task == "regression" or not assessment.applies(model, calibration_error):
         return
@@ -197,7 +210,8 @@ def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding
 def prediction_findings(assessment: Assessment, fitted_here: bool = False) -> list[Finding]:
     """Where we fitted the models, we also matched their scores to classes, so those two checks do not apply."""
     checks = [] if fitted_here else [inverted_scores, class_order]
-    checks += [no_better_than_baseline, never_predicted, clipped_probabilities, miscalibrated, heavy_tailed_errors]
+    checks += [no_better_than_baseline, never_predicted, clipped_probabilities, heavy_tailed_errors]
+    checks += [overconfident if fitted_here else miscalibrated]
     return [*(found for check in checks for found in once_for_all(assessment, check)), *imbalanced(assessment)]
 
 

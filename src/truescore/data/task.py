@@ -47,20 +47,20 @@ def _few_values(column: NDArray[Any]) -> bool:
 
 def _whole_numbers_are_quantities(truth: NDArray[Any], guesses: Sequence[NDArray[Any]]) -> bool:
     values, counts = np.unique(truth, return_counts=True)
-    gapped = values[-1] - values[0] >= 2 * len(values)
+    span = (values[-1] - values[0] + 1) / len(values)
+    # Prices rarely repeat; counts and ages thin out towards their largest values.
+    scattered = span >= (2 if guesses else 1.1) and np.median(counts) < 5
+    thinning = counts[-max(3, len(counts) // 10) :].mean() <= min(5, counts.max() / 5)
+    quantities = scattered or thinning
     if guesses:
         wrong = guesses[0] != truth
-        # Quantities miss by a little; class numbers miss by as much as two rows differ.
+        # Quantities miss by a little; class numbers hit exactly, or miss by as much as two rows differ.
         near = wrong.any() and np.median(np.abs(guesses[0] - truth)[wrong]) < 0.5 * truth.std()
-        if wrong.mean() > 0.5 and near:
-            return True
-        if wrong.mean() < 0.8 and not near and not gapped:
+        if not near and span < 2 and 1 - wrong.mean() > 3 * np.sum((counts / len(truth)) ** 2):
             return False
-    if not guesses or (guesses[0] != truth).mean() > 0.5:
-        # Prices rarely repeat; counts and ages thin out towards their largest values.
-        thinning = counts[-max(3, len(counts) // 10) :].mean() <= min(5, counts.max() / 5)
-        if (gapped and np.median(counts) < 5) or len(values) > len(truth) / 2 or thinning:
-            return True
+        quantities = scattered or (wrong.mean() > 0.5 and (near or thinning))
+    if quantities:
+        return True
     raise InputError(
         f"The truth holds {len(values):,} different whole numbers, which could be classes or quantities. "
         "Set `task` to multiclass or regression."

@@ -30,7 +30,7 @@ class Units:
             return np.bincount(self.codes, values, self.size).astype(float, copy=False)
         return np.broadcast_to(1.0, self.size) if values is None else values
 
-    def by_class(self, truth: Codes, classes: int, weights: Floats | None) -> tuple[Floats, Floats]:
+    def by_class(self, truth: Rows, classes: int, weights: Floats | None) -> tuple[Floats, Floats]:
         copies, totals = self.copies, np.ones(len(truth)) if weights is None else weights
         if self.codes is not None:
             pairs = factorize(self.codes.astype(np.int64) * classes + truth)

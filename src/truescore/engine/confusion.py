@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from truescore.data.arrays import Codes, Floats, Mask
+from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.predictions import Reads
 from truescore.engine.scored import Scored, table_of
 
@@ -70,12 +70,12 @@ class Confusion:
         return Confusion(np.stack([counts.tn, counts.tp])[order], missed, missed[::-1], np.ones(2, bool), positive)
 
 
-def tally_confusion(scored: Scored, totals: Callable[[str, Codes, int], Floats]) -> Confusion:
+def tally_confusion(scored: Scored, totals: Callable[[str, Rows, int], Floats]) -> Confusion:
     """`totals` sums the rows' weights by cell, exactly or in each draw."""
     truth, labels, size = scored.data.truth, scored.read("labels"), len(scored.data.classes)
     if size <= _MOST_FOR_A_MATRIX:
-        cells = scored.once("pairs", lambda: (truth * size + labels).astype(np.uint8))
-        matrix = totals("pairs", cells.astype(np.int32), size * size).reshape(size, size, -1)
+        cells = scored.once("pairs", lambda: truth.astype(np.uint8) * np.uint8(size) + labels.astype(np.uint8))
+        matrix = totals("pairs", cells, size * size).reshape(size, size, -1)
         errors = matrix * (1 - np.eye(size))[:, :, None]
         right, missed, mistaken = matrix[np.arange(size), np.arange(size)], errors.sum(axis=1), errors.sum(axis=0)
     else:

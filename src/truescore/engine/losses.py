@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from truescore.data.arrays import Codes, Floats
+from truescore.data.arrays import Floats, Rows
 from truescore.data.predictions import Reads
 from truescore.engine.scored import Scored, table_of
 
@@ -58,7 +58,7 @@ def weighted_median(values: Floats, weights: Floats | None) -> float:
     """Midway between two values where the weight splits evenly, so that whole weights act as repeated rows."""
     if weights is None:
         return float(np.median(values))
-    order = np.argsort(values)
+    order = np.arange(len(values)) if (values[1:] >= values[:-1]).all() else np.argsort(values)
     share = np.cumsum(weights[order]) / weights.sum()
     return float(values[order[np.searchsorted(share, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
 
@@ -72,14 +72,14 @@ class Calibration:
     reads: ClassVar[Reads] = "probabilities"
 
     @staticmethod
-    def rows(scored: Scored) -> tuple[Codes, Floats, Floats]:
+    def rows(scored: Scored) -> tuple[Rows, Floats, Floats]:
         """Each row's bin, probability and outcome: of the positive class, or of the likeliest of several."""
         stated = scored.read("probabilities")
         if stated.ndim == 1:
             happened = scored.data.truth == scored.data.positive
         else:
             happened, stated = stated.argmax(axis=1) == scored.data.truth, stated.max(axis=1)
-        bins = (stated * CALIBRATION_BINS).astype(np.int32)
+        bins = np.multiply(stated, CALIBRATION_BINS, out=np.empty(len(stated), np.uint8), casting="unsafe")
         return np.minimum(bins, CALIBRATION_BINS - 1, out=bins), stated, happened - stated
 
     @staticmethod

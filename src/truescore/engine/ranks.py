@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from truescore.data.arrays import Codes, Floats, Mask, Rows
+from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.predictions import Predictions, Reads, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.confusion import Counts
@@ -126,17 +126,32 @@ class Contest:
 
     # With many classes, keeping every class's sorted scores and cells would outweigh the input.
     def sorted(self, scored: Scored) -> SortedScores:
-        return scored.once((self, "sorted"), lambda: sort_scores(*self.inputs(scored)), scored.data.task == "binary")
+        return scored.once((self, "sorted"), lambda: self._sorted(scored), scored.data.task == "binary")
 
-    def cells(self, scored: Scored) -> tuple[Codes, int]:
+    def cells(self, scored: Scored) -> tuple[Rows, int]:
         """Each row's bin and class, and the number of such cells."""
         return scored.once((self, "cells"), lambda: self._cells(scored), scored.data.task == "binary")
 
-    def _cells(self, scored: Scored) -> tuple[Codes, int]:
+    def _sorted(self, scored: Scored) -> SortedScores:
+        if not self._is_constant(scored):
+            return sort_scores(*self.inputs(scored))
+        positives = scored.data.class_totals[self.label]
+        weights = np.array([scored.data.total - positives, positives])
+        return sort_scores(np.array([False, True])[weights > 0], np.zeros(2)[weights > 0], weights[weights > 0])
+
+    def _is_constant(self, scored: Scored) -> bool:
+        """The baseline's scores are one value, which needs neither sorting nor bins."""
+        return self.rival is None and not scored.read("scores").strides[0] and len(scored.data) > 1
+
+    def _cells(self, scored: Scored) -> tuple[Rows, int]:
+        if self._is_constant(scored):
+            return (scored.data.truth == self.label).view(np.uint8), 2
         # Only where negatives fall among positives matters, so the edges are positives' scores: all of them if few.
         is_positive, scores, _ = self.inputs(scored)
         positives = self.sorted(scored).positives if scored.data.task == "binary" else np.sort(scores[is_positive])
-        edges = np.unique(positives[spread_ranks(len(positives), _EDGES)])
+        edges = np.unique(
+            positives[spread_ranks(len(positives), _EDGES if len(scored.data.classes) <= 10 else _EDGES // 4)]
+        )
         padded = np.full(1 << len(edges).bit_length(), np.inf)
         padded[: len(edges)] = edges
         cells = np.empty(len(scores), np.int32)
@@ -147,7 +162,7 @@ class Contest:
         )
         return cells, 4 * len(edges) + 2
 
-    def binned(self, scored: Scored, cells: Codes, size: int) -> Floats:
+    def binned(self, scored: Scored, cells: Rows, size: int) -> Floats:
         """The fields of Ranks as the bins give them, at the rows' own weights."""
         weights, state = scored.data.weights, np.zeros((4, 1))
         totals = table_of(None, cells, None if weights is None else weights[self.rows(scored)], (1, size))

@@ -9,6 +9,7 @@ import numpy as np
 from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.predictions import Output, Predictions, Reads
 from truescore.engine import kernels
+from truescore.engine.threads import spans
 
 Value = TypeVar("Value")
 
@@ -62,13 +63,16 @@ class Scored(Memo):
         return Scored(part, self.output.take(rows) if name is None else part.models[name])
 
 
-def table_of(blocks: Codes | None, cells: Codes | None, weights: Floats | None, shape: tuple[int, int]) -> Floats:
+def table_of(blocks: Codes | None, cells: Rows | None, weights: Floats | None, shape: tuple[int, int]) -> Floats:
     """The rows' total weight in each block and cell."""
     table = np.zeros(shape)
-    kernels.tabulate(
-        kernels.NO_CODES if blocks is None else blocks,
-        kernels.NO_CODES if cells is None else np.ascontiguousarray(cells),
-        kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights),
-        table,
-    )
+    rows = max(len(array) for array in (blocks, cells, weights) if array is not None)
+    # In pieces, so that widening a narrow or constant array never copies all of it.
+    for span in spans(rows, 1 << 17):
+        kernels.tabulate(
+            kernels.NO_CODES if blocks is None else blocks[span],
+            kernels.NO_CODES if cells is None else np.ascontiguousarray(cells[span], np.int32),
+            kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights[span]),
+            table,
+        )
     return table

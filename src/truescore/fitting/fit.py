@@ -9,7 +9,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.pipeline import Pipeline
 
 from truescore.data.arrays import Rows
@@ -99,7 +99,9 @@ class JobRun:
                 self.stack.append(self._fit_step(fit.steps[depth - 1], step, _own(arguments, step_name)))
         self.stack[len(first) + 1 :] = []
         X, start = self._training_input(), perf_counter()
-        final.fit(X, *self._target(), **(_own(arguments, name) if stepwise else arguments))
+        with config_context(skip_parameter_validation=True) if fit.candidate.validated else nullcontext():
+            final.fit(X, *self._target(), **(_own(arguments, name) if stepwise else arguments))
+        fit.candidate.validated = True
         seconds = perf_counter() - start + sum(step.seconds for step in self.stack)
         return _Model(final, estimator if stepwise else None, seconds, fit.size)
 

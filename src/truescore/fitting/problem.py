@@ -68,11 +68,22 @@ class Problem:
         return arguments
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Candidate:
     base: Any
     params: Mapping[str, Any] = field(default_factory=dict)
+    # Once a fit has accepted the parameters, later fits need not check them again.
+    validated: bool = False
+    _template: Any = None
 
     def build(self) -> Any:
+        """A fresh, unfitted estimator. Cloning costs a sixth of a tiny fit, so one of plain values is copied instead."""
+        if self._template is not None:
+            return copy(self._template)
         estimator = clone(self.base)
-        return estimator.set_params(**clone(dict(self.params), safe=False)) if self.params else estimator
+        estimator = estimator.set_params(**clone(dict(self.params), safe=False)) if self.params else estimator
+        if type(estimator).__module__.startswith("sklearn.") and all(
+            isinstance(v, str | int | float | None) for v in vars(estimator).values()
+        ):
+            self._template = copy(estimator)
+        return estimator

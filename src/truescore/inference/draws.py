@@ -37,7 +37,7 @@ class Draws(Memo):
     def count(self) -> int:
         return int(self.weights.shape[1])
 
-    def totals(self, key: Hashable, cells: Codes | None, size: int, values: Floats | None = None) -> Floats:
+    def totals(self, key: Hashable, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
         """Each cell's weighted sum of `values` in each draw. `key` names the cells and values."""
         table = table_of(self.blocks, cells, _product(self.moving, values), (len(self.weights), size))
         totals = np.zeros((size, self.count))
@@ -88,7 +88,7 @@ class Remainder(Draws):
     whole: Draws | None = None
     left_out: Rows | None = None
 
-    def totals(self, key: Hashable, cells: Codes | None, size: int, values: Floats | None = None) -> Floats:
+    def totals(self, key: Hashable, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
         whole, rows = self.whole, self.left_out
         assert whole is not None and rows is not None
         everything = whole.once(key, lambda: whole.totals(key, cells, size, values))

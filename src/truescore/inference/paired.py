@@ -12,6 +12,7 @@ from truescore.engine.confusion import Confusion
 from truescore.engine.losses import MeanLoss
 from truescore.engine.ranks import Ranking
 from truescore.engine.scored import Scored
+from truescore.engine.threads import spans
 from truescore.inference import classic
 from truescore.inference.draws import Draws, extreme
 from truescore.inference.estimate import Difference, NoInterval, Settings
@@ -133,26 +134,28 @@ class _Test:
         units = self.scored.data.units
         if units.count < MIN_UNITS:
             raise NoInterval(f"a test needs {MIN_UNITS} {units.kind}, and there are {units.count}")
-        pulls = self._pulls(need, self.scored)
-        pulls -= self._pulls(need, reference)
-        count = units.count
+        own, other = self._pulls(need, self.scored), self._pulls(need, reference)
+        count, squares = units.count, 0.0
         if units.kind == "time blocks":
-            pulls, count = (
-                np.bincount(np.arange(units.size) * _TIME_BLOCKS // units.size, pulls).astype(float),
+            longer = np.arange(units.size) * _TIME_BLOCKS // units.size
+            count, squares = (
                 _TIME_BLOCKS,
+                float(np.sum(np.bincount(longer, own(slice(None)) - other(slice(None))) ** 2)),
             )
-        squares = np.einsum("i,i", pulls, pulls if units.copies is None else pulls / units.copies)
+        else:
+            for span in spans(units.size, 1 << 15):
+                pulls = own(span) - other(span)
+                squares += np.einsum("i,i", pulls, pulls if units.copies is None else pulls / units.copies[span])
         return float(np.sqrt(squares * count / (count - 1) * self.settings.inflation)), count - 1
 
-    def _pulls(self, need: MeanLoss, scored: Scored) -> Floats:
-        """How much each unit moves the metric, to first order."""
-        loss, size = unit_losses(need, scored, scored.data.units.totals)
+    def _pulls(self, need: MeanLoss, scored: Scored) -> Callable[[slice], Floats]:
+        """How much each unit in a span moves the metric, to first order."""
+        loss, size = unit_losses(need, scored)
         mean = float(scored.summary(need)[0])
         step = mean * 1e-4
         slope = np.diff(self.metric.compute(np.array([mean - step, mean + step])))[0] / (2 * step) if step else 0.0
-        pulls: Floats = loss - mean * (size if size.strides[0] else 1.0)
-        pulls *= slope / need.denominator(scored)
-        return pulls
+        scale = float(slope / need.denominator(scored))
+        return lambda span: (loss[span] - mean * size[span]) * scale
 
 
 def holm(p_values: Floats) -> Floats:

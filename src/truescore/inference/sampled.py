@@ -131,7 +131,7 @@ class SampledMean(Sampled):
     def _extremes(self) -> dict[int, tuple[float, float]]:
         """The loss and size of the unit that pulls the mean up most, and of the one that pulls it down most."""
         units = self.scored.data.units
-        loss, size = unit_losses(self.need, self.scored, units.totals)
+        loss, size = unit_losses(self.need, self.scored)
         if units.copies is not None:
             loss, size = loss / units.copies, size / units.copies
         pull = loss - self.scored.summary(self.need)[0] * size if size.strides[0] else loss
@@ -140,9 +140,9 @@ class SampledMean(Sampled):
         return {PESSIMISTIC: (max(loss[worst], floor), size[worst]), OPTIMISTIC: (loss[best], size[best])}
 
 
-def unit_losses(need: MeanLoss, scored: Scored, totals: Any) -> tuple[Floats, Floats]:
+def unit_losses(need: MeanLoss, scored: Scored) -> tuple[Floats, Floats]:
     """Each unit's total loss and total size."""
-    data, sizes = scored.data, need.sizes(scored)
+    data, sizes, totals = scored.data, need.sizes(scored), scored.data.units.totals
     return totals(data.weighted(need.losses(scored))), totals(data.weights if sizes is None else data.weighted(sizes))
 
 

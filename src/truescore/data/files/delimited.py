@@ -8,6 +8,7 @@ from functools import cache
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from truescore.data.files.source import ReadOptions, Source, find_header, lazy_source
@@ -114,8 +115,14 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
         known = starts()
         return known[row] if known and row < len(known) else first_line + row
 
-    source = lazy_source(scan({}), names, text.count(b"\n") - first_line + 2)
+    source = lazy_source(scan({}), names, _newlines(text) - first_line + 2)
     return replace(source, read=read, line=line, place="line", decimal=_decimal_mark(body, separator))
+
+
+def _newlines(text: bytes) -> int:
+    """Several times faster than bytes.count."""
+    chars = np.frombuffer(text, np.uint8)
+    return sum(int(np.count_nonzero(chars[at : at + _SAMPLE] == ord("\n"))) for at in range(0, len(chars), _SAMPLE))
 
 
 def _number_type(body: list[list[str]], column: int) -> type[pl.DataType] | None:

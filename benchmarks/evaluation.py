@@ -1,0 +1,166 @@
+"""Evaluating predictions, beside the fastest peers: python benchmarks/evaluation.py"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import polars_ds
+import rapidstats
+import scors
+from sklearn import metrics as sk
+from timing import binary_rows, duration, faster, header, in_process, row, seconds, within
+
+import truescore as ts
+
+HERE = str(Path(__file__).parent)
+PRELUDE = f"import sys; sys.path.insert(0, {HERE!r}); import timing, time, psutil, resource\n"
+
+
+def ten_values(y: np.ndarray, p: np.ndarray) -> list[float]:
+    labels = (p >= 0.5).astype(int)
+    of_labels = (
+        sk.accuracy_score,
+        sk.balanced_accuracy_score,
+        sk.precision_score,
+        sk.recall_score,
+        sk.f1_score,
+        sk.matthews_corrcoef,
+    )
+    of_scores = (sk.roc_auc_score, sk.average_precision_score, sk.log_loss, sk.brier_score_loss)
+    return [metric(y, labels) for metric in of_labels] + [metric(y, p) for metric in of_scores]
+
+
+def roc_auc() -> None:
+    y, p = binary_rows(10_000_000)
+    small, frame = y.astype(np.uint8), pl.DataFrame({"y": y.astype(np.uint32), "p": p})
+    peers = {
+        "rapidstats": lambda: rapidstats.metrics.roc_auc(small, p),
+        "scors": lambda: scors.roc_auc(small, p),
+        "polars-ds": lambda: frame.select(polars_ds.query_roc_auc("y", "p")).item(),
+    }
+    assert all(abs(peer() - ts.metrics.roc_auc(y, p)) < 1e-6 for peer in peers.values())
+    ours, sort, *others = seconds(lambda: ts.metrics.roc_auc(y, p), lambda: np.sort(p), *peers.values())
+    faster("ROC AUC, 10 million rows", ours, min(others), list(peers)[int(np.argmin(others))], 7)
+    within("The same, against one sort", ours, sort, "`np.sort`", 1.8)
+    y, p = binary_rows(200)
+    ours, peer = seconds(lambda: ts.metrics.roc_auc(y, p), lambda: sk.roc_auc_score(y, p), each=300)
+    faster("One ROC AUC call, 200 rows", ours, peer, "scikit-learn", 50)
+
+
+def intervals() -> None:
+    y, p = binary_rows(100_000)
+    (ours,) = seconds(lambda: ts.evaluate(y, y_score=p, metrics=["roc_auc", "average_precision"]), rounds=15)
+    code = "import rapidstats; y, p = timing.binary_rows(100_000)\n"
+    code += "print(timing.seconds(lambda: rapidstats.Bootstrap(1000, seed=0).roc_auc(y, p), rounds=3)[0])"
+    peer = float(in_process("-c", PRELUDE + code)[0])
+    faster("ROC AUC and average precision with intervals, 100,000 rows", ours, peer, "rapidstats, AUC alone,", 60)
+
+
+def whole_evaluation() -> None:
+    (y, p), (many_y, many_p) = binary_rows(1_000_000), binary_rows(10_000_000)
+    rng = np.random.default_rng(1)
+    region, other = rng.integers(0, 20, len(y)), np.clip(p + rng.normal(0, 0.1, len(y)), 0.001, 0.999)
+    # Five slices are truly weak, since confirming a weak slice takes the most draws.
+    other = np.where(region < 5, np.clip(other + rng.normal(0, 0.2, len(y)), 0.001, 0.999), other)
+    ours, peer, large, sliced = seconds(
+        lambda: ts.evaluate(y, y_score=p),
+        lambda: ten_values(y, p),
+        lambda: ts.evaluate(many_y, y_score=many_p),
+        lambda: ts.evaluate(y, y_score={"old": p, "new": other}, by={"region": region}),
+    )
+    faster(
+        "The whole binary evaluation with intervals, 1 million rows", ours, peer, "scikit-learn, ten bare values,", 6
+    )
+    within("The same, 10 million rows", large, ours, "1 million rows", 14)
+    code = "import truescore as ts; y, p = timing.binary_rows(10**7); ts.evaluate(y[:999], y_score=p[:999])\n"
+    code += "print(psutil.Process().memory_info().rss); ts.evaluate(y, y_score=p)"
+    before, peak = in_process("-c", PRELUDE + code)
+    row(
+        "Its memory beyond the input",
+        f"{(peak - int(before)) / 1e9:.2f} GB",
+        "",
+        "",
+        "under 1 GB",
+        peak - int(before) < 1e9,
+    )
+    within("Two models and 20 slices, 1 million rows", sliced, ours, "one plain evaluation", 10)
+    with tempfile.TemporaryDirectory() as folder:
+        result, page, start = ts.evaluate(y, y_score=p), Path(folder, "page.html"), time.perf_counter()
+        result.save_html(page)
+        took, size = time.perf_counter() - start, page.stat().st_size
+    row(
+        "The page for 1 million rows",
+        f"{duration(took)}, {size / 1e3:.0f} kB",
+        "",
+        "",
+        "under 5 s and 1 MB",
+        took < 5 and size < 1e6,
+    )
+
+
+def other_tasks() -> None:
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 100, 100_000)
+    p = ts.softmax(rng.normal(size=(len(y), 100)) + 2.5 * (y[:, None] == np.arange(100)))
+
+    def multiclass() -> list[float]:
+        labels = p.argmax(axis=1)
+        values = [metric(y, labels) for metric in (sk.accuracy_score, sk.balanced_accuracy_score, sk.matthews_corrcoef)]
+        values += [sk.f1_score(y, labels, average=average) for average in ("macro", "weighted")]
+        return [*values, sk.roc_auc_score(y, p, multi_class="ovr"), sk.log_loss(y, p), sk.brier_score_loss(y, p)]
+
+    ours, peer = seconds(lambda: ts.evaluate(y, y_score=p), multiclass, rounds=3)
+    faster("100 classes with intervals, 100,000 rows", ours, peer, "scikit-learn, eight bare values,")
+    truth = rng.normal(100, 10, 1_000_000)
+    guess = truth + rng.normal(0, 5, len(truth))
+    four = (sk.root_mean_squared_error, sk.mean_absolute_error, sk.r2_score, sk.mean_absolute_percentage_error)
+    ours, peer = seconds(lambda: ts.evaluate(truth, guess), lambda: [metric(truth, guess) for metric in four])
+    row(
+        "Regression with intervals, 1 million rows",
+        duration(ours),
+        f"scikit-learn, four bare values, {duration(peer)}",
+        f"{ours / peer:.1f}× the time",
+    )
+
+
+def command() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(path: str) -> None:
+            subprocess.run([sys.executable, "-m", "truescore", "evaluate", path], check=True, capture_output=True)
+
+        def write(rows: int) -> pl.DataFrame:
+            y, p = binary_rows(rows)
+            frame = pl.DataFrame({"y_true": y, "y_score": p, "other": p[::-1].round(4)})
+            frame.write_csv(f"{folder}/p.csv")
+            frame.write_parquet(f"{folder}/p.parquet")
+            return frame
+
+        write(500)
+        ours, peer = seconds(
+            lambda: run(f"{folder}/p.csv"), lambda: subprocess.run([sys.executable, "-c", "import sklearn.metrics"])
+        )
+        within("The command on a small file", ours, peer, "`import sklearn.metrics`", 1.2)
+        fresh = {"NUMBA_CACHE_DIR": f"{folder}/compiled"}
+        (first,) = seconds(lambda: in_process("-m", "truescore", "evaluate", f"{folder}/p.csv", env=fresh), rounds=1)
+        row("Its first run, which compiles", duration(first), "", "", "under 15 s", first < 15)
+        write(10_000_000)
+        for kind in ("csv", "parquet"):
+            # The peer is a process too, so both pay for starting Python.
+            code = f"import polars as pl, truescore as ts; d = pl.read_{kind}('{folder}/p.{kind}', columns=['y_true', 'y_score'])\n"
+            code += "ts.evaluate(d['y_true'], y_score=d['y_score'])"
+            ours, peer = seconds(
+                lambda kind=kind: run(f"{folder}/p.{kind}"), lambda code=code: in_process("-c", code), rounds=3
+            )
+            within(f"The command on 10 million rows of {kind}", ours, peer, "polars' read, then `evaluate`,", 2)
+
+
+if __name__ == "__main__":
+    header()
+    for benchmark in (roc_auc, intervals, whole_evaluation, other_tasks, command):
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            benchmark()
