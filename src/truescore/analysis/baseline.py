@@ -21,7 +21,7 @@ def constant_of(kind: Constant, data: Predictions) -> Any:
     truth, weights = data.truth, data.weights
     match kind:
         case "majority":
-            return np.int32(data.class_totals.argmax())
+            return np.int32((data.class_totals / data.total).round(12).argmax())
         case "positive" | "negative":
             return np.int32((data.positive == 1) == (kind == "positive"))
         case "shares" | "flat":

@@ -68,7 +68,7 @@ def assemble(
     **row_inputs: Any,
 ) -> Predictions:
     """`row_inputs` are those of `describe_rows`."""
-    preds, scores = _by_model(y_pred, y_score)
+    order, preds, scores = _by_model(y_pred, y_score)
     pred_names = {model: _title("y_pred", model) for model in preds}
     score_names = {model: _title("y_score", model) for model in scores}
     check_indexes(
@@ -94,14 +94,16 @@ def assemble(
         raise InputError("`log_target` is for regression. Leave it out, or set `task` to regression.")
     else:
         data = _classification(truth, predicted, scored, task, pos_label, labels, threshold, score_type)
-    return describe_rows(data, **row_inputs)
+    in_order = {model: data.models[model] for model in order if model in data.models}
+    return describe_rows(replace(data, models=in_order), **row_inputs)
 
 
 def _title(argument: str, model: str) -> str:
     return f"`{argument}`" if model == LONE_MODEL else f"`{argument}` of {quote(model)}"
 
 
-def _by_model(y_pred: Any, y_score: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def _by_model(y_pred: Any, y_score: Any) -> tuple[list[str], dict[str, Any], dict[str, Any]]:
+    """The models in order, their labels and their scores. None in a mapping only holds a model's place."""
     if len(columns := frame_columns(y_pred) or {}) > 1:
         y_pred = columns
     names = list(dict.fromkeys(str(key) for given in (y_pred, y_score) if isinstance(given, Mapping) for key in given))
@@ -110,7 +112,7 @@ def _by_model(y_pred: Any, y_score: Any) -> tuple[dict[str, Any], dict[str, Any]
 
     def named(given: Any) -> dict[str, Any]:
         if given is None or isinstance(given, Mapping):
-            return {str(key): value for key, value in (given or {}).items()}
+            return {str(key): value for key, value in (given or {}).items() if value is not None}
         if len(names) > 1:
             raise InputError("With several models, give both `y_pred` and `y_score` as {model name: values}.")
         return {names[0] if names else LONE_MODEL: given}
@@ -118,7 +120,7 @@ def _by_model(y_pred: Any, y_score: Any) -> tuple[dict[str, Any], dict[str, Any]
     preds, scores = named(y_pred), named(y_score)
     if not preds and not scores:
         raise InputError("There is nothing to score. Give predicted labels or numbers as `y_pred`, or `y_score`.")
-    return preds, scores
+    return names or [LONE_MODEL], preds, scores
 
 
 def _regression(truth: Vector, predicted: dict[str, Vector], log_target: str | None) -> Predictions:

@@ -27,7 +27,7 @@ class SortedScores:
 
     def sums(self) -> tuple[float, float, float, float]:
         """The fields of Ranks."""
-        parts = in_threads(self._merge, spans(len(self.positives), _CHUNK), len(self.positives))
+        parts = in_threads(self._merge, spans(len(self.positives), _CHUNK // 4), len(self.positives))
         weighted = len(self.positive_tail) > 0
         positives = self.positive_tail[0] if weighted else len(self.positives)
         negatives = self.negative_tail[0] if weighted else len(self.negatives)

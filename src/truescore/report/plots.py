@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from truescore.report.charts import classification, estimates, regression, search
+from truescore.report.charts import classification, estimates, regression, search, style
 from truescore.report.wording import Document
 
 
@@ -56,6 +56,6 @@ class Plots:
 
     def probabilities(self, rows: int | Iterable[int], ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """The class probabilities of any rows, given by their positions in the input."""
-        listed, ax = self._rows(rows, model), _axes(ax)
+        listed, ax = self._rows(rows, style.chosen(self._document, model)[0]), _axes(ax)
         classification.probability_bars(ax, listed)
         return ax

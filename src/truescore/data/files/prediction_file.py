@@ -58,6 +58,24 @@ def read_predictions(path: str, request: Request, options: ReadOptions) -> Loade
     return _Reader(path, table, solution, request).read()
 
 
+@dataclass(frozen=True)
+class _Spec:
+    """One --pred, --score or --proba."""
+
+    kind: str
+    name: str
+    column: str
+
+    @staticmethod
+    def read(kind: str, text: str, table: Table) -> "_Spec":
+        name, sign, column = text.partition("=")
+        return _Spec(kind, name, column) if sign and (kind == "proba" or not table.get(text)) else _Spec(kind, "", text)
+
+    @property
+    def default_name(self) -> str:
+        return (self.column.strip(" _.") or LONE_MODEL) if self.kind == "proba" else self.column.strip()
+
+
 class _Reader:
     def __init__(self, path: str, table: Table, solution: Table, request: Request) -> None:
         self.path, self.table, self.solution, self.request = path, table, solution, request
@@ -119,35 +137,29 @@ class _Reader:
         return found
 
     def _flagged_models(self) -> dict[str, ModelColumns]:
-        specs = []
-        for kind, spec in self.request.models:
-            name, sign, column = spec.partition("=")
-            if not sign or (kind != "proba" and self.table.get(spec)):
-                name, column = "", spec
-            specs.append((kind, name, column if kind == "proba" else self.table.find(column)))
+        specs = [_Spec.read(kind, text, self.table) for kind, text in self.request.models]
         others = self._beside_the_id(self.table)
         if not specs and self.solution is not self.table and len(others) == 1:
-            specs = [("score" if self._is_score(others[0], self.truth) else "pred", LONE_MODEL, others[0])]
-        self.lone_pair = (
-            len(specs) == 2
-            and not any(name for _, name, _ in specs)
-            and [kind for kind, _, _ in specs].count("pred") == 1
-        )
-        shared = next(column for kind, _, column in specs if kind == "pred") if self.lone_pair else ""
+            specs = [_Spec("score" if self._is_score(others[0], self.truth) else "pred", LONE_MODEL, others[0])]
+        labels = [spec for spec in specs if spec.kind == "pred"]
+        self.lone_pair = len(specs) == 2 and len(labels) == 1 and not any(spec.name for spec in specs)
         models: dict[str, ModelColumns] = {}
-        for kind, name, column in specs:
-            name = name or shared or column.strip(" _.") or LONE_MODEL if kind == "proba" else name or shared or column
+        for spec in specs:
+            name = spec.name or (labels[0] if self.lone_pair else spec).default_name
             model = models.setdefault(name, ModelColumns())
-            if model.pred if kind == "pred" else model.score or model.prefixes:
+            if model.pred if spec.kind == "pred" else model.score or model.prefixes:
                 raise InputError(
-                    f"Model {quote(name)} is given twice. Give each its own name, as in --{kind} NAME={column}."
+                    f"Model {quote(name)} is given twice. Give each its own name, as in --{spec.kind} NAME={spec.column}."
                 )
-            if kind == "proba":
-                model.prefixes = (column,)
-            elif kind == "score" and column.casefold() == "prediction_score" and self.layout.tool == "PyCaret":
-                model.confidence, model.pred = column, model.pred or self.table.get("prediction_label")
+            if spec.kind == "proba":
+                model.prefixes = (spec.column,)
             else:
-                setattr(model, kind, column)
+                setattr(model, spec.kind, self.table.find(spec.column))
+        # PyCaret's score belongs to the predicted class, also when it is named as a score.
+        for known in self.layout.models.values():
+            for model in models.values():
+                if known.confidence and model.score == known.confidence:
+                    model.pred, model.score, model.confidence = model.pred or known.pred, None, known.confidence
         return models
 
     def _home(self, name: str) -> tuple[Table, str]:
@@ -234,7 +246,11 @@ class _Reader:
                 y_score |= {} if scores is None else {name: scores}
         if not y_pred and not y_score:
             raise self._ambiguous("predictions", self.truth)
-        return {"y_true": truth, "y_pred": y_pred or None, "y_score": y_score or None}
+        return {
+            "y_true": truth,
+            "y_pred": {name: y_pred.get(name) for name in self.models} if y_pred else None,
+            "y_score": y_score or None,
+        }
 
     def _class_scores(
         self, model: ModelColumns, truth: pl.Series, predicted: pl.Series | None, arguments: dict[str, Any]
@@ -346,7 +362,7 @@ def _side_by_side(arguments: dict[str, Any], by_candidate: dict[str, Rows]) -> t
     first = next(iter(by_candidate.values()))
     wide = gather(arguments, first)
     for argument in ("y_pred", "y_score"):
-        given = arguments[argument] or {}
+        given = {model: column for model, column in (arguments[argument] or {}).items() if column is not None}
         wide[argument] = {
             name if len(given) == 1 else f"{model}, {name}": column[np.asarray(rows)]
             for model, column in given.items()

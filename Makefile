@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint wheel-check benchmarks studies docs
+
+demo: .venv/.core
+	$(BIN)/truescore demo --html demo.html
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -rs
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The demo, from a built wheel in a clean environment outside the checkout.
+wheel-check:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(PYTHON) -m venv "$$scratch/env"; \
+	"$$scratch/env/bin/pip" wheel --quiet --no-deps --wheel-dir "$$scratch" .; \
+	"$$scratch/env/bin/pip" install --quiet --no-compile --constraint constraints.txt "$$scratch"/*.whl; \
+	cd "$$scratch"; env/bin/truescore demo --html demo.html > demo.txt; \
+	grep "is better than" demo.txt; grep -q "<svg" demo.html
+
+benchmarks: .venv/.bench
+	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/fitting.py
+
+studies: .venv/.core
+	$(BIN)/python studies/intervals.py
+	$(BIN)/python studies/decisions.py
+	$(BIN)/python studies/fitting.py
+
+docs: .venv/.core
+	$(BIN)/python docs/write_metrics.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@

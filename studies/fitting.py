@@ -1,0 +1,139 @@
+"""Coverage and false verdicts of cross-validation, and the bias of search: python studies/fitting.py
+
+The true value is the score of the model fitted on all rows, measured on 20,000 new ones.
+"""
+
+from functools import partial
+
+import numpy as np
+from common import covers, percent, replicate, row, table
+from scipy import stats
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import truescore as ts
+
+TREE = DecisionTreeClassifier(random_state=0)
+
+
+def sample(rng, rows, regression=False, groups=0, features=6, signal=1.0):
+    def noise(*shape):
+        own = rng.normal(size=(rows, *shape))
+        return (own + rng.normal(size=(rows // groups, *shape)).repeat(groups, axis=0)) / np.sqrt(2) if groups else own
+
+    X = noise(features)
+    y = signal * (X[:, 0] + X[:, 1]) + noise()
+    return X, y if regression else (y > 0).astype(int), np.arange(rows) // groups if groups else None
+
+
+def true_score(rng, model, metric, **shape):
+    X, y, _ = sample(rng, 20_000, **shape)
+    return getattr(ts.metrics, metric)(y, model.predict_proba(X)[:, 1] if metric == "roc_auc" else model.predict(X))
+
+
+def coverage(rng, seed, model, rows, repeats=1, **shape):
+    X, y, groups = sample(rng, rows, **shape)
+    names = ["rmse", "r2"] if shape.get("regression") else ["roc_auc", "accuracy"]
+    study = ts.cross_validate(
+        model, X, y, cv=ts.Scheme(repeats=repeats), groups=groups, metrics=names, random_state=seed
+    )
+    final, results = clone(model).fit(X, y), []
+    for name in names:
+        truth, scores = true_score(rng, final, name, **shape), study.folds[name].drop_nans().to_numpy()
+        half = 1.96 * scores.std(ddof=1) / np.sqrt(len(scores))
+        results += [
+            covers(study[name].low, study[name].high, truth),
+            covers(scores.mean() - half, scores.mean() + half, truth),
+        ]
+    return results
+
+
+def false_verdicts(rng, seed, model, rows, repeats=1, **shape):
+    """Two learners, each given one of two equally useful features and the same useless ones."""
+    X, y, groups = sample(rng, rows, **shape)
+    names = ["rmse", "r2"] if shape.get("regression") else ["roc_auc", "accuracy"]
+    models = {
+        name: make_pipeline(make_column_transformer(("passthrough", [own, 2, 3])), clone(model))
+        for name, own in (("a", 0), ("b", 1))
+    }
+    study = ts.cross_validate(
+        models, X, y, cv=ts.Scheme(repeats=repeats), groups=groups, metrics=names, random_state=seed
+    )
+    by_model = {name: study.folds[name].to_numpy().reshape(2, -1) for name in names}
+    return [
+        v
+        for name in names
+        for v in (
+            study.compare("a", "b")[name].verdict != "inconclusive",
+            stats.ttest_rel(*by_model[name]).pvalue < 0.05,
+        )
+    ]
+
+
+def search(rng, seed, signal):
+    X, y, _ = sample(rng, 100, features=10, signal=signal)
+    grid = {"max_depth": [1, 2, 4], "max_features": [1, 3], "random_state": range(4)}
+    nested, flat = (
+        ts.search(TREE, grid, X, y, scoring="accuracy", nested=nest, random_state=seed) for nest in (True, False)
+    )
+    truth = true_score(rng, nested.best_estimator, "accuracy", features=10, signal=signal) if signal else 0.5
+    errors = [value - truth for value in (nested.expected.value, flat.expected.value, nested.tuning_score)]
+    return [*errors, *(covers(found.expected.low, found.expected.high, truth) for found in (nested, flat))]
+
+
+CELLS = {
+    "Logistic regression, 100 rows": {"model": LogisticRegression(), "rows": 100},
+    "A full tree, 200 rows": {"model": TREE, "rows": 200},
+    "Nearest neighbour, 200 rows": {"model": KNeighborsClassifier(1), "rows": 200},
+    "Logistic regression, 4 repeats": {"model": LogisticRegression(), "rows": 100, "repeats": 4},
+    "A full tree, 4 repeats": {"model": TREE, "rows": 200, "repeats": 4},
+    "Logistic regression, 40 groups of 5": {"model": LogisticRegression(), "rows": 200, "groups": 5},
+    "Ridge regression, 100 rows": {"model": Ridge(), "rows": 100, "regression": True},
+    "A full regression tree, 200 rows": {
+        "model": DecisionTreeRegressor(random_state=0),
+        "rows": 200,
+        "regression": True,
+    },
+}
+KNOWN_MISS = {
+    "Known miss: ridge, 50 features, 100 rows": {"model": Ridge(), "rows": 100, "regression": True, "features": 50}
+}
+
+if __name__ == "__main__":
+    columns = ("Learner and data", "ROC AUC or RMSE", "Accuracy or R²")
+    table("Coverage of cross-validation: default (mean ± 1.96 sd / √folds)", *columns)
+    for title, cell in (CELLS | KNOWN_MISS).items():
+        rates = np.array([percent(column) for column in replicate(partial(coverage, **cell), 400).T]).reshape(-1, 2)
+        row(
+            title,
+            *(f"{ours:.1f} ({usual:.0f})" for ours, usual in rates),
+            met=title in KNOWN_MISS or rates[:, 0].min() >= 92,
+        )
+    table("False verdicts between learners: default (t-test on the folds)", *columns)
+    for title, cell in CELLS.items():
+        rates = np.array([percent(column) for column in replicate(partial(false_verdicts, **cell), 300).T]).reshape(
+            -1, 2
+        )
+        row(title, *(f"{ours:.1f} ({usual:.0f})" for ours, usual in rates), met=rates[:, 0].max() <= 7.5)
+    table(
+        "Search of 24 trees on 100 rows: bias in accuracy, and coverage",
+        "Data",
+        "Nested",
+        "Not nested",
+        "Tuning score",
+        "Nested covers",
+        "Not nested covers",
+    )
+    for title, signal, times in (("Pure noise", 0.0, 1000), ("With signal", 1.0, 300)):
+        results = replicate(partial(search, signal=signal), times)
+        bias, covered = results[:, :3].mean(axis=0), [percent(column) for column in results[:, 3:].T]
+        row(
+            title,
+            *(f"{value:+.3f}" for value in bias),
+            *covered,
+            met=covered[0] >= 90 and (bool(signal) or abs(bias[0]) <= 0.01),
+        )

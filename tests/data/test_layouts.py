@@ -1,0 +1,105 @@
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from samples import binary, blurred
+from sklearn.metrics import log_loss, roc_auc_score
+
+Y, P = binary(90)
+P = P.round(4)
+ROW, TRUTH, CALLED = np.arange(90), np.array(["no", "yes"])[Y], np.array(["no", "yes"])[(P >= 0.5) * 1]
+LAYOUTS = {
+    "tidymodels": {".pred_class": CALLED, ".pred_no": 1 - P, ".pred_yes": P, "churn": TRUTH, "age": ROW},
+    "mlr3": {"row_ids": ROW, "truth": TRUTH, "response": CALLED, "prob.yes": P, "prob.no": 1 - P},
+    "H2O": {"predict": (P >= 0.3) * 1, "p0": 1 - P, "p1": P, "churn": Y},
+    "PyCaret 3": {"churn": TRUTH, "prediction_label": CALLED, "prediction_score": np.maximum(P, 1 - P)},
+    "PyCaret 3, own threshold": {
+        "churn": Y,
+        "prediction_label": (P >= 0.3) * 1,
+        "prediction_score": np.where(P >= 0.3, P, 1 - P),
+    },
+    "PyCaret 3, raw scores": {
+        "churn": TRUTH,
+        "prediction_label": CALLED,
+        "prediction_score_0": 1 - P,
+        "prediction_score_1": P,
+    },
+    "PyCaret 4": {"churn": TRUTH, "prediction_label": CALLED, "prediction_score": P},
+    "PyCaret 2": {"churn": TRUTH, "Label": CALLED, "Score": np.maximum(P, 1 - P)},
+    "AutoGluon": {"no": 1 - P, "yes": P, "churn": TRUTH},
+    "AutoGluon, one column": {"1": P, "churn": Y},
+    "plain": {"y_true": Y, "y_pred": (P >= 0.5) * 1, "y_score": P},
+}
+
+
+@pytest.mark.parametrize("tool", LAYOUTS)
+def test_other_tools_files(cli, tool):
+    pl.DataFrame(LAYOUTS[tool]).write_csv("p.csv")
+    ran = cli("evaluate", "p.csv", "--json", *(["--truth", "churn"] if "churn" in LAYOUTS[tool] else []))
+    assert (ran.value("roc_auc"), ran.value("log_loss")) == approx((roc_auc_score(Y, P), log_loss(Y, P)))
+    assert ran.json["notes"][0].startswith("Columns")
+
+
+def test_rows_repeated_per_candidate_and_resample_are_no_extra_evidence(cli):
+    parts = [
+        pl.DataFrame(
+            {
+                ".pred_yes": p,
+                ".pred_no": 1 - p,
+                ".row": ROW,
+                "churn": TRUTH,
+                "id": f"Repeat{r}",
+                "id2": (ROW + r) % 3,
+                ".config": name,
+            }
+        )
+        for r in (1, 2)
+        for name, p in (("pre0_mod1_post0", P), ("pre0_mod2_post0", blurred(P, 1)))
+    ]
+    pl.concat([parts[0], parts[1].reverse(), *parts[2:]]).write_csv("p.csv")
+    ran = cli("evaluate", "p.csv", "--json")
+    assert (ran.json["rows"], len(ran.json["models"])) == (90, 2)
+    assert ran.value("log_loss", "pre0_mod2_post0") == approx(log_loss(Y, blurred(P, 1)))
+
+
+def test_real_caret_files(cli, shared):
+    table = pl.read_csv(shared / "data/caret_glm.csv")
+    by_fold = [roc_auc_score(fold["obs"] == "female", fold["female"]) for fold in table.partition_by("Resample")]
+    ran = cli("evaluate", shared / "data/caret_glm.csv", "--json")
+    assert (ran.json["positive"], ran.value("roc_auc")) == ("female", approx(np.mean(by_fold)))
+    for flags in ([], ["--truth", "obs", "--pred", "pred", "--proba", ""]):
+        tuned = cli("evaluate", shared / "data/caret_knn_tuned.csv", "--json", *flags).json
+        assert (tuned["rows"], [model["name"] for model in tuned["models"]]) == (333, ["k=5", "k=7"])
+
+
+def test_an_absent_class_completes_the_sum_and_other_numbers_do_not(cli):
+    columns = {
+        "y": list("abab"),
+        "a": [0.6, 0.2, 0.5, 0.1],
+        "b": [0.3, 0.7, 0.2, 0.8],
+        "c": [0.1, 0.1, 0.3, 0.1],
+        "age": [0.9, 0.5, 0.1, 0.4],
+    }
+    pl.DataFrame(columns).write_csv("p.csv")
+    assert cli("evaluate", "p.csv", "--truth", "y", "--proba", "", "--json").json["classes"] == ["a", "b", "c"]
+
+
+def test_labels_that_do_not_come_from_the_scores_need_names(cli):
+    pl.DataFrame({"y": Y, "label": (blurred(P, 3) > 0.5) * 1, "p": P}).write_csv("p.csv")
+    cli("evaluate", "p.csv", "--truth", "y", "--pred", "label", "--score", "p").refused(
+        "two models", "--pred a=label --score b=p"
+    )
+    ran = cli("evaluate", "p.csv", "--truth", "y", "--score", "b=p", "--pred", "a=label", "--json")
+    assert [model["name"] for model in ran.json["models"]] == ["b", "a"]
+
+
+def test_a_submission_joins_its_solution_by_id(cli):
+    pl.DataFrame({"id": ROW, "target": Y, "Usage": "Public"}).write_csv("solution.csv")
+    submission = pl.DataFrame({"ID": ROW, "target": P}).sample(fraction=1, shuffle=True, seed=0)
+    command = ("evaluate", "submission.csv", "--truth-file", "solution.csv", "--on", "id", "--json")
+    submission.write_csv("submission.csv")
+    assert cli(*command).value("roc_auc") == approx(roc_auc_score(Y, P))
+    submission.filter(pl.col("ID") != 17).write_csv("submission.csv")
+    cli(*command).refused("missing", "17")
+    pl.concat([submission, submission.filter(ID=23)]).write_csv("submission.csv")
+    cli(*command).refused("duplicate", "23")

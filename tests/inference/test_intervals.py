@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+from samples import binary, blurred, from_counts
+from scipy import stats
+
+import truescore as ts
+
+
+@pytest.mark.parametrize("matrix", [[[40, 6], [4, 50]], [[30, 0], [0, 30]], np.eye(5, dtype=int) * 20 + 1])
+def test_accuracy_is_clopper_pearson(matrix):
+    found = ts.evaluate(*from_counts(matrix))["accuracy"]
+    exact = stats.binomtest(int(np.trace(matrix)), int(np.sum(matrix))).proportion_ci()
+    assert (found.low, found.high) == approx(exact, abs=0.012)
+
+
+def test_classic_is_wilson_and_mcnemar():
+    y, old = from_counts([[40, 10], [15, 35]])
+    new = np.where(np.arange(100) % 3 == 0, old, y)
+    new[:4] = 1
+    ev = ts.evaluate(y, {"old": old, "new": new}, intervals="classic")
+    assert (ev["old", "recall"].low, ev["old", "recall"].high) == approx(
+        stats.binomtest(35, 50).proportion_ci(method="wilson")
+    )
+    gained, lost = np.sum((new == y) & (old != y)), np.sum((new != y) & (old == y))
+    assert ev.compare("old", "new")["accuracy"].p_value == approx(stats.binomtest(gained, gained + lost).pvalue)
+
+
+def test_losses_are_compared_by_the_paired_t_test():
+    y, old, new = np.random.default_rng(0).normal(size=(3, 5000))
+    found, test = (
+        ts.evaluate(y, {"old": old, "new": new}).compare("old", "new")["mae"],
+        stats.ttest_rel(abs(y - new), abs(y - old)),
+    )
+    assert (found.low, found.high, found.p_value) == approx((*test.confidence_interval(), test.pvalue))
+
+
+def test_a_perfect_score_on_few_rows_is_not_certain():
+    assert ts.evaluate([0] * 10 + [1] * 10, y_score=np.linspace(0, 1, 20))["roc_auc"].low < 0.85
+
+
+@pytest.mark.parametrize("argument", ["groups", "row_id", "time"])
+def test_copies_of_a_row_add_no_evidence(argument):
+    y, p = binary(100)
+    plain = ts.evaluate(y, y_score=p)["roc_auc"]
+    copied = ts.evaluate(y.repeat(20), y_score=p.repeat(20), **{argument: np.arange(100).repeat(20)})["roc_auc"]
+    assert copied.high - copied.low == approx(plain.high - plain.low, rel=0.3 if argument == "time" else 1e-6)
+
+
+def test_weight_scale_and_zero_weights_change_nothing():
+    y, p = binary()
+    weights = np.arange(400) % 4
+    scaled, kept = ts.evaluate(y, y_score=p, sample_weight=weights * 1e9), weights > 0
+    dropped = ts.evaluate(y[kept], y_score=p[kept], sample_weight=weights[kept])
+    assert scaled.frame()["value", "low", "high"].to_numpy() == approx(
+        dropped.frame()["value", "low", "high"].to_numpy()
+    )
+
+
+def test_too_few_units_give_a_reason_and_no_interval():
+    found = ts.evaluate(np.arange(50) + 0.5, np.arange(50) * 1.1, groups=np.arange(50) % 9)["rmse"]
+    assert np.isnan(found.low)
+    assert "10 groups" in found.reason
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    noise=st.floats(0.1, 2),
+    kind=st.sampled_from(["robust", "classic"]),
+    folded=st.booleans(),
+)
+def test_interval_p_value_and_verdict_agree(seed, noise, kind, folded):
+    y, p = binary(200, seed)
+    ev = ts.evaluate(
+        y, y_score={"old": blurred(p, noise), "new": p}, intervals=kind, fold=np.arange(200) % 4 if folded else None
+    )
+    for name, found in ev.compare("old", "new").items():
+        assert (found.low > 0 or found.high < 0) == (found.p_value < 0.05) == (found.verdict != "inconclusive")
+        assert found.value == approx(ev["new", name].value - ev["old", name].value)
+        assert ev.compare("new", "old")[name].high == -found.low
+
+
+def test_identical_models_have_p_of_one():
+    y, p = binary()
+    assert {found.p_value for found in ts.evaluate(y, y_score={"a": p, "b": p}).compare("a", "b").values()} == {1}
+
+
+def test_verdicts_know_the_direction_and_follow_holm():
+    y, p = binary(2000)
+    ev = ts.evaluate(y, y_score={"old": blurred(p, 1.5), "new": p, "same": blurred(p, 1.5, seed=2)})
+    loss, other = (ev.compare("old", name)["log_loss"] for name in ("new", "same"))
+    assert (loss.value < 0, loss.verdict, other.verdict) == (True, "better", "inconclusive")
+    assert loss.p_adjusted == approx(2 * loss.p_value)
+    assert other.rows_needed > 2000
+    assert ev.compare("baseline", "new")["recall"].verdict == "inconclusive"
+
+
+def test_no_verdict_on_four_positives():
+    y = np.array([1] * 4 + [0] * 200)
+    found = ts.evaluate(y, y_score={"old": 1.0 - y, "new": y * 1.0}).compare("old", "new")["roc_auc"]
+    assert (found.value, found.verdict) == (1, "inconclusive")

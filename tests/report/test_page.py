@@ -1,0 +1,177 @@
+"""The page in a real browser, and the charts on axes."""
+
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib import pyplot
+from playwright.sync_api import sync_playwright
+from samples import binary, blurred
+from scipy import stats
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix
+from sklearn.svm import SVC
+
+import truescore as ts
+
+Y, P = binary(5000)
+HOSTILE = ["</script><img src=x onerror=alert(1)>", "$\\frac{a$ 불량 {{7*7}}", "_" + "long" * 60, "'\"&amp; #1c2430"]
+STORED = sorted(Path(__file__).with_name("format_1").glob("*.json"))
+
+
+def many_classes():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 200, 3000)
+    names = np.array([f"species {at:03}" for at in range(200)])
+    return ts.evaluate(
+        names[y],
+        y_score={f"model {m}": ts.softmax(rng.normal(size=(3000, 200)) + 3 * np.eye(200)[y]) for m in range(8)},
+    )
+
+
+def hostile():
+    labels = np.array(HOSTILE[:2])
+    return ts.evaluate(
+        labels[Y],
+        y_score=dict(zip(HOSTILE, (P, P**2, P**3, P**4), strict=True)),
+        pos_label=labels[1],
+        by={HOSTILE[0]: np.array(HOSTILE)[np.arange(5000) % 4]},
+    )
+
+
+RESULTS = {
+    "two models": lambda: ts.evaluate(Y, y_score={"old": blurred(P, 1), "new": P}, by={"p": P}, require="f1>old"),
+    "one class": lambda: ts.evaluate([1, 1, 1], y_score=[0.5, 0.5, 0.5]),
+    "labels alone": lambda: ts.evaluate(list("abab"), list("abba"), intervals=None),
+    "ranks": lambda: ts.evaluate(Y, y_score=P + 3, sample_weight=P),
+    "threshold": lambda: ts.choose_threshold(Y, P, costs={"fp": 1, "fn": 5}),
+    "regression": lambda: ts.cross_validate(
+        ["linear", "tree"], P[:300, None], 1e5 * (P + Y)[:300], learning_curve=True
+    ),
+    "search": lambda: ts.search(
+        SVC(),
+        [{"C": [0.1, 1, 10], "gamma": [0.1, 1]}, {"kernel": ["linear"], "C": [1, 10]}],
+        *load_iris(return_X_y=True),
+    ),
+    "random search": lambda: ts.search(
+        LogisticRegression(), {"C": stats.loguniform(0.001, 10)}, P[:200, None], Y[:200], n_iter=20, nested=False
+    ),
+    "200 classes, 8 models": many_classes,
+    "hostile": hostile,
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result's page, and fails on any console message, dialog or request."""
+    page, trouble = browser.new_page(viewport={"width": 375, "height": 700}), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda what: trouble.append(str(what)))
+    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+
+    def opened(result):
+        result.save_html(tmp_path / "page.html")
+        assert (tmp_path / "page.html").stat().st_size < 1e6
+        page.goto((tmp_path / "page.html").as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert not trouble
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_kind_of_page_fits_a_phone(show, name):
+    result = RESULTS[name]()
+    page = show(result)
+    assert page.inner_text("h1") == result.summary()["summary"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert "<table" in result._repr_html_()
+
+
+def test_the_slider_shows_the_librarys_counts(show):
+    scores = {"old": blurred(P, 1), "new": P}
+    page, seen = show(ts.evaluate(Y, y_score=scores)), set()
+    for model in scores:
+        page.select_option("#model", label=model)
+        assert page.inner_text("#threshold") == "0.5"
+        page.focus("#slider")
+        for key in ("ArrowRight", "PageUp", "End", "Home", "ArrowRight"):
+            page.keyboard.press(key)
+            seen.add(threshold := float(page.inner_text("#threshold")))
+            shown = [int(page.inner_text(f"#{cell}").replace(",", "")) for cell in ("tn", "fp", "fn", "tp")]
+            assert shown == confusion_matrix(Y, scores[model] >= threshold).ravel().tolist()
+            assert page.inner_text("#recall") == f"{ts.metrics.recall(Y, scores[model] >= threshold):.3f}"
+    assert len(seen) == 10
+
+
+def test_the_normalisation_switch(show):
+    page = show(ts.evaluate(Y, y_score=P))
+    for way in ("true", "pred", "all"):
+        page.check(f"input[value={way}]")
+        expected = [f"{share:.1%}" for share in confusion_matrix(Y, P >= 0.5, normalize=way).ravel()]
+        assert page.locator("[data-totals]").first.locator("td").all_inner_texts() == expected
+
+
+def test_hostile_labels_stay_text(show):
+    result = hostile()
+    page = show(result)
+    assert page.locator("img").count() == 0
+    assert all(label in page.inner_text("main") for label in HOSTILE)
+    assert {HOSTILE[1], HOSTILE[3]} <= set(page.locator("svg text").all_text_contents())
+    assert "<img" not in result._repr_html_()
+
+
+def test_the_page_holds_no_feature_values_or_ids():
+    table = pl.DataFrame(
+        {
+            "name": [f"secret{at}" for at in range(300)],
+            "town": np.array(["secretA", "secretB"])[Y[:300] ^ (P[:300] > 0.7)],
+            "p": P[:300],
+        }
+    )
+    groups = [f"secret{at // 2}" for at in range(300)]
+    pages = [
+        ts.search("linear", None, table, Y[:300], groups=groups),
+        ts.cross_validate({"a": "linear", "b": SVC()}, table, Y[:300]),
+    ]
+    assert not any("secret" in result.to_html().lower() for result in pages)
+
+
+@pytest.mark.parametrize("kind", ["evaluation", "threshold", "cross-validation", "search"])
+def test_stored_format_1_documents_open(show, kind):
+    result = ts.load(next(path for path in STORED if path.stem == kind))
+    assert show(result).locator("svg").count() >= 3
+    assert repr(result).split()[:8] == result.summary()["summary"].split()[:8]
+
+
+def test_every_chart_draws_on_given_axes():
+    results, drawn = [RESULTS[name]() for name in ("hostile", "regression", "search")], set()
+    charts = {name for name in dir(results[0].plot) if not name.startswith("_")}
+    for result in results:
+        for name in charts:
+            figure, ax = pyplot.subplots()
+            try:
+                assert getattr(result.plot, name)(*[7] * (name == "probabilities"), ax=ax) is ax
+            except ts.InputError as error:
+                assert "This chart needs" in str(error)
+            else:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Glyph")
+                    figure.canvas.draw()
+                drawn |= {name} if ax.has_data() else set()
+            pyplot.close(figure)
+    assert drawn == charts
