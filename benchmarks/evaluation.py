@@ -151,7 +151,10 @@ def command() -> None:
         write(10_000_000)
         for kind in ("csv", "parquet"):
             # The peer is a process too, so both pay for starting Python.
-            code = f"import polars as pl, truescore as ts; d = pl.read_{kind}('{folder}/p.{kind}', columns=['y_true', 'y_score'])\n"
+            code = (
+                f"import polars as pl, truescore as ts; d = pl.read_{kind}('{folder}/p.{kind}', "
+                "columns=['y_true', 'y_score'])\n"
+            )
             code += "ts.evaluate(d['y_true'], y_score=d['y_score'])"
             ours, peer = seconds(
                 lambda kind=kind: run(f"{folder}/p.{kind}"), lambda code=code: in_process("-c", code), rounds=3

@@ -46,7 +46,7 @@ def many_classes(rng, rows, classes, gap=2.0):
     return {"y_true": y, "y_score": scores, "labels": range(classes)}, {}
 
 
-def numbers(rng, rows, errors="normal", groups=0, weights=0.0):
+def numbers(rng, rows, errors="normal", groups=0, weights=0.0, outliers=0.0):
     signal = rng.normal(30, 2, rows)
     draw = {
         "normal": rng.normal,
@@ -54,7 +54,9 @@ def numbers(rng, rows, errors="normal", groups=0, weights=0.0):
         "t(5)": partial(rng.standard_t, 5),
         "lognormal": rng.lognormal,
     }[errors]
-    noise = draw(size=rows) + (rng.normal(size=-(-rows // groups)).repeat(groups)[:rows] if groups else 0)
+    noise = draw(size=rows) * np.where(rng.random(rows) < outliers, 10, 1) + (
+        rng.normal(size=-(-rows // groups)).repeat(groups)[:rows] if groups else 0
+    )
     described = {"groups": np.arange(rows) // groups} if groups else {}
     described |= {"sample_weight": rng.lognormal(0, weights, rows)} if weights else {}
     return {"y_true": signal + noise, "y_pred": signal}, described
@@ -91,6 +93,7 @@ CELLS = {
         ("200 rows, t(5) errors", partial(numbers, rows=200, errors="t(5)"), 90),
         ("30 groups of 10", partial(numbers, rows=300, groups=10), 92),
         ("300 rows, lognormal weights", partial(numbers, rows=300, weights=1), 90),
+        ("Known miss: 100 rows, 1% large outliers", partial(numbers, rows=100, outliers=0.01), None),
         ("Known miss: 100 rows, lognormal errors", partial(numbers, rows=100, errors="lognormal"), None),
     ],
 }

@@ -6,6 +6,9 @@ Messages put argument names in backticks, such as `pos_label`; the command line 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# What follows this in a message is a model's own error, which may quote feature values.
+FIRST_ERROR = "The first error was"
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the remedy."""

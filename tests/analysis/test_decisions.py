@@ -98,7 +98,7 @@ def test_mistakes_pairs_residuals_and_calibration():
     assert ts.evaluate([1.5, 2, 3], [1, 9, 2]).mistakes(n=2)["residual"].to_list() == [-7, 1]
     y, p = binary(2000)
     table = ts.evaluate(y, y_score=p).calibration()
-    assert table["observed", "predicted"].to_numpy().T == approx(np.array(calibration_curve(y, p, n_bins=10)))
+    assert approx(np.array(calibration_curve(y, p, n_bins=10))) == table["observed", "predicted"].to_numpy().T
 
 
 def test_the_baseline_is_the_best_constant():

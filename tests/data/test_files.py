@@ -45,6 +45,7 @@ VARIANTS = {
     ).encode(),
     "header in another case": CSV.replace("y,score,site", " Y , Score,SITE").encode(),
     "labels in another case": CSV.replace("\nyes", "\nYes ", 3).encode(),
+    "a row of totals": (CSV + "Total,41.5,1740\n\n").encode(),
     "unnamed index": TABLE.with_row_index("").write_csv().encode(),
     "R's row names": TABLE.with_row_index("@").write_csv().replace("@,", "").encode(),
     "gzip": gzip.compress(CSV.encode()),

@@ -97,7 +97,9 @@ class Base:
     @property
     def prop(self): return 7
 class Model(Base):
-    def fit(self, x): return helper(x) * FACTOR + closure(x) + TABLE["a"][0] + sum(v + 8 for v in x) + float(os.environ.get("GAIN", 9))
+    def fit(self, x):
+        x = helper(x) * FACTOR + closure(x) + TABLE["a"][0]
+        return sum(v + 8 for v in x) + float(os.environ.get("GAIN", 9))
 """
 
 

@@ -115,7 +115,9 @@ class _Walk:
         # The very top scores are too few to pass, so precision starts lower down, at several depths.
         depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), 4) + 1e-9) + 1
         alpha = self.settings.alpha / depths
-        return [max(_FIRST_START * 4**depth, self.fewest(alpha)) for depth in range(depths)], alpha
+        # A few dozen groups would reach an effective count of 50 only at the very bottom.
+        first = _FIRST_START if self.data.units.codes is None else min(_FIRST_START, self.data.units.count / 5)
+        return [max(first * 4**depth, self.fewest(alpha)) for depth in range(depths)], alpha
 
     def fewest(self, alpha: float) -> int:
         """The smallest count that could pass, with no miss at all."""

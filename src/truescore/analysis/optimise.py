@@ -92,6 +92,5 @@ def _dealt(data: Predictions, rng: np.random.Generator) -> tuple[Predictions, Co
         copies = shares[rows, folds].astype(float)
         weights = data.weighted(1 / units.copies)[rows] * copies
         return replace(data.take(rows), weights=weights, units=Units(len(rows), copies=copies)), folds.astype(np.int32)
-    folds = np.empty(len(data), np.int32)
-    folds[np.argsort(data.truth + rng.random(len(data)))] = np.arange(len(data)) % _FOLDS
-    return data, folds
+    rank = np.argsort(np.argsort(data.truth + rng.random(len(data))))
+    return data, (rank % _FOLDS).astype(np.int32)

@@ -13,7 +13,7 @@ from truescore.engine.losses import MeanLoss
 from truescore.engine.ranks import Ranking
 from truescore.engine.scored import Scored
 from truescore.engine.threads import in_threads
-from truescore.inference.draws import Draws, make_draws, without
+from truescore.inference.draws import Draws, Remainder, make_draws
 from truescore.inference.estimate import Estimate, NoInterval
 from truescore.inference.interval import estimate
 from truescore.inference.paired import holm
@@ -97,9 +97,10 @@ def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
     """Pessimistic draws of the main metric on the rows outside the slice."""
     metric, data, whole = assessment.main, assessment.data, assessment.scored(one.model)
     need = metric.needs
+    rest_draws: Draws
     additive = need is Confusion or need == Ranking("positive") or (isinstance(need, MeanLoss) and need.size is None)
     if additive and data.units.count > 20_000 and len(one.rows) < len(data) / 4:
-        rest, rest_draws = whole, without(draws, one.rows)
+        rest, rest_draws = whole, Remainder(draws, one.rows)
     else:
         rows = np.delete(np.arange(len(data)), one.rows)
         part = replace(data, models={one.model: whole.output}, folds=None).take(rows)

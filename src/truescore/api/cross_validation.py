@@ -205,7 +205,7 @@ class Study(Evaluation):
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
-        """A row per out-of-fold prediction, with the models side by side. Columns are named as `evaluate`'s arguments."""
+        """A row per out-of-fold prediction, with the models side by side, named as `evaluate`'s arguments."""
         data, dataset = self._assessment.data, self._fits.dataset
         assert data.row_ids is not None and data.folds is not None and data.positions is not None
         classes = pl.Series(data.classes)

@@ -21,7 +21,7 @@ from truescore.metrics.label import RATES
 from truescore.metrics.ranking import grade
 from truescore.metrics.registry import HIGHER, Metric
 from truescore.metrics.tables import class_table
-from truescore.report.wording import Document
+from truescore.report.wording import Document, headline
 from truescore.version import VERSION
 
 FORMAT = 1
@@ -46,6 +46,11 @@ def strict(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [strict(item) for item in value]
     return value if value is None or isinstance(value, str | int) else " ".join(str(value).split())
+
+
+def finished(document: Document) -> Document:
+    plain: Document = strict(document)
+    return plain | {"summary": headline(plain)}
 
 
 def overview(assessment: Assessment) -> Document:

@@ -43,13 +43,15 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
         splits, settings = list(cv.split(X, y, **routed.splitter.split)), self._candidates()
         if len(splits) != self.n_splits_:
             raise ValueError(
-                f"cv.split and cv.get_n_splits return inconsistent results. Expected {self.n_splits_} splits, got {len(splits)}"
+                f"cv.split and cv.get_n_splits return inconsistent results. Expected {self.n_splits_} splits, "
+                f"got {len(splits)}"
             )
         if not splits or not settings:
             raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
         if self.verbose:
             print(
-                f"Fitting {len(splits)} folds for each of {len(settings)} candidates, totalling {len(splits) * len(settings)} fits"
+                f"Fitting {len(splits)} folds for each of {len(settings)} candidates, "
+                f"totalling {len(splits) * len(settings)} fits"
             )
         problem = Problem(X, y, None, routed.estimator.fit, routed.scorer.score)
         records = self._records(self._outcomes(problem, settings, splits, scorers), scorers)
@@ -94,7 +96,8 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
             if self.verbose > 1:
                 said = ", ".join(f"{name}={value}" for name, value in sorted(settings[index].items()))
                 print(
-                    f"[CV {folds[task] + 1}/{len(splits)}] END {said}; total time={outcome.fit_time + outcome.predict_time:.1f}s"
+                    f"[CV {folds[task] + 1}/{len(splits)}] END {said}; "
+                    f"total time={outcome.fit_time + outcome.predict_time:.1f}s"
                 )
             outcomes[index, folds[task]] = outcome
         self.fits_ = runner.fits
@@ -112,7 +115,10 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
                 f"\nAll the {len(outcomes)} fits failed. Set error_score='raise' to debug the model.\n{details}"
             )
         if errors:
-            said = f"\n{errors.total()} fits failed out of a total of {len(outcomes)}. Their scores are set to {self.error_score}."
+            said = (
+                f"\n{errors.total()} fits failed out of a total of {len(outcomes)}. "
+                f"Their scores are set to {self.error_score}."
+            )
             warnings.warn(f"{said}\n{details}", FitFailedWarning, stacklevel=3)
         names = max(
             (list(outcome.parts[0]) for outcome in outcomes if not outcome.failure), key=lambda names: names != [""]

@@ -29,7 +29,7 @@ from truescore.inference.estimate import Difference, Estimate, Settings
 from truescore.metrics.choice import REMEDIES, MetricNames, check_applies, choose_metrics
 from truescore.metrics.registry import Metric, find_metric
 from truescore.metrics.tables import class_table, matrix_of
-from truescore.report.wording import Document, comparison_sentence, headline, rule_sentence
+from truescore.report.wording import Document, comparison_sentence, rule_sentence
 
 if TYPE_CHECKING:
     from truescore.api.threshold import Threshold
@@ -276,8 +276,7 @@ class Evaluation(Result):
             "slices": self._slices,
         }
         document |= {name: records for name, records in (optional | self._details).items() if records}
-        document = sections.strict(document | self._own_sections() | {"findings": [asdict(f) for f in self.findings]})
-        return document | {"summary": headline(document)}
+        return sections.finished(document | self._own_sections() | {"findings": [asdict(f) for f in self.findings]})
 
     def to_dict(self) -> Document:
         assessment = self._assessment

@@ -24,7 +24,7 @@ from truescore.fitting.models import BUILT_IN, default_grid
 from truescore.fitting.splits import Splits
 from truescore.inference.estimate import Estimate, Settings
 from truescore.metrics.choice import MetricNames, named_metrics
-from truescore.report.wording import Document, headline, printable, settings_text
+from truescore.report.wording import Document, printable, settings_text
 from truescore.selection.bias import optimism
 from truescore.selection.grids import make_grid
 from truescore.selection.importances import importances
@@ -245,7 +245,7 @@ class Search(Result):
             cloudpickle.dump(self.best_estimator, file)
 
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
-        return (self.evaluation or super()).row_records(rows, model)
+        return self.evaluation.row_records(rows, model) if self.evaluation else super().row_records(rows, model)
 
     def _unnested(self) -> Document:
         assessment, run = self._assessment, self._run
@@ -274,8 +274,7 @@ class Search(Result):
                 "kind": kind,
                 "terms": self.importances.head(50).rename({kind: "value"}).to_dicts(),
             }
-        document = sections.strict(document | {"kind": "search", "search": section})
-        return document | {"summary": headline(document)}
+        return sections.finished(document | {"kind": "search", "search": section})
 
     def summary(self) -> Document:
         return self._with_search(self.evaluation.summary() if self.evaluation else self._unnested())

@@ -93,10 +93,10 @@ def threshold_of(
     settings = replace(settings, intervals="robust")
     scored, expected = Scored(data, data.models[model]), None
     if require is not None:
-        rule, *others = parse_rules(require) or [None]
-        if rule is None or others:
+        rules = parse_rules(require)
+        if len(rules) != 1:
             raise InputError("`require` takes one rule for a threshold. The result shows the other metrics there.")
-        main, goal, chosen = find_metric(goal_of(rule)[0]), rule.text, certify(scored, rule, settings)
+        main, goal, chosen = find_metric(goal_of(rules[0])[0]), rules[0].text, certify(scored, rules[0], settings)
     else:
         main = cost_metric(costs, data) if costs is not None else find_metric(maximize or "")
         if main.needs is not Confusion:

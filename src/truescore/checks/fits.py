@@ -10,9 +10,8 @@ from truescore.analysis.assessment import Assessment
 from truescore.checks.finding import Finding
 from truescore.checks.predictions import who
 from truescore.data.predictions import BASELINE
-from truescore.errors import plural, quote
+from truescore.errors import FIRST_ERROR, plural, quote
 from truescore.fitting.outcome import Failure
-from truescore.report.wording import FIRST_ERROR
 from truescore.selection.grids import Grid
 from truescore.selection.scoreboard import Scoreboard
 
@@ -28,7 +27,8 @@ def overfitting(assessment: Assessment, model: str, training_score: float) -> It
     if (training_score - tested.value) / gained > 0.6 and beyond_noise:
         yield Finding(
             "overfitting",
-            f"{who(assessment, model)} has {metric.title} {training_score:.3g} on its training rows but {tested.value:.3g} on new "
+            f"{who(assessment, model)} has {metric.title} {training_score:.3g} on its training rows but "
+            f"{tested.value:.3g} on new "
             "ones, so most of what it learned is noise. Make it simpler, regularise it more, or add rows.",
         )
 
@@ -37,7 +37,8 @@ def failed_fits(subject: str, failures: Sequence[Failure], count: int, total: in
     if failures:
         yield Finding(
             "failed-fits",
-            f"{count:,} of {plural(total, 'fit')} of {subject} failed. {effect} Mend the cause, or leave out what triggers it. "
+            f"{count:,} of {plural(total, 'fit')} of {subject} failed. {effect} Mend the cause, "
+            "or leave out what triggers it. "
             f"{FIRST_ERROR} {failures[0].summary}",
         )
 
@@ -50,8 +51,10 @@ def grid_findings(grid: Grid, board: Scoreboard, title: str) -> Iterator[Finding
     if np.ptp(valid) <= board.standard_error(best) / 10:
         yield Finding(
             "flat-grid",
-            f"All {len(valid):,} candidates score alike: their {title} spans only {np.ptp(valid):.2g}, far less than the noise between "
-            "folds. The choice among them is arbitrary. Try a much wider range or other parameters, or keep the defaults.",
+            f"All {len(valid):,} candidates score alike: their {title} spans only {np.ptp(valid):.2g}, "
+            "far less than the noise between "
+            "folds. The choice among them is arbitrary. Try a much wider range or other parameters, "
+            "or keep the defaults.",
         )
         return
     for name in grid.settings[best]:
@@ -79,7 +82,8 @@ def _grid_edge(grid: Grid, merit: Any, best: int, name: str) -> Iterator[Finding
     if further:
         yield Finding(
             "grid-edge",
-            f"The best {quote(name)}, {chosen:g}, is the {'largest' if upward else 'smallest'} value tried, so a better one may lie "
+            f"The best {quote(name)}, {chosen:g}, is the {'largest' if upward else 'smallest'} value tried, "
+            "so a better one may lie "
             f"beyond the grid. Add {' and '.join(f'{value:g}' for value in further)}, and search again.",
         )
 

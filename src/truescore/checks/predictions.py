@@ -13,9 +13,9 @@ from truescore.engine.confusion import Confusion
 from truescore.engine.scored import table_of
 from truescore.errors import listing, plural, quote
 from truescore.inference.estimate import BETTER, WORSE
-from truescore.metrics.probability import EPSILON, calibration_error, log_loss, probability_of_truth
+from truescore.metrics.probability import EPSILON, SURPRISE, calibration_error, log_loss, probability_of_truth
 from truescore.metrics.ranking import roc_auc
-from truescore.metrics.regression import SQUARED, mape
+from truescore.metrics.regression import RELATIVE, SQUARED, mape
 
 _IMBALANCE = 6
 _CALIBRATION_TOLERANCE = 0.02
@@ -130,7 +130,7 @@ def never_predicted(assessment: Assessment, model: str) -> Iterator[Finding]:
 def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Finding]:
     if log_loss not in assessment.metrics or not assessment.applies(model, log_loss):
         return
-    losses = log_loss.needs.losses(assessment.scored(model))  # type: ignore[attr-defined]
+    losses = SURPRISE.losses(assessment.scored(model))
     if clipped := np.count_nonzero(losses >= -np.log(EPSILON) - 1e-9):
         yield Finding(
             "clipped-probabilities",
@@ -169,10 +169,10 @@ def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
 
 def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]:
     data = assessment.data
-    need = mape.needs if assessment.main is mape else SQUARED
+    need = RELATIVE if assessment.main is mape else SQUARED
     if data.task != "regression":
         return
-    losses = need.losses(assessment.scored(model))  # type: ignore[attr-defined]
+    losses = need.losses(assessment.scored(model))
     if not 0 < losses.max() < np.inf:
         return
     losses = losses / losses.max()

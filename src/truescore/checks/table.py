@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from truescore.checks import leakage
+from truescore.checks import dependence
+from truescore.checks.columns import Columns
 from truescore.checks.finding import Finding
+from truescore.checks.leaks import leaky_columns
 from truescore.data.arrays import Coded, frame_columns
 from truescore.data.features import readable_columns
 from truescore.errors import InputError, listing, plural, quote
@@ -23,7 +25,7 @@ class Screening:
     """`dataset` has the groups or time that were found, if the splits were ours to choose."""
 
     dataset: Dataset
-    columns: leakage.Columns
+    columns: Columns
     identifiers: list[str]
     entity: tuple[str, Coded] | None = None
     date: tuple[str, Coded, float] | None = None
@@ -46,7 +48,10 @@ class Screening:
         if name not in self.adopted:
             return f"The splits were kept as chosen: to split {how}, give the column as `{argument}`."
         otherwise = "stratified" if self.dataset.classes else "shuffled"
-        return f'So the rows were split {how}. Give the column as `{argument}` to confirm that, or `cv="{otherwise}"` to split at random.'
+        return (
+            f"So the rows were split {how}. Give the column as `{argument}` to confirm that, "
+            f'or `cv="{otherwise}"` to split at random.'
+        )
 
     def _repeated_entities(self, splits: list[Split]) -> Iterator[Finding]:
         if self.entity and (self.entity[0] in self.adopted or divides(splits, self.entity[1].codes)):
@@ -54,7 +59,8 @@ class Screening:
             yield Finding(
                 "repeated-entities",
                 f"Column {quote(name)} looks like the id of {len(groups.values):,} people or things with "
-                f"{len(groups.codes) / len(groups.values):.1f} rows each. A model that has seen one's other rows scores "
+                f"{len(groups.codes) / len(groups.values):.1f} rows each. "
+                "A model that has seen one's other rows scores "
                 f"better on it than on someone new. {self._remedy(name, 'by group', 'groups')}",
             )
 
@@ -67,28 +73,33 @@ class Screening:
                 yield Finding(
                     "time-ordered",
                     f"The target drifts along the dates in column {quote(name)}: neighbouring rows correlate at "
-                    f"{likeness:.2f}. Random folds let a model learn from the future. {self._remedy(name, 'forward in time', 'time')}",
+                    f"{likeness:.2f}. Random folds let a model learn from the future. "
+                    f"{self._remedy(name, 'forward in time', 'time')}",
                 )
 
-    def _leaky_column(self, features: leakage.Columns) -> Iterator[Finding]:
-        if leak := leakage.leaky_columns(features, self.dataset):
+    def _leaky_column(self, features: Columns) -> Iterator[Finding]:
+        if leak := leaky_columns(features, self.dataset):
             several = len(leak.columns) > 1
             measure, alone, without = "ROC AUC", leak.alone, leak.without
             if not self.dataset.classes:
                 measure, alone, without = "R² on ranks", 2 * alone - 1, 2 * without - 1
             yield Finding(
                 "leaky-column",
-                f"Column{'s' * several} {listing(leak.columns)} {'each predict' if several else 'predicts'} the target almost "
-                f"perfectly alone ({measure} {alone:.2f}), while all other columns together reach {without:.2f}. A column "
-                "recorded after the outcome gives a score that new data will not: drop any that is unknown when predicting.",
+                f"Column{'s' * several} {listing(leak.columns)} {'each predict' if several else 'predicts'} "
+                "the target almost "
+                f"perfectly alone ({measure} {alone:.2f}), "
+                f"while all other columns together reach {without:.2f}. A column "
+                "recorded after the outcome gives a score that new data will not: "
+                "drop any that is unknown when predicting.",
             )
 
-    def _duplicate_rows(self, features: leakage.Columns, splits: list[Split]) -> Iterator[Finding]:
-        codes = leakage.copied_rows(features, self.dataset)
+    def _duplicate_rows(self, features: Columns, splits: list[Split]) -> Iterator[Finding]:
+        codes = dependence.copied_rows(features, self.dataset)
         if codes is not None and divides(splits, codes):
             yield Finding(
                 "duplicate-rows",
-                f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in every column, and "
+                f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in "
+                "every column, and "
                 "copies fall on both sides of the splits, so models are tested on rows that they trained on. "
                 "Remove the copies, or give them a shared id as `groups`.",
             )
@@ -111,9 +122,9 @@ def screen(dataset: Dataset, cv: Any, described: list[str], seed: int) -> Screen
     columns = (
         {} if square and not named else {k: v for k, v in readable_columns(dataset.X).items() if k not in described}
     )
-    entity = leakage.repeated_entity(columns, dataset) if dataset.groups is None else None
-    date = leakage.time_column(columns, dataset) if dataset.time is None else None
-    found = Screening(dataset, columns, leakage.identifier_columns(columns) if named else [], entity, date)
+    entity = dependence.repeated_entity(columns, dataset) if dataset.groups is None else None
+    date = dependence.time_column(columns, dataset) if dataset.time is None else None
+    found = Screening(dataset, columns, dependence.identifier_columns(columns) if named else [], entity, date)
     scheme = as_scheme(cv)
     if scheme is None or scheme.kind is not None or not (entity or date):
         return found
@@ -122,7 +133,11 @@ def screen(dataset: Dataset, cv: Any, described: list[str], seed: int) -> Screen
         scheme.make(safer.basis, seed)
     except InputError:
         return found
-    return replace(found, dataset=safer, adopted=tuple(one[0] for one in (entity, date) if one))
+    return replace(
+        found,
+        dataset=safer,
+        adopted=(*(entity[:1] if entity else ()), *(date[:1] if date else ())),
+    )
 
 
 def rare_class(dataset: Dataset, splits: list[Split]) -> Iterator[Finding]:
@@ -154,6 +169,7 @@ def rare_class(dataset: Dataset, splits: list[Split]) -> Iterator[Finding]:
         )
         yield Finding(
             "rare-class",
-            f"Class {listing((dataset.classes[at] for at in np.flatnonzero(lacking)), 5)} is missing from the {part} part of "
+            f"Class {listing((dataset.classes[at] for at in np.flatnonzero(lacking)), 5)} is missing from the "
+            f"{part} part of "
             f"{lacking.max():,} of {plural(len(splits), 'split')}: {harm}. {remedy}.",
         )

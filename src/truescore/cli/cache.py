@@ -39,5 +39,6 @@ def cache(
         )
     else:
         print(
-            f"{'Removed ' * (action == 'clear')}{plural(len(sizes), 'stored fit')}, {sum(sizes) / 1e6:,.1f} MB, in {folder}"
+            f"{'Removed ' * (action == 'clear')}{plural(len(sizes), 'stored fit')}, "
+            f"{sum(sizes) / 1e6:,.1f} MB, in {folder}"
         )

@@ -22,7 +22,8 @@ def named_models(specs: list[str]) -> dict[str, Any]:
         name = name or (source.rpartition(":")[2] if ":" in source else source.lower())
         if ":" not in source and source.lower() not in BUILT_IN:
             raise InputError(
-                f"There is no model {quote(source)}. Choose from {', '.join(BUILT_IN)}, or give module:object or file.py:object."
+                f"There is no model {quote(source)}. Choose from {', '.join(BUILT_IN)}, "
+                "or give module:object or file.py:object."
             )
         if name in models:
             raise InputError(f"Two models are named {quote(name)}. Name each, as in --model NAME={source}.")
@@ -41,7 +42,7 @@ def table_for(models: dict[str, Any], table: Any) -> Any:
 
 @contextmanager
 def fitting(scheduler: str | None = None) -> Iterator[None]:
-    """Keep models' printing off standard output, show their warnings in a line, and report their failure as bad input."""
+    """Keep models' printing off standard output, shorten their warnings, and treat their failure as bad input."""
     from truescore.report.wording import printable
     from truescore.selection.cross_validation import ALL_FAILED
 
@@ -62,7 +63,8 @@ def fitting(scheduler: str | None = None) -> Iterator[None]:
             if ALL_FAILED not in getattr(error, "__notes__", []) or isinstance(error, InputError):
                 raise
             raise InputError(
-                f"Every fit failed. Check that the model suits this table. The first error was {type(error).__name__}: {error}"
+                "Every fit failed. Check that the model suits this table. "
+                f"The first error was {type(error).__name__}: {error}"
             ) from error
 
 

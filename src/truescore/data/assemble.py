@@ -19,7 +19,6 @@ from truescore.data.arrays import (
     frame_columns,
     number_table,
     numbers,
-    refuse_rows,
 )
 from truescore.data.labels import (
     Label,
@@ -33,9 +32,10 @@ from truescore.data.labels import (
     recode,
 )
 from truescore.data.predictions import BASELINE, LONE_MODEL, Output, Predictions
+from truescore.data.rows import describe_rows
 from truescore.data.scores import column_classes, scored_output
 from truescore.data.task import is_fractional, is_regression
-from truescore.data.units import Units, find_units, time_order
+from truescore.data.units import Units
 from truescore.errors import InputError, check_choice, listing, plural, quote
 
 UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
@@ -229,58 +229,3 @@ def _given_classes(labels: Any, seen: list[Label]) -> list[Label]:
     if left_out := [label for label in seen if label not in given]:
         raise InputError(f"The data has class {listing(left_out)}, which `labels` leaves out. Name every class.")
     return given
-
-
-def weights_of(data: Any, name: str) -> Floats:
-    values = numbers(data, name).copy()
-    refuse_rows(values < 0, name, "negative value", "Each must be zero or more.")
-    if len(values) and not values.any():
-        raise InputError(f"{name} is zero in every row, so there are no rows to score. Some must be above zero.")
-    return values
-
-
-def describe_rows(
-    data: Predictions,
-    sample_weight: Any = None,
-    counts: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    fold: Any = None,
-    row_id: Any = None,
-) -> Predictions:
-    """Add the rows' weights and how they are related. Rows of zero weight are left out, as if never there."""
-    keys = {"groups": groups, "fold": fold, "row_id": row_id}
-    coded = {name: factorize(complete(given, f"`{name}`")) for name, given in keys.items() if given is not None}
-    if time is not None:
-        coded["time"] = time_order(time)
-    sizes = {"sample_weight": sample_weight, "counts": counts}
-    amounts = {name: weights_of(given, f"`{name}`") for name, given in sizes.items() if given is not None}
-    if not coded and not amounts:
-        return data
-    check_rows(
-        {_TRUTH: len(data)}
-        | {f"`{name}`": len(column.codes) for name, column in coded.items()}
-        | {f"`{name}`": len(values) for name, values in amounts.items()}
-    )
-    weights = copies = amounts.get("counts")
-    if copies is not None:
-        refuse_rows(copies != np.rint(copies), "`counts`", "fraction", "For weights, use `sample_weight`.")
-    importance, has_importance = amounts.get("sample_weight"), False
-    if importance is not None:
-        importance = importance / importance.max()
-        has_importance = bool(((importance != 1) & (importance != 0)).any())
-        # Scaled to a mean of 1, so that weighted counts read as rows.
-        importance /= np.average(importance, weights=(importance > 0) * (1 if copies is None else copies + 1e-300))
-        weights = importance if copies is None else importance * copies
-    units = find_units(len(data), copies, coded.get("groups"), coded.get("time"), coded.get("row_id"))
-    data = replace(
-        data,
-        units=units,
-        weights=weights,
-        has_importance=has_importance,
-        folds=coded.get("fold"),
-        row_ids=coded.get("row_id"),
-    )
-    if weights is not None and not weights.all():
-        data = data.take(np.flatnonzero(weights_of(weights, "`sample_weight` times `counts`")))
-    return data if has_importance or copies is not None else replace(data, weights=None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,8 @@ def softmax(logits: Any, axis: int = -1) -> Floats:
 
 def classes_of_columns(names: Sequence[Any], seen: Sequence[Label]) -> list[Label] | None:
     """The class of each column, where the names are the classes with or without a common prefix."""
-    shared = commonprefix([str(name) for name in names])
-    for cut in range(len(shared) + 1):
+    first = str(names[0])
+    for cut in (cut for cut in range(len(first) + 1) if all(str(name).startswith(first[:cut]) for name in names)):
         classes = [as_class(seen, str(name)[cut:] if cut else name) for name in names]
         if set(seen) <= set(classes) and len(set(classes)) == len(classes):
             return classes

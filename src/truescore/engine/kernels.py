@@ -130,7 +130,7 @@ def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, span: int, cell
 @_kernel(_CODES, _CODES, _FLOATS, _FLOAT[:, ::1])
 def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> None:
     """Add each row's weight to table[block, cell]. Without blocks or cells, that index is 0."""
-    for row in range(max(len(blocks), len(cells))):
+    for row in range(max(len(blocks), len(cells), len(weights))):
         block = np.uint32(blocks[row] if len(blocks) else 0)
         cell = np.uint32(cells[row] if len(cells) else 0)
         table[block, cell] += weights[row] if len(weights) else 1.0

@@ -1,6 +1,6 @@
 """One model on one set of rows, remembering each summary so that metrics share it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
@@ -25,9 +25,9 @@ class Need(Protocol):
 
 @dataclass(eq=False)
 class Memo:
-    _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def once(self, key: Hashable, compute: Callable[[], Value], keep: bool = True) -> Value:
+    def once(self, key: object, compute: Callable[[], Value], keep: bool = True) -> Value:
         if not keep:
             return compute()
         if key not in self._known:

@@ -28,7 +28,7 @@ LIBRARY_FOLDERS = tuple(
         sysconfig.get_path("stdlib"),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parents[1],
+        str(Path(__file__).parents[1]),
     )
 )
 _REACHES_OUTSIDE = {"eval", "exec", "globals", "__import__", "import_module", "urlopen", "connect", "input"}

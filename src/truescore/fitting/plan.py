@@ -78,7 +78,7 @@ def _step_settings(candidate: Candidate) -> tuple[list[Hashable], int | None]:
     return [*by_step[:-1], (by_step[-1], size is None)], None if size is None else int(size)
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> object:
     """1, 1.0 and True are equal in Python, but not as max_features."""
     return (type(value), value) if isinstance(value, str | int | float | Integral | None) else id(value)
 

@@ -77,7 +77,7 @@ class Candidate:
     _template: Any = None
 
     def build(self) -> Any:
-        """A fresh, unfitted estimator. Cloning costs a sixth of a tiny fit, so one of plain values is copied instead."""
+        """A fresh estimator. Cloning costs a sixth of a tiny fit, so one of plain values is copied instead."""
         if self._template is not None:
             return copy(self._template)
         estimator = clone(self.base)

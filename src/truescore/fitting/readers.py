@@ -63,7 +63,7 @@ class PredictionReader:
         positions = np.searchsorted(known, labels).clip(max=len(known) - 1)
         if (known[positions] != labels).any():
             raise ValueError("The model predicted a label that is not among the target's classes.")
-        return positions.astype(np.int32)
+        return np.asarray(positions, np.int32)
 
     def _by_class(self, model: Any, scores: NDArray[Any], absent: float) -> NDArray[Any]:
         """A class that was missing from training has no column of its own."""

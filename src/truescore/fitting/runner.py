@@ -52,7 +52,7 @@ def open_cache(cache: Any) -> Cache | None:
 
 
 class Runner:
-    """With `n_jobs` None, fits run here and libraries use their own threads. With a number, that many cores are used."""
+    """With `n_jobs` None, fits run here with the libraries' own threads. A number is the cores to use."""
 
     def __init__(
         self, problem: Problem, candidates: Sequence[Candidate], n_jobs: Any, cache: Any, total: int = 0
@@ -104,7 +104,8 @@ class Runner:
     def run(self, tasks: Sequence[Task]) -> Iterator[Result]:
         """Each fit's outcome, in no fixed order."""
         try:
-            jobs, total = [], sum(len(task.candidates) for task in tasks)
+            jobs: list[Job] = []
+            total = sum(len(task.candidates) for task in tasks)
             for task in tasks:
                 keys, todo = self._keys(task), []
                 for index in task.candidates:
@@ -161,7 +162,8 @@ class Runner:
             index = single.fits[0].index
             outcome = self.cache.load(job.keys[index]) if self.cache and index in job.keys else None
             try:
-                outcome = outcome or [*pool.run(iter([single]))][0][1][0][1]
+                if outcome is None:
+                    [(_, [(_, outcome)])] = pool.run(iter([single]))
             except WorkerLost:
                 outcome = Outcome(failure=Failure("its worker process died, perhaps for lack of memory"))
             yield self._received(job, index, outcome)

@@ -1,7 +1,6 @@
 """Ways to split rows, by name, and the default that suits the data."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection as splitters
 
-from truescore.data.arrays import Codes, Rows, factorize
+from truescore.data.arrays import Codes, factorize
 from truescore.errors import InputError, check_choice, check_whole, plural, quote
+from truescore.fitting.folds import group_folds, group_strata, groups_apart, row_folds, strata
 from truescore.fitting.splits import Basis, Split, Splits, check_fit_count, check_groups, explicit_splits
 
 THREE_WAY = "train-validation-test"
@@ -25,8 +25,6 @@ _ALIASES |= {
     "stratified-shuffle": "stratified-shuffle-split",
 }
 _FOLDS, _TEST_SIZE = 5, 0.2
-# scikit-learn places one group at a time in Python. With more, dealing them out by stratum balances as well.
-_MOST_GROUPS_PLACED = 1000
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,10 @@ class Scheme:
         kind = self.kind or _default_kind(basis)
         counted = kind in (*_K_FOLDS, "time") or "shuffle-split" in kind
         ordered = kind == "time" or (basis.time is not None and kind in ("holdout", THREE_WAY))
-        unused = {"folds": self.folds and not counted, "repeats": self.repeats > 1 and kind not in _K_FOLDS}
+        unused: dict[str, object] = {
+            "folds": self.folds and not counted,
+            "repeats": self.repeats > 1 and kind not in _K_FOLDS,
+        }
         unused |= {"test_size": self.test_size and kind not in _HOLDING_OUT, "gap": self.gap and not ordered}
         if name := next((name for name, given in unused.items() if given), None):
             raise InputError(f"`{name}` does not apply to {kind} splits. Leave it out, or change `cv`.")
@@ -117,7 +118,7 @@ class Scheme:
         splits = [
             Split(len(basis), test)
             for _ in range(self.repeats)
-            for test in (_group_folds if by_group else _row_folds)(basis, folds, stratify, state if shuffle else None)
+            for test in (group_folds if by_group else row_folds)(basis, folds, stratify, state if shuffle else None)
             if len(test)
         ]
         words = [f"Split into {folds} {'shuffled folds' if shuffle else 'folds in file order'}{shortage}"]
@@ -130,7 +131,8 @@ class Scheme:
         time = np.arange(rows, dtype=np.int32) if basis.time is None else factorize(basis.time).codes
         if time.max() < (folds if self.folds else 1) or rows <= folds:
             raise InputError(
-                f"{folds} folds in time need {folds + 1} different times, and there are {time.max() + 1}. Use fewer `folds`."
+                f"{folds} folds in time need {folds + 1} different times, and there are {time.max() + 1}. "
+                "Use fewer `folds`."
             )
         starts = np.unique(np.sort(time)[rows - rows // (folds + 1) * np.arange(1, folds + 1)].clip(1))
         if len(starts) < folds:
@@ -138,10 +140,13 @@ class Scheme:
         splits = [self._cut(time, start, stop) for start, stop in zip(starts, [*starts[1:], rows], strict=True)]
         gap = f", with a gap of {self.gap:,}" if self.gap else ""
         order = "time" if basis.time is not None else "file order"
-        words = f"Split forward in {order} into {plural(len(splits), 'fold')}, each tested on rows later than its training rows{gap}"
+        words = (
+            f"Split forward in {order} into {plural(len(splits), 'fold')}, "
+            f"each tested on rows later than its training rows{gap}"
+        )
         if basis.groups is None:
             return Splits(splits, f"{words}.")
-        return Splits(_groups_apart(splits, basis.groups, seed), f"{words}, and from other groups.")
+        return Splits(groups_apart(splits, basis.groups, seed), f"{words}, and from other groups.")
 
     def _cut(self, time: Codes, start: int, stop: int) -> Split:
         order = np.argsort(time, kind="stable")
@@ -165,8 +170,8 @@ class Scheme:
                 .splits[0]
                 .within(rest, rows)
             )
-            words = f"{made.description} A validation part of the same size was set aside likewise."
-            return Splits([Split(rows, made.splits[0].test, inner.train)], words, inner.test)
+            said = f"{made.description} A validation part of the same size was set aside likewise."
+            return Splits([Split(rows, made.splits[0].test, inner.train)], said, inner.test)
         if kind == "holdout" and basis.time is not None:
             time = factorize(basis.time).codes
             splits = [self._cut(time, max(np.sort(time)[min(int(rows * (1 - share)), rows - 1)], 1), rows)]
@@ -174,29 +179,28 @@ class Scheme:
                 raise InputError(
                     "Every row has the same time, so none can be held out as the latest. Leave `time` out."
                 )
-            splits = splits if basis.groups is None else _groups_apart(splits, basis.groups, seed)
+            splits = splits if basis.groups is None else groups_apart(splits, basis.groups, seed)
             return Splits(
                 splits,
-                f"The latest {share:.0%} of the rows were held out{'' if basis.groups is None else ', from other groups'}.",
+                f"The latest {share:.0%} of the rows were held "
+                f"out{'' if basis.groups is None else ', from other groups'}.",
             )
         count = 1 if kind == "holdout" else self.folds or _FOLDS
-        strata = _strata(basis, round(1 / share))
+        bands = strata(basis, round(1 / share))
         stratify = "stratified" in kind or (
-            kind == "holdout" and basis.has_classes and np.unique(strata, return_counts=True)[1].min() > 1
+            kind == "holdout" and basis.has_classes and np.unique(bands, return_counts=True)[1].min() > 1
         )
         splitter = splitters.StratifiedShuffleSplit if stratify else splitters.ShuffleSplit
         if basis.groups is None:
-            pairs = splitter(count, test_size=share, random_state=seed).split(strata, strata)
+            pairs = splitter(count, test_size=share, random_state=seed).split(bands, bands)
             splits = [Split.of(rows, train, test) for train, test in pairs]
         else:
-            groups, strata = _group_strata(basis, round(1 / share))
+            groups, bands = group_strata(basis, round(1 / share))
             stratify = (
-                stratify
-                and np.unique(strata, return_counts=True)[1].min() > 1
-                and len(strata) * share >= len(set(strata))
+                stratify and np.unique(bands, return_counts=True)[1].min() > 1 and len(bands) * share >= len(set(bands))
             )
             pairs = (splitter if stratify else splitters.ShuffleSplit)(count, test_size=share, random_state=seed).split(
-                strata, strata
+                bands, strata
             )
             splits = [Split(rows, np.flatnonzero(np.isin(groups, test))) for _, test in pairs]
         words = [f"A random {share:.0%} of the {'rows' if basis.groups is None else 'groups'} were held out"]
@@ -224,58 +228,6 @@ def _affordable_folds(basis: Basis) -> tuple[int, str]:
 
 def _stratified(basis: Basis) -> str:
     return "stratified by class" if basis.has_classes else "stratified by the target's quantiles"
-
-
-def _strata(basis: Basis, folds: int) -> Rows:
-    """Classes, or up to ten equally large bands of a numeric target."""
-    if basis.has_classes:
-        return basis.target
-    bands = min(max(len(basis) // (2 * folds), 1), 10)
-    return np.argsort(np.argsort(basis.target, kind="stable")) * bands // len(basis)
-
-
-def _group_strata(basis: Basis, folds: int) -> tuple[Codes, Rows]:
-    """Each row's group, and each group's stratum: its rarest class, or the band of its mean."""
-    groups = factorize(np.asarray(basis.groups)).codes
-    if not basis.has_classes:
-        return groups, _strata(Basis(np.bincount(groups, basis.target) / np.bincount(groups), False), folds)
-    rarity = np.argsort(np.argsort(-np.bincount(basis.target), kind="stable"))
-    strata = np.zeros(groups.max() + 1, np.int64)
-    np.maximum.at(strata, groups, rarity[basis.target])
-    return groups, strata
-
-
-def _row_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
-    splitter = (splitters.StratifiedKFold if stratify else splitters.KFold)(
-        folds, shuffle=state is not None, random_state=state
-    )
-    return (test for _, test in splitter.split(basis.target, _strata(basis, folds) if stratify else None))
-
-
-def _group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
-    groups, strata = _group_strata(basis, folds)
-    if len(strata) < folds:
-        raise InputError(
-            f"{folds} folds need as many groups, and there are {len(strata)}. Use fewer `folds`, or check `groups`."
-        )
-    if stratify and len(strata) <= _MOST_GROUPS_PLACED:
-        splitter = splitters.StratifiedGroupKFold(folds, shuffle=True, random_state=state)
-        return (test for _, test in splitter.split(groups, _strata(basis, folds), groups))
-    return (np.flatnonzero(np.isin(groups, test)) for test in _row_folds(Basis(strata, True), folds, stratify, state))
-
-
-def _groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:
-    """Drop the training rows of tested groups. Where groups span all times that leaves none, so test only some."""
-    purged = [Split(s.rows, s.test, s.train[~np.isin(groups[s.train], groups[s.test])]) for s in splits]
-    if all(len(new.train) >= len(old.train) / 2 for new, old in zip(purged, splits, strict=True)):
-        return purged
-    turn = (np.random.default_rng(seed).permutation(groups.max() + 1) % max(len(splits), _FOLDS))[groups]
-    crossed = [Split(s.rows, s.test[turn[s.test] == at], s.train[turn[s.train] != at]) for at, s in enumerate(splits)]
-    if not (usable := [split for split in crossed if len(split.test) and len(split.train)]):
-        raise InputError(
-            "There are too few groups to split by both group and time. Set only one of `groups` and `time`."
-        )
-    return usable
 
 
 def as_scheme(cv: Any) -> Scheme | None:

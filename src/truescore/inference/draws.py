@@ -1,6 +1,5 @@
 """Random weights. Rows share a weight by block, so a draw costs blocks × cells, not rows."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
@@ -37,7 +36,7 @@ class Draws(Memo):
     def count(self) -> int:
         return int(self.weights.shape[1])
 
-    def totals(self, key: Hashable, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
+    def totals(self, key: object, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
         """Each cell's weighted sum of `values` in each draw. `key` names the cells and values."""
         table = table_of(self.blocks, cells, _product(self.moving, values), (len(self.weights), size))
         totals = np.zeros((size, self.count))
@@ -47,7 +46,7 @@ class Draws(Memo):
         )
         if self.steady is not None:
             steady = _product(self.steady, values)
-            totals += np.sum(steady) if cells is None else table_of(None, cells, steady, (1, size)).T
+            totals += table_of(None, cells, steady, (1, size)).T
         return totals
 
     def row_weights(self, draw: int) -> Floats:
@@ -81,25 +80,20 @@ class Draws(Memo):
         return replace(self, weights=(self.weights == 0).astype(np.float32))
 
 
-@dataclass(eq=False)
 class Remainder(Draws):
     """Draws for all but a few rows, as the whole minus those rows: the whole is then summed only once."""
 
-    whole: Draws | None = None
-    left_out: Rows | None = None
+    def __init__(self, whole: Draws, left_out: Rows) -> None:
+        super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks, None)
+        self.whole, self.left_out = whole, left_out
 
-    def totals(self, key: Hashable, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
+    def totals(self, key: object, cells: Rows | None, size: int, values: Floats | None = None) -> Floats:
         whole, rows = self.whole, self.left_out
-        assert whole is not None and rows is not None
-        everything = whole.once(key, lambda: whole.totals(key, cells, size, values))
-        part = [None if array is None else array[rows] for array in (cells, values)]
-        rest = everything - whole.on(rows, self.data).totals(key, part[0], size, part[1])  # type: ignore[arg-type]
+        everything: Floats = whole.once(key, lambda: whole.totals(key, cells, size, values))
+        own_cells, own_values = None if cells is None else cells[rows], None if values is None else values[rows]
+        rest = everything - whole.on(rows, self.data).totals(key, own_cells, size, own_values)
         rest[np.abs(rest) < 1e-10 * np.abs(everything)] = 0
         return rest
-
-
-def without(whole: Draws, rows: Rows) -> Remainder:
-    return Remainder(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks, None, None, whole, rows)
 
 
 def _product(weights: Floats | None, values: Floats | None) -> Floats | None:
@@ -137,7 +131,7 @@ def _block_weights(rng: np.random.Generator, copies: Floats, settings: Settings)
         counts = rng.multinomial(picks, copies / copies.sum(), settings.draws).T
         return np.ascontiguousarray(counts / (copies * picks / copies.sum())[:, None], np.float32)
     flat = np.empty(size[0] * size[1] + 3, np.float32)
-    kernels.pick_at_random(_gamma_quantiles(1 / settings.inflation), rng.integers(2**63), flat)
+    kernels.pick_at_random(_gamma_quantiles(1 / settings.inflation), int(rng.integers(2**63)), flat)
     weights = flat[:-3].reshape(size)
     shapes = copies[copies != 1, None] / settings.inflation
     weights[copies != 1] = rng.standard_gamma(shapes, (len(shapes), settings.draws)) / shapes

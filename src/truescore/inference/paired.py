@@ -125,6 +125,10 @@ class _Test:
         units = rarer_units(self.scored.data, self.metric)
         if units < 2:
             raise NoInterval(f"the rarer class occurs in only one of the {self.scored.data.units.kind}")
+        # Unequal groups or weights carry less evidence than their number.
+        data = self.scored.data
+        present = data.class_totals > 0
+        units = max(float((data.class_totals[present] / data.class_units[1][present]).min()), 2)
         own, other = (
             sampled(self.metric, side, self.draws()).values(self.metric, PLAIN) for side in (self.scored, reference)
         )

@@ -4,7 +4,7 @@ A sample cannot show the errors that it happens to lack. So the pessimistic boun
 that could have been seen, and the optimistic bound a little of the best.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,11 @@ PESSIMISTIC, PLAIN, OPTIMISTIC = -1, 0, 1
 MIN_UNITS = 10
 
 
+@dataclass(eq=False)
 class Sampled(Memo):
-    def __init__(self, need: Any, scored: Scored, draws: Draws) -> None:
-        super().__init__()
-        self.need, self.scored, self.draws = need, scored, draws
+    need: Any
+    scored: Scored
+    draws: Draws
 
     def values(self, metric: Metric, side: int) -> Floats:
         """The metric in each draw."""
@@ -41,7 +42,7 @@ class Sampled(Memo):
         return self.draws.totals((self.scored, self.need, key), cells, size, values)
 
     def weight(self) -> Floats:
-        return self.draws.once("weight", lambda: self.draws.totals("all rows", None, 1)[0])
+        return self.draws.once("weight", lambda: self.draws.totals("all rows", None, 1).ravel())
 
     def require_units(self) -> None:
         units = self.scored.data.units
@@ -77,7 +78,7 @@ class SampledRanks(Sampled):
     def _values(self, metric: Metric, side: int) -> Floats:
         ranks, binned = self.once("ranks", self._ranks)
         # Binning moves the metric slightly; the draws keep their spread, and are centred on the exact value.
-        return metric.compute(ranks[side]) + (metric.value(self.scored) - metric.compute(binned)[0])
+        return metric.compute(ranks[side]) + (metric.value(self.scored) - float(metric.compute(binned)[0]))
 
     def _ranks(self) -> tuple[dict[int, Ranks], Ranks]:
         contests = self.need.contests(self.scored.data)

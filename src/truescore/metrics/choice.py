@@ -1,7 +1,7 @@
 """Which metrics an evaluation reports. The first is the main one."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from truescore.data.predictions import Predictions, Reads
 from truescore.errors import InputError
@@ -10,7 +10,8 @@ from truescore.metrics.registry import Metric, find_metric
 MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
 
 _DEFAULTS = {
-    "binary": "roc_auc average_precision balanced_accuracy accuracy precision recall specificity f1 mcc log_loss brier_score",
+    "binary": "roc_auc average_precision balanced_accuracy accuracy precision recall specificity f1 mcc log_loss "
+    "brier_score",
     "no positive": "balanced_accuracy accuracy precision_macro recall_macro f1_macro f1_weighted mcc",
     "multiclass": "f1_macro accuracy balanced_accuracy f1_weighted mcc roc_auc_ovr log_loss brier_score",
     "regression": "rmse mae r2 mape",
@@ -24,7 +25,7 @@ REMEDIES: dict[Reads, str] = {
 
 
 def named_metrics(names: MetricNames) -> list[Metric]:
-    given = [] if names is None else [names] if isinstance(names, str | Metric) or callable(names) else names
+    given: Any = [] if names is None else [names] if isinstance(names, str | Metric) or callable(names) else names
     return list(dict.fromkeys(find_metric(name) for name in given))
 
 

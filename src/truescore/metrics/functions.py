@@ -132,7 +132,8 @@ def _of_numbers(name: str) -> Callable[..., float]:
 
 def function_for(name: str) -> Callable[..., Any]:
     metric = find_metric(name)
-    build = {"labels": _of_labels, "values": _of_numbers}.get(metric.needs.reads, _of_scores)
+    reads = metric.needs.reads
+    build = _of_labels if reads == "labels" else _of_numbers if reads == "values" else _of_scores
     function = build(metric.name)
     function.__name__ = function.__qualname__ = metric.name
     function.__module__, function.__doc__ = "truescore.metrics", metric.doc

@@ -126,7 +126,11 @@ def rate(title: str, best: int, undefined: str, trials: Rate | None = None, **fa
         def micro(confusion: Confusion) -> Floats:
             return formula(Counts(*map(_sum, vars(confusion.counts(confusion.seen)).values())))
 
-        own = {"title": title, "without_positive": f"{name}_macro", "trials": trials and of_positive(trials)}
+        own: dict[str, Any] = {
+            "title": title,
+            "without_positive": f"{name}_macro",
+            "trials": trials and of_positive(trials),
+        }
         add(name, of_positive(formula), formula.__doc__, **common, **own, **facts)
         for average, how in (
             (macro, "averaged with every class counting equally"),

@@ -33,9 +33,12 @@ def _squared_distance(scored: Scored) -> Floats:
     return np.asarray(distance / 2 if stated.shape[1] == 2 else distance)
 
 
+SURPRISE = MeanLoss(_surprise, "probabilities", unseen=np.log)
+
+
 @metric(
     title="Log loss",
-    needs=MeanLoss(_surprise, "probabilities", unseen=np.log),
+    needs=SURPRISE,
     best=LOWER,
     bounds=(0, np.inf),
     constant="shares",

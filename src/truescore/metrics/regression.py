@@ -41,7 +41,7 @@ def _squared_log(scored: Scored) -> Floats:
     return np.asarray((np.log1p(scored.data.truth) - np.log1p(scored.read("values"))) ** 2)
 
 
-SQUARED = MeanLoss(_squared, "values")
+SQUARED, RELATIVE = MeanLoss(_squared, "values"), MeanLoss(_relative, "values")
 _SQUARED_LOG = MeanLoss(_squared_log, "values")
 _SYMMETRIC = MeanLoss(lambda scored: symmetric_error(scored.data.truth, scored.read("values")), "values")
 
@@ -118,9 +118,7 @@ def median_absolute_error(median: Floats) -> Floats:
     return median
 
 
-@metric(
-    title="MAPE", needs=MeanLoss(_relative, "values"), constant="relative", undefined="a true value is zero", **_ERROR
-)
+@metric(title="MAPE", needs=RELATIVE, constant="relative", undefined="a true value is zero", **_ERROR)
 def mape(mean: Floats) -> Floats:
     """The average error as a share of the true value: 0.1 means 10% off.
 

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from truescore.data.predictions import BASELINE
+from truescore.errors import FIRST_ERROR
 from truescore.report import tables
 from truescore.report import wording as say
 from truescore.report.matrices import most_confused
@@ -50,7 +51,7 @@ def page(document: Document) -> str:
             matrices=_matrices(document),
             slider=_slider(document),
             slice_tracks=_slice_tracks(document),
-            findings=[f | {"message": f["message"].partition(say.FIRST_ERROR)[0]} for f in document["findings"]],
+            findings=[f | {"message": f["message"].partition(FIRST_ERROR)[0]} for f in document["findings"]],
             methods=_methods(document),
         )
     )

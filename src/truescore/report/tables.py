@@ -224,7 +224,8 @@ def search_notes(document: Document) -> list[str]:
     fits, places = search["fits"], say.decimals(search["expected"])
     return [
         f"Expected on new data: {say.with_span(search['expected'])}, by {search['expected']['method']}.",
-        f"Tuning score: {say.number(search['tuning_score'], places)}, which is optimistic: it is the score that made the choice.",
+        f"Tuning score: {say.number(search['tuning_score'], places)}, which is optimistic: "
+        "it is the score that made the choice.",
         f"Fits: {fits['run']:,} run, {fits['reused']:,} reused from the cache.",
     ]
 

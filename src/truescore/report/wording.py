@@ -8,8 +8,6 @@ from truescore.data.predictions import BASELINE, LONE_MODEL
 from truescore.errors import plural
 
 Document: TypeAlias = dict[str, Any]
-# What follows this in a message is a model's own error, which may quote feature values.
-FIRST_ERROR = "The first error was"
 _TASKS = {"binary": "Binary classification", "multiclass": "Multiclass classification", "regression": "Regression"}
 _SCORES = {"probability": "probabilities", "logit": "logits", "margin": "margins", "rank": "ranks only"}
 # Control characters, and those that reverse the direction of the text after them.
@@ -197,10 +195,12 @@ def notes(document: Document) -> list[str]:
     if cut := document.get("threshold"):
         if cut["value"] is None:
             said.append(
-                f"The figures below are at {cut['uncertified']!r}, the best threshold on these rows. It is not certified."
+                f"The figures below are at {cut['uncertified']!r}, the best threshold on these rows. "
+                "It is not certified."
             )
         elif not cut["certified"]:
             said.append(
-                "The expected score is cross-fitted. The figures below are on the rows that chose the threshold, so they are optimistic."
+                "The expected score is cross-fitted. "
+                "The figures below are on the rows that chose the threshold, so they are optimistic."
             )
     return said + list(document["notes"])

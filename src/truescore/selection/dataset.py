@@ -13,6 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from truescore.data.arrays import (
     Coded,
+    Codes,
     Floats,
     Rows,
     check_indexes,
@@ -23,9 +24,9 @@ from truescore.data.arrays import (
     numbers,
     vector,
 )
-from truescore.data.assemble import describe_rows, weights_of
 from truescore.data.labels import Label, choose_positive, labels_of
 from truescore.data.predictions import Output, Predictions
+from truescore.data.rows import describe_rows, weights_of
 from truescore.data.task import is_fractional, is_regression
 from truescore.data.units import Units, time_order
 from truescore.errors import InputError, listing, quote
@@ -52,7 +53,7 @@ class Dataset:
 
     @property
     def basis(self) -> Basis:
-        return Basis(self.truth, bool(self.classes), self.groups and self.groups.codes, self.time and self.time.codes)
+        return Basis(self.truth, bool(self.classes), _codes(self.groups), _codes(self.time))
 
     @cached_property
     def problem(self) -> Problem:
@@ -85,6 +86,10 @@ class Dataset:
         return self.weights is None or bool(self.weights[rows].any())
 
 
+def _codes(column: Coded | None) -> Codes | None:
+    return None if column is None else column.codes
+
+
 def output_of(parts: Sequence[Arrays]) -> Output:
     """What all parts have, joined. Fits that disagree on the kind of score are left with their labels."""
     joined = {
@@ -104,7 +109,7 @@ def make_dataset(
     weights = None if sample_weight is None else weights_of(sample_weight, "`sample_weight`")
     grouped = None if groups is None else factorize(complete(groups, "`groups`"))
     timed = None if time is None else time_order(time)
-    given = {"`sample_weight`": weights, "`groups`": grouped and grouped.codes, "`time`": timed and timed.codes}
+    given = {"`sample_weight`": weights, "`groups`": _codes(grouped), "`time`": _codes(timed)}
     check_rows({"`X`": row_count(X) or 0, "`y`": len(target)} | {k: len(v) for k, v in given.items() if v is not None})
     row_ids = _row_ids(X, y, len(target))
     if is_regression(_task_of(models, task) or ("classification" if pos_label is not None else None), target):

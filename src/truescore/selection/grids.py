@@ -73,7 +73,7 @@ def _full_name(model: Any, name: str, grid: Mapping[str, Any]) -> str:
         if name.startswith(f"{key}__") and isinstance(values, list)
         for value in values
     ]
-    for variant in [clone(model).set_params(**swap) for swap in swaps if _full_name(model, *swap, {}) in swap] or [
+    for variant in [clone(model).set_params(**swap) for swap in swaps if swap.keys() <= model.get_params().keys()] or [
         model
     ]:
         known = list(variant.get_params(deep=True))

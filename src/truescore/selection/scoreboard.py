@@ -99,7 +99,7 @@ class Scoreboard:
         """By Nadeau and Bengio's t-test on the folds' differences, which allows for their shared training rows."""
         best, folds = self.best(), int(self.defined.sum())
         if best is None or folds < 2:
-            return self.scores == self.scores[best or 0]
+            return np.asarray(self.scores == self.scores[best or 0])
         gaps = (self.folds - self.folds[best])[:, self.defined]
         error = gaps.std(axis=1, ddof=1) * np.sqrt(1 / folds + test_share / (1 - test_share))
         with np.errstate(all="ignore"):

@@ -106,7 +106,8 @@ class SearchRun:
 
     def _tune(self, winners: dict[int, int | None]) -> dict[int, Outcome]:
         """Score every candidate on the tuning splits, and return the outcomes of the folds' own winners."""
-        splits, keeping, outer = self.design.tuning, self.design.method == CORRECTED, {}
+        splits, keeping = self.design.tuning, self.design.method == CORRECTED
+        outer: dict[int, Outcome] = {}
         reader = self.dataset.reader if winners else self._reader
         seen = {0: sample_of(splits[0].train)}
         cells = sum(len(split.test) for split in splits) * (

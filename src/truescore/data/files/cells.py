@@ -19,7 +19,9 @@ def read_numbers(text: pl.Series, mark: str) -> pl.Series:
         return plain
     group = "," if mark == "." else "."
     bare = (
-        text.str.replace_all(r"[$€£¥₩%]", "")
+        text.str.normalize("NFKC")
+        .str.replace(r"^(.*\d)-$", "-${1}")
+        .str.replace_all(r"[$€£¥₩%]", "")
         .str.strip_chars()
         .str.replace("−", "-")
         .str.replace(r"^\((.+)\)$", "-${1}")

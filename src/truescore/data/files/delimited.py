@@ -11,10 +11,12 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from truescore.data.files.source import ReadOptions, Source, find_header, lazy_source
+from truescore.data.files.source import ReadOptions, Source, find_header, is_total, lazy_source
+from truescore.data.labels import spelling
 from truescore.errors import InputError
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp949"]
+_SEPARATORS = ",;\t|"
 _SAMPLE = 1 << 16
 
 
@@ -51,12 +53,26 @@ def _records(text: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
-def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
+def _separator(text: bytes, expected: Sequence[str]) -> str:
+    """The one that sets apart the columns that were asked for, or else CleverCSV's choice."""
+    lines = [line[:20_000] for line in text[:_SAMPLE].decode(errors="ignore").replace("\0", "").splitlines()[:60]]
+    wanted = set(map(spelling, expected))
+    for line in lines:
+        fitting = [
+            mark
+            for mark in _SEPARATORS
+            if mark in line and wanted & {spelling(cell.strip().strip('"')) for cell in line.split(mark)}
+        ]
+        if len(fitting) == 1:
+            return fitting[0]
     import clevercsv
 
-    lines = text[:_SAMPLE].decode(errors="ignore").splitlines()[:60]
-    dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in lines), delimiters=[",", ";", "\t", "|"])
-    separator = getattr(dialect, "delimiter", "") or ","
+    dialect = clevercsv.Detector().detect("\n".join(line[:500] for line in lines), delimiters=list(_SEPARATORS))
+    return getattr(dialect, "delimiter", "") or ","
+
+
+def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
+    separator = _separator(text, options.expected)
     head = list(islice(_records(text, separator), 200))
     at = find_header([record for _, record in head], options.expected)
     if at is None:
@@ -116,7 +132,11 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
         return known[row] if known and row < len(known) else first_line + row
 
     source = lazy_source(scan({}), names, _newlines(text) - first_line + 2)
-    return replace(source, read=read, line=line, place="line", decimal=_decimal_mark(body, separator))
+    last = text[-_SAMPLE:].rstrip(f"\r\n {separator}".encode()).rpartition(b"\n")[2]
+    total = is_total(next(_records(last, separator), (0, []))[1], body)
+    return replace(
+        source, read=read, line=line, place="line", decimal=_decimal_mark(body, separator), ends_in_total=total
+    )
 
 
 def _newlines(text: bytes) -> int:

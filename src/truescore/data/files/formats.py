@@ -12,7 +12,15 @@ import fastexcel
 import polars as pl
 
 from truescore.data.files.delimited import as_utf8, delimited_source
-from truescore.data.files.source import MAX_TEXT_BYTES, ReadOptions, Source, check_text_size, find_header, lazy_source
+from truescore.data.files.source import (
+    MAX_TEXT_BYTES,
+    ReadOptions,
+    Source,
+    check_text_size,
+    find_header,
+    is_total,
+    lazy_source,
+)
 from truescore.data.labels import spelling
 from truescore.errors import InputError, listing, quote, unknown
 
@@ -103,4 +111,9 @@ def _workbook(raw: bytes, options: ReadOptions, title: str) -> Source:
     at, header = tables[fitting[0]]
     body = book.load_sheet(fitting[0], header_row=None, skip_rows=at + 1, schema_sample_rows=None).to_polars()
     notes = [f"Read from the sheet {quote(fitting[0])}."] if len(book.sheet_names) > 1 else []
-    return replace(lazy_source(body.lazy(), header), line=lambda row: row + at + 2, notes=notes)
+    return replace(
+        lazy_source(body.lazy(), header),
+        line=lambda row: row + at + 2,
+        notes=notes,
+        ends_in_total=is_total(body.row(-1), body.head(200).rows()),
+    )

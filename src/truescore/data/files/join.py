@@ -17,7 +17,8 @@ def align(submission: Table, solution: Table, on: str) -> None:
         if len(absent):
             raise InputError(
                 f"{plural(len(absent), 'id')} of {table.title} {'is' if len(absent) == 1 else 'are'} missing from "
-                f"{other.title}, such as {listing(absent.head(5))}. Both files must hold the same ids in column {quote(on)}."
+                f"{other.title}, such as {listing(absent.head(5))}. "
+                f"Both files must hold the same ids in column {quote(on)}."
             )
     rows = np.empty(len(ours), np.int64)
     rows[theirs.arg_sort().to_numpy()] = ours.arg_sort().to_numpy()

@@ -105,5 +105,5 @@ def check_one_model(predicted: pl.Series, scores: pl.Series | pl.DataFrame, flag
     if odd > max(2, of / 10):
         raise InputError(
             f"The labels in {quote(predicted.name)} do not follow from the scores, so these look like two models. "
-            f"Name them: --pred a={predicted.name} {flag.format('b')}. If they are one model, give both the same name."
+            f"Name them: --pred a={predicted.name} {flag}. If they are one model, give both the same name."
         )

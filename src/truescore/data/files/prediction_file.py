@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Rows, vector
 from truescore.data.files import outputs
+from truescore.data.files.candidates import rows_by_candidate, side_by_side
 from truescore.data.files.join import align
 from truescore.data.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
 from truescore.data.files.source import ReadOptions
@@ -17,7 +17,7 @@ from truescore.data.files.table import Table, gather
 from truescore.data.labels import MAX_CLASSES, evident_positive
 from truescore.data.predictions import LONE_MODEL
 from truescore.data.task import is_fractional
-from truescore.errors import InputError, listing, plural, quote
+from truescore.errors import InputError, listing, quote
 
 _ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
 
@@ -149,7 +149,8 @@ class _Reader:
             model = models.setdefault(name, ModelColumns())
             if model.pred if spec.kind == "pred" else model.score or model.prefixes:
                 raise InputError(
-                    f"Model {quote(name)} is given twice. Give each its own name, as in --{spec.kind} NAME={spec.column}."
+                    f"Model {quote(name)} is given twice. Give each its own name, "
+                    f"as in --{spec.kind} NAME={spec.column}."
                 )
             if spec.kind == "proba":
                 model.prefixes = (spec.column,)
@@ -205,11 +206,10 @@ class _Reader:
         arguments = arguments if rows is None else gather(arguments, rows)
         if self.lone_pair and arguments["y_score"]:
             kind, spec = next(given for given in request.models if given[0] != "pred")
-            outputs.check_one_model(
-                *arguments["y_pred"].values(), *arguments["y_score"].values(), flag=f"--{kind} {{}}={spec}"
-            )
+            (labels,), (scores,) = arguments["y_pred"].values(), arguments["y_score"].values()
+            outputs.check_one_model(labels, scores, f"--{kind} b={spec}")
         if structured and (by_candidate := self._candidates(arguments, rows)):
-            arguments, first = _side_by_side(arguments, by_candidate)
+            arguments, first = side_by_side(arguments, by_candidate)
             rows = first if rows is None else rows[first]
         notes = [
             self._columns_note(),
@@ -295,7 +295,8 @@ class _Reader:
                     predicted, self.table.numbers(model.confidence), classes, arguments["pos_label"]
                 )
             self.notes.append(
-                f"{quote(model.confidence)} scores only the predicted class, so it is not used. Save with raw_score=True."
+                f"{quote(model.confidence)} scores only the predicted class, so it is not used. "
+                "Save with raw_score=True."
             )
         return None
 
@@ -311,29 +312,10 @@ class _Reader:
         varying = [column for name in names if (column := self.table.ids(name)).n_unique() > 1]
         if not varying:
             return {}
-        parts = [
-            pl.lit("" if self.layout.candidate else f"{column.name}=") + pl.lit(column).cast(pl.String).fill_null("NA")
-            for column in varying
-        ]
-        label = pl.select(pl.concat_str(parts, separator=", ")).to_series()
-        frame = keys.with_columns(candidate=label if rows is None else label.gather(rows)).with_row_index()
-        count = frame["candidate"].n_unique()
-        shared = frame.filter(
-            pl.len().over(keys.columns) == count, pl.col("candidate").n_unique().over(keys.columns) == count
-        )
-        if shared.is_empty():
-            raise InputError(
-                f"Rows repeat, but the values of {listing(column.name for column in varying)} do not divide them into models "
-                "scored on the same rows. Keep only one model's rows, or only the columns that name the models."
-            )
-        left = (
-            f" {plural(len(frame) - len(shared), 'row')} that not all of them predicted are left out."
-            if len(shared) < len(frame)
-            else ""
-        )
-        self.notes.append(f"Rows repeat for {count:,} candidates, which are compared as models.{left}")
-        by_name = shared.sort(keys.columns).partition_by("candidate", as_dict=True)
-        return {name: by_name[name,]["index"].to_numpy() for name in frame["candidate"].unique(maintain_order=True)}
+        settings = pl.DataFrame(varying)
+        by_name, note = rows_by_candidate(keys, settings if rows is None else settings[rows], not self.layout.candidate)
+        self.notes.append(note)
+        return by_name
 
     def _columns_note(self) -> str:
         tool = f" ({self.layout.tool} layout)" if self.layout.tool and not self.request.models else ""
@@ -355,17 +337,3 @@ def _series(value: Any) -> Iterator[pl.Series]:
     elif isinstance(value, Mapping | pl.DataFrame):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _series(item)
-
-
-def _side_by_side(arguments: dict[str, Any], by_candidate: dict[str, Rows]) -> tuple[dict[str, Any], Rows]:
-    """Candidates stacked in rows, as models on the first one's rows."""
-    first = next(iter(by_candidate.values()))
-    wide = gather(arguments, first)
-    for argument in ("y_pred", "y_score"):
-        given = {model: column for model, column in (arguments[argument] or {}).items() if column is not None}
-        wide[argument] = {
-            name if len(given) == 1 else f"{model}, {name}": column[np.asarray(rows)]
-            for model, column in given.items()
-            for name, rows in by_candidate.items()
-        } or None
-    return wide, first

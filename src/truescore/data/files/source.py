@@ -12,6 +12,7 @@ from truescore.errors import InputError
 MAX_TEXT_BYTES = 2 * 10**9
 MAX_ROWS = 50_000_000
 MAX_CELLS = 500_000_000
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "합계")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Source:
     line: Callable[[int], int] = lambda row: row + 1
     place: str = "row"
     decimal: str | None = None
+    ends_in_total: bool = False
     notes: list[str] = field(default_factory=list)
 
 
@@ -65,6 +67,12 @@ def check_text_size(size: int, title: str) -> None:
             f"{title} holds over {MAX_TEXT_BYTES / 1e9:g} GB of text, the most that is read. "
             "Save it as Parquet, or keep only the columns that you need."
         )
+
+
+def is_total(last: Sequence[object], others: Sequence[Sequence[object]]) -> bool:
+    """Whether a table's last row sums up the others, as a spreadsheet's often does."""
+    word = next((spelling(cell).rstrip(":") for cell in last if cell not in (None, "")), "")
+    return word in _TOTALS and sum(word in (spelling(cell).rstrip(":") for cell in row) for row in others) <= 1
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int | None:

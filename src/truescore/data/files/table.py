@@ -30,7 +30,8 @@ class Table:
         self._source = open_source(path, options, self.title)
         if self._source.rows > MAX_ROWS:
             raise InputError(
-                f"{self.title} has about {self._source.rows:,} rows, and at most {MAX_ROWS:,} are read. Take a random sample."
+                f"{self.title} has about {self._source.rows:,} rows, and at most {MAX_ROWS:,} are read. "
+                "Take a random sample."
             )
         self._headers = [name.strip() for name in self._source.names]
         self.names = [name for name in self._headers if _key(name) not in _INDEX_NAMES]
@@ -80,6 +81,9 @@ class Table:
         if len(found) > 1 and all(column.dtype == pl.String for column in found):
             # Files joined end to end repeat their header.
             skipped |= np.all([(column == column.name).fill_null(False).to_numpy() for column in found], axis=0)
+        if self._source.ends_in_total:
+            skipped[np.flatnonzero(~self._source.blank().to_numpy())[-1]] = True
+            self.notes.append("The last row is a total, and is left out.")
         if skipped.all():
             raise InputError(f"{self.title} has no rows. Check the step that wrote it.")
         self._kept = np.flatnonzero(~skipped) if skipped.any() else None
@@ -190,7 +194,8 @@ class Table:
         if doubtful.any() and not self.options.keep_na:
             if not self.options.drop_missing:
                 raise InputError(
-                    f"Column {quote(name)} has {quote(column.filter(doubtful)[0])} in {plural(doubtful.sum(), 'row')}, the first "
+                    f"Column {quote(name)} has {quote(column.filter(doubtful)[0])} in "
+                    f"{plural(len(column.filter(doubtful)), 'row')}, the first "
                     f"{self.where(doubtful)}. If it means missing, pass --drop-missing to leave those rows out. "
                     "If it is a class, pass --keep-na."
                 )

@@ -31,7 +31,7 @@ def _ranked(document: Document) -> list[Document]:
 
 
 def _winner(document: Document) -> Document:
-    return next(candidate for candidate in _search(document)["candidates"] if candidate["chosen"])
+    return say.record(_search(document), "candidates", chosen=True)
 
 
 def _is_number(value: Any) -> bool:

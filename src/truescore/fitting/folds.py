@@ -1,0 +1,66 @@
+"""Dealing rows and groups into balanced folds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn import model_selection as splitters
+
+from truescore.data.arrays import Codes, Rows, factorize
+from truescore.errors import InputError
+from truescore.fitting.splits import Basis, Split
+
+# scikit-learn places one group at a time in Python. With more, dealing them out by stratum balances as well.
+_MOST_GROUPS_PLACED = 1000
+_FEWEST_TURNS = 5
+
+
+def strata(basis: Basis, folds: int) -> Rows:
+    """Classes, or up to ten equally large bands of a numeric target."""
+    if basis.has_classes:
+        return basis.target
+    bands = min(max(len(basis) // (2 * folds), 1), 10)
+    return np.argsort(np.argsort(basis.target, kind="stable")) * bands // len(basis)
+
+
+def group_strata(basis: Basis, folds: int) -> tuple[Codes, Rows]:
+    """Each row's group, and each group's stratum: its rarest class, or the band of its mean."""
+    groups = factorize(np.asarray(basis.groups)).codes
+    if not basis.has_classes:
+        return groups, strata(Basis(np.bincount(groups, basis.target) / np.bincount(groups), False), folds)
+    rarity = np.argsort(np.argsort(-np.bincount(basis.target), kind="stable"))
+    bands = np.zeros(groups.max() + 1, np.int64)
+    np.maximum.at(bands, groups, rarity[basis.target])
+    return groups, bands
+
+
+def row_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    splitter = (splitters.StratifiedKFold if stratify else splitters.KFold)(
+        folds, shuffle=state is not None, random_state=state
+    )
+    return (test for _, test in splitter.split(basis.target, strata(basis, folds) if stratify else None))
+
+
+def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    groups, bands = group_strata(basis, folds)
+    if len(bands) < folds:
+        raise InputError(
+            f"{folds} folds need as many groups, and there are {len(bands)}. Use fewer `folds`, or check `groups`."
+        )
+    if stratify and len(bands) <= _MOST_GROUPS_PLACED:
+        splitter = splitters.StratifiedGroupKFold(folds, shuffle=True, random_state=state)
+        return (test for _, test in splitter.split(groups, strata(basis, folds), groups))
+    return (np.flatnonzero(np.isin(groups, test)) for test in row_folds(Basis(bands, True), folds, stratify, state))
+
+
+def groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:
+    """Drop the training rows of tested groups. Where groups span all times that leaves none, so test only some."""
+    purged = [Split(s.rows, s.test, s.train[~np.isin(groups[s.train], groups[s.test])]) for s in splits]
+    if all(len(new.train) >= len(old.train) / 2 for new, old in zip(purged, splits, strict=True)):
+        return purged
+    turn = (np.random.default_rng(seed).permutation(groups.max() + 1) % max(len(splits), _FEWEST_TURNS))[groups]
+    crossed = [Split(s.rows, s.test[turn[s.test] == at], s.train[turn[s.train] != at]) for at, s in enumerate(splits)]
+    if not (usable := [split for split in crossed if len(split.test) and len(split.train)]):
+        raise InputError(
+            "There are too few groups to split by both group and time. Set only one of `groups` and `time`."
+        )
+    return usable
