@@ -13,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from joblib.externals.loky import get_reusable_executor
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -66,6 +67,14 @@ def test_only_what_is_new_is_fitted(run, tmp_path):
     assert (tmp_path / "cache/.gitignore").read_text() == "*\n"
     assert not (tmp_path / "cache").stat().st_mode & 0o077
     assert all(np.load(path, allow_pickle=False)["0.0"].dtype != object for path in tmp_path.rglob("*.npz"))
+
+
+@pytest.mark.parametrize("model", ["linear", "boosting", "forest", "svm"])
+def test_fresh_workers_store_the_built_in_models_fits(model, tmp_path):
+    get_reusable_executor().shutdown()
+    table = pd.DataFrame(X).assign(town=["a", "b", "c"] * 30, day=pd.date_range("2024", periods=90, tz="Asia/Seoul"))
+    ts.cross_validate(model, table, Y, cv=2, n_jobs=2, cache=tmp_path)
+    assert len(list(tmp_path.rglob("*.npz"))) == 2
 
 
 def test_no_change_reuses_a_stale_fit(run, monkeypatch):

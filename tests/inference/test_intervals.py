@@ -87,6 +87,12 @@ def test_identical_models_have_p_of_one():
     assert {found.p_value for found in ts.evaluate(y, y_score={"a": p, "b": p}).compare("a", "b").values()} == {1}
 
 
+def test_rounding_is_no_difference():
+    y, guess = np.random.default_rng(0).normal(size=(2, 500))
+    found = ts.evaluate(y, {"a": guess, "b": y + (guess - y) * (1 - 1e-14)}).compare("a", "b")
+    assert {difference.verdict for difference in found.values()} == {"inconclusive"}
+
+
 def test_verdicts_know_the_direction_and_follow_holm():
     y, p = binary(2000)
     ev = ts.evaluate(y, y_score={"old": blurred(p, 1.5), "new": p, "same": blurred(p, 1.5, seed=2)})

@@ -173,26 +173,7 @@ def test_learning_curve_ends_at_the_full_score():
 @pytest.mark.parametrize("model", ["linear", "boosting", "forest", "tree", "svm", "knn"])
 def test_built_in_models_take_a_real_table(model):
     rng = np.random.default_rng(0)
-    words = np.array(
-        [
-            "the",
-            "a",
-            "parcel",
-            "came",
-            "late",
-            "early",
-            "box",
-            "was",
-            "fine",
-            "very",
-            "good",
-            "poor",
-            "and",
-            "then",
-            "it",
-            "broke",
-        ]
-    )
+    words = np.array(["the", "parcel", "came", "late", "early", "box", "was", "fine", "very", "good", "and", "broke"])
     table = pd.DataFrame(
         {
             "amount": np.where(rng.random(200) < 0.2, np.nan, X[:, 0]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,15 +46,14 @@ def constant_of(kind: Constant, data: Predictions) -> Any:
 
 def other_folds(data: Predictions) -> Training:
     """Training parts as far as saved predictions show them: each row that the fold does not hold, once."""
-    bare = replace(data, models={}, units=Units(len(data)), folds=None, row_ids=None)
     ids = np.arange(len(data)) if data.row_ids is None else data.row_ids.codes
-    first: Rows = np.unique(ids, return_index=True)[1]
+    return partial(_outside_fold, data, ids, np.unique(ids, return_index=True)[1])
 
-    def training(fold: int) -> Predictions:
-        rest = first[~np.isin(ids[first], ids[data.fold_parts[fold][0]])]
-        return bare.take(rest) if len(rest) else bare
 
-    return training
+def _outside_fold(data: Predictions, ids: Rows, first: Rows, fold: int) -> Predictions:
+    bare = replace(data, models={}, units=Units(len(data)), folds=None, row_ids=None)
+    rest = first[~np.isin(ids[first], ids[data.fold_parts[fold][0]])]
+    return bare.take(rest) if len(rest) else bare
 
 
 def baseline_output(kind: Constant, data: Predictions, training: Training | None) -> Output:

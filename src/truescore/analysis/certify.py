@@ -138,6 +138,10 @@ class _Walk:
         meets = np.flatnonzero(self.shares >= min(self.target, self.shares.max()))
         return float(self.cuts[meets[-1]])
 
+    def _more_rows(self, growth: float) -> int:
+        """The rows that multiply the units by `growth`. Blocks of time number only the root of the rows."""
+        return ceil(self.data.rows * (growth ** (2 if self.data.units.kind == "time blocks" else 1) - 1))
+
     def shortfall(self) -> tuple[str, int | None]:
         """Why nothing passed, and roughly how many more rows would do."""
         (start, *_), alpha = self.starts()
@@ -146,7 +150,7 @@ class _Walk:
             have, need = self.effective[0], self.fewest(alpha)
             side = "positive" if self.goal == "recall" else "negative"
             counted = f"{side} rows" if has_plain_rows(self.data) else f"equally sized {kind} with {side} rows"
-            more = max(ceil(self.data.rows * (need - have) / have), 1)
+            more = max(self._more_rows(need / have), 1)
             why = f"certifying {wanted} takes at least {need} {counted}, and there are {have:.0f}"
             return f"{why}. About {plural(more, 'more row')} would do", more
         if not (ahead := self.shares > self.target).any():
@@ -156,7 +160,7 @@ class _Walk:
             )
         z = -ndtri(alpha) + ndtri(0.8)
         needed = np.maximum(z**2 * self.target * (1 - self.target) / (self.shares[ahead] - self.target) ** 2, start)
-        more = ceil(self.data.rows * max((needed / self.effective[ahead]).min() - 1, 0.25))
+        more = self._more_rows(max((needed / self.effective[ahead]).min(), 1.25))
         why = f"too few {kind} score high enough to show {wanted} beyond chance"
         return f"{why}. About {plural(more, 'more row')} like these would do", more
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from math import inf
 from numbers import Real
 
@@ -25,6 +26,11 @@ from truescore.metrics.registry import LOWER, Metric
 _FOLDS = 5
 
 
+def _mean_cost(false_alarm: float, miss: float, confusion: Confusion) -> Floats:
+    counts = confusion.counts(confusion.positive or 0)
+    return (false_alarm * counts.fp + miss * counts.fn) / confusion.total
+
+
 def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
     if not isinstance(costs, Mapping) or not {"fp", "fn"} <= set(costs):
         raise InputError("`costs` needs the price of both errors: fp for a false alarm and fn for a miss.")
@@ -33,15 +39,18 @@ def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
         if not isinstance(price, Real) or not 0 < price < inf:
             raise InputError(f"In `costs`, {kind} must be a number above zero, but is {quote(price)}.")
 
-    def formula(confusion: Confusion) -> Floats:
-        counts = confusion.counts(confusion.positive or 0)
-        return (costs["fp"] * counts.fp + costs["fn"] * counts.fn) / confusion.total
-
     positives = data.class_totals[data.positive or 0]
     always = costs["fp"] * (data.total - positives) < costs["fn"] * positives
     doc = f"The average cost of a row, where a false alarm costs {costs['fp']:g} and a miss {costs['fn']:g}."
     return Metric(
-        "cost", "Cost per row", Confusion, formula, LOWER, (0, inf), "positive" if always else "negative", doc
+        "cost",
+        "Cost per row",
+        Confusion,
+        partial(_mean_cost, costs["fp"], costs["fn"]),
+        LOWER,
+        (0, inf),
+        "positive" if always else "negative",
+        doc,
     )
 
 

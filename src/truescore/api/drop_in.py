@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any, ClassVar
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
@@ -86,8 +87,10 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
             )
             seen = train if self.return_train_score else None
             folds[Task(Split(rows, test, train), (test,), range(len(settings)), reader, seen)] = fold
+        # In scikit-learn one job leaves a model its own threads.
+        n_jobs = None if self.n_jobs == 1 == effective_n_jobs(None) else self.n_jobs
         runner = Runner(
-            problem, candidates, self.n_jobs, self.cache, len(settings) * len(splits) if self.verbose == 1 else 0
+            problem, candidates, n_jobs, self.cache, len(settings) * len(splits) if self.verbose == 1 else 0
         )
         outcomes = {}
         for task, index, outcome in runner.run(list(folds)):

@@ -116,7 +116,7 @@ class Screening:
 
 def screen(dataset: Dataset, cv: Any, described: list[str], seed: int) -> Screening:
     """`described` names the columns that are groups, time or weights, and no features."""
-    square = len(shape := getattr(dataset.X, "shape", ())) == 2 and shape[0] == shape[1]
+    square = getattr(dataset.X, "shape", None) == (len(dataset.truth),) * 2
     named = frame_columns(dataset.X) is not None
     # A square array is most likely a precomputed kernel, whose columns are no features.
     columns = (

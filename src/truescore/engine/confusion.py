@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -39,19 +40,20 @@ class Confusion:
     positive: int | None
     reads: ClassVar[Reads] = "labels"
 
-    @property
+    @cached_property
     def actual(self) -> Floats:
         return self.right + self.missed
 
-    @property
+    @cached_property
     def predicted(self) -> Floats:
         return self.right + self.mistaken
 
-    @property
+    @cached_property
     def total(self) -> Floats:
         return np.asarray(self.actual.sum(axis=0))
 
     def counts(self, which: int | Mask | slice) -> Counts:
+        which = slice(None) if isinstance(which, np.ndarray) and which.all() else which
         if len(self.right) == 2:
             rest = self.right[::-1][which]
         else:

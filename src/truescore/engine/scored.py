@@ -34,6 +34,9 @@ class Memo:
             self._known[key] = compute()
         return cast(Value, self._known[key])
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": {}}
+
     def forget(self) -> None:
         """Free what is remembered now: it refers back here, so it would otherwise wait for the garbage collector."""
         self._known.clear()

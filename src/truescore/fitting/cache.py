@@ -20,6 +20,8 @@ from truescore.fitting.fingerprint import LIBRARY_FOLDERS
 from truescore.fitting.outcome import Outcome
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.npz|\.[0-9a-f]{16}\.tmp")
+# What Python and joblib open on a model's behalf when it imports a module or receives its data.
+_IMPORTED = re.compile(r"\.pyc?$|python\d+\.zip$|\.(dist|egg)-info|joblib_memmapping")
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", *LIBRARY_FOLDERS)
 
 
@@ -101,11 +103,7 @@ def _install_watch() -> None:
         ):
             with suppress(OSError, ValueError):
                 path = os.path.realpath(os.fsdecode(arguments[0]))
-                if (
-                    not path.startswith(_SYSTEM)
-                    and not path.endswith((".py", ".pyc"))
-                    and "joblib_memmapping" not in path
-                ):
+                if not path.startswith(_SYSTEM) and not _IMPORTED.search(path):
                     _files_read.setdefault(run, os.path.basename(path))
 
     sys.addaudithook(hook)

@@ -78,12 +78,14 @@ def library_version(module: str) -> str | None:
         return None
     if top == "truescore":
         return sha256(b"".join(path.read_bytes() for path in sorted(Path(file).parent.rglob("*.py")))).hexdigest()
-    return f"{getattr(loaded, '__version__', '')} {os.stat(file).st_mtime_ns}"
+    return str(os.stat(file).st_mtime_ns)
 
 
-def _version_of(module: str) -> tuple[str | None, str]:
-    """A version string changed in memory counts too."""
-    return library_version(module), str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", ""))
+def _version_of(module: str) -> tuple[object, ...]:
+    """An edit to the installed file that holds the code counts too."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    edited = os.stat(file).st_mtime_ns if file and os.path.exists(file) else None
+    return library_version(module), str(getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")), edited
 
 
 def environment() -> list[Any]:

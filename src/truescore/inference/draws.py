@@ -53,14 +53,12 @@ class Draws(Memo):
         weights = self.weights[self.blocks, draw] * (1.0 if self.moving is None else self.moving)
         return np.asarray(weights + (0.0 if self.steady is None else self.steady), float)
 
-    def generator(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.settings.seed, self.batch, stream])
-
     def pseudo(self, shape: float, rows: int, side: int) -> Floats:
         """Gamma weights for pseudo-rows: the same for every model, and independent between the two bounds."""
 
         def draw() -> Floats:
-            return self.generator(10 + side).standard_gamma(shape, (rows, self.count)) * self.settings.inflation
+            rng = np.random.default_rng([self.settings.seed, self.batch, 10 + side])
+            return rng.standard_gamma(shape, (rows, self.count)) * self.settings.inflation
 
         return self.once((shape, rows, side), draw)
 

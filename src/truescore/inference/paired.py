@@ -56,6 +56,9 @@ def difference(
     scarce = f"a verdict needs {MIN_RARER_UNITS} {data.units.kind} of the rarer class, and there are {units:.0f}"
     reason = scarce if units < MIN_RARER_UNITS else None
     low, high = min(low, value), max(high, value)
+    if paired and max(-low, high) <= 1e-11 * abs(metric.value(scored)):
+        # The models differ by rounding alone, however consistently.
+        value, low, high, p_value = 0.0, 0.0, 0.0, 1.0
     # Widening the interval to hold the value must not leave it at odds with the p-value.
     p_value = max(p_value, settings.alpha) if low <= 0 <= high else p_value
     return Difference(value, float(low), float(high), float(p_value), method=method, reason=reason)

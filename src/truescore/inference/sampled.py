@@ -15,7 +15,7 @@ from truescore.engine.confusion import Confusion, tally_confusion
 from truescore.engine.losses import CALIBRATION_BINS, Calibration, MeanLoss, MedianLoss, RowFunction
 from truescore.engine.ranks import Contest, Ranking, Ranks
 from truescore.engine.scored import Memo, Scored
-from truescore.engine.threads import in_threads
+from truescore.engine.threads import in_threads, spans
 from truescore.inference.draws import Draws
 from truescore.inference.estimate import NoInterval
 from truescore.metrics.registry import Metric
@@ -55,15 +55,14 @@ class SampledConfusion(Sampled):
         return self.once("plain", lambda: tally_confusion(self.scored, self.totals))
 
     def nudged(self, shape: float, side: int, pooled: bool, right: bool) -> Confusion:
-        """With a pseudo-row per class, predicted rightly or else as a class picked afresh in each draw."""
+        """With a pseudo-row per class, predicted rightly or else as another class, which varies over the draws."""
         plain, extra = self.plain(), self.draws.class_pseudo(shape, side, pooled)
         if right:
             return replace(plain, right=plain.right + extra)
         classes = np.flatnonzero(plain.seen) if plain.seen.sum() > 1 else np.arange(len(plain.seen))
-        turn = self.draws.generator(1).integers(1, len(classes), self.draws.count)
-        source = classes[(np.arange(len(classes))[:, None] + turn) % len(classes)]
         mistaken = plain.mistaken.copy()
-        mistaken[classes] += np.take_along_axis(extra, source, axis=0)
+        for turn, band in enumerate(spans(self.draws.count, self.draws.count // 12)):
+            mistaken[classes, band] += extra[np.roll(classes, 1 + turn % (len(classes) - 1)), band]
         return replace(plain, missed=plain.missed + extra, mistaken=mistaken)
 
     def with_pseudo(self, metric: Metric, shape: float, side: int, right: bool) -> Floats:

@@ -90,9 +90,8 @@ def _of_scores(name: str) -> Callable[..., float]:
             return auc
         metric = _averaged(name, average)
         # Two columns say which class each belongs to, so only a metric of the positive class needs one named.
-        task = (
-            "multiclass" if np.shape(y_score)[1:] > (1,) and not metric.without_positive and pos_label is None else None
-        )
+        row = np.shape(y_score[0]) if isinstance(y_score, list | tuple) and y_score else np.shape(y_score)[1:]
+        task = "multiclass" if row > (1,) and not metric.without_positive and pos_label is None else None
         options = {"pos_label": pos_label, "labels": labels, "score_type": score_type, "sample_weight": sample_weight}
         scored = lone(assemble(y_true, None, y_score, task=task, **options))
         return _result(check_applies(metric, scored.data).value(scored), metric)

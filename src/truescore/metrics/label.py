@@ -114,7 +114,9 @@ def rate(title: str, best: int, undefined: str, trials: Rate | None = None, **fa
 
         def each(confusion: Confusion) -> Floats:
             # A class that is never predicted counts as the worst, not as absent.
-            return np.nan_to_num(formula(confusion.counts(confusion.seen)), nan=0 if best == HIGHER else 1)
+            values = formula(confusion.counts(confusion.seen))
+            values[np.isnan(values)] = 0 if best == HIGHER else 1
+            return values
 
         def macro(confusion: Confusion) -> Floats:
             return _sum(each(confusion)) / float(confusion.seen.sum())

@@ -10,6 +10,7 @@ import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
+from truescore.engine.losses import RowFunction
 from truescore.engine.scored import Need, Scored
 from truescore.errors import InputError, listing, unknown
 
@@ -45,6 +46,11 @@ class Metric:
     # For a proportion: its denominator.
     trials: Callable[[Any], Floats] | None = None
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Built-in metrics pickle by name, so that results can be pickled too."""
+        built_in = METRICS.get(self.name) is self and not isinstance(self.needs, RowFunction)
+        return (find_metric, (self.name,)) if built_in else super().__reduce_ex__(protocol)
+
     @property
     def explanation(self) -> str:
         return " ".join(self.doc.split("\n\n")[0].split())
@@ -79,6 +85,8 @@ _ALIASES = {
     "tnr": "specificity",
     "ppv": "precision",
     "auc": "roc_auc",
+    "roc_auc_macro": "roc_auc_ovr",
+    "roc_auc_weighted": "roc_auc_ovr_weighted",
     "kappa": "cohen_kappa",
     "brier": "brier_score",
     "brier_score_loss": "brier_score",
@@ -123,7 +131,7 @@ def find_metric(given: "str | Metric") -> Metric:
         )
     name = re.sub(r"[\s-]+", "_", given.strip().lower()).removeprefix("neg_")
     stem, suffix = re.findall(r"(.*?)(_macro|_micro|_weighted|)$", name, re.DOTALL)[0]
-    for spelled in (given, _ALIASES.get(stem, stem) + suffix, name.removesuffix("_score")):
+    for spelled in (given, _ALIASES.get(name, _ALIASES.get(stem, stem) + suffix), name.removesuffix("_score")):
         for pattern, build in _FAMILIES:
             if spelled not in METRICS and (match := re.fullmatch(pattern, spelled)):
                 build(match[1])

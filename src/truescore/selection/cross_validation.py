@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Coded, Rows
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.fitting.outcome import Failure, Outcome
@@ -101,17 +102,15 @@ class FoldFits:
         """Comparisons use the folds that all models have; a model's own score uses all of its own."""
 
         def of(predictions: Predictions) -> Assessment:
-            folds = predictions.folds
-
-            def training(code: int) -> Predictions:
-                train = self.tasks[0 if folds is None else folds.values[code] - 1].split.train
-                return self.dataset.part(train if self.dataset.scorable(train) else np.arange(len(self.dataset.truth)))
-
-            return Assessment(predictions, metrics, settings, training)
+            return Assessment(predictions, metrics, settings, partial(self._training_part, predictions.folds))
 
         shared = len(self.usable(list(data.models)))
         fuller = {model: of(self.predictions([model])) for model in data.models if len(self.usable([model])) > shared}
         return replace(of(data), fuller=fuller)
+
+    def _training_part(self, folds: Coded | None, code: int) -> Predictions:
+        train = self.tasks[0 if folds is None else folds.values[code] - 1].split.train
+        return self.dataset.part(train if self.dataset.scorable(train) else np.arange(len(self.dataset.truth)))
 
     def score(self, model: str, fold: int, metric: Metric, part: int = 0) -> float:
         outcome = self.outcomes[model][fold]
