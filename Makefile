@@ -35,7 +35,7 @@ studies: .venv/.core
 	$(BIN)/python studies/fitting.py
 
 docs: .venv/.core
-	$(BIN)/python docs/write_metrics.py
+	$(BIN)/python docs/write_metrics.py > docs/metrics.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -131,6 +131,8 @@ def test_fingerprints_see_the_environment_and_set_output_but_not_memory_layout(m
     assert fingerprint(pd.DataFrame(X)) == fingerprint(
         pd.concat([pd.DataFrame(X[:, :2]), pd.DataFrame(X[:, 2:], columns=[2, 3])], axis=1)
     )
+    functions = (np.mean, np.median, np.log1p, np.sqrt, abs, sum, str.lower, str.upper, pd.isna, pd.notna)
+    assert len(set(map(fingerprint, functions))) == len(functions)
     with pytest.raises(Uncacheable):
         fingerprint(functools.cache(lambda: 1))
 

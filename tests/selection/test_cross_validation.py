@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn import model_selection as ms
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -54,6 +54,7 @@ def test_textbook_groups():
         (make_pipeline(StandardScaler(), LogisticRegression()), X),
         (LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1), pd.DataFrame(X)),
         (LogisticRegression(), pl.DataFrame(X)),
+        (StackingClassifier([("svc", SVC())]), X),
         (LogisticRegression(), sparse.coo_matrix(X)),
         (SVC(kernel="precomputed"), X @ X.T),
     ],
@@ -61,7 +62,7 @@ def test_textbook_groups():
 def test_scores_equal_scikit_learns(model, features):
     names = ["roc_auc", "f1", "accuracy"]
     study, theirs = (
-        ts.cross_validate(model, features, Y, train_scores=True),
+        ts.cross_validate(model, features, Y, metrics=names, train_scores=True),
         ms.cross_validate(model, features, Y, cv=FOLDS, scoring=names, return_train_score=True),
     )
     for name in names:

@@ -164,7 +164,7 @@ def test_one_standard_error_prefers_the_simpler():
 @pytest.mark.parametrize(
     ("model", "grid", "code"),
     [
-        (SVC(), {"C": [0.1, 0.3, 1]}, "grid-edge"),
+        (LogisticRegression(), {"C": [0.001, 0.01, 0.1]}, "grid-edge"),
         (SVC(), {"cache_size": [100, 200, 300]}, "flat-grid"),
         (DecisionTreeClassifier(), {"min_samples_leaf": [1, 50, 70]}, None),
         (SVC(), {"C": [0.001, 1, 1e6]}, None),
@@ -173,7 +173,7 @@ def test_one_standard_error_prefers_the_simpler():
 def test_grid_findings(model, grid, code):
     found = ts.search(model, grid, *IRIS, nested=False)
     assert codes(found) == [code] * bool(code)
-    assert code != "grid-edge" or "Add 3.3 and 11" in found.findings[0].message
+    assert code != "grid-edge" or "Add 1 and 10" in found.findings[0].message
 
 
 @pytest.mark.parametrize(
@@ -202,6 +202,13 @@ def test_sampling_and_swapped_steps():
         for _ in range(2)
     )
     assert (len(first.candidates), first.to_dict()) == (6, second.to_dict())
+
+
+def test_folds_won_by_different_kinds_of_model_keep_their_scores():
+    found = ts.search(Pipeline([("clf", SVC())]), {"clf": [SVC(kernel="linear"), LogisticRegression()]}, X, Y)
+    assert found.outer_folds["clf"].n_unique() == 2
+    own = [found.candidates.filter(clf=name)["folds"][0][fold - 1] for name, fold, _ in found.outer_folds.rows()]
+    assert found.expected.value == approx(np.mean(own))
 
 
 def test_shared_steps_and_stages_are_fitted_once(monkeypatch):

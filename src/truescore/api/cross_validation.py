@@ -88,7 +88,7 @@ def cross_validate(
     )
     dataset, names = ready.dataset, list(ready.models)
     metrics = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else metrics
-    if mute := [name for name, model in ready.models.items() if not hasattr(model, "predict")]:
+    if mute := [name for name, model in ready.models.items() if not hasattr(type(model), "predict")]:
         raise InputError(f"Model {quote(mute[0])} has no predict method. End it with a classifier or a regressor.")
     ready.metrics(metrics)
     made = make_splits(cv, dataset.basis, dataset.X, dataset.problem.y, random_state)

@@ -47,7 +47,8 @@ class Preparation:
         def output(model: Any) -> Output:
             if not dataset.classes:
                 return Output(values=blank)
-            probable = hasattr(model, "predict_proba")
+            # Some ensembles show no methods at all until they are fitted.
+            probable = hasattr(model, "predict_proba") or not hasattr(model, "predict")
             return Output(
                 blank.astype(np.int32),
                 blank if probable or hasattr(model, "decision_function") else None,

@@ -23,7 +23,7 @@ from truescore.errors import InputError, check_choice, plural
 from truescore.fitting.models import BUILT_IN, default_grid
 from truescore.fitting.splits import Splits
 from truescore.inference.estimate import Estimate, Settings
-from truescore.metrics.choice import MetricNames, named_metrics
+from truescore.metrics.choice import MetricNames, choose_metrics, named_metrics
 from truescore.report.wording import Document, printable, settings_text
 from truescore.selection.bias import optimism
 from truescore.selection.grids import make_grid
@@ -148,6 +148,7 @@ class Search(Result):
         ]
         self.evaluation: Study | None = None
         if design.outer:
+            named = named or [run.metric, *choose_metrics(outer.predictions(outer.comparable()))]
             self.evaluation = Study(
                 ready, outer, Splits(design.outer, design.description), named, settings, findings=findings
             )

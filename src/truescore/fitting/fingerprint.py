@@ -3,6 +3,7 @@
 Installed libraries count by their version. The user's own code counts by its bytecode and all that it refers to.
 """
 
+import copyreg
 import dis
 import os
 import site
@@ -58,8 +59,8 @@ def fingerprint(*values: Any) -> str:
     hasher = _Hasher()
     try:
         hasher.add(values)
-    except RecursionError:
-        raise Uncacheable("it is nested too deeply to fingerprint") from None
+    except (RecursionError, TypeError, ValueError, AttributeError, ImportError) as error:
+        raise Uncacheable(f"part of it cannot be read ({type(error).__name__})") from error
     if hasher.reads_environment:
         hasher.add({name: os.environ[name] for name in sorted(hasher.words) if name in set(os.environ)})
     return hasher.digest.hexdigest()
@@ -196,16 +197,15 @@ class _Hasher:
         if hasattr(value, "__wrapped__") and not library_version(getattr(value, "__module__", None) or "builtins"):
             raise Uncacheable(f"{getattr(value, '__name__', 'a function')} is wrapped in something that may hold state")
         try:
-            state = (
-                vars(value)
-                if hasattr(type(value), "__get__") and hasattr(value, "__dict__")
-                else value.__reduce_ex__(4)
-            )
+            state: Any = copyreg.dispatch_table.get(type(value), lambda _: value.__reduce_ex__(4))(value)
         except Exception:
             raise Uncacheable(f"it refers to a {type(value).__name__}, whose state cannot be read") from None
-        if isinstance(state, tuple):
-            state = [*state[:3], *(list(items or []) for items in state[3:5])]
-        self.add([type(value), state])
+        if not isinstance(state, str):
+            self.add([type(value), *state[:3], *(list(items or []) for items in state[3:5])])
+        elif library_version(module := getattr(value, "__module__", None) or "builtins"):
+            self.write((module, state, _version_of(module)))
+        else:
+            raise Uncacheable(f"{state} is compiled code of your own")
 
     def _add_definition(self, value: Any) -> None:
         module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or "__main__"

@@ -69,8 +69,12 @@ class Figures:
             return
 
     def _each(self, draw: Callable[..., None], title: str, caption: str) -> Iterator[Chart]:
+        more = f" Only the first {_MOST_SINGLE} models are drawn." * (len(self.models) > _MOST_SINGLE)
+        # A legend of many classes needs room of its own.
+        height = _HEIGHT + 0.7 * (len(self.document.get("classes", [])) > 4)
         for model in self.models[:_MOST_SINGLE]:
-            yield from self._chart(draw, title if len(self.models) == 1 else f"{title}: {model}", caption, model=model)
+            named = title if len(self.models) == 1 else f"{title}: {say.printable(model, 60)}"
+            yield from self._chart(draw, named, caption + more, height, model=model)
 
     def _overlaid(self, draw: Callable[..., None], title: str, caption: str) -> Iterator[Chart]:
         return self._chart(draw, title, caption, _HEIGHT + 0.15 * len(self.models) * (len(self.models) > 2))

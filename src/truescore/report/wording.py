@@ -47,8 +47,9 @@ def decimals(*estimates: Document) -> int:
     widths = [e["high"] - e["low"] for e in estimates if e.get("low") is not None and e.get("high") is not None]
     sizes = [abs(e["value"]) / 10 for e in estimates if e.get("value")]
     finest = min([width for width in widths if width > 1e-12 * max(sizes, default=0)] or sizes or [0.01])
-    # However wide the interval, a value keeps two figures, or two decimals if it is tiny beside the interval.
-    finest = min(finest, max(10 * max(sizes, default=finest), finest / 10))
+    if all(e.get("low") and e["low"] > 0 for e in estimates):
+        # However wide a skewed interval is, the value keeps two figures.
+        finest = min([finest, *(10 * size for size in sizes)])
     return max(1 - floor(log10(finest)), 0)
 
 

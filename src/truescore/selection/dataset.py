@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import expit
 from sklearn.base import is_classifier, is_regressor
 
 from truescore.data.arrays import (
@@ -91,12 +92,18 @@ def _codes(column: Coded | None) -> Codes | None:
 
 
 def output_of(parts: Sequence[Arrays]) -> Output:
-    """What all parts have, joined. Fits that disagree on the kind of score are left with their labels."""
+    """What all parts have, joined."""
     joined = {
         name: np.concatenate([part[name] for part in parts]) for name in parts[0] if all(name in part for part in parts)
     }
     probabilities, scores = joined.get("probabilities"), joined.get("probabilities", joined.get("margins"))
     kind = None if scores is None else "margin" if probabilities is None else "probability"
+    if scores is None and all(part.keys() & {"probabilities", "margins"} for part in parts):
+        # Folds were won by different kinds of model. Squashing the margins keeps each fold's ranking.
+        scores, kind = (
+            np.concatenate([expit(p["margins"]) if "margins" in p else p["probabilities"] for p in parts]),
+            "rank",
+        )
     return Output(joined.get("labels"), scores, probabilities, joined.get("values"), score_type=kind)
 
 

@@ -185,7 +185,13 @@ def candidates(ax: Axes, document: Document, n: int = 12) -> None:
         mean = ax.errorbar([candidate["score"]], [row], xerr=spread, color=INK, marker="|", markersize=9, linewidth=1.2)
         if candidate["chosen"]:
             winner = style.ring(ax, candidate["score"], row)
-    names = list(levels(document))
+    # A conditional parameter tells candidates apart even if it has a single value.
+    everyone, varying = _search(document)["candidates"], levels(document)
+    names = [
+        n
+        for n in dict.fromkeys(n for c in shown for n in c["params"])
+        if n in varying or any(n not in c["params"] for c in everyone)
+    ]
     style.rows(
         ax, [", ".join(say.setting(c["params"][name]) for name in names if name in c["params"]) for c in shown], 22
     )

@@ -1,0 +1,37 @@
+"""Prints docs/metrics.md from the registry: make docs"""
+
+import truescore as ts
+
+INTRODUCTION = """# Metrics
+
+<!-- Written by docs/write_metrics.py from the metrics' docstrings. -->
+
+Each name works in `ts.metrics`, in `metrics=`, in `--metric` and in rules. scikit-learn's scorer names, such as
+`neg_mean_squared_error`, and `sensitivity`, `tpr`, `tnr` and `ppv` are accepted too. Losses are positive numbers.
+An undefined value is NaN with a `.reason`, never 0.
+
+A `_macro` average counts each class equally, `_weighted` counts each by its size, and `_micro` adds up the counts of
+all classes first. In the first two, a class that is never predicted counts as the worst value.
+"""
+
+
+def text() -> str:
+    parts, metrics = [INTRODUCTION], ts.metrics.METRICS
+    for name, metric in metrics.items():
+        explanation, *paragraphs = (" ".join(part.split()) for part in metric.doc.split("\n\n"))
+        if not paragraphs or name == "f2":
+            continue
+        low, high = (f"{bound:g}".replace("inf", "∞").replace("-", "−") for bound in metric.bounds)
+        facts = [f"Range: {low} to {high}; {'higher' if metric.best > 0 else 'lower'} is better.", *paragraphs]
+        facts += [f"Undefined: where {metric.undefined}."] * (metric.undefined != type(metric).undefined)
+        variants = [other for other in metrics.values() if other.name.startswith(f"{name}_")]
+        if name.startswith(("roc_auc", "average")):
+            facts += [f"`{other.name}`: {other.explanation}" for other in variants]
+        elif variants:
+            facts.append(f"Averages: {', '.join(f'`{other.name}`' for other in variants)}.")
+        parts.append(f"## `{name}`\n\n{explanation}\n\n" + "".join(f"- {fact}\n" for fact in facts))
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    print(text(), end="")
