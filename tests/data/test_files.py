@@ -1,5 +1,6 @@
 import gzip
 import io
+import shlex
 import sys
 from pathlib import Path
 
@@ -122,6 +123,18 @@ def test_written_numbers(cli):
 def test_bad_files_name_the_cause(cli, content, words):
     Path("p.csv").write_text(content)
     cli("evaluate", "p.csv").refused(*words)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE.rename({"y": "churned"}).with_columns(pl.col("churned").replace("no", "stay")),
+        pl.DataFrame({"id": range(120), "sold": P * 9, "guess": P * 8}),
+    ],
+)
+def test_the_suggested_command_works(cli, table):
+    table.write_csv("p.csv")
+    assert cli(*shlex.split(cli("evaluate", "p.csv").err.partition("example: truescore")[2])).status == 0
 
 
 def test_missing_file_and_column(cli):

@@ -151,6 +151,12 @@ def test_the_page_holds_no_feature_values_or_ids():
     assert not any("secret" in result.to_html().lower() for result in pages)
 
 
+def test_ids_are_shown_on_request():
+    ev = ts.evaluate(Y, y_score=P, row_id=[f"secret{at}" for at in range(5000)])
+    assert "secret" not in ev.to_html()
+    assert f"Id secret{ev.mistakes()['row'][0]}:" in ev.to_html(show_ids=True)
+
+
 @pytest.mark.parametrize("kind", ["evaluation", "threshold", "cross-validation", "search"])
 def test_stored_format_1_documents_open(show, kind):
     result = ts.load(next(path for path in STORED if path.stem == kind))

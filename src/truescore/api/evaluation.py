@@ -227,13 +227,13 @@ class Evaluation(Result):
         """The most confident mistakes with their class probabilities, or the largest residuals."""
         check_whole("n", n, 1)
         scored = self._scored(model)
-        return self._with_ids(scored, mistakes.worst_rows(scored, n))
+        return self._row_table(scored, mistakes.worst_rows(scored, n))
 
     def inspect(self, rows: int | Iterable[int], model: str | None = None) -> pl.DataFrame:
         """What the model said about any rows, given by their positions in the input."""
-        return self._with_ids(self._scored(model), self._locate(rows))
+        return self._row_table(self._scored(model), self._locate(rows))
 
-    def _with_ids(self, scored: Scored, rows: Rows) -> pl.DataFrame:
+    def _row_table(self, scored: Scored, rows: Rows) -> pl.DataFrame:
         table, ids = mistakes.row_table(scored, rows), scored.data.row_ids
         return (
             table if ids is None else table.insert_column(1, pl.Series("row_id", ids.values[ids.codes[rows]].tolist()))
@@ -249,6 +249,14 @@ class Evaluation(Result):
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
         """Any rows, in the form of the document's mistakes."""
         return list(sections.strict(sections.row_records(self._scored(model), self._locate(rows))))
+
+    def with_ids(self, document: Document) -> Document:
+        ids = self._assessment.data.row_ids
+        if ids is None:
+            return super().with_ids(document)
+        for row in document.get("mistakes", []):
+            row["id"] = sections.strict(ids.values[ids.codes[self._locate(row["row"])[0]]])
+        return document
 
     def choose_threshold(self, model: str | None = None, **goal: Any) -> "Threshold":
         """`ts.choose_threshold` on one model's scores, with the same groups and weights."""

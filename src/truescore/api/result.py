@@ -37,14 +37,14 @@ class Result:
         """A comment for a pull request."""
         return markdown(self.summary())
 
-    def to_html(self) -> str:
+    def to_html(self, *, show_ids: bool = False) -> str:
         from truescore.report.page import page
 
-        return page(self.to_dict())
+        return page(self.with_ids(self.to_dict()) if show_ids else self.to_dict())
 
-    def save_html(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one file that needs no network."""
-        content = self.to_html().encode(errors="replace")
+    def save_html(self, path: str | os.PathLike[str], *, show_ids: bool = False) -> None:
+        """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
+        content = self.to_html(show_ids=show_ids).encode(errors="replace")
         with saving(path) as file:
             file.write(content)
 
@@ -58,6 +58,10 @@ class Result:
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
         """Any rows, in the form of the document's mistakes."""
         raise InputError("A saved result holds only its most confident mistakes. Evaluate the data to see other rows.")
+
+    def with_ids(self, document: Document) -> Document:
+        """This result's document, with the id of each row that it lists."""
+        raise InputError("This result has no ids to show. Give them as `row_id`.")
 
     def __repr__(self) -> str:
         return plain_text(self.summary())

@@ -248,6 +248,9 @@ class Search(Result):
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
         return self.evaluation.row_records(rows, model) if self.evaluation else super().row_records(rows, model)
 
+    def with_ids(self, document: Document) -> Document:
+        return self.evaluation.with_ids(document) if self.evaluation else document
+
     def _unnested(self) -> Document:
         assessment, run = self._assessment, self._run
         estimates = {LONE_MODEL: self.expected, BASELINE: assessment.estimate(BASELINE, run.metric)}

@@ -51,6 +51,7 @@ def evaluate(
     html: o.Html = None,
     mistakes: o.Mistakes = None,
     line: o.Lines = None,
+    show_ids: o.ShowIds = False,
 ) -> None:
     """Score a file of predictions: metrics with intervals, a baseline, and a verdict between models.
 
@@ -85,6 +86,7 @@ def evaluate(
             random_state=seed,
         )
     document = output.document(result, loaded)
+    document = result.with_ids(document) if show_ids else document
     if line:
         rows = [_position(loaded, number) for number in line]
         document["inspected"] = [

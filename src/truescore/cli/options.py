@@ -76,6 +76,7 @@ Mistakes = Annotated[
     int | None, option("List up to 10 of the most confident mistakes or largest residuals.", _OUTPUT, "N")
 ]
 Lines = Annotated[list[int] | None, option("Show what the models said about this line of the file.", _OUTPUT, "N")]
+ShowIds = Annotated[bool, option("Name the listed rows by their --row-id.", _OUTPUT, None, "--show-ids")]
 SavePredictions = Annotated[
     Path | None, option("Write the out-of-fold predictions, as CSV or .parquet.", _OUTPUT, "PATH")
 ]

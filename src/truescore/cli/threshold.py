@@ -1,5 +1,6 @@
 """`truescore threshold`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -41,6 +42,9 @@ def threshold(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    save_table: Annotated[
+        Path | None, o.option("Write the counts and metrics at every threshold.", "Output", "PATH")
+    ] = None,
 ) -> None:
     """Choose a threshold that holds on new data. Exits with 1 where none can be certified.
 
@@ -52,9 +56,10 @@ def threshold(
     """
     from truescore.data.files.prediction_file import Request, read_predictions
     from truescore.data.files.source import ReadOptions
+    from truescore.data.files.writing import write_table
 
     output = Output(json, markdown, html)
-    check_destinations([file, truth_file], html)
+    check_destinations([file, truth_file], html, save_table)
     if require and len(require) > 1:
         raise InputError(
             "A threshold is certified for one rule. Give --require once; the result shows the other metrics."
@@ -78,7 +83,7 @@ def threshold(
             random_state=seed,
         )
     document = output.document(result, loaded)
-    output.show(document)
+    output.show(document, {save_table: lambda path: write_table(result.table, path)})
     raise typer.Exit(exit_status(document))
 
 

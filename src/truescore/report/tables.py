@@ -121,9 +121,13 @@ def pair_table(document: Document, model: str, most: int) -> Table:
     return Table(_of(document, "Most confused", model), ["True", "Predicted", "Rows", "Of the class"], rows, 2)
 
 
+def place_of(row: Document) -> str:
+    """What names a row: its id if asked for, else its line in the file if known, else its position."""
+    return next(key for key in ("id", "line", "row") if key in row)
+
+
 def row_table(document: Document, title: str, listed: list[Document]) -> Table:
-    """Single rows, by their line in the file where that is known."""
-    place = "line" if listed and "line" in listed[0] else "row"
+    place = place_of(listed[0]) if listed else "row"
     if document["task"] == "regression":
         rows = [[str(r[place]), *(f"{r[name]:,.6g}" for name in ("truth", "predicted", "residual"))] for r in listed]
         return Table(title, [place.title(), "True", "Predicted", "Residual"], rows)

@@ -10,6 +10,7 @@ import polars as pl
 from truescore.data.arrays import Rows, vector
 from truescore.data.files import outputs
 from truescore.data.files.candidates import rows_by_candidate, side_by_side
+from truescore.data.files.guess import guessed_flags, is_score
 from truescore.data.files.join import align
 from truescore.data.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
 from truescore.data.files.source import ReadOptions
@@ -89,33 +90,15 @@ class _Reader:
         self.notes: list[str] = []
 
     def _ambiguous(self, what: str, truth: str | None = None) -> InputError:
-        names = self.table.names
-        truth = truth or next((name for name in self.solution.names if "pred" not in name.lower()), "COLUMN")
-        flags = ["--truth", truth]
-        if what == "predictions" or not (self.request.models or self.layout.tool):
-            other = next((name for name in reversed(names) if name != truth), "COLUMN")
-            flags += [
-                "--score"
-                if other in names and truth in self.solution.names and self._is_score(other, truth)
-                else "--pred",
-                other,
-            ]
-        flags += (
-            ["--truth-file", self.request.truth_file, "--on", self.request.on]
-            if self.request.truth_file and self.request.on
-            else []
+        request = self.request
+        flags = guessed_flags(
+            self.table, self.solution, truth, what == "predictions" or not (request.models or self.layout.tool)
         )
+        flags += [word for kind, spec in request.models for word in (f"--{kind}", spec)]
+        flags += ["--truth-file", request.truth_file, "--on", request.on] if request.truth_file and request.on else []
         return InputError(
-            f"It is not evident which column holds the {what}. The columns are {listing(names, 40)}. "
+            f"It is not evident which column holds the {what}. The columns are {listing(self.table.names, 40)}. "
             f"Name them, for example: {shlex.join(['truescore', 'evaluate', self.path, *flags])}"
-        )
-
-    def _is_score(self, name: str, truth: str) -> bool:
-        numeric = self.table.holds_numbers(name)
-        return (
-            numeric
-            and is_fractional(vector(self.table.numbers(name).drop_nulls(), name))
-            and self.solution.raw(truth).n_unique() <= 2
         )
 
     def _beside_the_id(self, table: Table) -> list[str]:
@@ -140,7 +123,13 @@ class _Reader:
         specs = [_Spec.read(kind, text, self.table) for kind, text in self.request.models]
         others = self._beside_the_id(self.table)
         if not specs and self.solution is not self.table and len(others) == 1:
-            specs = [_Spec("score" if self._is_score(others[0], self.truth) else "pred", LONE_MODEL, others[0])]
+            specs = [
+                _Spec(
+                    "score" if is_score(self.table, others[0], self.solution.raw(self.truth)) else "pred",
+                    LONE_MODEL,
+                    others[0],
+                )
+            ]
         labels = [spec for spec in specs if spec.kind == "pred"]
         self.lone_pair = len(specs) == 2 and len(labels) == 1 and not any(spec.name for spec in specs)
         models: dict[str, ModelColumns] = {}
