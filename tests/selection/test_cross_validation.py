@@ -133,6 +133,13 @@ def test_the_pandas_index_is_kept():
     assert predictions["y_score"].to_list() == approx(expected[predictions["row_id"].to_list()].to_list())
 
 
+def test_rows_are_found_by_their_position_in_the_table():
+    study = ts.cross_validate(LogisticRegression(), X, Y)
+    expected = ms.cross_val_predict(LogisticRegression(), X, Y, cv=FOLDS, method="predict_proba")[[150, 3], 1]
+    for result in (study, study.choose_threshold(maximize="f1")):
+        assert result.inspect([150, 3])["p_1"].to_list() == approx(expected)
+
+
 def test_any_worker_count_gives_the_same_numbers():
     model = make_pipeline(StandardScaler(), RandomForestClassifier(10))
     assert ts.cross_validate(model, X, Y).to_dict() == ts.cross_validate(model, X, Y, n_jobs=2).to_dict()

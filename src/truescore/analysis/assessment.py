@@ -23,6 +23,12 @@ CROSS_VALIDATED, NESTED, LEARNERS_COMPARED = 1.5, 2.0, 2.0
 _POWER = 0.8
 
 
+def roughly(rows: float) -> int:
+    """Rounded up to two figures."""
+    step: int = 10 ** max(int(log10(max(rows, 1))) - 1, 0)
+    return ceil(rows / step) * step
+
+
 @dataclass(eq=False)
 class Assessment(Memo):
     data: Predictions
@@ -125,5 +131,4 @@ class Assessment(Memo):
         z = -ndtri(self.settings.alpha / 2)
         reach = found.value - found.low if found.value > 0 else found.high - found.value
         rows = self.data.rows * max((reach / found.value * (z + ndtri(_POWER)) / z) ** 2, 2)
-        step = 10 ** max(int(log10(rows)) - 1, 0)
-        return replace(found, rows_needed=ceil(rows / step) * step)
+        return replace(found, rows_needed=roughly(rows))

@@ -9,6 +9,7 @@ from math import ceil, log
 import numpy as np
 from scipy.special import betainc, ndtri
 
+from truescore.analysis.assessment import roughly
 from truescore.analysis.requirements import Rule
 from truescore.data.arrays import Floats, Mask
 from truescore.engine.confusion import Counts
@@ -140,7 +141,7 @@ class _Walk:
 
     def _more_rows(self, growth: float) -> int:
         """The rows that multiply the units by `growth`. Blocks of time number only the root of the rows."""
-        return ceil(self.data.rows * (growth ** (2 if self.data.units.kind == "time blocks" else 1) - 1))
+        return roughly(self.data.rows * (growth ** (2 if self.data.units.kind == "time blocks" else 1) - 1))
 
     def shortfall(self) -> tuple[str, int | None]:
         """Why nothing passed, and roughly how many more rows would do."""

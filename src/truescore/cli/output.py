@@ -39,9 +39,14 @@ _FLAGS = {
 }
 
 
+_SAME_NAME = "by cache confidence cv fold folds gap intervals log_target maximize n_iter repeats require row_id rule"
+_SAME_NAME += " score_type task test_size threshold time"
+_FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
+
+
 def in_flags(message: str, loaded: "Loaded | None" = None) -> str:
     """A library message with flags for its argument names, and lines of the file for its positions."""
-    message = re.sub(r'`([\w="]+)`', lambda match: _FLAGS.get(match[1], "--" + match[1].replace("_", "-")), message)
+    message = re.sub(r'`([\w="]+)`', lambda match: _FLAGS.get(match[1], match[0]), message)
     if loaded is None:
         return message
     return re.sub(r"at position (\d+)", lambda match: f"on {loaded.place} {loaded.line(int(match[1]))}", message)

@@ -107,7 +107,7 @@ def _plain_auc(y_true: Any, y_score: Any) -> float | None:
         y_true.ndim != 1
         or y_true.shape != y_score.shape
         or y_true.dtype.kind not in "biuf"
-        or y_score.dtype.kind != "f"
+        or y_score.dtype.kind not in "biuf"
     ):
         return None
     is_positive = y_true == 1

@@ -61,10 +61,12 @@ def notebook_view(document: Document) -> str:
     return _environment().get_template("notebook.html").render(doc=document, models=say.model_names(document))
 
 
-def _on_one_scale(estimates: list[Document], reference: float | None) -> tuple[list[Document], float | None]:
+def _on_one_scale(
+    estimates: list[Document], reference: float | None, reach: tuple[float, ...] = ()
+) -> tuple[list[Document], float | None]:
     """Each estimate's place along a track, in percent, and the reference's."""
     ends = [e[key] for e in estimates for key in ("low", "value", "high") if e[key] is not None]
-    ends += [] if reference is None else [reference]
+    ends += reach if reference is None else [reference]
     low, width = min(ends, default=0), (max(ends, default=0) - min(ends, default=0))
 
     def place(value: float | None) -> float | None:
@@ -80,7 +82,7 @@ def _tracks(document: Document) -> list[Document]:
     for metric, about in document["glossary"].items():
         own = [found for found in records(document, "metrics", metric=metric) if found["model"] != BASELINE]
         baseline = record(document, "metrics", model=BASELINE, metric=metric)["value"]
-        placed, mark = _on_one_scale(own, None if about["gameable"] else baseline)
+        placed, mark = _on_one_scale(own, None, (0, 1)) if about["gameable"] else _on_one_scale(own, baseline)
         tracks.append(
             about | {"metric": metric, "rows": placed, "baseline": baseline, "mark": mark, "places": say.decimals(*own)}
         )

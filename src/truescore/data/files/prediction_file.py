@@ -158,37 +158,12 @@ class _Reader:
         return table, table.find(name)
 
     def read(self) -> Loaded:
-        table, layout, request = self.table, self.layout, self.request
-        own = [name for model in self.models.values() for name in (model.pred, model.score, model.confidence) if name]
-        if self.solution is table and self.truth in own:
-            raise InputError(f"Column {quote(self.truth)} is given as both the truth and a prediction. Name another.")
-        described = [
-            (role, table.get(name)) for role, name in (*self.roles.items(), *(("by", name) for name in request.by))
-        ]
-        table.load(
-            [
-                *own,
-                *([self.truth] if self.solution is table else []),
-                *(name for role, name in described if name and role not in _ID_ROLES),
-            ],
-            [name for role, name in described if name and role in _ID_ROLES],
-        )
-        row_id = layout.roles.get("row_id")
+        table, request = self.table, self.request
+        self._load()
         # Flags say what to score, but rows that a tool repeated are never extra evidence.
-        structured = not request.models or bool(row_id and table.ids(row_id).is_duplicated().any())
-        if structured:
-            self.roles = {role: name for role, name in layout.roles.items() if name} | self.roles
-        arguments: dict[str, Any] = {role: self._role(role, *self._home(name)) for role, name in self.roles.items()}
-        for role in ("pos_label", "task"):
-            arguments[role] = getattr(request, role) or (arguments[role][0] if role in arguments else None)
-        if structured and layout.fold and "fold" not in arguments:
-            parts = pl.DataFrame([table.ids(name) for name in layout.fold])
-            arguments["fold"] = (
-                parts.to_series()
-                if parts.width == 1
-                else parts.select(pl.concat_str(pl.all(), separator=" ")).to_series()
-            )
-            self.roles["fold"] = " and ".join(layout.fold)
+        row_id = self.layout.roles.get("row_id")
+        by_layout = not request.models or bool(row_id and table.ids(row_id).is_duplicated().any())
+        arguments = self._described_rows(by_layout)
         arguments |= self._outputs(arguments)
         rows = table.complete_rows(_series(arguments))
         arguments["by"] = {name: home.feature(name) for home, name in map(self._home, request.by)} or None
@@ -197,16 +172,35 @@ class _Reader:
             kind, spec = next(given for given in request.models if given[0] != "pred")
             (labels,), (scores,) = arguments["y_pred"].values(), arguments["y_score"].values()
             outputs.check_one_model(labels, scores, f"--{kind} b={spec}")
-        if structured and (by_candidate := self._candidates(arguments, rows)):
+        if by_layout and (by_candidate := self._candidates(arguments, rows)):
             arguments, first = side_by_side(arguments, by_candidate)
             rows = first if rows is None else rows[first]
-        notes = [
-            self._columns_note(),
-            *self.notes,
-            *table.notes,
-            *(self.solution.notes if self.solution is not table else []),
-        ]
-        return Loaded(arguments, notes, lambda row: table.line(row if rows is None else rows[row]), table.place)
+        notes = dict.fromkeys([self._columns_note(), *self.notes, *table.notes, *self.solution.notes])
+        return Loaded(arguments, list(notes), lambda row: table.line(row if rows is None else rows[row]), table.place)
+
+    def _load(self) -> None:
+        """Every column that is known by now, in one pass over the file."""
+        named = [name for model in self.models.values() for name in (model.pred, model.score, model.confidence) if name]
+        if self.solution is self.table:
+            if self.truth in named:
+                raise InputError(f"Column {quote(self.truth)} is both the truth and a prediction. Name another.")
+            named.append(self.truth)
+        described = filter(None, map(self.table.get, [*self.roles.values(), *self.request.by]))
+        ids = (self.table.get(name) for role, name in self.roles.items() if role in _ID_ROLES)
+        self.table.load([*named, *described], list(filter(None, ids)))
+
+    def _described_rows(self, by_layout: bool) -> dict[str, Any]:
+        """The arguments that weigh and relate the rows, and the task and positive class."""
+        if by_layout:
+            self.roles = {role: name for role, name in self.layout.roles.items() if name} | self.roles
+        arguments: dict[str, Any] = {role: self._role(role, *self._home(name)) for role, name in self.roles.items()}
+        for role in ("pos_label", "task"):
+            arguments[role] = getattr(self.request, role) or (arguments[role][0] if role in arguments else None)
+        if by_layout and self.layout.fold and "fold" not in arguments:
+            first, *others = map(self.table.ids, self.layout.fold)
+            arguments["fold"] = pl.select(pl.concat_str(first, *others, separator=" ")).to_series() if others else first
+            self.roles["fold"] = " and ".join(self.layout.fold)
+        return arguments
 
     @staticmethod
     def _role(role: str, table: Table, name: str) -> pl.Series:
@@ -253,22 +247,17 @@ class _Reader:
                     "--proba is for classes, but the truth or predictions are quantities. Use --pred alone."
                 )
             return None
-        classes, taken = (
-            outputs.classes_in(labelled),
-            {self.truth, *self.used, *self.roles.values()} - {self.truth if self.solution is not self.table else ""},
-        )
+        classes, taken = outputs.classes_in(labelled), {*self.used, *self.roles.values()}
+        taken |= {self.truth} if self.solution is self.table else set()
         for prefix in model.prefixes:
             found = outputs.class_columns(self.table, prefix, classes, taken)
             if len(found) >= max(len(classes), 2):
                 self.used += found
-                event = self.layout.event
-                if (
-                    len(found) == 2
-                    and not self.request.models
-                    and event is not None
-                    and evident_positive([*found.values()]) is None
-                ):
-                    arguments["pos_label"] = arguments["pos_label"] or [*found.values()][event]
+                own, event = list(found.values()), None if self.request.models else self.layout.event
+                if len(own) == 2 and event is not None and evident_positive(own) is None:
+                    arguments["pos_label"] = (
+                        arguments["pos_label"] if arguments["pos_label"] is not None else own[event]
+                    )
                 return pl.DataFrame({label: self.table.numbers(name) for name, label in found.items()})
             if len(found) == 1 and len(classes) <= 2:
                 ((name, label),) = found.items()

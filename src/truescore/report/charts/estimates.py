@@ -44,7 +44,7 @@ def slices(ax: Axes, document: Document, model: str | None = None, n: int = 20) 
         interval(ax, row, one, int(one["flagged"]))
     style.rows(
         ax,
-        [f"{say.printable(s['by'], 12)}: {say.printable(s['slice'], 16)}{' (weak)' * s['flagged']}" for s in shown],
+        [f"{say.printable(s['by'], 12)}: {say.printable(s['slice'], 20)}{' (weak)' * s['flagged']}" for s in shown],
         40,
     )
     overall = record(document, "metrics", model=model, metric=main)["value"]
