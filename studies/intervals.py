@@ -35,8 +35,9 @@ FAMILIES = {
 }
 
 
-def two_classes(rng, **shape):
+def two_classes(rng, boldness=1, **shape):
     y, score, described = binary(rng, **shape)
+    score = score if boldness == 1 else score**boldness / (score**boldness + (1 - score) ** boldness)
     return {"y_true": y, "y_score": score, "pos_label": 1}, described
 
 
@@ -72,6 +73,7 @@ CELLS = {
         ("200 rows, 5% positive", partial(two_classes, rows=200, share=0.05), 92),
         ("3,000 rows, 1% positive", partial(two_classes, rows=3000, share=0.01, gap=2.5), 92),
         ("100 rows, near-perfect", partial(two_classes, rows=100, gap=4), 92),
+        ("200 rows, overconfident", partial(two_classes, rows=200, boldness=2.5), 92),
         ("200 rows, tied scores", partial(two_classes, rows=200, ties=True), 92),
         ("30 groups of 10", partial(two_classes, rows=300, groups=10), 92),
         ("1,000 rows in time, ρ = 0.9", partial(two_classes, rows=1000, rho=0.9), 92),

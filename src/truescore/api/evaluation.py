@@ -244,7 +244,7 @@ class Evaluation(Result):
         positions = np.arange(len(data)) if data.positions is None else data.positions
         if len(absent := wanted[~np.isin(wanted, positions)]):
             raise InputError(f"No row was scored at position {absent[0]}. Positions run from 0 to {positions.max()}.")
-        return np.concatenate([np.flatnonzero(positions == row) for row in wanted] or [positions[:0]])
+        return np.concatenate([np.flatnonzero(positions == row) for row in wanted] or [np.arange(0)])
 
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
         """Any rows, in the form of the document's mistakes."""

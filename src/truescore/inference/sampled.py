@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from truescore.data.arrays import Floats
 from truescore.engine import kernels
@@ -182,6 +183,9 @@ class SampledCalibration(Sampled):
         # Noise alone gives a positive error, so the lower bound takes off as much as noise could have added.
         exact = self.scored.summary(Calibration)
         noise = np.abs(drawn.gap / drawn.weight - exact.gap / exact.weight.sum()).sum(axis=0)
+        # Few units understate their own spread, which Student's t makes up for.
+        units, tail = self.scored.data.units.count, self.draws.settings.alpha / 2
+        noise *= stdtrit(units - 1, tail) / ndtri(tail) * np.sqrt((units + 1) / (units - 1))
         return np.asarray(np.maximum(metric.value(self.scored) - noise, 0))
 
     def _bins(self) -> Calibration:
