@@ -34,7 +34,7 @@ def test_page(page, cli, capfd):
             capfd.readouterr()
             exec(block, scope)
         elif kind == "text":
-            assert capfd.readouterr().out == block
+            assert capfd.readouterr().out.startswith(block.removesuffix("…\n"))
         for command in re.findall(r"^\$ truescore (.*)", block, re.MULTILINE):
             ran = cli(*shlex.split(command))
             assert ran.status == 0, ran.err

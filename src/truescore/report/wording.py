@@ -78,6 +78,9 @@ def span(estimate: Document, places: int) -> str:
 
 def with_span(estimate: Document, places: int | None = None, sign: str = "") -> str:
     places = decimals(estimate) if places is None else places
+    if sign and any(estimate.get(end) and not round(estimate[end], places) for end in ("low", "high")):
+        # Which side of zero a bound lies on is the verdict, so it gets one more digit to show it.
+        places += 1
     value = number(estimate["value"], places, sign)
     return f"{value} ({span(estimate, places)})" if estimate.get("low") is not None else value
 
