@@ -74,15 +74,23 @@ def false_verdicts(rng, seed, model, rows, repeats=1, **shape):
     ]
 
 
-def search(rng, seed, signal):
+def search(rng, seed, signal=0.0, metric="accuracy", even=False):
     X, y, _ = sample(rng, 100, features=10, signal=signal)
+    y = rng.permutation(100) % 2 if even else y
     grid = {"max_depth": [1, 2, 4], "max_features": [1, 3], "random_state": range(4)}
     nested, flat = (
-        ts.search(TREE, grid, X, y, scoring="accuracy", nested=nest, random_state=seed) for nest in (True, False)
+        ts.search(TREE, grid, X, y, scoring=metric, nested=nest, random_state=seed) for nest in (True, False)
     )
-    truth = true_score(rng, nested.best_estimator, "accuracy", features=10, signal=signal) if signal else 0.5
+    truth = true_score(rng, nested.best_estimator, metric, features=10, signal=signal) if signal else 0.5
     errors = [value - truth for value in (nested.expected.value, flat.expected.value, nested.tuning_score)]
     return [*errors, *(covers(found.expected.low, found.expected.high, truth) for found in (nested, flat))]
+
+
+def search_row(title, times, **cell):
+    results = replicate(partial(search, **cell), times)
+    bias, covered = results[:, :3].mean(axis=0), [percent(column) for column in results[:, 3:].T]
+    unbiased = "signal" in cell or abs(bias[0]) <= 0.01
+    row(title, *(f"{value:+.3f}" for value in bias), *covered, met=covered[0] >= 90 and unbiased)
 
 
 CELLS = {
@@ -120,7 +128,7 @@ if __name__ == "__main__":
         )
         row(title, *(f"{ours:.1f} ({usual:.0f})" for ours, usual in rates), met=rates[:, 0].max() <= 7.5)
     table(
-        "Search of 24 trees on 100 rows: bias in accuracy, and coverage",
+        "Search of 24 trees on 100 rows: bias and coverage",
         "Data",
         "Nested",
         "Not nested",
@@ -128,12 +136,7 @@ if __name__ == "__main__":
         "Nested covers",
         "Not nested covers",
     )
-    for title, signal, times in (("Pure noise", 0.0, 1000), ("With signal", 1.0, 300)):
-        results = replicate(partial(search, signal=signal), times)
-        bias, covered = results[:, :3].mean(axis=0), [percent(column) for column in results[:, 3:].T]
-        row(
-            title,
-            *(f"{value:+.3f}" for value in bias),
-            *covered,
-            met=covered[0] >= 90 and (bool(signal) or abs(bias[0]) <= 0.01),
-        )
+    search_row("Pure noise, ROC AUC", 400, metric="roc_auc")
+    search_row("Pure noise, accuracy, even classes", 400, even=True)
+    search_row("Pure noise, accuracy, random class shares", 1000)
+    search_row("With signal, accuracy", 300, signal=1.0)

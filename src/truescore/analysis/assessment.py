@@ -9,7 +9,10 @@ from scipy.special import ndtri
 
 from truescore.analysis.baseline import Training, baseline_output
 from truescore.data.predictions import BASELINE, Predictions
+from truescore.engine.confusion import Confusion
+from truescore.engine.losses import MeanLoss
 from truescore.engine.scored import Memo, Scored
+from truescore.engine.threads import in_threads
 from truescore.errors import unknown
 from truescore.inference.draws import Draws, make_draws
 from truescore.inference.estimate import BETTER, WORSE, Difference, Estimate, Settings
@@ -74,6 +77,18 @@ class Assessment(Memo):
     def draws(self, settings: Settings | None = None) -> Draws:
         chosen = settings or self.settings
         return self.once(chosen, lambda: make_draws(self.data, chosen))
+
+    def estimate_all(self) -> None:
+        """On millions of rows, what shares no summary is estimated side by side; on fewer, threads cost more."""
+        by_summary: dict[object, list[tuple[str, Metric]]] = {}
+        for model in [*self.models, BASELINE]:
+            for metric in self.metrics:
+                # Users' own functions may not be safe in threads, and ranks have threads of their own.
+                if self.applies(model, metric) and (metric.needs is Confusion or isinstance(metric.needs, MeanLoss)):
+                    by_summary.setdefault((self.side(model, metric), metric.needs), []).append((model, metric))
+        if self.settings.intervals:
+            self.draws()
+        in_threads(lambda pairs: [self.estimate(*pair) for pair in pairs], by_summary.values(), len(self.data) / 32)
 
     def robust(self) -> "Assessment":
         """Findings and flags rest on the robust method, whichever intervals are shown."""

@@ -136,6 +136,7 @@ class Evaluation(Result):
         self.task, self.classes, self.models = data.task, list(data.classes), assessment.models
         self.positive = None if data.positive is None else data.classes[data.positive]
         self.notes = list(data.notes)
+        assessment.estimate_all()
         self._metrics, self._comparisons = sections.metric_records(assessment), sections.comparison_records(assessment)
         slices = assess_slices(assessment, dict(by))
         self._slices = sections.slice_records(slices, assessment.main)

@@ -9,6 +9,7 @@ import numpy as np
 from truescore.data.arrays import Floats, Rows
 from truescore.data.predictions import Reads
 from truescore.engine.scored import Scored, table_of
+from truescore.engine.threads import spans
 
 CALIBRATION_BINS = 10
 
@@ -72,22 +73,25 @@ class Calibration:
     reads: ClassVar[Reads] = "probabilities"
 
     @staticmethod
-    def rows(scored: Scored) -> tuple[Rows, Floats, Floats]:
-        """Each row's bin, probability and outcome: of the positive class, or of the likeliest of several."""
-        stated = scored.read("probabilities")
+    def rows(scored: Scored, span: slice = slice(None)) -> tuple[Rows, Floats, Floats]:
+        """Each row's bin, probability and gap: of the positive class, or of the likeliest of several."""
+        stated, truth = scored.read("probabilities")[span], scored.data.truth[span]
         if stated.ndim == 1:
-            happened = scored.data.truth == scored.data.positive
+            happened = truth == scored.data.positive
         else:
-            happened, stated = stated.argmax(axis=1) == scored.data.truth, stated.max(axis=1)
-        bins = np.multiply(stated, CALIBRATION_BINS, out=np.empty(len(stated), np.uint8), casting="unsafe")
-        return np.minimum(bins, CALIBRATION_BINS - 1, out=bins), stated, happened - stated
+            happened, stated = stated.argmax(axis=1) == truth, stated.max(axis=1)
+        return np.minimum(stated * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.uint8), stated, happened - stated
 
     @staticmethod
     def summarise(scored: Scored) -> "Calibration":
-        bins, _, gaps = Calibration.rows(scored)
         shape = (1, CALIBRATION_BINS)
-        weight = table_of(None, bins, scored.data.weights, shape)
-        return Calibration(weight.T, table_of(None, bins, scored.data.weighted(gaps), shape).T)
+        weight, gap = np.zeros(shape), np.zeros(shape)
+        for span in spans(len(scored.data), 1 << 16):
+            bins, _, gaps = Calibration.rows(scored, span)
+            weights = None if scored.data.weights is None else scored.data.weights[span]
+            weight += table_of(None, bins, weights, shape)
+            gap += table_of(None, bins, gaps if weights is None else gaps * weights, shape)
+        return Calibration(weight.T, gap.T)
 
 
 @dataclass(frozen=True)

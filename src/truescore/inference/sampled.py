@@ -105,7 +105,12 @@ class SampledRanks(Sampled):
             kernels.sweep_bins(totals, state)
         kernels.sweep_bins(np.stack([np.zeros(draws.count), extra[PESSIMISTIC][contest.label]]), worst)
         best[1] += extra[OPTIMISTIC][rival]
-        return [worst, plain, best, contest.binned(self.scored, cells, size)]
+        return [
+            worst,
+            plain,
+            best,
+            self.scored.once((contest, "binned"), lambda: contest.binned(self.scored, cells, size)),
+        ]
 
 
 class SampledMean(Sampled):
