@@ -151,14 +151,14 @@ def test_a_failed_or_undefined_candidate_never_wins():
 
 
 def test_one_standard_error_prefers_the_simpler():
-    best, simple = (
-        ts.search(
-            LogisticRegression(max_iter=1000), {"C": V}, *datasets.load_iris(return_X_y=True), rule=rule, nested=False
-        )
-        for rule in ("best", "one_se")
-    )
-    assert simple.best_params["C"] < best.best_params["C"]
-    assert simple.candidates.filter("chosen")["tied_with_best"].item()
+    model, grid = KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9, 15, 25, 45, 90]}
+    data = datasets.load_breast_cancer(return_X_y=True)
+    plain = ms.GridSearchCV(model, grid, cv=FIVE).fit(*data)
+    means, error = plain.cv_results_["mean_test_score"], plain.cv_results_["std_test_score"][plain.best_index_] / 2
+    simplest = max(k for k, mean in zip(grid["n_neighbors"], means, strict=True) if mean >= means.max() - error)
+    found = ts.search(model, grid, *data, scoring="accuracy", cv=FIVE, rule="one_se", nested=False)
+    assert found.best_params["n_neighbors"] == simplest > plain.best_params_["n_neighbors"]
+    assert found.candidates.filter("chosen")["tied_with_best"].item()
 
 
 @pytest.mark.parametrize(

@@ -185,28 +185,23 @@ class Scheme:
                 f"The latest {share:.0%} of the rows were held "
                 f"out{'' if basis.groups is None else ', from other groups'}.",
             )
-        count = 1 if kind == "holdout" else self.folds or _FOLDS
-        bands = strata(basis, round(1 / share))
-        stratify = "stratified" in kind or (
-            kind == "holdout" and basis.has_classes and np.unique(bands, return_counts=True)[1].min() > 1
-        )
+        return self._at_random(kind, basis, share, seed)
+
+    def _at_random(self, kind: str, basis: Basis, share: float, seed: int) -> Splits:
+        """Hold out random rows, or random groups."""
+        rows, count, parts = len(basis), 1 if kind == "holdout" else self.folds or _FOLDS, round(1 / share)
+        groups, bands = (None, strata(basis, parts)) if basis.groups is None else group_strata(basis, parts)
+        sizes = np.unique(bands, return_counts=True)[1]
+        possible = bool(sizes.min() > 1 and len(bands) * share >= len(sizes))
+        stratify = possible and ("stratified" in kind or (kind == "holdout" and basis.has_classes))
         splitter = splitters.StratifiedShuffleSplit if stratify else splitters.ShuffleSplit
-        if basis.groups is None:
-            pairs = splitter(count, test_size=share, random_state=seed).split(bands, bands)
-            splits = [Split.of(rows, train, test) for train, test in pairs]
-        else:
-            groups, bands = group_strata(basis, round(1 / share))
-            stratify = (
-                stratify and np.unique(bands, return_counts=True)[1].min() > 1 and len(bands) * share >= len(set(bands))
-            )
-            pairs = (splitter if stratify else splitters.ShuffleSplit)(count, test_size=share, random_state=seed).split(
-                bands, strata
-            )
-            splits = [Split(rows, np.flatnonzero(np.isin(groups, test))) for _, test in pairs]
-        words = [f"A random {share:.0%} of the {'rows' if basis.groups is None else 'groups'} were held out"]
-        return Splits(
-            splits, ", ".join(words + [_stratified(basis)] * bool(stratify) + [f"{count} times"] * (count > 1)) + "."
-        )
+        splits = [
+            Split.of(rows, train, test) if groups is None else Split(rows, np.flatnonzero(np.isin(groups, test)))
+            for train, test in splitter(count, test_size=share, random_state=seed).split(bands, bands)
+        ]
+        words = [f"A random {share:.0%} of the {'rows' if groups is None else 'groups'} were held out"]
+        words += [_stratified(basis)] * stratify + [f"{count} times"] * (count > 1)
+        return Splits(splits, ", ".join(words) + ".")
 
 
 def _default_kind(basis: Basis) -> str:
