@@ -44,14 +44,14 @@ def _curve(ranked: SortedScores, points: int, threshold: float | None) -> dict[s
     picked += [side[spread_ranks(len(side), points // 6 if len(side) > points // 2 else points)] for side in sides]
     cuts = np.unique(np.concatenate([*picked, [] if threshold is None else [threshold]]))
     counts = ranked.counts_at(cuts)
-    positives, negatives = ranked.counts_at(np.array([-np.inf])).tp[0], ranked.counts_at(np.array([-np.inf])).fp[0]
+    everything = ranked.counts_at(np.array([-np.inf]))
     return {
         "thresholds": cuts,
         "start": threshold,
         "tp": counts.tp,
         "fp": counts.fp,
-        "positives": positives,
-        "negatives": negatives,
+        "positives": everything.tp[0],
+        "negatives": everything.fp[0],
     }
 
 

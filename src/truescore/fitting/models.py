@@ -1,7 +1,6 @@
 """The built-in models, and readying any model for a repeatable fit."""
 
 from collections.abc import Sequence
-from copy import copy
 from inspect import signature
 from typing import Any
 
@@ -10,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from truescore.errors import InputError, check_choice
+from truescore.fitting.splits import seeded_splitter
 
 BUILT_IN = ("linear", "boosting", "forest", "tree", "svm", "knn")
 _DECADES = [0.001, 0.01, 0.1, 1, 10, 100, 1000]
@@ -75,13 +75,8 @@ def seeded(value: Any, seed: int) -> Any:
     for name, setting in estimator.get_params(deep=True).items():
         if name.rpartition("__")[2] == "random_state" and setting is None:
             changes[name] = seed
-        elif (
-            hasattr(setting, "get_n_splits")
-            and getattr(setting, "random_state", 0) is None
-            and getattr(setting, "shuffle", True)
-        ):
-            changes[name] = copy(setting)
-            changes[name].random_state = seed  # type: ignore[attr-defined]
+        elif hasattr(setting, "get_n_splits") and (splitter := seeded_splitter(setting, seed)) is not setting:
+            changes[name] = splitter
     return estimator.set_params(**changes) if changes else estimator
 
 

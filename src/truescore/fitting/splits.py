@@ -76,6 +76,14 @@ def check_fit_count(fits: int) -> None:
         )
 
 
+def seeded_splitter(cv: Any, seed: int) -> Any:
+    """A seeded copy of a splitter that shuffles without a seed. Any other is returned as it is."""
+    if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
+        cv = copy(cv)
+        cv.random_state = seed
+    return cv
+
+
 def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
     """A scikit-learn splitter or a list of (train, test) pairs, as it is."""
     if not hasattr(cv, "split"):
@@ -86,9 +94,7 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
         splits = _listed(cv, len(y))
         return Splits(splits, f"Split as given, in {plural(len(splits), 'split')}.")
     title = " ".join(repr(cv).split()) if " at 0x" not in repr(cv) and "array(" not in repr(cv) else type(cv).__name__
-    if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
-        cv = copy(cv)
-        cv.random_state = seed
+    cv = seeded_splitter(cv, seed)
     try:
         with warnings.catch_warnings():
             # Splitters warn of ignored groups and rare classes; both are checked on the splits themselves.
