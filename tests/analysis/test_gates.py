@@ -1,0 +1,80 @@
+"""Rules and baselines: a gate that cannot tell does not pass."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import mean_pinball_loss
+
+import truescore as ts
+
+
+@pytest.mark.parametrize("rule", ["neg_mean_absolute_error>=-0.5", "neg_mean_squared_error>old"])
+def test_a_neg_name_keeps_its_sign_or_is_refused(rng, rule):
+    """The new model's MAE is 4, and the old one's 0.08."""
+    truth, noise = rng.normal(size=(2, 300))
+    ev = ts.evaluate(truth, {"old": truth + 0.1 * noise, "new": truth + 5 * noise})
+    with pytest.raises((AssertionError, ts.InputError)):
+        ev.require(rule)
+
+
+def test_a_numeric_bar_exempts_only_a_model_that_a_rule_names(command, rng, y, p):
+    """Listing the weak model first does not let it through."""
+    pd.DataFrame({"y": y, "weak": rng.random(300), "strong": p}).to_csv("t.csv", index=False)
+    line = "evaluate t.csv --truth y --score weak --score strong --require roc_auc>=0.8"
+    assert (command(line).status, command(line, "--require", "roc_auc>weak").status) == (1, 0)
+
+
+@pytest.mark.parametrize("rule", ["roc_auc>=0.6", "roc_auc>baseline"])
+def test_no_rule_holds_when_a_model_failed(X, y, rule):
+    """The surviving model does not stand in for the one whose fits all failed."""
+    study = ts.cross_validate({"old": LogisticRegression(), "new": LogisticRegression(C=-1)}, X, y)
+    with pytest.raises((AssertionError, ts.InputError)):
+        study.require(rule)
+
+
+def test_no_rule_holds_while_a_column_leaks(rng, y):
+    """A score that comes from a leak clears no bar."""
+    study = ts.cross_validate("linear", pd.DataFrame({"a": rng.random(300), "refund": y + rng.random(300)}), y)
+    assert "leaky-column" in [finding.code for finding in study.findings]
+    with pytest.raises((AssertionError, ts.InputError)):
+        study.require("roc_auc>=0.9")
+
+
+def test_a_constant_never_beats_the_baseline_of_a_custom_metric(rng):
+    """The best constant for this loss is the 90th percentile, not the mean."""
+
+    def pinball90(y_true, y_pred, sample_weight):
+        return mean_pinball_loss(y_true, y_pred, sample_weight=sample_weight, alpha=0.9)
+
+    metric = ts.metrics.custom(pinball90, needs="values", best="lower")
+    ev = ts.evaluate(rng.normal(size=300), np.full(300, 1.5), metrics=[metric])
+    assert all(row["verdict"] != "better" for row in ev.to_dict().get("comparisons", []))
+    with pytest.raises((AssertionError, ts.InputError)):
+        ev.require("pinball90<baseline")
+
+
+def test_two_unnamed_custom_metrics_stay_apart(p):
+    """Each lambda gets a name of its own, or a name is asked for."""
+    with suppress(ts.InputError):
+        low = ts.metrics.custom(lambda t, v, sample_weight: np.abs(t - v).min(), needs="values", best="lower")
+        high = ts.metrics.custom(lambda t, v, sample_weight: np.abs(t - v).max(), needs="values", best="lower")
+        assert len(ts.evaluate(p, p**2, metrics=[low, high]).to_dict()["glossary"]) == 2
+
+
+@pytest.mark.parametrize(("cv", "size"), [("leave-one-out", 1), ("leave-one-group-out", 5)])
+def test_noise_does_not_beat_the_baseline_when_one_is_left_out(rng, cv, size):
+    """With equal classes, a constant is right a third of the time, whichever class is held out."""
+    unit = np.arange(30 * size) // size
+    groups = unit if size > 1 else None
+    study = ts.cross_validate("knn", rng.normal(size=(len(unit), 2)), unit % 3, cv=cv, groups=groups)
+    assert study.check("accuracy>baseline")[0].result != "holds"
+
+
+def test_a_search_never_drops_its_rule(X, y):
+    """`nested=None` is refused, or the rule is checked."""
+    with suppress(ts.InputError):
+        found = ts.search(LogisticRegression(), {"C": [1, 2]}, X, y, nested=None, require="roc_auc>=0.99")
+        assert found.to_dict().get("requirements")

@@ -1,0 +1,70 @@
+"""Built-in models read a table as it is, and the saved model is the one that was scored."""
+
+import pickle
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.metrics import roc_auc_score
+
+import truescore as ts
+
+
+@pytest.mark.parametrize("kind", ["seconds", "numbers as text", "numbered categories", "names 1 and '1'"])
+def test_built_in_models_read_ordinary_columns(rng, y, p, kind):
+    """Each table holds `p`, or its decile under a code. Only the clash of names may be refused."""
+    columns = {
+        "seconds": {"a": (p * 1e6).astype(int).astype("m8[s]")},
+        "numbers as text": {"a": p.round(3).astype(str)},
+        "numbered categories": {"a": pd.Categorical(np.array([0, 9, 2, 7, 4, 5, 6, 3, 8, 1])[(p * 10).astype(int)])},
+        "names 1 and '1'": {1: p, "1": rng.random(300)},
+    }[kind]
+    with suppress(ts.InputError if len(columns) == 2 else ()):
+        study = ts.cross_validate("linear", pd.DataFrame(columns), y)
+        assert study["roc_auc"].value == approx(roc_auc_score(y, p), abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["dollars", "decimal comma", "percent", "zip codes"])
+def test_a_saved_model_reads_the_file_it_was_fitted_on(command, y, p, kind):
+    """It scores about what was promised."""
+    column = {
+        "dollars": [f"${1000 + 5000 * v:,.2f}" for v in p],
+        "decimal comma": [f"{v:.2f}".replace(".", ",") for v in p],
+        "percent": [f"{v:.1%}" for v in p],
+        "zip codes": np.where(p > 0.5, "02139", "00501"),
+    }[kind]
+    pd.DataFrame({"x": column, "y": y}).to_csv("t.csv", index=False, sep=";")
+    ran = command("search t.csv --target y --model linear --grid C=1 --no-nested --jobs 1 --save-model m.pkl")
+    scores = pickle.loads(Path("m.pkl").read_bytes()).predict_proba(pd.read_csv("t.csv", sep=";"))[:, 1]
+    assert roc_auc_score(y, scores) == approx(ran.json["search"]["expected"]["value"], abs=0.05)
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_a_fitted_model_remembers_its_date_format(y, p, layout):
+    """One row dated 05/01/2023 is read as it was in the whole table."""
+    table = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=300).strftime(layout), "x": p})
+    model = ts.search("linear", {"C": [1]}, table, y, nested=False).best_estimator
+    assert model.predict_proba(table.iloc[[4]])[0] == approx(model.predict_proba(table)[4])
+
+
+@pytest.mark.parametrize("change", [{"owner": ["Y", "N"] * 150}, {"x": np.nan}], ids=["recoded", "all missing"])
+def test_a_fitted_model_names_a_column_that_it_cannot_use(recwarn, y, p, change):
+    """In a warning or a refusal, where no row of 300 has a value that it knows."""
+    table = pd.DataFrame({"owner": ["yes", "no"] * 150, "x": p})
+    model = ts.search("linear", {"C": [1]}, table, y, nested=False).best_estimator
+    recwarn.clear()
+    with suppress(ts.InputError):
+        model.predict(table.assign(**change))
+        assert any(next(iter(change)) in str(warning.message) for warning in recwarn)
+
+
+def test_the_command_hands_on_categorical_columns(command, y, p):
+    """A Parquet file's categories reach LightGBM as categories."""
+    table = pd.DataFrame({"band": pd.Categorical(np.where(p > 0.5, "high", "low")), "y": y})
+    table.to_parquet("t.parquet")
+    Path("model.py").write_text("import lightgbm\nmodel = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1)")
+    ran = command("cv t.parquet --target y --model model.py:model --jobs 1")
+    assert ran.value("roc_auc") == approx(roc_auc_score(y, p > 0.5), abs=0.02)
