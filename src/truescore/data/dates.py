@@ -1,6 +1,6 @@
 """Dates written as text, in their usual spellings."""
 
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 from numpy.typing import NDArray
@@ -14,41 +14,49 @@ _CLOCKS = ["", "-%H:%M", "-%H:%M:%S%.f", "-%I:%M-%p", "-%I:%M:%S-%p"]
 _ZONE = r"(:\d\d(?:\.\d+)?)\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 
 
-class AmbiguousDates(InputError):
-    """Both day-first and month-first readings fit."""
-
-
 def parse_times(text: pl.Series, name: str) -> NDArray[Any]:
     """Text as something that sorts in time order: numbers or datetimes. Never alphabetical order."""
     numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
         return numbers.to_numpy()
-    dates = parse_dates(text, name)
-    if dates is None:
-        distinct = text.drop_nulls().unique(maintain_order=True)
-        readable = _read(distinct, _DAYS + _DAY_FIRST + _MONTH_FIRST).is_not_null()
-        example = distinct[0] if readable.all() else distinct.filter(~readable)[0]
-        raise InputError(
-            f"{name} has {quote(example)}, which is not a date like the others. "
-            "Write dates as 2024-12-31, or give numbers in time order."
-        )
-    return dates.to_numpy()
+    return read_dates(text, name).to_numpy()
 
 
-def parse_dates(text: pl.Series, name: str) -> pl.Series | None:
-    """The column as datetimes, or None if it does not hold dates."""
+def date_order(text: pl.Series, name: str) -> Literal["day first", "month first", "either"] | None:
+    """How the column writes its dates, or None if it does not hold dates."""
     distinct = text.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty() or not distinct.head(20).str.contains(r"\d{4}|\d[-/. ]\w+[-/. ]\d").all():
         return None
-    readings = [_read(distinct, _DAYS + order) for order in (_DAY_FIRST, _MONTH_FIRST)]
-    fitting = [reading for reading in readings if not reading.has_nulls()]
-    if len(fitting) == 2 and not fitting[0].equals(fitting[1]):
-        example = distinct.filter(fitting[0] != fitting[1])[0]
-        raise AmbiguousDates(
-            f"{name} has ambiguous dates such as {quote(example)}: the day or the month could come first. "
-            "Write them year first, as 2024-12-31."
+    by_day, by_month = (_read(distinct, _DAYS + order) for order in (_DAY_FIRST, _MONTH_FIRST))
+    if by_day.has_nulls():
+        return None if by_month.has_nulls() else "month first"
+    if by_month.has_nulls():
+        return "day first"
+    if not by_day.equals(by_month):
+        raise InputError(
+            f"{name} has ambiguous dates such as {quote(distinct.filter(by_day != by_month)[0])}: the day or the month "
+            "could come first. Write them year first, as 2024-12-31."
         )
-    return text.replace_strict(distinct, fitting[0], default=None) if fitting else None
+    return "either"
+
+
+def read_dates(text: pl.Series, name: str, day_first: bool | None = None) -> pl.Series:
+    """The column as datetimes. Unless `day_first` is given, the column itself must settle it."""
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    if day_first is None:
+        order = date_order(distinct, name)
+        if order is None:
+            # Only to find a value to show: the one that spoils the better reading.
+            unread = [_read(distinct, _DAYS + days).null_count() for days in (_DAY_FIRST, _MONTH_FIRST)]
+            order = "day first" if unread[0] <= unread[1] else "month first"
+        day_first = order != "month first"
+    dates = _read(distinct, _DAYS + (_DAY_FIRST if day_first else _MONTH_FIRST))
+    if dates.has_nulls():
+        raise InputError(
+            f"{name} has {quote(distinct.filter(dates.is_null())[0])}, which is not a date like the others. "
+            "Write dates as 2024-12-31, or give numbers in time order."
+        )
+    return text.replace_strict(distinct, dates, default=None).cast(dates.dtype)
 
 
 def _read(text: pl.Series, days: list[str]) -> pl.Series:

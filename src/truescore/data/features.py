@@ -1,13 +1,15 @@
 """The columns of a feature table, and what kind of thing each holds."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Vector, frame_columns, vector
-from truescore.data.dates import AmbiguousDates, parse_dates
+from truescore.data.dates import date_order
+from truescore.data.parsing import FEW_VALUES, ColumnFormat, TextColumn, dates_or_text, learn_format
 from truescore.errors import InputError, quote
 
 _ID_WORDS = {
@@ -39,23 +41,47 @@ def raw_columns(X: Any) -> dict[str, Any]:
     return {str(name): column for name, column in (columns or {}).items()}
 
 
-def feature_vector(column: Any, name: str) -> Vector:
-    """A column, with dates written as text read as dates."""
+def is_categorical(column: Any) -> bool:
+    """Whether the column's own type says that it holds categories, whatever they look like."""
+    dtype = getattr(column, "dtype", None)
+    return hasattr(dtype, "categories") or isinstance(dtype, pl.Categorical | pl.Enum)
+
+
+def feature_format(column: Any, name: str) -> ColumnFormat:
+    """How a column of a frame or array is written."""
     values = vector(column, f"Column {quote(name)}")
-    dates = parse_dates(values, f"Column {quote(name)}") if isinstance(values, pl.Series) else None
-    return values if dates is None else dates.to_numpy()
+    if not isinstance(values, pl.Series):
+        if values.dtype.kind == "M":
+            return ColumnFormat("dates")
+        return ColumnFormat("text" if is_categorical(column) else "numbers")
+    if is_categorical(column) or _are_numbered_codes(values):
+        return dates_or_text(values, name)
+    return learn_format(TextColumn(name, values), ". To read the column as categories, give it a categorical type")
+
+
+def _are_numbered_codes(text: pl.Series) -> bool:
+    """Whole numbers that were kept as text on purpose: few of them, or of one length and recurring, as postcodes."""
+    distinct = text.drop_nulls().unique()
+    if not distinct.str.contains(r"^\d+$").all():
+        return False
+    lengths = distinct.str.len_chars().unique().to_list()
+    could_be_dates = lengths == [len("20241231")]
+    recurring = len(lengths) == 1 and lengths[0] > 2 and len(distinct) <= len(text) / 2
+    return len(distinct) <= FEW_VALUES or recurring or (could_be_dates and date_order(distinct, "") is not None)
+
+
+def read_feature(column: Any, name: str, written: ColumnFormat) -> Vector:
+    return written.read(vector(column, f"Column {quote(name)}"), name)
 
 
 def readable_columns(X: Any) -> dict[str, Vector]:
     """The columns that checks can read. A model of the user's own may well take others."""
     found = {}
     for name, column in raw_columns(X).items():
-        try:
-            found[name] = feature_vector(column, name)
-        except AmbiguousDates:
+        with suppress(InputError, TypeError, ValueError):
+            # A column that the parser refuses is still looked at as text.
             found[name] = vector(column, name)
-        except (InputError, TypeError, ValueError):
-            continue
+            found[name] = read_feature(column, name, feature_format(column, name))
     return found
 
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from truescore.data.arrays import Floats, Vector, vector
 from truescore.data.dates import parse_times
-from truescore.data.features import WORD, feature_vector, is_prose, raw_columns
+from truescore.data.features import WORD, feature_format, is_prose, raw_columns, read_feature
 from truescore.data.labels import spelling
 from truescore.errors import InputError, listing, quote
 
@@ -148,7 +148,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for name, raw in _columns(X).items():
             if name in self.ignore:
                 continue
-            column = feature_vector(raw, name)
+            column = read_feature(raw, name, feature_format(raw, name))
             parts: list[_Numbers | _Categories | _Words]
             if isinstance(column, pl.Series):
                 parts = [

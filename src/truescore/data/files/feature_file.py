@@ -44,9 +44,7 @@ def read_features(
     rows = table.complete_rows(arguments.values())
 
     def feature(name: str) -> pl.Series:
-        if name in as_text:
-            return table.raw(name).cast(pl.String)
-        return table.feature(name, f". To read the column as categories, pass --text {quote(name)}")
+        return table.feature(name, f". To read the column as categories, pass --text {quote(name)}", name in as_text)
 
     arguments["X"] = pl.DataFrame([feature(name) for name in features])
     arguments["by"] = {name: feature(name) for name in map(table.find, by)} or None

@@ -2,18 +2,20 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from truescore.data import cells
 from truescore.data.arrays import Rows
-from truescore.data.dates import parse_dates, parse_times
-from truescore.data.files import cells
+from truescore.data.dates import parse_times
 from truescore.data.files.formats import UNREADABLE, open_source, unreadable
 from truescore.data.files.source import MAX_CELLS, MAX_ROWS, ReadOptions
 from truescore.data.files.writing import FORMULA_START
 from truescore.data.labels import spelling
+from truescore.data.parsing import ColumnFormat, TextColumn, learn_format, text_format
 from truescore.errors import InputError, listing, plural, quote, unknown
 
 _INDEX_NAMES = ("", "unnamed: 0", "__index_level_0__")
@@ -37,6 +39,9 @@ class Table:
         self.names = [name for name in self._headers if _key(name) not in _INDEX_NAMES]
         self.notes, self.place = self._source.notes, self._source.place
         self._read: dict[str, pl.Series] = {}
+        # How each feature that was read is written, and which of them the file itself declares as categories.
+        self.formats: dict[str, ColumnFormat] = {}
+        self.categorical: dict[str, pl.DataType] = {}
         # The positions in the file of the rows in use, where that is not all of them in order.
         self._kept: Rows | None = None
 
@@ -69,6 +74,8 @@ class Table:
             found = self._source.read([self._headers.index(name) for name in wanted], as_text)
         except UNREADABLE as error:
             raise unreadable(self.title, error) from None
+        types = {name: column.dtype for name, column in zip(wanted, found, strict=True)}
+        self.categorical |= {name: dtype for name, dtype in types.items() if dtype in (pl.Categorical, pl.Enum)}
         found = [_tidy(column.alias(name)) for name, column in zip(wanted, found, strict=True)]
         if not self._read:
             self._skip_empty_rows(found)
@@ -111,40 +118,13 @@ class Table:
         self.load([name])
         return self._read[name]
 
-    def _parse(self, name: str) -> tuple[pl.Series, pl.Series]:
-        """A text column as numbers, and which of its cells are neither numbers nor missing."""
-        text, mark = cells.without_missing_words(self.raw(name)), self.options.decimal
-        readings = {mark: cells.read_numbers(text, mark)} if mark else {".": cells.read_numbers(text, ".")}
-        if not mark and (
-            readings["."].null_count() > text.null_count()
-            or self._source.decimal == ","
-            or text.str.contains(",").any()
-        ):
-            readings[","] = cells.read_numbers(text, ",")
-        fewest = min(reading.null_count() for reading in readings.values())
-        best = {mark: reading for mark, reading in readings.items() if reading.null_count() == fewest}
-        if len(best) == 2 and self._source.decimal is None and not best["."].equals(best[","]):
-            differs = (best["."] != best[","]).fill_null(True) & text.is_not_null()
-            raise InputError(
-                f"Column {quote(name)} has {quote(text.filter(differs)[0])} {self.where(differs)}, which is ambiguous: "
-                'the mark could be decimal or between thousands. Set --decimal to "." or ",".'
-            )
-        numbers = best.get(self._source.decimal or ".", next(iter(best.values())))
-        return numbers.fill_nan(None), numbers.is_null() & text.is_not_null()
+    def _text(self, name: str) -> TextColumn:
+        return TextColumn(name, self.raw(name), self.options.decimal, self._source.decimal, self.where)
 
-    def _refuse_stray(self, name: str, stray: pl.Series, remedy: str = "") -> None:
-        if stray.any():
-            others = f" ({stray.sum():,} such cells in all)" if stray.sum() > 1 else ""
-            raise InputError(
-                f"Column {quote(name)} should hold numbers, but has {quote(self.raw(name).filter(stray)[0])} "
-                f"{self.where(stray)}{others}. Correct it, or empty the cell{remedy}."
-            )
-
-    def numbers(self, name: str) -> pl.Series:
+    def numbers(self, name: str, stray_remedy: str = "") -> pl.Series:
         column = self.raw(name)
         if column.dtype == pl.String:
-            column, stray = self._parse(name)
-            self._refuse_stray(name, stray)
+            column = self._text(name).numbers(stray_remedy)
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
             raise InputError(
                 f"Column {quote(name)} has an infinite value {self.where(infinite)}. Make it finite, or empty the cell."
@@ -163,16 +143,7 @@ class Table:
     def holds_numbers(self, name: str) -> bool:
         """Whether it is a number column, perhaps with a stray word, rather than one of text."""
         column = self.raw(name)
-        if column.dtype != pl.String:
-            return column.dtype.is_numeric()
-        if column.drop_nulls().head(1000).str.contains(r"\d").sum() < min(column.count(), 1000) / 3:
-            return False
-        numbers, stray = self._parse(name)
-        # Among few distinct numbers, a frequent word is a category of its own, as in 1, 2, "3+".
-        rare = stray.sum() <= max(2, len(column) // 50) or (
-            numbers.n_unique() > 20 and column.filter(stray).n_unique() <= 3
-        )
-        return bool(numbers.count() > stray.sum() and rare)
+        return self._text(name).holds_numbers if column.dtype == pl.String else column.dtype.is_numeric()
 
     def labels(self, name: str, words_allowed: bool = False) -> pl.Series:
         """Classes or quantities. With `words_allowed`, a word among numbers is a class like any other."""
@@ -180,11 +151,9 @@ class Table:
         if self.holds_numbers(name) and not (
             self.options.keep_na and column.dtype == pl.String and column.eq("NA").any()
         ):
-            if column.dtype == pl.String and words_allowed and self._parse(name)[1].any():
+            if column.dtype == pl.String and words_allowed and self._text(name).stray.any():
                 return column.str.replace(r"^([+-]?\d+)\.0*$", "${1}")
-            if column.dtype == pl.String:
-                self._refuse_stray(name, self._parse(name)[1], ". If it is a class, pass --task multiclass")
-            return self.numbers(name)
+            return self.numbers(name, ". If it is a class, pass --task multiclass")
         if column.dtype != pl.String:
             return column
         words = column.drop_nulls().unique()
@@ -216,17 +185,33 @@ class Table:
             return self.numbers(name)
         return _tidy(pl.Series(name, parse_times(cells.without_missing_words(self.raw(name)), f"Column {quote(name)}")))
 
-    def feature(self, name: str, stray_remedy: str = "") -> pl.Series:
+    def feature(self, name: str, stray_remedy: str = "", as_text: bool = False) -> pl.Series:
         """Numbers, dates or text, whichever the column holds. Missing values stay."""
         column = self.raw(name)
+        if as_text:
+            self.formats[name] = text_format(column.cast(pl.String))
+            return column.cast(pl.String)
         if column.dtype != pl.String:
             return self.numbers(name)
-        if self.holds_numbers(name) and not cells.has_leading_zeros(column):
-            self._refuse_stray(name, self._parse(name)[1], stray_remedy)
+        written = text_format(column) if name in self.categorical else learn_format(self._text(name), stray_remedy)
+        if written.kind == "numbers":
+            self.formats[name] = written
             return self.numbers(name)
-        column = cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
-        dates = parse_dates(column, f"Column {quote(name)}")
-        return self.one_spelling([column])[0] if dates is None else dates
+        if written.kind == "dates":
+            self.formats[name] = written
+            return pl.Series(name, written.read(column, name))
+        words = column if name in self.categorical else self._one_way_to_write(column)
+        if words.dtype == pl.Boolean:
+            self.formats[name] = ColumnFormat("numbers")
+        else:
+            changed = pl.DataFrame({"given": column, "usual": words}).filter(column.ne_missing(words)).unique()
+            self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()))
+        return words
+
+    def _one_way_to_write(self, text: pl.Series) -> pl.Series:
+        return self.one_spelling([cells.without_missing_words(text, [] if self.options.keep_na else _DOUBTFUL_LABELS)])[
+            0
+        ]
 
     def one_spelling(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
         """Labels that differ only in case or spaces take their commonest spelling in the first column that has them."""

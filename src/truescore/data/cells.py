@@ -37,8 +37,9 @@ def read_numbers(text: pl.Series, mark: str) -> pl.Series:
     return (digits + "e-2").zip_with(text.str.ends_with("%").fill_null(False), digits).cast(pl.Float64, strict=False)
 
 
-def has_leading_zeros(text: pl.Series) -> bool:
-    return bool(text.str.contains(r"^0\d+$").any())
+def has_codes(text: pl.Series) -> bool:
+    """Whether some digits would not survive as a float: leading zeros, or more than it holds exactly."""
+    return bool(text.str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())
 
 
 def whole_if_exact(text: pl.Series) -> pl.Series:

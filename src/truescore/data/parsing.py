@@ -1,0 +1,169 @@
+"""The one parser of text columns: it learns how a column is written, and reads later rows the same way."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from truescore.data import cells
+from truescore.data.arrays import Vector
+from truescore.data.dates import date_order, read_dates
+from truescore.data.labels import plain
+from truescore.errors import InputError, quote
+
+# Up to this many distinct numbers may well be codes, and a frequent word among them a code too.
+FEW_VALUES = 20
+
+
+def at_position(cell: pl.Series) -> str:
+    return f"at position {cell.arg_true()[0]}"
+
+
+@dataclass(frozen=True, eq=False)
+class TextColumn:
+    """A column of text that may hold numbers."""
+
+    name: str
+    text: pl.Series
+    # The decimal mark, where the user stated it.
+    decimal: str | None = None
+    # The mark of the file's other numbers, which settles a column that could be read either way.
+    usual_decimal: str | None = None
+    # Names the first of some cells.
+    where: Callable[[pl.Series], str] = at_position
+
+    @cached_property
+    def _filled(self) -> pl.Series:
+        return cells.without_missing_words(self.text)
+
+    @cached_property
+    def _best_readings(self) -> dict[str, pl.Series]:
+        """The column as numbers, under each decimal mark that leaves the fewest cells unread."""
+        text, first = self._filled, self.decimal or "."
+        readings = {first: cells.read_numbers(text, first)}
+        if self.decimal is None:
+            some_unread = readings["."].null_count() > text.null_count()
+            if some_unread or self.usual_decimal == "," or text.str.contains(",").any():
+                readings[","] = cells.read_numbers(text, ",")
+        fewest = min(reading.null_count() for reading in readings.values())
+        return {mark: reading for mark, reading in readings.items() if reading.null_count() == fewest}
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark, or None where nothing shows it and it makes no difference."""
+        readings = self._best_readings
+        if len(readings) == 1:
+            return next(iter(readings))
+        if self.usual_decimal is None and not readings["."].equals(readings[","]):
+            differs = (readings["."] != readings[","]).fill_null(True) & self._filled.is_not_null()
+            raise InputError(
+                f"Column {quote(self.name)} has {quote(self._filled.filter(differs)[0])} {self.where(differs)}, which "
+                'is ambiguous: the mark could be decimal or between thousands. Set --decimal to "." or ",", or in '
+                "Python convert the column to numbers."
+            )
+        return self.usual_decimal
+
+    @cached_property
+    def stray(self) -> pl.Series:
+        """Which cells are neither numbers nor missing."""
+        return next(iter(self._best_readings.values())).is_null() & self._filled.is_not_null()
+
+    def numbers(self, remedy: str = "") -> pl.Series:
+        """Every cell as a number or null. `remedy` adds to the refusal of a stray word."""
+        if self.stray.any():
+            others = f" ({self.stray.sum():,} such cells in all)" if self.stray.sum() > 1 else ""
+            raise InputError(
+                f"Column {quote(self.name)} should hold numbers, but has {quote(self.text.filter(self.stray)[0])} "
+                f"{self.where(self.stray)}{others}. Correct it, or empty the cell{remedy}."
+            )
+        return self._best_readings[self.mark or "."].fill_nan(None)
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        """Whether it is a number column, perhaps with a stray word, rather than one of text."""
+        sample = self._filled.drop_nulls().head(1000)
+        if sample.str.contains(r"\d").sum() < len(sample) / 3:
+            return False
+        numbers, strays = next(iter(self._best_readings.values())), int(self.stray.sum())
+        # Among few distinct numbers, a frequent word is a category of its own, as in 1, 2, "3+".
+        few_words = numbers.n_unique() > FEW_VALUES and self.text.filter(self.stray).n_unique() <= 3
+        return numbers.count() > strays and (strays <= max(2, len(self.text) // 50) or few_words)
+
+
+@dataclass(frozen=True)
+class ColumnFormat:
+    """How a feature was written when a model was fitted. What is None was not shown then, and is settled anew."""
+
+    kind: Literal["numbers", "dates", "text"]
+    decimal: str | None = None
+    day_first: bool | None = None
+    # Text that another reader would turn into a number, by that number: 2139 is "02139". None where two share one.
+    codes: Mapping[float, str | None] = field(default_factory=dict)
+    # The usual spelling of each variant of a category, or None for a word that means missing.
+    spellings: Mapping[str, str | None] = field(default_factory=dict)
+
+    def read(self, column: Vector, name: str) -> Vector:
+        """The column as this kind of thing, however its reader typed it. What cannot be read is refused."""
+        if self.kind == "text":
+            return self._text(column, name)
+        if isinstance(column, pl.Series):
+            return self._numbers(column, name) if self.kind == "numbers" else self._dates(column, name)
+        came = "dates" if column.dtype.kind == "M" else "numbers"
+        if came == self.kind:
+            return column
+        if np.isnan(column).all():
+            return np.full(len(column), np.nan if self.kind == "numbers" else np.datetime64("NaT", "us"))
+        raise InputError(f"Column {quote(name)} holds {came}, but the model was fitted on {self.kind}. Convert it.")
+
+    def _numbers(self, text: pl.Series, name: str) -> Vector:
+        lowered = text.str.strip_chars().str.to_lowercase()
+        as_digit = lowered.replace_strict({"true": "1", "false": "0"}, default=None)
+        return TextColumn(name, as_digit.fill_null(text), self.decimal).numbers().to_numpy()
+
+    def _dates(self, text: pl.Series, name: str) -> Vector:
+        return read_dates(cells.without_missing_words(text), f"Column {quote(name)}", self.day_first).to_numpy()
+
+    def _text(self, column: Vector, name: str) -> pl.Series:
+        if isinstance(column, pl.Series):
+            return column.replace(self.spellings) if self.spellings else column
+        values = pl.Series(column, nan_to_null=True)
+        if not values.dtype.is_numeric():
+            return values.cast(pl.String)
+        distinct = values.drop_nulls().unique()
+        spelled = [self.codes.get(number, str(plain(number))) for number in distinct]
+        if None in spelled:
+            raise InputError(
+                f"Column {quote(name)} holds the number {distinct[spelled.index(None)]}, which stands for several of "
+                "the codes that the model was fitted on. Read the column as text."
+            )
+        return values.replace_strict(distinct, spelled, default=None, return_dtype=pl.String).cast(pl.String)
+
+
+def text_format(text: pl.Series) -> ColumnFormat:
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    numbers = distinct.str.strip_chars().cast(pl.Float64, strict=False)
+    is_number = numbers.is_finite().fill_null(False)
+    codes: dict[float, str | None] = {}
+    for number, word in zip(numbers.filter(is_number), distinct.filter(is_number), strict=True):
+        codes[number] = None if number in codes else word
+    # What a number spells by itself need not be kept.
+    kept = {number: word for number, word in codes.items() if word != str(plain(number))}
+    return ColumnFormat("text", codes=kept)
+
+
+def learn_format(column: TextColumn, stray_remedy: str = "") -> ColumnFormat:
+    """Numbers, dates or text, whichever the column holds."""
+    if column.holds_numbers and not cells.has_codes(column.text):
+        column.numbers(stray_remedy)
+        return ColumnFormat("numbers", decimal=column.mark)
+    return dates_or_text(column.text, column.name)
+
+
+def dates_or_text(text: pl.Series, name: str) -> ColumnFormat:
+    order = date_order(cells.without_missing_words(text), f"Column {quote(name)}")
+    if order is None:
+        return text_format(text)
+    return ColumnFormat("dates", day_first=None if order == "either" else order == "day first")
