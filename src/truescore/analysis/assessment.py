@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from truescore.analysis.baseline import Training, baseline_output
+from truescore.data.arrays import Floats
 from truescore.data.predictions import BASELINE, Predictions
 from truescore.engine.confusion import Confusion
 from truescore.engine.losses import MeanLoss
@@ -30,6 +31,11 @@ def roughly(rows: float) -> int:
     """Rounded up to two figures."""
     step: int = 10 ** max(int(log10(max(rows, 1))) - 1, 0)
     return ceil(rows / step) * step
+
+
+def _adjusted(family: list[Difference]) -> Floats:
+    """Holm's p-values. A comparison that can have no verdict is no test."""
+    return holm(np.array([np.nan if one.reason else one.p_value for one in family]))
 
 
 @dataclass(eq=False)
@@ -117,25 +123,30 @@ class Assessment(Memo):
         family = [(reference, model)]
         if reference not in (BASELINE, model):
             family = [pair for pair in combinations(self.models, 2) if reference != order[1] or pair[0] == reference]
-        found = [self._difference(*pair, metric) for pair in family]
+        settings = replace(self.settings, family=max(len(family), self.settings.family))
+        found = [self._difference(*pair, metric, settings) for pair in family]
         at = family.index((reference, model))
-        adjusted = holm(np.array([np.nan if one.reason else one.p_value for one in found]))[at]
+        adjusted = _adjusted(found)[at]
+        if len(family) > 1 and settings.batches > 1 and found[at].p_value < settings.alpha <= adjusted:
+            # Only this pair gets all the draws that so large a family needs. The others' p-values err high.
+            found[at] = self._difference(reference, model, metric, settings, settings.batches)
+            adjusted = _adjusted(found)[at]
         return self._with_verdict(replace(found[at], p_adjusted=float(adjusted)), metric)
 
-    def _difference(self, reference: str, model: str, metric: Metric) -> Difference:
+    def _difference(self, reference: str, model: str, metric: Metric, shared: Settings, batches: int = 1) -> Difference:
         def compute() -> Difference:
             other, own = self.side(reference, metric), self.side(model, metric)
             if not (self.applies(reference, metric) and self.applies(model, metric) and isinstance(own, Scored)):
                 return Difference(np.nan, reason=f"both models need {metric.needs.reads}")
-            settings = self.settings
+            settings = shared
             if settings.inflation > 1 and isinstance(other, Scored):
                 settings = replace(settings, inflation=LEARNERS_COMPARED)
-            found = difference(metric, other, own, settings, lambda: self.draws(settings))
+            found = difference(metric, other, own, settings, lambda: self.draws(settings), batches)
             if reference == BASELINE and metric.gameable:
                 return Difference(found.value, reason="a constant can make this metric perfect")
             return found
 
-        return self.once((reference, model, metric), compute)
+        return self.once((reference, model, metric, shared, batches), compute)
 
     def _with_verdict(self, found: Difference, metric: Metric) -> Difference:
         if found.p_adjusted < self.settings.alpha:

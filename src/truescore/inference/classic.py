@@ -1,12 +1,19 @@
 """The textbook methods, for matching a publication: Wilson, DeLong and McNemar."""
 
 import numpy as np
-from scipy.special import bdtr, betaincinv, ndtr, ndtri
+from scipy.special import bdtr, betainc, betaincinv, ndtr, ndtri
 
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
 from truescore.engine.ranks import Contest
 from truescore.engine.scored import Scored
+from truescore.inference.tails import crossing
+
+# Normal scores to sum over. Their spacing puts a bound within 0.025 standard errors.
+_SCORES = np.linspace(-6, 6, 241)
+_CHANCES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+# To 2e-12, far below one row's share of any table.
+_HALVINGS = 40
 
 
 def has_plain_rows(data: Predictions) -> bool:
@@ -47,12 +54,26 @@ def normal_test(value: float, error: float, alpha: float) -> tuple[float, float,
 
 
 def mcnemar(reference: Scored, scored: Scored, alpha: float) -> tuple[float, float, float]:
-    """The exact test of a difference in accuracy, with the interval that agrees with it."""
+    """The exact test of a difference in accuracy, with an interval that agrees with it."""
     data = scored.data
     change = (scored.read("labels") == data.truth).astype(float) - (reference.read("labels") == data.truth)
     gained, lost = (round(data.weighted((change == way).astype(float)).sum()) for way in (1, -1))
-    low = betaincinv(gained, lost + 1, alpha / 2) if gained else 0.0
-    high = betaincinv(gained + 1, lost, 1 - alpha / 2) if lost else 1.0
-    share = (gained + lost) / data.total
-    p_value = min(1.0, 2 * bdtr(min(gained, lost), gained + lost, 0.5)) if share else 1.0
-    return (2 * low - 1) * share, (2 * high - 1) * share, p_value
+    same = round(data.total) - gained - lost
+    p_value = min(1.0, 2 * bdtr(min(gained, lost), gained + lost, 0.5)) if gained + lost else 1.0
+    return _least_gain(gained, lost, same, alpha / 2), -_least_gain(lost, gained, same, alpha / 2), p_value
+
+
+def _least_gain(gained: int, lost: int, same: int, tail: float) -> float:
+    """Clopper-Pearson for three outcomes: a quantile of gained − lost under Dirichlet(gained, lost + 1, same).
+
+    The share of rows on which the models disagree is uncertain too, so the sign test's own bound would be too near.
+    """
+    if not gained:
+        return -float(betaincinv(lost + 1, same, 1 - tail)) if same else -1.0
+    disagreeing = betaincinv(gained + lost + 1, same, ndtr(_SCORES)) if same else np.ones(len(_SCORES))
+
+    def below(gain: float) -> float:
+        return float(_CHANCES @ betainc(gained, lost + 1, np.clip((1 + gain / disagreeing) / 2, 0, 1)))
+
+    # The first halving is at 0, where `below` is the sign test itself.
+    return crossing(below, tail, -1, 1, _HALVINGS)

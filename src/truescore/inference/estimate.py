@@ -7,6 +7,10 @@ from numbers import Real
 from truescore.errors import InputError, check_choice, check_whole, quote
 
 BETTER, WORSE, INCONCLUSIVE = "better", "worse", "inconclusive"
+# The fewest leave 25 draws beyond each bound at 95%. The most hold 80 MB of weights.
+_LEAST_DRAWS, _MOST_DRAWS = 1000, 10_000
+# A bound rests on at least 5 draws beyond it, and a verdict at Holm's strictest step survives one draw across 0.
+_DRAWS_PER_ALPHA, _DRAWS_PER_COMPARISON = 10, 4
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,17 @@ class Settings:
 
     @property
     def draws(self) -> int:
-        return min(max(1000, ceil(max(10, 4 * self.family) / self.alpha)), 10_000)
+        """How many are made at a time."""
+        return min(max(self._wanted, _LEAST_DRAWS), _MOST_DRAWS)
+
+    @property
+    def batches(self) -> int:
+        """How many times `draws` a p-value needs to pass Holm's strictest step."""
+        return ceil(self._wanted / self.draws)
+
+    @property
+    def _wanted(self) -> int:
+        return ceil(max(_DRAWS_PER_ALPHA, _DRAWS_PER_COMPARISON * self.family) / self.alpha)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from truescore.engine.losses import RowFunction
+from truescore.engine.losses import MeanLoss, RowFunction
 from truescore.engine.scored import Scored
 from truescore.inference import classic
 from truescore.inference.draws import Draws, extreme
@@ -24,6 +24,23 @@ def resampling_name(scored: Scored, settings: Settings) -> str:
     return name if scored.data.units.kind == "rows" else f"{name} of {scored.data.units.kind}"
 
 
+def possible_values(metric: Metric, scored: Scored) -> tuple[float, float]:
+    """The metric's bounds on this task: a Brier score reaches 2 only with more than two classes."""
+    need = metric.needs
+    if isinstance(need, MeanLoss) and need.worst is not None:
+        ends = metric.compute(np.array([0.0, need.worst(len(scored.data.classes))]))
+        return float(ends.min()), float(ends.max())
+    return metric.bounds
+
+
+def within(low: float, high: float, possible: tuple[float, float]) -> tuple[float, float]:
+    """The interval cut to what is possible. Draws hold the largest float for infinity, which would not subtract."""
+    ends = np.array([low, high])
+    ends = np.where(np.abs(ends) >= np.finfo(float).max, np.copysign(np.inf, ends), ends)
+    low, high = np.clip(ends, *possible).tolist()
+    return low, high
+
+
 def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> Estimate:
     value, remark = reported_value(metric, scored)
     if np.isnan(value):
@@ -36,8 +53,7 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
         return Estimate(value, reason=f"{remark}; {why}" if remark else str(why))
     # The draws are of the pooled predictions, so the interval is stretched to reach the mean over folds.
     gap = value - metric.value(scored)
-    low, high = (float(bound) for bound in np.clip([low + min(gap, 0), high + max(gap, 0)], *metric.bounds))
-    high = np.inf if high >= np.finfo(float).max else high
+    low, high = within(low + min(gap, 0), high + max(gap, 0), possible_values(metric, scored))
     return Estimate(value, min(low, value), max(high, value), method, remark)
 
 
