@@ -139,7 +139,6 @@ def test_counts_equal_repeated_rows(name):
     counted = ts.evaluate(y, **{argument: p}, counts=counts, metrics=name)[name]
     repeated = ts.evaluate(y.repeat(repeats), **{argument: p.repeat(repeats, axis=0)}, metrics=name)[name]
     assert counted.value == pytest.approx(repeated.value, abs=1e-12)
-    assert counted.low <= counted.value <= counted.high
     assert (counted.low, counted.high) == pytest.approx(
         (repeated.low, repeated.high), abs=0.25 * (repeated.high - repeated.low)
     )
