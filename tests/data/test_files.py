@@ -11,7 +11,7 @@ import xlsxwriter
 from pytest import approx
 from samples import binary
 
-from truescore.data.files import source
+from truescore.data.files import limits
 
 Y, P = binary(120)
 TABLE = pl.DataFrame({"y": np.array(["no", "yes"])[Y], "score": P.round(6), "site": np.arange(120) // 4})
@@ -144,7 +144,7 @@ def test_missing_file_and_column(cli):
 
 
 def test_text_past_the_limit_is_refused_also_when_compressed(cli, monkeypatch):
-    monkeypatch.setattr(source, "MAX_TEXT_BYTES", 1500)
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 1500)
     for content in (CSV.encode(), VARIANTS["gzip"]):
         Path("p").write_bytes(content)
         cli("evaluate", "p", *FLAGS).refused("Parquet")

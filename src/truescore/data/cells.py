@@ -42,7 +42,16 @@ def has_codes(text: pl.Series) -> bool:
     return bool(text.str.contains(r"^\s*(?:0\d+|\d{16,})\s*$").any())
 
 
+def without_zero_decimals(text: pl.Series) -> pl.Series:
+    """1.0 as 1, which is how a whole number comes back from a column that once had a gap."""
+    return text.str.replace(r"^([+-]?\d+)\.0*$", "${1}")
+
+
 def whole_if_exact(text: pl.Series) -> pl.Series:
     """Ids as whole numbers only where nothing is lost, so that 007 and 7 stay apart."""
     whole = text.cast(pl.Int64, strict=False)
-    return whole if whole.cast(pl.String).equals(text) else text
+    if whole.null_count() > text.null_count():
+        return text
+    # Only a plus sign or a leading zero would be lost, and one digit has neither.
+    may_differ = (text.str.len_bytes() > 1).any()
+    return text if may_differ and text.str.contains(r"^(?:\+|-0|0\d)").any() else whole

@@ -34,6 +34,8 @@ class TextColumn:
     usual_decimal: str | None = None
     # Names the first of some cells.
     where: Callable[[pl.Series], str] = at_position
+    # Whether the column comes from where a point often stands between thousands.
+    point_in_doubt: bool = False
 
     @cached_property
     def _filled(self) -> pl.Series:
@@ -46,10 +48,20 @@ class TextColumn:
         readings = {first: cells.read_numbers(text, first)}
         if self.decimal is None:
             some_unread = readings["."].null_count() > text.null_count()
-            if some_unread or self.usual_decimal == "," or text.str.contains(",").any():
+            if some_unread or self.usual_decimal == "," or text.str.contains(",").any() or self._may_be_thousands:
                 readings[","] = cells.read_numbers(text, ",")
         fewest = min(reading.null_count() for reading in readings.values())
         return {mark: reading for mark, reading in readings.items() if reading.null_count() == fewest}
+
+    @property
+    def _may_be_thousands(self) -> bool:
+        if self.usual_decimal is not None:
+            return False
+        # What writes 1.200 as a decimal would write 990 as 990.000.
+        text = self._filled
+        return self.point_in_doubt or (
+            text.str.contains(r"\.\d\d0$").any() and text.str.contains(r"^-?[1-9]\d*$").any()
+        )
 
     @cached_property
     def mark(self) -> str | None:

@@ -1,16 +1,36 @@
-"""A plausible command for a file whose columns are not evident. It is only ever suggested, never run."""
+"""What columns' names and values show about their roles. A command is suggested only where they leave one choice."""
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
 from truescore.data.arrays import vector
+from truescore.data.features import named_like_id
 from truescore.data.files.table import Table
-from truescore.data.labels import choose_positive, plain
-from truescore.data.task import is_fractional
+from truescore.data.labels import choose_positive, plain, spelling
+from truescore.data.task import MAX_EVIDENT_CLASSES, is_fractional
 
-_LOOKED_AT = 40
-_OUTPUT_NAME = re.compile(r"(?i)pred|score|prob|^\.")
+_TRUTH_WORDS = {"truth", "true", "actual", "actuals", "observed", "gt", "gold", "golden", "real", "expected", "ref"}
+_TRUTH_WORDS |= {"groundtruth", "ytrue", "truelabel", "goldlabel", "reference", "target", "outcome", "annotation"}
+_PREDICTION_WORDS = {"pred", "preds", "predict", "predicted", "prediction", "predictions", "yhat", "hat", "ypred"}
+_PREDICTION_WORDS |= {"guess", "estimate", "estimated", "forecast", "fitted"}
+_SCORE_WORDS = {"p", "score", "scores", "prob", "probs", "proba", "probability"}
+_OTHER_OUTPUT_WORDS = {"conf", "confidence", "max", "top", "error", "residual", "lower", "upper", "std"}
+# A wider file is mostly features, any of which could be the truth.
+_MOST_COLUMNS = 40
+# With fewer rows, a score may well separate true classes without a mistake.
+_LEAST_ROWS = 20
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def names_truth(name: str) -> bool:
+    """As gold_label and "MEDV Actual" do, but not prob_true or target_id."""
+    words = _words(name)
+    return bool(words & _TRUTH_WORDS) and not words & (_PREDICTION_WORDS | _SCORE_WORDS) and not named_like_id(name)
 
 
 def is_score(table: Table, name: str, truth: pl.Series) -> bool:
@@ -21,27 +41,73 @@ def _has_fractions(table: Table, name: str) -> bool:
     return table.holds_numbers(name) and is_fractional(vector(table.numbers(name).drop_nulls(), name))
 
 
-def guessed_flags(table: Table, solution: Table, truth: str | None, with_model: bool) -> list[str]:
-    names = solution.names[:_LOOKED_AT]
-    if not names:
-        return []
-    solution.load(names)
-    # The column of fewest values is most likely a class. Failing one, the first of the measurements.
-    sizes = {name: solution.raw(name).n_unique() for name in names if not _OUTPUT_NAME.search(name)} or {names[0]: 0}
-    classes = [
-        name
-        for name in sorted(sizes, key=sizes.__getitem__)
-        if 2 <= sizes[name] <= 20 and not _has_fractions(solution, name)
-    ]
-    truth = truth or next(iter(classes or [name for name in sizes if _has_fractions(solution, name)] or sizes))
-    values, others = solution.raw(truth).drop_nulls(), [name for name in table.names[:_LOOKED_AT] if name != truth]
-    if not with_model or not others:
-        return ["--truth", truth]
+def _distinct(table: Table, name: str) -> int:
+    column = table.raw(name)
+    return 0 if column.dtype.is_nested() else column.drop_nulls().n_unique()
+
+
+def may_be_predicted(table: Table, label: str, scores: list[str], described: Collection[str | None]) -> bool:
+    """Whether a column of labels may be a model's: the scores give it, or another column could be the truth."""
+    if any(_gives_labels(table, name, label) for name in scores):
+        return True
+    others = [name for name in table.names if name != label and name not in described and not named_like_id(name)]
     table.load(others)
-    others.sort(key=lambda name: bool(_OUTPUT_NAME.search(name)))
-    if score := next((name for name in reversed(others) if is_score(table, name, values)), None):
-        labels = [plain(label) for label in values.unique().sort()]
-        evident = len(labels) < 2 or choose_positive(labels, None, [score]) is not None
-        return ["--truth", truth, "--score", score, *([] if evident else ["--positive", str(labels[1])])]
-    alike = [name for name in others if table.holds_numbers(name) == solution.holds_numbers(truth)]
-    return ["--truth", truth, "--pred", (alike or others)[-1]]
+    classes = _distinct(table, label)
+    return any(_distinct(table, name) == classes and not _has_fractions(table, name) for name in others)
+
+
+def _gives_labels(table: Table, score: str, label: str) -> bool:
+    """Whether the labels are a cut of the score, or the score is the confidence in them."""
+    if not table.holds_numbers(score) or _distinct(table, label) != 2:
+        return False
+    rows = pl.DataFrame({"label": table.raw(label), "score": table.numbers(score)}).drop_nulls()
+    if len(rows) < _LEAST_ROWS:
+        return False
+    ranges = rows.group_by("label").agg(low=pl.min("score"), high=pl.max("score")).sort("low", "high")
+    is_confidence = ranges["low"][0] >= 0.5 and (ranges["high"] <= 1).all()
+    return bool(is_confidence or ranges["high"][0] <= ranges["low"][-1])
+
+
+def evident_flags(table: Table, truth: str | None) -> list[str] | None:
+    """The flags for the truth and one model, or None where more than one reading is open."""
+    names = [name for name in table.names if name == truth or not named_like_id(name)]
+    if not 2 <= len(names) <= _MOST_COLUMNS or len(set(names)) < len(names) or table.header_doubts():
+        return None
+    table.load(names)
+    output = _output_column(table, [name for name in names if name != truth], len(names))
+    if output is None:
+        return None
+    truth = truth or _truth_column(table, [name for name in names if name != output], output)
+    if truth is None:
+        return None
+    if is_score(table, output, table.raw(truth)):
+        if _gives_labels(table, output, truth):
+            return None
+        return ["--truth", truth, "--score", output, *_positive_flags(table.raw(truth), output)]
+    is_alike = table.holds_numbers(output) == table.holds_numbers(truth)
+    is_prediction = _words(output) & _PREDICTION_WORDS and not _words(output) & _SCORE_WORDS
+    return ["--truth", truth, "--pred", output] if is_prediction and is_alike else None
+
+
+def _output_column(table: Table, names: list[str], columns: int) -> str | None:
+    named = [name for name in names if _words(name) & (_PREDICTION_WORDS | _SCORE_WORDS | _OTHER_OUTPUT_WORDS)]
+    if not named and columns == 2:
+        named = [name for name in names if _has_fractions(table, name) and table.numbers(name).is_between(0, 1).all()]
+    return named[0] if len(named) == 1 and not _words(named[0]) & _OTHER_OUTPUT_WORDS else None
+
+
+def _truth_column(table: Table, names: list[str], output: str) -> str | None:
+    found = [name for name in names if names_truth(name)] or names
+    if len(found) > 1 and _words(output) & _SCORE_WORDS:
+        # A score is for classes.
+        found = [name for name in found if _distinct(table, name) <= MAX_EVIDENT_CLASSES]
+    return found[0] if len(found) == 1 else None
+
+
+def _positive_flags(truth: pl.Series, score: str) -> list[str]:
+    """Nothing where the command will ask for the positive class, or need not."""
+    labels = [plain(label) for label in truth.drop_nulls().unique().sort()]
+    if len(labels) < 2 or choose_positive(labels, None, [score]) is not None:
+        return []
+    affirming = [str(label) for label in labels if spelling(label) in ("yes", "true", "positive")]
+    return ["--positive", *affirming] if len(affirming) == 1 else []

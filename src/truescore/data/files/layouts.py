@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from truescore.data.files import guess
 from truescore.data.files.table import Table
 from truescore.data.predictions import LONE_MODEL
 
@@ -46,6 +47,12 @@ class Layout:
     fold: list[str] = field(default_factory=list)
     # The columns that tell tuning candidates apart; None for whichever are left over.
     candidate: list[str] | None = field(default_factory=list)
+    # A column, and its value in rows that the model was fitted on.
+    training: tuple[str | None, str] = (None, "")
+    # Whether class columns may be numbered in the classes' sorted order.
+    numbers_classes: bool = False
+    # The columns of what a model that learns nothing predicts, by statistic.
+    baseline: dict[str, str] = field(default_factory=dict)
 
 
 def _present(table: Table, *names: str) -> list[str]:
@@ -64,39 +71,49 @@ def _tidymodels(table: Table) -> Layout | None:
     if not any(name.lower().startswith(".pred") for name in table.names):
         return None
     resampled = bool(table.get(".row"))
-    others = [name for name in table.names if not name.startswith(".") and name not in ("id", "id2", "wflow_id")]
+    described = {"id", "id2", *(("wflow_id", "preproc", "model") if table.get("wflow_id") else ())}
+    others = [name for name in table.names if not name.startswith(".") and name not in described]
     truth = others[0] if len(others) == 1 else None
-    layout = Layout(
-        "tidymodels", truth, _lone(_first(table, ".pred_class", ".pred"), ".pred_"), 0, {"row_id": table.get(".row")}
-    )
+    roles = {"row_id": table.get(".row"), "sample_weight": table.get(".case_weights")}
+    layout = Layout("tidymodels", truth, _lone(_first(table, ".pred_class", ".pred"), ".pred_"), 0, roles)
     if resampled:
         layout.fold, layout.candidate = _present(table, "id", "id2"), _present(table, "wflow_id", ".config")
+        layout.training = table.get("id"), "Apparent"
     return layout
 
 
 def _mlr3(table: Table) -> Layout | None:
     if len(_present(table, "truth", "response")) < 2:
         return None
-    roles = {"row_id": _first(table, "row_ids", "row_id"), "sample_weight": table.get("weights")}
-    models = _lone(table.get("response"), "prob.")
-    return Layout(
-        "mlr3", table.get("truth"), models, 0, roles, _present(table, "iteration"), _present(table, "learner_id")
-    )
+    row_id = _first(table, "row_ids", "row_id")
+    # Without the tool's row numbers the file may be anyone's, and `weights` a feature.
+    roles = {"row_id": row_id, "sample_weight": row_id and table.get("weights")}
+    layout = Layout("mlr3", table.get("truth"), _lone(table.get("response"), "prob."), 0, roles)
+    layout.fold, layout.candidate = _present(table, "iteration"), _present(table, "learner_id")
+    layout.training = row_id and _first(table, "predict_set", "set"), "train"
+    return layout
 
 
 def _caret(table: Table) -> Layout | None:
     if len(_present(table, "obs", "pred")) < 2:
         return None
-    roles = {"row_id": table.get("rowIndex"), "sample_weight": table.get("weights")}
-    return Layout("caret", table.get("obs"), _lone(table.get("pred"), ""), 0, roles, _present(table, "Resample"), None)
+    row_id = table.get("rowIndex")
+    # Elsewhere `obs` may number the observations.
+    truth = table.get("obs") if row_id else _named_truth(table)
+    roles = {"row_id": row_id, "sample_weight": row_id and table.get("weights")}
+    layout = Layout("caret", truth, _lone(table.get("pred"), ""), 0, roles, _present(table, "Resample"), None)
+    layout.training = table.get("Resample"), "AllData"
+    return layout
 
 
 def _pycaret(table: Table) -> Layout | None:
     if pred := table.get("prediction_label"):
-        return Layout("PyCaret", None, _lone(pred, "prediction_score_", confidence=table.get("prediction_score")), 1)
+        models = _lone(pred, "prediction_score_", confidence=table.get("prediction_score"))
+        return Layout("PyCaret", None, models, 1, numbers_classes=True)
     # In version 2 Label is the prediction, but elsewhere it is often the truth; naming another truth settles it.
     if "Label" in table.names and any(re.fullmatch("Score(_.+)?", name) for name in table.names):
-        return Layout("PyCaret 2", None, _lone("Label", "Score_", confidence=table.get("Score")), 1)
+        models = _lone("Label", "Score_", confidence=table.get("Score"))
+        return Layout("PyCaret 2", None, models, 1, numbers_classes=True)
     return None
 
 
@@ -120,16 +137,26 @@ def _by_argument_names(table: Table) -> Layout | None:
         return None
     if not saved:
         return Layout("", table.get("y_true"), models)
-    if table.place == "line":
-        table.undo_formula_guards()
+    table.take_verbatim()
     roles = {name: table.get(name) for name in ("row_id", "sample_weight", "groups", "time", "pos_label", "task")}
-    return Layout("truescore", table.get("y_true"), models, None, roles, _present(table, "fold"))
+    baseline = {name.removeprefix("baseline_"): name for name in table.names if name.startswith("baseline_")}
+    return Layout("truescore", table.get("y_true"), models, None, roles, _present(table, "fold"), baseline=baseline)
+
+
+def _named_truth(table: Table) -> str | None:
+    """The column with a usual name for the truth, unless another's name makes the same claim."""
+    if truth := table.get("y_true"):
+        return truth
+    usual = _present(table, *TRUTH_NAMES)
+    if len({*usual, *filter(guess.names_truth, table.names)}) != 1 or not usual:
+        return None
+    # Beside x and z, y is a coordinate.
+    return None if usual[0].lower() == "y" and len(_present(table, "x", "z")) == 2 else usual[0]
 
 
 def _plain(table: Table) -> Layout:
     """Plain names where only one column fits each, and AutoGluon's columns named after the classes."""
-    truths, preds, scores = (_present(table, *names) for names in (TRUTH_NAMES, PRED_NAMES, SCORE_NAMES))
-    truth = table.get("y_true") or (truths[0] if len(truths) == 1 else None)
+    truth, preds, scores = _named_truth(table), _present(table, *PRED_NAMES), _present(table, *SCORE_NAMES)
     preds, scores = _present(table, "y_pred") or preds, _present(table, "y_score") or scores
     if len(preds) > 1 or len(scores) > 1:
         return Layout("", truth, {})
@@ -142,6 +169,9 @@ def recognise(table: Table, truth: str | None) -> Layout:
     for tool in tools:
         layout = tool(table)
         if layout and not (layout.tool == "PyCaret 2" and truth == "Label"):
-            layout.truth = layout.truth or (_plain(table).truth if layout.tool != "PyCaret 2" else None)
+            if layout.truth is None and layout.tool != "PyCaret 2":
+                # These tools write the features too, and any of those may be called y or label.
+                named = _named_truth(table)
+                layout.truth = named if named and named.lower() not in ("y", "label") else None
             return layout
     return _plain(table)

@@ -10,6 +10,9 @@ from truescore.data.labels import Label, as_class, evident_positive, find_label,
 from truescore.data.scores import rounding_slack
 from truescore.errors import InputError, listing, quote
 
+# Some models, such as a calibrated SVM, call a few rows against their own probabilities.
+_ODD_SHARE = 0.05
+
 
 def classes_in(columns: Sequence[pl.Series]) -> list[Label]:
     first = [plain(label) for label in columns[0].drop_nulls().unique()] or [""]
@@ -18,17 +21,25 @@ def classes_in(columns: Sequence[pl.Series]) -> list[Label]:
     )
 
 
-def class_columns(table: Table, prefix: str, classes: list[Label], taken: set[str]) -> dict[str, str]:
-    """The column of each class: those named prefix plus a class, and those of absent classes that complete the sum."""
+def class_columns(
+    table: Table, prefix: str, classes: list[Label], taken: set[str], numbered: bool = False
+) -> dict[str, str]:
+    """The column of each class: those named prefix plus a class, and those of absent classes that complete the sum.
+
+    `numbered` is for a tool that is known to number the classes in sorted order.
+    """
     rests = {
         name: name[len(prefix) :].strip()
         for name in table.names
         if name.casefold().startswith(prefix.casefold()) and name not in taken
     }
     found = {name: str(classes[at]) for name, rest in rests.items() if (at := find_label(classes, rest)) is not None}
-    if prefix and not found and list(rests.values()) == [str(at) for at in range(len(classes))]:
-        # Classes numbered in sorted order, as PyCaret's encoded labels are.
+    numbers = [rest for rest in rests.values() if rest.isdecimal()]
+    if numbered and numbers == list(rests.values()) == [str(at) for at in range(len(classes))]:
         return dict(zip(rests, map(str, classes), strict=True))
+    if len(found) == 1 and len(numbers) > 1:
+        # Beside p0 or p2, p1 is a position or a model, whatever class has that name.
+        return {}
     if len(set(found.values())) < len(classes):
         return found
     table.load(found)
@@ -70,6 +81,19 @@ def no_class_columns(table: Table, prefix: str, classes: list[Label], found: dic
     )
 
 
+def check_one_coding(truth: pl.Series, predicted: pl.Series) -> None:
+    """Refuse predictions that number the classes from 0 where the truth numbers them otherwise."""
+    if not (truth.dtype.is_integer() and predicted.dtype.is_integer()):
+        return
+    classes, labels = (column.drop_nulls().unique().sort().to_list() for column in (truth, predicted))
+    if len(classes) > 1 and labels != classes and labels == list(range(len(classes))):
+        raise InputError(
+            f"Column {quote(predicted.name)} holds {listing(labels)}, but the truth holds {listing(classes)}, so it "
+            "may number the classes by position. Save the predictions with the classes' own labels, or if it does "
+            "hold those, name it with --pred."
+        )
+
+
 def positive_probability(
     predicted: pl.Series, confidence: pl.Series, classes: list[Label], pos_label: str | None
 ) -> pl.Series:
@@ -79,15 +103,32 @@ def positive_probability(
     labels = predicted.drop_nulls().unique().to_list()
     called = predicted.is_in([label for label in labels if find_label(classes, label) == positive])
     second = called if positive else ~called
-    low, high = confidence.filter(~second).to_numpy(), confidence.filter(second).to_numpy()
-    if len(low) and np.nanmax(low) <= 0.5 <= np.nanmin(high, initial=1) and np.nanmin(low) < 0.5:
-        # PyCaret 4 writes the second class's probability instead, which shows in low scores for the first class.
+    if _scores_second_class(confidence, second):
         called = pl.Series([bool(positive)] * len(called))
     return confidence.zip_with(called.fill_null(True), (1 - confidence).round(12)).alias(f"p_{classes[positive]}")
 
 
-def check_one_model(predicted: pl.Series, scores: pl.Series | pl.DataFrame, flag: str) -> None:
-    """Refuse to treat labels and scores as one model's where the labels plainly do not come from the scores."""
+def _scores_second_class(scores: pl.Series, called_second: pl.Series) -> bool:
+    """PyCaret 4 scores the second class and not the predicted one. The labels follow from only the true reading."""
+    first, second = (scores.filter(rows).drop_nulls().to_numpy() for rows in (~called_second, called_second))
+    if not len(first) or first.min() >= 0.5:
+        return False
+    lowest_second = second.min(initial=1)
+    if first.max() <= 0.5 <= lowest_second:
+        return True
+    if np.mean(1 - first > np.quantile(np.append(second, 1), _ODD_SHARE) + 1e-3) <= _ODD_SHARE:
+        return False
+    if first.max() <= lowest_second:
+        return True
+    raise InputError(
+        f"It is not evident what {quote(scores.name)} is the probability of: the predicted labels follow from it "
+        "neither as the predicted class's nor as the second class's. Give the positive class's probability another "
+        "name and pass it as --score, or score the labels alone with --pred."
+    )
+
+
+def labels_follow(predicted: pl.Series, scores: pl.Series | pl.DataFrame) -> bool:
+    """False where the labels plainly do not come from the scores."""
     if isinstance(scores, pl.DataFrame) and scores.width > 2:
         at = {label: find_label(scores.columns, label) for label in predicted.unique()}
         own = predicted.replace_strict({label: place or 0 for label, place in at.items()}).to_numpy()
@@ -102,8 +143,4 @@ def check_one_model(predicted: pl.Series, scores: pl.Series | pl.DataFrame, flag
         cuts = np.flatnonzero(np.append(np.diff(one[order]) > 0, True))
         wrong = first.sum() - 2 * np.cumsum(first[order])[cuts] + cuts + 1
         odd, of = min(wrong.min(), len(one) - wrong.max()), min(first.sum(), (~first).sum())
-    if odd > max(2, of / 10):
-        raise InputError(
-            f"The labels in {quote(predicted.name)} do not follow from the scores, so these look like two models. "
-            f"Name them: --pred a={predicted.name} {flag}. If they are one model, give both the same name."
-        )
+    return bool(odd <= max(2, of / 10))

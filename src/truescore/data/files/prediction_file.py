@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Rows, vector
-from truescore.data.files import outputs
+from truescore.data.files import guess, outputs
 from truescore.data.files.candidates import rows_by_candidate, side_by_side
-from truescore.data.files.guess import guessed_flags, is_score
 from truescore.data.files.join import align
 from truescore.data.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
 from truescore.data.files.source import ReadOptions
 from truescore.data.files.table import Table, gather
-from truescore.data.labels import MAX_CLASSES, evident_positive
+from truescore.data.labels import MAX_CLASSES, evident_positive, find_label
 from truescore.data.predictions import LONE_MODEL
-from truescore.data.task import is_fractional
+from truescore.data.task import MAX_EVIDENT_CLASSES, is_fractional
 from truescore.errors import InputError, listing, quote
 
 _ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
@@ -91,15 +91,18 @@ class _Reader:
 
     def _ambiguous(self, what: str, truth: str | None = None) -> InputError:
         request = self.request
-        flags = guessed_flags(
-            self.table, self.solution, truth, what == "predictions" or not (request.models or self.layout.tool)
+        message = (
+            f"It is not evident which column holds the {what}. The columns are {listing(self.table.names, 40)}."
+            f"{self.table.header_doubts()}"
         )
-        flags += [word for kind, spec in request.models for word in (f"--{kind}", spec)]
-        flags += ["--truth-file", request.truth_file, "--on", request.on] if request.truth_file and request.on else []
-        return InputError(
-            f"It is not evident which column holds the {what}. The columns are {listing(self.table.names, 40)}. "
-            f"Name them, for example: {shlex.join(['truescore', 'evaluate', self.path, *flags])}"
-        )
+        flags = None
+        if self.solution is self.table and not request.models and not self.layout.tool:
+            flags = guess.evident_flags(self.table, truth)
+        if flags is None:
+            remedy = "--truth" if what == "truth" else "--pred, --score or --proba"
+            return InputError(f"{message} Name it with {remedy}.")
+        command = shlex.join(["truescore", "evaluate", self.path, *flags])
+        return InputError(f"{message} Name them beside your other options, for example: {command}")
 
     def _beside_the_id(self, table: Table) -> list[str]:
         return [name for name in table.names if name not in (table.get(self.request.on or ""), table.get("Usage"))]
@@ -125,7 +128,7 @@ class _Reader:
         if not specs and self.solution is not self.table and len(others) == 1:
             specs = [
                 _Spec(
-                    "score" if is_score(self.table, others[0], self.solution.raw(self.truth)) else "pred",
+                    "score" if guess.is_score(self.table, others[0], self.solution.raw(self.truth)) else "pred",
                     LONE_MODEL,
                     others[0],
                 )
@@ -160,18 +163,17 @@ class _Reader:
     def read(self) -> Loaded:
         table, request = self.table, self.request
         self._load()
+        self._check_truth()
+        self._skip_training_rows()
         # Flags say what to score, but rows that a tool repeated are never extra evidence.
         row_id = self.layout.roles.get("row_id")
         by_layout = not request.models or bool(row_id and table.ids(row_id).is_duplicated().any())
         arguments = self._described_rows(by_layout)
         arguments |= self._outputs(arguments)
         rows = table.complete_rows(_series(arguments))
-        arguments["by"] = {name: home.feature(name) for home, name in map(self._home, request.by)} or None
+        arguments["by"] = {name: home.slices(name) for home, name in map(self._home, request.by)} or None
         arguments = arguments if rows is None else gather(arguments, rows)
-        if self.lone_pair and arguments["y_score"]:
-            kind, spec = next(given for given in request.models if given[0] != "pred")
-            (labels,), (scores,) = arguments["y_pred"].values(), arguments["y_score"].values()
-            outputs.check_one_model(labels, scores, f"--{kind} b={spec}")
+        self._check_one_model(arguments)
         if by_layout and (by_candidate := self._candidates(arguments, rows)):
             arguments, first = side_by_side(arguments, by_candidate)
             rows = first if rows is None else rows[first]
@@ -189,17 +191,73 @@ class _Reader:
         ids = (self.table.get(name) for role, name in self.roles.items() if role in _ID_ROLES)
         self.table.load([*named, *described], list(filter(None, ids)))
 
+    def _check_truth(self) -> None:
+        """A column called `label` is as often a model's answer as the right one."""
+        if self.request.truth or self.solution is not self.table or self.layout.tool:
+            return
+        if self.truth.lower() != "label" or any(model.pred for model in self.models.values()):
+            return
+        scores = [model.score for model in self.models.values() if model.score]
+        described = {*scores, *map(self.table.get, [*self.roles.values(), *self.request.by])}
+        if guess.may_be_predicted(self.table, self.truth, scores, described):
+            raise self._ambiguous("truth")
+
+    def _skip_training_rows(self) -> None:
+        name, value = self.layout.training
+        if name is None or self.table.raw(name).dtype != pl.String:
+            return
+        is_training = self.table.raw(name).eq_missing(value)
+        if is_training.all():
+            raise InputError(
+                f"Every row has {quote(value)} in column {quote(name)}, so the model was fitted on them. "
+                "Give held-out predictions, or remove that column to score these."
+            )
+        if is_training.any():
+            self.table.keep(np.flatnonzero(~is_training.to_numpy()))
+            if self.solution is not self.table:
+                self.solution.keep(np.flatnonzero(~is_training.to_numpy()))
+            self.notes.append(f"Left out the {is_training.sum():,} {quote(value)} rows, which the model was fitted on.")
+
+    def _check_one_model(self, arguments: dict[str, Any]) -> None:
+        """Labels and scores that nothing but their being in one file ties together."""
+        by_plain_names = not self.request.models and not self.layout.tool and list(self.models) == [LONE_MODEL]
+        if not (self.lone_pair or by_plain_names) or not (arguments["y_pred"] and arguments["y_score"]):
+            return
+        (labels,), (scores,) = arguments["y_pred"].values(), arguments["y_score"].values()
+        if by_plain_names and (isinstance(scores, pl.DataFrame) or scores.name.lower().startswith("y_")):
+            return
+        if outputs.labels_follow(labels, scores):
+            return
+        cause = f"The labels in {quote(labels.name)} do not follow from the scores"
+        if by_plain_names:
+            raise InputError(
+                f"{cause} in {quote(scores.name)}, which may be a feature or the confidence in the predicted label. "
+                "Name the columns to score with --pred or --score."
+            )
+        kind, spec = next(given for given in self.request.models if given[0] != "pred")
+        raise InputError(
+            f"{cause}, so these look like two models. Name them: --pred a={labels.name} --{kind} b={spec}. "
+            "If they are one model, give both the same name."
+        )
+
     def _described_rows(self, by_layout: bool) -> dict[str, Any]:
         """The arguments that weigh and relate the rows, and the task and positive class."""
         if by_layout:
-            self.roles = {role: name for role, name in self.layout.roles.items() if name} | self.roles
+            # A column of weights that the user gave as counts is not applied twice.
+            counts = self.table.get(self.roles.get("counts", ""))
+            self.roles = {
+                role: name for role, name in self.layout.roles.items() if name and name != counts
+            } | self.roles
         arguments: dict[str, Any] = {role: self._role(role, *self._home(name)) for role, name in self.roles.items()}
         for role in ("pos_label", "task"):
             arguments[role] = getattr(self.request, role) or (arguments[role][0] if role in arguments else None)
         if by_layout and self.layout.fold and "fold" not in arguments:
             first, *others = map(self.table.ids, self.layout.fold)
-            arguments["fold"] = pl.select(pl.concat_str(first, *others, separator=" ")).to_series() if others else first
-            self.roles["fold"] = " and ".join(self.layout.fold)
+            fold = pl.select(pl.concat_str(first, *others, separator=" ")).to_series() if others else first
+            # Another tool's single test split is no cross-validation.
+            if fold.n_unique() > 1 or self.layout.tool == "truescore":
+                arguments["fold"] = fold
+                self.roles["fold"] = " and ".join(self.layout.fold)
         return arguments
 
     @staticmethod
@@ -212,13 +270,15 @@ class _Reader:
         table, task = self.table, arguments["task"]
         with_labels = {name: model.pred for name, model in self.models.items() if model.pred}
 
-        def read(home: Table, name: str) -> pl.Series:
-            return home.numbers(name) if task == "regression" else home.labels(name, words_allowed=task is not None)
-
-        truth, *predicted = table.one_spelling(
-            [read(self.solution, self.truth), *(read(table, name) for name in with_labels.values())]
-        )
+        baseline = dict(self.layout.baseline)
+        majority = [baseline["majority"]] if "majority" in baseline else []
+        truth, *predicted = self._labels([*with_labels.values(), *majority], task)
+        constants = {
+            key: predicted.pop() if key == "majority" else table.numbers(name) for key, name in baseline.items()
+        }
         y_pred, y_score = dict(zip(with_labels, predicted, strict=True)), {}
+        if self.layout.numbers_classes and not self.request.models:
+            outputs.check_one_coding(truth, predicted[0])
         self.used += with_labels.values()
         for name, model in self.models.items():
             if model.score:
@@ -233,7 +293,16 @@ class _Reader:
             "y_true": truth,
             "y_pred": {name: y_pred.get(name) for name in self.models} if y_pred else None,
             "y_score": y_score or None,
-        }
+        } | ({"baseline": constants} if constants else {})
+
+    def _labels(self, predicted: list[str], task: str | None) -> list[pl.Series]:
+        """The truth and the predictions of it, read alike."""
+        places = [(self.solution, self.truth), *((self.table, name) for name in predicted)]
+        if task != "regression":
+            columns = [home.labels(name, words_allowed=task is not None) for home, name in places]
+            if task is not None or not _are_quantities(columns):
+                return self.table.one_spelling(columns)
+        return [home.numbers(name) for home, name in places]
 
     def _class_scores(
         self, model: ModelColumns, truth: pl.Series, predicted: pl.Series | None, arguments: dict[str, Any]
@@ -250,7 +319,7 @@ class _Reader:
         classes, taken = outputs.classes_in(labelled), {*self.used, *self.roles.values()}
         taken |= {self.truth} if self.solution is self.table else set()
         for prefix in model.prefixes:
-            found = outputs.class_columns(self.table, prefix, classes, taken)
+            found = outputs.class_columns(self.table, prefix, classes, taken, self.layout.numbers_classes)
             if len(found) >= max(len(classes), 2):
                 self.used += found
                 own, event = list(found.values()), None if self.request.models else self.layout.event
@@ -285,8 +354,7 @@ class _Reader:
         keys = pl.DataFrame({role: arguments[role] for role in ("fold", "row_id") if role in arguments})
         names = self.layout.candidate
         if names is None:
-            known = {self.truth, *self.used, *self.roles.values(), *map(self.table.get, self.request.by)}
-            names = [name for name in self.table.names if name not in known] if keys.is_duplicated().any() else []
+            names = self._settings(arguments["y_true"]) if keys.is_duplicated().any() else []
         varying = [column for name in names if (column := self.table.ids(name)).n_unique() > 1]
         if not varying:
             return {}
@@ -294,6 +362,16 @@ class _Reader:
         by_name, note = rows_by_candidate(keys, settings if rows is None else settings[rows], not self.layout.candidate)
         self.notes.append(note)
         return by_name
+
+    def _settings(self, truth: pl.Series) -> list[str]:
+        """The columns that are left once the layout's own are set aside, whether or not those are scored."""
+        layout = self.layout
+        known = {self.truth, layout.truth, *self.used, *self.roles.values(), *layout.roles.values(), *layout.fold}
+        known |= {model.pred for model in layout.models.values()}
+        others = [name for name in self.table.names if name not in known]
+        classes = outputs.classes_in([truth]) if truth.n_unique() <= MAX_CLASSES else []
+        sliced = set(map(self.table.get, self.request.by))
+        return [name for name in others if name not in sliced and find_label(classes, name) is None]
 
     def _columns_note(self) -> str:
         tool = f" ({self.layout.tool} layout)" if self.layout.tool and not self.request.models else ""
@@ -307,6 +385,16 @@ class _Reader:
             + "; ".join([f"truth {quote(self.truth)}", f"predictions {listing(self.used, 8)}", *roles])
             + "."
         )
+
+
+def _are_quantities(columns: list[pl.Series]) -> bool:
+    """Whether the numbers in some column show that text in another is miswritten numbers, such as [12.3]."""
+    truth = columns[0]
+    if all(column.dtype != pl.String for column in columns):
+        return False
+    if truth.dtype == pl.String and truth.n_unique() <= MAX_EVIDENT_CLASSES:
+        return False
+    return any(column.dtype.is_float() and (column != column.round()).any() for column in columns)
 
 
 def _series(value: Any) -> Iterator[pl.Series]:

@@ -1,4 +1,4 @@
-"""What any file format comes down to, and the limits on its size."""
+"""What any file format comes down to."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,12 +7,6 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from truescore.data.labels import spelling
-from truescore.errors import InputError
-
-MAX_TEXT_BYTES = 2 * 10**9
-MAX_ROWS = 50_000_000
-MAX_CELLS = 500_000_000
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "합계")
 
 
 @dataclass(frozen=True)
@@ -42,37 +36,30 @@ class Source:
     # The line in the file of the row at a position.
     line: Callable[[int], int] = lambda row: row + 1
     place: str = "row"
+    # Whether numbers are written out, so that 3.1 and 3.10 can be told apart.
+    is_text: bool = False
+    # The decimal mark that the file's numbers show, or else whether a point may well stand between thousands.
     decimal: str | None = None
-    ends_in_total: bool = False
+    point_in_doubt: bool = False
+    # The cells of the last row that has any, in a format where people add a row of totals.
+    last_row: Sequence[object] = ()
+    # An encoding that was guessed on too little evidence to trust any letter outside ASCII.
+    doubtful_encoding: str | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def lazy_source(frame: pl.LazyFrame, names: list[str] | None = None, rows: int | None = None) -> Source:
-    schema = frame.collect_schema()
+def blank_rows(frame: pl.LazyFrame) -> pl.Series:
     empty = [
         pl.nth(at).str.strip_chars().fill_null("") == "" if dtype == pl.String else pl.nth(at).is_null()
-        for at, dtype in enumerate(schema.dtypes())
+        for at, dtype in enumerate(frame.collect_schema().dtypes())
     ]
+    return frame.select(pl.all_horizontal(empty)).collect().to_series()
+
+
+def frame_source(frame: pl.DataFrame, names: list[str]) -> Source:
     return Source(
-        names or schema.names(),
-        frame.select(pl.len()).collect().item() if rows is None else rows,
-        lambda columns, _: frame.select(pl.nth(columns)).collect().get_columns(),
-        lambda: frame.select(pl.all_horizontal(empty)).collect().to_series(),
+        names, len(frame), lambda columns, _: [frame.to_series(at) for at in columns], lambda: blank_rows(frame.lazy())
     )
-
-
-def check_text_size(size: int, title: str) -> None:
-    if size > MAX_TEXT_BYTES:
-        raise InputError(
-            f"{title} holds over {MAX_TEXT_BYTES / 1e9:g} GB of text, the most that is read. "
-            "Save it as Parquet, or keep only the columns that you need."
-        )
-
-
-def is_total(last: Sequence[object], others: Sequence[Sequence[object]]) -> bool:
-    """Whether a table's last row sums up the others, as a spreadsheet's often does."""
-    word = next((spelling(cell).rstrip(":") for cell in last if cell not in (None, "")), "")
-    return word in _TOTALS and sum(word in (spelling(cell).rstrip(":") for cell in row) for row in others) <= 1
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> int | None:

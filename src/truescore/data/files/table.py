@@ -1,6 +1,5 @@
 """A file's columns, read on demand and for a purpose: as numbers, labels, ids, times or features."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,32 +10,29 @@ import polars as pl
 from truescore.data import cells
 from truescore.data.arrays import Rows
 from truescore.data.dates import parse_times
-from truescore.data.files.formats import UNREADABLE, open_source, unreadable
-from truescore.data.files.source import MAX_CELLS, MAX_ROWS, ReadOptions
+from truescore.data.files import spellings, totals
+from truescore.data.files.formats import open_source, reading
+from truescore.data.files.limits import check_cell_count
+from truescore.data.files.source import ReadOptions
+from truescore.data.files.spellings import folded
 from truescore.data.files.writing import FORMULA_START
-from truescore.data.labels import spelling
+from truescore.data.labels import MAX_CLASSES
 from truescore.data.parsing import ColumnFormat, TextColumn, learn_format, text_format
+from truescore.data.slicing import MAX_SLICES, MAX_UNBINNED
 from truescore.errors import InputError, listing, plural, quote, unknown
 
 _INDEX_NAMES = ("", "unnamed: 0", "__index_level_0__")
 _DOUBTFUL_LABELS = ["na", "n/a", "nan", "null", "#n/a", "<na>"]
-
-
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+# A spreadsheet keeps 15 digits of a number, and a float little more.
+_LONGEST_FLOAT_ID = 10**15
 
 
 class Table:
     def __init__(self, path: str, options: ReadOptions) -> None:
         self.title, self.options = "standard input" if path == "-" else quote(path), options
         self._source = open_source(path, options, self.title)
-        if self._source.rows > MAX_ROWS:
-            raise InputError(
-                f"{self.title} has about {self._source.rows:,} rows, and at most {MAX_ROWS:,} are read. "
-                "Take a random sample."
-            )
         self._headers = [name.strip() for name in self._source.names]
-        self.names = [name for name in self._headers if _key(name) not in _INDEX_NAMES]
+        self.names = [name for name in self._headers if folded(name) not in _INDEX_NAMES]
         self.notes, self.place = self._source.notes, self._source.place
         self._read: dict[str, pl.Series] = {}
         # How each feature that was read is written, and which of them the file itself declares as categories.
@@ -44,11 +40,13 @@ class Table:
         self.categorical: dict[str, pl.DataType] = {}
         # The positions in the file of the rows in use, where that is not all of them in order.
         self._kept: Rows | None = None
+        # Whether truescore wrote the file, so that every label is spelled as it is meant.
+        self._is_verbatim = False
 
     def get(self, name: str) -> str | None:
         """The column meant by a name, whatever its case and spaces."""
         found = [own for own in self.names if own == name.strip()] or [
-            own for own in self.names if _key(own) == _key(name)
+            own for own in self.names if folded(own) == folded(name)
         ]
         if len(found) > 1:
             raise InputError(f"{self.title} has {len(found)} columns named {quote(name)}. Rename all but one.")
@@ -57,29 +55,42 @@ class Table:
     def find(self, name: str) -> str:
         found = self.get(name)
         if found is None:
-            raise unknown("column", name, self.names, most=40)
+            raise InputError(f"{unknown('column', name, self.names, most=40)}{self.header_doubts()}")
         return found
 
+    def header_doubts(self) -> str:
+        """Why the names may not be those that the user expects, as sentences to end a message with."""
+        doubts = ""
+        names = pl.Series(self.names, dtype=pl.String)
+        if len(names) == 1 and self._source.is_text:
+            doubts += " Columns must be separated by commas, semicolons, tabs or pipes."
+        if names.str.contains(r"^-?\d*[.,]\d+([eE][+-]?\d+)?$").any() or names.str.contains(r"^-?\d+$").all():
+            doubts += " The first row looks like data. If so, add a header row that names the columns."
+        if self._source.doubtful_encoding and not "".join(self.names).isascii():
+            doubts += " If the names look wrong, set --encoding."
+        return doubts
+
     def load(self, columns: Iterable[str], ids: Iterable[str] = ()) -> None:
-        """Read several columns in one pass over the file."""
-        as_text = [self._headers.index(name) for name in ids]
+        """Read several columns in one pass over the file. `ids` keep their spelling."""
+        ids = list(ids)
         wanted = [name for name in dict.fromkeys([*columns, *ids]) if name not in self._read]
+        if self._source.is_text:
+            wanted += [name for name in dict.fromkeys(ids) if name in self._read and self._read[name].dtype.is_float()]
         if not wanted:
             return
-        if self._source.rows * (len(self._read) + len(wanted)) > MAX_CELLS:
-            raise InputError(
-                f"That is over {MAX_CELLS:,} cells of {self.title}, the most that are read. Use fewer rows or columns."
-            )
-        try:
-            found = self._source.read([self._headers.index(name) for name in wanted], as_text)
-        except UNREADABLE as error:
-            raise unreadable(self.title, error) from None
-        types = {name: column.dtype for name, column in zip(wanted, found, strict=True)}
-        self.categorical |= {name: dtype for name, dtype in types.items() if dtype in (pl.Categorical, pl.Enum)}
-        found = [_tidy(column.alias(name)) for name, column in zip(wanted, found, strict=True)]
-        if not self._read:
-            self._skip_empty_rows(found)
-        self._read |= {column.name: column if self._kept is None else column.gather(self._kept) for column in found}
+        check_cell_count(self._source.rows * len({*self._read, *wanted}), self.title)
+        with reading(self.title):
+            found = self._source.read(list(map(self._headers.index, wanted)), list(map(self._headers.index, ids)))
+            types = {name: column.dtype for name, column in zip(wanted, found, strict=True)}
+            self.categorical |= {name: dtype for name, dtype in types.items() if dtype in (pl.Categorical, pl.Enum)}
+            found = [_tidy(column.alias(name)) for name, column in zip(wanted, found, strict=True)]
+            if not self._read:
+                self._skip_empty_rows(found)
+                self._skip_totals(found)
+        self._read |= {column.name: self._in_use(column) for column in found}
+
+    def _in_use(self, column: pl.Series) -> pl.Series:
+        return column if self._kept is None else column.gather(self._kept)
 
     def _skip_empty_rows(self, found: Sequence[pl.Series]) -> None:
         skipped = np.zeros(len(found[0]), bool)
@@ -88,15 +99,32 @@ class Table:
         if len(found) > 1 and all(column.dtype == pl.String for column in found):
             # Files joined end to end repeat their header.
             skipped |= np.all([(column == column.name).fill_null(False).to_numpy() for column in found], axis=0)
-        if self._source.ends_in_total:
-            skipped[np.flatnonzero(~self._source.blank().to_numpy())[-1]] = True
-            self.notes.append("The last row is a total, and is left out.")
         if skipped.all():
             raise InputError(f"{self.title} has no rows. Check the step that wrote it.")
         self._kept = np.flatnonzero(~skipped) if skipped.any() else None
 
-    def undo_formula_guards(self) -> None:
+    def _skip_totals(self, found: Sequence[pl.Series]) -> None:
+        if not self._source.last_row or self._is_verbatim:
+            return
+        used = list(map(self._in_use, found))
+        at = totals.label_column(self._source.last_row[: len(self._headers)])
+        labels = None if at is None else self._in_use(self._source.read([at], [at])[0])
+        count = totals.summary_rows(labels, used, self.options.decimal or self._source.decimal or ".")
+        if count:
+            self.keep(np.arange(len(used[0]) - count))
+            subject = "row is a total or average, and is" if count == 1 else f"{count} rows sum up the others, and are"
+            self.notes.append(f"The last {subject} left out.")
+        elif labels is not None and (labels == labels[-1]).sum() == 1:
+            self.notes.append(f"The last row starts with {quote(labels[-1])}, but does not add up, so it is scored.")
+
+    def take_verbatim(self) -> None:
         """For a table that `write_table` wrote."""
+        self._is_verbatim = True
+        self.options = replace(self.options, exact_labels=True, keep_na=True)
+        if self._source.is_text:
+            self._undo_formula_guards()
+
+    def _undo_formula_guards(self) -> None:
         read = self._source.read
         self._source.read = lambda columns, as_text: [
             column.str.replace(f"^'{FORMULA_START}", "${1}") if column.dtype == pl.String else column
@@ -118,11 +146,27 @@ class Table:
         self.load([name])
         return self._read[name]
 
+    def _words(self, name: str) -> pl.Series:
+        """A column whose spelling matters."""
+        column, guess = self.raw(name), self._source.doubtful_encoding
+        if guess and column.dtype == pl.String and (foreign := column.str.contains(r"[^\x00-\x7f]")).any():
+            raise InputError(
+                f"The encoding of {self.title} is not evident: as {guess}, column {quote(name)} has "
+                f"{quote(column.filter(foreign)[0])} {self.where(foreign)}. Name it with --encoding, such as cp1252 "
+                "for Western Europe, or save the file as UTF-8."
+            )
+        return column
+
+    def _as_written(self, name: str) -> pl.Series:
+        self.load([], [name])
+        return self._words(name)
+
     def _text(self, name: str) -> TextColumn:
-        return TextColumn(name, self.raw(name), self.options.decimal, self._source.decimal, self.where)
+        source = self._source
+        return TextColumn(name, self.raw(name), self.options.decimal, source.decimal, self.where, source.point_in_doubt)
 
     def numbers(self, name: str, stray_remedy: str = "") -> pl.Series:
-        column = self.raw(name)
+        column = self._words(name)
         if column.dtype == pl.String:
             column = self._text(name).numbers(stray_remedy)
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
@@ -146,16 +190,31 @@ class Table:
         return self._text(name).holds_numbers if column.dtype == pl.String else column.dtype.is_numeric()
 
     def labels(self, name: str, words_allowed: bool = False) -> pl.Series:
-        """Classes or quantities. With `words_allowed`, a word among numbers is a class like any other."""
-        column = self.raw(name)
-        if self.holds_numbers(name) and not (
-            self.options.keep_na and column.dtype == pl.String and column.eq("NA").any()
-        ):
-            if column.dtype == pl.String and words_allowed and self._text(name).stray.any():
-                return column.str.replace(r"^([+-]?\d+)\.0*$", "${1}")
-            return self.numbers(name, ". If it is a class, pass --task multiclass")
+        """Classes or quantities. With `words_allowed` they are classes, and a word among numbers is one too."""
+        are_classes = words_allowed or self.options.exact_labels
+        column = self._words(name)
+        if are_classes and column.dtype.is_float() and column.n_unique() <= MAX_CLASSES:
+            column = self._as_written(name)
         if column.dtype != pl.String:
+            return self.numbers(name)
+        if self._is_verbatim and words_allowed:
+            return cells.whole_if_exact(column) if self._source.is_text else column
+        if not self.holds_numbers(name):
+            return self._without_doubtful(name, column)
+        if self.options.keep_na and column.eq("NA").any():
             return column
+        if words_allowed and self._text(name).stray.any():
+            return cells.without_zero_decimals(column)
+        numbers = self.numbers(name, ". If it is a class, pass --task multiclass")
+        if not words_allowed and (numbers != numbers.round()).any():
+            has_codes = self.options.exact_labels and spellings.share_a_number(column)
+            return cells.without_missing_words(column) if has_codes else numbers
+        codes = cells.without_zero_decimals(cells.without_missing_words(column))
+        if cells.has_codes(codes) or spellings.share_a_number(codes) or (are_classes and _has_padding(codes)):
+            return cells.whole_if_exact(codes)
+        return numbers
+
+    def _without_doubtful(self, name: str, column: pl.Series) -> pl.Series:
         words = column.drop_nulls().unique()
         doubtful = column.is_in(
             words.filter(words.str.to_lowercase().str.strip_chars().is_in(_DOUBTFUL_LABELS)).implode()
@@ -172,13 +231,41 @@ class Table:
         return column
 
     def ids(self, name: str) -> pl.Series:
-        self.load([], [name])
-        column = self._read[name]
+        column = self._as_written(name)
+        if column.dtype.is_float():
+            self._refuse_rounded_ids(column, column.abs() >= _LONGEST_FLOAT_ID)
+            return column.cast(pl.Int64) if (column == column.round()).all() else column
         if column.dtype != pl.String:
-            return column.cast(pl.Int64) if column.dtype.is_float() and (column == column.round()).all() else column
-        return cells.whole_if_exact(
-            cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
-        )
+            return column
+        ids = cells.whole_if_exact(column)
+        if ids.dtype != pl.String or self._is_verbatim:
+            return ids
+        ids = cells.without_missing_words(ids, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        self._refuse_rounded_ids(ids, ids.str.contains(r"^\d\.\d+[eE]\+\d\d$"))
+        if ids.str.contains(r"^-?\d+(\.0)?$").all():
+            ids = cells.whole_if_exact(cells.without_zero_decimals(ids))
+        if ids.dtype == pl.String:
+            self.notes += [note for note in spellings.similar_ids(ids) if note not in self.notes]
+        return ids
+
+    def _refuse_rounded_ids(self, ids: pl.Series, rounded: pl.Series) -> None:
+        if rounded.any():
+            raise InputError(
+                f"Column {quote(ids.name)} has the id {quote(ids.filter(rounded)[0])} {self.where(rounded)}, which was "
+                "saved as a rounded number, so different ids may have become one. Export the ids again as text."
+            )
+
+    def slices(self, name: str) -> pl.Series:
+        """A column to slice by: like a feature, but numbers that name things, such as version 3.10, stay as written."""
+        if self.raw(name).dtype.is_float() and self.raw(name).n_unique() <= MAX_SLICES:
+            self.load([], [name])
+        column = self._words(name)
+        if column.dtype != pl.String or column.n_unique() > MAX_SLICES or not self.holds_numbers(name):
+            return self.feature(name)
+        codes = cells.without_missing_words(column)
+        are_whole = codes.str.contains(r"^-?\d+(\.0)?$").all()
+        are_named = not are_whole and codes.n_unique() <= MAX_UNBINNED and spellings.lose_spelling(codes)
+        return codes if are_named or spellings.share_a_number(codes) else self.feature(name)
 
     def times(self, name: str) -> pl.Series:
         if self.raw(name).dtype != pl.String or self.holds_numbers(name):
@@ -187,7 +274,7 @@ class Table:
 
     def feature(self, name: str, stray_remedy: str = "", as_text: bool = False) -> pl.Series:
         """Numbers, dates or text, whichever the column holds. Missing values stay."""
-        column = self.raw(name)
+        column = self._as_written(name) if as_text else self._words(name)
         if as_text:
             self.formats[name] = text_format(column.cast(pl.String))
             return column.cast(pl.String)
@@ -209,40 +296,18 @@ class Table:
         return words
 
     def _one_way_to_write(self, text: pl.Series) -> pl.Series:
-        return self.one_spelling([cells.without_missing_words(text, [] if self.options.keep_na else _DOUBTFUL_LABELS)])[
-            0
-        ]
+        words = cells.without_missing_words(text, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        return words if self.options.exact_labels else self._merged([words])[0]
 
     def one_spelling(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
-        """Labels that differ only in case or spaces take their commonest spelling in the first column that has them."""
-        if self.options.exact_labels:
-            return list(columns)
-        words = [
-            column.drop_nulls().value_counts(name=f"{column.name} rows")
-            for column in columns
-            if column.dtype == pl.String
-        ]
-        if not words or max(map(len, words)) > 100_000:
-            return list(columns)
-        variants: dict[str, dict[str, None]] = {}
-        for counted in words:
-            for word in counted.sort(counted.columns[::-1], descending=[True, False]).to_series():
-                variants.setdefault(_key(word), {})[word] = None
-        mapping = {word: next(iter(same)).strip() for same in variants.values() for word in same}
-        if merged := [" and ".join(map(quote, same)) for same in variants.values() if len(same) > 1]:
-            more = f", and {len(merged) - 3} more" if len(merged) > 3 else ""
-            self.notes.append(
-                f"Labels that differ only in case or spaces are one class: {'; '.join(merged[:3])}{more}."
-            )
-        if set(variants) == {"true", "false"}:
-            return [
-                c.replace_strict({w: spelling(w) == "true" for w in mapping}, default=None)
-                if c.dtype == pl.String
-                else c
-                for c in columns
-            ]
-        changed = {word: usual for word, usual in mapping.items() if word != usual}
-        return [column.replace(changed) if changed and column.dtype == pl.String else column for column in columns]
+        """Columns of labels, with each class spelled the same way in all."""
+        columns = spellings.same_codes(columns, self.options.exact_labels)
+        return spellings.as_booleans(columns) if self.options.exact_labels else self._merged(columns)
+
+    def _merged(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
+        merged, notes = spellings.merge_variants(columns)
+        self.notes += notes
+        return spellings.as_booleans(merged)
 
     def complete_rows(self, columns: Iterable[pl.Series]) -> Rows | None:
         """The rows to go on with, where some lack a value and may be dropped; None if none is lacking."""
@@ -263,6 +328,11 @@ class Table:
             )
         self.notes.append(f"Left out {plural(len(lacking[0]) - len(rows), 'row')} with a missing value in {names}.")
         return rows
+
+
+def _has_padding(codes: pl.Series) -> bool:
+    """Whether some class is written as 3.10 or 1E5 is, which no number would be."""
+    return codes.n_unique() <= MAX_CLASSES and spellings.lose_spelling(codes)
 
 
 def _tidy(column: pl.Series) -> pl.Series:

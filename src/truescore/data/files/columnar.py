@@ -1,0 +1,158 @@
+"""Parquet and Arrow files, a batch at a time. pyarrow knows all their types, and polars gets only plain ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from truescore.data import cells
+from truescore.data.files.limits import check_row_count, check_text_size
+from truescore.data.files.source import Source
+from truescore.errors import InputError, quote
+
+_BATCH_ROWS = 1 << 20
+# Text stored as differences from the row before shows its size only once it is read.
+_DELTA_BATCH_ROWS = 1 << 10
+
+
+def parquet_source(content: Path | bytes, title: str) -> Source:
+    with _reading(title):
+        file = pq.ParquetFile(_opened(content))
+    metadata, schema = file.metadata, file.schema_arrow
+    leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
+
+    def batches(at: int) -> Iterator[pa.Array]:
+        name = schema.names[at]
+        chunks = [metadata.row_group(group).column(leaves[name]) for group in range(metadata.num_row_groups)]
+        check_text_size(sum(chunk.total_uncompressed_size for chunk in chunks), title)
+        encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
+        has_deltas = any(encoding.startswith("DELTA") and "BYTE" in encoding for encoding in encodings)
+        # Text that is stored once stays so until its full size is known.
+        as_dictionary = [name] if not has_deltas and any(chunk.has_dictionary_page for chunk in chunks) else None
+        reader = pq.ParquetFile(_opened(content), metadata=metadata, read_dictionary=as_dictionary)
+        for batch in reader.iter_batches(_DELTA_BATCH_ROWS if has_deltas else _BATCH_ROWS, columns=[name]):
+            yield batch.column(0)
+
+    return _Columns(schema, metadata.num_rows, batches, title).source()
+
+
+def arrow_source(content: Path | bytes, is_stream: bool, title: str) -> Source:
+    open_reader = pa.ipc.open_stream if is_stream else pa.ipc.open_file
+
+    def batches(at: int) -> Iterator[pa.Array]:
+        reader = open_reader(_opened(content), options=pa.ipc.IpcReadOptions(included_fields=[at]))
+        for batch in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
+            yield batch.column(0)
+
+    rows = 0
+    with _reading(title):
+        schema = open_reader(_opened(content)).schema
+        # Rows are counted in a column of fixed width, if there is one, since text may be of any size.
+        counted = next((at for at, kind in enumerate(schema.types) if pa.types.is_primitive(kind)), 0)
+        for batch in batches(counted) if len(schema) else ():
+            rows += len(batch)
+            check_row_count(rows, title)
+    return _Columns(schema, rows, batches, title).source()
+
+
+def _opened(content: Path | bytes) -> pa.NativeFile:
+    return pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+
+
+@contextmanager
+def _reading(title: str) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"{title} uses a feature that is not supported: {error}. Save it as CSV.") from None
+    except pa.ArrowInvalid as error:
+        raise OSError(str(error)) from None
+
+
+@dataclass
+class _Columns:
+    schema: pa.Schema
+    rows: int
+    batches: Callable[[int], Iterator[pa.Array]]
+    title: str
+
+    def source(self) -> Source:
+        return Source(self.schema.names, self.rows, self._read, self._blank)
+
+    def _read(self, columns: Sequence[int], _: Sequence[int]) -> list[pl.Series]:
+        found, text_size = [], 0
+        for at in columns:
+            field = self.schema.field(at)
+            if pa.types.is_nested(getattr(field.type, "storage_type", field.type)):
+                # No command uses lists, which may be of any size. Whatever is handed this column says so.
+                found.append(pl.Series([[]], dtype=pl.List(pl.Float64)).new_from_index(0, self.rows))
+                continue
+            parts = []
+            with _reading(self.title):
+                for batch in self.batches(at):
+                    parts.append(self._plain(batch, field.name))
+                    text_size += parts[-1].str.len_bytes().cast(pl.Int64).sum() if parts[-1].dtype == pl.String else 0
+                    check_text_size(text_size, self.title)
+            found.append(_typed(pl.concat(parts) if parts else pl.Series([]), field))
+        return found
+
+    def _blank(self) -> pl.Series:
+        blank = pl.repeat(True, self.rows, eager=True)
+        for at in range(len(self.schema)):
+            if blank.any():
+                blank &= self._read([at], [])[0].is_null()
+        return blank
+
+    def _plain(self, array: pa.Array, name: str) -> pl.Series:
+        """Numbers, booleans, times or text. Decimals become text, which keeps all their digits."""
+        kind = array.type
+        if isinstance(kind, pa.BaseExtensionType):
+            return self._plain(array.storage, name)
+        if pa.types.is_dictionary(kind):
+            return self._plain(array.dictionary, name).gather(pl.Series(array.indices))
+        if pa.types.is_interval(kind):
+            raise InputError(f"Column {quote(name)} has the type {kind}, which is not read. Save it as numbers.")
+        if pa.types.is_timestamp(kind):
+            array = array.view(pa.timestamp(kind.unit))
+        elif pa.types.is_decimal(kind):
+            array = array.cast(pa.large_string())
+        column = pl.Series(array)
+        if column.dtype == pl.Binary:
+            return _binary_as_text(column)
+        return column.cast(pl.Float32) if pa.types.is_float16(kind) else column
+
+
+def _binary_as_text(column: pl.Series) -> pl.Series:
+    """Older writers store text as bytes. Other bytes, such as ids, are spelled in hexadecimal."""
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        pass
+    # Value by value, so that one id has one spelling in every batch.
+    distinct = column.drop_nulls().unique()
+    return column.replace_strict(distinct, list(map(_bytes_as_text, distinct)), return_dtype=pl.String)
+
+
+def _bytes_as_text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return f"0x{value.hex()}"
+
+
+def _typed(column: pl.Series, field: pa.Field) -> pl.Series:
+    """Decimals as numbers unless that loses a whole number's digits, and declared categories as such."""
+    if column.dtype != pl.String:
+        return column
+    if pa.types.is_decimal(field.type):
+        digits = cells.without_zero_decimals(column)
+        return cells.whole_if_exact(digits) if digits.str.contains(r"^-?\d+$").all() else column.cast(pl.Float64)
+    if pa.types.is_dictionary(field.type):
+        # polars keeps an Enum's categories in the field's metadata.
+        declared = pl.DataFrame(pa.schema([field]).empty_table()).dtypes[0]
+        return column.cast(declared if declared == pl.Enum else pl.Categorical)
+    return column

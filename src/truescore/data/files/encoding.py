@@ -1,0 +1,50 @@
+"""Bytes as UTF-8 text. chardet names the encoding."""
+
+import re
+from dataclasses import dataclass
+
+from truescore.errors import InputError
+
+# chardet is built for prose. On tables of a few labels, the guesses that it got wrong scored about 0.01 or less.
+_LEAST_CONFIDENCE = 0.03
+_START = 1 << 16
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: bytes
+    # The legacy encoding that was guessed, if any, and whether on too little evidence.
+    guess: str | None = None
+    is_doubtful: bool = False
+
+
+def decode(raw: bytes, encoding: str | None, title: str) -> Decoded:
+    if encoding is not None:
+        return Decoded(_as_utf8(raw, encoding, title))
+    # UTF-16 spells ASCII with zero bytes.
+    if raw.isascii() and b"\0" not in raw[:_START]:
+        return Decoded(_with_newlines(raw))
+    import chardet
+
+    found = chardet.detect(raw, max_bytes=len(raw), encoding_era=chardet.EncodingEra.MODERN_WEB)
+    guess = found["encoding"]
+    if guess is None:
+        raise InputError(f"{title} is not a table. Give CSV, TSV, Parquet, Arrow, JSON Lines or xlsx, gzipped or not.")
+    text = _as_utf8(raw, guess, title)
+    if guess.lower().startswith("utf"):
+        return Decoded(text)
+    # Most legacy files are Western, so that reading needs no more evidence than that it is the best.
+    is_western = raw.decode(guess) == raw.decode("cp1252", "replace")
+    return Decoded(text, guess, found["confidence"] < _LEAST_CONFIDENCE and not is_western)
+
+
+def _as_utf8(raw: bytes, encoding: str, title: str) -> bytes:
+    try:
+        return _with_newlines(raw.decode(encoding).removeprefix("\ufeff").encode())
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{title} cannot be read as {encoding}: {error}. Name its encoding with --encoding.") from None
+
+
+def _with_newlines(text: bytes) -> bytes:
+    """polars takes LF and CRLF for line ends, but not a lone CR."""
+    return re.sub(rb"\r*\n|\r", b"\n", text) if re.search(rb"\r[^\n]", text[:_START]) else text

@@ -1,0 +1,65 @@
+"""The limits on a file's size, which docs/files.md states. A small file may expand past any of them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from truescore.errors import InputError
+
+MAX_TEXT_BYTES = 2 * 10**9
+# A line is parsed in one piece, into Python objects that take many times its size.
+MAX_LINE_BYTES = 10**8
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 500_000_000
+# Text is measured in pieces that fit a processor's cache.
+PIECE_BYTES = 1 << 18
+
+
+def check_text_size(size: int, title: str) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{title} holds over {MAX_TEXT_BYTES / 1e9:g} GB of text, the most that is read. "
+            "Keep only the columns that you need, or save it as Parquet, whose other columns are not read."
+        )
+
+
+def check_row_count(rows: int, title: str) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{title} has over {MAX_ROWS:,} rows, the most that are read. Take a random sample.")
+
+
+def check_column_count(columns: int, title: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{title} has over {MAX_COLUMNS:,} columns, the most that are read. Keep those that you need.")
+
+
+def check_cell_count(cells: int, title: str) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"That is over {MAX_CELLS:,} cells of {title}, the most that are read. Use fewer rows or columns."
+        )
+
+
+def measure_text(pieces: Iterable[bytes | memoryview], title: str) -> tuple[int, int]:
+    """The bytes and line ends of a text, which is refused as soon as it passes a limit."""
+    size = line_ends = line_length = 0
+    for piece in pieces:
+        characters = np.frombuffer(piece, np.uint8)
+        # Several times faster than bytes.count.
+        found = int(np.count_nonzero(characters == ord("\n")) or np.count_nonzero(characters == ord("\r")))
+        size += len(piece)
+        line_ends += found
+        line_length = 0 if found else line_length + len(piece)
+        check_text_size(size, title)
+        check_row_count(line_ends - 1, title)
+        if line_length > MAX_LINE_BYTES:
+            raise InputError(
+                f"{title} has a line of over {MAX_LINE_BYTES / 1e6:g} MB, the most that is read. Write one row a line."
+            )
+    return size, line_ends
+
+
+def count_line_ends(text: bytes, title: str) -> int:
+    whole = memoryview(text)
+    return measure_text((whole[at : at + PIECE_BYTES] for at in range(0, len(text), PIECE_BYTES)), title)[1]

@@ -1,0 +1,114 @@
+"""Labels and ids that are written in more than one way, and numbers that are really codes."""
+
+import unicodedata
+from collections.abc import Callable, Hashable, Sequence
+from decimal import Decimal
+
+import polars as pl
+
+from truescore.data import cells
+from truescore.data.labels import MAX_CLASSES, plain, spelling
+from truescore.errors import quote
+
+# Past this many, values are names or text, and nobody means two of them as one.
+_MOST_COMPARED = 100_000
+_SHOWN = 3
+
+
+def folded(text: str) -> str:
+    """Without what letter case, spaces and Unicode forms add."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def number_words(text: pl.Series) -> pl.Series:
+    """The distinct cells that are plainly numbers."""
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    return distinct.filter(distinct.cast(pl.Float64, strict=False).is_finite())
+
+
+def share_a_number(text: pl.Series) -> bool:
+    """Whether cells such as 3.1 and 3.10 would become one as numbers. 1 and 1.0 are one anyway."""
+    words = cells.without_zero_decimals(number_words(text)).replace("-0", "0").unique()
+    return words.cast(pl.Float64).n_unique() < len(words)
+
+
+def lose_spelling(text: pl.Series) -> bool:
+    """Whether some cell, such as 007 or 3.10, would be spelled otherwise as a number."""
+    return any(word != str(plain(float(word))) for word in number_words(text))
+
+
+def same_codes(columns: Sequence[pl.Series], exact: bool) -> list[pl.Series]:
+    """Where some column holds codes, all do, and 7 is the first column's 007 unless it could be another code."""
+    texts = [column for column in columns if column.dtype == pl.String and column.n_unique() <= MAX_CLASSES]
+    if not any(map(lose_spelling, texts)):
+        return list(columns)
+    first, *others = map(_as_codes, columns)
+    if first.dtype != pl.String:
+        return list(columns)
+    key: Callable[[str], Hashable] = spelling if exact else Decimal
+    known = _grouped(number_words(first), key)
+    found = [first]
+    for column in others:
+        own = _grouped(number_words(column), key) if column.dtype == pl.String else {}
+        same = {words[0]: known[code][0] for code, words in own.items() if len(words) == len(known.get(code, ())) == 1}
+        found.append(column.replace(same) if same else column)
+    return found
+
+
+def _as_codes(column: pl.Series) -> pl.Series:
+    if not column.dtype.is_numeric() or column.n_unique() > MAX_CLASSES:
+        return column
+    return cells.without_zero_decimals(column.cast(pl.String))
+
+
+def _grouped(words: Sequence[str] | pl.Series, key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:
+    groups: dict[Hashable, list[str]] = {}
+    for word in words:
+        groups.setdefault(key(word), []).append(word)
+    return groups
+
+
+def merge_variants(columns: Sequence[pl.Series]) -> tuple[list[pl.Series], list[str]]:
+    """Labels that differ only in case or spaces take their commonest spelling in the first column that has them."""
+    counted = [column.drop_nulls().alias("word").value_counts() for column in columns if column.dtype == pl.String]
+    if not counted or max(map(len, counted)) > _MOST_COMPARED:
+        return list(columns), []
+    by_frequency = pl.concat(counts.sort("count", "word", descending=[True, False])["word"] for counts in counted)
+    variants = list(_grouped(by_frequency.unique(maintain_order=True), folded).values())
+    changed = {word: same[0].strip() for same in variants for word in same if word != same[0].strip()}
+    merged = [column.replace(changed) if changed and column.dtype == pl.String else column for column in columns]
+    shown = _examples(variants)
+    return merged, [f"Labels that differ only in case or spaces are one class: {shown}."] if shown else []
+
+
+def as_booleans(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """Columns whose only words are one for true and one for false, as booleans."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    if not texts or any(
+        spelling(word) not in ("true", "false") for text in texts for word in text.drop_nulls().head(1)
+    ):
+        return list(columns)
+    words = pl.concat(text.drop_nulls().unique() for text in texts).unique()
+    if sorted(words.str.to_lowercase()) != ["false", "true"]:
+        return list(columns)
+    return [column.str.to_lowercase() == "true" if column.dtype == pl.String else column for column in columns]
+
+
+def similar_ids(ids: pl.Series) -> list[str]:
+    """A note on ids that differ only in case or leading zeros. They stay apart, since many systems tell them apart."""
+    distinct = ids.drop_nulls().unique(maintain_order=True)
+    keys = cells.without_zero_decimals(distinct).str.to_lowercase().str.replace(r"^0+(\d+)$", "${1}")
+    alike = pl.DataFrame({"id": distinct, "key": keys}).filter(pl.col("key").is_duplicated())
+    shown = _examples(alike.group_by("key", maintain_order=True).agg("id")["id"].to_list())
+    if not shown:
+        return []
+    return [
+        f"Column {quote(ids.name)} has ids that differ only in case or zeros, and they count as different: {shown}. "
+        "If they are the same, spell them alike."
+    ]
+
+
+def _examples(groups: Sequence[Sequence[str]]) -> str:
+    several = [same for same in groups if len(same) > 1]
+    shown = "; ".join(" and ".join(map(quote, same)) for same in several[:_SHOWN])
+    return f"{shown}, and {len(several) - _SHOWN:,} more" if len(several) > _SHOWN else shown

@@ -1,0 +1,71 @@
+"""The rows under a table that sum it up, as a spreadsheet's often do."""
+
+from collections.abc import Sequence
+from math import isclose
+
+import numpy as np
+import polars as pl
+
+from truescore.data import cells
+
+_WORDS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "overall"]
+_WORDS += ["average", "avg", "mean", "median", "std", "min", "max", "count", "mittelwert", "durchschnitt", "평균"]
+# With fewer rows above it, an unlabelled row adds up by chance too often.
+_LEAST_ROWS = 10
+# The cells that a spreadsheet shows are rounded, and those that it adds are not.
+_SUM_TOLERANCE = 1e-3
+
+
+def label_column(last_row: Sequence[object]) -> int | None:
+    """The position of the row's first cell, if that is a word such as Total."""
+    at, first = next(((at, cell) for at, cell in enumerate(last_row) if cell not in (None, "")), (None, ""))
+    return at if _as_words(pl.Series([str(first)]))[0] in _WORDS else None
+
+
+def summary_rows(labels: pl.Series | None, used: Sequence[pl.Series], decimal: str) -> int:
+    """How many of the last rows sum up the others. `labels` is the column that ends in a word such as Total."""
+    if labels is None:
+        return int(_adds_up_unlabelled(used, decimal))
+    words = _as_words(labels)
+    is_summary = (words.is_in(_WORDS) & words.is_unique()).fill_null(False).to_numpy()
+    count = int(np.argmin(is_summary[::-1]))
+    if not count:
+        return 0
+    # The word alone proves nothing: it may be a rare class, or a token that was classified.
+    among_ids = words.head(-count).drop_nulls().str.contains(r"\d").all()
+    has_gaps = any(column.tail(count).has_nulls() for column in used)
+    adds_up = any(_adds_up(column.head(len(column) - count + 1), decimal) for column in used)
+    return count if among_ids or has_gaps or adds_up else 0
+
+
+def _as_words(labels: pl.Series) -> pl.Series:
+    return labels.cast(pl.String).str.to_lowercase().str.strip_chars(" :")
+
+
+def _adds_up_unlabelled(used: Sequence[pl.Series], decimal: str) -> bool:
+    if len(used[0]) <= _LEAST_ROWS:
+        return False
+    # One column may add up by chance, but hardly two.
+    return sum(_adds_up(column, decimal) for column in used) >= 2
+
+
+def _adds_up(column: pl.Series, decimal: str) -> bool:
+    """Whether the last value is the sum or mean of the others, and unlike each of them."""
+    if column.dtype != pl.String and not column.dtype.is_numeric():
+        return False
+    last = _as_numbers(column.tail(1), decimal)[0]
+    if last is None or not np.isfinite(last):
+        return False
+    others = _as_numbers(column.head(-1), decimal).drop_nulls()
+    if others.is_empty():
+        return False
+    total = float(others.sum())
+    decimals = len(np.format_float_positional(float(last), trim="-").partition(".")[2])
+    is_mean = isclose(last, total / len(others), rel_tol=1e-9, abs_tol=0.5 * 10.0 ** -max(decimals, 2))
+    return (is_mean or isclose(last, total, rel_tol=_SUM_TOLERANCE)) and not (others == last).any()
+
+
+def _as_numbers(column: pl.Series, decimal: str) -> pl.Series:
+    if column.dtype == pl.String:
+        return cells.read_numbers(column.str.strip_chars(), decimal)
+    return column.cast(pl.Float64)
