@@ -12,8 +12,8 @@ from truescore.inference.tails import crossing
 # Normal scores to sum over. Their spacing puts a bound within 0.025 standard errors.
 _SCORES = np.linspace(-6, 6, 241)
 _CHANCES = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
-# To 2e-12, far below one row's share of any table.
-_HALVINGS = 40
+# To 5e-10, below one row's share of a billion.
+_HALVINGS = 32
 
 
 def has_plain_rows(data: Predictions) -> bool:

@@ -5,11 +5,18 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammainccinv, stdtr, stdtrit
 
-# Normal scores out to 8, beyond which lies 1e-15. This many put a bound within 1.5% even where the integrand is a step.
-_SCORES = (np.arange(256) + 0.5) / 32
-_DENSITY = np.exp(-(_SCORES**2) / 2)
-# A Gamma(0.5) variable is half a squared normal one.
-_HALF_GAMMA, _CHANCES = _SCORES**2 / 2, _DENSITY / _DENSITY.sum()
+from truescore.data.arrays import Floats
+
+
+def _half_gamma(points: int) -> tuple[Floats, Floats]:
+    """Values of Gamma(0.5), which is half a squared normal score, and their chances. Beyond a score of 8 lies 1e-15."""
+    halved_squares = ((np.arange(points) + 0.5) * 8 / points) ** 2 / 2
+    density = np.exp(-halved_squares)
+    return halved_squares, density / density.sum()
+
+
+# The fine grid puts a bound within 1.5% even where the integrand is a step. A smooth one needs few points.
+_FINE, _COARSE = _half_gamma(256), _half_gamma(32)
 # To a millionth of the bracket, which is about as wide as the bound is far.
 _HALVINGS = 20
 
@@ -27,11 +34,12 @@ def crossing(rising: Callable[[float], float], level: float, low: float, high: f
 
 def t_tail(distance: float, error: float, freedom: float, pseudo: float) -> float:
     """The chance that error × Student's t + pseudo × Gamma(0.5) is at least `distance`."""
+    gammas, chances = _FINE if pseudo > error else _COARSE
     if not error:
-        return float(_CHANCES @ (pseudo * _HALF_GAMMA >= distance))
+        return float(chances @ (pseudo * gammas >= distance))
     if not pseudo:
         return float(stdtr(freedom, -distance / error))
-    return float(_CHANCES @ stdtr(freedom, (pseudo * _HALF_GAMMA - distance) / error))
+    return float(chances @ stdtr(freedom, (pseudo * gammas - distance) / error))
 
 
 def t_reach(tail: float, error: float, freedom: float, pseudo: float) -> float:
