@@ -35,6 +35,41 @@ def verdicts(rng, seed, rows, gain, ties=False, groups=0):
     ]
 
 
+def certainty(rng, seed, rows=100, wrong=0.005, classes=2, groups=0, weights=0.0, folds=0, baseline=False):
+    """One model states 0 or 1 where another states 0.98. Both err on a share `wrong` of the rows, or of the groups."""
+    y = rng.integers(0, classes, rows)
+    label = (y + (rng.random(rows // (groups or 1)) < wrong).repeat(groups or 1)) % classes
+    certain = np.eye(classes)[label]
+    scores = {"modest": np.where(certain, 0.98, 0.02 / (classes - 1)), "certain": certain}
+    common = {"y_score": scores, "labels": range(classes), "metrics": "log_loss", "random_state": seed}
+    common |= {"sample_weight": rng.lognormal(0, weights, rows)} if weights else {}
+    described = {"groups": np.arange(rows) // groups} if groups else {"fold": np.arange(rows) % folds} if folds else {}
+    return [
+        found.compare("baseline" if baseline else "modest", "certain")["log_loss"].verdict == "better"
+        for found in (ts.evaluate(y, **common, **described), ts.evaluate(y, **common, intervals="classic"))
+    ]
+
+
+# In each, the certain model has the higher log loss.
+CERTAINTY = {
+    "100 rows, 0.5% wrong": {},
+    "1,000 rows, 0.1% wrong": {"rows": 1000, "wrong": 0.001},
+    "5 classes": {"classes": 5},
+    "Lognormal weights": {"weights": 1},
+    "100 groups of 10, 0.5% of groups wrong": {"rows": 1000, "groups": 10},
+    "5 folds": {"folds": 5},
+    "Against the baseline, 50 rows, 3% wrong": {"rows": 50, "wrong": 0.03, "baseline": True},
+    "Known miss: 4,000 rows, 0.063% wrong, nearly equal": {"rows": 4000, "wrong": 0.00063},
+}
+
+
+def certainty_table():
+    table("Stated certainty wrongly wins on log loss: default (usual)", "Data", "False verdicts")
+    for title, cell in CERTAINTY.items():
+        ours, usual = (percent(column) for column in replicate(partial(certainty, **cell), 400).T)
+        row(title, f"{ours:.1f} ({usual:.1f})", met=title.startswith("Known miss") or ours <= 7.5)
+
+
 def threshold_misses(rng, seed, goal, target, ties=False, groups=0):
     y, score, described = binary(rng, 1000, ties=ties, groups=groups)
     cut = ts.choose_threshold(y, score, require=f"{goal}>={target}", random_state=seed, **described)
@@ -78,6 +113,7 @@ if __name__ == "__main__":
                     *(f"{ours:.1f} ({usual:.1f})" for ours, usual in rates),
                     met=bool(gain) or rates[:, 0].max() <= 7.5,
                 )
+    certainty_table()
     table(
         "Thresholds on 1,000 rows",
         "Rule and rows",

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from truescore.data import forks as _forks  # noqa: F401  (it must see every fork from now on)
 from truescore.errors import InputError
 from truescore.version import VERSION as __version__
 

@@ -133,12 +133,22 @@ def pair():
     ],
 )
 def test_rules(pair, rule, result):
-    assert [(found.model, found.result) for found in pair.check(rule)] == [("new", result)]
+    assert [(found.model, found.result) for found in pair.check(f"new: {rule}")] == [("new", result)]
 
 
 @pytest.mark.parametrize(
     "rule",
-    ["", "roc_auc", "roc_auc=0.8", "roc_auc>=", "auk>=0.8", "roc_auc>older", "roc_auc>new", "roc_auc>=nan", "rmse<1"],
+    [
+        "",
+        "roc_auc",
+        "roc_auc=0.8",
+        "roc_auc>=",
+        "auk>=0.8",
+        "roc_auc>older",
+        "new: roc_auc>new",
+        "roc_auc>=nan",
+        "rmse<1",
+    ],
 )
 def test_a_malformed_rule_never_passes(pair, rule):
     with pytest.raises(ts.InputError):

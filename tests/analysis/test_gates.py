@@ -78,3 +78,55 @@ def test_a_search_never_drops_its_rule(X, y):
     with suppress(ts.InputError):
         found = ts.search(LogisticRegression(), {"C": [1, 2]}, X, y, nested=None, require="roc_auc>=0.99")
         assert found.to_dict().get("requirements")
+
+
+def judged(result, *rules, **options):
+    return [(found.model, found.result) for found in result.check(*rules, **options)]
+
+
+def test_a_rule_applies_to_its_subject_or_to_all_that_are_no_bar(rng, y, p):
+    ev = ts.evaluate(y, y_score={"weak": rng.random(300), "k=1: tuned": p, "best": (p + y) / 2})
+    assert judged(ev, "k=1: tuned: roc_auc>=0.8") == [("k=1: tuned", "holds")]
+    assert judged(ev, "roc_auc>=0.8") == [("weak", "fails"), ("k=1: tuned", "holds"), ("best", "holds")]
+    assert judged(ev, "roc_auc>weak", "best: roc_auc>k=1: tuned") == [("best", "holds")] * 2
+    for rules in [["absent: roc_auc>0.5"], ["weak: roc_auc>=weak"], ["baseline: roc_auc>0.4"], [[]]]:
+        with pytest.raises(ts.InputError):
+            ev.require(*rules)
+    with pytest.raises(ts.InputError, match="applies to no model"):
+        ev.require("roc_auc>weak", "roc_auc>best", "roc_auc>k=1: tuned")
+
+
+class FailsOnce(LogisticRegression):
+    def fit(self, X, y):
+        if X[0, 0] != self.tol:
+            raise SystemExit(0)
+        return super().fit(X, y)
+
+
+def test_one_failed_fold_stops_every_rule(X, y):
+    """Its other folds would flatter it. A model that calls exit does not end the run either."""
+    X[0, 0] = 0.0001
+    study = ts.cross_validate({"old": LogisticRegression(), "new": FailsOnce()}, X, y, require="old: roc_auc>=0.6")
+    assert study["new", "roc_auc"].low > 0.6
+    assert [(found.result, "failed" in found.reason) for found in study.requirements] == [("not shown", True)]
+
+
+def test_a_leak_can_be_accepted_and_nothing_else(cli, rng, y):
+    table = pd.DataFrame({"a": rng.random(300), "refund": y + rng.random(300), "y": y})
+    study, rule = ts.cross_validate("linear", table, "y"), "roc_auc>=0.9"
+    assert judged(study, rule, accept=["leaky-column"]) == [("linear", "holds")]
+    assert judged(study, rule) == [("linear", "not shown")]
+    assert not study.choose_threshold(require="recall>=0.9").certified
+    assert study.choose_threshold(require="recall>=0.9", accept="leaky-column").certified
+    assert judged(ts.search("linear", {"C": [1]}, table, "y", accept="leaky-column"), rule) == [("model", "holds")]
+    table.to_csv("t.csv", index=False)
+    for line in "cv t.csv", "search t.csv --grid C=1":
+        line = f"{line} --target y --model linear --require {rule}".split()
+        assert [cli(*line, *flags).status for flags in ([], ["--accept", "leaky-column"])] == [1, 0]
+    cli(*line, "--accept", "failed-fits").refused("--accept takes only leaky-column")
+
+
+def test_a_rule_means_the_custom_metric_that_was_scored(p):
+    scored = ts.metrics.custom(lambda t, v, sample_weight: 5.0, needs="values", best="lower")
+    ts.metrics.custom(lambda t, v, sample_weight: 0.0, needs="values", best="lower")
+    assert judged(ts.evaluate(p, p**2, metrics=[scored]), "lambda<1") == [("model", "fails")]

@@ -165,3 +165,15 @@ def test_a_message_quotes_the_users_text_unchanged(command):
     """A column named `y`, with its backticks, is not a flag."""
     Path("t.csv").write_text("`y`,p\n1,0.5\n0,0.2\n")
     assert "`y`" in command("cv t.csv --target absent").err
+
+
+def test_an_output_overwrites_no_input_under_another_name(cli):
+    Path("helper.py").write_text("C = 1")
+    Path("model.py").write_text("import helper\n" + MODEL.format("pass"))
+    os.link("t.csv", "same.csv")
+    for flags in "--html helper.py", "--html same.csv", "--html kept --cache kept", "--html a --save-folds ./a":
+        cli(*f"{CV} --jobs 1 {flags}".split()).refused("would overwrite")
+
+
+def test_a_page_does_not_overwrite_the_redirected_output(python):
+    assert python(f"{EVALUATE} --html stdout").refused

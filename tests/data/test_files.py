@@ -1,17 +1,26 @@
 import gzip
 import io
+import json
 import shlex
 import sys
+from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from pyarrow import feather
 from pytest import approx
 from samples import binary
 
 from truescore.data.files import limits
+from truescore.data.files.prediction_file import Request, read_predictions
+from truescore.data.files.source import ReadOptions
+from truescore.data.files.table import Table
 
 Y, P = binary(120)
 TABLE = pl.DataFrame({"y": np.array(["no", "yes"])[Y], "score": P.round(6), "site": np.arange(120) // 4})
@@ -148,3 +157,139 @@ def test_text_past_the_limit_is_refused_also_when_compressed(cli, monkeypatch):
     for content in (CSV.encode(), VARIANTS["gzip"]):
         Path("p").write_bytes(content)
         cli("evaluate", "p", *FLAGS).refused("Parquet")
+
+
+def rows_with(column, name="note", first=False):
+    """The clean file with one more column, whose cells are written with no quoting."""
+    lines = zip(CSV.splitlines(), [name, *(column.get(at, "x") for at in range(120))], strict=True)
+    return "".join(",".join(line[::-1] if first else line) + "\n" for line in lines)
+
+
+def json_rows(**extra):
+    return [json.dumps(row | extra) for row in TABLE.to_dicts()]
+
+
+def arrow(write, **columns):
+    write(pa.table(TABLE.to_dict(as_series=False) | columns), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+ODD = {
+    "two inch marks": rows_with({3: '5" disk', 60: '6" disk'}),
+    "a quoted word in a cell": rows_with({3: '"so" good', 9: 'say "hi"'}, first=True),
+    "cells of two lines": rows_with({3: '"two\nlines, or, three, or, more"', 9: '"a ""b""\nc"'}),
+    "other separators in cells": rows_with(dict.fromkeys(range(120), "a|b|c|d;e")),
+    "doubled carriage returns": CSV.replace("\n", "\r\r\n"),
+    "total and mean": rows_with({}, "id", first=True).replace("x,", "r1,") + "Total,,41,1740\nMean,,0.3,14\n",
+    "ids with and without .0": CSV.replace(",7\n", ",7.0\n", 2),
+    "an unknown encoding in an unused column": rows_with({3: "niño"}).encode("cp1252"),
+    "JSON under comments": "\n".join(["// run 3", "", *json_rows(loss=float("inf"), big=10**50)]),
+    "JSON with half an emoji": "\n".join(json_rows(text="so \ud83d")),
+    "a JSON list": "[\n" + ",\n".join(json_rows(loss=float("nan"))) + "]",
+    "Feather with a time zone": arrow(feather.write_feather, t=pa.array(range(120), pa.timestamp("s", "-03:30"))),
+    "Parquet with lists": arrow(pq.write_table, embedding=[[0.5, 1]] * 120),
+    "Parquet with text as bytes": arrow(pq.write_table, y=[label.encode() for label in TABLE["y"]]),
+    "Parquet with deltas": arrow(
+        partial(pq.write_table, use_dictionary=False, column_encoding={"y": "DELTA_BYTE_ARRAY"})
+    ),
+    "Parquet with long ids": arrow(pq.write_table, site=[Decimal(10**45 + site) for site in TABLE["site"]]),
+    "Parquet with decimal scores": arrow(pq.write_table, score=[Decimal(str(score)) for score in TABLE["score"]]),
+}
+
+
+@pytest.mark.parametrize("kind", ODD)
+def test_an_odd_file_gives_the_same_result(cli, kind):
+    Path("clean.csv").write_text(CSV)
+    Path("odd").write_bytes(ODD[kind] if isinstance(ODD[kind], bytes) else ODD[kind].encode())
+    assert cli("evaluate", "odd", *FLAGS).json["metrics"] == cli("evaluate", "clean.csv", *FLAGS).json["metrics"]
+
+
+UNREADABLE = {
+    "a quote left open": (rows_with({3: '"so good'}), "quote on line 5"),
+    "stray quotes on adjacent rows": (rows_with({3: '"so', 4: 'good"'}, first=True), "quote on line 5"),
+    "rounded ids": (CSV.replace(",7\n", ",1.23457E+18\n"), "rounded"),
+    "ids past a float's digits": (arrow(pq.write_table, site=[1e18 + site for site in TABLE["site"]]), "rounded"),
+    "an unknown encoding": (CSV.replace("no,", "niño,").encode("cp1252"), "--encoding"),
+    "JSON cut short": ("\n".join(json_rows())[:-5], "Line 120"),
+    "JSON under a title": ("\n".join(["Results, May", *json_rows()]), "JSON"),
+    "JSON by column": (json.dumps(TABLE.to_dict(as_series=False)), "whole columns"),
+    "spaces between columns": (CSV.replace(",", " "), "separated by"),
+    "no header": (CSV.partition("\n")[2], "header"),
+    "Arrow cut short": (VARIANTS["Arrow"][:-20], "damaged"),
+    "xlsx cut short": (VARIANTS["xlsx"][:-200], "damaged"),
+}
+
+
+@pytest.mark.parametrize("kind", UNREADABLE)
+def test_a_file_that_cannot_be_read_safely_names_the_cause(cli, kind):
+    content, cause = UNREADABLE[kind]
+    Path("odd").write_bytes(content if isinstance(content, bytes) else content.encode())
+    cli("evaluate", "odd", *FLAGS).refused(cause)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "flags", "classes", "accuracy"),
+    [
+        ("008 8 250", "8 008 250", "", ["008", "250", "8"], 1 / 3),
+        ("01 02 10", "1 2.0 10", "", ["01", "02", "10"], 1),
+        ("1E5 10E4 2E3", "10E4 1E5 2E3", "", ["10E4", "1E5", "2E3"], 1 / 3),
+        ("3.1 3.10 3.9", "3.1 3.1 3.9", "--task multiclass", ["3.1", "3.10", "3.9"], 2 / 3),
+        (f"{2**60} {2**60 + 1} 5", f"{2**60} {2**60} 5", "", [5, 2**60, 2**60 + 1], 2 / 3),
+        ("1.000e+00 2.000e+00 +3", "1 2 2", "--task multiclass", [1, 2, 3], 2 / 3),
+        ("1 2 3", "1.0 2.0 2.0", "--task multiclass --exact-labels", [1, 2, 3], 2 / 3),
+    ],
+)
+def test_codes_keep_their_spelling(cli, truth, predicted, flags, classes, accuracy):
+    pl.DataFrame({"y_true": truth.split() * 5, "y_pred": predicted.split() * 5}).write_csv("p.csv")
+    ran = cli("evaluate", "p.csv", "--json", *flags.split())
+    assert (ran.json["classes"], ran.value("accuracy")) == (classes, approx(accuracy))
+
+
+def test_a_code_far_down_keeps_its_spelling():
+    Path("p.csv").write_text("y_true,y_pred,v\n" + "7,7,1.5\n1,1,1.25\n" * 150 + "007,7,1.50\n")
+    read = read_predictions("p.csv", Request(by=["v"]), ReadOptions()).arguments
+    assert (read["y_true"][-1], read["by"]["v"][-1]) == ("007", "1.50")
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("sum,a,b", 41), ("x,total,total", 41), ("Total,,", 40)], ids=["a token", "a class", "a total"]
+)
+def test_a_word_alone_does_not_make_a_row_a_total(cli, last, rows):
+    Path("p.csv").write_text("token,y_true,y_pred\n" + "the,a,a\nof,b,a\n" * 20 + last)
+    assert cli("evaluate", "p.csv", "--json").json["rows"] == rows
+
+
+def test_a_wide_tables_last_row_is_no_average_by_chance(rng):
+    pl.DataFrame(rng.normal(size=(20, 2000)).round(2)).write_csv("p.csv")
+    table = Table("p.csv", ReadOptions())
+    table.load(table.names)
+    assert len(table.raw("column_0")) == 20
+
+
+def test_thousands_points_beside_whole_numbers_are_asked_about_with_any_separator(cli):
+    Path("p.tsv").write_text("y_true\ty_pred\n1.200\t990\n500\t510\n")
+    cli("evaluate", "p.tsv").refused("ambiguous", "--decimal")
+
+
+def test_text_that_is_stored_once_counts_for_every_cell(cli, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100_000)
+    long = TABLE.with_columns(pl.col("y") + "x" * 2000)
+    categories = long.cast({"y": pl.Categorical})
+    for write in (long.write_excel, long.write_parquet, categories.write_ipc, categories.write_ipc_stream):
+        Path("p").write_bytes(written(write))
+        cli("evaluate", "p", *FLAGS).refused("GB of text")
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "content", "cause"),
+    [
+        ("MAX_LINE_BYTES", 300_000, gzip.compress(b"," * 10**6), "a line of over"),
+        ("MAX_ROWS", 100, CSV.replace("\n", "\r").encode(), "rows"),
+        ("MAX_COLUMNS", 100, "\n".join(json.dumps({f"k{at}": 1}) for at in range(200)).encode(), "columns, the most"),
+    ],
+    ids=["line", "rows", "JSON keys"],
+)
+def test_other_limits(cli, monkeypatch, limit, most, content, cause):
+    monkeypatch.setattr(limits, limit, most)
+    Path("p").write_bytes(content)
+    cli("evaluate", "p", *FLAGS).refused(cause)

@@ -5,6 +5,10 @@ from pytest import approx
 from samples import binary, blurred
 from sklearn.metrics import log_loss, roc_auc_score
 
+from truescore.data.files.prediction_file import Request, read_predictions
+from truescore.data.files.source import ReadOptions
+from truescore.data.files.writing import write_table
+
 Y, P = binary(90)
 P = P.round(4)
 ROW, TRUTH, CALLED = np.arange(90), np.array(["no", "yes"])[Y], np.array(["no", "yes"])[(P >= 0.5) * 1]
@@ -103,3 +107,71 @@ def test_a_submission_joins_its_solution_by_id(cli):
     cli(*command).refused("missing", "17")
     pl.concat([submission, submission.filter(ID=23)]).write_csv("submission.csv")
     cli(*command).refused("duplicate", "23")
+
+
+WORDS, BEST = np.array(["neg", "pos"]), np.maximum(P, 1 - P)
+UNSETTLED = {
+    "gold label": {"label": P >= 0.5, "pred": P >= 0.4, "gold_label": Y},
+    "truth under any name": {"label": (blurred(P, 1) >= 0.5) * 1, "score": P, "churn": Y},
+    "labels cut from the score": {"label": (P >= 0.3) * 1, "prob": P},
+    "a pipeline's confidence": {"label": WORDS[(P >= 0.5) * 1], "score": BEST},
+    "confidence beside a prediction": {"actual": Y, "predicted": (P >= 0.5) * 1, "probability": BEST},
+    "numbered observations": {"Obs": ROW, "pred": P * 9, "actual": P * 8},
+    "a coordinate": {"x": P, "y": P * 2, "z": P * 3, "price": P * 9, "prediction": P * 8},
+    "a feature in a tool's file": {"y": P * 2, "price": P * 9, "prediction_label": P * 8},
+    "classes 1 and 2, columns 0 and 1": {"y_true": Y + 1, "prob_0": 1 - P, "prob_1": P},
+    "named classes, numbered columns": {"y_true": TRUTH, "prob_0": P, "prob_1": 1 - P},
+    "a confidence under its own name": {"churn": Y, "confidence": BEST},
+    "two columns of two values": {"sex": ROW % 2, "churn": Y, "score": P},
+}
+
+
+@pytest.mark.parametrize("kind", UNSETTLED)
+def test_columns_that_nothing_settles_are_asked_for_with_no_suggestion(cli, kind):
+    pl.DataFrame(UNSETTLED[kind]).write_csv("p.csv")
+    ran = cli("evaluate", "p.csv")
+    ran.refused("Name ")
+    assert "truescore evaluate" not in ran.err or "--truth actual --pred pred" in ran.err
+
+
+def test_label_is_the_truth_where_nothing_else_could_be(cli):
+    pl.DataFrame({"id": ROW, "label": Y, "score": P}).write_csv("p.csv")
+    assert cli("evaluate", "p.csv", "--json").value("roc_auc") == approx(roc_auc_score(Y, P))
+
+
+def test_a_feature_called_weights_weighs_nothing(cli):
+    pl.DataFrame({"obs": P, "pred": P + Y, "weights": 1 + 9 * Y}).write_csv("p.csv")
+    assert cli("evaluate", "p.csv", "--json").value("mae") == approx(Y.mean())
+
+
+@pytest.mark.parametrize(
+    ("names", "values"),
+    [
+        (("rowIndex", "obs", "pred", "Resample"), ("Boot1", "AllData")),
+        (("row_ids", "truth", "response", "set"), ("test", "train")),
+    ],
+)
+def test_rows_that_a_model_was_fitted_on_are_left_out(cli, names, values):
+    columns = np.tile(ROW, 2), np.tile(P, 2), np.append(P + Y, P), np.repeat(values, 90)
+    pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv("p.csv")
+    assert cli("evaluate", "p.csv", "--json").value("mae") == approx(Y.mean())
+
+
+def test_a_score_of_the_second_class_is_no_confidence_at_any_threshold(cli):
+    pl.DataFrame({"churn": Y, "Label": (P >= 0.3) * 1, "Score": P}).write_csv("p.csv")
+    assert cli("evaluate", "p.csv", "--truth", "churn", "--json").value("log_loss") == approx(log_loss(Y, P))
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.parquet"])
+@pytest.mark.parametrize(
+    "classes", [["007", "7", "8"], ["A", "NA", "a"], ["1", "1.0", "1.10"], ["=x", "None", "total"]]
+)
+def test_saved_predictions_keep_their_labels_and_baseline(name, classes):
+    labels = [classes[at % 3] for at in range(7)]
+    saved = {"row_id": range(7), "fold": 1, "y_true": labels, "y_pred": labels[::-1], "task": "multiclass"}
+    write_table(pl.DataFrame(saved | {"baseline_majority": [classes[1]] * 7, "baseline_p_a": 0.25}), name)
+    read = read_predictions(name, Request(), ReadOptions()).arguments
+    assert read["y_true"].to_list() == labels
+    assert {key: set(column) for key, column in read["baseline"].items()} == {"majority": {classes[1]}, "p_a": {0.25}}
+    write_table(pl.DataFrame(saved), name)
+    assert "baseline" not in read_predictions(name, Request(), ReadOptions()).arguments

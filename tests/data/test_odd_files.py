@@ -1,33 +1,19 @@
 """File formats, guessed columns, other tools' layouts, and limits."""
 
 import gzip
-
 import json
-
 import shlex
-
 from decimal import Decimal
-
 from pathlib import Path
 
-
 import numpy as np
-
 import pandas as pd
-
 import pyarrow as pa
-
 import pyarrow.parquet as pq
-
 import pytest
-
 import xlsxwriter
-
 from pytest import approx
-
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
-
-
 
 TOOL_FILES = """tm_repeated tm_grid tm_reg tm_last_fit tm_apparent tm_weights mlr3_iteration caret_boot caret_loocv
 pycaret_str pycaret_multi_raw pycaret_12_enc""".split()  # noqa: SIM905
@@ -35,12 +21,10 @@ pycaret_str pycaret_multi_raw pycaret_12_enc""".split()  # noqa: SIM905
 SCORE, NUMBERS = "--truth y --score p", "--truth y --pred p --task regression"
 
 
-
 def write(name, header, *columns, sep=",", encoding="utf-8"):
     """Writes cells as they are, with no quoting."""
     rows = [sep.join(map(str, row)) for row in zip(*columns, strict=True)]
     Path(name).write_text("\n".join([header, *rows, ""]).lstrip(), encoding)
-
 
 
 @pytest.fixture
@@ -58,13 +42,11 @@ def test_a_tools_file_gives_the_tools_figures(command, tools, name):
             assert [ran.value(metric, m["name"]) for m in ran.json["models"]] == approx(figures, abs=1e-4), metric
 
 
-
 def test_one_test_split_is_no_cross_validation(command, tools):
     """tidymodels' last_fit() has one value in `id`, and gives what it gives without that column."""
     pd.read_csv(tools / "tm_last_fit.csv").drop(columns="id").to_csv("t.csv", index=False)
     given, plain = (command("evaluate --metric accuracy", path).json for path in (tools / "tm_last_fit.csv", "t.csv"))
     assert given["comparisons"][0]["verdict"] == plain["comparisons"][0]["verdict"] == "better"
-
 
 
 def test_a_named_column_is_read_from_a_caret_file(command, tools):
@@ -75,13 +57,11 @@ def test_a_named_column_is_read_from_a_caret_file(command, tools):
     assert [ran.value("roc_auc", m["name"]) for m in ran.json["models"]] == approx(list(folds.groupby("k").mean()))
 
 
-
 def test_a_model_is_not_scored_against_its_own_labels(command, y, p):
     """`label` is the prediction here."""
     write("t.csv", "label,probability,groundtruth", (p >= 0.5) * 1, p, y)
     ran = command("evaluate t.csv")
     assert ran.refused or ran.value("roc_auc") == approx(roc_auc_score(y, p))
-
 
 
 @pytest.mark.parametrize("kind", ["class columns", "feature first", "weka", "workflow set"])
@@ -108,13 +88,11 @@ def test_a_suggested_command_gives_the_right_value(command, tools, three, y, p, 
     assert ran.refused or ran.value(metric) == approx(right, abs=0.02)
 
 
-
 def test_a_missing_header_is_named(command, y, p):
     """The first row's numbers are no column names."""
     write("t.csv", "", y * 1.0, p)
     ran = command("evaluate t.csv")
     assert ran.refused and "header" in ran.err.lower(), ran.err
-
 
 
 def test_bracketed_numbers_are_read_or_shown(command, p):
@@ -125,7 +103,6 @@ def test_bracketed_numbers_are_read_or_shown(command, p):
     assert shown or ran.value("mae") == approx(np.mean(p - p**2))
 
 
-
 @pytest.mark.parametrize("codes", ["250.1 250.10 401.9", "008 8 250", "1E5 10E4 2E3", f"{2**64} {2**64 + 1} 5"])
 def test_exact_labels_that_look_like_numbers_stay_apart(command, codes):
     """The model confuses two of three classes."""
@@ -134,12 +111,10 @@ def test_exact_labels_that_look_like_numbers_stay_apart(command, codes):
     assert command("evaluate t.csv --task multiclass --exact-labels").value("accuracy") == approx(1 / 3)
 
 
-
 def test_versions_3_1_and_3_10_are_two_slices(command, y, p):
     """A slice keeps its spelling."""
     write("t.csv", "y,p,v", y, p, ["3.1", "3.10", "3.9"] * 100)
     assert {row["slice"] for row in command(f"evaluate t.csv {SCORE} --by v").json["slices"]} == {"3.1", "3.10", "3.9"}
-
 
 
 @pytest.mark.parametrize("forms", [("{}", "{}.0"), ("P{}", "p{}")], ids=str)
@@ -150,13 +125,11 @@ def test_ids_in_two_spellings_are_merged_or_pointed_out(command, said, y, p, for
     assert ran.refused or ran.json["units"]["count"] == 100 or len(said(ran.json)) > len(said(distinct.json)) + 20
 
 
-
 def test_thousands_points_are_not_read_as_decimals(command):
     """In a semicolon file, 1.200 beside 990 is twelve hundred, or is ambiguous."""
     write("t.csv", "y;p", [500, 700] * 100 + ["1.200", 980] * 10, [510, 690] * 100 + [990, "1.010"] * 10, sep=";")
     ran = command(f"evaluate t.csv {NUMBERS}")
     assert ran.refused or ran.value("mae") == approx((200 * 10 + 10 * 210 + 10 * 30) / 220)
-
 
 
 def test_a_class_called_total_is_kept(command):
@@ -165,14 +138,12 @@ def test_a_class_called_total_is_kept(command):
     assert command("evaluate t.csv").json["rows"] == 350
 
 
-
 @pytest.mark.parametrize(("word", "summary"), [("Average", np.mean), ("", np.sum)])
 def test_a_last_row_that_sums_up_is_not_silently_scored(command, said, p, word, summary):
     """It is skipped, refused or pointed out."""
     write("t.csv", "id,y,p", [*range(300), word], [*p, summary(p)], [*p**2, summary(p**2)])
     ran = command(f"evaluate t.csv {NUMBERS}")
     assert ran.refused or "last" in said(ran.json) or ran.value("rmse") == approx(root_mean_squared_error(p, p**2))
-
 
 
 @pytest.mark.parametrize("sep", [",", "\t"])
@@ -184,12 +155,10 @@ def test_stray_quotes_do_not_silently_swallow_rows(command, said, y, p, sep):
     assert ran.refused or ran.json["rows"] == 300 or "quot" in said(ran.json)
 
 
-
 def test_an_inch_mark_in_an_unused_column_is_harmless(command, y, p):
     """pandas reads it."""
     write("t.csv", "y,p,item", y, p, ['5" disk' if k == 7 else "x" for k in range(300)])
     assert command(f"evaluate t.csv {SCORE}").value("roc_auc") == approx(roc_auc_score(y, p))
-
 
 
 def test_a_western_label_is_not_read_as_korean(command, y, p):
@@ -197,7 +166,6 @@ def test_a_western_label_is_not_read_as_korean(command, y, p):
     write("t.csv", "y,p", np.where(y, "Größe", "ok"), p.round(5), encoding="cp1252")
     ran = command(f"evaluate t.csv {SCORE} --positive ok")
     assert ran.refused or "Größe" in ran.json["classes"]
-
 
 
 COLUMNS = {
@@ -210,7 +178,6 @@ COLUMNS = {
 }
 
 
-
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_parquet_column_types_are_read(command, y, p, kind):
     """The ids make 100 groups."""
@@ -219,7 +186,6 @@ def test_parquet_column_types_are_read(command, y, p, kind):
     ran = command(f"evaluate t.parquet {SCORE} {flag}")
     assert ran.value("roc_auc") == approx(roc_auc_score(y, p))
     assert name != "g" or ran.json["units"]["count"] == 100
-
 
 
 @pytest.mark.parametrize("kind", ["binary feature", "decimal256 score"])
@@ -232,7 +198,6 @@ def test_a_sound_parquet_file_is_read_or_refused_for_its_type(command, y, p, kin
     pq.write_table(pa.table({"y": y, "p": p} | extra), "t.parquet")
     ran = command(line, "t.parquet")
     assert (ran.refused and "damaged" not in ran.err) or ran.value("roc_auc") == approx(roc_auc_score(y, p), abs=0.05)
-
 
 
 @pytest.mark.parametrize(
@@ -248,13 +213,11 @@ def test_json_lines_from_python_are_read(command, y, p, extra, flag):
     assert not flag or ran.json["units"]["count"] == 100
 
 
-
 def test_json_lines_under_a_comment_are_not_taken_for_csv(command, y, p):
     """They are read, or the refusal speaks of JSON."""
     write("t.txt", "# predictions", [json.dumps({"y": int(a), "p": b}) for a, b in zip(y, p, strict=True)])
     ran = command(f"evaluate t.txt {SCORE}")
     assert (ran.refused and "JSON" in ran.err) or ran.value("roc_auc") == approx(roc_auc_score(y, p))
-
 
 
 def test_saved_exact_labels_are_read_again(command, three):
@@ -263,7 +226,6 @@ def test_saved_exact_labels_are_read_again(command, three):
     first = command("cv t.csv --target y --model linear --exact-labels --jobs 1 --save-predictions p.csv")
     again = command("evaluate p.csv")
     assert (again.refused and "--exact-labels" in again.err) or again.value("accuracy") == first.value("accuracy")
-
 
 
 @pytest.mark.parametrize(("sheet", "cell"), [(0, "XFD1048576"), (1, "ZZ200000")])
@@ -275,7 +237,6 @@ def test_a_stray_cell_far_out_does_not_abort(python, y, p, sheet, cell):
         sheets[1].write("A1", "notes"), sheets[sheet].write(cell, "x")
     ran = python(f"-m truescore evaluate t.xlsx {SCORE} --json")
     assert ran.refused or ran.value("roc_auc") == approx(roc_auc_score(y, p))
-
 
 
 @pytest.mark.parametrize("name", ["rows.arrows", "rows.csv.gz", "rows.jsonl.gz", "text.parquet"])

@@ -179,3 +179,47 @@ def test_a_metric_uses_or_refuses_each_argument(name, option):
     metric, truth, guess = getattr(ts.metrics, name), [0, 1, 2, 2, 1, 0], [0, 2, 2, 2, 0, 0]
     with suppress(ts.InputError, TypeError):
         assert not np.array_equal(metric(truth, guess, **option), metric(truth, guess))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, lambda P: pd.DataFrame(P).iloc[:, :]], ids=str)
+def test_default_names_leave_the_classes_in_sorted_order(three, frame):
+    """Column 1 is the second class, not the class 1."""
+    truth, P = three
+    assert ts.metrics.log_loss(truth + 1, frame(P)) == approx(sk.log_loss(truth, P))
+
+
+def test_a_lone_column_headed_0_is_no_class(y, p):
+    assert ts.evaluate(y, y_score=pd.Series(p, name="0"))["roc_auc"].value == approx(sk.roc_auc_score(y, p))
+
+
+def test_rounding_does_not_turn_ranks_into_margins(y, p):
+    ranks = np.where(p == p.min(), -1e-15, 100 * p)
+    assert ts.evaluate(y, y_score=ranks).to_dict()["models"][0]["score_type"] == "rank"
+
+
+def test_a_threshold_just_over_a_score_stays_over_it():
+    assert ts.evaluate([0, 1] * 5, y_score=[0.5, 0.75] * 5, threshold=0.500000001)["accuracy"].value == 1
+
+
+def test_high_scores_with_a_high_threshold_are_no_confidence(y, p):
+    ev = ts.evaluate(y, (p >= 0.5) * 1, y_score=(1 + p) / 2)
+    assert ev["roc_auc"].value == approx(sk.roc_auc_score(y, p))
+
+
+@pytest.mark.parametrize(
+    ("truth", "guess"),
+    [([1, 2, 3], [0, 1, 2]), (["Cat", "dog", "elk"], ["cat", "dog", "elk"]), (["01", "10"], ["1", "10"])],
+)
+def test_classes_coded_another_way_are_refused(truth, guess):
+    with pytest.raises(ts.InputError, match="classes"):
+        ts.evaluate(truth * 10, guess * 10)
+
+
+def test_padded_labels_match_numbers():
+    assert ts.evaluate(["01", "02", "10"] * 5, [1, 2, 10] * 5)["accuracy"].value == 1
+
+
+def test_long_ids_beside_a_missing_one_keep_their_digits(y, p):
+    ids = [10**18, 10**18 + 1, None] * 100
+    for column in ids, pl.Series(ids):
+        assert ts.evaluate(y, y_score=p, by={"id": column}).slices["slice"].n_unique() == 3

@@ -1,5 +1,4 @@
 import errno
-import functools
 import json
 import os
 import signal
@@ -20,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import truescore as ts
-from truescore.fitting.fingerprint import Uncacheable, fingerprint
+from truescore.fitting.fingerprint import fingerprint
 
 X, Y = datasets.make_classification(90, 4, random_state=0)
 SLOW = """
@@ -123,26 +122,28 @@ def test_any_edit_to_the_users_code_changes_the_fingerprint(old):
     assert print_of(CODE) != print_of(CODE.replace(old, "".join("0" if c.isdigit() else c for c in old)))
 
 
-def test_fingerprints_see_the_environment_and_set_output_but_not_memory_layout(monkeypatch):
-    before = print_of(CODE)
-    monkeypatch.setenv("GAIN", "2")
-    assert print_of(CODE) != before
+def test_only_library_code_is_proven_by_its_fingerprint():
+    assert (print_of(CODE).is_proof, fingerprint(make_pipeline(StandardScaler())).is_proof) == (False, True)
+
+
+def test_fingerprints_see_set_output_but_not_memory_layout():
     assert fingerprint(StandardScaler()) != fingerprint(StandardScaler().set_output(transform="pandas"))
     assert fingerprint(pd.DataFrame(X)) == fingerprint(
         pd.concat([pd.DataFrame(X[:, :2]), pd.DataFrame(X[:, 2:], columns=[2, 3])], axis=1)
     )
     functions = (np.mean, np.median, np.log1p, np.sqrt, abs, sum, str.lower, str.upper, pd.isna, pd.notna)
     assert len(set(map(fingerprint, functions))) == len(functions)
-    with pytest.raises(Uncacheable):
-        fingerprint(functools.cache(lambda: 1))
 
 
-def test_a_model_that_reads_a_file_is_not_cached(run, tmp_path):
+def test_a_model_that_reads_a_file_is_checked(run, tmp_path):
     np.savetxt(path := str(tmp_path / "gain.txt"), [2.0])
     model = make_pipeline(FunctionTransformer(lambda x: x * np.loadtxt(path)), LogisticRegression())
     run(model)
+    assert counts(run(model)) == (3, 10)
+    np.savetxt(path, [3.0])
     assert counts(found := run(model)) == (13, 0)
-    assert "gain.txt" in repr(found)
+    assert "came out differently" in " ".join(found.notes)
+    assert counts(run(model)) == (3, 10)
 
 
 def test_a_damaged_entry_is_refitted(run, tmp_path):
@@ -213,7 +214,9 @@ def test_an_interrupted_search_resumes(start, tmp_path, how):
     assert how == signal.SIGKILL or ("Best so far: C=" in err and "Traceback" not in err and process.returncode == 130)
     stored = len(list(tmp_path.rglob("*.npz")))
     assert 5 <= stored < 48
-    assert finished(start(grid))["search"]["fits"] == {"run": 49 - stored, "reused": stored}
+    # One stored fit of each candidate is repeated.
+    checks = min(stored, 8)
+    assert finished(start(grid))["search"]["fits"] == {"run": 49 - stored + checks, "reused": stored - checks}
 
 
 def test_two_searches_share_a_cache(start, cli):

@@ -12,6 +12,16 @@ from sklearn.metrics import roc_auc_score
 
 import truescore as ts
 
+ONE_HOT = """from sklearn import compose, linear_model, pipeline, preprocessing
+zips = compose.make_column_transformer((preprocessing.OneHotEncoder(handle_unknown="ignore"), ["zip"]))
+model = pipeline.make_pipeline(zips, linear_model.LogisticRegression())
+"""
+BY_CODE = """from sklearn.dummy import DummyClassifier
+class ByCode(DummyClassifier):
+    def predict(self, X):
+        return (X["band"] > "middle").to_numpy(int)
+"""
+
 
 @pytest.mark.parametrize("kind", ["seconds", "numbers as text", "numbered categories", "names 1 and '1'"])
 def test_built_in_models_read_ordinary_columns(rng, y, p, kind):
@@ -68,3 +78,59 @@ def test_the_command_hands_on_categorical_columns(command, y, p):
     Path("model.py").write_text("import lightgbm\nmodel = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1)")
     ran = command("cv t.parquet --target y --model model.py:model --jobs 1")
     assert ran.value("roc_auc") == approx(roc_auc_score(y, p > 0.5), abs=0.02)
+
+
+def fitted_on(y, **columns):
+    return ts.search("linear", {"C": [1]}, pd.DataFrame(columns), y, nested=False, cv=2).best_estimator
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given", "word"),
+    [
+        (np.sqrt(np.arange(300)), ["12", "12 kg"], '"12 kg"'),
+        (np.sqrt(np.arange(300)), pd.date_range("2024", periods=2), "dates"),
+        (np.sqrt(np.arange(300)), pd.to_timedelta([1, 2], "D"), "durations"),
+        (pd.date_range("2023", periods=300).strftime("%d/%m/%Y"), ["01/31/2024"], '"01/31/2024"'),
+        (["007", "7", "8"] * 100, [7], "several"),
+    ],
+)
+def test_a_fitted_model_refuses_values_that_it_cannot_read(y, fitted, given, word):
+    with pytest.raises(ts.InputError, match=word):
+        fitted_on(y, x=fitted, z=y * 0.5).predict(pd.DataFrame({"x": given, "z": 0.0}))
+
+
+def test_a_fitted_model_remembers_its_decimal_mark(y, p):
+    model = fitted_on(y, x=[f"{2 * v:.2f}".replace(".", ",") for v in p])
+    assert model.predict_proba(pd.DataFrame({"x": ["1,200"]})) == approx(
+        model.predict_proba(pd.DataFrame({"x": [1.2]}))
+    )
+
+
+def test_a_fitted_model_is_silent_on_what_it_saw_in_training(recwarn, y, p):
+    model = fitted_on(y, x=np.where(p > 0.8, np.nan, p), town=[f"town {k % 90}" for k in range(300)])
+    model.predict(pd.DataFrame({"x": [np.nan], "town": "town 1"}))
+    model.predict(pd.DataFrame({"x": 0.5, "town": ["town 1"] * 19 + ["new"]}))
+    assert not recwarn
+
+
+def test_postcodes_kept_as_text_are_categories(rng):
+    codes = rng.choice(90_000, 30) + 10_000
+    zone = np.arange(300) % 30
+    study = ts.cross_validate("linear", pd.DataFrame({"code": codes[zone].astype(str)}), zone % 2, cv="stratified")
+    assert study["roc_auc"].value == 1
+
+
+def test_a_saved_model_of_the_users_reads_the_file_as_the_command_did(command, y, p):
+    table = pd.DataFrame({"cost": [f"${1000 * v:,.2f}" for v in p], "zip": np.where(y, "02139", "00501"), "y": y})
+    table.to_csv("t.csv", index=False)
+    Path("model.py").write_text(ONE_HOT)
+    ran = command("search t.csv --target y --model model.py:model --grid C=1 --no-nested --jobs 1 --save-model m.pkl")
+    scores = pickle.loads(Path("m.pkl").read_bytes()).predict_proba(pd.read_csv("t.csv"))[:, 1]
+    assert roc_auc_score(y, scores) == ran.value("roc_auc") == 1
+
+
+def test_the_command_keeps_the_order_of_categories(command, y):
+    band = pd.Categorical.from_codes(y * 2, ["low", "middle", "high"], ordered=True)
+    pd.DataFrame({"band": band, "y": y}).to_parquet("t.parquet")
+    Path("model.py").write_text(BY_CODE)
+    assert command("cv t.parquet --target y --model model.py:ByCode --jobs 1").value("accuracy") == 1

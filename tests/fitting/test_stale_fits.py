@@ -1,9 +1,14 @@
 """A fit is reused if, and only if, it would come out the same."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression, Ridge
+from pytest import approx
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -108,3 +113,40 @@ def test_an_outside_input_of_one_losing_candidate_is_not_served_stale(user_code,
         model = user_code({"model.py": MODEL.format(slope=slope, setup=setup, member="")})
         found = ts.search(model, {"shift": [0, 0.01, 0.02, 0.03]}, X, X[:, 0], cv=3, nested=False, cache="cache")
     assert found.best_params == {"shift": 0.02}
+
+
+def test_a_check_vouches_only_for_fits_of_the_same_run(user_code, monkeypatch, X):
+    """The second run stores other folds after a change. One of those being right says nothing of the first run's."""
+    model = user_code({"model.py": MODEL.format(slope="os.environ['APP_SLOPE']", setup="", member="")})
+    splits = list(KFold(4).split(X))
+    for k, cv in (2, splits[2:]), (3, splits[:2]), (3, splits):
+        monkeypatch.setenv("APP_SLOPE", str(k))
+        study = ts.cross_validate(model, X, X[:, 0], cv=cv, cache="cache")
+    assert study["mae"].value == approx(2 * np.abs(X[:, 0]).mean())
+    assert "dropped" in " ".join(study.notes)
+
+
+def test_an_equal_score_does_not_vouch_for_the_drop_ins_other_folds(user_code, monkeypatch, X):
+    """In the first fold, every slope has the same sign of error."""
+    model = user_code({"model.py": MODEL.format(slope="os.environ['APP_SLOPE']", setup="", member="")})
+    target = np.where(np.arange(300) < 100, 100, 2.5 * X[:, 0])
+    scoring = make_scorer(lambda truth, predicted: np.mean(predicted < truth))
+    for k in 2, 3:
+        monkeypatch.setenv("APP_SLOPE", str(k))
+        found = ts.GridSearchCV(model, {"shift": [0]}, cv=KFold(3), scoring=scoring, cache="cache").fit(X, target)
+    assert found.best_score_ == approx(np.mean(3 * X[:, 0] < target))
+
+
+def test_documents_that_a_library_reads_from_files_are_not_served_stale(tmp_path, y):
+    paths = [str(tmp_path / f"{row}.txt") for row in range(40)]
+    model = make_pipeline(CountVectorizer(input="filename"), LogisticRegression())
+    for words, right in (["good", "bad"], 1), (["same", "same"], 0.5):
+        for path, label in zip(paths, y, strict=False):
+            Path(path).write_text(words[label])
+        assert ts.cross_validate(model, paths, y[:40], cv=2, cache="cache")["roc_auc"].value == right
+
+
+def test_a_patched_library_estimator_is_not_served_stale(monkeypatch, X):
+    ts.cross_validate(Ridge(), X, X[:, 0], cache="cache")
+    monkeypatch.setattr(Ridge, "predict", lambda self, X: X[:, 0] + 1, raising=False)
+    assert ts.cross_validate(Ridge(), X, X[:, 0], cache="cache")["mae"].value == approx(1)

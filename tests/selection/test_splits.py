@@ -74,3 +74,17 @@ def test_leave_one_out_on_noise_is_not_perfect_without_a_warning(rng, said):
     model = SVC(class_weight="balanced", C=1e-4)
     study = ts.cross_validate(model, rng.normal(size=(40, 5)), np.arange(40) % 2, cv=ms.LeaveOneOut())
     assert study["accuracy"].low <= 0.5 or "leave-one-out" in said(study.to_dict())
+
+
+def test_splits_that_train_on_the_future_are_a_finding(X, p):
+    time = np.arange(300) // 3
+    for cv, raised in (ms.KFold(3), True), ("shuffled", True), (ms.TimeSeriesSplit(3), False), (None, False):
+        study = ts.cross_validate(Ridge(), X, p, time=time, cv=cv)
+        assert ("future-in-training" in [finding.code for finding in study.findings]) == raised
+
+
+def test_a_three_way_search_is_the_same_in_python_and_the_command(command, X, p):
+    pd.DataFrame(X).assign(y=p).to_csv("t.csv", index=False)
+    found = ts.search("linear", {"alpha": [1, 1e6]}, X, p, cv="train-validation-test")
+    ran = command("search t.csv --target y --model linear --grid alpha=1,1e6 --cv train-validation-test")
+    assert (ran.value("rmse"), ran.json["rows"]) == (approx(found.expected.value), 60)

@@ -7,7 +7,8 @@ from math import ceil, log10
 import numpy as np
 from scipy.special import ndtri
 
-from truescore.analysis.baseline import Training, baseline_output
+from truescore.analysis.baseline import Baselines
+from truescore.analysis.training import Training
 from truescore.data.arrays import Floats
 from truescore.data.predictions import BASELINE, Predictions
 from truescore.engine.confusion import Confusion
@@ -20,7 +21,7 @@ from truescore.inference.estimate import BETTER, WORSE, Difference, Estimate, Se
 from truescore.inference.interval import estimate
 from truescore.inference.paired import difference, holm
 from truescore.metrics.choice import REMEDIES
-from truescore.metrics.registry import Constant, Metric
+from truescore.metrics.registry import Metric
 
 # Out-of-fold predictions share training rows, so they vary together: docs/methods.md has the measured coverage.
 CROSS_VALIDATED, NESTED, LEARNERS_COMPARED = 1.5, 2.0, 2.0
@@ -69,8 +70,8 @@ class Assessment(Memo):
     def scored(self, model: str) -> Scored:
         return self.once(("model", model), lambda: Scored(self.data, self.data.models[model]))
 
-    def constant(self, kind: Constant) -> Scored:
-        return self.once(("constant", kind), lambda: Scored(self.data, baseline_output(kind, self.data, self.training)))
+    def baseline(self, metric: Metric) -> Scored:
+        return self.once("baselines", lambda: Baselines(self.data, self.training)).of(metric)
 
     def side(self, model: str, metric: Metric) -> Scored | float:
         """What stands for a model in a metric. For the baseline that may be a fixed chance level."""
@@ -78,7 +79,7 @@ class Assessment(Memo):
             return self.scored(model)
         if metric.chance is not None and np.count_nonzero(self.data.class_totals) > 1:
             return float(metric.chance)
-        return self.constant(metric.constant)
+        return self.baseline(metric)
 
     def draws(self, settings: Settings | None = None) -> Draws:
         chosen = settings or self.settings

@@ -1,71 +1,89 @@
 """The baseline: the best constant prediction for each metric."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Rows
-from truescore.data.predictions import Output, Predictions
-from truescore.data.units import Units
-from truescore.engine.losses import weighted_median
-from truescore.metrics.registry import Constant
-from truescore.metrics.regression import symmetric_error
+from truescore.analysis.constants import constant_of, output_saying, searched_constant
+from truescore.analysis.training import Training
+from truescore.data.predictions import Predictions, Reads
+from truescore.engine.losses import RowFunction
+from truescore.engine.scored import Memo, Scored
+from truescore.inference.folds import reported_value
+from truescore.metrics.registry import Constant, Metric
 
-# The rows that a fold's models were fitted on, by the fold's code.
-Training = Callable[[int], Predictions]
-
-
-def constant_of(kind: Constant, data: Predictions) -> Any:
-    truth, weights = data.truth, data.weights
-    match kind:
-        case "majority":
-            return np.int32((data.class_totals / data.total).round(12).argmax())
-        case "positive" | "negative":
-            return np.int32((data.positive == 1) == (kind == "positive"))
-        case "shares" | "flat":
-            shares = data.class_totals / data.total
-            return shares if data.positive is None else shares[data.positive]
-        case "mean":
-            return np.average(truth, weights=weights)
-        case "median":
-            return weighted_median(truth, weights)
-        case "log mean":
-            return np.expm1(np.average(np.log1p(truth), weights=weights)) if truth.min() > -1 else 0.0
-        case "relative":
-            # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
-            truth = np.sort(truth) if weights is None else truth
-            return weighted_median(truth, data.weighted(1 / np.abs(truth))) if truth.all() else 0.0
-        case "symmetric":
-            # No closed form: the loss is concave between true values, so the best constant is one of them.
-            tried = np.unique(np.quantile(truth, np.linspace(0, 1, 41), method="nearest"))
-            return min(tried, key=lambda value: data.weighted(symmetric_error(truth, value)).sum())
+# Besides the rarest. Under folds any class can come out best, but only a common one is likely to.
+_COMMONEST_CLASSES_TRIED = 5
+# Under random folds, fitting the constant costs 2 to 3 / rows of its loss. This much is no longer chance.
+_COST_OF_BIASED_FOLDS = 20
+# The merit of a constant that has no score. It is finite, so that a search can step away from it.
+_UNDEFINED = -1e100
 
 
-def other_folds(data: Predictions) -> Training:
-    """Training parts as far as saved predictions show them: each row that the fold does not hold, once."""
-    ids = np.arange(len(data)) if data.row_ids is None else data.row_ids.codes
-    return partial(_outside_fold, data, ids, np.unique(ids, return_index=True)[1])
+@dataclass(eq=False)
+class Baselines(Memo):
+    """Under cross-validation each fold's constant comes from its training part, as a model's fit does.
+
+    Holding rows out can tilt the rest against them: with one row left out of equal classes, its class is always the
+    rarest. One constant for all folds then takes its place, so that no constant beats the baseline.
+    """
+
+    data: Predictions
+    training: Training | None = None
+
+    def of(self, metric: Metric) -> Scored:
+        return self.once(metric, lambda: self._choose(metric))
+
+    def _choose(self, metric: Metric) -> Scored:
+        reads = metric.needs.reads
+        if isinstance(metric.needs, RowFunction):
+            return self._fixed(searched_constant(lambda said: self._trial(metric, said), self.data, reads), reads)
+        fitted = self._fitted(metric.constant, reads)
+        if metric.gameable:
+            return fitted
+        if reads == "labels":
+            commonest = np.argsort(-self.data.class_totals, kind="stable").astype(np.int32)
+            tried = [*commonest[:_COMMONEST_CLASSES_TRIED], commonest[np.count_nonzero(self.data.class_totals) - 1]]
+            rivals = [self._fixed(label, reads) for label in tried]
+            return max([fitted, *rivals], key=lambda scored: round(_merit(metric, scored), 12))
+        if self.training is None or not self.training.is_mutual:
+            return fitted
+        overall = self._fixed(constant_of(metric.constant, self.data), reads)
+        return overall if self._is_tilted(metric, fitted, overall) else fitted
+
+    def _is_tilted(self, metric: Metric, fitted: Scored, overall: Scored) -> bool:
+        cost = _merit(metric, overall) - _merit(metric, fitted)
+        if len(self.data.fold_parts) >= self.data.units.size:
+            return cost > 0
+        perfect = metric.bounds[metric.best > 0] * metric.best
+        return cost > (perfect - _merit(metric, overall)) * _COST_OF_BIASED_FOLDS / self.data.rows
+
+    def _fitted(self, kind: Constant, reads: Reads) -> Scored:
+        def make() -> Scored:
+            by_row = self.training and self.training.predictions(kind, self.data)
+            if by_row is None:
+                return self._fixed(constant_of(kind, self.data), reads)
+            return Scored(self.data, output_saying(by_row, reads))
+
+        return self.once(kind, make)
+
+    def _fixed(self, said: Any, reads: Reads) -> Scored:
+        """Metrics with the same constant share its summaries."""
+        return self.once((reads == "labels", np.asarray(said).tobytes()), lambda: self._saying(said, reads))
+
+    def _saying(self, said: Any, reads: Reads) -> Scored:
+        return Scored(self.data, output_saying(np.broadcast_to(said, (len(self.data), *np.shape(said))), reads))
+
+    def _trial(self, metric: Metric, said: Any) -> float:
+        # A function of the user's may refuse a constant, such as a negative one for a deviance.
+        with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
+            return _merit(metric, self._saying(said, metric.needs.reads))
+        return _UNDEFINED
 
 
-def _outside_fold(data: Predictions, ids: Rows, first: Rows, fold: int) -> Predictions:
-    bare = replace(data, models={}, units=Units(len(data)), folds=None, row_ids=None)
-    rest = first[~np.isin(ids[first], ids[data.fold_parts[fold][0]])]
-    return bare.take(rest) if len(rest) else bare
-
-
-def baseline_output(kind: Constant, data: Predictions, training: Training | None) -> Output:
-    """Under cross-validation each fold's constant comes from its training part, as a model's fit does."""
-    overall = constant_of(kind, training(0) if training and data.folds is None else data)
-    said: Any = np.broadcast_to(overall, (len(data), *np.shape(overall)))
-    if training is not None and data.folds is not None and kind not in ("flat", "positive", "negative"):
-        said = said.copy()
-        for fold, (rows, _) in data.fold_parts.items():
-            said[rows] = constant_of(kind, training(fold))
-    if data.task == "regression":
-        return Output(values=said)
-    if kind in ("shares", "flat"):
-        return Output(scores=said, probabilities=said)
-    return Output(labels=said)
+def _merit(metric: Metric, scored: Scored) -> float:
+    """Higher is better."""
+    value = reported_value(metric, scored)[0]
+    return _UNDEFINED if np.isnan(value) else value * metric.best

@@ -57,16 +57,28 @@ def _curve(ranked: SortedScores, points: int, threshold: float | None) -> dict[s
 
 def _histogram(ranked: SortedScores, probabilities: bool) -> dict[str, Any]:
     ends = [end for side in (ranked.negatives, ranked.positives) if len(side) for end in (side[0], side[-1])]
-    edges = np.histogram_bin_edges([0, 1] if probabilities else ends, _BARS)
+    edges = _bar_edges(np.array([0, 1] if probabilities else ends))
     counts = ranked.counts_at(np.concatenate([[-np.inf], edges[1:-1], [np.inf]]))
     return {"edges": edges, "positives": -np.diff(counts.tp), "negatives": -np.diff(counts.fp)}
+
+
+def _bar_edges(values: Floats) -> Floats:
+    low, high = float(values.min()), float(values.max())
+    size = max(-low, high)
+    if high - low <= 1e-12 * size:
+        # Values that differ by rounding alone leave no room for bars between them.
+        margin = size / 2 or 0.5
+        low, high = low - margin, high + margin
+    return np.linspace(low, high, _BARS + 1)
 
 
 def _residuals(scored: Scored, values: Floats) -> dict[str, Any]:
     data = scored.data
     sample = np.random.default_rng(0).choice(len(data), min(len(data), _DOTS), replace=False)
     rows = np.union1d(sample, worst_rows(scored, 10))
-    counts, edges = np.histogram(data.truth - values, _BARS, weights=data.weights)
+    residuals = data.truth - values
+    edges = _bar_edges(residuals)
+    counts, _ = np.histogram(residuals, _BARS, (edges[0], edges[-1]), weights=data.weights)
     return {
         "points": {"truth": data.truth[rows], "predicted": values[rows]},
         "residuals": {"edges": edges, "rows": counts},

@@ -1,20 +1,21 @@
-"""Rules such as "roc_auc>=0.8" or "f1>=old-0.01". One holds only if the whole interval clears its bar."""
+"""Rules such as "roc_auc>=0.8" or "new: f1>=old-0.01". One holds only if the whole interval clears its bar."""
 
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import isnan
+from math import isnan, nan
 
 from truescore.analysis.assessment import Assessment
 from truescore.data.predictions import BASELINE
-from truescore.errors import InputError, listing, quote
+from truescore.errors import InputError, listing, quote, unknown
 from truescore.inference.estimate import Difference, Estimate
 from truescore.metrics.choice import check_applies
-from truescore.metrics.registry import Metric, find_metric
+from truescore.metrics.registry import Metric, find_metric, is_negated
 
 HOLDS, FAILS, NOT_SHOWN = "holds", "fails", "not shown"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
+_RULE = r"(?:(?P<subject>.+?)\s*:\s*)?(?P<metric>[^<>=:]+?)\s*(?P<comparison>[<>]=?)\s*(?P<bar>[^<>=\s].*)"
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
 
@@ -25,6 +26,8 @@ class Rule:
     comparison: str
     # A number, or a model's name with or without a margin.
     right_side: str
+    # The one model that it is about, if it names one.
+    subject: str | None = None
 
     def bar(self, models: Sequence[str] = ()) -> tuple[str | None, float]:
         """The model that the rule names, if any, and the number to clear."""
@@ -38,15 +41,25 @@ class Rule:
         others = f", or one of the models {listing(models)}" if models else ""
         raise InputError(f"The rule {quote(self.text)} must end in a number such as 0.8{others}.")
 
-    def subjects(self, models: Sequence[str]) -> list[str]:
-        named = self.bar([*models, BASELINE])[0]
-        subjects = [model for model in models[1:] or models if model != named]
+
+def subjects_of(rules: Sequence[Rule], models: Sequence[str]) -> list[list[str]]:
+    """Each rule's models: the one it names, or else all that no rule has as its bar."""
+    bars = [rule.bar([*models, BASELINE])[0] for rule in rules]
+    found = []
+    for rule, bar in zip(rules, bars, strict=True):
+        if rule.subject is not None and rule.subject not in models:
+            raise InputError(f"Cannot apply {quote(rule.text)}. {unknown('model', rule.subject, models)}")
+        if rule.subject is None:
+            subjects = [model for model in models if model not in bars]
+        else:
+            subjects = [rule.subject] if rule.subject != bar else []
         if not subjects:
             raise InputError(
-                f"The rule {quote(self.text)} applies to no model. The first model is the reference, and a rule never "
-                "applies to the model that it names: give the model to beat first, and the candidates after it."
+                f"The rule {quote(rule.text)} applies to no model, since a model that is a rule's bar is not judged. "
+                'Name the model to judge, and another as its bar: "new: roc_auc>old".'
             )
-        return subjects
+        found.append(subjects)
+    return found
 
 
 @dataclass(frozen=True)
@@ -71,33 +84,52 @@ class RuleResult:
 def parse_rules(rules: str | Iterable[str] | None) -> list[Rule]:
     parsed = []
     for text in [rules] if isinstance(rules, str) else rules or ():
-        match = re.fullmatch(
-            r"\s*([^<>=]+?)\s*(>=|<=|>|<)\s*([^<>=]+?)\s*", str(text).replace("≥", ">=").replace("≤", "<=")
-        )
+        match = re.fullmatch(_RULE, str(text).replace("≥", ">=").replace("≤", "<=").strip())
         if not match:
             raise InputError(
                 f"Cannot read the rule {quote(text)}. Write a metric, one of >=, >, <= or <, and a bar, such as "
-                '"roc_auc>=0.8" or "f1>=old-0.01". In a shell, put it in quotes.'
+                '"roc_auc>=0.8" or "new: f1>=old-0.01". In a shell, put it in quotes.'
             )
-        parsed.append(Rule(text.strip(), find_metric(match[1]), match[2], match[3]))
+        metric = find_metric(match["metric"])
+        if is_negated(match["metric"]):
+            raise InputError(
+                f"In the rule {quote(text)}, it is unclear whether the loss is negative. Write it with {metric.name}, "
+                f'which is positive, and lower if better: "{metric.name}<=0.5", or "{metric.name}<old".'
+            )
+        parsed.append(Rule(text.strip(), metric, match["comparison"], match["bar"], match["subject"]))
     return parsed
 
 
-def check_rule(rule: Rule, assessment: Assessment) -> list[RuleResult]:
-    metric = check_applies(rule.metric, assessment.data)
-    against, bar = rule.bar([*assessment.models, BASELINE])
-    clears, results = _OPERATORS[rule.comparison], []
-    for model in rule.subjects(assessment.models):
-        found: Estimate | Difference
-        found = assessment.estimate(model, metric) if against is None else assessment.compare(against, model, metric)
-        ends = clears(found.low, bar), clears(found.high, bar)
-        if isnan(found.low) or (against is not None and found.reason):
-            result, reason = NOT_SHOWN, found.reason or "intervals were turned off"
-        elif all(ends) or not any(ends):
-            result, reason = HOLDS if all(ends) else FAILS, None
-        else:
-            result, reason = NOT_SHOWN, "the bar lies inside the interval"
-        results.append(
-            RuleResult(rule.text, model, metric.name, against, bar, found.value, found.low, found.high, result, reason)
-        )
+def check_rules(
+    rules: Sequence[Rule], assessment: Assessment, unscored: Mapping[str, str], obstacle: str | None
+) -> list[RuleResult]:
+    """`unscored` holds the models that have no predictions, and why. While there is an `obstacle`, no rule holds."""
+    models, listed = [*assessment.models, *unscored], {metric.name: metric for metric in assessment.metrics}
+    results = []
+    for rule, subjects in zip(rules, subjects_of(rules, models), strict=True):
+        # A metric of the user's may have been replaced by another of its name since.
+        metric = check_applies(listed.get(rule.metric.name, rule.metric), assessment.data)
+        against, bar = rule.bar([*models, BASELINE])
+        for model in subjects:
+            found: Estimate | Difference
+            if model in unscored or against in unscored:
+                found = Estimate(nan, reason=unscored.get(model, obstacle))
+            elif against is None:
+                found = assessment.estimate(model, metric)
+            else:
+                found = assessment.compare(against, model, metric)
+            result, reason = _judge(found, rule.comparison, bar)
+            if obstacle and result == HOLDS:
+                result, reason = NOT_SHOWN, obstacle
+            numbers = bar, found.value, found.low, found.high
+            results.append(RuleResult(rule.text, model, metric.name, against, *numbers, result, reason))
     return results
+
+
+def _judge(found: Estimate | Difference, comparison: str, bar: float) -> tuple[str, str | None]:
+    if isnan(found.low) or (isinstance(found, Difference) and found.reason):
+        return NOT_SHOWN, found.reason or "intervals were turned off"
+    ends = [_OPERATORS[comparison](end, bar) for end in (found.low, found.high)]
+    if all(ends):
+        return HOLDS, None
+    return (NOT_SHOWN, "the bar lies inside the interval") if any(ends) else (FAILS, None)

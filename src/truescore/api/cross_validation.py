@@ -1,7 +1,7 @@
 """`cross_validate`, and its result."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +10,17 @@ import numpy as np
 import polars as pl
 
 from truescore.analysis.assessment import CROSS_VALIDATED
+from truescore.analysis.training import constant_columns
 from truescore.api.evaluation import Evaluation, metrics_for
-from truescore.api.preparation import Preparation, prepare, split_diagram, warn_once
+from truescore.api.gate import LEAK, Accept, Gate
+from truescore.api.preparation import Preparation, prepare, split_diagram, warn_once, weight_notes
 from truescore.checks.finding import Finding
 from truescore.checks.fits import failed_fits, overfitting
 from truescore.checks.predictions import once_for_all
 from truescore.data.files.writing import write_table
+from truescore.data.forks import check_not_forked
 from truescore.data.predictions import LONE_MODEL
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, plural, quote
 from truescore.fitting.problem import Candidate
 from truescore.fitting.runner import Runner
 from truescore.fitting.schemes import make_splits
@@ -41,11 +44,13 @@ def cross_validate(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     task: str | None = None,
     pos_label: Any = None,
     metrics: MetricNames = None,
     by: Any = None,
     require: str | Iterable[str] | None = None,
+    accept: Accept = None,
     train_scores: bool = False,
     learning_curve: bool = False,
     confidence: float = 0.95,
@@ -63,6 +68,8 @@ def cross_validate(
         groups: Rows of one group stay on one side of every split.
         time: Models train on the past and are tested on what follows.
         sample_weight: Reaches both the fits and the scores.
+        fit_params: Further arguments of `fit`. Those with one value per row are cut to each fold.
+        by: As in `evaluate`, or the names of columns of X.
         train_scores: Also score every training part.
         learning_curve: Also fit on growing shares of the training rows.
         n_jobs: Worker processes; -1 is all cores, and "auto" is all of them once the work proves slow.
@@ -81,6 +88,8 @@ def cross_validate(
         pos_label=pos_label,
         by=by,
         require=require,
+        accept=accept,
+        fit_params=fit_params,
         seed=random_state,
         groups=groups,
         time=time,
@@ -88,7 +97,7 @@ def cross_validate(
     )
     dataset, names = ready.dataset, list(ready.models)
     metrics = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else metrics
-    if mute := [name for name, model in ready.models.items() if not hasattr(type(model), "predict")]:
+    if mute := [name for name, model in ready.models.items() if not _predicts(model)]:
         raise InputError(f"Model {quote(mute[0])} has no predict method. End it with a classifier or a regressor.")
     ready.metrics(metrics)
     made = make_splits(cv, dataset.basis, dataset.X, dataset.problem.y, random_state)
@@ -101,7 +110,8 @@ def cross_validate(
         )
     total = len(names) * (len(tasks) + len(row_wise) + sum(map(len, growing.values())))
     check_fit_count(total)
-    runner = Runner(dataset.problem, [Candidate(model) for model in ready.models.values()], n_jobs, cache, total)
+    candidates = [Candidate(model, seed=random_state) for model in ready.models.values()]
+    runner = Runner(dataset.problem, candidates, n_jobs, cache, total)
     fits = FoldFits.run(dataset, runner, names, tasks)
     study = Study(ready, fits, made, metrics, settings, train_scores)
     main = study._assessment.main
@@ -113,9 +123,14 @@ def cross_validate(
     if growing:
         by_share = {share: FoldFits.run(dataset, runner, names, smaller) for share, smaller in growing.items()}
         study.learning_curve = pl.DataFrame(learning_points(by_share | {1.0: fits}, main))
-    study.notes += runner.notes
+    study.notes += weight_notes(dataset, {name: [model] for name, model in ready.models.items()}) + runner.notes
     study.warnings = warn_once([runner])
     return study
+
+
+def _predicts(model: Any) -> bool:
+    """Some ensembles hide the method until they are fitted, and some wrappers only delegate it."""
+    return hasattr(type(model), "predict") or hasattr(model, "predict")
 
 
 class Study(Evaluation):
@@ -146,19 +161,22 @@ class Study(Evaluation):
         self.learning_curve: pl.DataFrame | None = None
         self.warnings: list[Document] = []
         data = fits.predictions(fits.comparable())
-        if fits.failed and ready.rules:
-            name, reason = next(iter(fits.failed.items()))
-            raise InputError(f"The rules cannot be checked, because for model {quote(name)} {reason}")
-        assessment = fits.assessment(
-            replace(data, notes=tuple(ready.notes)), metrics_for(data, metrics, ready.rules), settings
-        )
-        found = [
-            *(self._failures() if findings is None else findings),
-            *ready.screening.findings(made.splits, ready.all_built_in),
-        ]
-        super().__init__(assessment, ready.by, ready.rules, found)
+        notes = (*ready.notes(made.splits), *self._foreign_label_notes())
+        assessment = fits.assessment(replace(data, notes=notes), metrics_for(data, metrics, ready.rules), settings)
+        found = [*(self._failures() if findings is None else findings), *ready.findings(made.splits)]
+        failed = tuple(model for model in fits.outcomes if fits.failures(model))
+        gate = Gate(failed, fits.failed, any(finding.code == LEAK for finding in found), ready.accepted)
+        super().__init__(assessment, ready.by, ready.rules, found, gate)
         self._training = {model: fits.mean_training_score(model, assessment.main) for model in self.models}
         self.findings += once_for_all(assessment, lambda of, model: overfitting(of, model, self._training[model]))
+
+    def _foreign_label_notes(self) -> Iterable[str]:
+        for model in self._fits.outcomes:
+            if count := self._fits.foreign_labels(model):
+                yield (
+                    f"Model {quote(model)} gave a label that is not a class in {plural(count, 'prediction')}. "
+                    "Each counts as a mistake, for the class after the true one."
+                )
 
     def _failures(self) -> Iterable[Finding]:
         for model in self._fits.outcomes:
@@ -236,8 +254,15 @@ class Study(Evaluation):
 
     def save_predictions(self, path: str | os.PathLike[str]) -> None:
         """As Parquet if the name ends so, else CSV. `truescore evaluate PATH` reads it with no other flags."""
+        check_not_forked()
         stated = {"task": self.task} | ({} if self.positive is None else {"pos_label": self.positive})
-        write_table(self.predictions.with_columns(**{name: pl.lit(value) for name, value in stated.items()}), path)
+        table = self.predictions.with_columns(**{name: pl.lit(value) for name, value in stated.items()})
+        training = self._assessment.training
+        if training and not training.is_mutual:
+            # The file does not hold the rows that the baseline was fitted on.
+            constants = constant_columns(training, self._assessment.data)
+            table = table.with_columns(pl.Series(f"baseline_{name}", said) for name, said in constants.items())
+        write_table(table, path)
 
     def _own_sections(self) -> Document:
         fits, main, splits = self._fits, self._assessment.main, self._made.splits

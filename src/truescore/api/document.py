@@ -9,6 +9,7 @@ from platform import python_version
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.mistakes import class_probabilities, confused_pairs, row_table, worst_rows
@@ -17,7 +18,7 @@ from truescore.data.arrays import Rows
 from truescore.data.predictions import BASELINE
 from truescore.engine.confusion import Confusion
 from truescore.engine.scored import Scored, table_of
-from truescore.metrics.label import RATES
+from truescore.metrics.label import RATES, accuracy
 from truescore.metrics.ranking import grade
 from truescore.metrics.registry import HIGHER, Metric
 from truescore.metrics.tables import class_table
@@ -135,7 +136,7 @@ def label_sections(assessment: Assessment) -> Document:
     if len(shown) > MOST_CLASSES:
         confusion = next(iter(labelled.values())).summary(Confusion)
         shown = np.sort(np.argsort(-(confusion.missed + confusion.mistaken)[:, 0], kind="stable")[:MOST_CLASSES])
-    everyone = labelled | {BASELINE: assessment.constant("majority")}
+    everyone = labelled | {BASELINE: assessment.baseline(accuracy)}
     sections: Document = {"confusion": [{"model": name, **_matrix(scored, shown)} for name, scored in everyone.items()]}
     if data.positive is not None:
         sections["errors"] = [{"model": name, **_error_types(scored)} for name, scored in labelled.items()]
@@ -176,7 +177,7 @@ def _error_types(scored: Scored) -> Document:
 def row_records(scored: Scored, rows: Rows) -> list[Document]:
     """Rows with their five likeliest classes, and the true class even if it is not among them."""
     table, stated = row_table(scored, rows), class_probabilities(scored, rows)
-    records = table.select(name for name in table.columns if not name.startswith("p_")).to_dicts()
+    records = pl.DataFrame([column for column in table if not column.name.startswith("p_")]).to_dicts()
     for at, record in enumerate(records if stated is not None else []):
         assert stated is not None
         listed = dict.fromkeys([*np.argsort(-stated[at], kind="stable")[:5], scored.data.truth[rows[at]]])

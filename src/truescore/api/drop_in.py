@@ -4,7 +4,6 @@ Only `fit` differs. Scoring set-up, routing, result tables and tie-breaking are 
 """
 
 import warnings
-from collections import Counter
 from time import perf_counter
 from typing import Any, ClassVar
 
@@ -12,15 +11,19 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
 from sklearn.utils import indexable
 
 from truescore.fitting.outcome import Outcome
 from truescore.fitting.plan import Task
 from truescore.fitting.problem import Candidate, Problem, row_count
-from truescore.fitting.readers import Arrays, ScorerReader
+from truescore.fitting.readers import WITNESS, Arrays, ScorerReader
 from truescore.fitting.runner import Runner
 from truescore.fitting.splits import Split
+
+
+def _score_names(outcome: Outcome) -> list[str]:
+    return [name for part in outcome.parts for name in part if name != WITNESS]
 
 
 class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
@@ -29,8 +32,9 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Run the search, as scikit-learn's `fit` does. `fits_` then counts the fits that were run and reused."""
-        if getattr(self, "_skl_callbacks", None) or get_config()["array_api_dispatch"]:
-            # Callbacks expect one call per plain fit, and the engine holds only NumPy arrays.
+        has_own_strategy = not type(self)._run_search.__module__.startswith("sklearn.")
+        if has_own_strategy or getattr(self, "_skl_callbacks", None) or get_config()["array_api_dispatch"]:
+            # A subclass's strategy and callbacks expect scikit-learn's loop, and the engine holds only NumPy arrays.
             return super().fit(X, y, **params)
         self._validate_params()
         scorers, refit_metric = self._get_scorers()
@@ -55,7 +59,7 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
                 f"totalling {len(splits) * len(settings)} fits"
             )
         problem = Problem(X, y, None, routed.estimator.fit, routed.scorer.score)
-        records = self._records(self._outcomes(problem, settings, splits, scorers), scorers)
+        records = self._records(self._outcomes(problem, settings, splits, scorers))
         results = self._format_results(settings, len(splits), records)
         self.multimetric_ = isinstance(records[0]["test_scores"], dict)
         if callable(self.scoring) and self.multimetric_:
@@ -80,7 +84,7 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
         # scikit-learn raises on an unknown parameter whatever error_score is.
         for candidate in {tuple((k, type(v)) for k, v in c.params.items()): c for c in candidates}.values():
             candidate.build()
-        reader, folds = ScorerReader(scorers, self.scoring, self.error_score), {}
+        reader, folds = ScorerReader(scorers, self.scoring, self.error_score, witness=bool(self.cache)), {}
         for fold, (train, test) in enumerate(splits):
             train, test = (
                 np.flatnonzero(part) if part.dtype == bool else part for part in map(np.asarray, (train, test))
@@ -97,35 +101,27 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
             if outcome.failure and self.error_score == "raise":
                 raise outcome.failure.exception()
             if self.verbose > 1:
-                said = ", ".join(f"{name}={value}" for name, value in sorted(settings[index].items()))
-                print(
-                    f"[CV {folds[task] + 1}/{len(splits)}] END {said}; "
-                    f"total time={outcome.fit_time + outcome.predict_time:.1f}s"
-                )
+                self._print_fit(f"{folds[task] + 1}/{len(splits)}", settings[index], outcome)
             outcomes[index, folds[task]] = outcome
         self.fits_ = runner.fits
         for note in runner.notes:
             warnings.warn(note, UserWarning, stacklevel=3)
         return [outcomes[key] for key in sorted(outcomes)]
 
-    def _records(self, outcomes: list[Outcome], scorers: Any) -> list[dict[str, Any]]:
-        errors = Counter(outcome.failure.trace or outcome.failure.summary for outcome in outcomes if outcome.failure)
-        details = "\n".join(
-            f"{'-' * 80}\n{count} fits failed with the following error:\n{trace}" for trace, count in errors.items()
-        )
-        if errors.total() == len(outcomes):
-            raise ValueError(
-                f"\nAll the {len(outcomes)} fits failed. Set error_score='raise' to debug the model.\n{details}"
-            )
-        if errors:
-            said = (
-                f"\n{errors.total()} fits failed out of a total of {len(outcomes)}. "
-                f"Their scores are set to {self.error_score}."
-            )
-            warnings.warn(f"{said}\n{details}", FitFailedWarning, stacklevel=3)
-        names = max(
-            (list(outcome.parts[0]) for outcome in outcomes if not outcome.failure), key=lambda names: names != [""]
-        )
+    def _print_fit(self, split: str, setting: dict[str, Any], outcome: Outcome) -> None:
+        line = f"[CV {split}] END " + ", ".join(f"{name}={value}" for name, value in sorted(setting.items())) + ";"
+        for name in _score_names(outcome) if self.verbose > 2 else ():
+            score = f"{outcome.parts[0][name]:.3f}"
+            if outcome.seen:
+                score = f"(train={outcome.seen.get(name, np.nan):.3f}, test={score})"
+            line += f" {name or 'score'}={score}"
+        print(f"{line} total time={outcome.fit_time + outcome.predict_time:.1f}s")
+
+    def _records(self, outcomes: list[Outcome]) -> list[dict[str, Any]]:
+        failures = [outcome.failure for outcome in outcomes]
+        errors = [{"fit_error": failure and (failure.trace or failure.summary)} for failure in failures]
+        _warn_or_raise_about_fit_failures(errors, self.error_score)
+        names = max((_score_names(outcome) for outcome in outcomes if not outcome.failure), key=lambda own: own != [""])
 
         def scores(read: Arrays | None) -> Any:
             by_name = {name: float(read[name]) if read and name in read else self.error_score for name in names}
@@ -169,8 +165,7 @@ class GridSearchCV(_OnEngine, model_selection.GridSearchCV):  # type: ignore[mis
         return_train_score: bool = False,
         cache: Any = None,
     ) -> None:
-        model_selection.GridSearchCV.__init__(
-            self,
+        super().__init__(
             estimator,
             param_grid,
             scoring=scoring,
@@ -213,8 +208,7 @@ class RandomizedSearchCV(_OnEngine, model_selection.RandomizedSearchCV):  # type
         return_train_score: bool = False,
         cache: Any = None,
     ) -> None:
-        model_selection.RandomizedSearchCV.__init__(
-            self,
+        super().__init__(
             estimator,
             param_distributions,
             n_iter=n_iter,

@@ -1,6 +1,6 @@
 """`evaluate`, and its result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,23 +11,28 @@ from numpy.typing import NDArray
 
 from truescore.analysis import mistakes
 from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
-from truescore.analysis.baseline import other_folds
 from truescore.analysis.curves import chart_data
-from truescore.analysis.requirements import Rule, RuleResult, check_rule, parse_rules
+from truescore.analysis.requirements import Rule, RuleResult, check_rules, parse_rules, subjects_of
 from truescore.analysis.slices import assess_slices
+from truescore.analysis.training import Training, other_folds, saved_constants
 from truescore.api import document as sections
+from truescore.api.gate import Accept, Gate, accepted_codes
 from truescore.api.result import Result
 from truescore.checks.finding import Finding
 from truescore.checks.predictions import prediction_findings, weak_slices
 from truescore.data.arrays import Coded, Rows, check_indexes
 from truescore.data.assemble import assemble
+from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, Predictions, Reads
 from truescore.data.slicing import named_columns, slice_columns
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, check_whole, listing
 from truescore.inference.estimate import Difference, Estimate, Settings
 from truescore.metrics.choice import REMEDIES, MetricNames, check_applies, choose_metrics
+from truescore.metrics.label import accuracy
+from truescore.metrics.probability import log_loss
 from truescore.metrics.registry import Metric, find_metric
+from truescore.metrics.regression import rmse
 from truescore.metrics.tables import class_table, matrix_of
 from truescore.report.wording import Document, comparison_sentence, rule_sentence
 
@@ -52,9 +57,11 @@ def evaluate(
     time: Any = None,
     fold: Any = None,
     row_id: Any = None,
+    baseline: Mapping[str, Any] | None = None,
     by: Any = None,
     metrics: MetricNames = None,
     require: str | Iterable[str] | None = None,
+    accept: Accept = None,
     confidence: float = 0.95,
     intervals: str | None = "robust",
     random_state: int = 0,
@@ -77,9 +84,11 @@ def evaluate(
         time: Rows close in time are not independent.
         fold: For out-of-fold predictions, each row's fold.
         row_id: Predictions with the same id are of one row, and add no evidence.
+        baseline: With `fold`: the baseline_ columns of saved predictions, by the rest of their names.
         by: {name: values} or a frame, to slice by.
         metrics: Names that replace the default list. The first is the main metric.
         require: Rules such as "roc_auc>=0.8", whose results go into the output.
+        accept: "leaky-column", to let rules hold in spite of that finding.
         confidence: The intervals' level.
         intervals: "robust", "classic" (Wilson, DeLong, McNemar, percentile bootstrap) or None.
         random_state: The seed of the draws.
@@ -104,16 +113,22 @@ def evaluate(
         fold=fold,
         row_id=row_id,
     ).detached()
-    assessment = Assessment(
-        data, metrics_for(data, metrics, rules), settings, None if fold is None else other_folds(data)
-    )
-    return Evaluation(assessment, slice_columns(by, len(y_true)), rules)
+    training: Training | None = None
+    if baseline is not None:
+        training = saved_constants(baseline, data, len(y_true))
+    elif fold is not None:
+        training = other_folds(data)
+    subjects_of(rules, list(data.models))
+    assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
+    return Evaluation(assessment, slice_columns(by, len(y_true)), rules, gate=Gate(accepted=accepted_codes(accept)))
 
 
 def metrics_for(data: Predictions, names: MetricNames, rules: list[Rule]) -> list[Metric]:
+    """Those that were named or are usual, and those that the rules need."""
+    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
     for rule in rules:
-        rule.subjects(list(data.models))
-    return list(dict.fromkeys([*choose_metrics(data, names), *(check_applies(rule.metric, data) for rule in rules)]))
+        by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
+    return list(by_name.values())
 
 
 class Evaluation(Result):
@@ -129,18 +144,19 @@ class Evaluation(Result):
         self,
         assessment: Assessment,
         by: Mapping[str, Coded] = {},
-        rules: Iterable[Rule] = (),
+        rules: Sequence[Rule] = (),
         findings: Iterable[Finding] = (),
+        gate: Gate | None = None,
     ) -> None:
         self._assessment, data = assessment, assessment.data
         self.task, self.classes, self.models = data.task, list(data.classes), assessment.models
         self.positive = None if data.positive is None else data.classes[data.positive]
-        self.notes = list(data.notes)
+        self.notes, self._gate = list(data.notes), gate or Gate()
         assessment.estimate_all()
         self._metrics, self._comparisons = sections.metric_records(assessment), sections.comparison_records(assessment)
         slices = assess_slices(assessment, dict(by))
         self._slices = sections.slice_records(slices, assessment.main)
-        self.requirements = [result for rule in rules for result in check_rule(rule, assessment)]
+        self.requirements = check_rules(rules, assessment, self._gate.unscored, self._gate.obstacle)
         self.findings = [
             *findings,
             *prediction_findings(assessment, self._fitted_here),
@@ -168,8 +184,11 @@ class Evaluation(Result):
     def _scored(self, model: str | None, reads: Reads | None = None) -> Scored:
         name = self._model(model)
         regression = self.task == "regression"
-        constant = "mean" if regression else "majority" if reads in ("labels", None) else "shares"
-        scored = self._assessment.constant(constant) if name == BASELINE else self._assessment.scored(name)  # type: ignore[arg-type]
+        if name == BASELINE:
+            of_classes = accuracy if reads in ("labels", None) else log_loss
+            scored = self._assessment.baseline(rmse if regression else of_classes)
+        else:
+            scored = self._assessment.scored(name)
         if reads is not None and not scored.output.has(reads):
             raise InputError(
                 "This is for classes, and the task is regression." if regression else f"This needs {REMEDIES[reads]}."
@@ -180,17 +199,18 @@ class Evaluation(Result):
         """`model` minus `reference`, by metric. Either may be "baseline"."""
         return Comparison(self, self._model(reference), self._model(model))
 
-    def check(self, *rules: str) -> list[RuleResult]:
+    def check(self, *rules: str, accept: Accept = None) -> list[RuleResult]:
         """Each rule's result for each model that it applies to: holds, fails or not shown."""
-        if not rules:
-            raise InputError('Give at least one rule, such as "roc_auc>=0.8".')
         flat = [one for rule in rules for one in ([rule] if isinstance(rule, str) else rule)]
-        return [result for rule in parse_rules(flat) for result in check_rule(rule, self._assessment)]
+        if not flat:
+            raise InputError('Give at least one rule, such as "roc_auc>=0.8".')
+        gate = self._gate.accepting(accept)
+        return check_rules(parse_rules(flat), self._assessment, gate.unscored, gate.obstacle)
 
-    def require(self, *rules: str) -> None:
+    def require(self, *rules: str, accept: Accept = None) -> None:
         """For tests: raise AssertionError, with the numbers, unless every rule is shown to hold."""
         __tracebackhide__ = True
-        if unmet := [result for result in self.check(*rules) if not result]:
+        if unmet := [result for result in self.check(*rules, accept=accept) if not result]:
             raise AssertionError("\n".join(rule_sentence(sections.strict(asdict(result))) for result in unmet))
 
     def frame(self) -> pl.DataFrame:
@@ -259,12 +279,13 @@ class Evaluation(Result):
             row["id"] = sections.strict(ids.values[ids.codes[self._locate(row["row"])[0]]])
         return document
 
-    def choose_threshold(self, model: str | None = None, **goal: Any) -> "Threshold":
+    def choose_threshold(self, model: str | None = None, *, accept: Accept = None, **goal: Any) -> "Threshold":
         """`ts.choose_threshold` on one model's scores, with the same groups and weights."""
         from truescore.api.threshold import threshold_of
 
         self._scored(model, "scores")
-        return threshold_of(self._assessment.data, self._model(model), self._assessment.settings, **goal)
+        data, settings = self._assessment.data, self._assessment.settings
+        return threshold_of(data, self._model(model), settings, self._gate.accepting(accept), **goal)
 
     def _own_sections(self) -> Document:
         return {}
@@ -326,4 +347,5 @@ class Comparison(Mapping[str, Difference]):
 
 
 def _table(records: list[Document]) -> pl.DataFrame:
+    check_not_forked()
     return pl.DataFrame(records, infer_schema_length=None).cast({pl.Null: pl.String})

@@ -7,14 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from truescore.analysis.requirements import Rule, parse_rules
+from truescore.analysis.requirements import Rule, parse_rules, subjects_of
 from truescore.api.evaluation import metrics_for
+from truescore.api.gate import Accept, accepted_codes
+from truescore.api.named_columns import check_not_needed, described_columns, look_up_by, take_out
+from truescore.checks.finding import Finding
+from truescore.checks.fits import future_in_training
 from truescore.checks.table import Screening, screen
-from truescore.data.arrays import Coded, check_indexes, frame_columns, is_pandas
+from truescore.data.arrays import Coded, check_distinct, check_indexes
+from truescore.data.features import text_formats
+from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, LONE_MODEL, Output, Predictions
 from truescore.data.slicing import named_columns, slice_columns
-from truescore.errors import InputError, plural, quote, unknown
-from truescore.fitting.models import built_in, check_estimator, seeded, weight_argument
+from truescore.errors import InputError, listing, plural, quote
+from truescore.fitting.models import built_in
+from truescore.fitting.problem import row_count
+from truescore.fitting.readying import check_estimator
+from truescore.fitting.routing import weight_keyword
 from truescore.fitting.runner import Runner
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Split
@@ -33,12 +42,26 @@ class Preparation:
     screening: Screening
     by: dict[str, Coded]
     rules: list[Rule]
+    accepted: frozenset[str]
     all_built_in: bool
-    notes: list[str]
+    reading_notes: list[str]
 
     @property
     def dataset(self) -> Dataset:
         return self.screening.dataset
+
+    def findings(self, splits: list[Split]) -> list[Finding]:
+        """About the table and how it is split."""
+        return [*self.screening.findings(splits, self.all_built_in), *future_in_training(self.given.time, splits)]
+
+    def notes(self, splits: list[Split]) -> list[str]:
+        notes = list(self.reading_notes)
+        if self.dataset.classes and all(len(split.test) == 1 for split in splits):
+            notes.append(
+                "Under leave-one-out, each training part is short of its test row's class. That can lower a score, or "
+                "with balanced class weights give the label away. Stratified folds do neither."
+            )
+        return notes
 
     def expected_predictions(self) -> Predictions:
         """What the models look able to give, so that a wrong metric or rule is refused before any fit."""
@@ -72,39 +95,55 @@ def prepare(
     pos_label: Any,
     by: Any,
     require: Any,
+    accept: Accept,
+    fit_params: Mapping[str, Any] | None,
     seed: int,
     **columns: Any,
 ) -> Preparation:
     """`columns` are groups, time and sample_weight: values, or the name of a column of X."""
-    given, rules = _named(models), parse_rules(require)
-    X, columns = _take_out(X, {"y": y, **columns})
+    check_not_forked()
+    given, rules, accepted = _named(models), parse_rules(require), accepted_codes(accept)
+    subjects_of(rules, list(given))
+    own = {name: model for name, model in given.items() if not isinstance(model, str)}
+    by = look_up_by(X, by, row_count(X))
+    X, columns = take_out(X, {"y": y, **columns})
     y = columns.pop("y")
+    check_not_needed(own, X, columns)
     check_indexes({"X": X, "y": y} | {f"by[{name!r}]": column for name, column in named_columns(by).items()})
-    dataset = make_dataset(
-        [model for model in given.values() if not isinstance(model, str)], X, y, task, pos_label, **columns
-    )
+    dataset = make_dataset(list(own.values()), X, y, task, pos_label, fit_params, **columns)
     if dataset.time is None and getattr(as_scheme(cv), "kind", None) == "time":
         dataset = replace(
             dataset, time=Coded(np.arange(len(dataset.truth), dtype=np.int32), np.arange(len(dataset.truth)))
         )
-    described = [name for column in columns.values() if isinstance(name := getattr(column, "name", None), str)]
+    described = described_columns(dataset.X, columns)
     screening = screen(dataset, cv, described, seed)
     ignored = [*described, *screening.identifiers, *screening.adopted]
+    formats = text_formats(dataset.X, ignored) if len(own) < len(given) else {}
     built = {
-        name: seeded(built_in(m, bool(dataset.classes), ignored) if isinstance(m, str) else m, seed)
-        for name, m in given.items()
+        name: own[name] if name in own else built_in(model, bool(dataset.classes), ignored, formats)
+        for name, model in given.items()
     }
-    notes = [
+    notes = []
+    if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
+        notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
+    sliced = slice_columns(by, len(dataset.truth))
+    return Preparation(built, dataset, screening, sliced, rules, accepted, not own, notes)
+
+
+def weight_notes(dataset: Dataset, models: Mapping[str, Iterable[Any]]) -> list[str]:
+    """`models` holds the variants that each name stands for."""
+    if dataset.weights is None:
+        return []
+    return [
         f"{quote(name)} cannot be fitted with weights, so they apply only to its scores."
-        for name, model in built.items()
-        if dataset.weights is not None and weight_argument(model) is None
+        for name, variants in models.items()
+        if any(weight_keyword(variant) is None for variant in variants)
     ]
-    all_built_in = all(isinstance(model, str) for model in given.values())
-    return Preparation(built, dataset, screening, slice_columns(by, len(dataset.truth)), rules, all_built_in, notes)
 
 
 def _named(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
+        check_distinct(models, "models")
         named = {str(name): model for name, model in models.items()}
     elif isinstance(models, list | tuple):
         named = {model if isinstance(model, str) else type(model).__name__: model for model in models}
@@ -118,17 +157,6 @@ def _named(models: Any) -> dict[str, Any]:
         if not isinstance(model, str):
             check_estimator(model, f"Model {quote(name)}")
     return named
-
-
-def _take_out(X: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    names = [value for value in arguments.values() if isinstance(value, str)]
-    if not names:
-        return X, arguments
-    columns = frame_columns(X) or {}
-    if absent := [name for name in names if name not in columns]:
-        raise unknown("column of `X` named", absent[0], columns)
-    rest = X.drop(columns=names) if is_pandas(X) else X.drop(names)
-    return rest, {role: columns[value] if isinstance(value, str) else value for role, value in arguments.items()}
 
 
 def warn_once(runners: Iterable[Runner]) -> list[Document]:

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
+from pickle import PicklingError
 from typing import Any
 
 import cloudpickle
@@ -12,12 +13,15 @@ import numpy as np
 import polars as pl
 
 from truescore.analysis.assessment import NESTED, Assessment
+from truescore.analysis.requirements import RuleResult
 from truescore.api import document as sections
 from truescore.api.cross_validation import Study
-from truescore.api.preparation import Preparation, prepare, split_diagram, warn_once
+from truescore.api.gate import Accept
+from truescore.api.preparation import Preparation, prepare, split_diagram, warn_once, weight_notes
 from truescore.api.result import Result
 from truescore.checks.fits import failed_fits, grid_findings
 from truescore.data.atomic import saving
+from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, LONE_MODEL
 from truescore.errors import InputError, check_choice, plural
 from truescore.fitting.models import BUILT_IN, default_grid
@@ -33,6 +37,7 @@ from truescore.selection.scoreboard import RULES
 from truescore.selection.search import SearchRun
 
 _MOST_LISTED_FOLDS = 25
+_UNCHOSEN = "predictions that played no part in the choice. Leave out `nested=False`."
 
 
 def search(
@@ -50,10 +55,12 @@ def search(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
     task: str | None = None,
     pos_label: Any = None,
     by: Any = None,
     require: str | Iterable[str] | None = None,
+    accept: Accept = None,
     confidence: float = 0.95,
     n_jobs: int | str | None = None,
     cache: str | os.PathLike[str] | bool | None = None,
@@ -73,12 +80,8 @@ def search(
 
     The other arguments are those of `cross_validate`.
     """
-    settings = Settings(confidence, seed=random_state, inflation=NESTED if test_size is None else 1.0)
+    settings = Settings(confidence, seed=random_state, inflation=NESTED)
     check_choice("`rule`", rule, RULES)
-    if (nested is False and test_size is None) and (by is not None or require):
-        raise InputError(
-            "`by` and `require` need predictions that played no part in the choice. Leave out `nested=False`."
-        )
     ready = prepare(
         {LONE_MODEL: model},
         X,
@@ -88,6 +91,8 @@ def search(
         pos_label=pos_label,
         by=by,
         require=require,
+        accept=accept,
+        fit_params=fit_params,
         seed=random_state,
         groups=groups,
         time=time,
@@ -101,6 +106,10 @@ def search(
         param_grid = default_grid(model, bool(ready.dataset.classes))
     named = named_metrics(scoring)
     design = design_search(ready.dataset, cv, nested, test_size, random_state)
+    if design.method == HELD_OUT:
+        settings = replace(settings, inflation=1.0)
+    if not design.outer and (ready.by or ready.rules):
+        raise InputError(f"`by` and `require` need {_UNCHOSEN}")
     grid = make_grid(ready.models[LONE_MODEL], param_grid, n_iter, random_state, len(design.inner) + len(design.tuning))
     # A step that the grid swaps in may give scores where the placeholder gives none.
     ready = replace(ready, models={LONE_MODEL: grid.candidates[0].build()})
@@ -118,7 +127,7 @@ def _interrupted(run: SearchRun) -> str:
     if best is not None:
         score = f"{run.metric.title} {best[1]:.4g} over {plural(best[2], 'split')}, which is optimistic"
         said += f" Best so far: {settings_text(run.grid.settings[best[0]])} ({score})."
-    return said + (" Run it again to resume." if runner.cache and not runner.notes else "")
+    return said + (" Run it again to resume." if runner.can_resume else "")
 
 
 class Search(Result):
@@ -129,7 +138,6 @@ class Search(Result):
         best_estimator: The model with those settings, fitted on all rows.
         expected: The estimate of its score on new data.
         tuning_score: The winner's own cross-validated score. It made the choice, so it is optimistic.
-        evaluation: The outer folds' or the test part's predictions as a Study, with every metric. None if not nested.
         importances: The model's coefficients or importances, where it has them.
         fits: How many were `.run` and `.reused`, counting one per candidate and training set, and the final refit.
     """
@@ -146,28 +154,42 @@ class Search(Result):
             *failed_fits("the search", failures, run.failed_fits, self.fits.run + self.fits.reused, effect),
             *grid_findings(run.grid, run.board, run.metric.title),
         ]
-        self.evaluation: Study | None = None
+        self._study: Study | None = None
         if design.outer:
             named = named or [run.metric, *choose_metrics(outer.predictions(outer.comparable()))]
-            self.evaluation = Study(
+            self._study = Study(
                 ready, outer, Splits(design.outer, design.description), named, settings, findings=findings
             )
-            self.findings, self.notes = self.evaluation.findings, self.evaluation.notes
-            self._assessment = self.evaluation._assessment
-            self.expected = replace(self.evaluation[run.metric], method=design.method)
+            self.findings, self.notes = self._study.findings, self._study.notes
+            self._assessment = self._study._assessment
+            self.expected = replace(self._study[run.metric], method=design.method)
         else:
-            self.findings, self.notes = (
-                findings + ready.screening.findings(design.tuning, ready.all_built_in),
-                list(ready.notes),
-            )
+            self.findings, self.notes = findings + ready.findings(design.tuning), ready.notes(design.tuning)
             self.expected = self._corrected()
         self.best_estimator = run.refit(self._winner)
         self.importances = importances(self.best_estimator, dataset)
         self.notes += (
-            run.runner.notes
+            weight_notes(dataset, {LONE_MODEL: run.grid.variants()})
+            + run.runner.notes
             + ["The tuning scores are pooled over folds, which are too small to score."] * run.board.pooled
         )
         self.warnings = warn_once([run.runner])
+
+    @property
+    def evaluation(self) -> Study:
+        """The outer folds' or the test part's predictions, with every metric. A search with neither has none."""
+        if self._study is None:
+            raise InputError(f"An evaluation, a rule or a threshold needs {_UNCHOSEN}")
+        return self._study
+
+    def check(self, *rules: str, accept: Accept = None) -> list[RuleResult]:
+        """As for its `evaluation`."""
+        return self.evaluation.check(*rules, accept=accept)
+
+    def require(self, *rules: str, accept: Accept = None) -> None:
+        """As for its `evaluation`."""
+        __tracebackhide__ = True
+        self.evaluation.require(*rules, accept=accept)
 
     def _corrected(self) -> Estimate:
         run, tests = self._run, {fold: split.test for fold, split in enumerate(self._run.design.tuning)}
@@ -183,8 +205,8 @@ class Search(Result):
         return Estimate(value, low, high, run.design.method, own.reason)
 
     def __getitem__(self, key: Any) -> Estimate:
-        if self.evaluation is not None:
-            return self.evaluation[key]
+        if self._study is not None:
+            return self._study[key]
         if named_metrics(key) != [self._run.metric]:
             raise InputError(f"A search that is not nested estimates only {self.metric}. For other metrics, nest it.")
         return self.expected
@@ -218,13 +240,14 @@ class Search(Result):
     @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row per candidate, in the grid's order: its settings and its tuning scores."""
+        check_not_forked()
         scores = pl.DataFrame(
             [{k: v for k, v in row.items() if k != "params"} for row in self._candidates], infer_schema_length=None
         )
         return _with_settings(self._run.grid.settings, scores.cast({pl.Null: pl.String}))
 
     def _outer_folds(self) -> list[Document]:
-        study = self.evaluation
+        study = self._study
         if study is None or self._run.design.method == HELD_OUT:
             return []
         scores = study.folds[self.metric]
@@ -243,13 +266,18 @@ class Search(Result):
     def save_model(self, path: str | os.PathLike[str]) -> None:
         """Write `best_estimator`, for `pickle.load` or `joblib.load`."""
         with saving(path) as file:
-            cloudpickle.dump(self.best_estimator, file)
+            try:
+                cloudpickle.dump(self.best_estimator, file)
+            except (PicklingError, TypeError) as error:
+                raise InputError(
+                    f"The model cannot be saved: {error}. Remove that part from it after its fit."
+                ) from None
 
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
-        return self.evaluation.row_records(rows, model) if self.evaluation else super().row_records(rows, model)
+        return self._study.row_records(rows, model) if self._study else super().row_records(rows, model)
 
     def with_ids(self, document: Document) -> Document:
-        return self.evaluation.with_ids(document) if self.evaluation else document
+        return self._study.with_ids(document) if self._study else document
 
     def _unnested(self) -> Document:
         assessment, run = self._assessment, self._run
@@ -281,10 +309,10 @@ class Search(Result):
         return sections.finished(document | {"kind": "search", "search": section})
 
     def summary(self) -> Document:
-        return self._with_search(self.evaluation.summary() if self.evaluation else self._unnested())
+        return self._with_search(self._study.summary() if self._study else self._unnested())
 
     def to_dict(self) -> Document:
-        document = self.evaluation.to_dict() if self.evaluation else self._unnested()
+        document = self._study.to_dict() if self._study else self._unnested()
         return self._with_search(document | {"provenance": sections.provenance(self._assessment, "search")})
 
 

@@ -10,8 +10,9 @@ import polars as pl
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.certify import Certificate, certify, goal_of
 from truescore.analysis.optimise import best_threshold, cost_metric, cross_fitted, threshold_table
-from truescore.analysis.requirements import parse_rules
+from truescore.analysis.requirements import parse_rules, subjects_of
 from truescore.api.evaluation import Evaluation
+from truescore.api.gate import Gate
 from truescore.data.assemble import assemble
 from truescore.data.predictions import Predictions
 from truescore.data.scores import labels_at
@@ -68,13 +69,15 @@ def choose_threshold(
     ).detached()
     if len(data.models) > 1:
         raise InputError("A threshold belongs to one model. Give one column of scores.")
-    return threshold_of(data, next(iter(data.models)), settings, require=require, maximize=maximize, costs=costs)
+    (model,) = data.models
+    return threshold_of(data, model, settings, Gate(), require=require, maximize=maximize, costs=costs)
 
 
 def threshold_of(
     data: Predictions,
     model: str,
     settings: Settings,
+    gate: Gate,
     *,
     require: str | None = None,
     maximize: str | Metric | None = None,
@@ -97,6 +100,9 @@ def threshold_of(
         if len(rules) != 1:
             raise InputError("`require` takes one rule for a threshold. The result shows the other metrics there.")
         main, goal, chosen = find_metric(goal_of(rules[0])[0]), rules[0].text, certify(scored, rules[0], settings)
+        subjects_of(rules, [model])
+        if gate.obstacle:
+            chosen = Certificate(None, chosen.uncertified, gate.obstacle)
     else:
         main = cost_metric(costs, data) if costs is not None else find_metric(maximize or "")
         if main.needs is not Confusion:
@@ -109,7 +115,7 @@ def threshold_of(
     cut = chosen.uncertified if chosen.value is None else chosen.value
     output = replace(scored.output, threshold=cut, labels=labels_at(scored.read("scores"), cut, data.positive or 0))
     at_cut = Assessment(replace(data, models={model: output}), named_metrics([main, *_AT_THRESHOLD]), settings)
-    return Threshold(at_cut, goal, chosen, expected)
+    return Threshold(at_cut, goal, chosen, expected, gate)
 
 
 class Threshold(Evaluation):
@@ -125,8 +131,10 @@ class Threshold(Evaluation):
 
     _kind = "threshold"
 
-    def __init__(self, assessment: Assessment, goal: str, chosen: Certificate, expected: Estimate | None) -> None:
-        super().__init__(assessment)
+    def __init__(
+        self, assessment: Assessment, goal: str, chosen: Certificate, expected: Estimate | None, gate: Gate
+    ) -> None:
+        super().__init__(assessment, gate=replace(gate, unscored={}))
         self.value, self.uncertified, self.reason = chosen.value, chosen.uncertified, chosen.reason
         self.goal, self.rows_needed, self.expected = goal, chosen.rows_needed, expected
         self.certified = expected is None and chosen.value is not None

@@ -9,9 +9,11 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.checks.finding import Finding
 from truescore.checks.predictions import who
+from truescore.data.arrays import Coded
 from truescore.data.predictions import BASELINE
 from truescore.errors import FIRST_ERROR, plural, quote
 from truescore.fitting.outcome import Failure
+from truescore.fitting.splits import Split, trains_on_the_future
 from truescore.selection.grids import Grid
 from truescore.selection.scoreboard import Scoreboard
 
@@ -40,6 +42,17 @@ def failed_fits(subject: str, failures: Sequence[Failure], count: int, total: in
             f"{count:,} of {plural(total, 'fit')} of {subject} failed. {effect} Mend the cause, "
             "or leave out what triggers it. "
             f"{FIRST_ERROR} {failures[0].summary}",
+        )
+
+
+def future_in_training(time: Coded | None, splits: Sequence[Split]) -> Iterator[Finding]:
+    count = sum(trains_on_the_future(split, time.codes) for split in splits) if time else 0
+    if count:
+        yield Finding(
+            "future-in-training",
+            f"In {count:,} of {plural(len(splits), 'split')}, models train on rows that are later by `time` than rows "
+            "that they are tested on. No model in use can learn from the future, so the score may flatter. "
+            "Leave `cv` out to split forward in time.",
         )
 
 

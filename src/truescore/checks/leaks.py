@@ -1,111 +1,208 @@
 """Columns that give the target away."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from truescore.checks.columns import MOST_COLUMNS, SAMPLE, Columns, level_codes, shares_below
-from truescore.data.arrays import Codes, Floats, Rows, Vector, take
-from truescore.engine.ranks import sort_scores
+from truescore.checks import names
+from truescore.checks.columns import Columns, as_numbers, level_codes
+from truescore.checks.lags import is_lag
+from truescore.checks.series import is_calendar, names_series
+from truescore.checks.skill import (
+    balanced_sample,
+    close_guess,
+    error,
+    fitted,
+    forest_predictions,
+    guess,
+    level_means,
+    likeliest,
+    skill,
+    target_table,
+)
+from truescore.data.arrays import Coded, Floats, Rows, Vector, missing, take
 from truescore.selection.dataset import Dataset
 
+_FEWEST_ROWS = 50
+# A suspect reaches this skill alone, and the other columns together stay this far behind.
 _LEAK, _LEAK_MARGIN = 0.97, 0.125
+# Honest measurements seldom leave less of the variance of a numeric target's ranks than this.
+_TOO_CLOSE = 0.02
+# In the target's own units and as close as this, a column is a copy with noise, however good the others are.
+_NEAR_COPY = 0.005
+# Where another column explains this share of what a suspect leaves, both are causes of the target.
+_COMPLEMENTS = 0.2
+# Along an honest measurement classes mingle where they meet: at ROC AUC 0.995, a tenth as often as by chance.
+_MINGLED = 0.1
+# A class has a value of its own, such as no spending or no date, if this share of it sits there.
+_ONE_VALUE = 0.9
+# With fewer distinct targets, an honest column may be in exactly their order.
+_FEWEST_ORDERED = 10
+# Beside a lag or a series' name, a leak is what removes at least this share of their error.
+_ADDS = 0.5
+# Each suspect costs a look at the table's order. A table with more is one of near-copies, and the best speak for it.
+_MOST_SUSPECTS = 30
 
 
 @dataclass(frozen=True)
 class Leak:
+    """A copy is the target in another form. It leaks whatever the others' skill, which is then not measured."""
+
     columns: list[str]
-    alone: float
-    without: float
+    alone: float = 1.0
+    without: float = np.nan
+    is_copy: bool = False
 
 
-def leaky_columns(columns: Columns, dataset: Dataset) -> Leak | None:
-    """Columns that alone all but give the target away, where all the others together come nowhere near."""
-    rows = _balanced_sample(dataset)
-    truth = dataset.truth[rows]
-    if len(columns) < 2 or len(rows) < 50 or (dataset.classes and len(np.unique(truth)) < 2):
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    columns: Columns
+    rows: Rows
+    truth: Floats
+    target: Floats
+    has_classes: bool
+
+
+def leaky_columns(columns: Columns, dataset: Dataset, entity: tuple[str, Coded] | None = None) -> Leak | None:
+    """Columns that alone all but give the target away, for no honest reason that the table shows."""
+    rows = balanced_sample(dataset)
+    if len(columns) < 2 or len(rows) < _FEWEST_ROWS or len(np.unique(dataset.truth[rows])) < 2:
         return None
-    # For classes, a column per class; for numbers, the rank.
-    target = (truth[:, None] == np.unique(truth)).astype(float) if dataset.classes else shares_below(truth)[:, None]
-    sample = dict(_likeliest({name: take(column, rows) for name, column in columns.items()}, target))
-    guesses = {name: _left_out_means(_bins(column), target) for name, column in sample.items()}
-    alone = {name: _skill(target, guess) for name, guess in guesses.items()}
-    suspects = [name for name, skill in alone.items() if skill >= _LEAK]
-    others = [name for name in guesses if name not in suspects]
-    bar = max((alone[name] for name in suspects), default=0) - _LEAK_MARGIN
-    # The best other column, or their plain average, often settles it without a forest.
-    if (
-        not suspects
-        or not others
-        or max(_skill(target, np.mean([guesses[name] for name in others], axis=0)), *(alone[name] for name in others))
-        > bar
-    ):
+    target = target_table(dataset, rows)
+    sampled = dict(likeliest({name: take(column, rows) for name, column in columns.items()}, target))
+    sample = _Sample(sampled, rows, dataset.truth[rows], target, bool(dataset.classes))
+    guesses = {name: guess(column, target) for name, column in sampled.items()}
+    alone = {name: skill(target, predicted) for name, predicted in guesses.items()}
+    strong = sorted((name for name in alone if alone[name] >= _LEAK), key=lambda name: -alone[name])
+    others = {name: predicted for name, predicted in guesses.items() if name not in strong}
+    exact = [name for name in strong if _is_exact(sampled[name], sample)]
+    near = [name for name in strong if _is_near_copy(sampled[name], sample)]
+    if not exact and not near and (not strong or _comes_close(others, target, alone[strong[0]])):
         return None
-    without = _skill(
-        target, _forest_predictions(np.column_stack([level_codes(sample[name]) for name in others]), target)
-    )
-    return Leak(suspects, bar + _LEAK_MARGIN, without) if without <= bar else None
+
+    judged = list(dict.fromkeys([*exact, *near, *strong]))[:_MOST_SUSPECTS]
+    honest = [name for name in judged if _is_known_beforehand(name, sample, columns, dataset, entity)]
+    unexplained = [name for name in sampled if name in judged and name not in honest]
+    suspects = _adding(unexplained, honest, sample, dataset)
+    if copies := [name for name in unexplained if name in exact or (name in near and name in suspects)]:
+        return Leak(copies, is_copy=True)
+    if not any(_looks_like_outcome(name, sample, list(others)) for name in suspects):
+        return None
+    best = max(alone[name] for name in suspects)
+    if _comes_close(others, target, best):
+        return None
+    table = np.column_stack([level_codes(sampled[name]) for name in others])
+    without = skill(target, forest_predictions(table, target))
+    return Leak(suspects, best, without) if without <= best - _LEAK_MARGIN else None
 
 
-def _balanced_sample(dataset: Dataset) -> Rows:
-    rng = np.random.default_rng(0)
-    if not dataset.classes:
-        return rng.choice(len(dataset.truth), min(len(dataset.truth), SAMPLE), replace=False)
-    sizes = np.bincount(dataset.truth)
-    largest = [label for label in np.argsort(-sizes)[:10] if sizes[label] >= 10]
-    picks = [rng.permutation(np.flatnonzero(dataset.truth == label))[: SAMPLE // len(largest)] for label in largest]
-    return np.concatenate([np.empty(0, int), *picks])
+def _comes_close(others: dict[str, Floats], target: Floats, best: float) -> bool:
+    """The best other column, or their plain average, often settles it without a forest."""
+    if not others:
+        return True
+    guesses = [*others.values(), np.mean(list(others.values()), axis=0)]
+    return any(skill(target, predicted) > best - _LEAK_MARGIN for predicted in guesses)
 
 
-def _likeliest(sample: Columns, target: Floats) -> Iterator[tuple[str, Vector]]:
-    """Of a wide table's complete number columns, only those most correlated with the target are worth a look."""
-    plain = [
-        name for name, c in sample.items() if isinstance(c, np.ndarray) and c.dtype.kind == "f" and np.isfinite(c).all()
+def _is_exact(column: Vector, sample: _Sample) -> bool:
+    """Whether a column has one value for each of the target's, and for numbers in the same or the opposite order."""
+    known = np.ones(len(column), bool) if sample.has_classes else ~missing(column)
+    codes, truth = level_codes(column)[known], level_codes(sample.truth[known])
+    if sample.has_classes:
+        pairs = len(np.unique(codes.astype(np.int64) * (truth.max() + 1) + truth))
+        return pairs == len(np.unique(codes)) == len(np.unique(truth))
+    if isinstance(column, pl.Series) or truth.max() < _FEWEST_ORDERED:
+        return False
+    return bool((codes == truth).all() or (codes == truth.max() + 1 - truth).all())
+
+
+def _is_near_copy(column: Vector, sample: _Sample) -> bool:
+    if sample.has_classes or not _in_targets_units(column, sample):
+        return False
+    return error(sample.target, close_guess(column, sample.target)) <= _NEAR_COPY
+
+
+def _is_known_beforehand(
+    name: str, sample: _Sample, columns: Columns, dataset: Dataset, entity: tuple[str, Coded] | None
+) -> bool:
+    column = sample.columns[name]
+    if entity and name == entity[0]:
+        return True
+    if not sample.has_classes and is_calendar(name, column) and not _in_targets_units(column, sample):
+        return True
+    return names_series(name, column, sample.truth, sample.has_classes) or is_lag(name, columns, dataset)
+
+
+def _adding(suspects: list[str], honest: list[str], sample: _Sample, dataset: Dataset) -> list[str]:
+    """The suspects that do not merely stand in for an honest column, as a store's floor area does for its name."""
+    if sample.has_classes:
+        # A series that fixes its class leaves no error to remove, whatever else leaks.
+        return suspects
+    target = sample.target
+    known = [close_guess(sample.columns[name], target) for name in honest]
+    if dataset.groups is not None:
+        groups = dataset.groups.codes[sample.rows]
+        means = level_means(groups, target)
+        # The means of very small groups are their rows' own targets.
+        if len(groups) >= 2 * len(np.unique(groups)) and _LEAK <= skill(target, means) < 1 - 1e-9:
+            known.append(means)
+    if not known:
+        return suspects
+    left = error(target, fitted(known, target))
+    return [
+        name
+        for name in suspects
+        if error(target, fitted([*known, close_guess(sample.columns[name], target)], target)) < (1 - _ADDS) * left
+        or names.like_outcome(name)
     ]
-    skipped = set()
-    if len(plain) > MOST_COLUMNS / 4:
-        table = np.array([sample[name] for name in plain], float)
-        strength = np.abs(table @ (target - target.mean(axis=0))).max(axis=1) / (table.std(axis=1) + 1e-300)
-        skipped = {plain[at] for at in np.argsort(-strength)[MOST_COLUMNS // 4 :]}
-    return ((name, column) for name, column in sample.items() if name not in skipped)
 
 
-def _bins(column: Vector) -> Codes:
-    """The leaves that a tree on this one column could have. Missing values get their own."""
+def _looks_like_outcome(name: str, sample: _Sample, others: list[str]) -> bool:
+    """Whether a strong column is more than a good measurement, which would leave errors of the ordinary kind."""
+    column, target = sample.columns[name], sample.target
+    if isinstance(column, pl.Series) or names.like_outcome(name) or names.like_band(name):
+        return True
+    if _in_targets_units(column, sample):
+        return True
+    if sample.has_classes:
+        return _marks_a_class(column, sample) or _separates(column, sample)
+    predicted = close_guess(column, target)
+    if _is_coarser_target(column, sample):
+        return True
+    if error(target, predicted) > _TOO_CLOSE:
+        return False
+    left = target - predicted
+    return not any(error(left, guess(sample.columns[other], left)) < 1 - _COMPLEMENTS for other in others)
+
+
+def _in_targets_units(column: Vector, sample: _Sample) -> bool:
+    """Whether a column is the target plus noise: it neither shifts nor stretches it, to a tenth of its spread."""
+    values = as_numbers(column)
+    if values is None or np.isfinite(values).mean() < 0.5:
+        return False
+    known = np.isfinite(values)
+    truth, gaps = sample.truth[known].astype(float), values[known] - sample.truth[known]
+    systematic = fitted([truth[:, None]], gaps[:, None])
+    return bool(np.abs(systematic).mean() <= 0.1 * truth.std())
+
+
+def _is_coarser_target(column: Vector, sample: _Sample) -> bool:
+    """Whether a column never turns back as the target rises, as a rounded, capped or banded target does not."""
+    known = ~missing(column)
+    steps = np.diff(level_codes(column)[known][np.argsort(sample.truth[known])])
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _marks_a_class(column: Vector, sample: _Sample) -> bool:
     codes = level_codes(column)
-    count = min(max(len(codes) // 10, 4), 50)
-    if isinstance(column, pl.Series) or codes.max() <= count:
-        return codes
-    return np.where(codes > 0, (shares_below(codes) * count).astype(np.int32) + 1, 0).astype(np.int32)
+    by_class = (codes[sample.truth == label] for label in np.unique(sample.truth))
+    return any(np.bincount(own).max() >= _ONE_VALUE * len(own) for own in by_class)
 
 
-def _left_out_means(bins: Codes, target: Floats) -> Floats:
-    """Each row's prediction from the rows of its bin that lie in the other four fifths of the sample."""
-    fold, size = np.arange(len(bins)) % 5, int(bins.max()) + 1
-
-    def others(values: Floats) -> Floats:
-        sums = np.bincount(bins * 5 + fold, values, size * 5).reshape(size, 5)
-        return np.asarray((sums.sum(axis=1, keepdims=True) - sums)[bins, fold])
-
-    counts = others(np.ones(len(bins)))
-    return np.column_stack([(others(column) + 0.01 * column.mean()) / (counts + 0.01) for column in target.T])
-
-
-def _forest_predictions(table: NDArray[Any], target: Floats) -> Floats:
-    from sklearn.ensemble import RandomForestRegressor
-
-    forest = RandomForestRegressor(40, min_samples_leaf=3, max_features=0.5, oob_score=True, random_state=0)
-    return np.asarray(forest.fit(table, target.squeeze()).oob_prediction_).reshape(target.shape)
-
-
-def _skill(target: Floats, predicted: Floats) -> float:
-    """From 0.5 for chance to 1: the mean ROC AUC of the classes, or R² of the ranks on the same scale."""
-    if target.shape[1] == 1:
-        return float(1 - np.mean((target - predicted) ** 2) / target.var() / 2) if target.var() else 0.5
-    classes = range(target.shape[1]) if target.shape[1] > 2 else [1]
-    sums = [sort_scores(target[:, at] > 0, np.ascontiguousarray(predicted[:, at])).sums() for at in classes]
-    return float(np.mean([1 - misordered / (positives * negatives) for positives, negatives, misordered, _ in sums]))
+def _separates(column: Vector, sample: _Sample) -> bool:
+    # Equal values go in random order, since the sample is sorted by class.
+    order = np.argsort(level_codes(column) + np.random.default_rng(0).random(len(column)))
+    shares = sample.target.mean(axis=0)
+    changes = np.count_nonzero(np.diff(sample.truth[order])) - (len(shares) - 1)
+    return bool(changes <= _MINGLED * len(order) * (1 - shares @ shares))

@@ -7,6 +7,7 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.slices import Slice
 from truescore.checks.finding import Finding
+from truescore.checks.risks import misstated_risk
 from truescore.data.arrays import Floats
 from truescore.data.predictions import BASELINE
 from truescore.engine.confusion import Confusion
@@ -19,6 +20,10 @@ from truescore.metrics.regression import RELATIVE, SQUARED, mape
 
 _IMBALANCE = 6
 _CALIBRATION_TOLERANCE = 0.02
+_RECALIBRATE = (
+    "They may rank well, but cannot be read as chances. "
+    "Recalibrate them, for example with scikit-learn's CalibratedClassifierCV."
+)
 # For squared errors this is the kurtosis: 3 for normal errors and 6 for Laplace ones.
 _HEAVY = 10
 
@@ -143,14 +148,16 @@ def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Findin
 def overconfident(assessment: Assessment, model: str) -> Iterator[Finding]:
     """For models fitted here. Regularised ones are timid by design, which matters only if probabilities are the aim."""
     stated, data = assessment.data.models[model].probabilities, assessment.data
-    if stated is not None:
-        sure = stated.max(axis=1) if stated.ndim == 2 else np.maximum(stated, 1 - stated)
-        right = probability_of_truth(assessment.scored(model)) >= sure - 1e-12
-        if (
-            np.average(sure - right, weights=data.weights) > _CALIBRATION_TOLERANCE
-            or assessment.main.needs.reads == "probabilities"
-        ):
-            yield from miscalibrated(assessment, model)
+    if stated is None:
+        return
+    sure = stated.max(axis=1) if stated.ndim == 2 else np.maximum(stated, 1 - stated)
+    right = probability_of_truth(assessment.scored(model)) >= sure - 1e-12
+    too_sure = np.average(sure - right, weights=data.weights) > _CALIBRATION_TOLERANCE
+    if too_sure or assessment.main.needs.reads == "probabilities":
+        yield from miscalibrated(assessment, model)
+    elif data.task == "binary":
+        # Timidity leaves the total of two classes' risks right. Class weights and resampling do not.
+        yield from _rare_risks_off(assessment, model)
 
 
 def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
@@ -162,9 +169,22 @@ def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
             yield Finding(
                 "miscalibrated",
                 f"{who(assessment, model)} states probabilities that are off by {found.value:.2f} on average, "
-                f"and by at least {found.low:.2f}. They may rank well, but cannot be read as chances. "
-                "Recalibrate them, for example with scikit-learn's CalibratedClassifierCV.",
+                f"and by at least {found.low:.2f}. {_RECALIBRATE}",
             )
+            return
+    yield from _rare_risks_off(assessment, model)
+
+
+def _rare_risks_off(assessment: Assessment, model: str) -> Iterator[Finding]:
+    data, stated = assessment.data, assessment.data.models[model].probabilities
+    if stated is None or not assessment.settings.intervals:
+        return
+    if risk := misstated_risk(data, stated, assessment.settings.inflation):
+        yield Finding(
+            "miscalibrated",
+            f"{who(assessment, model)} states probabilities of {quote(data.classes[risk.label])} that average "
+            f"{100 * risk.stated:.3g}%, but that class is {100 * risk.observed:.3g}% of the rows. {_RECALIBRATE}",
+        )
 
 
 def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from truescore.checks import dependence
+from truescore.checks import dependence, names
 from truescore.checks.columns import Columns
+from truescore.checks.entities import lasts_throughout, repeated_entity
 from truescore.checks.finding import Finding
+from truescore.checks.identifiers import identifier_columns
 from truescore.checks.leaks import leaky_columns
-from truescore.data.arrays import Coded, frame_columns
+from truescore.data.arrays import Coded
 from truescore.data.features import readable_columns
 from truescore.errors import InputError, listing, plural, quote
 from truescore.fitting.schemes import as_scheme
@@ -45,6 +47,8 @@ class Screening:
         ]
 
     def _remedy(self, name: str, how: str, argument: str) -> str:
+        if name not in self.adopted and self.adopted:
+            return f"To split {how} as well, give the column as `{argument}`."
         if name not in self.adopted:
             return f"The splits were kept as chosen: to split {how}, give the column as `{argument}`."
         otherwise = "stratified" if self.dataset.classes else "shuffled"
@@ -78,19 +82,20 @@ class Screening:
                 )
 
     def _leaky_column(self, features: Columns) -> Iterator[Finding]:
-        if leak := leaky_columns(features, self.dataset):
-            several = len(leak.columns) > 1
+        if leak := leaky_columns(features, self.dataset, self.entity):
             measure, alone, without = "ROC AUC", leak.alone, leak.without
             if not self.dataset.classes:
                 measure, alone, without = "R² on ranks", 2 * alone - 1, 2 * without - 1
+            subject = f"Column {listing(leak.columns)} predicts"
+            if len(leak.columns) > 1:
+                subject = f"Columns {listing(leak.columns)} each predict"
+            seen = f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach {without:.2f}"
+            if leak.is_copy:
+                seen = "as only a copy or a transform of it would"
             yield Finding(
                 "leaky-column",
-                f"Column{'s' * several} {listing(leak.columns)} {'each predict' if several else 'predicts'} "
-                "the target almost "
-                f"perfectly alone ({measure} {alone:.2f}), "
-                f"while all other columns together reach {without:.2f}. A column "
-                "recorded after the outcome gives a score that new data will not: "
-                "drop any that is unknown when predicting.",
+                f"{subject} the target {seen}. A column recorded after the outcome gives a score that new data will "
+                "not: drop any that is unknown when predicting.",
             )
 
     def _duplicate_rows(self, features: Columns, splits: list[Split]) -> Iterator[Finding]:
@@ -109,7 +114,7 @@ class Screening:
         for name in self.identifiers:
             yield Finding(
                 "identifier-column",
-                f"Column {quote(name)} has a different value in nearly every row, like a name or an id. A model could "
+                f"Column {quote(name)} has a different value in most rows, like a name or an id. A model could "
                 f"only memorise it, or learn how the file was sorted. {remedy}",
             )
 
@@ -117,18 +122,22 @@ class Screening:
 def screen(dataset: Dataset, cv: Any, described: list[str], seed: int) -> Screening:
     """`described` names the columns that are groups, time or weights, and no features."""
     square = getattr(dataset.X, "shape", None) == (len(dataset.truth),) * 2
-    named = frame_columns(dataset.X) is not None
+    named = not isinstance(dataset.X, np.ndarray)
     # A square array is most likely a precomputed kernel, whose columns are no features.
     columns = (
         {} if square and not named else {k: v for k, v in readable_columns(dataset.X).items() if k not in described}
     )
-    entity = dependence.repeated_entity(columns, dataset) if dataset.groups is None else None
+    entity = repeated_entity(columns, dataset) if dataset.groups is None else None
     date = dependence.time_column(columns, dataset) if dataset.time is None else None
-    found = Screening(dataset, columns, dependence.identifier_columns(columns) if named else [], entity, date)
+    found = Screening(dataset, columns, identifier_columns(columns) if named else [], entity, date)
     scheme = as_scheme(cv)
+    time = date[1] if date else dataset.time
+    # Forward splits already test what a panel's series are modelled for: their own future.
+    if entity and time and not names.like_individual(entity[0]) and lasts_throughout(entity[1], time):
+        entity = None
     if scheme is None or scheme.kind is not None or not (entity or date):
         return found
-    safer = replace(dataset, groups=entity[1] if entity else dataset.groups, time=date[1] if date else dataset.time)
+    safer = replace(dataset, groups=entity[1] if entity else dataset.groups, time=time)
     try:
         scheme.make(safer.basis, seed)
     except InputError:

@@ -8,8 +8,10 @@ import typer
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.fitting import fitting, named_models, table_for
-from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.cli.destinations import check_destinations
+from truescore.cli.fitting import arguments_for, fitting, named_models, source_files
+from truescore.cli.flags import speaking_of
+from truescore.cli.output import Output, exit_status
 
 _MODEL_HELP = "linear, boosting, forest, tree, svm, knn, module:object or file.py:object. Default: linear and boosting."
 
@@ -28,6 +30,7 @@ def cv(
     task: o.Task = None,
     metric: o.Metrics = None,
     require: o.Require = None,
+    accept: o.Accept = None,
     train_scores: Annotated[bool, o.option("Also score the training rows.", "Scoring", None, "--train-scores")] = False,
     learning_curve: Annotated[
         bool, o.option("Also fit on growing shares of the rows.", "Scoring", None, "--learning-curve")
@@ -70,7 +73,7 @@ def cv(
     from truescore.data.files.writing import write_table
 
     output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
-    check_destinations([table], html, save_predictions, save_folds)
+    check_destinations([table, cache], html, save_predictions, save_folds)
     scheme = ts.Scheme(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}
@@ -79,14 +82,16 @@ def cv(
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model or ["linear", "boosting"])
+        check_destinations(source_files(), html, save_predictions, save_folds)
         study = ts.cross_validate(
             models,
-            **loaded.arguments | {"X": table_for(models, loaded.arguments["X"])},
+            **arguments_for(models, loaded),
             cv=scheme,
             task=task,
             pos_label=positive,
             metrics=metric,
             require=require,
+            accept=accept,
             train_scores=train_scores,
             learning_curve=learning_curve,
             confidence=confidence,

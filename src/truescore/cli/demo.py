@@ -2,7 +2,8 @@
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.output import Output, check_destinations
+from truescore.cli.destinations import check_destinations
+from truescore.cli.output import Output
 
 
 def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None, seed: o.Seed = 0) -> None:

@@ -8,7 +8,9 @@ import typer
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.cli.destinations import check_destinations
+from truescore.cli.flags import speaking_of
+from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ def evaluate(
     intervals: o.Intervals = "robust",
     confidence: o.Confidence = 0.95,
     require: o.Require = None,
+    accept: o.Accept = None,
     seed: o.Seed = 0,
     drop_missing: o.DropMissing = False,
     sheet: o.Sheet = None,
@@ -81,6 +84,7 @@ def evaluate(
             log_target=log_target,
             metrics=metric,
             require=require,
+            accept=accept,
             confidence=confidence,
             intervals=None if intervals == "none" else intervals,
             random_state=seed,

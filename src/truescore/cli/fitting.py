@@ -4,11 +4,15 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, listing, quote
+
+if TYPE_CHECKING:
+    from truescore.data.files.feature_file import LoadedFeatures
 
 
 def named_models(specs: list[str]) -> dict[str, Any]:
@@ -31,13 +35,64 @@ def named_models(specs: list[str]) -> dict[str, Any]:
     return models
 
 
-def table_for(models: dict[str, Any], table: Any) -> Any:
-    """Users' own pipelines are mostly written for pandas, so they get that where it is installed."""
-    if all(isinstance(model, str) for model in models.values()) or not find_spec("pandas"):
-        return table
-    import pandas
+def source_files() -> list[str]:
+    """The files of the user's code that has been loaded, which are inputs too."""
+    from truescore.fitting.fingerprint import library_version
 
-    return pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in table})
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    return [file for name, file in files.items() if isinstance(file, str) and not library_version(name)]
+
+
+def arguments_for(models: dict[str, Any], loaded: "LoadedFeatures") -> dict[str, Any]:
+    """Users' own pipelines are mostly written for pandas, so they get that where it is installed."""
+    import polars as pl
+
+    from truescore.fitting.parser_step import as_pandas
+
+    built_in = [isinstance(model, str) for model in models.values()]
+    # As text, a built-in model would read these columns afresh, perhaps as numbers.
+    marked = [*loaded.categorical, *(loaded.as_text if any(built_in) else ())]
+    table = loaded.arguments["X"]
+    if all(built_in) or not find_spec("pandas"):
+        return loaded.arguments | {"X": table.cast(dict.fromkeys(marked, pl.Categorical) | loaded.categorical)}
+    target = as_pandas(loaded.arguments["y"].to_frame(), {}).iloc[:, 0]
+    return loaded.arguments | {"X": as_pandas(table, _category_types(loaded, marked)), "y": target}
+
+
+def _category_types(loaded: "LoadedFeatures", names: list[str]) -> dict[str, Any]:
+    import pandas
+    import polars as pl
+
+    types = {}
+    for name in names:
+        declared, column = loaded.categorical.get(name), loaded.arguments["X"][name]
+        levels = declared.categories if isinstance(declared, pl.Enum) else column.drop_nulls().unique().sort()
+        types[name] = pandas.CategoricalDtype(levels.to_list(), ordered=isinstance(declared, pl.Enum))
+    for read in (pandas.read_parquet, pandas.read_feather) if loaded.categorical else ():
+        # polars drops the order that pandas gave the categories, which a model may go by.
+        with suppress(ImportError, OSError, ValueError, KeyError):
+            return types | dict(read(Path(loaded.path).expanduser(), columns=list(loaded.categorical)).dtypes)
+    return types
+
+
+def reading_its_file(model: Any, loaded: "LoadedFeatures") -> tuple[Any, list[str]]:
+    """The fitted model, made to read a raw table as the command read this one, and any note on that."""
+    from sklearn.pipeline import Pipeline
+
+    from truescore.fitting.models import is_built_in
+    from truescore.fitting.parser_step import TableParser
+
+    if is_built_in(model):
+        model[0].adopt_formats(loaded.formats)
+        return model, []
+    if not loaded.reworded:
+        return model, []
+    categories = _category_types(loaded, list(loaded.categorical)) if find_spec("pandas") else None
+    note = (
+        f"The saved model is a pipeline whose first step reads {listing(loaded.reworded, 5)} as this command did. "
+        "It needs truescore installed."
+    )
+    return Pipeline([("parser", TableParser(loaded.formats, categories)), ("model", model)]), [note]
 
 
 @contextmanager

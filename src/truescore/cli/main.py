@@ -1,5 +1,6 @@
 """The `truescore` command, and its exit statuses."""
 
+import codecs
 import io
 import os
 import sys
@@ -12,7 +13,7 @@ from truescore.cli.cache import cache
 from truescore.cli.cv import cv
 from truescore.cli.demo import demo
 from truescore.cli.evaluate import evaluate
-from truescore.cli.output import in_flags
+from truescore.cli.flags import in_flags
 from truescore.cli.report import report
 from truescore.cli.search import search
 from truescore.cli.threshold import threshold
@@ -20,6 +21,7 @@ from truescore.errors import InputError
 from truescore.version import VERSION
 
 BAD_INPUT, FAILURE = 2, 3
+_PLAIN_SIGNS = {"─": "-", "−": "-", "·": "|", "…": "...", "²": "2", "×": "x", "≥": ">=", "≤": "<=", "█": "#", "░": "."}
 
 app = typer.Typer(
     name="truescore",
@@ -50,10 +52,18 @@ def truescore(
     """
 
 
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    """For a sign that the terminal's encoding lacks. The user's own text is spelled out, so that labels stay apart."""
+    assert isinstance(error, UnicodeEncodeError)
+    sign = error.object[error.start]
+    return _PLAIN_SIGNS.get(sign) or sign.encode("ascii", "backslashreplace").decode(), error.start + 1
+
+
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A label that the terminal's encoding lacks should not cost the whole result.
-        sys.stdout.reconfigure(errors="replace")
+    codecs.register_error("truescore", _stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="truescore")
     try:
         app()
     except InputError as error:

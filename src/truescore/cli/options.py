@@ -54,8 +54,9 @@ Intervals = Annotated[
 ]
 Confidence = Annotated[float, option("The intervals' level. Default: 0.95.", _SCORING, "LEVEL")]
 Require = Annotated[
-    list[str] | None, option('Exit with 1 unless this is shown to hold, such as "roc_auc>=0.8".', _SCORING, "RULE")
+    list[str] | None, option('Exit with 1 unless this is shown to hold, such as "new: roc_auc>=0.8".', _SCORING, "RULE")
 ]
+Accept = Annotated[list[str] | None, option("Let rules hold in spite of leaky-column.", _SCORING, "CODE")]
 Seed = Annotated[int, option("Seeds the splits, models and intervals. Default: 0.", _SCORING, "N")]
 
 DropMissing = Annotated[

@@ -2,79 +2,21 @@
 
 import json
 import os
-import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from truescore.cli.flags import in_flags
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
     from truescore.api.result import Result
     from truescore.data.files.prediction_file import Loaded
     from truescore.report.wording import Document
-
-_FLAGS = {
-    "y_true": "--truth",
-    "y": "--target",
-    "y_pred": "--pred",
-    "y_score": "--score",
-    "pos_label": "--positive",
-    "sample_weight": "--weight",
-    "counts": "--count",
-    "groups": "--group",
-    "costs": "--cost",
-    "labels": "--proba",
-    "random_state": "--seed",
-    "n_jobs": "--jobs",
-    "X": "The table",
-    "param_grid": "--grid",
-    "nested=False": "--no-nested",
-    'cv="shuffled"': "--cv shuffled",
-    'cv="stratified"': "--cv stratified",
-}
-
-
-_SAME_NAME = "by cache confidence cv fold folds gap intervals log_target maximize n_iter repeats require row_id rule"
-_SAME_NAME += " score_type task test_size threshold time"
-_FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
-
-
-def in_flags(message: str, loaded: "Loaded | None" = None) -> str:
-    """A library message with flags for its argument names, and lines of the file for its positions."""
-    message = re.sub(r'`([\w="]+)`', lambda match: _FLAGS.get(match[1], match[0]), message)
-    if loaded is None:
-        return message
-    return re.sub(r"at position (\d+)", lambda match: f"on {loaded.place} {loaded.line(int(match[1]))}", message)
-
-
-@contextmanager
-def speaking_of(loaded: "Loaded") -> Iterator[None]:
-    """Errors inside name lines of the file, not positions."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(in_flags(str(error), loaded)) from error
-
-
-def check_destinations(sources: Sequence[str | Path | None], *paths: Path | None) -> None:
-    """Refuse a bad path before the work, not after it."""
-    taken = [Path(source).expanduser().resolve() for source in sources if source]
-    for path in filter(None, paths):
-        full = path.expanduser().resolve()
-        if full in taken:
-            raise InputError(
-                f'Writing "{path}" would overwrite a file that this command reads or writes. Choose another path.'
-            )
-        if full.is_dir() or not full.parent.is_dir():
-            raise InputError(
-                f'Cannot write "{path}": it is a folder, or its folder does not exist. Choose another path.'
-            )
-        taken.append(full)
 
 
 @dataclass(frozen=True)
@@ -98,14 +40,20 @@ class Output:
         return dict(_reworded(document))
 
     def show(self, document: "Document", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
-        """Files first, since the reader of a pipe may leave early; but a file that fails does not cost the printout."""
-        try:
-            for path, save in saves.items():
-                if path:
-                    save(path)
-            self.save_page(document)
-        finally:
-            self._print(document)
+        """Files first, since the reader of a pipe may leave early. One that fails costs none of the other outputs."""
+        writers = [partial(save, path) for path, save in saves.items() if path]
+        failures = []
+        for write in [*writers, partial(self.save_page, document)]:
+            try:
+                write()
+            except Exception as error:
+                failures.append(error)
+        self._print(document)
+        for failure in failures:
+            if not isinstance(failure, InputError):
+                raise failure
+        if failures:
+            raise InputError("\n".join(map(str, failures)))
 
     def _print(self, document: "Document") -> None:
         from rich.console import Console

@@ -7,7 +7,8 @@ import typer
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.output import Output, check_destinations
+from truescore.cli.destinations import check_destinations
+from truescore.cli.output import Output
 
 
 def report(

@@ -9,8 +9,10 @@ import typer
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.fitting import fitting, named_models, table_for
-from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.cli.destinations import check_destinations
+from truescore.cli.fitting import arguments_for, fitting, named_models, reading_its_file, source_files
+from truescore.cli.flags import speaking_of
+from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
 
 _SEARCH = "Search"
@@ -44,6 +46,7 @@ def search(
     task: o.Task = None,
     metric: o.Metrics = None,
     require: o.Require = None,
+    accept: o.Accept = None,
     confidence: o.Confidence = 0.95,
     seed: o.Seed = 0,
     cv: o.Cv = None,
@@ -83,19 +86,18 @@ def search(
     """
     from truescore.data.files.feature_file import read_features
     from truescore.data.files.source import ReadOptions
+    from truescore.fitting.runner import DEFAULT_CACHE
+    from truescore.fitting.schemes import THREE_WAY
 
     output = Output(json, markdown, html)
-    check_destinations([table], html, save_predictions, save_model)
+    check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other. Give one.")
-    three_way = ts.Scheme(cv).kind == "train-validation-test"
-    test_size = test_size or 0.2 if three_way else test_size
-    if save_predictions and no_nested and test_size is None:
+    scheme = ts.Scheme(cv, folds, repeats, None, gap)
+    if save_predictions and no_nested and test_size is None and scheme.kind != THREE_WAY:
         raise InputError(
             "--save-predictions needs predictions that played no part in the choice. Leave out --no-nested."
         )
-    validation = test_size / (1 - test_size) if three_way and test_size and test_size < 1 else None
-    scheme = ts.Scheme("holdout" if three_way else cv, folds, repeats, validation, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}
     loaded = read_features(
@@ -103,10 +105,11 @@ def search(
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models([model])
+        check_destinations(source_files(), html, save_predictions, save_model)
         found = ts.search(
             next(iter(models.values())),
             _grid(grid),
-            **loaded.arguments | {"X": table_for(models, loaded.arguments["X"])},
+            **arguments_for(models, loaded),
             scoring=metric,
             cv=scheme,
             nested=not no_nested,
@@ -116,14 +119,18 @@ def search(
             task=task,
             pos_label=positive,
             require=require,
+            accept=accept,
             confidence=confidence,
             n_jobs="auto" if jobs is None else jobs,
             cache=cache or not no_cache,
             random_state=seed,
         )
+    if save_model:
+        found.best_estimator, notes = reading_its_file(found.best_estimator, loaded)
+        found.notes += notes
     document = output.document(found, loaded)
-    predictions = {save_predictions: found.evaluation.save_predictions} if found.evaluation else {}
-    output.show(document, {save_model: found.save_model, **predictions})
+    saves = {save_model: found.save_model, save_predictions: lambda path: found.evaluation.save_predictions(path)}
+    output.show(document, saves)
     raise typer.Exit(exit_status(document))
 
 

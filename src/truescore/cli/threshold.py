@@ -7,7 +7,9 @@ import typer
 
 import truescore as ts
 from truescore.cli import options as o
-from truescore.cli.output import Output, check_destinations, exit_status, speaking_of
+from truescore.cli.destinations import check_destinations
+from truescore.cli.flags import speaking_of
+from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
 
 _GOAL = "Goal (give one)"
@@ -68,7 +70,9 @@ def threshold(
     request = Request(truth, [("score", score)] if score else [], roles, [], truth_file, on, positive)
     loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
     arguments = {
-        name: value for name, value in loaded.arguments.items() if name not in ("y_pred", "fold", "by", "task")
+        name: value
+        for name, value in loaded.arguments.items()
+        if name not in ("y_pred", "fold", "baseline", "by", "task")
     }
     if not arguments["y_score"]:
         raise InputError("A threshold needs scores. Name their column with --score.")

@@ -1,16 +1,18 @@
 """Lists, NumPy, pandas, polars and Arrow input, turned into checked arrays."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from truescore.data.forks import check_not_forked
 from truescore.errors import InputError, plural, quote
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -19,6 +21,9 @@ Rows: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 # Numbers, booleans and dates are NumPy; text is a polars series, which holds it compactly.
 Vector: TypeAlias = NDArray[Any] | pl.Series
+# A float64 holds every whole number up to this one.
+_LARGEST_EXACT = 2**53
+_PLAIN_TYPES = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
 
 
 @dataclass(frozen=True)
@@ -30,49 +35,87 @@ class Coded:
 
 
 def is_pandas(data: object) -> bool:
-    return hasattr(data, "iloc")
+    return hasattr(type(data), "iloc")
 
 
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """The columns of a pandas, polars or Arrow table by name, or None for anything else."""
     if isinstance(data, pl.LazyFrame):
+        check_not_forked()
         data = data.collect()
     names = getattr(data, "columns" if is_pandas(data) or isinstance(data, pl.DataFrame) else "column_names", None)
     if names is None:
         return None
-    if len(set(names)) < len(names):
-        raise InputError("The table has two columns with the same name. Rename one of them.")
+    check_distinct(names, "columns of the table")
     return {name: data[name] for name in names}
 
 
+def check_distinct(names: Iterable[object], what: str) -> None:
+    """Names are shown as text, in which 1 and "1" are the same."""
+    seen = set()
+    for name in map(str, names):
+        if name in seen:
+            raise InputError(f"Two {what} have the same name, {quote(name)}. Rename one of them.")
+        seen.add(name)
+
+
 def vector(data: Any, name: str) -> Vector:
-    """One value per row. Missing values stay in, as NaN, NaT or null."""
+    """One value per row. Missing values stay in, as NaN, NaT or null. Durations become seconds."""
     if type(data) is not np.ndarray:
         columns = frame_columns(data)
         if columns is not None and len(columns) == 1:
             (data,) = columns.values()
         if is_pandas(data) and data.ndim == 1:
-            data = data.to_numpy() if isinstance(data.dtype, np.dtype) else data.to_numpy(object, na_value=None)
-        elif isinstance(data, pl.Series) or type(data).__module__.startswith("pyarrow"):
+            data = _from_pandas(data)
+        elif isinstance(data, pl.Series) or (_is_arrow(data) and frame_columns(data) is None):
             return _from_polars(pl.Series(data), name)
-        elif isinstance(data, np.ma.MaskedArray):
-            data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     array = _as_array(data, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
+    if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+        raise InputError(f"{name} is a one-hot matrix. Pass each row's class, such as its argmax(axis=1).")
     if array.ndim != 1:
         came = f"has shape {array.shape}" if array.ndim else f"is a {type(data).__name__}"
         raise InputError(f"{name} must hold one value per row, but {came}. Pass a list, an array or one column.")
     if array.dtype.kind in "biufM":
         return array
+    if array.dtype.kind == "m":
+        return _seconds(array, name)
     return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
 
 
+def _is_arrow(data: object) -> bool:
+    return type(data).__module__.startswith("pyarrow")
+
+
+def _from_pandas(series: Any) -> NDArray[Any]:
+    if series.dtype.name.startswith("period"):
+        series = series.dt.start_time
+    if isinstance(series.dtype, np.dtype):
+        return np.asarray(series.to_numpy())
+    return np.asarray(series.to_numpy(object, na_value=None))
+
+
+def _seconds(durations: NDArray[Any], name: str) -> Floats:
+    if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
+        raise InputError(f"{name} holds durations in months or years, which have no fixed length. Give numbers.")
+    return np.asarray(durations / np.timedelta64(1, "s"))
+
+
 def _as_array(data: Any, name: str) -> NDArray[Any]:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     try:
         array = np.asarray(data)
     except ValueError:
         raise InputError(f"The rows of {name} differ in length. Give every row the same number of values.") from None
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"NumPy cannot read {name}: {error}. Convert it first; for a tensor, use .detach().float().cpu()."
+        ) from None
+    if array.dtype.names or array.dtype.kind == "c":
+        held = f"records of {', '.join(array.dtype.names)}" if array.dtype.names else "complex numbers"
+        raise InputError(f"{name} holds {held}, which are neither classes nor quantities. Pass one plain column.")
     # NumPy would spell a NaN among text as "nan", and so hide a missing value.
     return np.asarray(data, object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
 
@@ -80,30 +123,60 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
 def _from_polars(series: pl.Series, name: str) -> Vector:
     if series.dtype.is_nested():
         raise InputError(f"{name} must hold one value per row, but holds lists. Pass one column per class.")
-    if series.dtype == pl.Decimal or series.dtype == pl.Null or (series.dtype == pl.Boolean and series.has_nulls()):
-        series = series.cast(pl.Float64)
-    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+    if series.dtype.is_float() or (series.dtype in _PLAIN_TYPES and not series.has_nulls()):
         return series.to_numpy()
-    if series.dtype in (pl.Duration, pl.Time):
+    check_not_forked()
+    if series.dtype == pl.Decimal or series.dtype == pl.Object:
+        return _from_objects(series.to_list())
+    if series.dtype.is_integer():
+        # Missing values make floats of whole numbers, which would round long ones.
+        inexact = (series.cast(pl.Float64).abs() >= _LARGEST_EXACT).any()
+        return series.cast(pl.String) if inexact else series.cast(pl.Int64).to_numpy()
+    if series.dtype in (pl.Null, pl.Boolean):
+        return series.cast(pl.Float64).to_numpy()
+    if series.dtype in (pl.Date, pl.Datetime):
+        return series.to_numpy()
+    if series.dtype == pl.Duration:
+        return _seconds(series.to_numpy(), name)
+    if series.dtype == pl.Time:
         return series.to_physical().to_numpy()
-    return _from_objects(series.to_list()) if series.dtype == pl.Object else series.cast(pl.String)
+    return series.bin.encode("hex") if series.dtype == pl.Binary else series.cast(pl.String)
 
 
 def _from_objects(items: list[Any]) -> Vector:
     kinds = set(map(type, items)) - {type(None)}
-    if kinds == {str}:
-        return pl.Series(items, dtype=pl.String)
-    items = [None if type(item).__name__ == "NAType" or item != item else item for item in items]
-    kinds = set(map(type, items)) - {type(None)}
+    if kinds != {str}:
+        items = [None if type(item).__name__ == "NAType" or item != item else item for item in items]
+        kinds = set(map(type, items)) - {type(None)}
+    if all(issubclass(kind, timedelta) for kind in kinds):
+        return np.array([np.nan if item is None else item.total_seconds() for item in items])
     if all(issubclass(kind, Real | np.bool_ | Decimal) for kind in kinds):
-        if None in items or Decimal in kinds:
-            return np.array([np.nan if item is None else float(item) for item in items])
-        numbers = np.array(items)
-        if numbers.dtype != object:
-            return numbers
-    elif all(issubclass(kind, date) for kind in kinds):
+        if Decimal in kinds:
+            items = [_undecimal(item) for item in items]
+        numbers = np.array([np.nan if item is None else item for item in items])
+        if numbers.dtype.kind in "biu" or not any(map(_is_long_whole, items)):
+            return numbers.astype(float) if numbers.dtype == object else numbers
+    check_not_forked()
+    if all(issubclass(kind, date) for kind in kinds):
         return pl.Series(items, strict=False).to_numpy()
-    return pl.Series([None if item is None else str(item) for item in items], dtype=pl.String)
+    return pl.Series(items if kinds == {str} else list(map(_as_text, items)), dtype=pl.String)
+
+
+def _undecimal(item: Any) -> Any:
+    if not isinstance(item, Decimal):
+        return item
+    return int(item) if item.is_finite() and item == item.to_integral_value() else float(item)
+
+
+def _is_long_whole(item: object) -> bool:
+    return isinstance(item, Integral) and abs(int(item)) > _LARGEST_EXACT
+
+
+def _as_text(item: object) -> str | None:
+    """Among text, the numbers 1.0 and 1 are both "1"."""
+    if isinstance(item, float | np.floating) and float(item).is_integer():
+        return str(int(item))
+    return None if item is None else str(item)
 
 
 def missing(column: Vector) -> Mask:
@@ -151,24 +224,59 @@ def numbers(data: Any, name: str) -> Floats:
 
 
 def number_table(data: Any, name: str) -> tuple[Floats, list[Any] | None]:
-    """One or two dimensions of numbers, and the column names where they have any."""
-    if isinstance(data, pl.Series) and data.dtype.is_nested():
-        data = data.to_list()
+    """One or two dimensions of numbers, and the column names where the user gave any."""
     columns = frame_columns(data)
-    if columns is not None and len(columns) > 1:
+    if columns is not None:
+        names = None if _has_default_names(data, list(columns)) else list(columns)
+        if len(columns) == 1:
+            table, _ = number_table(next(iter(columns.values())), name)
+            return table, names if table.ndim == 1 else None
         table = np.column_stack([numbers(column, f"{name} column {quote(key)}") for key, column in columns.items()])
-        return table, list(columns)
-    if columns:
-        return numbers(data, name), list(columns)
-    if isinstance(data, np.ndarray | list | tuple):
-        array = _as_array(data, name)
-        if array.ndim == 2 and array.shape[1] > 1:
-            flat = array.ravel() if array.dtype.kind in "biuf" else numbers(array.ravel(), name)
-            table = np.asarray(flat, np.float64).reshape(array.shape)
-            check_finite(table, name)
-            return table, None
-    title = getattr(data, "name", None)
-    return numbers(data, name), [title] if isinstance(title, str) and title else None
+        return table, names
+    if _is_arrow(data):
+        data = pl.Series(data)
+    if _holds_rows(data):
+        data = data.to_list()
+    if is_pandas(data) or isinstance(data, pl.Series):
+        return numbers(data, name), [data.name] if isinstance(data.name, str) and data.name else None
+    array = _as_array(data, name)
+    if array.ndim != 2 or array.shape[1] < 2:
+        return numbers(array if array.ndim else data, name), None
+    if array.dtype == object:
+        array = np.where(np.equal(array, np.array(None)), np.nan, array)
+        refuse_rows(array != array, name, "missing value", "Fill them in, or leave those rows out.")
+    flat = array.ravel() if array.dtype.kind in "biuf" else numbers(array.ravel(), name)
+    table = np.asarray(flat, np.float64).reshape(array.shape)
+    check_finite(table, name)
+    return table, None
+
+
+def _has_default_names(frame: Any, names: list[Any]) -> bool:
+    """pandas and polars name columns by their positions, and a position is not a class."""
+    if type(getattr(frame, "columns", None)).__name__ == "RangeIndex":
+        return True
+    return all(re.fullmatch(r"column_\d+", str(name)) for name in names)
+
+
+def _holds_rows(column: Any) -> bool:
+    """Whether each cell of a column is a list or an array."""
+    if isinstance(column, pl.Series):
+        return column.dtype.is_nested()
+    return is_pandas(column) and len(column) > 0 and isinstance(column.iloc[0], list | tuple | np.ndarray)
+
+
+def identifiers(data: Any, name: str) -> Coded:
+    """Ids of groups, folds or rows."""
+    column = complete(data, name)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        refuse_rows(
+            np.spacing(np.abs(column)) > 1,
+            name,
+            "float",
+            "They are too long for a float to keep their last digits, so different ids may have become one. "
+            "Read them as text or as whole numbers.",
+        )
+    return factorize(column)
 
 
 def factorize(column: Vector) -> Coded:

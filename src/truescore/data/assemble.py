@@ -11,6 +11,7 @@ from truescore.data.arrays import (
     Coded,
     Floats,
     Vector,
+    check_distinct,
     check_finite,
     check_indexes,
     check_rows,
@@ -27,6 +28,7 @@ from truescore.data.labels import (
     choose_positive,
     find_label,
     labels_of,
+    lookalikes,
     ordered,
     partner,
     recode,
@@ -45,6 +47,8 @@ UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
     "log10": lambda values: 10.0**values,
 }
 _TRUTH = "`y_true`"
+# On fewer rows, a class may well be missing from one column by chance.
+_ROWS_THAT_SHOW_A_CODING = 5
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,10 @@ def _by_model(y_pred: Any, y_score: Any) -> tuple[list[str], dict[str, Any], dic
     """The models in order, their labels and their scores. None in a mapping only holds a model's place."""
     if len(columns := frame_columns(y_pred) or {}) > 1:
         y_pred = columns
-    names = list(dict.fromkeys(str(key) for given in (y_pred, y_score) if isinstance(given, Mapping) for key in given))
+    mappings = [given for given in (y_pred, y_score) if isinstance(given, Mapping)]
+    for mapping in mappings:
+        check_distinct(mapping, "models")
+    names = list(dict.fromkeys(str(key) for mapping in mappings for key in mapping))
     if BASELINE in names:
         raise InputError(f'The name "{BASELINE}" is kept for the best constant prediction. Rename that model.')
 
@@ -155,6 +162,9 @@ def _classification(
     if is_fractional(coded.values) and task not in ("binary", "multiclass"):
         raise InputError(f"{_TRUTH} holds fractions, not classes. For regression, give the predictions as `y_pred`.")
     guesses = {model: _predicted_labels(column, true_labels, model) for model, column in predicted.items()}
+    if labels is None:
+        for model, guess in guesses.items():
+            _check_one_coding((coded, true_labels), guess, _title("y_pred", model), task)
     seen = ordered([*true_labels, *(label for _, own in guesses.values() for label in own)])
     given = None if labels is None else _given_classes(labels, seen)
     columns = {
@@ -220,6 +230,31 @@ def _predicted_labels(column: Vector, true_labels: list[Label], model: str) -> t
             "Spell the classes the same way in each."
         )
     return coded, own
+
+
+def _check_one_coding(
+    truth: tuple[Coded, list[Label]], guess: tuple[Coded, list[Label]], name: str, task: str | None
+) -> None:
+    """Refuse predictions that write the classes another way, which would otherwise count as mistakes."""
+    true_labels, predicted = set(truth[1]), set(guess[1])
+    unpredicted, untrue = ordered(true_labels - predicted), ordered(predicted - true_labels)
+    if pair := lookalikes(unpredicted, untrue):
+        raise InputError(
+            f"{name} has {quote(pair[1])} where the truth has {quote(pair[0])}. Spell the classes the same way in each."
+        )
+    if task == "multiclass" or not untrue or len(true_labels) != len(predicted) or len(true_labels) < 2:
+        return
+    shifted = len(untrue) == 1 and all(isinstance(label, int) for label in true_labels | predicted)
+    shifted = shifted and len(set(np.subtract(ordered(true_labels), ordered(predicted)))) == 1
+    rows = [
+        np.count_nonzero(column.codes == own.index(odd[0]))
+        for (column, own), odd in ((truth, unpredicted), (guess, untrue))
+    ]
+    if (len(true_labels) == 2 or shifted) and min(rows) >= _ROWS_THAT_SHOW_A_CODING:
+        raise InputError(
+            f"{name} holds {listing(ordered(predicted), 5)}, but the truth holds {listing(truth[1], 5)}, so they seem "
+            "to code the classes differently. Recode one, or if these are different classes, set `task` to multiclass."
+        )
 
 
 def _given_classes(labels: Any, seen: list[Label]) -> list[Label]:

@@ -1,16 +1,18 @@
 """The columns of a feature table, and what kind of thing each holds."""
 
 import re
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Vector, frame_columns, vector
+from truescore.data.arrays import Vector, frame_columns, missing, vector
 from truescore.data.dates import date_order
+from truescore.data.labels import spelling
 from truescore.data.parsing import FEW_VALUES, ColumnFormat, TextColumn, dates_or_text, learn_format
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, listing, quote
 
 _ID_WORDS = {
     "id",
@@ -41,6 +43,16 @@ def raw_columns(X: Any) -> dict[str, Any]:
     return {str(name): column for name, column in (columns or {}).items()}
 
 
+def table_columns(X: Any) -> dict[str, Any]:
+    """`raw_columns` for a built-in model, which takes a list of rows too, and nothing that is not a table."""
+    columns = raw_columns(np.array(X, object) if isinstance(X, list) else X)
+    if not columns:
+        raise InputError(
+            "The built-in models take a table or a two-dimensional array. For other input, pass your own model."
+        )
+    return columns
+
+
 def is_categorical(column: Any) -> bool:
     """Whether the column's own type says that it holds categories, whatever they look like."""
     dtype = getattr(column, "dtype", None)
@@ -53,7 +65,9 @@ def feature_format(column: Any, name: str) -> ColumnFormat:
     if not isinstance(values, pl.Series):
         if values.dtype.kind == "M":
             return ColumnFormat("dates")
-        return ColumnFormat("text" if is_categorical(column) else "numbers")
+        if is_categorical(column):
+            return ColumnFormat("text")
+        return ColumnFormat("numbers", durations="seconds" if _is_duration(column) else None)
     if is_categorical(column) or _are_numbered_codes(values):
         return dates_or_text(values, name)
     return learn_format(TextColumn(name, values), ". To read the column as categories, give it a categorical type")
@@ -70,8 +84,41 @@ def _are_numbered_codes(text: pl.Series) -> bool:
     return len(distinct) <= FEW_VALUES or recurring or (could_be_dates and date_order(distinct, "") is not None)
 
 
+def _is_duration(column: Any) -> bool:
+    dtype = getattr(column, "dtype", None)
+    return isinstance(dtype, pl.Duration) or getattr(dtype, "kind", None) == "m"
+
+
+def text_formats(X: Any, ignore: Sequence[str]) -> dict[str, ColumnFormat]:
+    """How each column of text is written. The whole table settles what one fold's rows might not."""
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf":
+        return {}
+    columns = {name: column for name, column in table_columns(X).items() if name not in ignore}
+    return {
+        name: feature_format(column, name)
+        for name, column in columns.items()
+        if isinstance(vector(column, f"Column {quote(name)}"), pl.Series)
+    }
+
+
 def read_feature(column: Any, name: str, written: ColumnFormat) -> Vector:
-    return written.read(vector(column, f"Column {quote(name)}"), name)
+    values, is_duration = vector(column, f"Column {quote(name)}"), _is_duration(column)
+    if is_duration and written.durations == "their own unit":
+        counted = np.asarray(column)
+        return np.where(np.isnat(counted), np.nan, counted.astype(np.int64))
+    if is_duration != (written.durations == "seconds") and not missing(values).all():
+        fitted = "was not" if is_duration else "was"
+        raise InputError(f"Column {quote(name)} {fitted} one of durations when the model was fitted. Convert it.")
+    return written.read(values, name)
+
+
+def columns_named(X: Any, names: Collection[str]) -> dict[str, Any]:
+    """The columns that a model was fitted on, whatever their case and order in this table."""
+    given = table_columns(X)
+    by_spelling = {spelling(name): column for name, column in given.items()}
+    if absent := [name for name in names if spelling(name) not in by_spelling]:
+        raise InputError(f"The table has no column {listing(absent)}, which the model was fitted on. Add it.")
+    return {name: given.get(name, by_spelling[spelling(name)]) for name in names}
 
 
 def readable_columns(X: Any) -> dict[str, Vector]:

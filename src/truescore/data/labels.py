@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,9 @@ def plain(value: Any) -> Label:
     """A label as a Python value, where 1.0 is 1."""
     if isinstance(value, np.datetime64):
         return str(value)
+    if isinstance(value, np.float32 | np.float16) and not value.is_integer():
+        # The float32 nearest to 0.1 is the label 0.1.
+        return float(str(value))
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -42,7 +46,30 @@ def find_label(classes: Sequence[Label], given: Any) -> int | None:
     as_number = {"true": "1", "false": "0"}
     wanted = as_number.get(spelling(label), spelling(label))
     matches = [at for at, known in enumerate(classes) if as_number.get(spelling(known), spelling(known)) == wanted]
+    if not matches and (number := _as_number(label)) is not None:
+        # A number has no spelling of its own, so 1 is "01". Two texts that differ are two labels.
+        one_is_text = [isinstance(known, str) != isinstance(label, str) for known in classes]
+        matches = [at for at, known in enumerate(classes) if one_is_text[at] and _as_number(known) == number]
     return matches[0] if len(matches) == 1 else None
+
+
+def _as_number(label: Label) -> Decimal | None:
+    if not re.fullmatch(r"[+-]?\d+\.?\d*", spelling(label)):
+        return None
+    return Decimal(spelling(label))
+
+
+def lookalikes(true_labels: Iterable[Label], predicted: Iterable[Label]) -> tuple[Label, Label] | None:
+    """A true and a predicted label that differ only in case, spaces, padding or a float's rounding."""
+
+    def essence(label: Label) -> object:
+        if isinstance(label, float):
+            return float(f"{label:.6g}")
+        number = _as_number(label)
+        return spelling(label) if number is None else number
+
+    known = {essence(label): label for label in true_labels}
+    return next(((known[essence(label)], label) for label in predicted if essence(label) in known), None)
 
 
 def check_class_count(count: int, name: str) -> None:
@@ -102,6 +129,9 @@ def partner(label: Label) -> Label:
 
 def class_named_by(column: str, classes: Sequence[Label]) -> int | None:
     """The class that a score column is named after, as in "Yes", "p_yes", ".pred_yes" or "p1"."""
+    if column.strip() in ("0", "1"):
+        # pandas gives these names to columns that have none.
+        return None
     found = []
     for at, label in enumerate(classes):
         word = re.escape(spelling(label))

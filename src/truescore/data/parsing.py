@@ -39,7 +39,8 @@ class TextColumn:
 
     @cached_property
     def _filled(self) -> pl.Series:
-        return cells.without_missing_words(self.text)
+        are_plain_numbers = self.text.cast(pl.Float64, strict=False).is_finite().sum() == self.text.count()
+        return self.text if are_plain_numbers else cells.without_missing_words(self.text)
 
     @cached_property
     def _best_readings(self) -> dict[str, pl.Series]:
@@ -96,7 +97,10 @@ class TextColumn:
     @cached_property
     def holds_numbers(self) -> bool:
         """Whether it is a number column, perhaps with a stray word, rather than one of text."""
-        sample = self._filled.drop_nulls().head(1000)
+        # Most columns of words show it in their first cells, which spares tidying all the others.
+        sample = cells.without_missing_words(self.text.head(1000)).drop_nulls()
+        if len(sample) < 1000:
+            sample = self._filled.drop_nulls().head(1000)
         if sample.str.contains(r"\d").sum() < len(sample) / 3:
             return False
         numbers, strays = next(iter(self._best_readings.values())), int(self.stray.sum())
@@ -112,6 +116,8 @@ class ColumnFormat:
     kind: Literal["numbers", "dates", "text"]
     decimal: str | None = None
     day_first: bool | None = None
+    # For numbers that were given as durations: the unit that they are counted in.
+    durations: Literal["seconds", "their own unit"] | None = None
     # Text that another reader would turn into a number, by that number: 2139 is "02139". None where two share one.
     codes: Mapping[float, str | None] = field(default_factory=dict)
     # The usual spelling of each variant of a category, or None for a word that means missing.

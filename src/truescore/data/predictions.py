@@ -61,6 +61,7 @@ class Predictions:
     classes: tuple[Label, ...] = ()
     positive: int | None = None
     weights: Floats | None = None
+    counts: Floats | None = None
     has_importance: bool = False
     folds: Coded | None = None
     row_ids: Coded | None = None
@@ -76,7 +77,11 @@ class Predictions:
         """How many rows of data there are: a count of k is k rows, and repeated predictions of a row are one."""
         if self.units.kind == "rows":
             return self.units.count
-        return len(self) if self.row_ids is None else int(np.count_nonzero(np.bincount(self.row_ids.codes)))
+        if self.row_ids is None:
+            return len(self) if self.counts is None else int(self.counts.sum())
+        ids = self.row_ids.codes
+        repeats = np.bincount(ids)[ids]
+        return round(float(np.sum((1 if self.counts is None else self.counts) / repeats)))
 
     @cached_property
     def total(self) -> float:
@@ -118,6 +123,7 @@ class Predictions:
             models={name: output.take(rows) for name, output in self.models.items()},
             units=self.units.take(rows),
             weights=_take(self.weights, rows),
+            counts=_take(self.counts, rows),
             folds=self.folds and Coded(self.folds.codes[rows], self.folds.values),
             row_ids=self.row_ids and Coded(self.row_ids.codes[rows], self.row_ids.values),
             positions=rows if self.positions is None else self.positions[rows],

@@ -5,14 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import (
-    Floats,
-    check_rows,
-    complete,
-    factorize,
-    numbers,
-    refuse_rows,
-)
+from truescore.data.arrays import Floats, check_rows, identifiers, numbers, refuse_rows
 from truescore.data.predictions import Predictions
 from truescore.data.units import find_units, time_order
 from truescore.errors import InputError
@@ -37,7 +30,7 @@ def describe_rows(
 ) -> Predictions:
     """Add the rows' weights and how they are related. Rows of zero weight are left out, as if never there."""
     keys = {"groups": groups, "fold": fold, "row_id": row_id}
-    coded = {name: factorize(complete(given, f"`{name}`")) for name, given in keys.items() if given is not None}
+    coded = {name: identifiers(given, f"`{name}`") for name, given in keys.items() if given is not None}
     if time is not None:
         coded["time"] = time_order(time)
     sizes = {"sample_weight": sample_weight, "counts": counts}
@@ -64,6 +57,7 @@ def describe_rows(
         data,
         units=units,
         weights=weights,
+        counts=copies,
         has_importance=has_importance,
         folds=coded.get("fold"),
         row_ids=coded.get("row_id"),

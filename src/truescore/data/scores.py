@@ -13,6 +13,8 @@ from truescore.errors import InputError, check_choice, listing, plural, quote
 
 SCORE_TYPES = ("probability", "logit", "margin", "rank")
 DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
+# Arithmetic on float32 probabilities can pass 0 or 1 by about this much.
+_ROUNDING = 1e-6
 
 
 def softmax(logits: Any, axis: int = -1) -> Floats:
@@ -82,8 +84,11 @@ def scored_output(
         own = scores[:, positive]
         scores = np.ascontiguousarray(own if kind == "probability" else own - scores[:, 1 - positive])
         kind = "margin" if kind == "rank" else kind
+    elif labels is not None and score_type is None and kind == "probability":
+        _check_not_confidence(scores, labels, name)
     if threshold is not None:
         _check_threshold(threshold, kind)
+        scores = _meeting_threshold(scores, float(threshold))
     cut = DEFAULT_THRESHOLDS.get(kind) if threshold is None else float(threshold)
     if cut is not None:
         at_cut = labels_at(scores, cut, positive)
@@ -101,10 +106,12 @@ def labels_at(scores: Floats, threshold: float | Floats, positive: int) -> Codes
 
 def _score_type(scores: Floats, given: str | None, name: str) -> str:
     low, high = scores.min(), scores.max()
-    # A sum of float32 probabilities can pass 1 by rounding.
-    in_range = low >= 0 and high <= 1 + 1e-6
+    rounding = _ROUNDING * max(high, -low)
+    in_range = low >= -rounding and high <= 1 + _ROUNDING
     if given is None:
-        return "probability" if in_range else "margin" if low < 0 < high else "rank"
+        if in_range:
+            return "probability"
+        return "margin" if low < -rounding and high > rounding else "rank"
     check_choice("`score_type`", given, SCORE_TYPES)
     if given == "probability" and not in_range:
         raise InputError(
@@ -112,6 +119,30 @@ def _score_type(scores: Floats, given: str | None, name: str) -> str:
             "Divide percentages by 100, or set `score_type` to logit, margin or rank."
         )
     return given
+
+
+def _check_not_confidence(scores: Floats, labels: Codes, name: str) -> None:
+    """The probability of whichever class was predicted is never under a half, and no threshold gives its labels."""
+    if scores.min() < 0.5 or labels.min() == labels.max():
+        return
+    first, second = scores[labels == 0], scores[labels == 1]
+    if first.max() > second.min() and second.max() > first.min():
+        raise InputError(
+            f"{name} is 0.5 or more in every row, whichever class was predicted, so it looks like the confidence in "
+            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other class "
+            "was predicted. If it already is that, set `score_type` to probability."
+        )
+
+
+def _meeting_threshold(scores: Floats, threshold: float) -> Floats:
+    """The float32 that is written 0.7 lies just under 0.7. It meets that threshold, as it does in NumPy."""
+    # A float16 beyond 1 is too coarse to be told from a number that was meant.
+    for narrow in (np.float32, np.float16) if abs(threshold) <= 1 else (np.float32,):
+        with np.errstate(over="ignore"):
+            nearest = narrow(threshold)
+        if float(nearest) < threshold == float(str(nearest)):
+            scores = np.where(scores == float(nearest), threshold, scores)
+    return scores
 
 
 def _check_threshold(threshold: Any, kind: str) -> None:
@@ -125,7 +156,9 @@ def rounding_slack(probabilities: Floats) -> float:
     """How far a row's sum can be from 1 through the rounding that the values show."""
     sample = probabilities[:1000]
     digits = next((d for d in (2, 3, 4) if np.allclose(sample, sample.round(d), rtol=0, atol=1e-7)), 6)
-    return float(max(2e-3, probabilities.shape[1] * 0.5 * 10.0**-digits + 1e-9))
+    # bfloat16 is a float32 whose low half is zero. It keeps eight binary digits.
+    is_bfloat16 = not (sample.astype(np.float32).view(np.uint32) & 0xFFFF).any()
+    return float(max(2**-7 if is_bfloat16 else 2e-3, probabilities.shape[1] * 0.5 * 10.0**-digits + 1e-9))
 
 
 def _check_sums(probabilities: Floats, name: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Coded, Vector, check_rows, factorize, frame_columns, missing, vector
+from truescore.data.arrays import Coded, Vector, check_distinct, check_rows, factorize, frame_columns, missing, vector
 from truescore.data.labels import plain
 from truescore.errors import InputError, quote
 
@@ -27,13 +27,17 @@ def named_columns(by: Any) -> Mapping[Any, Any]:
 def slice_columns(by: Any, rows: int) -> dict[str, Coded]:
     """Each row's slice in each column, with the slices' names as the values."""
     sliced = {}
+    check_distinct(named_columns(by), "columns of `by`")
     for name, data in named_columns(by).items():
         title = f"`by` column {quote(str(name))}"
         column = vector(data, title)
         check_rows({"The truth": rows, title: len(column)})
         coded = _named(column, title)
         codes = np.where(coded.codes < 0, len(coded.values), coded.codes).astype(np.int32)
-        sliced[str(name)] = Coded(codes, np.array([*coded.values, MISSING], object))
+        unnamed = MISSING
+        while unnamed in coded.values:
+            unnamed = f"({unnamed})"
+        sliced[str(name)] = Coded(codes, np.array([*coded.values, unnamed], object))
     return sliced
 
 

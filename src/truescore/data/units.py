@@ -9,6 +9,7 @@ import polars as pl
 
 from truescore.data.arrays import Coded, Codes, Floats, Rows, complete, factorize
 from truescore.data.dates import parse_times
+from truescore.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +49,18 @@ class Units:
 
 
 def time_order(time: Any) -> Coded:
+    """Numbers, dates, or categories whose type declares their order."""
     column = complete(time, "`time`")
-    return factorize(parse_times(column, "`time`") if isinstance(column, pl.Series) else column)
+    if isinstance(column, np.ndarray):
+        return factorize(column)
+    try:
+        return factorize(parse_times(column, "`time`"))
+    except InputError:
+        if isinstance(dtype := getattr(time, "dtype", None), pl.Enum):
+            return factorize(time.to_physical().to_numpy())
+        if getattr(dtype, "ordered", False):
+            return factorize(np.asarray(getattr(time, "array", time).codes))
+        raise
 
 
 def find_units(

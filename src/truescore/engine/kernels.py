@@ -24,6 +24,7 @@ _DRAWS = types.Array(types.float32, 2, "C", readonly=True)
 _CODES = types.Array(types.int32, 1, "C", readonly=True)
 _MASK = types.Array(types.boolean, 1, "C", readonly=True)
 _INT, _FLOAT = types.int64, types.float64
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 @cache
@@ -39,13 +40,22 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+def _cached(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
+    except Exception:  # Unpickling a damaged file can raise nearly anything.
+        # With nothing compiled yet, this only empties the cache's index.
+        numba.njit(cache=True, **_OPTIONS)(function).recompile()
+        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
+
+
 def _kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
     def compile_(function: Kernel) -> Kernel:
         with event.install_listener("numba:compile", _Announcer()):
             try:
-                return cast(Kernel, numba.njit(arguments, nogil=True, error_model="numpy", cache=True)(function))
-            except (RuntimeError, OSError):  # No folder can hold the compiled code.
-                return cast(Kernel, numba.njit(arguments, nogil=True, error_model="numpy")(function))
+                return cast(Kernel, _cached(function, arguments))
+            except Exception:  # No folder can hold the compiled code.
+                return cast(Kernel, numba.njit(arguments, **_OPTIONS)(function))
 
     return compile_
 

@@ -3,26 +3,25 @@
 import json
 import os
 import re
-import sys
-import threading
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from truescore.data.atomic import replacing
-from truescore.fitting.fingerprint import LIBRARY_FOLDERS
 from truescore.fitting.outcome import Outcome
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.npz|\.[0-9a-f]{16}\.tmp")
-# What Python and joblib open on a model's behalf when it imports a module or receives its data.
-_IMPORTED = re.compile(r"\.pyc?$|python\d+\.zip$|\.(dist|egg)-info|joblib_memmapping")
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", *LIBRARY_FOLDERS)
+
+
+class Slot(NamedTuple):
+    """Where a fit is stored, and what it is marked with. Fits of one origin were made under the same conditions."""
+
+    key: str
+    origin: str
 
 
 @dataclass(frozen=True)
@@ -42,31 +41,37 @@ class Cache:
                     names and {n: entry[f"{at}.{i}"] for i, n in enumerate(names)}
                     for at, names in enumerate(facts["names"])
                 )
-            whole = Outcome(parts, seen, facts["fit_time"], facts["predict_time"], None, facts["warnings"], stored=True)
+            times = facts["fit_time"], facts["predict_time"]
+            whole = Outcome(parts, seen, *times, warnings=facts["warnings"], stored=True, origin=facts["origin"])
             return whole if facts["key"] == key else None
         except (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, SyntaxError):
             return None
 
-    def store(self, key: str, outcome: Outcome) -> None:
+    def store(self, slot: Slot, outcome: Outcome) -> None:
         """Where the disk refuses, the outcome says so and the work goes on."""
         read = [*outcome.parts, outcome.seen]
         facts = {
-            "key": key,
+            **slot._asdict(),
             "names": [None if part is None else list(part) for part in read],
             "warnings": outcome.warnings,
+            "fit_time": outcome.fit_time,
+            "predict_time": outcome.predict_time,
         }
-        facts |= {"fit_time": outcome.fit_time, "predict_time": outcome.predict_time}  # type: ignore[dict-item]
         arrays: dict[str, Any] = {
             f"{at}.{i}": array for at, part in enumerate(read) for i, array in enumerate((part or {}).values())
         }
         try:
             self._create()
-            with replacing(self.fits / f"{key}.npz") as file:
+            with replacing(self.fits / f"{slot.key}.npz") as file:
                 os.chmod(file.name, 0o600)
                 np.savez(file, facts=np.array(json.dumps(facts)), allow_pickle=False, **arrays)
             outcome.stored = True
         except OSError as error:
             outcome.uncached = f"the cache could not be written ({error.strerror or error})"
+
+    def drop(self, key: str) -> None:
+        with suppress(OSError):
+            (self.fits / f"{key}.npz").unlink()
 
     def _create(self) -> None:
         if (self.fits / ".gitignore").exists():
@@ -85,40 +90,3 @@ class Cache:
         """Remove the stored fits, and nothing else."""
         for path in self.entries():
             path.unlink(missing_ok=True)
-
-
-_watching = threading.local()
-# By run: a file that was read once may be remembered, and shape later fits in this process without being read again.
-_files_read: dict[str, str] = {}
-
-
-@cache
-def _install_watch() -> None:
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        run = getattr(_watching, "run", None) if event == "open" else None
-        if (
-            run
-            and isinstance(arguments[0], str | bytes | os.PathLike)
-            and not arguments[2] & (os.O_WRONLY | os.O_CREAT)
-        ):
-            with suppress(OSError, ValueError):
-                path = os.path.realpath(os.fsdecode(arguments[0]))
-                if not path.startswith(_SYSTEM) and not _IMPORTED.search(path):
-                    _files_read.setdefault(run, os.path.basename(path))
-
-    sys.addaudithook(hook)
-
-
-@contextmanager
-def watching_files(run: str) -> Iterator[None]:
-    """Notice a model that reads a file: no fingerprint covers what is in it."""
-    _install_watch()
-    _watching.run = run
-    try:
-        yield
-    finally:
-        _watching.run = None
-
-
-def file_read(run: str) -> str | None:
-    return _files_read.get(run)

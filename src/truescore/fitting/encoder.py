@@ -1,23 +1,44 @@
 """Turning a real table into numbers for the built-in models. Being a pipeline step, it is fitted inside each fold."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
+from scipy.special import bdtrc
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from truescore.data.arrays import Floats, Vector, vector
-from truescore.data.dates import parse_times
-from truescore.data.features import WORD, feature_format, is_prose, raw_columns, read_feature
-from truescore.data.labels import spelling
-from truescore.errors import InputError, listing, quote
+from truescore.data.arrays import Floats, Vector
+from truescore.data.features import WORD, columns_named, feature_format, is_prose, read_feature, table_columns
+from truescore.data.parsing import ColumnFormat, text_format
+from truescore.errors import InputError, quote
+from truescore.fitting.outcome import UnusableColumnWarning
 
 _LEVELS, _WORDS = 200, 300
 _MOST_DENSE_CELLS = 20_000_000
 _MISSING = "(missing)"
+# A column is pointed out once this much more of it is unusable than in training, and chance is this unlikely a cause.
+_MORE_UNUSABLE, _CHANCE = 0.2, 0.01
+# Format 1 of the saved model does not record the share. With this one, only a nearly useless column is pointed out.
+_UNRECORDED_SHARE = 0.5
+
+
+def _usual_share(unusable: int, rows: int) -> float:
+    """Never quite 0 or 1, since new rows may hold what these did not."""
+    return (unusable + 1) / (rows + 2)
+
+
+def _check_usable(column: str, unusable: int, rows: int, usual_share: float) -> None:
+    if unusable > (usual_share + _MORE_UNUSABLE) * rows and bdtrc(unusable - 1, rows, usual_share) < _CHANCE:
+        warnings.warn(
+            f"Column {quote(column)} is missing or has a value that the model does not know in {unusable:,} of "
+            f"{rows:,} rows, far more than when it was fitted. Check that it is coded as it was then.",
+            UnusableColumnWarning,
+            stacklevel=2,
+        )
 
 
 def _text(column: Vector) -> pl.Series:
@@ -31,15 +52,12 @@ def _commonest(words: pl.Series, most: int) -> list[str]:
 
 
 def _floats(column: Vector) -> Floats:
-    if isinstance(column, pl.Series):
-        column = _text(column).replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False).to_numpy()
-    values = column.astype(float)
+    values = np.asarray(column, float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _dates(column: Vector, name: str) -> pl.Series:
-    parsed = parse_times(column, f"Column {quote(name)}") if isinstance(column, pl.Series) else column
-    return pl.Series(parsed.astype("datetime64[us]"))
+def _dates(column: Vector) -> pl.Series:
+    return pl.Series(np.asarray(column, "datetime64[us]"))
 
 
 @dataclass
@@ -50,13 +68,15 @@ class _Numbers:
     mean: float = 0.0
     scale: float = 1.0
     had_gaps: bool = False
+    unusable_share: float = _UNRECORDED_SHARE
 
     def values(self, column: Vector) -> Floats:
-        return _floats(_dates(column, self.column).dt.epoch("s").to_numpy() if self.is_date else column)
+        return _floats(_dates(column).dt.epoch("s").to_numpy() if self.is_date else column)
 
     def fit(self, column: Vector) -> "_Numbers":
         values = self.values(column)
         gaps = np.isnan(values)
+        self.unusable_share = _usual_share(int(gaps.sum()), len(gaps))
         if not gaps.all():
             self.median, self.had_gaps = float(np.median(values[~gaps])), bool(gaps.any())
             values[gaps] = self.median
@@ -66,13 +86,18 @@ class _Numbers:
     def terms(self) -> list[str | None]:
         return [None, _MISSING] if self.had_gaps else [None]
 
-    def spread(self, column: Vector) -> Any:
+    def checked(self, column: Vector) -> Floats:
         values = self.values(column)
+        _check_usable(self.column, int(np.isnan(values).sum()), len(values), self.unusable_share)
+        return values
+
+    def spread(self, column: Vector) -> Any:
+        values = self.checked(column)
         scaled = (np.nan_to_num(values, nan=self.median) - self.mean) / self.scale
         return np.column_stack([scaled, np.isnan(values)][: len(self.terms())])
 
     def compact(self, column: Vector) -> list[pl.Series]:
-        return [pl.Series(self.values(column))]
+        return [pl.Series(self.checked(column))]
 
 
 @dataclass
@@ -83,21 +108,32 @@ class _Categories:
     # For a date column: "weekday" or "month".
     part: str | None = None
     levels: Sequence[str] = ()
+    unusable_share: float = _UNRECORDED_SHARE
 
     def text(self, column: Vector) -> pl.Series:
         if self.part is None:
             return _text(column)
-        return _dates(column, self.column).dt.strftime("%A" if self.part == "weekday" else "%B").fill_null(_MISSING)
+        return _dates(column).dt.strftime("%A" if self.part == "weekday" else "%B").fill_null(_MISSING)
 
     def fit(self, column: Vector) -> "_Categories":
-        self.levels = _commonest(self.text(column), _LEVELS)
+        text = self.text(column)
+        self.levels = _commonest(text, _LEVELS)
+        # A level that occurs once stands for the new ones that later rows will bring.
+        unusable = text.is_unique() | ~text.is_in(list(self.levels)) | (text == _MISSING)
+        self.unusable_share = _usual_share(int(unusable.sum()), len(text))
         return self
 
     def terms(self) -> list[str | None]:
         return list(self.levels)
 
     def compact(self, column: Vector) -> list[pl.Series]:
-        return [self.text(column).cast(pl.Enum(self.levels), strict=False)]
+        text = self.text(column)
+        known = text.cast(pl.Enum(self.levels), strict=False)
+        if self.part is None:
+            _check_usable(
+                self.column, int((known.is_null() | (text == _MISSING)).sum()), len(text), self.unusable_share
+            )
+        return [known]
 
     def spread(self, column: Vector) -> Any:
         codes = self.compact(column)[0].to_physical()
@@ -138,17 +174,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Numbers get their median where missing and are scaled, and categories are one-hot. With `compact`, for boosting,
     the result is a frame in which both stay as they are. Columns are found by name, so a table may hold others too.
+    `formats` says how columns of text are written; that of any other column is learned in the fit.
     """
 
-    def __init__(self, ignore: tuple[str, ...] = (), compact: bool = False) -> None:
-        self.ignore, self.compact = ignore, compact
+    def __init__(
+        self, ignore: tuple[str, ...] = (), compact: bool = False, formats: Mapping[str, ColumnFormat] | None = None
+    ) -> None:
+        self.ignore, self.compact, self.formats = ignore, compact, formats
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "formats" not in state:
+            state = {**state, "formats": None, "formats_": _formats_of(state.get("parts_", []))}
+        super().__setstate__(state)
 
     def fit(self, X: Any, y: Any = None) -> "TableEncoder":
         self.parts_: list[_Numbers | _Categories | _Words] = []
-        for name, raw in _columns(X).items():
+        self.formats_: dict[str, ColumnFormat] = {}
+        for name, raw in table_columns(X).items():
             if name in self.ignore:
                 continue
-            column = read_feature(raw, name, feature_format(raw, name))
+            written = (self.formats or {}).get(name) or feature_format(raw, name)
+            column = read_feature(raw, name, written)
             parts: list[_Numbers | _Categories | _Words]
             if isinstance(column, pl.Series):
                 parts = [
@@ -161,19 +207,24 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             else:
                 parts = [] if np.isnan(_floats(column)).all() else [_Numbers(name, False)]
             self.parts_ += [part.fit(column) for part in parts]
+            if parts:
+                self.formats_[name] = written
         if not self.parts_:
             raise InputError("No column is left to learn from. Add one, or drop fewer.")
         terms = sum(len(part.terms()) for part in self.parts_)
         self.sparse_ = terms > 5 * len(self.parts_) and terms * len(raw) > _MOST_DENSE_CELLS
         return self
 
+    def adopt_formats(self, formats: Mapping[str, ColumnFormat | None]) -> None:
+        """Where it was fitted on columns that a file's reader had parsed: how they were written in the file."""
+        for name, own in self.formats_.items():
+            if (written := formats.get(name)) and written.kind == own.kind:
+                self.formats_[name] = written
+        self.formats = dict(self.formats_)
+
     def transform(self, X: Any) -> Any:
-        given = _columns(X)
-        given = {spelling(name): column for name, column in given.items()} | given
-        names = dict.fromkeys(part.column for part in self.parts_)
-        if absent := [name for name in names if name not in given and spelling(name) not in given]:
-            raise InputError(f"The table has no column {listing(absent)}, which the model was fitted on. Add it.")
-        columns = {name: vector(given.get(name, given.get(spelling(name))), f"Column {quote(name)}") for name in names}
+        given = columns_named(X, self.formats_)
+        columns = {name: read_feature(column, name, self.formats_[name]) for name, column in given.items()}
         if self.compact:
             series = [one for part in self.parts_ for one in part.compact(columns[part.column])]
             return pl.DataFrame({f"x{at}": one for at, one in enumerate(series)})
@@ -187,10 +238,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return [(part.column, level) for part in self.parts_ for level in part.terms()]
 
 
-def _columns(X: Any) -> dict[str, Any]:
-    columns = raw_columns(np.array(X, object) if isinstance(X, list) else X)
-    if not columns:
-        raise InputError(
-            "The built-in models take a table or a two-dimensional array. For other input, pass your own model."
-        )
-    return columns
+def _formats_of(parts: Sequence[_Numbers | _Categories | _Words]) -> dict[str, ColumnFormat]:
+    """For format 1 of the saved model, which holds no formats: as much as its parts show."""
+    formats = {}
+    for part in parts:
+        if isinstance(part, _Numbers):
+            plain = ColumnFormat("numbers", durations="their own unit")
+            formats[part.column] = ColumnFormat("dates") if part.is_date else plain
+        elif part.column not in formats:
+            formats[part.column] = text_format(pl.Series(part.levels, dtype=pl.String))
+    return formats

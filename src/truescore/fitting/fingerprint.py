@@ -1,6 +1,7 @@
-"""Fingerprints of data, models and the user's code. Equal fingerprints must mean equal fits.
+"""Fingerprints of data, models and the user's code.
 
-Installed libraries count by their version. The user's own code counts by its bytecode and all that it refers to.
+Installed libraries count by their version, and the user's code by its bytecode and what it refers to. No reading of
+code can tell all that it depends on, so a fingerprint also says whether it is proof.
 """
 
 import copyreg
@@ -10,9 +11,11 @@ import site
 import sys
 import sysconfig
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from hashlib import sha256
 from importlib.util import find_spec
+from inspect import getattr_static
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -23,7 +26,7 @@ from scipy import sparse
 
 from truescore.data.arrays import is_pandas
 
-LIBRARY_FOLDERS = tuple(
+_LIBRARY_FOLDERS = tuple(
     os.path.join(os.path.realpath(folder), "")
     for folder in (
         sysconfig.get_path("stdlib"),
@@ -32,38 +35,28 @@ LIBRARY_FOLDERS = tuple(
         str(Path(__file__).parents[1]),
     )
 )
-_REACHES_OUTSIDE = {"eval", "exec", "globals", "__import__", "import_module", "urlopen", "connect", "input"}
-_CLASS_MACHINERY = {
-    "__dict__",
-    "__weakref__",
-    "__doc__",
-    "_abc_impl",
-    "__firstlineno__",
-    "__slotnames__",
-    "__annotations__",
-}
-_CLASS_MACHINERY |= {
-    "__dataclass_fields__",
-    "__dataclass_params__",
-    "__orig_bases__",
-    "__parameters__",
-    "__annotate_func__",
-}
+# Among texts, this many are tried as paths: a model's parameters, or the first of its documents.
+_MOST_PATHS_TRIED = 20
 
 
 class Uncacheable(Exception):
-    """No fingerprint can vouch for this; the message says why."""
+    """No fingerprint can be taken; the message says why."""
 
 
-def fingerprint(*values: Any) -> str:
+@dataclass(frozen=True)
+class Fingerprint:
+    digest: str
+    # Whether equal digests mean equal fits. They do not with code of the user's, unreadable state or a file's name.
+    is_proof: bool
+
+
+def fingerprint(*values: Any) -> Fingerprint:
     hasher = _Hasher()
     try:
         hasher.add(values)
     except (RecursionError, TypeError, ValueError, AttributeError, ImportError) as error:
         raise Uncacheable(f"part of it cannot be read ({type(error).__name__})") from error
-    if hasher.reads_environment:
-        hasher.add({name: os.environ[name] for name in sorted(hasher.words) if name in set(os.environ)})
-    return hasher.digest.hexdigest()
+    return Fingerprint(hasher.digest.hexdigest(), hasher.is_proof)
 
 
 @cache
@@ -75,7 +68,7 @@ def library_version(module: str) -> str | None:
     loaded = sys.modules.get(top)
     spec = find_spec(top) if loaded is None else None
     file = spec.origin if spec else getattr(loaded, "__file__", None)
-    if file is None or top == "__main__" or not os.path.realpath(file).startswith(LIBRARY_FOLDERS):
+    if file is None or top == "__main__" or not os.path.realpath(file).startswith(_LIBRARY_FOLDERS):
         return None
     if top == "truescore":
         return sha256(b"".join(path.read_bytes() for path in sorted(Path(file).parent.rglob("*.py")))).hexdigest()
@@ -103,10 +96,11 @@ def environment() -> list[Any]:
 class _Hasher:
     def __init__(self) -> None:
         self.digest = sha256()
-        self.words: set[str] = set()
-        self.reads_environment = False
+        self.is_proof = True
+        self._paths_tried = 0
         self._open: list[int] = []
-        self._done: dict[int, Any] = {}
+        # Each definition, with its number in the order that they were met.
+        self._done: dict[int, tuple[int, Any]] = {}
 
     def write(self, text: object) -> None:
         self.digest.update(f"{len(str(text))}:{text}".encode(errors="surrogatepass"))
@@ -114,13 +108,19 @@ class _Hasher:
     def add(self, value: Any) -> None:
         if type(value) in (str, int, float, bool, bytes, complex, type(None), type(...), range, slice):
             self.write(repr(value))
-            self.words.update([value] if isinstance(value, str) else [])
+            self._notice_file(value)
         elif id(value) in self._open:
             self.write(f"cycle {self._open.index(id(value))}")
         else:
             self._open.append(id(value))
             self._add_compound(value)
             self._open.pop()
+
+    def _notice_file(self, value: object) -> None:
+        """A library may read a file that it is given the name of, as a text vectoriser does."""
+        if isinstance(value, str) and ("." in value or os.sep in value) and self._paths_tried < _MOST_PATHS_TRIED:
+            self._paths_tried += 1
+            self.is_proof &= not os.path.isfile(value)
 
     def _add_compound(self, value: Any) -> None:
         kind = type(value)
@@ -130,7 +130,9 @@ class _Hasher:
             for item in value.items() if kind is dict else value:
                 self.add(item)
         elif kind in (set, frozenset):
-            self.add(sorted(fingerprint(item) for item in value))
+            prints = [fingerprint(item) for item in value]
+            self.write(sorted(one.digest for one in prints))
+            self.is_proof &= all(one.is_proof for one in prints)
         elif isinstance(value, type | FunctionType | ModuleType):
             self._add_definition(value)
         elif isinstance(value, CodeType):
@@ -150,8 +152,12 @@ class _Hasher:
             self.add([value.fget, value.fset] if isinstance(value, property) else value.func)
         elif isinstance(value, partial):
             self.add([value.func, value.args, value.keywords])
+        elif isinstance(value, os.PathLike):
+            self.write(os.fspath(value))
+            self.is_proof = False
         elif value is os.environ:
-            self.reads_environment = True
+            # All of it would differ from one shell to the next.
+            self.is_proof = False
         elif not self._add_data(value):
             self._add_object(value)
 
@@ -159,7 +165,7 @@ class _Hasher:
         """By content, so that equal tables laid out differently in memory are equal."""
         if type(value) in (np.ndarray, np.memmap) or isinstance(value, np.generic):
             self.write((value.dtype, value.shape))
-            if value.dtype.hasobject or value.dtype.kind == "T":
+            if value.dtype.hasobject or value.dtype.kind in "TU":
                 self._add_items(value.ravel().tolist())
             else:
                 self.digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
@@ -184,6 +190,7 @@ class _Hasher:
     def _add_items(self, items: list[Any]) -> None:
         if set(map(type, items)) <= {str, int, float, bool, type(None)}:
             self.write(repr(items))
+            self._notice_file(items[0] if items else None)
         else:
             self.add(items)
 
@@ -194,66 +201,74 @@ class _Hasher:
         ):
             self.write((getattr(value, "__module__", ""), value.__name__))
             return
-        if hasattr(value, "__wrapped__") and not library_version(getattr(value, "__module__", None) or "builtins"):
-            raise Uncacheable(f"{getattr(value, '__name__', 'a function')} is wrapped in something that may hold state")
+        wrapped = getattr_static(value, "__wrapped__", None)
+        if isinstance(wrapped, FunctionType) and not _is_library_code(wrapped):
+            # A decorator's own state, such as remembered results or compiled code, changes from run to run.
+            self.add([type(value), wrapped])
+            return
         try:
             state: Any = copyreg.dispatch_table.get(type(value), lambda _: value.__reduce_ex__(4))(value)
         except Exception:
-            raise Uncacheable(f"it refers to a {type(value).__name__}, whose state cannot be read") from None
-        if not isinstance(state, str):
-            self.add([type(value), *state[:3], *(list(items or []) for items in state[3:5])])
-        elif library_version(module := getattr(value, "__module__", None) or "builtins"):
+            self.add([type(value), dict(value) if isinstance(value, Mapping) else None])
+            self.is_proof = False
+            return
+        if isinstance(state, str):
+            module = getattr(value, "__module__", None) or "builtins"
             self.write((module, state, _version_of(module)))
+            self.is_proof &= library_version(module) is not None
         else:
-            raise Uncacheable(f"{state} is compiled code of your own")
+            self.add([type(value), *state[:3], *(list(items or []) for items in state[3:5])])
 
     def _add_definition(self, value: Any) -> None:
-        module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or "__main__"
-        name = getattr(value, "__qualname__", module)
-        if isinstance(value, FunctionType):
-            # functools.wraps copies another function's module, but the globals tell whose code this is.
-            module = value.__globals__.get("__name__", module)
-        self.write(name)
         if id(value) in self._done:
+            # By its number, since all lambdas have one name.
+            self.write(self._done[id(value)][0])
             return
-        self._done[id(value)] = value
+        self._done[id(value)] = len(self._done), value
+        module = _module_of(value)
+        self.write(getattr(value, "__qualname__", module))
         if library_version(module):
-            self.write((module, _version_of(module)))
-            self.reads_environment |= name == "getenv"
-            if isinstance(value, FunctionType):
-                self.add([_closure(value), getattr(value, "__wrapped__", None)])
-        elif isinstance(value, FunctionType):
+            self._add_library_definition(value, module)
+            return
+        self.is_proof = False
+        if isinstance(value, FunctionType):
             self._add_function(value)
-        elif isinstance(value, type):
-            self.add([value.__bases__, {key: item for key, item in vars(value).items() if key not in _CLASS_MACHINERY}])
-        else:
-            self.add({key: item for key, item in vars(value).items() if not key.startswith("__")})
+            return
+        # Under dunder names, frameworks keep data that holds memory addresses.
+        members = {
+            name: member
+            for name, member in vars(value).items()
+            if not name.startswith("__") or isinstance(member, FunctionType | staticmethod | classmethod)
+        }
+        self.add([getattr(value, "__bases__", None), members])
+
+    def _add_library_definition(self, value: Any, module: str) -> None:
+        self.write((module, _version_of(module)))
+        if isinstance(value, FunctionType):
+            self.add([_closure(value), getattr(value, "__wrapped__", None)])
+        elif isinstance(value, type) and hasattr(value, "fit"):
+            # The user may have patched a library's estimator.
+            methods = [member for base in value.__mro__ for member in vars(base).values()]
+            self.add([one for one in methods if isinstance(one, FunctionType) and not _is_library_code(one)])
 
     def _add_function(self, function: FunctionType) -> None:
         instructions = [instruction for code in _codes(function.__code__) for instruction in dis.get_instructions(code)]
-        names = {str(step.argval) for step in instructions if step.opcode in dis.hasname}
         used = {step.argval for step in instructions if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        outside = {name for name in names if name.startswith(("read_", "scan_"))} | (names & _REACHES_OUTSIDE)
-        if outside:
-            raise Uncacheable(f"{function.__qualname__} calls {min(outside)}, whose result can change unseen")
-        for module in (step.argval for step in instructions if step.opname == "IMPORT_NAME"):
-            if not module or not library_version(module):
-                raise Uncacheable(f"{function.__qualname__} imports {module or 'a module'} only when it runs")
-            self.write(library_version(module))
-        self.reads_environment |= bool(names & {"environ", "getenv"})
-        referred: Mapping[str, Any] = {
-            name: function.__globals__[name] for name in sorted(used) if name in function.__globals__
-        }
-        self.add(
-            [
-                function.__code__,
-                function.__defaults__,
-                function.__kwdefaults__,
-                _closure(function),
-                referred,
-                vars(function),
-            ]
-        )
+        referred = {name: function.__globals__[name] for name in sorted(used) if name in function.__globals__}
+        defaults = [function.__defaults__, function.__kwdefaults__]
+        self.add([function.__code__, defaults, _closure(function), referred, vars(function)])
+
+
+def _module_of(definition: Any) -> str:
+    if isinstance(definition, ModuleType):
+        return definition.__name__
+    module = definition.__module__ or "__main__"
+    # functools.wraps copies another function's module, but the globals tell whose code this is.
+    return str(definition.__globals__.get("__name__", module) if isinstance(definition, FunctionType) else module)
+
+
+def _is_library_code(function: FunctionType) -> bool:
+    return library_version(_module_of(function)) is not None
 
 
 def _codes(code: CodeType) -> list[CodeType]:

@@ -13,11 +13,12 @@ from sklearn import config_context, get_config
 from sklearn.pipeline import Pipeline
 
 from truescore.data.arrays import Rows
-from truescore.fitting.models import limit_threads
-from truescore.fitting.outcome import Failure, Outcome, warning_lines
+from truescore.fitting.caught_warnings import caught_warnings
+from truescore.fitting.outcome import Failure, Outcome, UnusableColumnWarning, warning_lines
 from truescore.fitting.plan import Job, Planned, families
-from truescore.fitting.problem import Problem, is_pairwise, private_copy, take_rows
+from truescore.fitting.problem import Problem, Replay, is_pairwise, private_copy, reusable, take_rows
 from truescore.fitting.readers import Fitted
+from truescore.fitting.readying import limit_threads
 from truescore.fitting.stages import first_stages
 
 
@@ -34,7 +35,7 @@ class _Step:
 
     def output(self, rows: Rows) -> Any:
         if id(rows) not in self.parts:
-            self.parts[id(rows)] = self.make(rows)
+            self.parts[id(rows)] = reusable(self.make(rows))
         return private_copy(self.parts[id(rows)])
 
 
@@ -70,13 +71,16 @@ class JobRun:
 
     def _attempt(self, fit: Planned, largest: _Model | None) -> tuple[Outcome, _Model | None]:
         outcome, contained, model = Outcome(), self.job.task.reader.contained, None
-        with warnings.catch_warnings(record=True) if contained else nullcontext() as caught:
+        with caught_warnings() if contained else nullcontext() as caught:
+            if contained:
+                # Test rows may well hold only new categories, and the score already pays for that.
+                warnings.simplefilter("ignore", UnusableColumnWarning)
             start = perf_counter()
             try:
                 model = (largest and largest.cut_to(fit.size)) or self._fit(fit)
                 outcome.fit_time = model.seconds
                 self._read(model, outcome)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 if model is not None and not contained:
                     raise
                 outcome = Outcome(fit_time=perf_counter() - start, failure=Failure.of(error))
@@ -106,7 +110,7 @@ class JobRun:
         return _Model(final, estimator if stepwise else None, seconds, fit.size)
 
     def _training_input(self) -> Any:
-        shared = len(self.job.fits) > 1
+        shared = len(self.job.fits) > 1 or isinstance(self.stack[-1].train, Replay)
         return private_copy(self.stack[-1].train) if shared else self.stack[-1].train
 
     def _target(self) -> tuple[Any, ...]:
@@ -122,7 +126,9 @@ class JobRun:
             if hasattr(step, "fit_transform")
             else step.fit(X, y, **arguments).transform(X)
         )
-        return _Step(key, step, output, lambda rows: step.transform(below.output(rows)), perf_counter() - start)
+        return _Step(
+            key, step, reusable(output), lambda rows: step.transform(below.output(rows)), perf_counter() - start
+        )
 
     def _read(self, model: _Model, outcome: Outcome) -> None:
         task, start = self.job.task, perf_counter()

@@ -1,27 +1,30 @@
-"""The built-in models, and readying any model for a repeatable fit."""
+"""The built-in models."""
 
-from collections.abc import Sequence
-from inspect import signature
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn import get_config
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from truescore.errors import InputError, check_choice
-from truescore.fitting.splits import seeded_splitter
+from truescore.data.parsing import ColumnFormat
+from truescore.errors import check_choice
+from truescore.fitting.encoder import TableEncoder
 
 BUILT_IN = ("linear", "boosting", "forest", "tree", "svm", "knn")
 _DECADES = [0.001, 0.01, 0.1, 1, 10, 100, 1000]
 
 
-def built_in(name: str, classify: bool, ignore: Sequence[str]) -> Pipeline:
-    from truescore.fitting.encoder import TableEncoder
-
+def built_in(name: str, classify: bool, ignore: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Pipeline:
     check_choice("built-in model", name, BUILT_IN)
-    return Pipeline(
-        [("table", TableEncoder(tuple(ignore), compact=name == "boosting")), ("model", _learner(name, classify))]
-    )
+    learner = _learner(name, classify)
+    weighted = getattr(learner, "regressor", learner)
+    if get_config()["enable_metadata_routing"] and hasattr(weighted, "set_fit_request"):
+        weighted.set_fit_request(sample_weight=True)
+    return Pipeline([("table", TableEncoder(tuple(ignore), name == "boosting", formats or None)), ("model", learner)])
+
+
+def is_built_in(model: Any) -> bool:
+    return type(model) is Pipeline and isinstance(model.steps[0][1], TableEncoder)
 
 
 def _learner(name: str, classify: bool) -> Any:
@@ -56,46 +59,3 @@ def default_grid(name: str, classify: bool) -> dict[str, list[Any]]:
         "knn": {"n_neighbors": [1, 3, 5, 9, 15, 25, 45], "weights": ["uniform", "distance"]},
     }
     return grids[name]
-
-
-def check_estimator(model: Any, name: str) -> None:
-    if isinstance(model, type):
-        raise InputError(f"{name} is a class. Pass an instance of it: {model.__name__}().")
-    if not all(hasattr(model, method) for method in ("fit", "get_params")):
-        raise InputError(
-            f"{name} is a {type(model).__name__}, not a scikit-learn estimator with fit, predict and get_params."
-        )
-
-
-def seeded(value: Any, seed: int) -> Any:
-    """A copy of an estimator in which every unset random_state, however deep, is set. Other values pass through."""
-    if not hasattr(value, "get_params") or isinstance(value, type):
-        return value
-    estimator, changes = clone(value), {}
-    for name, setting in estimator.get_params(deep=True).items():
-        if name.rpartition("__")[2] == "random_state" and setting is None:
-            changes[name] = seed
-        elif hasattr(setting, "get_n_splits") and (splitter := seeded_splitter(setting, seed)) is not setting:
-            changes[name] = splitter
-    return estimator.set_params(**changes) if changes else estimator
-
-
-def weight_argument(estimator: Any) -> str | None:
-    """The keyword under which `fit` takes row weights, if it does."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, final = estimator.steps[-1]
-        inner = weight_argument(final) if hasattr(final, "fit") else None
-        return inner and f"{name}__{inner}"
-    parameters = signature(estimator.fit).parameters.values()
-    return "sample_weight" if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters) else None
-
-
-def limit_threads(estimator: Any, threads: int) -> None:
-    """In a worker, a model that would take every core gets its share. LightGBM and XGBoost take all by default."""
-    settings = estimator.get_params(deep=True)
-    for name, value in settings.items():
-        owner, _, last = name.rpartition("__")
-        if last == "n_jobs":
-            greedy = type(settings.get(owner, estimator)).__module__.startswith(("lightgbm", "xgboost"))
-            if (value is None and greedy) or (isinstance(value, int) and value < 0):
-                estimator.set_params(**{name: threads})

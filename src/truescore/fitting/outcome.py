@@ -12,6 +12,10 @@ import cloudpickle
 from truescore.fitting.readers import Arrays
 
 
+class UnusableColumnWarning(UserWarning):
+    """A built-in model was given a column that is mostly missing, or holds values that it was not fitted on."""
+
+
 def _first_line(message: object) -> str:
     return next(iter(str(message).strip().splitlines()), "")[:300]
 
@@ -31,10 +35,11 @@ class Failure:
     pickled: bytes | None = None
 
     @staticmethod
-    def of(error: Exception) -> "Failure":
+    def of(error: BaseException) -> "Failure":
         failure = Failure(f"{type(error).__name__}: {_first_line(error)}", "".join(format_exception(error)))
         with suppress(Exception):
-            failure.pickled = cloudpickle.dumps(error)
+            # Raised again, a model's sys.exit() would end the caller, and perhaps with status 0.
+            failure.pickled = cloudpickle.dumps(error) if isinstance(error, Exception) else None
         return failure
 
     def exception(self) -> Exception:
@@ -57,3 +62,5 @@ class Outcome:
     # Why it is not in the cache, where one is in use.
     uncached: str | None = None
     stored: bool = False
+    # For one that was loaded from the cache: which run and candidate stored it.
+    origin: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from truescore.data.arrays import Rows
+from truescore.fitting.cache import Slot
 from truescore.fitting.problem import Candidate
 from truescore.fitting.readers import Reader
 from truescore.fitting.splits import Split
@@ -38,11 +39,11 @@ class Planned:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What one worker does in one go. `keys` are the fits' names in the cache."""
+    """What one worker does in one go. `slots` are the fits' places in the cache."""
 
     task: Task
     fits: list[Planned]
-    keys: dict[int, str]
+    slots: dict[int, Slot]
 
     def singly(self) -> Iterator["Job"]:
         return (replace(self, fits=[fit]) for fit in self.fits)
@@ -89,15 +90,15 @@ def families(fits: Sequence[Planned]) -> Iterator[list[Planned]]:
         yield list(run)
 
 
-def jobs_for(task: Task, fits: list[Planned], keys: dict[int, str], most: int) -> Iterator[Job]:
+def jobs_for(task: Task, fits: list[Planned], slots: dict[int, Slot], most: int) -> Iterator[Job]:
     """The task's fits in jobs of about `most`, ordered so that those which share steps are together."""
     batch: list[Planned] = []
     for family in families(sorted(fits, key=lambda fit: (fit.steps, -(fit.size or 0)))):
         # A pipeline's first steps are fitted again in each job, so such a job is allowed to grow.
         sharing = bool(batch) and len(family[0].steps) > 1 and family[0].steps[0] == batch[-1].steps[0]
         if len(batch) >= most * (4 if sharing else 1):
-            yield Job(task, batch, {fit.index: keys[fit.index] for fit in batch if fit.index in keys})
+            yield Job(task, batch, {fit.index: slots[fit.index] for fit in batch if fit.index in slots})
             batch = []
         batch += family
     if batch:
-        yield Job(task, batch, {fit.index: keys[fit.index] for fit in batch if fit.index in keys})
+        yield Job(task, batch, {fit.index: slots[fit.index] for fit in batch if fit.index in slots})

@@ -1,24 +1,27 @@
 """The data that fits draw their rows from, and the candidates that are fitted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
 
 from truescore.data.arrays import Floats, Rows
 from truescore.errors import InputError
-from truescore.fitting.models import weight_argument
+from truescore.fitting.readying import set_seeds
+from truescore.fitting.routing import groups_keyword, weight_keyword
 
 
 def row_count(data: Any) -> int | None:
     shape = getattr(data, "shape", None)
     if shape is not None:
         return int(shape[0]) if len(shape) else None
-    return len(data) if isinstance(data, list | tuple | range) else None
+    is_sequence = hasattr(data, "__len__") and hasattr(data, "__getitem__")
+    return len(data) if is_sequence and not isinstance(data, str | bytes | Mapping) else None
 
 
 def take_rows(data: Any, rows: Rows) -> Any:
@@ -27,8 +30,18 @@ def take_rows(data: Any, rows: Rows) -> Any:
     return _safe_indexing(data, rows)
 
 
+class Replay(list[Any]):
+    """What a generator yielded, since it can be neither copied nor read twice."""
+
+
+def reusable(data: Any) -> Any:
+    return Replay(data) if isinstance(data, Iterator) else data
+
+
 def private_copy(data: Any) -> Any:
     """Candidates share their input, and a model with copy=False would change it under the others."""
+    if isinstance(data, Replay):
+        return iter(data)
     if isinstance(data, np.ndarray):
         return data.copy(order="K")
     return data.copy() if hasattr(data, "copy") else copy(data)
@@ -45,6 +58,7 @@ class Problem:
     weights: Floats | None = None
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     score_params: Mapping[str, Any] = field(default_factory=dict)
+    groups: NDArray[Any] | None = None
 
     def features(self, rows: Rows, train: Rows, pairwise: bool) -> Any:
         """A precomputed kernel's columns are rows too, and only those of the training rows may be seen."""
@@ -63,8 +77,9 @@ class Problem:
 
     def fit_arguments(self, estimator: Any, train: Rows) -> dict[str, Any]:
         arguments = self.for_rows(self.fit_params, train)
-        if self.weights is not None and (name := weight_argument(estimator)):
-            arguments[name] = self.weights[train]
+        for values, keyword in ((self.weights, weight_keyword), (self.groups, groups_keyword)):
+            if values is not None and (name := keyword(estimator)):
+                arguments.setdefault(name, values[train])
         return arguments
 
 
@@ -72,6 +87,8 @@ class Problem:
 class Candidate:
     base: Any
     params: Mapping[str, Any] = field(default_factory=dict)
+    # For whatever is random in it and has no seed. None leaves that as it is.
+    seed: int | None = None
     # Once a fit has accepted the parameters, later fits need not check them again.
     validated: bool = False
     _template: Any = None
@@ -82,6 +99,8 @@ class Candidate:
             return copy(self._template)
         estimator = clone(self.base)
         estimator = estimator.set_params(**clone(dict(self.params), safe=False)) if self.params else estimator
+        if self.seed is not None:
+            set_seeds(estimator, self.seed)
         if type(estimator).__module__.startswith("sklearn.") and all(
             isinstance(v, str | int | float | None) for v in vars(estimator).values()
         ):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
 from traceback import format_exc
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+# Names of arrays that are no predictions or scores.
+FOREIGN, WITNESS = "(foreign labels)", "(witness)"
+_WITNESS_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,7 @@ class PredictionReader:
         model, rows = fitted.final, len(fitted.truth)
         if not self.classes:
             return {"values": _finite(model.predict(fitted.transformed()), rows).reshape(rows)}
-        arrays: Arrays = (
-            {"labels": self._positions(model.predict(fitted.transformed())).reshape(rows)} if self.labels else {}
-        )
+        arrays = self._labels(model.predict(fitted.transformed()), fitted.truth) if self.labels else {}
         if self.scores and hasattr(model, "predict_proba"):
             arrays["probabilities"] = self._by_class(model, _finite(model.predict_proba(fitted.transformed()), rows), 0)
         elif self.scores and hasattr(model, "decision_function"):
@@ -58,17 +60,31 @@ class PredictionReader:
                 arrays["margins"] = self._by_class(model, margins, margins.min() - 1)
         return arrays
 
+    def _labels(self, predicted: Any, truth: Any) -> Arrays:
+        """A label of the model's own, such as one for outliers, is a mistake: it counts as the class after the true."""
+        labels = self._positions(predicted).reshape(len(truth))
+        is_foreign = labels < 0
+        if not is_foreign.any():
+            return {"labels": labels}
+        wrong = (self._positions(truth) + 1) % len(self.classes)
+        return {"labels": np.where(is_foreign, wrong, labels), FOREIGN: is_foreign}
+
     def _positions(self, labels: Any) -> NDArray[np.int32]:
-        known, labels = np.array(self.classes), np.asarray(labels)
+        """Each label's place among the classes, or -1."""
+        known, labels = np.array(self.classes), np.ravel(labels)
+        if labels.dtype == object or (labels.dtype.kind == "U") != (known.dtype.kind == "U"):
+            places = {label: at for at, label in enumerate(self.classes)}
+            return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
         positions = np.searchsorted(known, labels).clip(max=len(known) - 1)
-        if (known[positions] != labels).any():
-            raise ValueError("The model predicted a label that is not among the target's classes.")
-        return np.asarray(positions, np.int32)
+        return np.where(known[positions] == labels, positions, -1).astype(np.int32)
 
     def _by_class(self, model: Any, scores: NDArray[Any], absent: float) -> NDArray[Any]:
         """A class that was missing from training has no column of its own."""
         table = np.full((len(scores), len(self.classes)), absent, float)
-        table[:, self._positions(getattr(model, "classes_", self.classes))] = scores
+        columns = self._positions(getattr(model, "classes_", self.classes))
+        if (columns < 0).any():
+            raise ValueError("The model's classes_ are not the target's classes.")
+        table[:, columns] = scores
         return table if self.positive is None else table[:, self.positive].copy()
 
 
@@ -86,6 +102,8 @@ class ScorerReader:
     scorer: Any
     scoring: Any
     error_score: Any
+    # Also keep some of the model's output. Two different fits can have the same score, so that proves little.
+    witness: bool = False
     contained: ClassVar[bool] = False
 
     def read(self, fitted: Fitted) -> Arrays:
@@ -108,21 +126,20 @@ class ScorerReader:
                     f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={self.scorer})"
                 )
             arrays[name] = np.array(score, float)
-        return arrays
+        return arrays | (_witness(fitted) if self.witness else {})
 
     def _score(self, fitted: Fitted) -> Any:
         truth, named = fitted.truth, self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
         by_accuracy = self.scoring == "accuracy" or (
             self.scoring is None and getattr(type(fitted.final), "score", None) is ClassifierMixin.score
         )
-        if (
-            by_accuracy
-            and isinstance(fitted.final, ClassifierMixin)
-            and np.ndim(truth) == 1
-            and not fitted.score_params
-        ):
-            # A scorer's checks of its input cost about as much as a small fit.
-            return np.mean(np.ravel(fitted.final.predict(fitted.transformed())) == np.asarray(truth))
+        if by_accuracy and isinstance(fitted.final, ClassifierMixin) and not fitted.score_params:
+            # A scorer's checks of its input cost about as much as a small fit, and plain labels pass them.
+            true_labels = np.asarray(truth)
+            if true_labels.ndim == 1 and true_labels.dtype.kind in "biuU":
+                predicted = np.asarray(fitted.final.predict(fitted.transformed()))
+                if predicted.shape == true_labels.shape and predicted.dtype.kind == true_labels.dtype.kind:
+                    return np.mean(predicted == true_labels)
         # A function of the user's may look at the whole pipeline or the raw rows.
         model, X = (
             fitted.whole() if fitted.score_params or any(map(callable, named)) else (fitted.final, fitted.transformed())
@@ -132,3 +149,11 @@ class ScorerReader:
             if truth is None
             else self.scorer(model, X, truth, **fitted.score_params)
         )
+
+
+def _witness(fitted: Fitted) -> Arrays:
+    for method in ("predict_proba", "decision_function", "predict", "transform"):
+        with suppress(Exception):
+            output = np.ravel(getattr(fitted.final, method)(fitted.transformed()))[:_WITNESS_CELLS]
+            return {WITNESS: output if output.dtype.kind in "biuf" else output.astype(str)}
+    return {}

@@ -2,14 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from hashlib import sha256
 from math import ceil
 from numbers import Integral
 from pathlib import Path
-from secrets import token_hex
 from typing import Any, TypeAlias
 
 from joblib import cpu_count, effective_n_jobs
@@ -17,12 +15,13 @@ from threadpoolctl import threadpool_limits
 
 from truescore.errors import InputError, quote
 from truescore.fitting.cache import Cache
-from truescore.fitting.fingerprint import Uncacheable, environment, fingerprint
+from truescore.fitting.models import is_built_in
 from truescore.fitting.outcome import Failure, Outcome
 from truescore.fitting.plan import Job, Task, jobs_for, plan_candidates
 from truescore.fitting.problem import Candidate, Problem, row_count
 from truescore.fitting.progress import Progress
-from truescore.fitting.workers import Conditions, DaskPool, JoblibPool, WorkerLost, dask_client, run_job
+from truescore.fitting.reuse import Reuse
+from truescore.fitting.workers import Conditions, DaskPool, JoblibPool, WorkerLost, can_travel, dask_client, run_job
 
 DEFAULT_CACHE = ".truescore"
 AUTO = "auto"
@@ -51,6 +50,12 @@ def open_cache(cache: Any) -> Cache | None:
     return Cache(folder)
 
 
+def _could_crash(candidates: Sequence[Candidate]) -> bool:
+    """A model of the user's may crash in compiled code, which in this process would end the whole run."""
+    models = list({id(candidate.base): candidate.base for candidate in candidates}.values())
+    return not all(map(is_built_in, models)) and can_travel(models)
+
+
 class Runner:
     """With `n_jobs` None, fits run here with the libraries' own threads. A number is the cores to use."""
 
@@ -62,63 +67,60 @@ class Runner:
         self.problem, self.n_jobs, self.cache = problem, n_jobs, open_cache(cache)
         self.planned = plan_candidates(candidates)
         self.fits, self.warnings, self.progress = Fits(), Counter[str](), Progress(total)
-        self._uncached: dict[str, None] = {}
-        self._conditions = Conditions(token_hex(8), self.cache)
-        self._prints = self._fingerprints(candidates) if self.cache else {}
+        self._reuse = Reuse(self.cache, problem, candidates)
+        self._conditions = Conditions(self.cache)
         self._pool: JoblibPool | DaskPool | None = None
         if client := dask_client():
             self._pool = DaskPool(problem, client, self._conditions)
         elif n_jobs != AUTO and effective_n_jobs(n_jobs) > 1:
             self._pool = JoblibPool(problem, n_jobs, self._conditions)
+        elif n_jobs == AUTO and _could_crash(candidates):
+            # joblib would run a single worker's jobs in this process.
+            self._pool = JoblibPool(problem, max(cpu_count(), 2), self._conditions)
 
     @property
     def notes(self) -> list[str]:
-        return [f"Some fits were not cached, because {reason}." for reason in self._uncached]
+        return self._reuse.notes
 
-    def _fingerprints(self, candidates: Sequence[Candidate]) -> dict[int, str]:
-        prints, data = {}, None
-        for index, candidate in enumerate(candidates):
-            try:
-                data = data or fingerprint(environment(), vars(self.problem))
-                prints[index] = data + fingerprint(candidate.build())
-            except Uncacheable as why:
-                self._uncached[f"a change to the model or data might go unnoticed: {why}"] = None
-                if data is None:
-                    break
-            except (ValueError, TypeError, AttributeError):
-                continue  # Its parameters cannot be set, which its fit will report.
-        return prints
-
-    def _keys(self, task: Task) -> dict[int, str]:
-        if not self._prints:
-            return {}
-        try:
-            rows = fingerprint(
-                *(part.astype("int64") for part in (task.split.train, *task.parts)), task.seen_rows, task.reader
-            )
-        except Uncacheable as why:
-            self._uncached[f"a change to the scoring might go unnoticed: {why}"] = None
-            return {}
-        return {i: sha256((self._prints[i] + rows).encode()).hexdigest() for i in task.candidates if i in self._prints}
+    @property
+    def can_resume(self) -> bool:
+        return self._reuse.is_complete
 
     def run(self, tasks: Sequence[Task]) -> Iterator[Result]:
         """Each fit's outcome, in no fixed order."""
         try:
-            jobs: list[Job] = []
-            total = sum(len(task.candidates) for task in tasks)
+            total, repeated = sum(len(task.candidates) for task in tasks), set()
+            to_repeat = self._reuse.to_repeat(tasks)
+            for task, index, outcome in self._fit(to_repeat, total, store=False):
+                self._reuse.compare(task, index, outcome)
+                repeated.add((task, index))
+                yield task, index, outcome
+            todo: dict[Task, list[int]] = {}
             for task in tasks:
-                keys, todo = self._keys(task), []
                 for index in task.candidates:
-                    if self.cache and index in keys and (stored := self.cache.load(keys[index])):
+                    if (task, index) in repeated:
+                        continue
+                    if stored := self._reuse.load(task, index):
                         yield self._counted(task, index, stored, reused=True)
                     else:
-                        todo.append(self.planned[index])
-                jobs += jobs_for(task, todo, keys, self._job_size(task, total))
-            waiting = iter(jobs)
-            yield from self._here(waiting) if self._pool is None else ()
-            yield from self._in_pool(self._pool, waiting) if self._pool else ()
+                        todo.setdefault(task, []).append(index)
+            yield from self._fit(todo, total, store=True)
         finally:
             self.progress.close()
+
+    def _fit(self, todo: Mapping[Task, list[int]], total: int, store: bool) -> Iterator[Result]:
+        if not todo:
+            return
+        jobs: list[Job] = []
+        for task, indexes in todo.items():
+            slots = self._reuse.slots(task, indexes) if store else {}
+            jobs += jobs_for(task, [self.planned[index] for index in indexes], slots, self._job_size(task, total))
+        waiting = iter(jobs)
+        if self._pool is None:
+            yield from self._here(waiting)
+        # Work that proved slow here goes on in workers.
+        if self._pool is not None:
+            yield from self._in_pool(self._pool, waiting)
 
     def _job_size(self, task: Task, total: int) -> int:
         """Small enough to keep every worker busy, and for a job's predictions to be a modest message."""
@@ -130,9 +132,10 @@ class Runner:
 
     def _here(self, jobs: Iterator[Job]) -> Iterator[Result]:
         large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > 50_000
+        conditions = Conditions(self.cache, threads=None if self.n_jobs is None or large else 1)
         with nullcontext() if self.n_jobs is None else threadpool_limits(1, "blas" if large else None):
             for job in jobs:
-                for index, outcome in run_job(self.problem, job, self._conditions):
+                for index, outcome in run_job(self.problem, job, conditions):
                     yield self._counted(job.task, index, outcome)
                 progress = self.progress
                 slow = (
@@ -140,7 +143,7 @@ class Runner:
                     and progress.remaining > _SECONDS_WORTH_WORKERS
                     and progress.total - progress.done > 1
                 )
-                if self.n_jobs == AUTO and slow and cpu_count() > 1:
+                if self.n_jobs == AUTO and slow and cpu_count() > 1 and can_travel(job.fits):
                     self._pool = JoblibPool(self.problem, -1, self._conditions)
                     return
 
@@ -160,23 +163,24 @@ class Runner:
         """Any job in flight may have killed the worker. Run by itself, a fit that does so again is the one."""
         for single in job.singly():
             index = single.fits[0].index
-            outcome = self.cache.load(job.keys[index]) if self.cache and index in job.keys else None
+            outcome = self._reuse.load(job.task, index) if index in job.slots else None
             try:
                 if outcome is None:
                     [(_, [(_, outcome)])] = pool.run(iter([single]))
             except WorkerLost:
-                outcome = Outcome(failure=Failure("its worker process died, perhaps for lack of memory"))
+                outcome = Outcome(failure=Failure("its worker process died: the model crashed, or ran out of memory"))
             yield self._received(job, index, outcome)
 
     def _received(self, job: Job, index: int, outcome: Outcome) -> Result:
-        if self.cache and index in job.keys and not (outcome.stored or outcome.uncached or outcome.failure):
-            self.cache.store(job.keys[index], outcome)
+        if self.cache and index in job.slots and not (outcome.stored or outcome.uncached or outcome.failure):
+            self.cache.store(job.slots[index], outcome)
         return self._counted(job.task, index, outcome)
 
     def _counted(self, task: Task, index: int, outcome: Outcome, reused: bool = False) -> Result:
         self.fits.run += not reused
         self.fits.reused += reused
         self.warnings.update(outcome.warnings)
-        self._uncached |= {outcome.uncached: None} if outcome.uncached else {}
+        if outcome.uncached:
+            self._reuse.uncached(outcome.uncached)
         self.progress.advance(reused)
         return task, index, outcome

@@ -10,8 +10,17 @@ from sklearn import model_selection as splitters
 
 from truescore.data.arrays import Codes, factorize
 from truescore.errors import InputError, check_choice, check_whole, plural, quote
+from truescore.fitting.caught_warnings import caught_warnings
 from truescore.fitting.folds import group_folds, group_strata, groups_apart, row_folds, strata
-from truescore.fitting.splits import Basis, Split, Splits, check_fit_count, check_groups, explicit_splits
+from truescore.fitting.splits import (
+    Basis,
+    Split,
+    Splits,
+    check_fit_count,
+    check_groups,
+    explicit_splits,
+    trains_on_the_future,
+)
 
 THREE_WAY = "train-validation-test"
 _K_FOLDS = ("kfold", "shuffled", "stratified", "group", "stratified-group")
@@ -79,7 +88,7 @@ class Scheme:
         if "group" in kind and basis.groups is None:
             raise InputError(f"{kind} splits need to know the groups. Set `groups`.")
         try:
-            with warnings.catch_warnings():
+            with caught_warnings():
                 # A class too rare for the folds is reported as a finding.
                 warnings.simplefilter("ignore", UserWarning)
                 made = self._make(kind, basis, seed)
@@ -233,5 +242,14 @@ def as_scheme(cv: Any) -> Scheme | None:
 
 
 def make_splits(cv: Any, basis: Basis, X: Any, y: Any, seed: int) -> Splits:
-    scheme = as_scheme(cv)
-    return scheme.make(basis, seed) if scheme else check_groups(explicit_splits(cv, X, y, basis.groups, seed), basis)
+    if scheme := as_scheme(cv):
+        return scheme.make(basis, seed)
+    groups = basis.groups if basis.group_names is None else basis.group_names[basis.groups]
+    made = explicit_splits(cv, X, y, groups, seed)
+    time = basis.time if isinstance(cv, splitters.TimeSeriesSplit) else None
+    if time is not None and any(trains_on_the_future(split, time) for split in made.splits):
+        raise InputError(
+            "TimeSeriesSplit goes by the order of the rows, and they are not in the order of `time`, so models "
+            "would train on the future. Leave `cv` out, or sort the rows by time."
+        )
+    return check_groups(made, basis)

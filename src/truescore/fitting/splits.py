@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from truescore.data.arrays import Codes, Rows
 from truescore.errors import InputError, plural
+from truescore.fitting.caught_warnings import caught_warnings
 
 MAX_FITS = 1_000_000
 
@@ -38,6 +39,12 @@ class Split:
         kept[self.test] = False
         return np.flatnonzero(kept)
 
+    @property
+    def trains_on_all_others(self) -> bool:
+        """Each of them once."""
+        train = self.listed_train
+        return train is None or len(train) == len(np.unique(train)) == self.rows - len(self.test)
+
     def within(self, outer: Rows, rows: int) -> "Split":
         """A split of the `outer` rows, in terms of the whole table."""
         return Split(rows, outer[self.test], outer[self.train])
@@ -59,13 +66,15 @@ class Basis:
     has_classes: bool
     groups: Codes | None = None
     time: Codes | None = None
+    # What each code of `groups` stands for, since a splitter of the user's may go by that.
+    group_names: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     def take(self, rows: Rows) -> "Basis":
         groups, time = (None if codes is None else codes[rows] for codes in (self.groups, self.time))
-        return Basis(self.target[rows], self.has_classes, groups, time)
+        return Basis(self.target[rows], self.has_classes, groups, time, self.group_names)
 
 
 def check_fit_count(fits: int) -> None:
@@ -81,7 +90,8 @@ def seeded_splitter(cv: Any, seed: int) -> Any:
     if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
         cv = copy(cv)
         cv.random_state = seed
-    return cv
+    # Splitting would advance a generator of the user's, and give other splits each time.
+    return deepcopy(cv) if isinstance(getattr(cv, "random_state", None), np.random.RandomState) else cv
 
 
 def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
@@ -96,14 +106,14 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
     title = " ".join(repr(cv).split()) if " at 0x" not in repr(cv) and "array(" not in repr(cv) else type(cv).__name__
     cv = seeded_splitter(cv, seed)
     try:
-        with warnings.catch_warnings():
-            # Splitters warn of ignored groups and rare classes; both are checked on the splits themselves.
+        # Splitters warn of ignored groups and rare classes; both are checked on the splits themselves.
+        with caught_warnings():
             warnings.simplefilter("ignore", UserWarning)
-            check_fit_count(cv.get_n_splits(X, y, groups) if hasattr(cv, "get_n_splits") else 0)
-            splits = _listed(cv.split(X, y, groups), len(y))
+            check_fit_count((cv.get_n_splits(X, y, groups=groups) or 0) if hasattr(cv, "get_n_splits") else 0)
+            splits = _listed(cv.split(X, y, groups=groups), len(y))
     except InputError:
         raise
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         raise InputError(f"{title} cannot split these rows: {error} Change `cv`.") from error
     return Splits(splits, f"Split by {title}.")
 
@@ -135,6 +145,10 @@ def divides(splits: Iterable[Split], codes: Codes) -> bool:
     return any(np.isin(codes[split.test], codes[split.train], kind="table").any() for split in splits)
 
 
+def trains_on_the_future(split: Split, time: Codes) -> bool:
+    return bool(time[split.train].max() > time[split.test].min())
+
+
 def check_groups(made: Splits, basis: Basis) -> Splits:
     if basis.groups is not None and divides(made.splits, basis.groups):
         raise InputError(
@@ -147,4 +161,4 @@ def check_groups(made: Splits, basis: Basis) -> Splits:
 def is_partition(splits: list[Split]) -> bool:
     """Whether each row is tested once, by a model trained on all other rows."""
     tested = np.bincount(np.concatenate([split.test for split in splits]), minlength=splits[0].rows)
-    return bool((tested == 1).all()) and all(len(np.unique(s.train)) + len(s.test) == s.rows for s in splits)
+    return bool((tested == 1).all()) and all(split.trains_on_all_others for split in splits)

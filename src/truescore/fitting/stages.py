@@ -19,6 +19,10 @@ def first_stages(fitted: Any, size: int) -> Any | None:
     if getattr(fitted, "oob_score", False):
         return None
     smaller = copy(fitted)
+    for name, value in vars(fitted).items():
+        # Early stopping on a scorer leaves a method on the instance, which would go on using every stage.
+        if getattr(value, "__self__", None) is fitted:
+            delattr(smaller, name)
     setattr(smaller, str(size_parameter(fitted)), size)
     # Histogram boosting's scores start with that of no stage at all.
     histogram = size_parameter(fitted) == "max_iter"

@@ -1,10 +1,13 @@
 """Where jobs run: here, in joblib's workers, or on a Dask cluster."""
 
+import os
 import pickle
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -15,7 +18,8 @@ from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from truescore.fitting.cache import Cache, file_read, watching_files
+from truescore.fitting.cache import Cache
+from truescore.fitting.caught_warnings import warnings_restored
 from truescore.fitting.fit import JobRun
 from truescore.fitting.outcome import Outcome
 from truescore.fitting.plan import Job
@@ -26,10 +30,12 @@ Done: TypeAlias = tuple[Job, list[tuple[int, Outcome]]]
 
 @dataclass(frozen=True)
 class Conditions:
-    run: str
     # Set where the worker shares our disk, and can store each fit the moment that it is done.
     cache: Cache | None = None
     threads: int | None = None
+    # For workers on this machine: the process that they serve, and its working folder.
+    caller: int | None = None
+    folder: str | None = None
 
 
 class WorkerLost(Exception):
@@ -38,19 +44,30 @@ class WorkerLost(Exception):
 
 
 def run_job(problem: Problem, job: Job, conditions: Conditions) -> Iterator[tuple[int, Outcome]]:
-    outcomes = JobRun(problem, job, conditions.threads).outcomes()
-    for _ in job.fits:
-        with watching_files(conditions.run) if job.keys else nullcontext():
-            index, outcome = next(outcomes)
-        if job.keys and (name := file_read(conditions.run)):
-            outcome.uncached = f'the model reads the file "{name}", which could change unseen'
-        elif conditions.cache and index in job.keys and not outcome.failure:
-            conditions.cache.store(job.keys[index], outcome)
+    for index, outcome in JobRun(problem, job, conditions.threads).outcomes():
+        if conditions.cache and index in job.slots and not outcome.failure:
+            conditions.cache.store(job.slots[index], outcome)
         yield index, outcome
+
+
+@cache
+def _end_with(caller: int) -> None:
+    """A caller that is killed cannot stop its workers, so each one watches for that."""
+
+    def watch() -> None:
+        while os.getppid() == caller:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _in_worker(problem: Problem, number: int, packed: bytes) -> tuple[int, list[tuple[int, Outcome]]]:
     job, conditions, config = pickle.loads(packed)
+    if conditions.folder and os.getppid() == conditions.caller:
+        _end_with(conditions.caller)
+        # joblib keeps its workers between calls, in the folder where they started.
+        os.chdir(conditions.folder)
     # One BLAS thread, so that sums round the same way for any number of workers.
     with config_context(**config), threadpool_limits(1, "blas"):
         return number, list(run_job(problem, job, conditions))
@@ -61,6 +78,15 @@ def _packed(job: Job, conditions: Conditions) -> bytes:
     return bytes(cloudpickle.dumps((replace(job, task=replace(job.task, candidates=())), conditions, get_config())))
 
 
+def can_travel(value: object) -> bool:
+    """Whether it can be sent to a worker. One that holds a lock or a connection cannot."""
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
+
+
 def dask_client() -> Any:
     backend = get_active_backend()[0]
     return backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
@@ -69,7 +95,9 @@ def dask_client() -> Any:
 class JoblibPool:
     def __init__(self, problem: Problem, n_jobs: int | None, conditions: Conditions) -> None:
         self.problem, self.size = problem, int(effective_n_jobs(n_jobs))
-        self.conditions = replace(conditions, threads=max(cpu_count() // self.size, 1))
+        self.conditions = replace(
+            conditions, threads=max(cpu_count() // self.size, 1), caller=os.getpid(), folder=os.getcwd()
+        )
 
     def run(self, jobs: Iterator[Job]) -> Iterator[Done]:
         sent: dict[int, Job] = {}
@@ -82,8 +110,10 @@ class JoblibPool:
         streams = getattr(get_active_backend()[0], "supports_return_generator", False)
         pool = Parallel(self.size, batch_size=1, return_as="generator_unordered" if streams else "list")
         try:
-            for number, outcomes in pool(calls()):
-                yield sent.pop(number), outcomes
+            # joblib's workers may be threads, in which scikit-learn itself swaps the warning filters.
+            with warnings_restored():
+                for number, outcomes in pool(calls()):
+                    yield sent.pop(number), outcomes
         except BrokenExecutor as error:
             raise WorkerLost(list(sent.values())) from error
 

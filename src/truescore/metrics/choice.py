@@ -26,7 +26,10 @@ REMEDIES: dict[Reads, str] = {
 
 def named_metrics(names: MetricNames) -> list[Metric]:
     given: Any = [] if names is None else [names] if isinstance(names, str | Metric) or callable(names) else names
-    return list(dict.fromkeys(find_metric(name) for name in given))
+    metrics = list(dict.fromkeys(find_metric(name) for name in given))
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise InputError("Two of the metrics have the same name. Give each its own, as `name` in ts.metrics.custom.")
+    return metrics
 
 
 def check_applies(metric: Metric, data: Predictions) -> Metric:

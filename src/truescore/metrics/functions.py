@@ -1,6 +1,6 @@
 """Each metric as a plain function of arrays, and users' own metrics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from inspect import signature
 from math import isfinite
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from truescore.data.arrays import number_table
 from truescore.data.assemble import assemble
 from truescore.data.predictions import Reads
 from truescore.engine.confusion import Confusion
@@ -51,6 +52,12 @@ def _averaged(name: str, average: str | None) -> Metric:
     return find_metric(f"{name}_{average}")
 
 
+def _check_used(metric: Metric, **has_effect: bool) -> None:
+    for argument, used in has_effect.items():
+        if not used:
+            raise InputError(f"`{argument}` as given has no effect on {metric.name}. Leave it out.")
+
+
 def _of_labels(name: str) -> Callable[..., Any]:
     def function(
         y_true: Any,
@@ -62,10 +69,13 @@ def _of_labels(name: str) -> Callable[..., Any]:
         sample_weight: Any = None,
     ) -> Any:
         metric = _averaged(name, average)
-        about = pos_label if metric.without_positive and average else None
-        scored = lone(assemble(y_true, y_pred, task="classification", pos_label=about, sample_weight=sample_weight))
+        of_one_class = metric.without_positive is not None and average is not None
+        over_classes = not of_one_class and metric.name.split("_")[0] in RATES
+        _check_used(metric, average=average is not None or name in RATES)
+        _check_used(metric, pos_label=pos_label is None or of_one_class, labels=labels is None or over_classes)
+        scored = lone(assemble(y_true, y_pred, task="classification", pos_label=pos_label, sample_weight=sample_weight))
         confusion, wanted = scored.summary(Confusion), class_positions(scored, labels)
-        if average is None and name in RATES:
+        if average is None:
             with np.errstate(invalid="ignore"):
                 return np.append(RATES[name](confusion.counts(slice(None))), np.nan)[wanted]
         confusion = replace(confusion, seen=np.isin(np.arange(len(confusion.seen)), wanted))
@@ -79,7 +89,7 @@ def _of_scores(name: str) -> Callable[..., float]:
         y_true: Any,
         y_score: Any,
         *,
-        average: str = "binary",
+        average: str | None = "binary",
         pos_label: Any = None,
         labels: Any = None,
         score_type: str | None = None,
@@ -89,14 +99,21 @@ def _of_scores(name: str) -> Callable[..., float]:
         if plain and name == "roc_auc" and average == "binary" and (auc := _plain_auc(y_true, y_score)) is not None:
             return auc
         metric = _averaged(name, average)
+        _check_used(metric, average=average is not None or metric.without_positive is not None)
         # Two columns say which class each belongs to, so only a metric of the positive class needs one named.
-        row = np.shape(y_score[0]) if isinstance(y_score, list | tuple) and y_score else np.shape(y_score)[1:]
-        task = "multiclass" if row > (1,) and not metric.without_positive and pos_label is None else None
+        of_all_classes = not metric.without_positive and pos_label is None
+        task = "multiclass" if of_all_classes and _has_columns(y_score) else None
         options = {"pos_label": pos_label, "labels": labels, "score_type": score_type, "sample_weight": sample_weight}
         scored = lone(assemble(y_true, None, y_score, task=task, **options))
         return _result(check_applies(metric, scored.data).value(scored), metric)
 
     return function
+
+
+def _has_columns(y_score: Any) -> bool:
+    if type(y_score) is np.ndarray:
+        return y_score.ndim == 2 and int(y_score.shape[1]) > 1
+    return not isinstance(y_score, Mapping) and number_table(y_score, "`y_score`")[0].ndim == 2
 
 
 def _plain_auc(y_true: Any, y_score: Any) -> float | None:

@@ -16,7 +16,17 @@ from truescore.errors import InputError, listing, unknown
 
 HIGHER, LOWER = 1, -1
 Constant: TypeAlias = Literal[
-    "majority", "positive", "negative", "flat", "shares", "mean", "median", "log mean", "relative", "symmetric"
+    "majority",
+    "positive",
+    "negative",
+    "flat",
+    "shares",
+    "mean",
+    "median",
+    "densest half",
+    "log mean",
+    "relative",
+    "symmetric",
 ]
 
 
@@ -121,6 +131,15 @@ def family(pattern: str) -> Callable[[Callable[[str], None]], Callable[[str], No
     return register
 
 
+def _in_snake_case(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def is_negated(name: str) -> bool:
+    """Whether it is one of scikit-learn's names for minus a loss."""
+    return name not in METRICS and _in_snake_case(name).startswith("neg_")
+
+
 def find_metric(given: "str | Metric") -> Metric:
     if isinstance(given, Metric):
         return given
@@ -129,7 +148,7 @@ def find_metric(given: "str | Metric") -> Metric:
             f"A metric is a name, but a {type(given).__name__} was given. "
             'Wrap a function of your own: ts.metrics.custom(function, needs="labels", best="higher").'
         )
-    name = re.sub(r"[\s-]+", "_", given.strip().lower()).removeprefix("neg_")
+    name = _in_snake_case(given).removeprefix("neg_")
     stem, suffix = re.findall(r"(.*?)(_macro|_micro|_weighted|)$", name, re.DOTALL)[0]
     for spelled in (given, _ALIASES.get(name, _ALIASES.get(stem, stem) + suffix), name.removesuffix("_score")):
         for pattern, build in _FAMILIES:

@@ -105,7 +105,7 @@ def mae(mean: Floats) -> Floats:
     return mean
 
 
-@metric(title="Median absolute error", needs=MedianLoss(_absolute, "values"), constant="median", **_ERROR)
+@metric(title="Median absolute error", needs=MedianLoss(_absolute, "values"), constant="densest half", **_ERROR)
 def median_absolute_error(median: Floats) -> Floats:
     """Half of all errors are smaller than this.
 

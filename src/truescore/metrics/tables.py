@@ -64,21 +64,27 @@ def confusion_matrix(
     matrix = matrix_of(scored, labels, normalize)
     if sample_weight is None or normalize:
         return matrix
-    return np.asarray(matrix * (numbers(sample_weight, "`sample_weight`").sum() / scored.data.total))
+    return np.asarray(matrix * _weight_scale(scored, sample_weight))
 
 
-def class_table(scored: Scored) -> pl.DataFrame:
+def _weight_scale(scored: Scored, sample_weight: Any) -> float:
+    """What turns the weights in use, whose mean is 1, back into those given."""
+    return 1.0 if sample_weight is None else float(numbers(sample_weight, "`sample_weight`").sum() / scored.data.total)
+
+
+def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:
     confusion: Confusion = scored.summary(Confusion)
     counts = confusion.counts(confusion.seen)
     with np.errstate(invalid="ignore"):
         rates = {name: RATES[name](counts)[:, 0] for name in ("precision", "recall", "f1", "specificity")}
     names = pl.Series([scored.data.classes[at] for at in np.flatnonzero(confusion.seen)], strict=False)
-    return pl.DataFrame({"class": names, **rates, "support": confusion.actual[confusion.seen, 0]})
+    return pl.DataFrame({"class": names, **rates, "support": confusion.actual[confusion.seen, 0] * scale})
 
 
 def classification_report(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> pl.DataFrame:
     """Precision, recall, F1, specificity and support: one row per class."""
-    return class_table(lone(assemble(y_true, y_pred, task="classification", sample_weight=sample_weight)))
+    scored = lone(assemble(y_true, y_pred, task="classification", sample_weight=sample_weight))
+    return class_table(scored, _weight_scale(scored, sample_weight))
 
 
 def _sorted(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> SortedScores:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from io import StringIO
+from threading import Lock
 from typing import Any
 
 import matplotlib
@@ -20,6 +21,8 @@ _THEME = {style.INK: "var(--ink)", style.MUTED: "var(--muted)", style.FAINT: "va
 _WIDTH, _HEIGHT = 4.6, 3.7
 # Beyond this many models, charts that show one model each are drawn for the first ones only.
 _MOST_SINGLE = 4
+# matplotlib's settings belong to the whole process, so charts are drawn one at a time.
+_DRAWING = Lock()
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ def _svg(draw: Callable[..., None], document: Document, height: float, salt: str
     # Text stays text, in the reader's own fonts, so a glyph that matplotlib lacks does no harm.
     settings: Any = matplotlib.rcParamsDefault | {"svg.fonttype": "none", "svg.hashsalt": salt}
     with (
+        _DRAWING,
         matplotlib.rc_context({key: value for key, value in dict.items(settings) if key != "backend"}),
         warnings.catch_warnings(),
     ):

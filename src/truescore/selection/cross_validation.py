@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.training import TrainingParts
 from truescore.data.arrays import Coded, Rows
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.fitting.outcome import Failure, Outcome
 from truescore.fitting.plan import Task
-from truescore.fitting.readers import Arrays
+from truescore.fitting.readers import FOREIGN, Arrays
 from truescore.fitting.runner import Runner
 from truescore.fitting.splits import Split, Splits
 from truescore.inference.estimate import Settings
@@ -82,10 +83,10 @@ class FoldFits:
         fitted = (at for at in range(len(self.tasks)) if not any(self.outcomes[m][at].failure for m in models))
         return [at for at in fitted if self.dataset.scorable(self.tasks[at].parts[0])]
 
-    def predictions(self, models: Sequence[str], folds: bool = True) -> Predictions:
+    def predictions(self, models: Sequence[str]) -> Predictions:
         usable = self.usable(models)
         read = {model: {at: self.outcomes[model][at].parts[0] for at in usable} for model in models}
-        return self.dataset.out_of_fold({at: self.tasks[at].parts[0] for at in usable}, read, folds)
+        return self.dataset.out_of_fold({at: self.tasks[at].parts[0] for at in usable}, read)
 
     def comparable(self) -> list[str]:
         """The models that share at least one fold, giving up those that failed most."""
@@ -102,14 +103,27 @@ class FoldFits:
         """Comparisons use the folds that all models have; a model's own score uses all of its own."""
 
         def of(predictions: Predictions) -> Assessment:
-            return Assessment(predictions, metrics, settings, partial(self._training_part, predictions.folds))
+            is_mutual = self._are_mutual(self.usable(list(predictions.models)))
+            training = TrainingParts(partial(self._training_part, predictions.folds), is_mutual)
+            return Assessment(predictions, metrics, settings, training)
 
         shared = len(self.usable(list(data.models)))
         fuller = {model: of(self.predictions([model])) for model in data.models if len(self.usable([model])) > shared}
         return replace(of(data), fuller=fuller)
 
+    def _are_mutual(self, folds: Sequence[int]) -> bool:
+        splits = [self.tasks[fold].split for fold in folds]
+        tested = np.bincount(np.concatenate([split.test for split in splits]), minlength=len(self.dataset.truth))
+        return bool(tested.all()) and all(split.trains_on_all_others for split in splits)
+
+    def foreign_labels(self, model: str) -> int:
+        """How many of its predictions are none of the target's classes."""
+        parts = [outcome.parts[0] for outcome in self.outcomes[model].values() if not outcome.failure]
+        return sum(int(part[FOREIGN].sum()) for part in parts if FOREIGN in part)
+
     def _training_part(self, folds: Coded | None, code: int) -> Predictions:
-        train = self.tasks[0 if folds is None else folds.values[code] - 1].split.train
+        assert folds is not None
+        train = self.tasks[folds.values[code] - 1].split.train
         return self.dataset.part(train if self.dataset.scorable(train) else np.arange(len(self.dataset.truth)))
 
     def score(self, model: str, fold: int, metric: Metric, part: int = 0) -> float:

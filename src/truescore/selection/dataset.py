@@ -21,6 +21,7 @@ from truescore.data.arrays import (
     check_rows,
     complete,
     factorize,
+    identifiers,
     is_pandas,
     numbers,
     vector,
@@ -47,6 +48,9 @@ class Dataset:
     groups: Coded | None
     time: Coded | None
     row_ids: Coded
+    # The target as models get it.
+    y: Any
+    fit_params: Mapping[str, Any]
 
     @property
     def task(self) -> str:
@@ -54,12 +58,13 @@ class Dataset:
 
     @property
     def basis(self) -> Basis:
-        return Basis(self.truth, bool(self.classes), _codes(self.groups), _codes(self.time))
+        names = self.groups.values if self.groups else None
+        return Basis(self.truth, bool(self.classes), _codes(self.groups), _codes(self.time), names)
 
     @cached_property
     def problem(self) -> Problem:
-        """Models see the labels themselves, since their class_weight may name them."""
-        return Problem(self.X, np.array(self.classes)[self.truth] if self.classes else self.truth, self.weights)
+        groups = self.groups.values[self.groups.codes] if self.groups else None
+        return Problem(self.X, self.y, self.weights, self.fit_params, groups=groups)
 
     @property
     def reader(self) -> PredictionReader:
@@ -108,13 +113,26 @@ def output_of(parts: Sequence[Arrays]) -> Output:
 
 
 def make_dataset(
-    models: Sequence[Any], X: Any, y: Any, task: str | None, pos_label: Any, sample_weight: Any, groups: Any, time: Any
+    models: Sequence[Any],
+    X: Any,
+    y: Any,
+    task: str | None,
+    pos_label: Any,
+    fit_params: Mapping[str, Any] | None,
+    sample_weight: Any,
+    groups: Any,
+    time: Any,
 ) -> Dataset:
-    check_indexes({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time})
+    """`models` are those of the user's own."""
+    fit_params = {} if fit_params is None else fit_params
+    if not isinstance(fit_params, Mapping):
+        raise InputError("`fit_params` must map the names of fit's arguments to their values.")
+    aligned = {f"fit_params[{name!r}]": value for name, value in fit_params.items()}
+    check_indexes({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time} | aligned)
     X = _indexable(X)
     target = complete(y, "`y`")
     weights = None if sample_weight is None else weights_of(sample_weight, "`sample_weight`")
-    grouped = None if groups is None else factorize(complete(groups, "`groups`"))
+    grouped = None if groups is None else identifiers(groups, "`groups`")
     timed = None if time is None else time_order(time)
     given = {"`sample_weight`": weights, "`groups`": _codes(grouped), "`time`": _codes(timed)}
     check_rows({"`X`": row_count(X) or 0, "`y`": len(target)} | {k: len(v) for k, v in given.items() if v is not None})
@@ -122,7 +140,9 @@ def make_dataset(
     if is_regression(_task_of(models, task) or ("classification" if pos_label is not None else None), target):
         if pos_label is not None:
             raise InputError("`pos_label` is for classes, but the task is regression. Leave it out.")
-        return Dataset(X, numbers(target, "`y`").copy(), (), None, weights, grouped, timed, row_ids)
+        truth = numbers(target, "`y`").copy()
+        y = _as_given(y, truth) if models else truth
+        return Dataset(X, truth, (), None, weights, grouped, timed, row_ids, y, fit_params)
     if is_fractional(target):
         raise InputError("`y` holds fractions, which are not classes. Use a regressor, or set `task` to regression.")
     coded = factorize(target)
@@ -138,7 +158,19 @@ def make_dataset(
     positive = choose_positive(classes, pos_label, []) if len(classes) == 2 and task != "multiclass" else None
     if positive is None and len(classes) == 2 and task != "multiclass":
         positive = int(np.count_nonzero(coded.codes) <= len(target) / 2)
-    return Dataset(X, coded.codes, classes, positive, weights, grouped, timed, row_ids)
+    labels = np.array(classes)[coded.codes]
+    y = _as_given(y, labels) if models else labels
+    return Dataset(X, coded.codes, classes, positive, weights, grouped, timed, row_ids, y, fit_params)
+
+
+def _as_given(y: Any, values: NDArray[Any]) -> Any:
+    """The target in its own type and shape, unless it had to be read to give these values, as text into numbers."""
+    array = np.asarray(y)
+    if array.dtype.kind not in ("OU" if values.dtype.kind == "U" else "biuf"):
+        return values
+    if not np.array_equal(array.ravel(), values):
+        return values
+    return y.copy() if is_pandas(y) else array.copy()
 
 
 def _task_of(models: Sequence[Any], task: str | None) -> str | None:

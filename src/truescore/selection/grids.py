@@ -1,7 +1,9 @@
 """From a grid to its candidates, with every parameter's name checked before any fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from math import prod
 from typing import Any
 
@@ -11,9 +13,11 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
 from truescore.errors import InputError, check_whole, quote, unknown
-from truescore.fitting.models import seeded
 from truescore.fitting.problem import Candidate
 from truescore.fitting.splits import check_fit_count
+
+# A name this like a listed one is a slip. Real neighbours, such as colsample_bynode and _bytree, are less alike.
+_MISSPELT = 0.9
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,14 @@ class Grid:
     # The names of the parameters that were given as lists, with their full names.
     listed: dict[str, str]
 
+    def variants(self) -> Iterator[Any]:
+        """One model for each way in which the grid swaps parts in."""
+        by_parts = {
+            tuple(id(value) for value in candidate.params.values() if hasattr(value, "fit")): candidate
+            for candidate in self.candidates
+        }
+        return (candidate.build() for candidate in by_parts.values())
+
 
 def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, training_sets: int) -> Grid:
     grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
@@ -32,7 +44,7 @@ def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, traini
         raise InputError(
             '`param_grid` must map names to lists of values, such as {"C": [0.1, 1, 10]}, or be a list of such.'
         )
-    grids = [{name: _values(name, values, n_iter, seed) for name, values in grid.items()} for grid in grids]
+    grids = [{name: _values(name, values, n_iter) for name, values in grid.items()} for grid in grids]
     full = [{name: _full_name(model, name, grid) for name in grid} for grid in grids]
     size = sum(prod(len(values) if isinstance(values, list) else np.inf for values in grid.values()) for grid in grids)
     if n_iter is not None:
@@ -42,7 +54,9 @@ def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, traini
         ParameterGrid(grids) if n_iter is None or n_iter >= size else ParameterSampler(grids, n_iter, random_state=seed)
     )
     names = {name: path for mapping in full for name, path in mapping.items()}
-    candidates = [Candidate(model, {names[name]: value for name, value in setting.items()}) for setting in settings]
+    candidates = [
+        Candidate(model, {names[name]: value for name, value in setting.items()}, seed) for setting in settings
+    ]
     return Grid(
         settings,
         candidates,
@@ -50,7 +64,7 @@ def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, traini
     )
 
 
-def _values(name: str, values: Any, n_iter: int | None, seed: int) -> Any:
+def _values(name: str, values: Any, n_iter: int | None) -> Any:
     if hasattr(values, "rvs"):
         if n_iter is None:
             raise InputError(
@@ -61,7 +75,7 @@ def _values(name: str, values: Any, n_iter: int | None, seed: int) -> Any:
         raise InputError(
             f"The values of {quote(name)} must be a list with at least one, but are {values!r}. Put them in brackets."
         )
-    return [seeded(value, seed) for value in (values.tolist() if isinstance(values, np.ndarray) else values)]
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
 
 
 def _full_name(model: Any, name: str, grid: Mapping[str, Any]) -> str:
@@ -73,16 +87,24 @@ def _full_name(model: Any, name: str, grid: Mapping[str, Any]) -> str:
         if name.startswith(f"{key}__") and isinstance(values, list)
         for value in values
     ]
-    for variant in [clone(model).set_params(**swap) for swap in swaps if swap.keys() <= model.get_params().keys()] or [
-        model
-    ]:
-        known = list(variant.get_params(deep=True))
-        final = f"{variant.steps[-1][0]}__" if isinstance(variant, Pipeline) else None
-        short = {
-            path.rpartition("__")[2]: path
-            for path in sorted(known, key=len, reverse=True)
-            if final and path.startswith(final)
-        }
-        if name not in known and name not in short:
-            raise unknown("parameter", name, known if "__" in name or not short else sorted(short), most=30)
-    return name if name in known else short[name]
+    variants = [clone(model).set_params(**swap) for swap in swaps if swap.keys() <= model.get_params().keys()]
+    example = grid[name][0] if isinstance(grid[name], list) else grid[name].rvs(random_state=0)
+    return [_path_in(variant, name, example) for variant in variants or [model]][-1]
+
+
+def _path_in(model: Any, name: str, example: Any) -> str:
+    known = list(model.get_params(deep=True))
+    final = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    in_final = [path for path in sorted(known, key=len, reverse=True) if final and path.startswith(final)]
+    short = {path.rpartition("__")[2]: path for path in in_final}
+    if name in known or name in short:
+        return name if name in known else short[name]
+    # The boosting libraries take parameters that they do not list, and misspellings too.
+    owner, _, last = name.rpartition("__")
+    siblings = [path.rpartition("__")[2] for path in known if path.startswith(owner)]
+    if not get_close_matches(last, siblings, cutoff=_MISSPELT):
+        for path in (name, final + name):
+            with suppress(ValueError, TypeError, AttributeError):
+                clone(model).set_params(**{path: example})
+                return path
+    raise unknown("parameter", name, known if "__" in name or not short else sorted(short), most=30)

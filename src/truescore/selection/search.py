@@ -1,6 +1,5 @@
 """Running a search: the inner fits, then the plain search, which also serves the outer loop."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from truescore.data.predictions import LONE_MODEL
 from truescore.errors import InputError
+from truescore.fitting.caught_warnings import caught_warnings
 from truescore.fitting.outcome import Failure, Outcome, warning_lines
 from truescore.fitting.plan import Task
 from truescore.fitting.problem import private_copy
@@ -158,7 +158,7 @@ class SearchRun:
 
     def refit(self, winner: int) -> Any:
         estimator, problem = self.grid.candidates[winner].build(), self.dataset.problem
-        with warnings.catch_warnings(record=True) as caught:
+        with caught_warnings() as caught:
             estimator.fit(
                 private_copy(problem.X), problem.y.copy(), **problem.fit_arguments(estimator, np.arange(len(problem.y)))
             )

@@ -95,8 +95,9 @@ class _Columns:
             with _reading(self.title):
                 for batch in self.batches(at):
                     parts.append(self._plain(batch, field.name))
-                    text_size += parts[-1].str.len_bytes().cast(pl.Int64).sum() if parts[-1].dtype == pl.String else 0
-                    check_text_size(text_size, self.title)
+                    if parts[-1].dtype == pl.String:
+                        text_size += int(parts[-1].str.len_bytes().cast(pl.Int64).sum())
+                        check_text_size(text_size, self.title)
             found.append(_typed(pl.concat(parts) if parts else pl.Series([]), field))
         return found
 
@@ -118,8 +119,8 @@ class _Columns:
             raise InputError(f"Column {quote(name)} has the type {kind}, which is not read. Save it as numbers.")
         if pa.types.is_timestamp(kind):
             array = array.view(pa.timestamp(kind.unit))
-        elif pa.types.is_decimal(kind):
-            array = array.cast(pa.large_string())
+        if pa.types.is_decimal(kind):
+            return pl.Series(array.cast(pa.large_string())).str.replace(r"^0E.*", "0")
         column = pl.Series(array)
         if column.dtype == pl.Binary:
             return _binary_as_text(column)

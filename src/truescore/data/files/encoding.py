@@ -47,4 +47,4 @@ def _as_utf8(raw: bytes, encoding: str, title: str) -> bytes:
 
 def _with_newlines(text: bytes) -> bytes:
     """polars takes LF and CRLF for line ends, but not a lone CR."""
-    return re.sub(rb"\r*\n|\r", b"\n", text) if re.search(rb"\r[^\n]", text[:_START]) else text
+    return re.sub(rb"\r*\n|\r", b"\n", text) if b"\r" in text and re.search(rb"\r[^\n]", text) else text

@@ -1,7 +1,7 @@
 """From a raw table and the user's column flags to the arguments of `cross_validate` and `search`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -9,7 +9,20 @@ import polars as pl
 from truescore.data.files.prediction_file import Loaded
 from truescore.data.files.source import ReadOptions
 from truescore.data.files.table import Table, gather
+from truescore.data.parsing import ColumnFormat
 from truescore.errors import InputError, quote
+
+
+@dataclass(frozen=True)
+class LoadedFeatures(Loaded):
+    path: str
+    # How each feature is written; None for a type that no text is read as.
+    formats: dict[str, ColumnFormat | None]
+    # The features that the file declares as categories, and those that the user did.
+    categorical: dict[str, pl.DataType]
+    as_text: list[str]
+    # The features that a plain reader of CSV would read otherwise.
+    reworded: list[str]
 
 
 def read_features(
@@ -22,7 +35,7 @@ def read_features(
     by: Sequence[str],
     task: str | None,
     options: ReadOptions,
-) -> Loaded:
+) -> LoadedFeatures:
     """`roles` names the columns for groups, time and sample_weight, which are not features."""
     table = Table(path, replace(options, expected=(target,)))
     target = table.find(target)
@@ -49,4 +62,31 @@ def read_features(
     arguments["X"] = pl.DataFrame([feature(name) for name in features])
     arguments["by"] = {name: feature(name) for name in map(table.find, by)} or None
     arguments = arguments if rows is None else gather(arguments, rows)
-    return Loaded(arguments, table.notes, lambda row: table.line(row if rows is None else rows[row]), table.place)
+    return LoadedFeatures(
+        arguments,
+        table.notes,
+        lambda row: table.line(row if rows is None else rows[row]),
+        table.place,
+        path,
+        formats={column.name: table.formats.get(column.name) or _typed_format(column) for column in arguments["X"]},
+        categorical={name: dtype for name, dtype in table.categorical.items() if name in features},
+        as_text=[name for name in as_text if name in features],
+        reworded=[column.name for column in arguments["X"] if column.name in as_text or _is_reworded(table, column)],
+    )
+
+
+def _typed_format(column: pl.Series) -> ColumnFormat | None:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return ColumnFormat("dates")
+    return ColumnFormat("numbers") if column.dtype.is_numeric() or column.dtype == pl.Boolean else None
+
+
+def _is_reworded(table: Table, column: pl.Series) -> bool:
+    written = table.formats.get(column.name)
+    if written is None or column.dtype == pl.Boolean or column.name in table.categorical:
+        return False
+    if written.kind == "text":
+        return bool(written.codes) or any(word != "NA" for word in written.spellings)
+    raw = table.raw(column.name)
+    is_plain = raw.cast(pl.Float64, strict=False).is_not_null() | (raw == "NA") | raw.is_null()
+    return written.kind == "dates" or written.decimal == "," or not is_plain.all()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from itertools import chain
@@ -10,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from truescore.data import cells
 from truescore.data.files import limits
 from truescore.data.files.source import Source, frame_source
 from truescore.errors import InputError
@@ -44,7 +46,9 @@ def json_source(text: bytes, title: str) -> Source | None:
         limits.check_column_count(len(names), title)
         limits.check_cell_count(rows * len(names), title)
         frames.append(pl.DataFrame({name: _column([row.get(name) for row in batch]) for name in names}))
-    source = replace(frame_source(pl.concat(frames, how="diagonal_relaxed"), list(names)), is_text=True, decimal=".")
+    frame = pl.concat(frames, how="diagonal_relaxed")
+    typed = {column.name: cells.whole_if_exact(column) if column.dtype == pl.String else column for column in frame}
+    source = replace(frame_source(pl.DataFrame(typed), list(names)), is_text=True, decimal=".")
     return source if start["list"] else replace(source, line=lambda row: row + first_line, place="line")
 
 
@@ -57,8 +61,17 @@ def _whole_list(text: bytes, first_line: int, title: str) -> Any:
 def _by_line(text: bytes, first_line: int, title: str) -> Iterator[list[Any]]:
     file = BytesIO(text)
     while lines := file.readlines(16 * limits.PIECE_BYTES):
-        yield [_value(line, number, title) if line.strip() else {} for number, line in enumerate(lines, first_line)]
+        yield _values([line.strip() or b"{}" for line in lines], first_line, title)
         first_line += len(lines)
+
+
+def _values(lines: list[bytes], first_line: int, title: str) -> list[Any]:
+    # One call for all lines is several times faster, but only a call for each finds the line at fault.
+    with suppress(json.JSONDecodeError, RecursionError):
+        values: list[Any] = _parse((b"[" + b",".join(lines) + b"]").decode())
+        if len(values) == len(lines):
+            return values
+    return [_value(line, number, title) for number, line in enumerate(lines, first_line)]
 
 
 def _value(text: bytes, first_line: int, title: str) -> Any:
@@ -74,9 +87,13 @@ def _value(text: bytes, first_line: int, title: str) -> Any:
 def _column(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds in (set(), {bool}, {str}):
-        return pl.Series(values)
-    return pl.Series([value if value is None or isinstance(value, str) else _shown(value) for value in values])
+        with suppress(UnicodeEncodeError):
+            return pl.Series(values)
+    return pl.Series([None if value is None else _as_text(value) for value in values])
 
 
-def _shown(value: Any) -> str:
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        # Text that was cut short may end in half an emoji, which UTF-8 cannot spell.
+        return value.encode(errors="backslashreplace").decode()
     return json.dumps(value).replace('"', "")

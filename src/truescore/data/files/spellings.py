@@ -39,8 +39,8 @@ def lose_spelling(text: pl.Series) -> bool:
 
 def same_codes(columns: Sequence[pl.Series], exact: bool) -> list[pl.Series]:
     """Where some column holds codes, all do, and 7 is the first column's 007 unless it could be another code."""
-    texts = [column for column in columns if column.dtype == pl.String and column.n_unique() <= MAX_CLASSES]
-    if not any(map(lose_spelling, texts)):
+    distinct = [column.unique() for column in columns if column.dtype == pl.String]
+    if not any(len(words) <= MAX_CLASSES and lose_spelling(words) for words in distinct):
         return list(columns)
     first, *others = map(_as_codes, columns)
     if first.dtype != pl.String:

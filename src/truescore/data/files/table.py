@@ -25,6 +25,8 @@ _INDEX_NAMES = ("", "unnamed: 0", "__index_level_0__")
 _DOUBTFUL_LABELS = ["na", "n/a", "nan", "null", "#n/a", "<na>"]
 # A spreadsheet keeps 15 digits of a number, and a float little more.
 _LONGEST_FLOAT_ID = 10**15
+# Classes such as 3.10 and 1E5, but not 1.000e+00, which is how NumPy writes 1.
+_PADDED_CODE = r"^\d+(\.\d+0|[eE]\d+)$"
 
 
 class Table:
@@ -66,6 +68,8 @@ class Table:
             doubts += " Columns must be separated by commas, semicolons, tabs or pipes."
         if names.str.contains(r"^-?\d*[.,]\d+([eE][+-]?\d+)?$").any() or names.str.contains(r"^-?\d+$").all():
             doubts += " The first row looks like data. If so, add a header row that names the columns."
+        if names.str.starts_with('{"').any():
+            doubts += " The rows look like JSON. If so, remove the lines above the first object."
         if self._source.doubtful_encoding and not "".join(self.names).isascii():
             doubts += " If the names look wrong, set --encoding."
         return doubts
@@ -210,7 +214,11 @@ class Table:
             has_codes = self.options.exact_labels and spellings.share_a_number(column)
             return cells.without_missing_words(column) if has_codes else numbers
         codes = cells.without_zero_decimals(cells.without_missing_words(column))
-        if cells.has_codes(codes) or spellings.share_a_number(codes) or (are_classes and _has_padding(codes)):
+        if (
+            cells.has_codes(codes)
+            or spellings.share_a_number(codes)
+            or (are_classes and codes.str.contains(_PADDED_CODE).any())
+        ):
             return cells.whole_if_exact(codes)
         return numbers
 
@@ -328,11 +336,6 @@ class Table:
             )
         self.notes.append(f"Left out {plural(len(lacking[0]) - len(rows), 'row')} with a missing value in {names}.")
         return rows
-
-
-def _has_padding(codes: pl.Series) -> bool:
-    """Whether some class is written as 3.10 or 1E5 is, which no number would be."""
-    return codes.n_unique() <= MAX_CLASSES and spellings.lose_spelling(codes)
 
 
 def _tidy(column: pl.Series) -> pl.Series:

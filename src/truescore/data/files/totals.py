@@ -45,24 +45,30 @@ def _as_words(labels: pl.Series) -> pl.Series:
 def _adds_up_unlabelled(used: Sequence[pl.Series], decimal: str) -> bool:
     if len(used[0]) <= _LEAST_ROWS:
         return False
-    # One column may add up by chance, but hardly two.
-    return sum(_adds_up(column, decimal) for column in used) >= 2
+    numeric = [column for column in used if _last_number(column, decimal) is not None]
+    # One column may add up by chance, and so may a few of a wide table's.
+    return sum(_adds_up(column, decimal) for column in numeric) >= max(2, len(numeric) / 2)
 
 
 def _adds_up(column: pl.Series, decimal: str) -> bool:
     """Whether the last value is the sum or mean of the others, and unlike each of them."""
-    if column.dtype != pl.String and not column.dtype.is_numeric():
-        return False
-    last = _as_numbers(column.tail(1), decimal)[0]
-    if last is None or not np.isfinite(last):
+    last = _last_number(column, decimal)
+    if last is None:
         return False
     others = _as_numbers(column.head(-1), decimal).drop_nulls()
     if others.is_empty():
         return False
     total = float(others.sum())
-    decimals = len(np.format_float_positional(float(last), trim="-").partition(".")[2])
+    decimals = len(np.format_float_positional(last, trim="-").partition(".")[2])
     is_mean = isclose(last, total / len(others), rel_tol=1e-9, abs_tol=0.5 * 10.0 ** -max(decimals, 2))
     return (is_mean or isclose(last, total, rel_tol=_SUM_TOLERANCE)) and not (others == last).any()
+
+
+def _last_number(column: pl.Series, decimal: str) -> float | None:
+    if column.dtype != pl.String and not column.dtype.is_numeric():
+        return None
+    last = _as_numbers(column.tail(1), decimal)[0]
+    return float(last) if last is not None and np.isfinite(last) else None
 
 
 def _as_numbers(column: pl.Series, decimal: str) -> pl.Series:

@@ -99,7 +99,7 @@ def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
 def _pieces(archive: zipfile.ZipFile, member: str, tag_end: bytes) -> Iterator[bytes]:
     """A member's XML, cut only after a closing tag that ends so."""
     up_to_last = re.compile(rb"(?s).*</(?:\w+:)?" + tag_end)
-    waiting = []
+    waiting: list[bytes] = []
     with archive.open(member) as file:
         while piece := file.read(PIECE_BYTES):
             if found := up_to_last.match(piece):

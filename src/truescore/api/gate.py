@@ -1,0 +1,37 @@
+"""What keeps every rule from holding, whatever the scores."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from truescore.errors import InputError, quote
+
+Accept: TypeAlias = str | Iterable[str] | None
+LEAK = "leaky-column"
+
+
+def accepted_codes(accept: Accept) -> frozenset[str]:
+    codes = [accept] if isinstance(accept, str) else list(accept or ())
+    if others := [code for code in codes if code != LEAK]:
+        raise InputError(f"`accept` takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.")
+    return frozenset(codes)
+
+
+@dataclass(frozen=True)
+class Gate:
+    # The models with a failed fit, and those among them that have no score, with the reason.
+    failed: tuple[str, ...] = ()
+    unscored: Mapping[str, str] = field(default_factory=dict)
+    has_leak: bool = False
+    accepted: frozenset[str] = frozenset()
+
+    def accepting(self, accept: Accept) -> "Gate":
+        return replace(self, accepted=self.accepted | accepted_codes(accept))
+
+    @property
+    def obstacle(self) -> str | None:
+        if self.failed:
+            return f"fits of model {quote(self.failed[0])} failed, and no rule holds until they are mended"
+        if self.has_leak and LEAK not in self.accepted:
+            return f"a column seems to leak the target. Drop it, or if it is known when predicting, `accept` {LEAK}"
+        return None

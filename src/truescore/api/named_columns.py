@@ -1,0 +1,71 @@
+"""Arguments that name a column of the feature table, or hold one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from truescore.data.arrays import factorize, frame_columns, is_pandas, vector
+from truescore.errors import InputError, quote, unknown
+from truescore.fitting.readying import parts_of
+
+
+def _columns(X: Any, names: list[str]) -> dict[str, Any]:
+    columns = frame_columns(X) or {}
+    if absent := [name for name in names if name not in columns]:
+        raise unknown("column of `X` named", absent[0], columns)
+    return {name: columns[name] for name in names}
+
+
+def look_up_by(X: Any, by: Any, rows: int | None) -> Any:
+    """A list as long as the table holds values, and any other list of text holds names."""
+    names = [by] if isinstance(by, str) else by
+    if isinstance(names, list | tuple) and len(names) != rows and all(isinstance(name, str) for name in names):
+        return _columns(X, list(names))
+    return by
+
+
+def take_out(X: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The table without the columns that arguments name, and the arguments with those columns in place of names."""
+    names = [value for value in arguments.values() if isinstance(value, str)]
+    if not names:
+        return X, arguments
+    columns = _columns(X, names)
+    rest = X.drop(columns=list(columns)) if is_pandas(X) else X.drop(list(columns))
+    return rest, {role: columns[value] if isinstance(value, str) else value for role, value in arguments.items()}
+
+
+def _names(roles: Mapping[str, Any]) -> dict[str, str]:
+    return {role: name for role, values in roles.items() if isinstance(name := getattr(values, "name", None), str)}
+
+
+def described_columns(X: Any, roles: Mapping[str, Any]) -> list[str]:
+    """The table's columns that were also given as groups, time or weights. A name alone does not show it."""
+    columns = frame_columns(X) or {}
+    found = []
+    for role, name in _names(roles).items():
+        if name in columns:
+            own, given = (factorize(vector(column, name)) for column in (columns[name], roles[role]))
+            pairs = np.unique(own.codes.astype(np.int64) * len(given.values) + given.codes)
+            says_the_same = len(pairs) == len(own.values) == len(given.values)
+            # Ids and times may be converted, but weights that are computed from a feature are not that feature.
+            if says_the_same and (
+                role != "sample_weight" or np.array_equal(own.values[own.codes], given.values[given.codes])
+            ):
+                found.append(name)
+    return found
+
+
+def check_not_needed(models: Mapping[str, Any], X: Any, roles: Mapping[str, Any]) -> None:
+    """Refuse a model that selects a column which an argument took out of the table."""
+    present = frame_columns(X) or {}
+    taken = {name: role for role, name in _names(roles).items() if name not in present}
+    for title, model in models.items():
+        for _, _, settings in parts_of(model) if taken else ():
+            for *_, selected in settings.get("transformers") or ():
+                names = [selected] if isinstance(selected, str) else selected
+                if isinstance(names, list | tuple) and (lost := [name for name in names if name in taken]):
+                    raise InputError(
+                        f"Model {quote(title)} uses column {quote(lost[0])}, which `{taken[lost[0]]}` takes out of the "
+                        "features. To have it as both, copy it under another name, or in Python pass its values."
+                    )

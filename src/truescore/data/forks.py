@@ -1,0 +1,37 @@
+"""polars' threads do not survive a fork, and a child that gives them work waits for ever."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from truescore.errors import InputError
+
+_threads_started = False
+_threads_lost = False
+
+
+def _before_fork() -> None:
+    global _threads_started
+    # Only Linux forks by default, and there each thread's name can be read.
+    for thread in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):
+            _threads_started |= bool(re.match(rb"polars-\d|async-executor", thread.read_bytes()))
+
+
+def _in_child() -> None:
+    global _threads_lost
+    _threads_lost = _threads_started
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+
+
+def check_not_forked() -> None:
+    """Call before any work with polars."""
+    if _threads_lost:
+        raise InputError(
+            "This process was forked from one that had used polars, which would hang here. Start workers with "
+            'multiprocessing.get_context("spawn") or joblib, or use `n_jobs`.'
+        )

@@ -1,0 +1,152 @@
+"""Which stored fits may be reused: those whose fingerprint is proof, or one of whose kind came out the same again."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from secrets import token_hex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truescore.errors import plural
+from truescore.fitting.cache import Cache, Slot
+from truescore.fitting.fingerprint import Fingerprint, Uncacheable, environment, fingerprint
+from truescore.fitting.outcome import Outcome
+from truescore.fitting.plan import Task
+from truescore.fitting.problem import Candidate, Problem
+
+# Threads change the order of sums. In float32 that moves predictions by up to this share of their range,
+_ROUNDING_OF_RANGE = 1e-6
+# and in float64 by up to this share of their size.
+_ROUNDING_OF_SIZE = 1e-12
+
+
+class Reuse:
+    """Each entry is marked with its origin. One repeated fit of a candidate vouches for those of the same origin.
+
+    Entries of another origin need their own check, since what the model reads may have changed between the two runs.
+    """
+
+    def __init__(self, cache: Cache | None, problem: Problem, candidates: Sequence[Candidate]) -> None:
+        self._cache, self._run = cache, token_hex(8)
+        self._uncached: dict[str, None] = {}
+        self._candidates = self._fingerprints(problem, candidates) if cache else {}
+        self._tasks: dict[Task, Fingerprint | None] = {}
+        # By candidate and origin: whether the repeated fit came out the same.
+        self._agrees: dict[tuple[int, str | None], bool] = {}
+        self._confirmed_origin: dict[int, str] = {}
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every finished fit was stored."""
+        return self._cache is not None and not self._uncached
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [f"Some fits were not cached, because {reason}." for reason in self._uncached]
+        if changed := {index for (index, _), agrees in self._agrees.items() if not agrees}:
+            notes.append(
+                f"The cache's fits of {plural(len(changed), 'candidate')} were dropped, "
+                "because a repeated fit came out differently: it reads something that changed, or is not seeded."
+            )
+        return notes
+
+    def uncached(self, reason: str) -> None:
+        self._uncached[reason] = None
+
+    def _fingerprints(self, problem: Problem, candidates: Sequence[Candidate]) -> dict[int, Fingerprint]:
+        try:
+            data = fingerprint(environment(), vars(problem))
+        except Uncacheable as why:
+            self.uncached(f"a change to the data might go unnoticed: {why}")
+            return {}
+        prints = {}
+        for index, candidate in enumerate(candidates):
+            try:
+                own = fingerprint(candidate.build())
+            except Uncacheable as why:
+                self.uncached(f"a change to the model might go unnoticed: {why}")
+            except Exception:
+                continue  # Its parameters cannot be set, which its fit will report.
+            else:
+                prints[index] = Fingerprint(data.digest + own.digest, data.is_proof and own.is_proof)
+        return prints
+
+    def _print_of(self, task: Task, index: int) -> Fingerprint | None:
+        """The fingerprint of one fit, whose digest is its key in the cache."""
+        if index not in self._candidates:
+            return None
+        if task not in self._tasks:
+            self._tasks[task] = self._rows_and_reader(task)
+        own, rows = self._candidates[index], self._tasks[task]
+        if rows is None:
+            return None
+        return Fingerprint(sha256((own.digest + rows.digest).encode()).hexdigest(), own.is_proof and rows.is_proof)
+
+    def _rows_and_reader(self, task: Task) -> Fingerprint | None:
+        rows = [part.astype("int64") for part in (task.split.train, *task.parts)]
+        try:
+            return fingerprint(*rows, task.seen_rows, task.reader)
+        except Uncacheable as why:
+            self.uncached(f"a change to the scoring might go unnoticed: {why}")
+            return None
+
+    def _origin(self, index: int) -> str:
+        """What this run's fits of a candidate are marked with."""
+        return self._confirmed_origin.get(index, f"{self._run}/{index}")
+
+    def slots(self, task: Task, indexes: Sequence[int]) -> dict[int, Slot]:
+        prints = {index: self._print_of(task, index) for index in indexes}
+        return {index: Slot(one.digest, self._origin(index)) for index, one in prints.items() if one}
+
+    def to_repeat(self, tasks: Sequence[Task]) -> dict[Task, list[int]]:
+        """One stored fit for each candidate and origin that is neither proven nor checked yet."""
+        chosen: dict[Task, list[int]] = {}
+        covered = set(self._agrees)
+        for task in tasks:
+            for index in task.candidates:
+                fit = self._print_of(task, index)
+                stored = self._cache.load(fit.digest) if self._cache and fit and not fit.is_proof else None
+                if stored and stored.origin != self._origin(index) and (index, stored.origin) not in covered:
+                    covered.add((index, stored.origin))
+                    chosen.setdefault(task, []).append(index)
+        return chosen
+
+    def compare(self, task: Task, index: int, repeated: Outcome) -> None:
+        fit = self._print_of(task, index)
+        assert self._cache and fit
+        stored = self._cache.load(fit.digest)
+        if stored is None or stored.origin is None:
+            return
+        agrees = self._agrees[index, stored.origin] = _same(stored, repeated)
+        if agrees:
+            self._confirmed_origin.setdefault(index, stored.origin)
+        elif repeated.failure:
+            self._cache.drop(fit.digest)
+        else:
+            self._cache.store(Slot(fit.digest, self._origin(index)), repeated)
+
+    def load(self, task: Task, index: int) -> Outcome | None:
+        fit = self._print_of(task, index)
+        if self._cache is None or fit is None or (stored := self._cache.load(fit.digest)) is None:
+            return None
+        if fit.is_proof or stored.origin == self._origin(index) or self._agrees.get((index, stored.origin)):
+            return stored
+        self._cache.drop(fit.digest)
+        return None
+
+
+def _same(stored: Outcome, repeated: Outcome) -> bool:
+    if repeated.failure:
+        return False
+    for old, new in zip([*stored.parts, stored.seen or {}], [*repeated.parts, repeated.seen or {}], strict=True):
+        if old.keys() != new.keys() or not all(_equal_but_for_rounding(old[name], new[name]) for name in old):
+            return False
+    return True
+
+
+def _equal_but_for_rounding(old: NDArray[np.generic], new: NDArray[np.generic]) -> bool:
+    if old.shape != new.shape or old.dtype.kind != "f" or new.dtype.kind != "f":
+        return np.array_equal(old, new)
+    finite = old[np.isfinite(old)]
+    spread = float(np.ptp(finite)) if finite.size else 0.0
+    return bool(np.allclose(old, new, _ROUNDING_OF_SIZE, _ROUNDING_OF_RANGE * spread, equal_nan=True))
