@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PIP := -m pip install --quiet --no-compile
+INSTALL := $(BIN)/python $(PIP) --constraint constraints.txt --editable
+PYTEST := -m pytest --numprocesses auto --maxprocesses 4 -rs --quiet
+# Modules are compiled when first imported, which is far quicker than compiling them all.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel-check benchmarks studies docs
+.PHONY: demo test test-lowest lint wheel-check benchmarks studies docs
 
 demo: .venv/.core
 	$(BIN)/truescore demo --html demo.html
 
 test: .venv/.dev
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -rs
+	$(BIN)/python $(PYTEST)
+
+test-lowest: .venv-lowest/.test
+	.venv-lowest/bin/python $(PYTEST) -m "not slow and not needs_pinned_scikit_learn"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,16 +36,22 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/fitting.py
 
-studies: .venv/.core
+studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
 	$(BIN)/python studies/decisions.py
 	$(BIN)/python studies/fitting.py
+	$(BIN)/python studies/leaks.py
 
 docs: .venv/.core
 	$(BIN)/python docs/write_metrics.py > docs/metrics.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+.venv-lowest/.test: pyproject.toml constraints-lowest.txt
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/python $(PIP) --constraint constraints-lowest.txt --editable ".[test]"
+	touch $@
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .

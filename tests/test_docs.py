@@ -42,6 +42,7 @@ def test_page(page, cli, capfd):
 
 
 @pytest.mark.parametrize("lesson", sorted(path.stem for path in (ROOT / "examples").glob("[0-9]*.py")))
+@pytest.mark.slow
 def test_lesson(lesson, capsys):
     runpy.run_path(str(ROOT / f"examples/{lesson}.py"))
     assert LESSONS[lesson] in capsys.readouterr().out

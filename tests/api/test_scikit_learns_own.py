@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SWAPPED = """
 import sklearn.model_selection as theirs
 import truescore as ours
@@ -14,6 +16,7 @@ from sklearn.model_selection.tests.test_search import *
 """
 
 
+@pytest.mark.needs_pinned_scikit_learn
 def test_only_the_one_that_objects_to_the_count_of_fits_fails():
     Path("test_swapped.py").write_text(SWAPPED)
     command = [sys.executable, "-m", "pytest", "-q", "-rf", "--tb=line", "--disable-warnings", "test_swapped.py"]

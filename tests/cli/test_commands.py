@@ -109,7 +109,7 @@ def test_a_users_saved_model_loads_without_its_file(cli):
         "from sklearn.linear_model import LogisticRegression\nclass Own(LogisticRegression): pass\n"
     )
     command = ("search", "p.csv", "--target=y", "--model=own.py:Own", "--grid=C=1", "--no-cache")
-    cli(*command).refused("Every fit failed", "could not convert")
+    cli(*command).refused("Every fit failed", "The first error was")
     assert cli(*command, "--drop=town", "--drop=day", "--save-model=m.pkl").status == 0
     Path("own.py").unlink()
     subprocess.run(

@@ -82,6 +82,7 @@ def test_a_read_only_folder_is_refused_before_any_fit(python):
     assert not Path("fitted").exists()
 
 
+@pytest.mark.slow
 def test_a_crashing_model_does_not_kill_the_command(python):
     """With the default --jobs too, a segmentation fault is a failed fit."""
     Path("model.py").write_text(MODEL.format("os.kill(os.getpid(), signal.SIGSEGV)"))
@@ -89,6 +90,7 @@ def test_a_crashing_model_does_not_kill_the_command(python):
     assert ran.refused or "failed-fits" in [finding["code"] for finding in ran.json["findings"]]
 
 
+@pytest.mark.slow
 def test_workers_end_when_the_command_is_killed(python):
     """The first fit kills the command, and each shows for 30 seconds that its worker is alive."""
     beat = "[(pathlib.Path('alive').touch(), time.sleep(0.1)) for _ in range(300)]"
@@ -113,6 +115,7 @@ def test_a_forked_child_does_not_hang(python, call):
     assert ran.status == 0, ran.err[-200:]
 
 
+@pytest.mark.slow
 def test_a_search_in_threads_leaves_warnings_on(python):
     """The caller's own warnings are still shown afterwards."""
     Path("model.py").write_text(MODEL.format("time.sleep(0.01 * self.C)"))

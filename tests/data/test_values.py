@@ -181,7 +181,9 @@ def test_a_metric_uses_or_refuses_each_argument(name, option):
         assert not np.array_equal(metric(truth, guess, **option), metric(truth, guess))
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, lambda P: pd.DataFrame(P).iloc[:, :]], ids=str)
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pl.DataFrame, lambda P: pd.DataFrame(P).iloc[:, :]], ids=["pandas", "polars", "sliced"]
+)
 def test_default_names_leave_the_classes_in_sorted_order(three, frame):
     """Column 1 is the second class, not the class 1."""
     truth, P = three

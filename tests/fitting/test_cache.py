@@ -69,6 +69,7 @@ def test_only_what_is_new_is_fitted(run, tmp_path):
 
 
 @pytest.mark.parametrize("model", ["linear", "boosting", "forest", "svm"])
+@pytest.mark.slow
 def test_fresh_workers_store_the_built_in_models_fits(model, tmp_path):
     get_reusable_executor().shutdown()
     table = pd.DataFrame(X).assign(town=["a", "b", "c"] * 30, day=pd.date_range("2024", periods=90, tz="Asia/Seoul"))
@@ -129,7 +130,7 @@ def test_only_library_code_is_proven_by_its_fingerprint():
 def test_fingerprints_see_set_output_but_not_memory_layout():
     assert fingerprint(StandardScaler()) != fingerprint(StandardScaler().set_output(transform="pandas"))
     assert fingerprint(pd.DataFrame(X)) == fingerprint(
-        pd.concat([pd.DataFrame(X[:, :2]), pd.DataFrame(X[:, 2:], columns=[2, 3])], axis=1)
+        pd.concat([pd.DataFrame(X[:, :2]), pd.DataFrame(X[:, 2:])], axis=1, ignore_index=True)
     )
     functions = (np.mean, np.median, np.log1p, np.sqrt, abs, sum, str.lower, str.upper, pd.isna, pd.notna)
     assert len(set(map(fingerprint, functions))) == len(functions)
@@ -204,6 +205,7 @@ def finished(process):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_search_resumes(start, tmp_path, how):
     grid = "1,2,3,4,5,6,7,8"
     process = start(grid, "--jobs=1")
@@ -219,6 +221,7 @@ def test_an_interrupted_search_resumes(start, tmp_path, how):
     assert finished(start(grid))["search"]["fits"] == {"run": 49 - stored + checks, "reused": stored - checks}
 
 
+@pytest.mark.slow
 def test_two_searches_share_a_cache(start, cli):
     one, two = map(finished, [start("1,2,3"), start("1,2,3")])
     assert one["metrics"] == two["metrics"]
@@ -228,6 +231,7 @@ def test_two_searches_share_a_cache(start, cli):
     assert (cli("cache", "--json").json["fits"], os.path.exists(".truescore/mine.txt")) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_dying_worker_costs_only_its_own_fit(start):
     found = finished(start("1,13", "--jobs=2", "--no-nested", "--folds=2"))
     assert [candidate["score"] is None for candidate in found["search"]["candidates"]] == [False, True]

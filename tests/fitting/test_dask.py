@@ -12,6 +12,7 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 
 import truescore as ts
+from truescore.fitting.problem import Problem
 
 X, Y = datasets.make_classification(90, 4, random_state=0)
 MODEL = """
@@ -42,10 +43,11 @@ def cluster():
 
 def test_joblibs_back_end_gives_the_same_numbers_and_sends_the_data_once(cluster, monkeypatch):
     sent, scatter = [], Client.scatter
-    monkeypatch.setattr(Client, "scatter", lambda *data, **options: sent.append(1) or scatter(*data, **options))
+    monkeypatch.setattr(Client, "scatter", lambda *data, **options: sent.append(data[1]) or scatter(*data, **options))
     with Client(cluster), joblib.parallel_config(backend="dask"):
         found, study = ts.search(LogisticRegression(), {"C": [0.1, 1]}, X, Y), ts.cross_validate("linear", X, Y)
-    assert len(sent) == 2
+    # An older LogisticRegression scatters arrays of its own in the final refit.
+    assert sum(isinstance(data[0], Problem) for data in sent) == 2
     assert found.to_dict() == ts.search(LogisticRegression(), {"C": [0.1, 1]}, X, Y).to_dict()
     assert study.to_dict() == ts.cross_validate("linear", X, Y).to_dict()
 
@@ -68,4 +70,10 @@ def test_a_users_model_runs_on_the_cluster_and_survives_a_killed_worker(cluster,
     remote = cli(*command, "--scheduler", cluster.scheduler_address).json
     killer.join()
     assert len(set(log.read_text().split())) >= 3
-    assert remote["search"] == cli(*command, "--jobs=1").json["search"]
+    local = cli(*command, "--jobs=1").json["search"]
+    # The refit runs here both times, where BLAS may round by memory alignment.
+    coefficients = [
+        [term["value"] for term in found.pop("importances")["terms"]] for found in (remote["search"], local)
+    ]
+    assert coefficients[0] == pytest.approx(coefficients[1], rel=1e-12)
+    assert remote["search"] == local

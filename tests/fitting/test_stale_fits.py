@@ -88,7 +88,7 @@ def test_a_changed_outside_input_is_not_served_stale(user_code, monkeypatch, tmp
             "module __getattr__": f"def __getattr__(name):\n    if name == 'k': return {k}\n    raise AttributeError",
             "dunder global": f"__slope__ = {k}",
         }.get(kind, f"SLOPE = {k}")
-        model = user_code({"model.py": source, "helper.py": helper, "slope.csv": str(k)})
+        model = user_code({"model.py": source, "helper.py": helper, "slope.csv": f"{k}\n"})
         study = ts.cross_validate(model, X, X[:, 0], cache="cache")
         assert study["mae"].value == pytest.approx((k - 1) * np.abs(X[:, 0]).mean()), k
 

@@ -286,6 +286,7 @@ def coverage(make, truths, times):
 
 
 @pytest.mark.parametrize("described", ["rows", "groups", "time", "sample_weight"])
+@pytest.mark.slow
 def test_intervals_of_classes_cover(described):
     def make(rng):
         noise, options = rng.normal(size=(2, 400)), {}
@@ -308,6 +309,7 @@ def test_intervals_of_classes_cover(described):
     assert min(coverage(make, truths, 50).values()) >= 0.88
 
 
+@pytest.mark.slow
 def test_intervals_of_numbers_cover():
     def make(rng):
         guess = rng.normal(size=40)

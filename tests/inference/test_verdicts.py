@@ -24,6 +24,7 @@ def test_many_small_classes_get_a_verdict_on_accuracy(rng):
     assert ev.compare("baseline", ev.models[0])["accuracy"].verdict == "better"
 
 
+@pytest.mark.slow
 def test_the_classic_interval_for_an_accuracy_difference_covers(rng, y):
     """The number of rows on which two models disagree is random too."""
     covered = 0

@@ -103,7 +103,12 @@ def test_every_metric_has_a_reference():
     } == set(REFERENCES)
 
 
-@every_metric
+# Older versions have no multiclass Brier score, and another weighted median.
+NEWER = {"brier_score": [pytest.mark.needs_pinned_scikit_learn]}
+NEWER["median_absolute_error"] = NEWER["brier_score"]
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=NEWER.get(name, [])) for name in REFERENCES])
 @samples
 def test_equals_scikit_learn(name, seed, rows):
     y, p, weights = make(name, seed, rows)

@@ -20,7 +20,7 @@ import truescore as ts
 
 Y, P = binary(5000)
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "$\\frac{a$ 불량 {{7*7}}", "_" + "long" * 60, "'\"&amp; #1c2430"]
-STORED = sorted(Path(__file__).with_name("format_1").glob("*.json"))
+STORED = sorted((Path(__file__).parents[1] / "stored/release_0_1_pages").glob("*.json"))
 
 
 def many_classes():
@@ -94,6 +94,7 @@ def show(browser, tmp_path):
 
 
 @pytest.mark.parametrize("name", RESULTS)
+@pytest.mark.slow
 def test_every_kind_of_page_fits_a_phone(show, name):
     result = RESULTS[name]()
     page = show(result)
@@ -102,6 +103,7 @@ def test_every_kind_of_page_fits_a_phone(show, name):
     assert "<table" in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_the_slider_shows_the_librarys_counts(show):
     scores = {"old": blurred(P, 1), "new": P}
     page, seen = show(ts.evaluate(Y, y_score=scores)), set()
@@ -118,6 +120,7 @@ def test_the_slider_shows_the_librarys_counts(show):
     assert len(seen) == 10
 
 
+@pytest.mark.slow
 def test_the_normalisation_switch(show):
     page = show(ts.evaluate(Y, y_score=P))
     for way in ("true", "pred", "all"):
@@ -126,6 +129,7 @@ def test_the_normalisation_switch(show):
         assert page.locator("[data-totals]").first.locator("td").all_inner_texts() == expected
 
 
+@pytest.mark.slow
 def test_hostile_labels_stay_text(show):
     result = hostile()
     page = show(result)
@@ -158,6 +162,7 @@ def test_ids_are_shown_on_request():
 
 
 @pytest.mark.parametrize("kind", ["evaluation", "threshold", "cross-validation", "search"])
+@pytest.mark.slow
 def test_stored_format_1_documents_open(show, kind):
     result = ts.load(next(path for path in STORED if path.stem == kind))
     assert show(result).locator("svg").count() >= 3

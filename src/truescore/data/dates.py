@@ -84,5 +84,5 @@ def _read(text: pl.Series, days: list[str]) -> pl.Series:
                 break
             parsed = plain.str.to_datetime(day + clock, strict=False, time_unit="us")
             # "%Y" also accepts a year of two digits, which would turn 03/04/21 into the year 3.
-            result = result.fill_null(parsed.set(parsed.dt.year().fill_null(0) < 1000, None))
+            result = result.fill_null(parsed.zip_with(parsed.dt.year().fill_null(0) >= 1000, result))
     return (result.cast(pl.Int64) - minutes * 60_000_000).cast(pl.Datetime("us"))

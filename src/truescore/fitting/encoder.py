@@ -169,6 +169,12 @@ class _Words:
         return [pl.Series(word) for word in self.spread(column).astype(np.int8).toarray().T]
 
 
+class _Frame(pl.DataFrame):
+    def __dataframe__(self, nan_as_null: bool = False, allow_copy: bool = True) -> Any:
+        """Before 1.9, scikit-learn finds categories through this method, which polars 2 no longer has."""
+        return self.head(0).to_arrow().__dataframe__(nan_as_null, allow_copy)
+
+
 class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Numbers, booleans, dates, categories and free text, with missing values and unseen categories.
 
@@ -227,7 +233,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         columns = {name: read_feature(column, name, self.formats_[name]) for name, column in given.items()}
         if self.compact:
             series = [one for part in self.parts_ for one in part.compact(columns[part.column])]
-            return pl.DataFrame({f"x{at}": one for at, one in enumerate(series)})
+            return _Frame({f"x{at}": one for at, one in enumerate(series)})
         blocks = [part.spread(columns[part.column]) for part in self.parts_]
         if self.sparse_:
             return sparse.csr_matrix(sparse.hstack([sparse.csr_array(block) for block in blocks]))

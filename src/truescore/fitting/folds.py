@@ -47,8 +47,10 @@ def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.Rando
             f"{folds} folds need as many groups, and there are {len(bands)}. Use fewer `folds`, or check `groups`."
         )
     if stratify and len(bands) <= _MOST_GROUPS_PLACED:
-        splitter = splitters.StratifiedGroupKFold(folds, shuffle=True, random_state=state)
-        return (test for _, test in splitter.split(groups, strata(basis, folds), groups))
+        # Before scikit-learn 1.8, this splitter's own shuffle undoes the stratification.
+        shuffled = groups if state is None else np.argsort(state.permutation(len(bands)))[groups]
+        splits = splitters.StratifiedGroupKFold(folds).split(groups, strata(basis, folds), shuffled)
+        return (test for _, test in splits)
     return (np.flatnonzero(np.isin(groups, test)) for test in row_folds(Basis(bands, True), folds, stratify, state))
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
+from multiprocessing import parent_process
 from typing import Any, TypeAlias
 
 import cloudpickle
@@ -64,7 +65,8 @@ def _end_with(caller: int) -> None:
 
 def _in_worker(problem: Problem, number: int, packed: bytes) -> tuple[int, list[tuple[int, Outcome]]]:
     job, conditions, config = pickle.loads(packed)
-    if conditions.folder and os.getppid() == conditions.caller:
+    parent = parent_process()
+    if conditions.folder and parent and parent.pid == conditions.caller:
         _end_with(conditions.caller)
         # joblib keeps its workers between calls, in the folder where they started.
         os.chdir(conditions.folder)

@@ -72,7 +72,7 @@ def _of_labels(name: str) -> Callable[..., Any]:
         of_one_class = metric.without_positive is not None and average is not None
         over_classes = not of_one_class and metric.name.split("_")[0] in RATES
         _check_used(metric, average=average is not None or name in RATES)
-        _check_used(metric, pos_label=pos_label is None or of_one_class, labels=labels is None or over_classes)
+        _check_used(metric, labels=labels is None or over_classes)
         scored = lone(assemble(y_true, y_pred, task="classification", pos_label=pos_label, sample_weight=sample_weight))
         confusion, wanted = scored.summary(Confusion), class_positions(scored, labels)
         if average is None:

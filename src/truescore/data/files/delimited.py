@@ -60,10 +60,13 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
 
 def _separator(text: bytes) -> str:
     head = "\n".join(text[:_HEAD_BYTES].decode(errors="ignore").replace("\0", "").splitlines()[:_HEAD_ROWS])
-    present = [mark for mark in _SEPARATORS if mark in head]
-    # With nothing to choose from, the command is spared an import of a fifth of a second.
-    if len(present) < 2:
-        return "".join(present) or ","
+    present = [mark for mark in _SEPARATORS if mark in head] or [","]
+    # The last line may be cut short.
+    lines = [line for line in head.splitlines()[:-1] if line]
+    # CleverCSV knows nothing of headers, and would split at a mark that only the values hold.
+    regular = [mark for mark in present if len({line.count(mark) for line in lines}) == 1]
+    if len(only := regular or present) == 1:
+        return only[0]
     import clevercsv
 
     dialect = clevercsv.Detector().detect(head, delimiters=present)
