@@ -130,3 +130,17 @@ def test_a_rule_means_the_custom_metric_that_was_scored(p):
     scored = ts.metrics.custom(lambda t, v, sample_weight: 5.0, needs="values", best="lower")
     ts.metrics.custom(lambda t, v, sample_weight: 0.0, needs="values", best="lower")
     assert judged(ts.evaluate(p, p**2, metrics=[scored]), "lambda<1") == [("model", "fails")]
+
+
+@pytest.mark.parametrize("name", ["days_past_due", "prior_decision", "prev"])
+@pytest.mark.parametrize("form", ["text", "days"])
+def test_a_name_does_not_excuse_a_column_that_is_never_wrong(X, y, rng, name, form):
+    column = np.array(["no", "yes"])[y] if form == "text" else y * rng.integers(90, 200, len(y))
+    study = ts.cross_validate("linear", pd.DataFrame(X / 9 + rng.normal(size=X.shape)).assign(**{name: column}), y)
+    assert study.check("roc_auc>0.9")[0].result == "not shown"
+
+
+@pytest.mark.parametrize(("rows", "others"), [(300, 0), (40, 4)])
+def test_a_copy_of_the_target_blocks_the_gate_of_a_small_table(X, y, rows, others):
+    study = ts.cross_validate("linear", np.column_stack([X[:rows, :others], y[:rows]]), y[:rows])
+    assert study.check("accuracy>0.6")[0].result == "not shown"

@@ -180,3 +180,11 @@ def test_an_output_overwrites_no_input_under_another_name(cli):
 
 def test_a_page_does_not_overwrite_the_redirected_output(python):
     assert python(f"{EVALUATE} --html stdout").refused
+
+
+def test_a_model_with_a_cached_helper_reaches_workers_and_its_file(command, python):
+    helper = "import functools\n@functools.lru_cache\ndef helper(): return 1\n"
+    Path("model.py").write_text(helper + MODEL.format("helper()"))
+    assert command(f"{SEARCH} --jobs 1 --save-model m.pkl").status == 0
+    Path("load.py").write_text("import pickle; pickle.load(open('m.pkl', 'rb'))")
+    assert python("load.py").status == 0

@@ -134,3 +134,32 @@ def test_the_command_keeps_the_order_of_categories(command, y):
     pd.DataFrame({"band": band, "y": y}).to_parquet("t.parquet")
     Path("model.py").write_text(BY_CODE)
     assert command("cv t.parquet --target y --model model.py:ByCode --jobs 1").value("accuracy") == 1
+
+
+def test_a_saved_model_refuses_thousands_that_were_read_as_fractions(command, rng):
+    price = rng.integers(1000, 9000, 200)
+    rows = [
+        f"{value / 1000:.3f};{int(value + noise > 5000)}"
+        for value, noise in zip(price, rng.normal(0, 900, 200), strict=True)
+    ]
+    Path("t.csv").write_text("\n".join(["price;y", *rows]))
+    assert command("search t.csv --target y --model linear --grid C=1 --decimal , --save-model m.pkl").status == 0
+    model = pickle.loads(Path("m.pkl").read_bytes())
+    assert np.array_equal(
+        model.predict(pd.read_csv("t.csv", sep=";", dtype=str)), model.predict(pd.DataFrame({"price": price}))
+    )
+    with pytest.raises(ts.InputError, match="between thousands"):
+        model.predict(pd.read_csv("t.csv", sep=";"))
+
+
+def test_codes_that_share_a_number_stay_apart(command, said, y, rng):
+    table = pd.DataFrame({"version": np.where(y ^ (rng.random(300) < 0.2), "3.1", "3.10"), "y": y})
+    assert ts.cross_validate("linear", table, "y")["accuracy"].value > 0.7
+    table.to_csv("t.csv", index=False)
+    assert '--text "version"' in said(command("cv t.csv --target y --model linear").json)
+
+
+def test_a_person_called_max_is_no_total(command, y):
+    rows = [f"{name},{20 + at},{y[at]}" for at, name in enumerate(["Ann", "Bo", "Cy"] * 10)]
+    Path("t.csv").write_text("\n".join(["name,age,y", *rows, "Max,,1"]))
+    assert command("cv t.csv --target y --model linear").json["rows"] == 31

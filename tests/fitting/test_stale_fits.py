@@ -150,3 +150,26 @@ def test_a_patched_library_estimator_is_not_served_stale(monkeypatch, X):
     ts.cross_validate(Ridge(), X, X[:, 0], cache="cache")
     monkeypatch.setattr(Ridge, "predict", lambda self, X: X[:, 0] + 1, raising=False)
     assert ts.cross_validate(Ridge(), X, X[:, 0], cache="cache")["mae"].value == approx(1)
+
+
+LOOKS_UP = """import numpy as np
+from sklearn import linear_model, pipeline, preprocessing
+def look_up(ids): return np.load("side.npy")[ids[:, 0].astype(int), None]
+model = pipeline.make_pipeline(preprocessing.FunctionTransformer(look_up), linear_model.Ridge())
+"""
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_change_in_rows_that_the_first_fit_never_sees_is_noticed(user_code, rng, held_out):
+    model, side, time = user_code({"model.py": LOOKS_UP}), rng.normal(size=300), np.arange(300)
+    ids, target = time[:, None].astype(float), side + rng.normal(size=300) / 10
+
+    def rmse(cache):
+        if held_out:
+            return ts.search(model, {"alpha": [1]}, ids, target, time=time, test_size=0.2, cache=cache).expected.value
+        return ts.cross_validate(model, ids, target, time=time, cache=cache)["rmse"].value
+
+    np.save("side.npy", side)
+    before = rmse("cache")
+    np.save("side.npy", np.where(time < 260, side, 0))
+    assert rmse("cache") == rmse(None) > 2 * before

@@ -182,3 +182,10 @@ def test_the_drop_in_obeys_a_subclass(X, p):
     """scikit-learn documents `_run_search` as the method to override."""
     mine = type("Mine", (ts.GridSearchCV,), {"_run_search": lambda self, evaluate: evaluate([{"alpha": 7}])})
     assert mine(Ridge(), {"alpha": [1]}).fit(X, p).best_params_ == {"alpha": 7}
+
+
+def test_a_boosters_misspelt_parameter_is_refused_or_pointed_out(X, y):
+    model = pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1, n_estimators=3)
+    with pytest.raises(ts.InputError, match="max_depth"):
+        ts.search(model, {"max_detph": [1, 5]}, X, y)
+    assert '"num_leafs"' in " ".join(ts.search(model, {"num_leafs": [2, 5]}, X, y, nested=False).notes)

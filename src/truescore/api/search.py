@@ -23,7 +23,7 @@ from truescore.checks.fits import failed_fits, grid_findings
 from truescore.data.atomic import saving
 from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, LONE_MODEL
-from truescore.errors import InputError, check_choice, plural
+from truescore.errors import InputError, check_choice, listing, plural
 from truescore.fitting.models import BUILT_IN, default_grid
 from truescore.fitting.splits import Splits
 from truescore.inference.estimate import Estimate, Settings
@@ -173,6 +173,8 @@ class Search(Result):
             + run.runner.notes
             + ["The tuning scores are pooled over folds, which are too small to score."] * run.board.pooled
         )
+        if unlisted := run.grid.unlisted():
+            self.notes.append(f"The model does not list {listing(unlisted)}, and may ignore a misspelt name.")
         self.warnings = warn_once([run.runner])
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 import numpy as np
+import polars as pl
 
 from truescore.checks import names
 from truescore.checks.columns import (
@@ -33,7 +34,7 @@ _MOST_KEYS, _MOST_CLOCKS = 4, 2
 def is_lag(name: str, columns: Columns, dataset: Dataset) -> bool:
     """By its name, by the rows that it follows, or by holding other rows' targets."""
     column = columns[name]
-    if names.like_past(name) and not _is_rescaled_target(column, dataset):
+    if names.like_past(name) and not _is_never_wrong(column, dataset):
         return True
     ahead = False
     for rows, series in _sequences({other: values for other, values in columns.items() if other != name}, dataset):
@@ -51,13 +52,19 @@ def is_lag(name: str, columns: Columns, dataset: Dataset) -> bool:
     return not ahead and _holds_other_targets(column, dataset)
 
 
-def _is_rescaled_target(column: Vector, dataset: Dataset) -> bool:
-    values = as_numbers(column)
-    if values is None:
+def _is_never_wrong(column: Vector, dataset: Dataset) -> bool:
+    """The past is wrong whenever the target changes. A column that sorts the rows by their target is not the past."""
+    known = ~missing(column)
+    codes, truth = level_codes(column)[known], level_codes(dataset.truth[known])
+    if len(np.unique(truth)) < 2:
         return False
-    known = np.isfinite(values)
-    with np.errstate(all="ignore"):
-        return bool(known.sum() > 2 and abs(np.corrcoef(values[known], dataset.truth[known])[0, 1]) > 1 - 1e-12)
+    levels = len(np.unique(codes))
+    if len(np.unique(codes.astype(np.int64) * (truth.max() + 1) + truth)) > levels:
+        return False
+    steps = np.diff(truth[np.argsort(codes)])
+    if dataset.classes:
+        return isinstance(column, pl.Series) or np.count_nonzero(steps) < len(dataset.classes)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _sequences(columns: Columns, dataset: Dataset) -> Iterator[tuple[Rows, Codes]]:

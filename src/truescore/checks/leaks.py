@@ -24,7 +24,8 @@ from truescore.checks.skill import (
 from truescore.data.arrays import Coded, Floats, Rows, Vector, missing, take
 from truescore.selection.dataset import Dataset
 
-_FEWEST_ROWS = 50
+# With fewer rows, or no other column to measure against, only a plain copy shows.
+_FEWEST_ROWS, _FEWEST_ROWS_FOR_A_COPY = 50, 20
 # A suspect reaches this skill alone, and the other columns together stay this far behind.
 _LEAK, _LEAK_MARGIN = 0.97, 0.125
 # Honest measurements seldom leave less of the variance of a numeric target's ranks than this.
@@ -67,11 +68,14 @@ class _Sample:
 def leaky_columns(columns: Columns, dataset: Dataset, entity: tuple[str, Coded] | None = None) -> Leak | None:
     """Columns that alone all but give the target away, for no honest reason that the table shows."""
     rows = balanced_sample(dataset)
-    if len(columns) < 2 or len(rows) < _FEWEST_ROWS or len(np.unique(dataset.truth[rows])) < 2:
+    if len(rows) < _FEWEST_ROWS_FOR_A_COPY or len(np.unique(dataset.truth[rows])) < 2:
         return None
     target = target_table(dataset, rows)
     sampled = dict(likeliest({name: take(column, rows) for name, column in columns.items()}, target))
     sample = _Sample(sampled, rows, dataset.truth[rows], target, bool(dataset.classes))
+    if len(columns) < 2 or len(rows) < _FEWEST_ROWS:
+        copies = [name for name, column in sampled.items() if _is_plain_copy(column, sample)]
+        return Leak(copies, is_copy=True) if copies else None
     guesses = {name: guess(column, target) for name, column in sampled.items()}
     alone = {name: skill(target, predicted) for name, predicted in guesses.items()}
     strong = sorted((name for name in alone if alone[name] >= _LEAK), key=lambda name: -alone[name])
@@ -115,6 +119,13 @@ def _is_exact(column: Vector, sample: _Sample) -> bool:
     if isinstance(column, pl.Series) or truth.max() < _FEWEST_ORDERED:
         return False
     return bool((codes == truth).all() or (codes == truth.max() + 1 - truth).all())
+
+
+def _is_plain_copy(column: Vector, sample: _Sample) -> bool:
+    if sample.has_classes:
+        return _is_exact(column, sample)
+    values = as_numbers(column)
+    return values is not None and np.array_equal(values, sample.truth)
 
 
 def _is_near_copy(column: Vector, sample: _Sample) -> bool:

@@ -110,8 +110,10 @@ def like_outcome(name: str) -> bool:
 
 
 def like_past(name: str) -> bool:
-    """The word "last" needs a period, since last_payment may well come after the outcome."""
+    """The word "last" needs a period, since last_payment may well come after the outcome, as may days_past_due."""
     words = _words(name)
+    if "due" in words:
+        return False
     if "last" in words and _has(name, _OCCASIONS - {"date", "time", "timestamp"}):
         return True
     return _has(name, _PAST) or bool(re.search(r"(?<![a-z])(t-|tm|t_minus_?|ma_?|shift_?)\d", name.lower()))

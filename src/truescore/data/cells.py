@@ -55,3 +55,15 @@ def whole_if_exact(text: pl.Series) -> pl.Series:
     # Only a plus sign or a leading zero would be lost, and one digit has neither.
     may_differ = (text.str.len_bytes() > 1).any()
     return text if may_differ and text.str.contains(r"^(?:\+|-0|0\d)").any() else whole
+
+
+def number_words(text: pl.Series) -> pl.Series:
+    """The distinct cells that are plainly numbers."""
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    return distinct.filter(distinct.cast(pl.Float64, strict=False).is_finite())
+
+
+def share_a_number(text: pl.Series) -> bool:
+    """Whether cells such as 3.1 and 3.10 would become one as numbers. 1 and 1.0 are one anyway."""
+    words = without_zero_decimals(number_words(text)).replace("-0", "0").unique()
+    return words.cast(pl.Float64).n_unique() < len(words)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Vector, frame_columns, missing, vector
+from truescore.data.cells import share_a_number
 from truescore.data.dates import date_order
 from truescore.data.labels import spelling
 from truescore.data.parsing import FEW_VALUES, ColumnFormat, TextColumn, dates_or_text, learn_format
@@ -74,10 +75,10 @@ def feature_format(column: Any, name: str) -> ColumnFormat:
 
 
 def _are_numbered_codes(text: pl.Series) -> bool:
-    """Whole numbers that were kept as text on purpose: few of them, or of one length and recurring, as postcodes."""
+    """Numbers kept as text on purpose: 3.1 beside 3.10, or whole ones that are few, or of one length and recurring."""
     distinct = text.drop_nulls().unique()
     if not distinct.str.contains(r"^\d+$").all():
-        return False
+        return distinct.str.contains(r"^\d+(\.\d+)?$").all() and share_a_number(distinct)
     lengths = distinct.str.len_chars().unique().to_list()
     could_be_dates = lengths == [len("20241231")]
     recurring = len(lengths) == 1 and lengths[0] > 2 and len(distinct) <= len(text) / 2

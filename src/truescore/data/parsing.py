@@ -116,6 +116,8 @@ class ColumnFormat:
     kind: Literal["numbers", "dates", "text"]
     decimal: str | None = None
     day_first: bool | None = None
+    # Whole numbers such as 4.250, which a plain reader takes for fractions.
+    points_between_thousands: bool = False
     # For numbers that were given as durations: the unit that they are counted in.
     durations: Literal["seconds", "their own unit"] | None = None
     # Text that another reader would turn into a number, by that number: 2139 is "02139". None where two share one.
@@ -130,6 +132,11 @@ class ColumnFormat:
         if isinstance(column, pl.Series):
             return self._numbers(column, name) if self.kind == "numbers" else self._dates(column, name)
         came = "dates" if column.dtype.kind == "M" else "numbers"
+        if self.points_between_thousands and came == "numbers" and (fractions := column[column % 1 > 0]).size:
+            raise InputError(
+                f"Column {quote(name)} has {fractions[0]}, but when the model was fitted its points stood between "
+                "thousands. Read the column as text, or tell your reader so."
+            )
         if came == self.kind:
             return column
         if np.isnan(column).all():
@@ -175,8 +182,10 @@ def text_format(text: pl.Series) -> ColumnFormat:
 def learn_format(column: TextColumn, stray_remedy: str = "") -> ColumnFormat:
     """Numbers, dates or text, whichever the column holds."""
     if column.holds_numbers and not cells.has_codes(column.text):
-        column.numbers(stray_remedy)
-        return ColumnFormat("numbers", decimal=column.mark)
+        numbers = column.numbers(stray_remedy)
+        plainly = column.text.cast(pl.Float64, strict=False).fill_nan(None)
+        misread = column.mark == "," and plainly.count() == numbers.count() and (plainly != numbers).any()
+        return ColumnFormat("numbers", decimal=column.mark, points_between_thousands=misread)
     return dates_or_text(column.text, column.name)
 
 

@@ -1,12 +1,14 @@
 """Which stored fits may be reused: those whose fingerprint is proof, or one of whose kind came out the same again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache as cache_results
 from hashlib import sha256
 from secrets import token_hex
 
 import numpy as np
 from numpy.typing import NDArray
 
+from truescore.data.arrays import Mask
 from truescore.errors import plural
 from truescore.fitting.cache import Cache, Slot
 from truescore.fitting.fingerprint import Fingerprint, Uncacheable, environment, fingerprint
@@ -24,6 +26,7 @@ class Reuse:
     """Each entry is marked with its origin. One repeated fit of a candidate vouches for those of the same origin.
 
     Entries of another origin need their own check, since what the model reads may have changed between the two runs.
+    So do entries with rows that no repeated fit has seen, since what it reads may have changed for those rows alone.
     """
 
     def __init__(self, cache: Cache | None, problem: Problem, candidates: Sequence[Candidate]) -> None:
@@ -33,7 +36,9 @@ class Reuse:
         self._tasks: dict[Task, Fingerprint | None] = {}
         # By candidate and origin: whether the repeated fit came out the same.
         self._agrees: dict[tuple[int, str | None], bool] = {}
+        self._repeated: dict[tuple[int, str | None], tuple[Task, ...]] = {}
         self._confirmed_origin: dict[int, str] = {}
+        self._rows_of = cache_results(_rows_of)
 
     @property
     def is_complete(self) -> bool:
@@ -99,17 +104,25 @@ class Reuse:
         return {index: Slot(one.digest, self._origin(index)) for index, one in prints.items() if one}
 
     def to_repeat(self, tasks: Sequence[Task]) -> dict[Task, list[int]]:
-        """One stored fit for each candidate and origin that is neither proven nor checked yet."""
+        """For each candidate and origin that is not proven: stored fits that between them see the rows of all."""
         chosen: dict[Task, list[int]] = {}
-        covered = set(self._agrees)
-        for task in tasks:
+        if self._cache is None or all(one.is_proof for one in self._prints(tasks)):
+            return chosen
+        for task in sorted(tasks, key=lambda task: -_rows_of((task,)).sum()):
+            rows = _rows_of((task,))
             for index in task.candidates:
                 fit = self._print_of(task, index)
-                stored = self._cache.load(fit.digest) if self._cache and fit and not fit.is_proof else None
-                if stored and stored.origin != self._origin(index) and (index, stored.origin) not in covered:
-                    covered.add((index, stored.origin))
+                stored = self._cache.load(fit.digest) if fit and not fit.is_proof else None
+                if stored is None or stored.origin == self._origin(index):
+                    continue
+                earlier = self._repeated.get((index, stored.origin), ())
+                if not earlier or not self._rows_of(earlier)[rows].all():
+                    self._repeated[index, stored.origin] = (*earlier, task)
                     chosen.setdefault(task, []).append(index)
         return chosen
+
+    def _prints(self, tasks: Sequence[Task]) -> Iterator[Fingerprint]:
+        return filter(None, (self._print_of(task, index) for task in tasks for index in task.candidates))
 
     def compare(self, task: Task, index: int, repeated: Outcome) -> None:
         fit = self._print_of(task, index)
@@ -117,9 +130,11 @@ class Reuse:
         stored = self._cache.load(fit.digest)
         if stored is None or stored.origin is None:
             return
-        agrees = self._agrees[index, stored.origin] = _same(stored, repeated)
+        agrees = _same(stored, repeated)
+        self._agrees[index, stored.origin] = agrees and self._agrees.get((index, stored.origin), True)
         if agrees:
-            self._confirmed_origin.setdefault(index, stored.origin)
+            if self._rows_of((task,)).all() and len(self._repeated[index, stored.origin]) == 1:
+                self._confirmed_origin.setdefault(index, stored.origin)
         elif repeated.failure:
             self._cache.drop(fit.digest)
         else:
@@ -133,6 +148,15 @@ class Reuse:
             return stored
         self._cache.drop(fit.digest)
         return None
+
+
+def _rows_of(tasks: tuple[Task, ...]) -> Mask:
+    """Which rows these fits train on or predict."""
+    seen = np.zeros(tasks[0].split.rows, bool)
+    for task in tasks:
+        for rows in (task.split.train, *task.parts):
+            seen[rows] = True
+    return seen
 
 
 def _same(stored: Outcome, repeated: Outcome) -> bool:

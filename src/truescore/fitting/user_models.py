@@ -1,7 +1,8 @@
 """Loading a model of the user's own from `module:object` or `file.py:object`."""
 
+import copyreg
 import sys
-from functools import reduce
+from functools import cache, lru_cache, reduce
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -34,7 +35,15 @@ def load_model(spec: str) -> Any:
         if getattr(sys.modules[loaded], "__file__", None) and not library_version(loaded):
             # Workers, and whoever loads the saved model, do not have the user's files.
             cloudpickle.register_pickle_by_value(sys.modules[loaded])
+    copyreg.pickle(type(cache(print)), _cached_function_by_value)  # type: ignore[arg-type]
     return model
+
+
+def _cached_function_by_value(function: Any) -> Any:
+    """cloudpickle would only name a function under `lru_cache`, in a module that no other process has."""
+    if function.__module__ not in cloudpickle.list_registry_pickle_by_value():
+        return function.__qualname__
+    return lru_cache(**function.cache_parameters()), (function.__wrapped__,)
 
 
 def _from_name(name: str) -> ModuleType:

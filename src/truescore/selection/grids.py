@@ -29,6 +29,14 @@ class Grid:
     # The names of the parameters that were given as lists, with their full names.
     listed: dict[str, str]
 
+    def unlisted(self) -> list[str]:
+        """The parameters that the model takes without listing them, and so would also take if misspelt."""
+        by_names = {tuple(candidate.params): candidate for candidate in self.candidates}
+        swapped = {name for one in self.candidates for name, value in one.params.items() if hasattr(value, "fit")}
+        paths = dict.fromkeys(name for names in by_names for name in names if name.partition("__")[0] not in swapped)
+        known = self.candidates[0].base.get_params(deep=True)
+        return [path.rpartition("__")[2] for path in paths if path not in known]
+
     def variants(self) -> Iterator[Any]:
         """One model for each way in which the grid swaps parts in."""
         by_parts = {
@@ -102,7 +110,8 @@ def _path_in(model: Any, name: str, example: Any) -> str:
     # The boosting libraries take parameters that they do not list, and misspellings too.
     owner, _, last = name.rpartition("__")
     siblings = [path.rpartition("__")[2] for path in known if path.startswith(owner)]
-    if not get_close_matches(last, siblings, cutoff=_MISSPELT):
+    has_swapped_letters = any(sorted(last) == sorted(sibling) for sibling in siblings)
+    if not has_swapped_letters and not get_close_matches(last, siblings, cutoff=_MISSPELT):
         for path in (name, final + name):
             with suppress(ValueError, TypeError, AttributeError):
                 clone(model).set_params(**{path: example})

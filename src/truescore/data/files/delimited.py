@@ -141,7 +141,8 @@ def _number_type(sample: list[list[str]], column: int) -> type[pl.DataType] | No
     # Only the text shows whether 1.234 may be thousands, 1E5 a code, or a long number an id.
     has_decimals = any("." in cell and not re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell) for cell in written)
     has_long_numbers = any(re.fullmatch(r"\d{16,}(\.0*)?", cell) for cell in written)
-    return pl.Float64 if has_decimals and not has_long_numbers else None
+    may_be_codes = len(set(map(float, written))) < len(set(written))
+    return pl.Float64 if has_decimals and not has_long_numbers and not may_be_codes else None
 
 
 def _decimal_mark(sample: list[list[str]], separator: str) -> str | None:

@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 
 from truescore.data import cells
+from truescore.data.cells import number_words
 from truescore.data.labels import MAX_CLASSES, plain, spelling
 from truescore.errors import quote
 
@@ -18,18 +19,6 @@ _SHOWN = 3
 def folded(text: str) -> str:
     """Without what letter case, spaces and Unicode forms add."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def number_words(text: pl.Series) -> pl.Series:
-    """The distinct cells that are plainly numbers."""
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    return distinct.filter(distinct.cast(pl.Float64, strict=False).is_finite())
-
-
-def share_a_number(text: pl.Series) -> bool:
-    """Whether cells such as 3.1 and 3.10 would become one as numbers. 1 and 1.0 are one anyway."""
-    words = cells.without_zero_decimals(number_words(text)).replace("-0", "0").unique()
-    return words.cast(pl.Float64).n_unique() < len(words)
 
 
 def lose_spelling(text: pl.Series) -> bool:

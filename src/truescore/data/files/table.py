@@ -211,12 +211,12 @@ class Table:
             return cells.without_zero_decimals(column)
         numbers = self.numbers(name, ". If it is a class, pass --task multiclass")
         if not words_allowed and (numbers != numbers.round()).any():
-            has_codes = self.options.exact_labels and spellings.share_a_number(column)
+            has_codes = self.options.exact_labels and cells.share_a_number(column)
             return cells.without_missing_words(column) if has_codes else numbers
         codes = cells.without_zero_decimals(cells.without_missing_words(column))
         if (
             cells.has_codes(codes)
-            or spellings.share_a_number(codes)
+            or cells.share_a_number(codes)
             or (are_classes and codes.str.contains(_PADDED_CODE).any())
         ):
             return cells.whole_if_exact(codes)
@@ -273,7 +273,7 @@ class Table:
         codes = cells.without_missing_words(column)
         are_whole = codes.str.contains(r"^-?\d+(\.0)?$").all()
         are_named = not are_whole and codes.n_unique() <= MAX_UNBINNED and spellings.lose_spelling(codes)
-        return codes if are_named or spellings.share_a_number(codes) else self.feature(name)
+        return codes if are_named or cells.share_a_number(codes) else self.feature(name)
 
     def times(self, name: str) -> pl.Series:
         if self.raw(name).dtype != pl.String or self.holds_numbers(name):
@@ -291,6 +291,10 @@ class Table:
         written = text_format(column) if name in self.categorical else learn_format(self._text(name), stray_remedy)
         if written.kind == "numbers":
             self.formats[name] = written
+            if stray_remedy and written.decimal != "," and cells.share_a_number(column):
+                self.notes.append(
+                    f"In column {quote(name)}, spellings such as 3.1 and 3.10 are one number{stray_remedy}."
+                )
             return self.numbers(name)
         if written.kind == "dates":
             self.formats[name] = written

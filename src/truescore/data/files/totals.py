@@ -9,7 +9,10 @@ import polars as pl
 from truescore.data import cells
 
 _WORDS = ["total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "overall"]
-_WORDS += ["average", "avg", "mean", "median", "std", "min", "max", "count", "mittelwert", "durchschnitt", "평균"]
+_WORDS += ["average", "avg", "mean", "median", "std", "mittelwert", "durchschnitt", "평균"]
+# Alone, each of these may well be a person's name, in a row that happens to lack a value.
+_ALSO_NAMES = ["min", "max", "count"]
+_WORDS += _ALSO_NAMES
 # With fewer rows above it, an unlabelled row adds up by chance too often.
 _LEAST_ROWS = 10
 # The cells that a spreadsheet shows are rounded, and those that it adds are not.
@@ -34,6 +37,7 @@ def summary_rows(labels: pl.Series | None, used: Sequence[pl.Series], decimal: s
     # The word alone proves nothing: it may be a rare class, or a token that was classified.
     among_ids = words.head(-count).drop_nulls().str.contains(r"\d").all()
     has_gaps = any(column.tail(count).has_nulls() for column in used)
+    has_gaps &= count > 1 or words[-1] not in _ALSO_NAMES
     adds_up = any(_adds_up(column.head(len(column) - count + 1), decimal) for column in used)
     return count if among_ids or has_gaps or adds_up else 0
 
