@@ -144,3 +144,14 @@ def test_a_name_does_not_excuse_a_column_that_is_never_wrong(X, y, rng, name, fo
 def test_a_copy_of_the_target_blocks_the_gate_of_a_small_table(X, y, rows, others):
     study = ts.cross_validate("linear", np.column_stack([X[:rows, :others], y[:rows]]), y[:rows])
     assert study.check("accuracy>0.6")[0].result == "not shown"
+
+
+def test_a_rounded_target_in_a_panel_blocks_the_gate(rng):
+    people = np.exp(np.repeat(rng.normal(16, 1.5, 60), 12) + np.tile(np.arange(12) / 15, 60)).round()
+    table = pd.DataFrame(
+        {"country": np.repeat([f"c{at}" for at in range(60)], 12), "year": np.tile(range(1990, 2002), 60)}
+    )
+    study = ts.cross_validate(
+        "linear", table.assign(millions=(people / 1e6).round(1)), people, time="year", task="regression"
+    )
+    assert study.check("r2>0.5")[0].result == "not shown"

@@ -175,3 +175,23 @@ def test_saved_predictions_keep_their_labels_and_baseline(name, classes):
     assert {key: set(column) for key, column in read["baseline"].items()} == {"majority": {classes[1]}, "p_a": {0.25}}
     write_table(pl.DataFrame(saved), name)
     assert "baseline" not in read_predictions(name, Request(), ReadOptions()).arguments
+
+
+def test_names_that_leave_the_truth_or_the_score_open_are_refused(cli, y, p):
+    called = (p > 0.5) * 1
+    tables = {
+        "--truth": [
+            {"survived": y, "label": called, "prediction": called},
+            {"x": p, "y": -p, "price": p, "pred": 2 * p},
+        ],
+        "confidence": [{"actual": y, "predicted_class": called, "probability": np.maximum(p, 1 - p)}],
+    }
+    for word, columns in ((word, columns) for word, listed in tables.items() for columns in listed):
+        pl.DataFrame(columns).write_csv("t.csv")
+        cli("evaluate", "t.csv").refused(word)
+
+
+def test_a_first_row_of_totals_is_left_out(cli, p):
+    actual, predicted = 100 * p, 100 * p + 3
+    pl.DataFrame({"actual": [actual.sum(), *actual], "predicted": [predicted.sum(), *predicted]}).write_csv("t.csv")
+    assert cli("evaluate", "t.csv", "--json").value("rmse") == pytest.approx(3)

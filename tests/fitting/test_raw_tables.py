@@ -163,3 +163,13 @@ def test_a_person_called_max_is_no_total(command, y):
     rows = [f"{name},{20 + at},{y[at]}" for at, name in enumerate(["Ann", "Bo", "Cy"] * 10)]
     Path("t.csv").write_text("\n".join(["name,age,y", *rows, "Max,,1"]))
     assert command("cv t.csv --target y --model linear").json["rows"] == 31
+
+
+def test_a_saved_model_refuses_a_category_that_pandas_took_for_missing(command, rng):
+    region = rng.choice(["NA", "EU", "None"], 200)
+    pd.DataFrame({"region": region, "t": (region == "None") + rng.normal(size=200)}).to_csv("t.csv", index=False)
+    assert command("search t.csv --target t --model linear --grid alpha=1 --save-model m.pkl").status == 0
+    model = pickle.loads(Path("m.pkl").read_bytes())
+    assert len(set(model.predict(pd.read_csv("t.csv", keep_default_na=False)))) == 3
+    with pytest.raises(ts.InputError, match="keep_default_na"):
+        model.predict(pd.read_csv("t.csv"))

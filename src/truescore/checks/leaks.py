@@ -21,7 +21,7 @@ from truescore.checks.skill import (
     skill,
     target_table,
 )
-from truescore.data.arrays import Coded, Floats, Rows, Vector, missing, take
+from truescore.data.arrays import Coded, Codes, Floats, Rows, Vector, missing, take
 from truescore.selection.dataset import Dataset
 
 # With fewer rows, or no other column to measure against, only a plain copy shows.
@@ -129,7 +129,10 @@ def _is_plain_copy(column: Vector, sample: _Sample) -> bool:
 
 
 def _is_near_copy(column: Vector, sample: _Sample) -> bool:
-    if sample.has_classes or not _in_targets_units(column, sample):
+    if sample.has_classes or as_numbers(column) is None:
+        return False
+    is_rounded = level_codes(column).max() >= _FEWEST_ORDERED and _is_coarser_target(column, sample)
+    if not is_rounded and not _in_targets_units(column, sample):
         return False
     return error(sample.target, close_guess(column, sample.target)) <= _NEAR_COPY
 
@@ -152,8 +155,10 @@ def _adding(suspects: list[str], honest: list[str], sample: _Sample, dataset: Da
         return suspects
     target = sample.target
     known = [close_guess(sample.columns[name], target) for name in honest]
+    series = [level_codes(sample.columns[name]) for name in honest]
     if dataset.groups is not None:
         groups = dataset.groups.codes[sample.rows]
+        series.append(groups)
         means = level_means(groups, target)
         # The means of very small groups are their rows' own targets.
         if len(groups) >= 2 * len(np.unique(groups)) and _LEAK <= skill(target, means) < 1 - 1e-9:
@@ -166,7 +171,14 @@ def _adding(suspects: list[str], honest: list[str], sample: _Sample, dataset: Da
         for name in suspects
         if error(target, fitted([*known, close_guess(sample.columns[name], target)], target)) < (1 - _ADDS) * left
         or names.like_outcome(name)
+        or (_is_coarser_target(sample.columns[name], sample) and _varies_within_each(sample.columns[name], series))
     ]
+
+
+def _varies_within_each(column: Vector, series: list[Codes]) -> bool:
+    """A rounded target follows a series up and down, and a trait of that series does not."""
+    codes = level_codes(column).astype(np.int64)
+    return all(len(np.unique(codes * (other.max() + 1) + other)) > len(np.unique(other)) for other in series)
 
 
 def _looks_like_outcome(name: str, sample: _Sample, others: list[str]) -> bool:

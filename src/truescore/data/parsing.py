@@ -16,6 +16,8 @@ from truescore.errors import InputError, quote
 
 # Up to this many distinct numbers may well be codes, and a frequent word among them a code too.
 FEW_VALUES = 20
+# A category that would be absent by chance less often than this has been lost in reading.
+_CHANCE = 1e-6
 
 
 def at_position(cell: pl.Series) -> str:
@@ -124,6 +126,8 @@ class ColumnFormat:
     codes: Mapping[float, str | None] = field(default_factory=dict)
     # The usual spelling of each variant of a category, or None for a word that means missing.
     spellings: Mapping[str, str | None] = field(default_factory=dict)
+    # In a file: the share of rows with the category "None", which pandas reads as missing.
+    none_share: float = 0.0
 
     def read(self, column: Vector, name: str) -> Vector:
         """The column as this kind of thing, however its reader typed it. What cannot be read is refused."""
@@ -153,6 +157,11 @@ class ColumnFormat:
 
     def _text(self, column: Vector, name: str) -> pl.Series:
         if isinstance(column, pl.Series):
+            if (1 - self.none_share) ** len(column) < _CHANCE and column.has_nulls() and "None" not in column:
+                raise InputError(
+                    f'Column {quote(name)} has missing values and no "None", which is a category to the model. '
+                    "pandas takes that word for missing: read the file with keep_default_na=False."
+                )
             return column.replace(self.spellings) if self.spellings else column
         values = pl.Series(column, nan_to_null=True)
         if not values.dtype.is_numeric():

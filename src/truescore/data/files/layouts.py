@@ -9,7 +9,8 @@ from truescore.data.files.table import Table
 from truescore.data.predictions import LONE_MODEL
 
 TRUTH_NAMES = ("y_true", "truth", "actual", "obs", "observed", "true", "target", "label", "y")
-PRED_NAMES = ("y_pred", "pred", "prediction", "predicted", "y_hat", "yhat")
+PRED_NAMES: tuple[str, ...] = ("y_pred", "pred", "prediction", "predicted", "y_hat", "yhat")
+PRED_NAMES += ("predicted_class", "predicted_label", "pred_class", "pred_label")
 SCORE_NAMES = ("y_score", "y_prob", "y_proba", "score", "prob", "proba", "probability")
 CLASS_PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "y_score_", "y_prob_", "y_proba_", "p")
 # Enough to tell a header from a title when no column was named.
@@ -150,8 +151,10 @@ def _named_truth(table: Table) -> str | None:
     usual = _present(table, *TRUTH_NAMES)
     if len({*usual, *filter(guess.names_truth, table.names)}) != 1 or not usual:
         return None
-    # Beside x and z, y is a coordinate.
-    return None if usual[0].lower() == "y" and len(_present(table, "x", "z")) == 2 else usual[0]
+    # Beside x, y may be a coordinate, and any further column the truth.
+    explained = _present(table, "x", "y", "id", *PRED_NAMES, *SCORE_NAMES)
+    may_be_coordinate = usual[0].lower() == "y" and table.get("x") and len(explained) < len(table.names)
+    return None if may_be_coordinate else usual[0]
 
 
 def _plain(table: Table) -> Layout:

@@ -195,10 +195,13 @@ class _Reader:
         """A column called `label` is as often a model's answer as the right one."""
         if self.request.truth or self.solution is not self.table or self.layout.tool:
             return
-        if self.truth.lower() != "label" or any(model.pred for model in self.models.values()):
+        if self.truth.lower() != "label":
             return
         scores = [model.score for model in self.models.values() if model.score]
-        described = {*scores, *map(self.table.get, [*self.roles.values(), *self.request.by])}
+        predicted = [model.pred for model in self.models.values() if model.pred]
+        if predicted and not any(self.table.raw(name).equals(self.table.raw(self.truth)) for name in predicted):
+            return
+        described = {*scores, *predicted, *map(self.table.get, [*self.roles.values(), *self.request.by])}
         if guess.may_be_predicted(self.table, self.truth, scores, described):
             raise self._ambiguous("truth")
 

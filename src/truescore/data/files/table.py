@@ -113,13 +113,17 @@ class Table:
         used = list(map(self._in_use, found))
         at = totals.label_column(self._source.last_row[: len(self._headers)])
         labels = None if at is None else self._in_use(self._source.read([at], [at])[0])
-        count = totals.summary_rows(labels, used, self.options.decimal or self._source.decimal or ".")
+        decimal = self.options.decimal or self._source.decimal or "."
+        count = totals.summary_rows(labels, used, decimal)
         if count:
             self.keep(np.arange(len(used[0]) - count))
             subject = "row is a total or average, and is" if count == 1 else f"{count} rows sum up the others, and are"
             self.notes.append(f"The last {subject} left out.")
         elif labels is not None and (labels == labels[-1]).sum() == 1:
             self.notes.append(f"The last row starts with {quote(labels[-1])}, but does not add up, so it is scored.")
+        elif totals.starts_with_totals(used, decimal):
+            self.keep(np.arange(1, len(used[0])))
+            self.notes.append("The first row is a total or average, and is left out.")
 
     def take_verbatim(self) -> None:
         """For a table that `write_table` wrote."""
@@ -304,7 +308,8 @@ class Table:
             self.formats[name] = ColumnFormat("numbers")
         else:
             changed = pl.DataFrame({"given": column, "usual": words}).filter(column.ne_missing(words)).unique()
-            self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()))
+            none_share = (column == "None").sum() / len(column)
+            self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()), none_share=none_share)
         return words
 
     def _one_way_to_write(self, text: pl.Series) -> pl.Series:

@@ -42,6 +42,10 @@ def summary_rows(labels: pl.Series | None, used: Sequence[pl.Series], decimal: s
     return count if among_ids or has_gaps or adds_up else 0
 
 
+def starts_with_totals(used: Sequence[pl.Series], decimal: str) -> bool:
+    return _adds_up_unlabelled([pl.concat([column[1:], column[:1]]) for column in used], decimal)
+
+
 def _as_words(labels: pl.Series) -> pl.Series:
     return labels.cast(pl.String).str.to_lowercase().str.strip_chars(" :")
 
