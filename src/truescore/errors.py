@@ -1,9 +1,12 @@
 """The error that bad input raises, and the wording its messages share.
 
-Messages put argument names in backticks, such as `pos_label`; the command line shows its own flag in their place.
+Messages name arguments through `arg` and rows through `at_row`, so that the command line can give its own terms.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 # What follows this in a message is a model's own error, which may quote feature values.
@@ -11,7 +14,70 @@ FIRST_ERROR = "The first error was"
 
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and the remedy."""
+    """The input cannot be used. The message names the cause and the remedy.
+
+    Attributes:
+        argument: The argument that is at fault, or that would settle the matter.
+        column: The table's column that is at fault.
+        row: The position of the first row that is at fault, from 0.
+    """
+
+    def __init__(
+        self, message: str, *, argument: str | None = None, column: str | None = None, row: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.argument, self.column, self.row = argument, column, row
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a front end calls the arguments, and the places of rows."""
+
+    arguments: Mapping[str, str]
+    place: Callable[[int], str] = "at position {}".format
+
+
+_IN_PYTHON = Terms({})
+_terms = ContextVar("terms", default=_IN_PYTHON)
+
+
+@contextmanager
+def speaking_in(terms: Terms) -> Iterator[None]:
+    token = _terms.set(terms)
+    try:
+        yield
+    finally:
+        _terms.reset(token)
+
+
+def arg(name: str) -> str:
+    return _terms.get().arguments.get(name, f"`{name}`")
+
+
+def at_row(row: int) -> str:
+    return _terms.get().place(int(row))
+
+
+@dataclass(frozen=True)
+class Input:
+    """Where some values came from: an argument, a column of it or of a table, or one model's part of it."""
+
+    argument: str | None = None
+    column: str | None = None
+    model: str | None = None
+
+    def __str__(self) -> str:
+        if self.argument is None:
+            return f"Column {quote(self.column)}"
+        words = arg(self.argument)
+        if self.model is not None:
+            words += f" of {quote(self.model)}"
+        if self.column is not None:
+            words += f" column {quote(self.column)}"
+        return words
+
+    def error(self, message: str, row: int | None = None) -> InputError:
+        return InputError(message, argument=self.argument, column=self.column, row=None if row is None else int(row))
 
 
 def quote(value: object) -> str:
@@ -31,21 +97,28 @@ def plural(count: float, noun: str, many: str | None = None) -> str:
     return f"{count:,.0f} {noun if count == 1 else many or noun + 's'}"
 
 
-def unknown(kind: str, name: object, choices: Iterable[object], most: int = 12) -> InputError:
-    """The error for a name that is not among the choices, with the nearest one."""
+def no_such(what: str, name: object, choices: Iterable[object], most: int = 12) -> str:
+    """Says that a name is not among the choices, with the nearest one."""
     known = list(choices)
     spelled = {str(choice).casefold(): choice for choice in known}
     near = get_close_matches(str(name).casefold(), spelled, n=1)
     hint = f" Did you mean {quote(spelled[near[0]])}?" if near else ""
-    return InputError(f"There is no {kind} {quote(name)}.{hint} Choose from {listing(known, most)}.")
+    return f"There is no {what} {quote(name)}.{hint} Choose from {listing(known, most)}."
 
 
-def check_choice(kind: str, name: object, choices: Iterable[object]) -> None:
+def unknown(
+    what: str, name: object, choices: Iterable[object], most: int = 12, argument: str | None = None
+) -> InputError:
+    return InputError(no_such(what, name, choices, most), argument=argument)
+
+
+def check_choice(argument: str, given: object, choices: Iterable[object], what: str | None = None) -> None:
     known = list(choices)
-    if name not in known:
-        raise unknown(kind, name, known)
+    if given not in known:
+        raise unknown(what or arg(argument), given, known, argument=argument)
 
 
-def check_whole(name: str, value: object, least: int) -> None:
+def check_whole(argument: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
-        raise InputError(f"`{name}` must be a whole number, {least} or more, but is {quote(value)}.")
+        message = f"{arg(argument)} must be a whole number, {least} or more, but is {quote(value)}."
+        raise InputError(message, argument=argument)

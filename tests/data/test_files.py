@@ -17,10 +17,10 @@ from pyarrow import feather
 from pytest import approx
 from samples import binary
 
-from truescore.data.files import limits
-from truescore.data.files.prediction_file import Request, read_predictions
-from truescore.data.files.source import ReadOptions
-from truescore.data.files.table import Table
+from truescore.files import limits
+from truescore.files.prediction_file import Request, read_predictions
+from truescore.files.source import ReadOptions
+from truescore.files.table import Table
 
 Y, P = binary(120)
 TABLE = pl.DataFrame({"y": np.array(["no", "yes"])[Y], "score": P.round(6), "site": np.arange(120) // 4})

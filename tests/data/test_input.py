@@ -143,3 +143,20 @@ def test_changing_the_input_afterwards_changes_nothing():
 )
 def test_dates_order_rightly(dates):
     assert np.argsort(parse_times(pl.Series(dates[::-1]), "time")).tolist() == [2, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "facts"),
+    [
+        ({"y_score": [0.1, np.nan, 0.3]}, ("y_score", None, 1)),
+        ({"y_score": pd.DataFrame({"a": [0.1, 0.2, None], "b": [0.9, 0.8, 0.7]})}, ("y_score", "a", 2)),
+        ({"y_pred": ["a", "b", "a"], "sample_weight": [1, 1, -1]}, ("sample_weight", None, 2)),
+        ({"y_score": [0.1, 0.2, 0.3]}, ("pos_label", None, None)),
+        ({"y_pred": ["a", "b", "a"], "by": {"town": [1, 2]}}, ("by", "town", None)),
+        ({"y_pred": ["a", "b", "a"], "intervals": "exact"}, ("intervals", None, None)),
+    ],
+)
+def test_an_error_carries_its_argument_column_and_row(arguments, facts):
+    with pytest.raises(ts.InputError) as caught:
+        ts.evaluate(["a", "b", "a"], **arguments)
+    assert (caught.value.argument, caught.value.column, caught.value.row) == facts

@@ -5,9 +5,9 @@ from pytest import approx
 from samples import binary, blurred
 from sklearn.metrics import log_loss, roc_auc_score
 
-from truescore.data.files.prediction_file import Request, read_predictions
-from truescore.data.files.source import ReadOptions
-from truescore.data.files.writing import write_table
+from truescore.files.prediction_file import Request, read_predictions
+from truescore.files.source import ReadOptions
+from truescore.files.writing import write_table
 
 Y, P = binary(90)
 P = P.round(4)

@@ -20,7 +20,7 @@ from truescore.inference.draws import Draws, make_draws
 from truescore.inference.estimate import BETTER, WORSE, Difference, Estimate, Settings
 from truescore.inference.interval import estimate
 from truescore.inference.paired import difference, holm
-from truescore.metrics.choice import REMEDIES
+from truescore.metrics.choice import remedy_for
 from truescore.metrics.registry import Metric
 
 # Out-of-fold predictions share training rows, so they vary together: docs/methods.md has the measured coverage.
@@ -110,7 +110,7 @@ class Assessment(Memo):
 
     def _estimate(self, model: str, metric: Metric) -> Estimate:
         if not self.applies(model, metric):
-            return Estimate(np.nan, reason=f"it needs {REMEDIES[metric.needs.reads]}")
+            return Estimate(np.nan, reason=f"it needs {remedy_for(metric.needs.reads)}")
         side = self.side(model, metric)
         if isinstance(side, Scored):
             return estimate(metric, side, self.settings, self.draws)

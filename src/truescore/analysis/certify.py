@@ -15,7 +15,7 @@ from truescore.data.arrays import Floats, Mask
 from truescore.engine.confusion import Counts
 from truescore.engine.ranks import Contest, spread_ranks
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, plural, quote
+from truescore.errors import InputError, arg, plural, quote
 from truescore.inference.classic import has_plain_rows
 from truescore.inference.draws import make_draws
 from truescore.inference.estimate import Settings
@@ -38,8 +38,9 @@ def goal_of(rule: Rule) -> tuple[str, float]:
     name, (_, target) = rule.metric.name, rule.bar()
     if name not in ("recall", "precision", "specificity", *_MIRRORS) or ("<" in rule.comparison) != (name in _MIRRORS):
         raise InputError(
-            f"A threshold can be certified for recall, precision or specificity at or above a bar, such as "
-            f'"recall>=0.9", but the rule is {quote(rule.text)}. For other metrics, use `maximize`.'
+            "A threshold can be certified for recall, precision or specificity at or above a bar, such as "
+            f'"recall>=0.9", but the rule is {quote(rule.text)}. For other metrics, use {arg("maximize")}.',
+            argument="maximize",
         )
     if not 0 < target < 1:
         raise InputError(f"The bar in {quote(rule.text)} must lie between 0 and 1: no sample can certify perfection.")
@@ -170,7 +171,9 @@ def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
     walk = _Walk(scored, *goal_of(rule), settings)
     if scored.data.has_importance:
         reason = "with importance weights a threshold misses its target too often to be called certified"
-        return Certificate(None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as `counts`")
+        return Certificate(
+            None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as {arg('counts')}"
+        )
     value = walk.certified()
     if value is None:
         return Certificate(None, walk.best_on_sample(), *walk.shortfall())

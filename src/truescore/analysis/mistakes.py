@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 from truescore.data.arrays import Floats, Rows
 from truescore.engine.losses import CALIBRATION_BINS, Calibration
 from truescore.engine.scored import Scored, table_of
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 
 
 def _largest(values: Floats, count: int) -> Rows:
@@ -23,7 +23,9 @@ def worst_rows(scored: Scored, count: int) -> Rows:
     if output.values is not None:
         return _largest(np.abs(data.truth - output.values), count)
     if output.labels is None:
-        raise InputError("These scores only rank, so no row is right or wrong yet. Give a `threshold`.")
+        raise InputError(
+            f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.", argument="threshold"
+        )
     wrong = np.flatnonzero(output.labels != data.truth)
     if output.scores is None:
         return wrong[:count]

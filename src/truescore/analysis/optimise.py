@@ -19,7 +19,7 @@ from truescore.engine.confusion import Confusion
 from truescore.engine.ranks import Contest
 from truescore.engine.scored import Scored
 from truescore.engine.threads import in_threads, spans
-from truescore.errors import InputError, check_choice, quote
+from truescore.errors import InputError, arg, check_choice, quote
 from truescore.inference.estimate import Estimate, Settings
 from truescore.metrics.registry import LOWER, Metric
 
@@ -33,11 +33,15 @@ def _mean_cost(false_alarm: float, miss: float, confusion: Confusion) -> Floats:
 
 def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
     if not isinstance(costs, Mapping) or not {"fp", "fn"} <= set(costs):
-        raise InputError("`costs` needs the price of both errors: fp for a false alarm and fn for a miss.")
+        raise InputError(
+            f"{arg('costs')} needs the price of both errors: fp for a false alarm and fn for a miss.", argument="costs"
+        )
     for kind, price in costs.items():
-        check_choice("kind of error", kind, ("fp", "fn"))
+        check_choice("costs", kind, ("fp", "fn"), "kind of error")
         if not isinstance(price, Real) or not 0 < price < inf:
-            raise InputError(f"In `costs`, {kind} must be a number above zero, but is {quote(price)}.")
+            raise InputError(
+                f"In {arg('costs')}, {kind} must be a number above zero, but is {quote(price)}.", argument="costs"
+            )
 
     positives = data.class_totals[data.positive or 0]
     always = costs["fp"] * (data.total - positives) < costs["fn"] * positives

@@ -8,7 +8,7 @@ from math import isnan, nan
 
 from truescore.analysis.assessment import Assessment
 from truescore.data.predictions import BASELINE
-from truescore.errors import InputError, listing, quote, unknown
+from truescore.errors import InputError, listing, no_such, quote
 from truescore.inference.estimate import Difference, Estimate
 from truescore.metrics.choice import check_applies
 from truescore.metrics.registry import Metric, find_metric, is_negated
@@ -48,7 +48,7 @@ def subjects_of(rules: Sequence[Rule], models: Sequence[str]) -> list[list[str]]
     found = []
     for rule, bar in zip(rules, bars, strict=True):
         if rule.subject is not None and rule.subject not in models:
-            raise InputError(f"Cannot apply {quote(rule.text)}. {unknown('model', rule.subject, models)}")
+            raise InputError(f"Cannot apply {quote(rule.text)}. {no_such('model', rule.subject, models)}")
         if rule.subject is None:
             subjects = [model for model in models if model not in bars]
         else:

@@ -14,7 +14,7 @@ from truescore.data.arrays import Rows, check_rows, complete, factorize, numbers
 from truescore.data.labels import find_label
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
-from truescore.errors import InputError, quote, unknown
+from truescore.errors import Input, InputError, arg, unknown
 from truescore.metrics.registry import Constant
 
 # The constants that depend on the training rows.
@@ -90,23 +90,26 @@ def constant_columns(training: Training, data: Predictions) -> dict[str, Any]:
 def saved_constants(columns: Mapping[str, Any], data: Predictions, rows: int) -> SavedConstants:
     """`rows` is the length of the input, before any row of zero weight was left out."""
     if not isinstance(columns, Mapping) or data.folds is None:
-        raise InputError("`baseline` takes the baseline_ columns of saved predictions, by name, beside their `fold`.")
+        raise InputError(
+            f"{arg('baseline')} takes the baseline_ columns of saved predictions, by name, beside their {arg('fold')}.",
+            argument="baseline",
+        )
     by_kind: dict[Constant, NDArray[Any]] = {}
     for kind, names in _column_names(data).items():
         if absent := [name for name in names if name not in columns]:
-            raise unknown("column of `baseline` named", absent[0], columns)
+            raise unknown(f"column of {arg('baseline')} named", absent[0], columns)
         if kind == "majority":
             said = _class_codes(columns["majority"], data)
         else:
-            parts = [numbers(columns[name], f"`baseline` column {quote(name)}") for name in names]
+            parts = [numbers(columns[name], Input("baseline", name)) for name in names]
             said = parts[0].copy() if len(parts) == 1 else np.column_stack(parts)
-        check_rows({"`y_true`": rows, "`baseline`": len(said)})
+        check_rows({Input("y_true"): rows, Input("baseline"): len(said)})
         by_kind[kind] = said if data.positions is None else said[data.positions]
     return SavedConstants(by_kind)
 
 
 def _class_codes(column: Any, data: Predictions) -> NDArray[Any]:
-    coded = factorize(complete(column, '`baseline` column "majority"'))
+    coded = factorize(complete(column, Input("baseline", "majority")))
     places = [find_label(data.classes, label) for label in coded.values]
     if None in places:
         raise unknown("class", coded.values[places.index(None)], data.classes)

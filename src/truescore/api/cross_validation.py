@@ -17,10 +17,10 @@ from truescore.api.preparation import Preparation, prepare, split_diagram, warn_
 from truescore.checks.finding import Finding
 from truescore.checks.fits import failed_fits, overfitting
 from truescore.checks.predictions import once_for_all
-from truescore.data.files.writing import write_table
 from truescore.data.forks import check_not_forked
 from truescore.data.predictions import LONE_MODEL
 from truescore.errors import InputError, plural, quote
+from truescore.files.writing import write_table
 from truescore.fitting.problem import Candidate
 from truescore.fitting.runner import Runner
 from truescore.fitting.schemes import make_splits

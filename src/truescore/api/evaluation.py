@@ -26,9 +26,9 @@ from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, Predictions, Reads
 from truescore.data.slicing import named_columns, slice_columns
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, check_whole, listing
+from truescore.errors import Input, InputError, check_whole, listing
 from truescore.inference.estimate import Difference, Estimate, Settings
-from truescore.metrics.choice import REMEDIES, MetricNames, check_applies, choose_metrics
+from truescore.metrics.choice import MetricNames, check_applies, choose_metrics, remedy_for
 from truescore.metrics.label import accuracy
 from truescore.metrics.probability import log_loss
 from truescore.metrics.registry import Metric, find_metric
@@ -95,7 +95,9 @@ def evaluate(
     """
     settings = Settings(confidence, intervals, random_state, CROSS_VALIDATED if fold is not None else 1.0)
     rules = parse_rules(require)
-    check_indexes({"y_true": y_true} | {f"by[{name!r}]": column for name, column in named_columns(by).items()})
+    check_indexes(
+        {Input("y_true"): y_true} | {Input("by", str(name)): column for name, column in named_columns(by).items()}
+    )
     data = assemble(
         y_true,
         y_pred,
@@ -120,7 +122,9 @@ def evaluate(
         training = other_folds(data)
     subjects_of(rules, list(data.models))
     assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
-    return Evaluation(assessment, slice_columns(by, len(y_true)), rules, gate=Gate(accepted=accepted_codes(accept)))
+    return Evaluation(
+        assessment, slice_columns(by, Input("y_true"), len(y_true)), rules, gate=Gate(accepted=accepted_codes(accept))
+    )
 
 
 def metrics_for(data: Predictions, names: MetricNames, rules: list[Rule]) -> list[Metric]:
@@ -191,7 +195,7 @@ class Evaluation(Result):
             scored = self._assessment.scored(name)
         if reads is not None and not scored.output.has(reads):
             raise InputError(
-                "This is for classes, and the task is regression." if regression else f"This needs {REMEDIES[reads]}."
+                "This is for classes, and the task is regression." if regression else f"This needs {remedy_for(reads)}."
             )
         return scored
 
@@ -264,7 +268,10 @@ class Evaluation(Result):
         data, wanted = self._assessment.data, np.atleast_1d(np.asarray(rows))
         positions = np.arange(len(data)) if data.positions is None else data.positions
         if len(absent := wanted[~np.isin(wanted, positions)]):
-            raise InputError(f"No row was scored at position {absent[0]}. Positions run from 0 to {positions.max()}.")
+            raise InputError(
+                f"No row was scored at position {absent[0]}. Positions run from 0 to {positions.max()}.",
+                row=int(absent[0]),
+            )
         return np.concatenate([np.flatnonzero(positions == row) for row in wanted] or [np.arange(0)])
 
     def row_records(self, rows: Any, model: str | None = None) -> list[Document]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, arg, quote
 
 Accept: TypeAlias = str | Iterable[str] | None
 LEAK = "leaky-column"
@@ -13,7 +13,10 @@ LEAK = "leaky-column"
 def accepted_codes(accept: Accept) -> frozenset[str]:
     codes = [accept] if isinstance(accept, str) else list(accept or ())
     if others := [code for code in codes if code != LEAK]:
-        raise InputError(f"`accept` takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.")
+        raise InputError(
+            f"{arg('accept')} takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.",
+            argument="accept",
+        )
     return frozenset(codes)
 
 
@@ -33,5 +36,7 @@ class Gate:
         if self.failed:
             return f"fits of model {quote(self.failed[0])} failed, and no rule holds until they are mended"
         if self.has_leak and LEAK not in self.accepted:
-            return f"a column seems to leak the target. Drop it, or if it is known when predicting, `accept` {LEAK}"
+            return (
+                f"a column seems to leak the target. Drop it, or if it is known when predicting, {arg('accept')} {LEAK}"
+            )
         return None

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from truescore.data.arrays import factorize, frame_columns, is_pandas, vector
-from truescore.errors import InputError, quote, unknown
+from truescore.errors import Input, InputError, arg, quote, unknown
 from truescore.fitting.readying import parts_of
 
 
 def _columns(X: Any, names: list[str]) -> dict[str, Any]:
     columns = frame_columns(X) or {}
     if absent := [name for name in names if name not in columns]:
-        raise unknown("column of `X` named", absent[0], columns)
+        raise unknown(f"column of {arg('X')} named", absent[0], columns)
     return {name: columns[name] for name in names}
 
 
@@ -45,7 +45,7 @@ def described_columns(X: Any, roles: Mapping[str, Any]) -> list[str]:
     found = []
     for role, name in _names(roles).items():
         if name in columns:
-            own, given = (factorize(vector(column, name)) for column in (columns[name], roles[role]))
+            own, given = (factorize(vector(column, Input(column=name))) for column in (columns[name], roles[role]))
             pairs = np.unique(own.codes.astype(np.int64) * len(given.values) + given.codes)
             says_the_same = len(pairs) == len(own.values) == len(given.values)
             # Ids and times may be converted, but weights that are computed from a feature are not that feature.
@@ -66,6 +66,6 @@ def check_not_needed(models: Mapping[str, Any], X: Any, roles: Mapping[str, Any]
                 names = [selected] if isinstance(selected, str) else selected
                 if isinstance(names, list | tuple) and (lost := [name for name in names if name in taken]):
                     raise InputError(
-                        f"Model {quote(title)} uses column {quote(lost[0])}, which `{taken[lost[0]]}` takes out of the "
-                        "features. To have it as both, copy it under another name, or in Python pass its values."
+                        f"Model {quote(title)} uses column {quote(lost[0])}, which {arg(taken[lost[0]])} takes out "
+                        "of the features. To have it as both, copy it under another name, or in Python pass its values."
                     )

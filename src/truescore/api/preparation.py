@@ -19,7 +19,7 @@ from truescore.data.features import text_formats
 from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, LONE_MODEL, Output, Predictions
 from truescore.data.slicing import named_columns, slice_columns
-from truescore.errors import InputError, listing, plural, quote
+from truescore.errors import Input, InputError, listing, plural, quote
 from truescore.fitting.models import built_in
 from truescore.fitting.problem import row_count
 from truescore.fitting.readying import check_estimator
@@ -109,7 +109,9 @@ def prepare(
     X, columns = take_out(X, {"y": y, **columns})
     y = columns.pop("y")
     check_not_needed(own, X, columns)
-    check_indexes({"X": X, "y": y} | {f"by[{name!r}]": column for name, column in named_columns(by).items()})
+    check_indexes(
+        {Input("X"): X, Input("y"): y} | {Input("by", str(name)): column for name, column in named_columns(by).items()}
+    )
     dataset = make_dataset(list(own.values()), X, y, task, pos_label, fit_params, **columns)
     if dataset.time is None and getattr(as_scheme(cv), "kind", None) == "time":
         dataset = replace(
@@ -126,7 +128,7 @@ def prepare(
     notes = []
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
-    sliced = slice_columns(by, len(dataset.truth))
+    sliced = slice_columns(by, Input("y"), len(dataset.truth))
     return Preparation(built, dataset, screening, sliced, rules, accepted, not own, notes)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from truescore.api.document import FORMAT, strict
 from truescore.data.atomic import saving
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 from truescore.report.markdown import markdown
 from truescore.report.text import plain_text
 from truescore.report.wording import Document
@@ -61,7 +61,7 @@ class Result:
 
     def with_ids(self, document: Document) -> Document:
         """This result's document, with the id of each row that it lists."""
-        raise InputError("This result has no ids to show. Give them as `row_id`.")
+        raise InputError(f"This result has no ids to show. Give them as {arg('row_id')}.", argument="row_id")
 
     def __repr__(self) -> str:
         return plain_text(self.summary())

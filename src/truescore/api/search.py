@@ -23,7 +23,7 @@ from truescore.checks.fits import failed_fits, grid_findings
 from truescore.data.atomic import saving
 from truescore.data.forks import check_not_forked
 from truescore.data.predictions import BASELINE, LONE_MODEL
-from truescore.errors import InputError, check_choice, listing, plural
+from truescore.errors import InputError, arg, check_choice, listing, plural
 from truescore.fitting.models import BUILT_IN, default_grid
 from truescore.fitting.splits import Splits
 from truescore.inference.estimate import Estimate, Settings
@@ -37,7 +37,10 @@ from truescore.selection.scoreboard import RULES
 from truescore.selection.search import SearchRun
 
 _MOST_LISTED_FOLDS = 25
-_UNCHOSEN = "predictions that played no part in the choice. Leave out `nested=False`."
+
+
+def _unchosen() -> str:
+    return f"predictions that played no part in the choice. Leave out {arg('nested=False')}."
 
 
 def search(
@@ -81,7 +84,7 @@ def search(
     The other arguments are those of `cross_validate`.
     """
     settings = Settings(confidence, seed=random_state, inflation=NESTED)
-    check_choice("`rule`", rule, RULES)
+    check_choice("rule", rule, RULES)
     ready = prepare(
         {LONE_MODEL: model},
         X,
@@ -101,7 +104,8 @@ def search(
     if param_grid is None:
         if not isinstance(model, str):
             raise InputError(
-                f"Only the built-in models ({', '.join(BUILT_IN)}) have a grid of their own. Set `param_grid`."
+                f"Only the built-in models ({', '.join(BUILT_IN)}) have a grid of their own. Set {arg('param_grid')}.",
+                argument="param_grid",
             )
         param_grid = default_grid(model, bool(ready.dataset.classes))
     named = named_metrics(scoring)
@@ -109,7 +113,7 @@ def search(
     if design.method == HELD_OUT:
         settings = replace(settings, inflation=1.0)
     if not design.outer and (ready.by or ready.rules):
-        raise InputError(f"`by` and `require` need {_UNCHOSEN}")
+        raise InputError(f"{arg('by')} and {arg('require')} need {_unchosen()}", argument="by")
     grid = make_grid(ready.models[LONE_MODEL], param_grid, n_iter, random_state, len(design.inner) + len(design.tuning))
     # A step that the grid swaps in may give scores where the placeholder gives none.
     ready = replace(ready, models={LONE_MODEL: grid.candidates[0].build()})
@@ -181,7 +185,7 @@ class Search(Result):
     def evaluation(self) -> Study:
         """The outer folds' or the test part's predictions, with every metric. A search with neither has none."""
         if self._study is None:
-            raise InputError(f"An evaluation, a rule or a threshold needs {_UNCHOSEN}")
+            raise InputError(f"An evaluation, a rule or a threshold needs {_unchosen()}")
         return self._study
 
     def check(self, *rules: str, accept: Accept = None) -> list[RuleResult]:

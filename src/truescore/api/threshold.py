@@ -18,7 +18,7 @@ from truescore.data.predictions import Predictions
 from truescore.data.scores import labels_at
 from truescore.engine.confusion import Confusion
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, arg, quote
 from truescore.inference.estimate import Estimate, Settings
 from truescore.metrics.choice import named_metrics
 from truescore.metrics.registry import Metric, find_metric
@@ -84,7 +84,10 @@ def threshold_of(
     costs: Mapping[str, float] | None = None,
 ) -> "Threshold":
     if sum(goal is not None for goal in (require, maximize, costs)) != 1:
-        raise InputError("Give exactly one goal for the threshold: `require`, `maximize` or `costs`.")
+        raise InputError(
+            f"Give exactly one goal for the threshold: {arg('require')}, {arg('maximize')} or {arg('costs')}.",
+            argument="require",
+        )
     if data.positive is None or model not in data.models:
         raise InputError("A threshold needs a binary task and one model's scores.")
     if not data.class_totals.all():
@@ -98,7 +101,10 @@ def threshold_of(
     if require is not None:
         rules = parse_rules(require)
         if len(rules) != 1:
-            raise InputError("`require` takes one rule for a threshold. The result shows the other metrics there.")
+            raise InputError(
+                f"{arg('require')} takes one rule for a threshold. The result shows the other metrics there.",
+                argument="require",
+            )
         main, goal, chosen = find_metric(goal_of(rules[0])[0]), rules[0].text, certify(scored, rules[0], settings)
         subjects_of(rules, [model])
         if gate.obstacle:
@@ -107,7 +113,8 @@ def threshold_of(
         main = cost_metric(costs, data) if costs is not None else find_metric(maximize or "")
         if main.needs is not Confusion:
             raise InputError(
-                f"`maximize` takes a built-in metric of labels, such as f1 or mcc; {main.name} is not one."
+                f"{arg('maximize')} takes a built-in metric of labels, such as f1 or mcc; {main.name} is not one.",
+                argument="maximize",
             )
         best = best_threshold(scored, main)
         goal = f"the {'highest' if main.best > 0 else 'lowest'} {main.title}"

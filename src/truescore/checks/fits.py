@@ -11,7 +11,7 @@ from truescore.checks.finding import Finding
 from truescore.checks.predictions import who
 from truescore.data.arrays import Coded
 from truescore.data.predictions import BASELINE
-from truescore.errors import FIRST_ERROR, plural, quote
+from truescore.errors import FIRST_ERROR, arg, plural, quote
 from truescore.fitting.outcome import Failure
 from truescore.fitting.splits import Split, trains_on_the_future
 from truescore.selection.grids import Grid
@@ -50,9 +50,9 @@ def future_in_training(time: Coded | None, splits: Sequence[Split]) -> Iterator[
     if count:
         yield Finding(
             "future-in-training",
-            f"In {count:,} of {plural(len(splits), 'split')}, models train on rows that are later by `time` than rows "
-            "that they are tested on. No model in use can learn from the future, so the score may flatter. "
-            "Leave `cv` out to split forward in time.",
+            f"In {count:,} of {plural(len(splits), 'split')}, models train on rows that are later by "
+            f"{arg('time')} than rows that they are tested on. No model in use can learn from the future, so the "
+            f"score may flatter. Leave {arg('cv')} out to split forward in time.",
         )
 
 

@@ -63,7 +63,7 @@ def _is_never_wrong(column: Vector, dataset: Dataset) -> bool:
         return False
     steps = np.diff(truth[np.argsort(codes)])
     if dataset.classes:
-        return isinstance(column, pl.Series) or np.count_nonzero(steps) < len(dataset.classes)
+        return isinstance(column, pl.Series) or int(np.count_nonzero(steps)) < len(dataset.classes)
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 

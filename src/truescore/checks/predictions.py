@@ -12,7 +12,7 @@ from truescore.data.arrays import Floats
 from truescore.data.predictions import BASELINE
 from truescore.engine.confusion import Confusion
 from truescore.engine.scored import table_of
-from truescore.errors import listing, plural, quote
+from truescore.errors import arg, listing, plural, quote
 from truescore.inference.estimate import BETTER, WORSE
 from truescore.metrics.probability import EPSILON, SURPRISE, calibration_error, log_loss, probability_of_truth
 from truescore.metrics.ranking import roc_auc
@@ -80,7 +80,7 @@ def inverted_scores(assessment: Assessment, model: str) -> Iterator[Finding]:
             "inverted-scores",
             f"{who(assessment, model)} scores {quote(data.classes[data.positive])} rows lower than the others "
             f"(ROC AUC {auc:.2f}), so its scores probably belong to {quote(data.classes[1 - data.positive])}. "
-            "They were not flipped: give the other class's score, or change `pos_label`.",
+            f"They were not flipped: give the other class's score, or change {arg('pos_label')}.",
         )
 
 
@@ -97,9 +97,9 @@ def class_order(assessment: Assessment, model: str) -> Iterator[Finding]:
     if len(moved) and then >= max(2 * now, rows / 2, 2 * len(moved)) and then - now >= 2.4 * np.sqrt(then + now):
         yield Finding(
             "class-order",
-            f"{who(assessment, model)} has score columns without names, taken in the order {listing(data.classes)}. "
-            f"The order {listing(data.classes[at] for at in order)} fits far better, so the score metrics are "
-            "probably wrong. Give the columns' classes as `labels`.",
+            f"{who(assessment, model)} has score columns without names, taken in the order "
+            f"{listing(data.classes)}. The order {listing(data.classes[at] for at in order)} fits far better, "
+            f"so the score metrics are probably wrong. Give the columns' classes as {arg('labels')}.",
         )
 
 

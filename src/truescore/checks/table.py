@@ -14,7 +14,7 @@ from truescore.checks.identifiers import identifier_columns
 from truescore.checks.leaks import leaky_columns
 from truescore.data.arrays import Coded
 from truescore.data.features import readable_columns
-from truescore.errors import InputError, listing, plural, quote
+from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Split, divides
 from truescore.selection.dataset import Dataset
@@ -47,14 +47,16 @@ class Screening:
         ]
 
     def _remedy(self, name: str, how: str, argument: str) -> str:
+        argument = arg(argument)
         if name not in self.adopted and self.adopted:
-            return f"To split {how} as well, give the column as `{argument}`."
+            return f"To split {how} as well, give the column as {argument}."
         if name not in self.adopted:
-            return f"The splits were kept as chosen: to split {how}, give the column as `{argument}`."
+            return f"The splits were kept as chosen: to split {how}, give the column as {argument}."
         otherwise = "stratified" if self.dataset.classes else "shuffled"
+        at_random = arg(f'cv="{otherwise}"')
         return (
-            f"So the rows were split {how}. Give the column as `{argument}` to confirm that, "
-            f'or `cv="{otherwise}"` to split at random.'
+            f"So the rows were split {how}. Give the column as {argument} to confirm that, "
+            f"or {at_random} to split at random."
         )
 
     def _repeated_entities(self, splits: list[Split]) -> Iterator[Finding]:
@@ -104,9 +106,8 @@ class Screening:
             yield Finding(
                 "duplicate-rows",
                 f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in "
-                "every column, and "
-                "copies fall on both sides of the splits, so models are tested on rows that they trained on. "
-                "Remove the copies, or give them a shared id as `groups`.",
+                "every column, and copies fall on both sides of the splits, so models are tested on rows that "
+                f"they trained on. Remove the copies, or give them a shared id as {arg('groups')}.",
             )
 
     def _identifier_column(self, built_in: bool) -> Iterator[Finding]:

@@ -68,9 +68,9 @@ def cv(
       truescore cv visits.csv --target relapse --group patient --model linear --model forest
       truescore cv sales.csv --target units --time date --gap 7 --model models.py:mine
     """
-    from truescore.data.files.feature_file import read_features
-    from truescore.data.files.source import ReadOptions
-    from truescore.data.files.writing import write_table
+    from truescore.files.feature_file import read_features
+    from truescore.files.source import ReadOptions
+    from truescore.files.writing import write_table
 
     output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
     check_destinations([table, cache], html, save_predictions, save_folds)

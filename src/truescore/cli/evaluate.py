@@ -2,6 +2,7 @@
 
 import sys
 from bisect import bisect_left
+from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
@@ -9,12 +10,12 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.flags import speaking_of
+from truescore.cli.flags import command_for, speaking_of
 from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
-    from truescore.data.files.prediction_file import Loaded
+    from truescore.files.prediction_file import Loaded
 
 
 def evaluate(
@@ -67,14 +68,16 @@ def evaluate(
       truescore evaluate test.csv --truth price --pred estimate --by city --group seller
       truescore evaluate submission.csv --truth-file solution.csv --on id
     """
-    from truescore.data.files.prediction_file import Request, read_predictions
-    from truescore.data.files.source import ReadOptions
+    from truescore.files.prediction_file import Request, read_predictions
+    from truescore.files.source import ReadOptions
 
     output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
     check_destinations([file, truth_file], html)
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "fold": fold, "row_id": row_id}
     models = _in_order_given({"pred": pred, "score": score, "proba": proba})
-    request = Request(truth, models, roles, by or [], truth_file, on, positive, task)
+    request = Request(
+        truth, models, roles, by or [], truth_file, on, positive, task, partial(command_for, "evaluate", file)
+    )
     loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
     with speaking_of(loaded):
         result = ts.evaluate(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from truescore.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
-    from truescore.data.files.feature_file import LoadedFeatures
+    from truescore.files.feature_file import LoadedFeatures
 
 
 def named_models(specs: list[str]) -> dict[str, Any]:

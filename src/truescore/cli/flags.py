@@ -1,14 +1,14 @@
-"""The library's messages in the command line's terms: flags for argument names, and lines for positions."""
+"""The command line's terms for messages: flags for argument names, and lines for positions."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shlex
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from truescore.errors import FIRST_ERROR, InputError
+from truescore.errors import Terms, speaking_in
 
 if TYPE_CHECKING:
-    from truescore.data.files.prediction_file import Loaded
+    from truescore.files.prediction_file import Loaded
 
 _FLAGS = {
     "y_true": "--truth",
@@ -29,27 +29,18 @@ _FLAGS = {
     'cv="shuffled"': "--cv shuffled",
     'cv="stratified"': "--cv stratified",
 }
-_SAME_NAME = "accept by cache confidence cv fold folds gap intervals log_target maximize n_iter repeats require row_id"
-_SAME_NAME += " rule score_type task test_size threshold time"
+_SAME_NAME = "accept by cache confidence cv decimal drop_missing encoding fold folds gap intervals keep_na log_target"
+_SAME_NAME += " maximize n_iter on repeats require row_id rule score_type sheet task test_size text threshold time"
+_SAME_NAME += " truth_file"
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
-# The user's own text is in quotes, and is matched only to be passed over.
-_TERMS = re.compile(r'"(?:[^"]|"(?=[^\s,.:;)?]))*"|`(?P<argument>[\w="]+)`|at position (?P<position>\d+)')
+FLAG_TERMS = Terms(_FLAGS)
 
 
-def in_flags(message: str, loaded: "Loaded | None" = None) -> str:
-    def reworded(term: re.Match[str]) -> str:
-        if term["position"] and loaded:
-            return f"on {loaded.place} {loaded.line(int(term['position']))}"
-        return _FLAGS.get(term["argument"], term[0])
-
-    ours, mark, models_error = message.partition(FIRST_ERROR)
-    return _TERMS.sub(reworded, ours) + mark + models_error
-
-
-@contextmanager
-def speaking_of(loaded: "Loaded") -> Iterator[None]:
+def speaking_of(loaded: "Loaded") -> AbstractContextManager[None]:
     """Errors inside name lines of the file, not positions."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(in_flags(str(error), loaded)) from error
+    return speaking_in(Terms(_FLAGS, lambda row: f"on {loaded.place} {loaded.line(row)}"))
+
+
+def command_for(command: str, path: str, arguments: Mapping[str, str]) -> str:
+    flags = (word for name, value in arguments.items() for word in (_FLAGS[name], value))
+    return shlex.join(["truescore", command, path, *flags])

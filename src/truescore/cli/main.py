@@ -13,11 +13,11 @@ from truescore.cli.cache import cache
 from truescore.cli.cv import cv
 from truescore.cli.demo import demo
 from truescore.cli.evaluate import evaluate
-from truescore.cli.flags import in_flags
+from truescore.cli.flags import FLAG_TERMS
 from truescore.cli.report import report
 from truescore.cli.search import search
 from truescore.cli.threshold import threshold
-from truescore.errors import InputError
+from truescore.errors import InputError, speaking_in
 from truescore.version import VERSION
 
 BAD_INPUT, FAILURE = 2, 3
@@ -65,9 +65,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="truescore")
     try:
-        app()
+        with speaking_in(FLAG_TERMS):
+            app()
     except InputError as error:
-        _fail(in_flags(str(error)), BAD_INPUT)
+        _fail(str(error), BAD_INPUT)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in polars is no Exception, and must not exit with the gate's 1.

@@ -8,14 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from truescore.cli.flags import in_flags
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
     from truescore.api.result import Result
-    from truescore.data.files.prediction_file import Loaded
+    from truescore.files.prediction_file import Loaded
     from truescore.report.wording import Document
 
 
@@ -37,7 +36,7 @@ class Output:
             row["line"] = loaded.line(row["row"])  # type: ignore[union-attr]
         if "provenance" in document:
             document["provenance"].setdefault("command", shlex.join(["truescore", *sys.argv[1:]]))
-        return dict(_reworded(document))
+        return document
 
     def show(self, document: "Document", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
         """Files first, since the reader of a pipe may leave early. One that fails costs none of the other outputs."""
@@ -78,17 +77,6 @@ class Output:
         if self.html:
             Result(document).save_html(self.html)
             print(f"Wrote {self.html.expanduser().absolute()}", file=sys.stderr)
-
-
-def _reworded(value: Any, prose: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: _reworded(item, key in ("message", "reason", "notes", "summary", "description"))
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_reworded(item, prose) for item in value]
-    return in_flags(value) if prose and isinstance(value, str) else value
 
 
 def exit_status(document: "Document") -> int:

@@ -84,8 +84,8 @@ def search(
       truescore search data.csv --target y --model svm --grid C=0.1,1,10 --grid gamma=0.01,0.1
       truescore search data.csv --target y --model models.py:mine --grid max_depth=3,6,None --save-model best.pkl
     """
-    from truescore.data.files.feature_file import read_features
-    from truescore.data.files.source import ReadOptions
+    from truescore.files.feature_file import read_features
+    from truescore.files.source import ReadOptions
     from truescore.fitting.runner import DEFAULT_CACHE
     from truescore.fitting.schemes import THREE_WAY
 

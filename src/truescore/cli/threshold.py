@@ -1,5 +1,6 @@
 """`truescore threshold`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.flags import speaking_of
+from truescore.cli.flags import command_for, speaking_of
 from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
 
@@ -56,9 +57,9 @@ def threshold(
       truescore threshold test.csv --truth fraud --score p --maximize f1
       truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
     """
-    from truescore.data.files.prediction_file import Request, read_predictions
-    from truescore.data.files.source import ReadOptions
-    from truescore.data.files.writing import write_table
+    from truescore.files.prediction_file import Request, read_predictions
+    from truescore.files.source import ReadOptions
+    from truescore.files.writing import write_table
 
     output = Output(json, markdown, html)
     check_destinations([file, truth_file], html, save_table)
@@ -67,7 +68,8 @@ def threshold(
             "A threshold is certified for one rule. Give --require once; the result shows the other metrics."
         )
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "row_id": row_id}
-    request = Request(truth, [("score", score)] if score else [], roles, [], truth_file, on, positive)
+    models, example = [("score", score)] if score else [], partial(command_for, "evaluate", file)
+    request = Request(truth, models, roles, [], truth_file, on, positive, example=example)
     loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
     arguments = {
         name: value

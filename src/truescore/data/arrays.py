@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truescore.data.forks import check_not_forked
-from truescore.errors import InputError, plural, quote
+from truescore.errors import Input, InputError, at_row, plural, quote
 
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.int32]
@@ -59,7 +59,7 @@ def check_distinct(names: Iterable[object], what: str) -> None:
         seen.add(name)
 
 
-def vector(data: Any, name: str) -> Vector:
+def vector(data: Any, name: Input) -> Vector:
     """One value per row. Missing values stay in, as NaN, NaT or null. Durations become seconds."""
     if type(data) is not np.ndarray:
         columns = frame_columns(data)
@@ -73,10 +73,10 @@ def vector(data: Any, name: str) -> Vector:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
-        raise InputError(f"{name} is a one-hot matrix. Pass each row's class, such as its argmax(axis=1).")
+        raise name.error(f"{name} is a one-hot matrix. Pass each row's class, such as its argmax(axis=1).")
     if array.ndim != 1:
         came = f"has shape {array.shape}" if array.ndim else f"is a {type(data).__name__}"
-        raise InputError(f"{name} must hold one value per row, but {came}. Pass a list, an array or one column.")
+        raise name.error(f"{name} must hold one value per row, but {came}. Pass a list, an array or one column.")
     if array.dtype.kind in "biufM":
         return array
     if array.dtype.kind == "m":
@@ -96,33 +96,33 @@ def _from_pandas(series: Any) -> NDArray[Any]:
     return np.asarray(series.to_numpy(object, na_value=None))
 
 
-def _seconds(durations: NDArray[Any], name: str) -> Floats:
+def _seconds(durations: NDArray[Any], name: Input) -> Floats:
     if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
-        raise InputError(f"{name} holds durations in months or years, which have no fixed length. Give numbers.")
+        raise name.error(f"{name} holds durations in months or years, which have no fixed length. Give numbers.")
     return np.asarray(durations / np.timedelta64(1, "s"))
 
 
-def _as_array(data: Any, name: str) -> NDArray[Any]:
+def _as_array(data: Any, name: Input) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
         data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     try:
         array = np.asarray(data)
     except ValueError:
-        raise InputError(f"The rows of {name} differ in length. Give every row the same number of values.") from None
+        raise name.error(f"The rows of {name} differ in length. Give every row the same number of values.") from None
     except (TypeError, RuntimeError) as error:
-        raise InputError(
+        raise name.error(
             f"NumPy cannot read {name}: {error}. Convert it first; for a tensor, use .detach().float().cpu()."
         ) from None
     if array.dtype.names or array.dtype.kind == "c":
         held = f"records of {', '.join(array.dtype.names)}" if array.dtype.names else "complex numbers"
-        raise InputError(f"{name} holds {held}, which are neither classes nor quantities. Pass one plain column.")
+        raise name.error(f"{name} holds {held}, which are neither classes nor quantities. Pass one plain column.")
     # NumPy would spell a NaN among text as "nan", and so hide a missing value.
     return np.asarray(data, object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
 
 
-def _from_polars(series: pl.Series, name: str) -> Vector:
+def _from_polars(series: pl.Series, name: Input) -> Vector:
     if series.dtype.is_nested():
-        raise InputError(f"{name} must hold one value per row, but holds lists. Pass one column per class.")
+        raise name.error(f"{name} must hold one value per row, but holds lists. Pass one column per class.")
     if series.dtype.is_float() or (series.dtype in _PLAIN_TYPES and not series.has_nulls()):
         return series.to_numpy()
     check_not_forked()
@@ -185,14 +185,14 @@ def missing(column: Vector) -> Mask:
     return np.isnan(column) if column.dtype.kind in "fM" else np.zeros(len(column), bool)
 
 
-def refuse_rows(bad: Mask, name: str, what: str, remedy: str) -> None:
+def refuse_rows(bad: Mask, name: Input, what: str, remedy: str) -> None:
     """Raise where any row is bad, with how many are and where the first is."""
     if bad.any():
         rows = np.flatnonzero(bad if bad.ndim == 1 else bad.any(axis=1))
-        raise InputError(f"{name} has {plural(len(rows), what)}, the first at position {rows[0]}. {remedy}")
+        raise name.error(f"{name} has {plural(len(rows), what)}, the first {at_row(rows[0])}. {remedy}", rows[0])
 
 
-def complete(data: Any, name: str) -> Vector:
+def complete(data: Any, name: Input) -> Vector:
     """A vector with no missing or infinite value."""
     column = vector(data, name)
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
@@ -202,28 +202,28 @@ def complete(data: Any, name: str) -> Vector:
     return column
 
 
-def check_finite(values: NDArray[Any], name: str) -> None:
+def check_finite(values: NDArray[Any], name: Input) -> None:
     if not np.isfinite(values).all():
         refuse_rows(np.isnan(values), name, "missing value", "Fill them in, or leave those rows out.")
         refuse_rows(np.isinf(values), name, "infinite value", "Make them finite, or leave those rows out.")
 
 
-def numbers(data: Any, name: str) -> Floats:
+def numbers(data: Any, name: Input) -> Floats:
     """Finite float64 values, so that narrow integers cannot wrap and float32 cannot round."""
     column = complete(data, name)
     if isinstance(column, pl.Series):
         parsed = column.str.strip_chars().cast(pl.Float64, strict=False)
         if parsed.has_nulls():
             row = int(parsed.is_null().arg_true()[0])
-            raise InputError(f"{name} must hold numbers, but has {quote(column[row])} at position {row}.")
+            raise name.error(f"{name} must hold numbers, but has {quote(column[row])} {at_row(row)}.", row)
         column = parsed.to_numpy()
         check_finite(column, name)
     if column.dtype.kind == "M":
-        raise InputError(f"{name} must hold numbers, but holds dates. Convert them, to days for example.")
+        raise name.error(f"{name} must hold numbers, but holds dates. Convert them, to days for example.")
     return np.ascontiguousarray(column, np.float64)
 
 
-def number_table(data: Any, name: str) -> tuple[Floats, list[Any] | None]:
+def number_table(data: Any, name: Input) -> tuple[Floats, list[Any] | None]:
     """One or two dimensions of numbers, and the column names where the user gave any."""
     columns = frame_columns(data)
     if columns is not None:
@@ -231,7 +231,7 @@ def number_table(data: Any, name: str) -> tuple[Floats, list[Any] | None]:
         if len(columns) == 1:
             table, _ = number_table(next(iter(columns.values())), name)
             return table, names if table.ndim == 1 else None
-        table = np.column_stack([numbers(column, f"{name} column {quote(key)}") for key, column in columns.items()])
+        table = np.column_stack([numbers(column, replace(name, column=str(key))) for key, column in columns.items()])
         return table, names
     if _is_arrow(data):
         data = pl.Series(data)
@@ -265,7 +265,7 @@ def _holds_rows(column: Any) -> bool:
     return is_pandas(column) and len(column) > 0 and isinstance(column.iloc[0], list | tuple | np.ndarray)
 
 
-def identifiers(data: Any, name: str) -> Coded:
+def identifiers(data: Any, name: Input) -> Coded:
     """Ids of groups, folds or rows."""
     column = complete(data, name)
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
@@ -307,25 +307,26 @@ def take(column: Vector, rows: Rows) -> Vector:
     return column.gather(rows) if isinstance(column, pl.Series) else column[rows]
 
 
-def check_rows(lengths: Mapping[str, int]) -> None:
+def check_rows(lengths: Mapping[Input, int]) -> None:
     (first, rows), *others = lengths.items()
     for name, length in others:
         if length != rows:
-            raise InputError(
+            raise name.error(
                 f"{first} has {plural(rows, 'row')} but {name} has {length:,}. "
                 "They must be the same length, with one value for each row."
             )
     if not rows:
-        raise InputError(f"{first} is empty: there are no rows to score. Check the filter or file that it came from.")
+        raise first.error(f"{first} is empty: there are no rows to score. Check the filter or file that it came from.")
 
 
-def check_indexes(inputs: Mapping[str, Any]) -> None:
+def check_indexes(inputs: Mapping[Input, Any]) -> None:
     """Refuse pandas objects that hold the same rows in different orders: they are paired by position."""
     indexed = [(name, data.index) for name, data in inputs.items() if is_pandas(data)]
     for at, (first, index) in enumerate(indexed):
         for name, other in indexed[at + 1 :]:
             if len(index) == len(other) and not index.equals(other) and index.isin(other).all():
-                raise InputError(
+                raise name.error(
                     f"{first} and {name} have the same pandas index labels in a different order, so rows would be "
-                    f"paired wrongly. Align them with .reindex({first}.index), or pass .to_numpy() to pair by position."
+                    f"paired wrongly. Align them with .reindex({first.argument}.index), or pass .to_numpy() to pair "
+                    "by position."
                 )

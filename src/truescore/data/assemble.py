@@ -38,7 +38,7 @@ from truescore.data.rows import describe_rows
 from truescore.data.scores import column_classes, scored_output
 from truescore.data.task import is_fractional, is_regression
 from truescore.data.units import Units
-from truescore.errors import InputError, check_choice, listing, plural, quote
+from truescore.errors import Input, InputError, arg, check_choice, listing, plural, quote
 
 UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
     "log": np.exp,
@@ -46,14 +46,14 @@ UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
     "log2": np.exp2,
     "log10": lambda values: 10.0**values,
 }
-_TRUTH = "`y_true`"
+_TRUTH = Input("y_true")
 # On fewer rows, a class may well be missing from one column by chance.
 _ROWS_THAT_SHOW_A_CODING = 5
 
 
 @dataclass(frozen=True)
 class _Scores:
-    name: str
+    name: Input
     table: Floats
     columns: list[Any] | None
 
@@ -76,7 +76,8 @@ def assemble(
     pred_names = {model: _title("y_pred", model) for model in preds}
     score_names = {model: _title("y_score", model) for model in scores}
     check_indexes(
-        {"y_true": y_true, **row_inputs}
+        {_TRUTH: y_true}
+        | {Input(name): given for name, given in row_inputs.items()}
         | {pred_names[model]: data for model, data in preds.items()}
         | {score_names[model]: data for model, data in scores.items()}
     )
@@ -89,21 +90,27 @@ def assemble(
         | {score.name: len(score.table) for score in scored.values()}
     )
     about_classes = {"y_score": y_score, "pos_label": pos_label, "labels": labels, "threshold": threshold}
-    for_classes = [f"`{name}`" for name, value in about_classes.items() if value is not None]
+    for_classes = [arg(name) for name, value in about_classes.items() if value is not None]
     if is_regression(task or ("regression" if log_target else None), truth, [*predicted.values()], bool(for_classes)):
         if for_classes:
-            raise InputError(f"{for_classes[0]} is for classes. For regression, give the predictions as `y_pred`.")
+            raise InputError(
+                f"{for_classes[0]} is for classes. For regression, give the predictions as {arg('y_pred')}.",
+                argument="y_pred",
+            )
         data = _regression(truth, predicted, log_target)
     elif log_target:
-        raise InputError("`log_target` is for regression. Leave it out, or set `task` to regression.")
+        raise InputError(
+            f"{arg('log_target')} is for regression. Leave it out, or set {arg('task')} to regression.",
+            argument="log_target",
+        )
     else:
         data = _classification(truth, predicted, scored, task, pos_label, labels, threshold, score_type)
     in_order = {model: data.models[model] for model in order if model in data.models}
     return describe_rows(replace(data, models=in_order), **row_inputs)
 
 
-def _title(argument: str, model: str) -> str:
-    return f"`{argument}`" if model == LONE_MODEL else f"`{argument}` of {quote(model)}"
+def _title(argument: str, model: str) -> Input:
+    return Input(argument, model=None if model == LONE_MODEL else model)
 
 
 def _by_model(y_pred: Any, y_score: Any) -> tuple[list[str], dict[str, Any], dict[str, Any]]:
@@ -121,23 +128,29 @@ def _by_model(y_pred: Any, y_score: Any) -> tuple[list[str], dict[str, Any], dic
         if given is None or isinstance(given, Mapping):
             return {str(key): value for key, value in (given or {}).items() if value is not None}
         if len(names) > 1:
-            raise InputError("With several models, give both `y_pred` and `y_score` as {model name: values}.")
+            raise InputError(
+                f"With several models, give both {arg('y_pred')} and {arg('y_score')} as {{model name: values}}.",
+                argument="y_pred",
+            )
         return {names[0] if names else LONE_MODEL: given}
 
     preds, scores = named(y_pred), named(y_score)
     if not preds and not scores:
-        raise InputError("There is nothing to score. Give predicted labels or numbers as `y_pred`, or `y_score`.")
+        raise InputError(
+            f"There is nothing to score. Give predicted labels or numbers as {arg('y_pred')}, or {arg('y_score')}.",
+            argument="y_pred",
+        )
     return names or [LONE_MODEL], preds, scores
 
 
 def _regression(truth: Vector, predicted: dict[str, Vector], log_target: str | None) -> Predictions:
-    def on_scale(column: Vector, name: str) -> Floats:
+    def on_scale(column: Vector, name: Input) -> Floats:
         values = numbers(column, name)
         if log_target is not None:
-            check_choice("`log_target`", log_target, UNDO_LOG)
+            check_choice("log_target", log_target, UNDO_LOG)
             with np.errstate(over="ignore"):
                 values = UNDO_LOG[log_target](values)
-            check_finite(values, f"With the log undone by `log_target`, {name}")
+            check_finite(values, name)
         if max(values.max(), -values.min()) > 1e150:
             raise InputError(f"{name} has values beyond 1e150, whose squares overflow. Rescale them.")
         return values
@@ -160,7 +173,10 @@ def _classification(
     coded = factorize(truth)
     true_labels = labels_of(coded, _TRUTH)
     if is_fractional(coded.values) and task not in ("binary", "multiclass"):
-        raise InputError(f"{_TRUTH} holds fractions, not classes. For regression, give the predictions as `y_pred`.")
+        raise InputError(
+            f"{_TRUTH} holds fractions, not classes. For regression, give the predictions as {arg('y_pred')}.",
+            argument="y_pred",
+        )
     guesses = {model: _predicted_labels(column, true_labels, model) for model, column in predicted.items()}
     if labels is None:
         for model, guess in guesses.items():
@@ -176,16 +192,16 @@ def _classification(
     if len(classes) == 1:
         absent = pos_label is not None and find_label(classes, pos_label) is None
         classes = ordered([*classes, as_class(classes, pos_label) if absent else partner(classes[0])])
-    check_class_count(len(classes), "The data")
+    check_class_count(len(classes), _TRUTH)
     binary = len(classes) == 2 and task != "multiclass"
     single = [score for score in scored.values() if score.table.ndim == 1]
     if not binary and (single or task == "binary" or pos_label is not None):
         cause = (
             f"{single[0].name} is one column"
             if single
-            else "`pos_label` is set"
+            else f"{arg('pos_label')} is set"
             if task is None
-            else "`task` is binary"
+            else f"{arg('task')} is binary"
         )
         raise InputError(
             f"{cause}, which suits two classes, but the data has {len(classes)}: {listing(classes)}. "
@@ -194,9 +210,15 @@ def _classification(
     names = [str(score.columns[0]) for score in single if score.columns]
     positive = choose_positive(classes, pos_label, names) if binary else None
     if binary and scored and positive is None:
-        raise InputError(f"It is not evident which of {listing(classes)} is the positive class. Set `pos_label`.")
+        raise InputError(
+            f"It is not evident which of {listing(classes)} is the positive class. Set {arg('pos_label')}.",
+            argument="pos_label",
+        )
     if not scored and (threshold is not None or score_type is not None):
-        raise InputError("`threshold` and `score_type` apply to scores, and none were given. Add `y_score`.")
+        raise InputError(
+            f"{arg('threshold')} and {arg('score_type')} apply to scores, and none were given. Add {arg('y_score')}.",
+            argument="threshold",
+        )
 
     models = {model: Output(labels=recode(column, own, classes)) for model, (column, own) in guesses.items()}
     for model, score in scored.items():
@@ -218,8 +240,9 @@ def _predicted_labels(column: Vector, true_labels: list[Label], model: str) -> t
     name = _title("y_pred", model)
     if is_fractional(column) and not any(isinstance(label, float) for label in true_labels):
         raise InputError(
-            f"{name} holds fractions, but the truth has {plural(len(true_labels), 'class', 'classes')}. "
-            "Give probabilities or scores as `y_score`, or set `task` to regression."
+            f"{name} holds fractions, but the truth has {plural(len(true_labels), 'class', 'classes')}. Give "
+            f"probabilities or scores as {arg('y_score')}, or set {arg('task')} to regression.",
+            argument="y_score",
         )
     coded = factorize(column)
     own = labels_of(coded, name, like=true_labels)
@@ -233,7 +256,7 @@ def _predicted_labels(column: Vector, true_labels: list[Label], model: str) -> t
 
 
 def _check_one_coding(
-    truth: tuple[Coded, list[Label]], guess: tuple[Coded, list[Label]], name: str, task: str | None
+    truth: tuple[Coded, list[Label]], guess: tuple[Coded, list[Label]], name: Input, task: str | None
 ) -> None:
     """Refuse predictions that write the classes another way, which would otherwise count as mistakes."""
     true_labels, predicted = set(truth[1]), set(guess[1])
@@ -253,14 +276,19 @@ def _check_one_coding(
     if (len(true_labels) == 2 or shifted) and min(rows) >= _ROWS_THAT_SHOW_A_CODING:
         raise InputError(
             f"{name} holds {listing(ordered(predicted), 5)}, but the truth holds {listing(truth[1], 5)}, so they seem "
-            "to code the classes differently. Recode one, or if these are different classes, set `task` to multiclass."
+            f"to code the classes differently. Recode one, or if these are different classes, set {arg('task')} to "
+            "multiclass.",
+            argument="task",
         )
 
 
 def _given_classes(labels: Any, seen: list[Label]) -> list[Label]:
     given = [as_class(seen, label) for label in labels]
     if len(set(given)) < len(given):
-        raise InputError(f"`labels` names a class twice: {listing(given)}. Name each once.")
+        raise InputError(f"{arg('labels')} names a class twice: {listing(given)}. Name each once.", argument="labels")
     if left_out := [label for label in seen if label not in given]:
-        raise InputError(f"The data has class {listing(left_out)}, which `labels` leaves out. Name every class.")
+        raise InputError(
+            f"The data has class {listing(left_out)}, which {arg('labels')} leaves out. Name every class.",
+            argument="labels",
+        )
     return given

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import polars as pl
 from numpy.typing import NDArray
 
-from truescore.errors import InputError, quote
+from truescore.errors import Input, quote
 
 _DAYS = ["%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y", "%a-%d-%b-%Y", "%A-%B-%d-%Y"]
 _DAY_FIRST = ["%d-%m-%y", "%d-%m-%Y"]
@@ -14,7 +14,7 @@ _CLOCKS = ["", "-%H:%M", "-%H:%M:%S%.f", "-%I:%M-%p", "-%I:%M:%S-%p"]
 _ZONE = r"(:\d\d(?:\.\d+)?)\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 
 
-def parse_times(text: pl.Series, name: str) -> NDArray[Any]:
+def parse_times(text: pl.Series, name: Input) -> NDArray[Any]:
     """Text as something that sorts in time order: numbers or datetimes. Never alphabetical order."""
     numbers = text.str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.null_count() == text.null_count():
@@ -22,7 +22,7 @@ def parse_times(text: pl.Series, name: str) -> NDArray[Any]:
     return read_dates(text, name).to_numpy()
 
 
-def date_order(text: pl.Series, name: str) -> Literal["day first", "month first", "either"] | None:
+def date_order(text: pl.Series, name: Input) -> Literal["day first", "month first", "either"] | None:
     """How the column writes its dates, or None if it does not hold dates."""
     distinct = text.drop_nulls().unique(maintain_order=True)
     if distinct.is_empty() or not distinct.head(20).str.contains(r"\d{4}|\d[-/. ]\w+[-/. ]\d").all():
@@ -33,14 +33,14 @@ def date_order(text: pl.Series, name: str) -> Literal["day first", "month first"
     if by_month.has_nulls():
         return "day first"
     if not by_day.equals(by_month):
-        raise InputError(
+        raise name.error(
             f"{name} has ambiguous dates such as {quote(distinct.filter(by_day != by_month)[0])}: the day or the month "
             "could come first. Write them year first, as 2024-12-31."
         )
     return "either"
 
 
-def read_dates(text: pl.Series, name: str, day_first: bool | None = None) -> pl.Series:
+def read_dates(text: pl.Series, name: Input, day_first: bool | None = None) -> pl.Series:
     """The column as datetimes. Unless `day_first` is given, the column itself must settle it."""
     distinct = text.drop_nulls().unique(maintain_order=True)
     if day_first is None:
@@ -52,7 +52,7 @@ def read_dates(text: pl.Series, name: str, day_first: bool | None = None) -> pl.
         day_first = order != "month first"
     dates = _read(distinct, _DAYS + (_DAY_FIRST if day_first else _MONTH_FIRST))
     if dates.has_nulls():
-        raise InputError(
+        raise name.error(
             f"{name} has {quote(distinct.filter(dates.is_null())[0])}, which is not a date like the others. "
             "Write dates as 2024-12-31, or give numbers in time order."
         )

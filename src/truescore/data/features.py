@@ -13,7 +13,7 @@ from truescore.data.cells import share_a_number
 from truescore.data.dates import date_order
 from truescore.data.labels import spelling
 from truescore.data.parsing import FEW_VALUES, ColumnFormat, TextColumn, dates_or_text, learn_format
-from truescore.errors import InputError, listing, quote
+from truescore.errors import Input, InputError, listing, quote
 
 _ID_WORDS = {
     "id",
@@ -62,7 +62,7 @@ def is_categorical(column: Any) -> bool:
 
 def feature_format(column: Any, name: str) -> ColumnFormat:
     """How a column of a frame or array is written."""
-    values = vector(column, f"Column {quote(name)}")
+    values = vector(column, Input(column=name))
     if not isinstance(values, pl.Series):
         if values.dtype.kind == "M":
             return ColumnFormat("dates")
@@ -82,7 +82,7 @@ def _are_numbered_codes(text: pl.Series) -> bool:
     lengths = distinct.str.len_chars().unique().to_list()
     could_be_dates = lengths == [len("20241231")]
     recurring = len(lengths) == 1 and lengths[0] > 2 and len(distinct) <= len(text) / 2
-    return len(distinct) <= FEW_VALUES or recurring or (could_be_dates and date_order(distinct, "") is not None)
+    return len(distinct) <= FEW_VALUES or recurring or (could_be_dates and date_order(distinct, Input()) is not None)
 
 
 def _is_duration(column: Any) -> bool:
@@ -98,18 +98,20 @@ def text_formats(X: Any, ignore: Sequence[str]) -> dict[str, ColumnFormat]:
     return {
         name: feature_format(column, name)
         for name, column in columns.items()
-        if isinstance(vector(column, f"Column {quote(name)}"), pl.Series)
+        if isinstance(vector(column, Input(column=name)), pl.Series)
     }
 
 
 def read_feature(column: Any, name: str, written: ColumnFormat) -> Vector:
-    values, is_duration = vector(column, f"Column {quote(name)}"), _is_duration(column)
+    values, is_duration = vector(column, Input(column=name)), _is_duration(column)
     if is_duration and written.durations == "their own unit":
         counted = np.asarray(column)
         return np.where(np.isnat(counted), np.nan, counted.astype(np.int64))
     if is_duration != (written.durations == "seconds") and not missing(values).all():
         fitted = "was not" if is_duration else "was"
-        raise InputError(f"Column {quote(name)} {fitted} one of durations when the model was fitted. Convert it.")
+        raise InputError(
+            f"Column {quote(name)} {fitted} one of durations when the model was fitted. Convert it.", column=name
+        )
     return written.read(values, name)
 
 
@@ -128,7 +130,7 @@ def readable_columns(X: Any) -> dict[str, Vector]:
     for name, column in raw_columns(X).items():
         with suppress(InputError, TypeError, ValueError):
             # A column that the parser refuses is still looked at as text.
-            found[name] = vector(column, name)
+            found[name] = vector(column, Input(column=name))
             found[name] = read_feature(column, name, feature_format(column, name))
     return found
 

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 
 _threads_started = False
 _threads_lost = False
@@ -33,5 +33,6 @@ def check_not_forked() -> None:
     if _threads_lost:
         raise InputError(
             "This process was forked from one that had used polars, which would hang here. Start workers with "
-            'multiprocessing.get_context("spawn") or joblib, or use `n_jobs`.'
+            f'multiprocessing.get_context("spawn") or joblib, or use {arg("n_jobs")}.',
+            argument="n_jobs",
         )

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from truescore.data.arrays import Coded, Codes
-from truescore.errors import InputError, listing, quote, unknown
+from truescore.errors import Input, InputError, arg, listing, no_such, quote
 
 Label: TypeAlias = str | int | float | bool
 MAX_CLASSES = 10_000
@@ -72,15 +72,15 @@ def lookalikes(true_labels: Iterable[Label], predicted: Iterable[Label]) -> tupl
     return next(((known[essence(label)], label) for label in predicted if essence(label) in known), None)
 
 
-def check_class_count(count: int, name: str) -> None:
+def check_class_count(count: int, name: Input) -> None:
     if count > MAX_CLASSES:
-        raise InputError(
-            f"{name} has {count:,} distinct values, and at most {MAX_CLASSES:,} classes are supported. "
-            "If these are quantities, the task is regression: set `task` to regression."
+        raise name.error(
+            f"{name} has {count:,} distinct values, and at most {MAX_CLASSES:,} classes are supported. If these are "
+            f"quantities, the task is regression: set {arg('task')} to regression."
         )
 
 
-def labels_of(column: Coded, name: str, like: Sequence[Label] = ()) -> list[Label]:
+def labels_of(column: Coded, name: Input, like: Sequence[Label] = ()) -> list[Label]:
     """A column's distinct labels. Where only one side is text, "1" and 1 are the same label."""
     check_class_count(len(column.values), name)
     own = [plain(value) for value in column.values]
@@ -156,10 +156,15 @@ def choose_positive(classes: Sequence[Label], pos_label: Any, score_names: Itera
         return next(iter(named), evident_positive(classes))
     positive = find_label(classes, pos_label)
     if positive is None:
-        raise InputError(f"`pos_label` must be one of the classes. {unknown('class', plain(pos_label), classes)}")
+        raise InputError(
+            f"{arg('pos_label')} must be one of the classes. {no_such('class', plain(pos_label), classes)}",
+            argument="pos_label",
+        )
     if 1 - positive in named:
         raise InputError(
-            f"`pos_label` is {quote(classes[positive])}, but the score column {quote(named[1 - positive])} is named "
-            f"after the other class. Give the score for {quote(classes[positive])}, or leave `pos_label` out."
+            f"{arg('pos_label')} is {quote(classes[positive])}, but the score column {quote(named[1 - positive])} is "
+            f"named after the other class. Give the score for {quote(classes[positive])}, or leave {arg('pos_label')} "
+            "out.",
+            argument="pos_label",
         )
     return positive

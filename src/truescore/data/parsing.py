@@ -12,7 +12,7 @@ from truescore.data import cells
 from truescore.data.arrays import Vector
 from truescore.data.dates import date_order, read_dates
 from truescore.data.labels import plain
-from truescore.errors import InputError, quote
+from truescore.errors import Input, InputError, arg, quote
 
 # Up to this many distinct numbers may well be codes, and a frequent word among them a code too.
 FEW_VALUES = 20
@@ -76,8 +76,11 @@ class TextColumn:
             differs = (readings["."] != readings[","]).fill_null(True) & self._filled.is_not_null()
             raise InputError(
                 f"Column {quote(self.name)} has {quote(self._filled.filter(differs)[0])} {self.where(differs)}, which "
-                'is ambiguous: the mark could be decimal or between thousands. Set --decimal to "." or ",", or in '
-                "Python convert the column to numbers."
+                f'is ambiguous: the mark could be decimal or between thousands. Set {arg("decimal")} to "." or '
+                '",", or in Python convert the column to numbers.',
+                argument="decimal",
+                column=self.name,
+                row=differs.arg_true()[0],
             )
         return self.usual_decimal
 
@@ -92,7 +95,9 @@ class TextColumn:
             others = f" ({self.stray.sum():,} such cells in all)" if self.stray.sum() > 1 else ""
             raise InputError(
                 f"Column {quote(self.name)} should hold numbers, but has {quote(self.text.filter(self.stray)[0])} "
-                f"{self.where(self.stray)}{others}. Correct it, or empty the cell{remedy}."
+                f"{self.where(self.stray)}{others}. Correct it, or empty the cell{remedy}.",
+                column=self.name,
+                row=self.stray.arg_true()[0],
             )
         return self._best_readings[self.mark or "."].fill_nan(None)
 
@@ -139,13 +144,16 @@ class ColumnFormat:
         if self.points_between_thousands and came == "numbers" and (fractions := column[column % 1 > 0]).size:
             raise InputError(
                 f"Column {quote(name)} has {fractions[0]}, but when the model was fitted its points stood between "
-                "thousands. Read the column as text, or tell your reader so."
+                "thousands. Read the column as text, or tell your reader so.",
+                column=name,
             )
         if came == self.kind:
             return column
         if np.isnan(column).all():
             return np.full(len(column), np.nan if self.kind == "numbers" else np.datetime64("NaT", "us"))
-        raise InputError(f"Column {quote(name)} holds {came}, but the model was fitted on {self.kind}. Convert it.")
+        raise InputError(
+            f"Column {quote(name)} holds {came}, but the model was fitted on {self.kind}. Convert it.", column=name
+        )
 
     def _numbers(self, text: pl.Series, name: str) -> Vector:
         lowered = text.str.strip_chars().str.to_lowercase()
@@ -153,14 +161,15 @@ class ColumnFormat:
         return TextColumn(name, as_digit.fill_null(text), self.decimal).numbers().to_numpy()
 
     def _dates(self, text: pl.Series, name: str) -> Vector:
-        return read_dates(cells.without_missing_words(text), f"Column {quote(name)}", self.day_first).to_numpy()
+        return read_dates(cells.without_missing_words(text), Input(column=name), self.day_first).to_numpy()
 
     def _text(self, column: Vector, name: str) -> pl.Series:
         if isinstance(column, pl.Series):
             if (1 - self.none_share) ** len(column) < _CHANCE and column.has_nulls() and "None" not in column:
                 raise InputError(
                     f'Column {quote(name)} has missing values and no "None", which is a category to the model. '
-                    "pandas takes that word for missing: read the file with keep_default_na=False."
+                    "pandas takes that word for missing: read the file with keep_default_na=False.",
+                    column=name,
                 )
             return column.replace(self.spellings) if self.spellings else column
         values = pl.Series(column, nan_to_null=True)
@@ -171,7 +180,8 @@ class ColumnFormat:
         if None in spelled:
             raise InputError(
                 f"Column {quote(name)} holds the number {distinct[spelled.index(None)]}, which stands for several of "
-                "the codes that the model was fitted on. Read the column as text."
+                "the codes that the model was fitted on. Read the column as text.",
+                column=name,
             )
         return values.replace_strict(distinct, spelled, default=None, return_dtype=pl.String).cast(pl.String)
 
@@ -199,7 +209,7 @@ def learn_format(column: TextColumn, stray_remedy: str = "") -> ColumnFormat:
 
 
 def dates_or_text(text: pl.Series, name: str) -> ColumnFormat:
-    order = date_order(cells.without_missing_words(text), f"Column {quote(name)}")
+    order = date_order(cells.without_missing_words(text), Input(column=name))
     if order is None:
         return text_format(text)
     return ColumnFormat("dates", day_first=None if order == "either" else order == "day first")

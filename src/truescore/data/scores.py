@@ -9,7 +9,7 @@ import numpy as np
 from truescore.data.arrays import Codes, Floats, check_finite
 from truescore.data.labels import Label, as_class, find_label
 from truescore.data.predictions import Output
-from truescore.errors import InputError, check_choice, listing, plural, quote
+from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, plural, quote
 
 SCORE_TYPES = ("probability", "logit", "margin", "rank")
 DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
@@ -24,7 +24,7 @@ def softmax(logits: Any, axis: int = -1) -> Floats:
     array([0.2119, 0.2119, 0.5761])
     """
     values = np.asarray(logits, np.float64)
-    check_finite(np.where(values == -np.inf, 0, values), "logits")
+    check_finite(np.where(values == -np.inf, 0, values), Input("logits"))
     powers: Floats = np.exp(values - values.max(axis=axis, keepdims=True))
     powers /= powers.sum(axis=axis, keepdims=True)
     return powers
@@ -41,7 +41,7 @@ def classes_of_columns(names: Sequence[Any], seen: Sequence[Label]) -> list[Labe
 
 
 def column_classes(
-    width: int, names: Sequence[Any] | None, given: Sequence[Label] | None, seen: Sequence[Label], name: str
+    width: int, names: Sequence[Any] | None, given: Sequence[Label] | None, seen: Sequence[Label], name: Input
 ) -> tuple[list[Label], bool]:
     """The class of each score column, and whether that is only an assumption."""
     by_name = None if names is None else classes_of_columns(names, seen)
@@ -49,26 +49,28 @@ def column_classes(
         return by_name, False
     if given is not None:
         if len(given) != width:
-            raise InputError(f"{name} has {width} columns but `labels` names {len(given)} classes. They must agree.")
+            raise name.error(
+                f"{name} has {width} columns but {arg('labels')} names {len(given)} classes. They must agree."
+            )
         return list(given), False
     if names is not None and list(names) != list(range(width)):
         absent = [label for label in seen if find_label([str(column) for column in names], label) is None]
-        raise InputError(
-            f"{name} has no column for class {listing(absent)}: its columns are {listing(names)}. "
-            "Name each column after its class, or give the columns' classes in order as `labels`."
+        raise name.error(
+            f"{name} has no column for class {listing(absent)}: its columns are {listing(names)}. Name each column "
+            f"after its class, or give the columns' classes in order as {arg('labels')}."
         )
     if len(seen) == width:
         return list(seen), True
     if {0, width - 1} <= set(seen) <= set(range(width)):
         return list(range(width)), True
-    raise InputError(
-        f"{name} has {width} columns but the data has {plural(len(seen), 'class', 'classes')}: {listing(seen)}. "
-        "Give the columns' classes in order as `labels`."
+    raise name.error(
+        f"{name} has {width} columns but the data has {plural(len(seen), 'class', 'classes')}: {listing(seen)}. Give "
+        f"the columns' classes in order as {arg('labels')}."
     )
 
 
 def scored_output(
-    scores: Floats, labels: Codes | None, positive: int | None, score_type: str | None, threshold: Any, name: str
+    scores: Floats, labels: Codes | None, positive: int | None, score_type: str | None, threshold: Any, name: Input
 ) -> Output:
     """A model's output from its scores, whose columns are in class order, and any labels that it gave."""
     kind = _score_type(scores, score_type, name)
@@ -76,7 +78,10 @@ def scored_output(
         _check_sums(scores, name)
     if positive is None:
         if threshold is not None:
-            raise InputError("`threshold` applies to two classes. With more, the highest score gives the label.")
+            raise InputError(
+                f"{arg('threshold')} applies to two classes. With more, the highest score gives the label.",
+                argument="threshold",
+            )
         scores = softmax(scores) if kind == "logit" else scores
         labels = scores.argmax(axis=1).astype(np.int32) if labels is None else labels
         return Output(labels, scores, scores if kind in ("probability", "logit") else None, score_type=kind)
@@ -104,7 +109,7 @@ def labels_at(scores: Floats, threshold: float | Floats, positive: int) -> Codes
     return (scores >= threshold if positive else scores < threshold).astype(np.int32)
 
 
-def _score_type(scores: Floats, given: str | None, name: str) -> str:
+def _score_type(scores: Floats, given: str | None, name: Input) -> str:
     low, high = scores.min(), scores.max()
     rounding = _ROUNDING * max(high, -low)
     in_range = low >= -rounding and high <= 1 + _ROUNDING
@@ -112,25 +117,25 @@ def _score_type(scores: Floats, given: str | None, name: str) -> str:
         if in_range:
             return "probability"
         return "margin" if low < -rounding and high > rounding else "rank"
-    check_choice("`score_type`", given, SCORE_TYPES)
+    check_choice("score_type", given, SCORE_TYPES)
     if given == "probability" and not in_range:
-        raise InputError(
-            f"{name} runs from {low:g} to {high:g}, but probabilities lie between 0 and 1. "
-            "Divide percentages by 100, or set `score_type` to logit, margin or rank."
+        raise name.error(
+            f"{name} runs from {low:g} to {high:g}, but probabilities lie between 0 and 1. Divide percentages by 100, "
+            f"or set {arg('score_type')} to logit, margin or rank."
         )
     return given
 
 
-def _check_not_confidence(scores: Floats, labels: Codes, name: str) -> None:
+def _check_not_confidence(scores: Floats, labels: Codes, name: Input) -> None:
     """The probability of whichever class was predicted is never under a half, and no threshold gives its labels."""
     if scores.min() < 0.5 or labels.min() == labels.max():
         return
     first, second = scores[labels == 0], scores[labels == 1]
     if first.max() > second.min() and second.max() > first.min():
-        raise InputError(
+        raise name.error(
             f"{name} is 0.5 or more in every row, whichever class was predicted, so it looks like the confidence in "
-            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other class "
-            "was predicted. If it already is that, set `score_type` to probability."
+            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other "
+            f"class was predicted. If it already is that, set {arg('score_type')} to probability."
         )
 
 
@@ -147,9 +152,12 @@ def _meeting_threshold(scores: Floats, threshold: float) -> Floats:
 
 def _check_threshold(threshold: Any, kind: str) -> None:
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):
-        raise InputError(f"`threshold` must be a number, but is {quote(threshold)}.")
+        raise InputError(f"{arg('threshold')} must be a number, but is {quote(threshold)}.", argument="threshold")
     if kind == "probability" and float(threshold) > 2:
-        raise InputError(f"`threshold` is {threshold}, but the scores are probabilities. Give one between 0 and 1.")
+        raise InputError(
+            f"{arg('threshold')} is {threshold}, but the scores are probabilities. Give one between 0 and 1.",
+            argument="threshold",
+        )
 
 
 def rounding_slack(probabilities: Floats) -> float:
@@ -161,12 +169,13 @@ def rounding_slack(probabilities: Floats) -> float:
     return float(max(2**-7 if is_bfloat16 else 2e-3, probabilities.shape[1] * 0.5 * 10.0**-digits + 1e-9))
 
 
-def _check_sums(probabilities: Floats, name: str) -> None:
+def _check_sums(probabilities: Floats, name: Input) -> None:
     sums = np.einsum("ij->i", probabilities)
     off = np.abs(sums - 1) > 2e-3
     if off.any() and (off := np.abs(sums - 1) > rounding_slack(probabilities)).any():
         row = int(off.argmax())
-        raise InputError(
-            f"The probabilities in {name} do not sum to 1 in {plural(off.sum(), 'row')}: the first, at position {row}, "
-            f"sums to {sums[row]:.4g}. Add the missing class's column, or set `score_type` to logit or rank."
+        raise name.error(
+            f"The probabilities in {name} do not sum to 1 in {plural(off.sum(), 'row')}: the first, {at_row(row)}, "
+            f"sums to {sums[row]:.4g}. Add the missing class's column, or set {arg('score_type')} to logit or rank.",
+            row,
         )

@@ -9,7 +9,7 @@ import polars as pl
 
 from truescore.data.arrays import Coded, Vector, check_distinct, check_rows, factorize, frame_columns, missing, vector
 from truescore.data.labels import plain
-from truescore.errors import InputError, quote
+from truescore.errors import Input, arg
 
 MAX_SLICES = 1000
 MAX_UNBINNED = 20
@@ -24,14 +24,14 @@ def named_columns(by: Any) -> Mapping[Any, Any]:
     return frame_columns(by) or {getattr(by, "name", None) or "by": by}
 
 
-def slice_columns(by: Any, rows: int) -> dict[str, Coded]:
+def slice_columns(by: Any, truth: Input, rows: int) -> dict[str, Coded]:
     """Each row's slice in each column, with the slices' names as the values."""
     sliced = {}
-    check_distinct(named_columns(by), "columns of `by`")
+    check_distinct(named_columns(by), f"columns of {arg('by')}")
     for name, data in named_columns(by).items():
-        title = f"`by` column {quote(str(name))}"
+        title = Input("by", str(name))
         column = vector(data, title)
-        check_rows({"The truth": rows, title: len(column)})
+        check_rows({truth: rows, title: len(column)})
         coded = _named(column, title)
         codes = np.where(coded.codes < 0, len(coded.values), coded.codes).astype(np.int32)
         unnamed = MISSING
@@ -41,11 +41,11 @@ def slice_columns(by: Any, rows: int) -> dict[str, Coded]:
     return sliced
 
 
-def _named(column: Vector, title: str) -> Coded:
+def _named(column: Vector, title: Input) -> Coded:
     if isinstance(column, pl.Series) and (count := column.drop_nulls().n_unique()) > MAX_SLICES:
-        raise InputError(
-            f"{title} has {count:,} different values, and at most {MAX_SLICES:,} can be slices. "
-            "Merge its rare values, or if it identifies people or things, give it as `groups`."
+        raise title.error(
+            f"{title} has {count:,} different values, and at most {MAX_SLICES:,} can be slices. Merge its rare "
+            f"values, or if it identifies people or things, give it as {arg('groups')}."
         )
     coded = factorize(column)
     if isinstance(column, pl.Series) or len(coded.values) <= MAX_UNBINNED:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truescore.data.arrays import Vector
-from truescore.errors import InputError, check_choice
+from truescore.errors import InputError, arg, check_choice
 
 TASKS = ("binary", "multiclass", "regression")
 MAX_EVIDENT_CLASSES = 20
@@ -62,6 +62,7 @@ def _whole_numbers_are_quantities(truth: NDArray[Any], guesses: Sequence[NDArray
     if quantities:
         return True
     raise InputError(
-        f"The truth holds {len(values):,} different whole numbers, which could be classes or quantities. "
-        "Set `task` to multiclass or regression."
+        f"The truth holds {len(values):,} different whole numbers, which could be classes or quantities. Set "
+        f"{arg('task')} to multiclass or regression.",
+        argument="task",
     )

@@ -9,7 +9,7 @@ import polars as pl
 
 from truescore.data.arrays import Coded, Codes, Floats, Rows, complete, factorize
 from truescore.data.dates import parse_times
-from truescore.errors import InputError
+from truescore.errors import Input, InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,11 @@ class Units:
 
 def time_order(time: Any) -> Coded:
     """Numbers, dates, or categories whose type declares their order."""
-    column = complete(time, "`time`")
+    column = complete(time, Input("time"))
     if isinstance(column, np.ndarray):
         return factorize(column)
     try:
-        return factorize(parse_times(column, "`time`"))
+        return factorize(parse_times(column, Input("time")))
     except InputError:
         if isinstance(dtype := getattr(time, "dtype", None), pl.Enum):
             return factorize(time.to_physical().to_numpy())

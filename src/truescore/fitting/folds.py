@@ -6,7 +6,7 @@ import numpy as np
 from sklearn import model_selection as splitters
 
 from truescore.data.arrays import Codes, Rows, factorize
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 from truescore.fitting.splits import Basis, Split
 
 # scikit-learn places one group at a time in Python. With more, dealing them out by stratum balances as well.
@@ -44,7 +44,9 @@ def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.Rando
     groups, bands = group_strata(basis, folds)
     if len(bands) < folds:
         raise InputError(
-            f"{folds} folds need as many groups, and there are {len(bands)}. Use fewer `folds`, or check `groups`."
+            f"{folds} folds need as many groups, and there are {len(bands)}. Use fewer {arg('folds')}, or check "
+            f"{arg('groups')}.",
+            argument="folds",
         )
     if stratify and len(bands) <= _MOST_GROUPS_PLACED:
         # Before scikit-learn 1.8, this splitter's own shuffle undoes the stratification.
@@ -63,6 +65,8 @@ def groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:
     crossed = [Split(s.rows, s.test[turn[s.test] == at], s.train[turn[s.train] != at]) for at, s in enumerate(splits)]
     if not (usable := [split for split in crossed if len(split.test) and len(split.train)]):
         raise InputError(
-            "There are too few groups to split by both group and time. Set only one of `groups` and `time`."
+            f"There are too few groups to split by both group and time. Set only one of {arg('groups')} and "
+            f"{arg('time')}.",
+            argument="groups",
         )
     return usable

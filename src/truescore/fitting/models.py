@@ -15,7 +15,7 @@ _DECADES = [0.001, 0.01, 0.1, 1, 10, 100, 1000]
 
 
 def built_in(name: str, classify: bool, ignore: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Pipeline:
-    check_choice("built-in model", name, BUILT_IN)
+    check_choice("models", name, BUILT_IN, "built-in model")
     learner = _learner(name, classify)
     weighted = getattr(learner, "regressor", learner)
     if get_config()["enable_metadata_routing"] and hasattr(weighted, "set_fit_request"):

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
 
 from truescore.data.arrays import Floats, Rows
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 from truescore.fitting.readying import set_seeds
 from truescore.fitting.routing import groups_keyword, weight_keyword
 
@@ -66,7 +66,8 @@ class Problem:
             return take_rows(self.X, rows)
         if not hasattr(self.X, "shape") or self.X.shape[0] != self.X.shape[1]:
             raise InputError(
-                "A model with a precomputed kernel needs a square matrix as `X`, one row and column per row."
+                f"A model with a precomputed kernel needs a square matrix as {arg('X')}, one row and column per row.",
+                argument="X",
             )
         return _safe_indexing(take_rows(self.X, rows), train, axis=1)
 

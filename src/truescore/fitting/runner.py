@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, arg, quote
 from truescore.fitting.cache import Cache
 from truescore.fitting.models import is_built_in
 from truescore.fitting.outcome import Failure, Outcome
@@ -43,10 +43,14 @@ def open_cache(cache: Any) -> Cache | None:
     if cache is None or cache is False:
         return None
     if cache is not True and not isinstance(cache, str | os.PathLike):
-        raise InputError(f"`cache` must be a folder's path, True or None, but is {quote(cache)}.")
+        raise InputError(
+            f"{arg('cache')} must be a folder's path, True or None, but is {quote(cache)}.", argument="cache"
+        )
     folder = Path(DEFAULT_CACHE if cache is True else cache).expanduser().absolute()
     if folder.is_file():
-        raise InputError(f'`cache` must be a folder, but "{cache}" is a file. Choose another path.')
+        raise InputError(
+            f'{arg("cache")} must be a folder, but "{cache}" is a file. Choose another path.', argument="cache"
+        )
     return Cache(folder)
 
 
@@ -63,7 +67,10 @@ class Runner:
         self, problem: Problem, candidates: Sequence[Candidate], n_jobs: Any, cache: Any, total: int = 0
     ) -> None:
         if n_jobs not in (None, AUTO) and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise InputError(f"`n_jobs` must be a number of workers, or -1 for all cores, but is {quote(n_jobs)}.")
+            raise InputError(
+                f"{arg('n_jobs')} must be a number of workers, or -1 for all cores, but is {quote(n_jobs)}.",
+                argument="n_jobs",
+            )
         self.problem, self.n_jobs, self.cache = problem, n_jobs, open_cache(cache)
         self.planned = plan_candidates(candidates)
         self.fits, self.warnings, self.progress = Fits(), Counter[str](), Progress(total)

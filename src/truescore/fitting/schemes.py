@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import model_selection as splitters
 
 from truescore.data.arrays import Codes, factorize
-from truescore.errors import InputError, check_choice, check_whole, plural, quote
+from truescore.errors import InputError, arg, check_choice, check_whole, plural, quote
 from truescore.fitting.caught_warnings import caught_warnings
 from truescore.fitting.folds import group_folds, group_strata, groups_apart, row_folds, strata
 from truescore.fitting.splits import (
@@ -62,7 +62,7 @@ class Scheme:
                 object.__setattr__(self, "repeats", 10)
             name = name.removeprefix("repeated-")
             object.__setattr__(self, "kind", _ALIASES.get(name, name).removesuffix("-kfold").removesuffix("-k-fold"))
-            check_choice("kind of split", self.kind, KINDS)
+            check_choice("cv", self.kind, KINDS, "kind of split")
         elif self.test_size is not None:
             object.__setattr__(self, "kind", "holdout" if self.folds is None else "shuffle-split")
         check_whole("folds", _FOLDS if self.folds is None else self.folds, 2)
@@ -71,7 +71,9 @@ class Scheme:
         check_fit_count((self.folds or _FOLDS) * self.repeats)
         if self.test_size is not None and not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):
             raise InputError(
-                f"`test_size` is a share of the rows between 0 and 1, such as 0.2, but is {quote(self.test_size)}."
+                f"{arg('test_size')} is a share of the rows between 0 and 1, such as 0.2, but is "
+                f"{quote(self.test_size)}.",
+                argument="test_size",
             )
 
     def make(self, basis: Basis, seed: int) -> Splits:
@@ -84,9 +86,11 @@ class Scheme:
         }
         unused |= {"test_size": self.test_size and kind not in _HOLDING_OUT, "gap": self.gap and not ordered}
         if name := next((name for name, given in unused.items() if given), None):
-            raise InputError(f"`{name}` does not apply to {kind} splits. Leave it out, or change `cv`.")
+            raise InputError(
+                f"{arg(name)} does not apply to {kind} splits. Leave it out, or change {arg('cv')}.", argument=name
+            )
         if "group" in kind and basis.groups is None:
-            raise InputError(f"{kind} splits need to know the groups. Set `groups`.")
+            raise InputError(f"{kind} splits need to know the groups. Set {arg('groups')}.", argument="groups")
         try:
             with caught_warnings():
                 # A class too rare for the folds is reported as a finding.
@@ -96,7 +100,9 @@ class Scheme:
             raise
         except ValueError as error:
             raise InputError(
-                f"Cannot make {kind} splits of {plural(len(basis), 'row')}: {error} Use fewer `folds`, or more rows."
+                f"Cannot make {kind} splits of {plural(len(basis), 'row')}: {error} Use fewer {arg('folds')}, or more "
+                "rows.",
+                argument="folds",
             ) from error
         return check_groups(made, basis)
 
@@ -140,8 +146,9 @@ class Scheme:
         time = np.arange(rows, dtype=np.int32) if basis.time is None else factorize(basis.time).codes
         if time.max() < (folds if self.folds else 1) or rows <= folds:
             raise InputError(
-                f"{folds} folds in time need {folds + 1} different times, and there are {time.max() + 1}. "
-                "Use fewer `folds`."
+                f"{folds} folds in time need {folds + 1} different times, and there are {time.max() + 1}. Use fewer "
+                f"{arg('folds')}.",
+                argument="folds",
             )
         starts = np.unique(np.sort(time)[rows - rows // (folds + 1) * np.arange(1, folds + 1)].clip(1))
         if len(starts) < folds:
@@ -162,7 +169,9 @@ class Scheme:
         train, test = order[time[order] < start - self.gap], order[(time[order] >= start) & (time[order] < stop)]
         if not len(train):
             raise InputError(
-                "No rows are left to train on before the first test rows. Use a smaller `gap`, or fewer `folds`."
+                f"No rows are left to train on before the first test rows. Use a smaller {arg('gap')}, or fewer "
+                f"{arg('folds')}.",
+                argument="gap",
             )
         return Split(len(time), test, train)
 
@@ -170,7 +179,10 @@ class Scheme:
         share, rows = self.test_size or _TEST_SIZE, len(basis)
         if kind == THREE_WAY:
             if share >= 0.5:
-                raise InputError("`test_size` sets both the validation and the test part, so it must be under 0.5.")
+                raise InputError(
+                    f"{arg('test_size')} sets both the validation and the test part, so it must be under 0.5.",
+                    argument="test_size",
+                )
             made = self._held_out("holdout", basis, seed)
             rest = made.splits[0].train
             inner = (
@@ -186,7 +198,8 @@ class Scheme:
             splits = [self._cut(time, max(np.sort(time)[min(int(rows * (1 - share)), rows - 1)], 1), rows)]
             if not len(splits[0].test):
                 raise InputError(
-                    "Every row has the same time, so none can be held out as the latest. Leave `time` out."
+                    f"Every row has the same time, so none can be held out as the latest. Leave {arg('time')} out.",
+                    argument="time",
                 )
             splits = splits if basis.groups is None else groups_apart(splits, basis.groups, seed)
             return Splits(
@@ -249,7 +262,8 @@ def make_splits(cv: Any, basis: Basis, X: Any, y: Any, seed: int) -> Splits:
     time = basis.time if isinstance(cv, splitters.TimeSeriesSplit) else None
     if time is not None and any(trains_on_the_future(split, time) for split in made.splits):
         raise InputError(
-            "TimeSeriesSplit goes by the order of the rows, and they are not in the order of `time`, so models "
-            "would train on the future. Leave `cv` out, or sort the rows by time."
+            f"TimeSeriesSplit goes by the order of the rows, and they are not in the order of {arg('time')}, so "
+            f"models would train on the future. Leave {arg('cv')} out, or sort the rows by time.",
+            argument="time",
         )
     return check_groups(made, basis)

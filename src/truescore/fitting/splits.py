@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from truescore.data.arrays import Codes, Rows
-from truescore.errors import InputError, plural
+from truescore.errors import InputError, arg, plural
 from truescore.fitting.caught_warnings import caught_warnings
 
 MAX_FITS = 1_000_000
@@ -80,8 +80,9 @@ class Basis:
 def check_fit_count(fits: int) -> None:
     if fits > MAX_FITS:
         raise InputError(
-            f"That is {fits:,} fits, and at most {MAX_FITS:,} are run. "
-            "Use fewer splits or a coarser grid, or sample the grid with `n_iter`."
+            f"That is {fits:,} fits, and at most {MAX_FITS:,} are run. Use fewer splits or a coarser grid, or sample "
+            f"the grid with {arg('n_iter')}.",
+            argument="n_iter",
         )
 
 
@@ -99,7 +100,8 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
     if not hasattr(cv, "split"):
         if not isinstance(cv, Iterable):
             raise InputError(
-                f"`cv` must be a number of folds, a kind's name, a splitter or a list of splits, but is {cv!r}."
+                f"{arg('cv')} must be a number of folds, a kind's name, a splitter or a list of splits, but is {cv!r}.",
+                argument="cv",
             )
         splits = _listed(cv, len(y))
         return Splits(splits, f"Split as given, in {plural(len(splits), 'split')}.")
@@ -114,7 +116,7 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
     except InputError:
         raise
     except (ValueError, IndexError) as error:
-        raise InputError(f"{title} cannot split these rows: {error} Change `cv`.") from error
+        raise InputError(f"{title} cannot split these rows: {error} Change {arg('cv')}.", argument="cv") from error
     return Splits(splits, f"Split by {title}.")
 
 
@@ -122,21 +124,26 @@ def _listed(pairs: Iterable[Any], rows: int) -> list[Split]:
     splits = []
     for number, pair in enumerate(pairs, 1):
         if not hasattr(pair, "__len__") or len(pair) != 2:
-            raise InputError("Each split in `cv` must be a pair: (training rows, test rows).")
+            raise InputError(f"Each split in {arg('cv')} must be a pair: (training rows, test rows).", argument="cv")
         train, test = (np.flatnonzero(part) if part.dtype == bool else part for part in map(np.asarray, pair))
         if not all(
             p.ndim == 1 and len(p) and p.dtype.kind in "iu" and p.min() >= 0 and p.max() < rows for p in (train, test)
         ):
             raise InputError(
-                f"Split {number} of `cv` must have training and test rows, as positions from 0 to {rows - 1}."
+                f"Split {number} of {arg('cv')} must have training and test rows, as positions from 0 to {rows - 1}.",
+                argument="cv",
             )
         splits.append(Split.of(rows, train, test))
         if splits[-1].listed_train is not None and np.isin(test, train).any():
             raise InputError(
-                f"Split {number} of `cv` has rows in both training and test, which flatters. Keep them apart."
+                f"Split {number} of {arg('cv')} has rows in both training and test, which flatters. Keep them apart.",
+                argument="cv",
             )
     if not splits:
-        raise InputError("`cv` holds no splits. A generator can be used only once: pass the splitter or a list.")
+        raise InputError(
+            f"{arg('cv')} holds no splits. A generator can be used only once: pass the splitter or a list.",
+            argument="cv",
+        )
     return splits
 
 
@@ -152,8 +159,9 @@ def trains_on_the_future(split: Split, time: Codes) -> bool:
 def check_groups(made: Splits, basis: Basis) -> Splits:
     if basis.groups is not None and divides(made.splits, basis.groups):
         raise InputError(
-            "These splits put rows of one group in both training and test, which flatters the score. "
-            "Leave `cv` out, or choose one that keeps groups together, such as group or stratified-group."
+            "These splits put rows of one group in both training and test, which flatters the score. Leave "
+            f"{arg('cv')} out, or choose one that keeps groups together, such as group or stratified-group.",
+            argument="cv",
         )
     return made
 

@@ -35,7 +35,7 @@ def load_model(spec: str) -> Any:
         if getattr(sys.modules[loaded], "__file__", None) and not library_version(loaded):
             # Workers, and whoever loads the saved model, do not have the user's files.
             cloudpickle.register_pickle_by_value(sys.modules[loaded])
-    copyreg.pickle(type(cache(print)), _cached_function_by_value)  # type: ignore[arg-type]
+    copyreg.pickle(type(cache(print)), _cached_function_by_value)
     return model
 
 

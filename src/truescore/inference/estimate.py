@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil, nan
 from numbers import Real
 
-from truescore.errors import InputError, check_choice, check_whole, quote
+from truescore.errors import InputError, arg, check_choice, check_whole, quote
 
 BETTER, WORSE, INCONCLUSIVE = "better", "worse", "inconclusive"
 # The fewest leave 25 draws beyond each bound at 95%. The most hold 80 MB of weights.
@@ -25,8 +25,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not isinstance(self.confidence, Real) or not 0.5 <= self.confidence <= 0.999:
-            raise InputError(f"`confidence` must be from 0.5 to 0.999, such as 0.95, but is {quote(self.confidence)}.")
-        check_choice("kind of `intervals`", self.intervals, ("robust", "classic", None))
+            raise InputError(
+                f"{arg('confidence')} must be from 0.5 to 0.999, such as 0.95, but is {quote(self.confidence)}.",
+                argument="confidence",
+            )
+        check_choice("intervals", self.intervals, ("robust", "classic", None))
         check_whole("random_state", self.seed, 0)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from truescore.data.predictions import Predictions, Reads
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 from truescore.metrics.registry import Metric, find_metric
 
 MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
@@ -16,19 +16,25 @@ _DEFAULTS = {
     "multiclass": "f1_macro accuracy balanced_accuracy f1_weighted mcc roc_auc_ovr log_loss brier_score",
     "regression": "rmse mae r2 mape",
 }
-REMEDIES: dict[Reads, str] = {
-    "labels": "predicted labels. Give `y_pred`, or a `threshold` for the scores",
-    "scores": "scores. Give `y_score`",
-    "probabilities": "probabilities. Give a `y_score` between 0 and 1, or set `score_type` to logit",
-    "values": "predicted numbers. Give `y_pred`",
-}
+
+
+def remedy_for(reads: Reads) -> str:
+    return {
+        "labels": f"predicted labels. Give {arg('y_pred')}, or a {arg('threshold')} for the scores",
+        "scores": f"scores. Give {arg('y_score')}",
+        "probabilities": f"probabilities. Give a {arg('y_score')} between 0 and 1, or set {arg('score_type')} to logit",
+        "values": f"predicted numbers. Give {arg('y_pred')}",
+    }[reads]
 
 
 def named_metrics(names: MetricNames) -> list[Metric]:
     given: Any = [] if names is None else [names] if isinstance(names, str | Metric) or callable(names) else names
     metrics = list(dict.fromkeys(find_metric(name) for name in given))
     if len({metric.name for metric in metrics}) < len(metrics):
-        raise InputError("Two of the metrics have the same name. Give each its own, as `name` in ts.metrics.custom.")
+        raise InputError(
+            f"Two of the metrics have the same name. Give each its own, as {arg('name')} in ts.metrics.custom.",
+            argument="name",
+        )
     return metrics
 
 
@@ -36,7 +42,7 @@ def check_applies(metric: Metric, data: Predictions) -> Metric:
     if problem := metric.misfit(data):
         raise InputError(problem)
     if not any(output.has(metric.needs.reads) for output in data.models.values()):
-        raise InputError(f"{metric.name} needs {REMEDIES[metric.needs.reads]}.")
+        raise InputError(f"{metric.name} needs {remedy_for(metric.needs.reads)}.")
     return metric
 
 

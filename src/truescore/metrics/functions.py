@@ -14,7 +14,7 @@ from truescore.data.predictions import Reads
 from truescore.engine.confusion import Confusion
 from truescore.engine.losses import RowFunction
 from truescore.engine.ranks import sort_scores
-from truescore.errors import InputError, check_choice
+from truescore.errors import Input, InputError, arg, check_choice
 from truescore.metrics.choice import check_applies
 from truescore.metrics.label import RATES
 from truescore.metrics.registry import HIGHER, LOWER, METRICS, Constant, Metric, add, find_metric
@@ -48,7 +48,7 @@ def _result(value: float, metric: Metric) -> float:
 def _averaged(name: str, average: str | None) -> Metric:
     if average in ("binary", None):
         return find_metric(name)
-    check_choice("`average`", average, ("binary", "macro", "micro", "weighted", None))
+    check_choice("average", average, ("binary", "macro", "micro", "weighted", None))
     return find_metric(f"{name}_{average}")
 
 
@@ -113,7 +113,7 @@ def _of_scores(name: str) -> Callable[..., float]:
 def _has_columns(y_score: Any) -> bool:
     if type(y_score) is np.ndarray:
         return y_score.ndim == 2 and int(y_score.shape[1]) > 1
-    return not isinstance(y_score, Mapping) and number_table(y_score, "`y_score`")[0].ndim == 2
+    return not isinstance(y_score, Mapping) and number_table(y_score, Input("y_score"))[0].ndim == 2
 
 
 def _plain_auc(y_true: Any, y_score: Any) -> float | None:
@@ -180,11 +180,11 @@ def custom(
     "scores", "probabilities" or "values". With scores or probabilities, `y_true` is 1 for the positive class and 0
     for the other, or with several classes the number of each row's column. `best` is "higher" or "lower".
     """
-    check_choice("`needs`", needs, _CONSTANTS)
-    check_choice("`best`", best, ("higher", "lower"))
+    check_choice("needs", needs, _CONSTANTS)
+    check_choice("best", best, ("higher", "lower"))
     name = name or str(getattr(function, "__name__", "custom")).strip("<>")
     if name in METRICS and not isinstance(METRICS[name].needs, RowFunction):
-        raise InputError(f"{name} is a built-in metric. Give yours another `name`.")
+        raise InputError(f"{name} is a built-in metric. Give yours another {arg('name')}.", argument="name")
     if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in signature(function).parameters.values()):
         raise InputError(f"{name} must take a sample_weight argument and use it: intervals come from reweighting rows.")
     facts = {"best": HIGHER if best == "higher" else LOWER, "bounds": bounds, "constant": _CONSTANTS[needs]}

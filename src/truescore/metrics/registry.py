@@ -12,7 +12,7 @@ from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
 from truescore.engine.losses import RowFunction
 from truescore.engine.scored import Need, Scored
-from truescore.errors import InputError, listing, unknown
+from truescore.errors import InputError, arg, listing, unknown
 
 HIGHER, LOWER = 1, -1
 Constant: TypeAlias = Literal[
@@ -77,9 +77,12 @@ class Metric:
         """Why the metric does not suit the task, if it does not."""
         if (self.needs.reads == "values") != (data.task == "regression"):
             kind = "classes" if data.task == "regression" else "regression"
-            return f"{self.name} is a metric for {kind}, but the task is {data.task}. Choose another, or set `task`."
+            return (
+                f"{self.name} is a metric for {kind}, but the task is {data.task}. Choose another, or set "
+                f"{arg('task')}."
+            )
         if self.without_positive and data.positive is None:
-            remedy = "Set `pos_label`, or use" if data.task == "binary" else "Use"
+            remedy = f"Set {arg('pos_label')}, or use" if data.task == "binary" else "Use"
             return (
                 f"{self.name} is about the positive class, and {listing(data.classes, 5)} have none. "
                 f"{remedy} {self.without_positive}."

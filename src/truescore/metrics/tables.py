@@ -13,7 +13,7 @@ from truescore.data.predictions import LONE_MODEL, Predictions
 from truescore.engine.confusion import Confusion, confusion_table
 from truescore.engine.ranks import Contest, SortedScores
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, check_choice, listing
+from truescore.errors import Input, InputError, arg, check_choice, listing
 from truescore.metrics.label import RATES
 
 _AXES = {"true": 1, "truth": 1, "pred": 0, "prediction": 0, "all": None, "total": None}
@@ -35,14 +35,17 @@ def class_positions(scored: Scored, labels: Any) -> list[int]:
     absent = [label for label in wanted if label not in classes]
     # A class may be absent, or left out on purpose; both at once is a misspelling.
     if len(set(wanted)) < len(wanted) or not wanted or (absent and any(classes[at] not in wanted for at in seen)):
-        raise InputError(f"`labels` is {listing(wanted)}, but the classes are {listing(classes)}. Name each once.")
+        raise InputError(
+            f"{arg('labels')} is {listing(wanted)}, but the classes are {listing(classes)}. Name each once.",
+            argument="labels",
+        )
     return [classes.index(label) if label in classes else -1 for label in wanted]
 
 
 def normalised(matrix: Floats, normalize: str | None) -> Floats:
     if normalize is None:
         return matrix
-    check_choice("`normalize`", normalize, _AXES)
+    check_choice("normalize", normalize, _AXES)
     with np.errstate(invalid="ignore"):
         return np.asarray(matrix / matrix.sum(axis=_AXES[normalize], keepdims=True))
 
@@ -69,7 +72,11 @@ def confusion_matrix(
 
 def _weight_scale(scored: Scored, sample_weight: Any) -> float:
     """What turns the weights in use, whose mean is 1, back into those given."""
-    return 1.0 if sample_weight is None else float(numbers(sample_weight, "`sample_weight`").sum() / scored.data.total)
+    return (
+        1.0
+        if sample_weight is None
+        else float(numbers(sample_weight, Input("sample_weight")).sum() / scored.data.total)
+    )
 
 
 def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:

@@ -31,7 +31,7 @@ from truescore.data.predictions import Output, Predictions
 from truescore.data.rows import describe_rows, weights_of
 from truescore.data.task import is_fractional, is_regression
 from truescore.data.units import Units, time_order
-from truescore.errors import InputError, listing, quote
+from truescore.errors import Input, InputError, arg, listing, quote
 from truescore.fitting.problem import Problem, row_count
 from truescore.fitting.readers import Arrays, PredictionReader
 from truescore.fitting.splits import Basis
@@ -126,34 +126,48 @@ def make_dataset(
     """`models` are those of the user's own."""
     fit_params = {} if fit_params is None else fit_params
     if not isinstance(fit_params, Mapping):
-        raise InputError("`fit_params` must map the names of fit's arguments to their values.")
-    aligned = {f"fit_params[{name!r}]": value for name, value in fit_params.items()}
-    check_indexes({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time} | aligned)
+        raise InputError(
+            f"{arg('fit_params')} must map the names of fit's arguments to their values.", argument="fit_params"
+        )
+    aligned = {Input("fit_params", name): value for name, value in fit_params.items()}
+    by_row = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups, "time": time}
+    check_indexes({Input(name): given for name, given in by_row.items()} | aligned)
     X = _indexable(X)
-    target = complete(y, "`y`")
-    weights = None if sample_weight is None else weights_of(sample_weight, "`sample_weight`")
-    grouped = None if groups is None else identifiers(groups, "`groups`")
+    target = complete(y, Input("y"))
+    weights = None if sample_weight is None else weights_of(sample_weight, Input("sample_weight"))
+    grouped = None if groups is None else identifiers(groups, Input("groups"))
     timed = None if time is None else time_order(time)
-    given = {"`sample_weight`": weights, "`groups`": _codes(grouped), "`time`": _codes(timed)}
-    check_rows({"`X`": row_count(X) or 0, "`y`": len(target)} | {k: len(v) for k, v in given.items() if v is not None})
+    given = {Input("sample_weight"): weights, Input("groups"): _codes(grouped), Input("time"): _codes(timed)}
+    check_rows(
+        {Input("X"): row_count(X) or 0, Input("y"): len(target)}
+        | {k: len(v) for k, v in given.items() if v is not None}
+    )
     row_ids = _row_ids(X, y, len(target))
     if is_regression(_task_of(models, task) or ("classification" if pos_label is not None else None), target):
         if pos_label is not None:
-            raise InputError("`pos_label` is for classes, but the task is regression. Leave it out.")
-        truth = numbers(target, "`y`").copy()
+            raise InputError(
+                f"{arg('pos_label')} is for classes, but the task is regression. Leave it out.", argument="pos_label"
+            )
+        truth = numbers(target, Input("y")).copy()
         y = _as_given(y, truth) if models else truth
         return Dataset(X, truth, (), None, weights, grouped, timed, row_ids, y, fit_params)
     if is_fractional(target):
-        raise InputError("`y` holds fractions, which are not classes. Use a regressor, or set `task` to regression.")
+        raise InputError(
+            f"{arg('y')} holds fractions, which are not classes. Use a regressor, or set {arg('task')} to regression.",
+            argument="y",
+        )
     coded = factorize(target)
-    classes = tuple(labels_of(coded, "`y`"))
+    classes = tuple(labels_of(coded, Input("y")))
     if len(classes) < 2:
         raise InputError(
-            f"`y` holds only the class {quote(classes[0])}, so there is nothing to learn. Check the column."
+            f"{arg('y')} holds only the class {quote(classes[0])}, so there is nothing to learn. Check the column.",
+            argument="y",
         )
     if len(classes) > 2 and (pos_label is not None or task == "binary"):
         raise InputError(
-            f"A binary task or `pos_label` needs two classes, but `y` has {len(classes)}: {listing(classes)}."
+            f"A binary task or {arg('pos_label')} needs two classes, but {arg('y')} has {len(classes)}: "
+            f"{listing(classes)}.",
+            argument="pos_label",
         )
     positive = choose_positive(classes, pos_label, []) if len(classes) == 2 and task != "multiclass" else None
     if positive is None and len(classes) == 2 and task != "multiclass":
@@ -181,7 +195,9 @@ def _task_of(models: Sequence[Any], task: str | None) -> str | None:
     if len(kinds) > 1:
         raise InputError("The models mix classifiers and regressors. Compare models of one kind.")
     if task is not None and kinds and (task == "regression") != ("regression" in kinds):
-        raise InputError(f"`task` is {task}, but the model is for {kinds.pop()}. Change one of them.")
+        raise InputError(
+            f"{arg('task')} is {task}, but the model is for {kinds.pop()}. Change one of them.", argument="task"
+        )
     return task or next(iter(kinds), None)
 
 
@@ -194,7 +210,8 @@ def _indexable(X: Any) -> Any:
         return pl.DataFrame(dict(X))
     if row_count(X) is None:
         raise InputError(
-            f"`X` must be a table, an array, a sparse matrix or a list of rows, but is a {type(X).__name__}."
+            f"{arg('X')} must be a table, an array, a sparse matrix or a list of rows, but is a {type(X).__name__}.",
+            argument="X",
         )
     return X
 
@@ -203,7 +220,7 @@ def _row_ids(X: Any, y: Any, rows: int) -> Coded:
     """The pandas index where there is one that tells the rows apart, else positions."""
     index = next((data.index for data in (X, y) if is_pandas(data)), None)
     if index is not None and index.is_unique:
-        coded = factorize(vector(index.to_numpy(), "The index"))
+        coded = factorize(vector(index.to_numpy(), Input("X")))
         if len(coded.values) == rows:
             return coded
     return Coded(np.arange(rows, dtype=np.int32), np.arange(rows))

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.pipeline import Pipeline
 
-from truescore.errors import InputError, check_whole, quote, unknown
+from truescore.errors import InputError, arg, check_whole, quote, unknown
 from truescore.fitting.problem import Candidate
 from truescore.fitting.splits import check_fit_count
 
@@ -50,7 +50,9 @@ def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, traini
     grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
     if not isinstance(grids, Sequence) or not grids or not all(isinstance(grid, Mapping) for grid in grids):
         raise InputError(
-            '`param_grid` must map names to lists of values, such as {"C": [0.1, 1, 10]}, or be a list of such.'
+            f'{arg("param_grid")} must map names to lists of values, such as {{"C": [0.1, 1, 10]}}, or be a list of '
+            "such.",
+            argument="param_grid",
         )
     grids = [{name: _values(name, values, n_iter) for name, values in grid.items()} for grid in grids]
     full = [{name: _full_name(model, name, grid) for name in grid} for grid in grids]
@@ -76,7 +78,8 @@ def _values(name: str, values: Any, n_iter: int | None) -> Any:
     if hasattr(values, "rvs"):
         if n_iter is None:
             raise InputError(
-                f"{quote(name)} is a distribution, which cannot be tried in full. Set `n_iter` to sample it."
+                f"{quote(name)} is a distribution, which cannot be tried in full. Set {arg('n_iter')} to sample it.",
+                argument="n_iter",
             )
         return values
     if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from truescore.data.arrays import Rows
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 from truescore.fitting.problem import take_rows
 from truescore.fitting.schemes import THREE_WAY, Scheme, as_scheme, make_splits
 from truescore.fitting.splits import Split, Splits, check_fit_count, is_partition
@@ -45,7 +45,7 @@ class Design:
 
 def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | None, seed: int) -> Design:
     if nested is None:
-        raise InputError("`nested` must be True, False or a way to split, but is None.")
+        raise InputError(f"{arg('nested')} must be True, False or a way to split, but is None.", argument="nested")
     X, y, basis = dataset.X, dataset.problem.y, dataset.basis
     if not (as_scheme(cv) or hasattr(cv, "split")) and hasattr(cv, "__iter__"):
         cv = list(cv)
@@ -55,7 +55,10 @@ def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | Non
         # The validation part makes the choice, and the test part is held out.
         test_size = test_size or scheme.test_size or _THREE_WAY_SHARE
         if not 0 < test_size < 0.5:
-            raise InputError("`test_size` sets both the validation and the test part, so it must be under 0.5.")
+            raise InputError(
+                f"{arg('test_size')} sets both the validation and the test part, so it must be under 0.5.",
+                argument="test_size",
+            )
         cv = replace(scheme, kind="holdout", test_size=test_size / (1 - test_size))
 
     def afresh(rows: Rows, cv: Any) -> Splits:
@@ -66,7 +69,10 @@ def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | Non
     cv_of_parts = None if isinstance(cv, list | PredefinedSplit) else cv
     if test_size is not None:
         if isinstance(cv, list | PredefinedSplit) or not isinstance(nested, bool):
-            raise InputError("`test_size` takes the place of nesting, and cannot go with listed splits. Leave one out.")
+            raise InputError(
+                f"{arg('test_size')} takes the place of nesting, and cannot go with listed splits. Leave one out.",
+                argument="test_size",
+            )
         held = Scheme("holdout", test_size=test_size, gap=getattr(as_scheme(cv), "gap", 0)).make(basis, seed)
         made = afresh(np.sort(held.splits[0].train) if basis.time is None else held.splits[0].train, cv)
         return Design(
@@ -114,7 +120,9 @@ def _or_refuse_nesting(split: Callable[[], Splits]) -> Splits:
         return split()
     except InputError as error:
         raise InputError(
-            f"Nesting splits each training part again, and one is too small for that: {error} Or set `nested=False`."
+            f"Nesting splits each training part again, and one is too small for that: {error} Or set "
+            f"{arg('nested=False')}.",
+            argument="nested",
         ) from None
 
 

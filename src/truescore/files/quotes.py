@@ -8,8 +8,8 @@ from io import BytesIO, StringIO, TextIOWrapper
 import numpy as np
 
 from truescore.data.arrays import Rows
-from truescore.data.files.limits import MAX_LINE_BYTES, PIECE_BYTES
 from truescore.errors import InputError
+from truescore.files.limits import MAX_LINE_BYTES, PIECE_BYTES
 
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _NUMBER = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from truescore.data.files.prediction_file import Loaded
-from truescore.data.files.source import ReadOptions
-from truescore.data.files.table import Table, gather
 from truescore.data.parsing import ColumnFormat
-from truescore.errors import InputError, quote
+from truescore.errors import InputError, arg, quote
+from truescore.files.prediction_file import Loaded
+from truescore.files.source import ReadOptions
+from truescore.files.table import Table, gather
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def read_features(
     target = table.find(target)
     described = {role: table.find(name) for role, name in roles.items() if name}
     if target in described.values():
-        raise InputError(f"Column {quote(target)} is the target, so it cannot also be the group, time or weight.")
+        raise InputError(
+            f"Column {quote(target)} is the target, so it cannot also be the group, time or weight.", column=target
+        )
     left_out = {target, *described.values(), *map(table.find, drop)}
     features = [table.find(name) for name in table.names if name not in left_out]
     if not features:
@@ -57,7 +59,9 @@ def read_features(
     rows = table.complete_rows(arguments.values())
 
     def feature(name: str) -> pl.Series:
-        return table.feature(name, f". To read the column as categories, pass --text {quote(name)}", name in as_text)
+        return table.feature(
+            name, f". To read the column as categories, pass {arg('text')} {quote(name)}", name in as_text
+        )
 
     arguments["X"] = pl.DataFrame([feature(name) for name in features])
     arguments["by"] = {name: feature(name) for name in map(table.find, by)} or None

@@ -7,9 +7,10 @@ import polars as pl
 
 from truescore.data.arrays import vector
 from truescore.data.features import named_like_id
-from truescore.data.files.table import Table
 from truescore.data.labels import choose_positive, plain, spelling
 from truescore.data.task import MAX_EVIDENT_CLASSES, is_fractional
+from truescore.errors import Input
+from truescore.files.table import Table
 
 _TRUTH_WORDS = {"truth", "true", "actual", "actuals", "observed", "gt", "gold", "golden", "real", "expected", "ref"}
 _TRUTH_WORDS |= {"groundtruth", "ytrue", "truelabel", "goldlabel", "reference", "target", "outcome", "annotation"}
@@ -38,7 +39,7 @@ def is_score(table: Table, name: str, truth: pl.Series) -> bool:
 
 
 def _has_fractions(table: Table, name: str) -> bool:
-    return table.holds_numbers(name) and is_fractional(vector(table.numbers(name).drop_nulls(), name))
+    return table.holds_numbers(name) and is_fractional(vector(table.numbers(name).drop_nulls(), Input()))
 
 
 def _distinct(table: Table, name: str) -> int:
@@ -68,8 +69,8 @@ def _gives_labels(table: Table, score: str, label: str) -> bool:
     return bool(is_confidence or ranges["high"][0] <= ranges["low"][-1])
 
 
-def evident_flags(table: Table, truth: str | None) -> list[str] | None:
-    """The flags for the truth and one model, or None where more than one reading is open."""
+def evident_arguments(table: Table, truth: str | None) -> dict[str, str] | None:
+    """The arguments for the truth and one model, or None where more than one reading is open."""
     names = [name for name in table.names if name == truth or not named_like_id(name)]
     if not 2 <= len(names) <= _MOST_COLUMNS or len(set(names)) < len(names) or table.header_doubts():
         return None
@@ -83,10 +84,10 @@ def evident_flags(table: Table, truth: str | None) -> list[str] | None:
     if is_score(table, output, table.raw(truth)):
         if _gives_labels(table, output, truth):
             return None
-        return ["--truth", truth, "--score", output, *_positive_flags(table.raw(truth), output)]
+        return {"y_true": truth, "y_score": output, **_evident_positive(table.raw(truth), output)}
     is_alike = table.holds_numbers(output) == table.holds_numbers(truth)
     is_prediction = _words(output) & _PREDICTION_WORDS and not _words(output) & _SCORE_WORDS
-    return ["--truth", truth, "--pred", output] if is_prediction and is_alike else None
+    return {"y_true": truth, "y_pred": output} if is_prediction and is_alike else None
 
 
 def _output_column(table: Table, names: list[str], columns: int) -> str | None:
@@ -104,10 +105,10 @@ def _truth_column(table: Table, names: list[str], output: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _positive_flags(truth: pl.Series, score: str) -> list[str]:
+def _evident_positive(truth: pl.Series, score: str) -> dict[str, str]:
     """Nothing where the command will ask for the positive class, or need not."""
     labels = [plain(label) for label in truth.drop_nulls().unique().sort()]
     if len(labels) < 2 or choose_positive(labels, None, [score]) is not None:
-        return []
+        return {}
     affirming = [str(label) for label in labels if spelling(label) in ("yes", "true", "positive")]
-    return ["--positive", *affirming] if len(affirming) == 1 else []
+    return {"pos_label": affirming[0]} if len(affirming) == 1 else {}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
 
 # chardet is built for prose. On tables of a few labels, the guesses that it got wrong scored about 0.01 or less.
 _LEAST_CONFIDENCE = 0.03
@@ -42,7 +42,10 @@ def _as_utf8(raw: bytes, encoding: str, title: str) -> bytes:
     try:
         return _with_newlines(raw.decode(encoding).removeprefix("\ufeff").encode())
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{title} cannot be read as {encoding}: {error}. Name its encoding with --encoding.") from None
+        raise InputError(
+            f"{title} cannot be read as {encoding}: {error}. Name its encoding with {arg('encoding')}.",
+            argument="encoding",
+        ) from None
 
 
 def _with_newlines(text: bytes) -> bytes:

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import polars as pl
 
-from truescore.data.files import limits
-from truescore.data.files.delimited import delimited_source
-from truescore.data.files.encoding import decode
-from truescore.data.files.json_rows import json_source
-from truescore.data.files.source import ReadOptions, Source
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
+from truescore.files import limits
+from truescore.files.delimited import delimited_source
+from truescore.files.encoding import decode
+from truescore.files.json_rows import json_source
+from truescore.files.source import ReadOptions, Source
 
 _PARQUET, _ARROW, _ARROW_STREAM, _GZIP = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff", b"\x1f\x8b"
 _COLUMNAR = (_PARQUET, _ARROW, _ARROW_STREAM)
@@ -64,7 +64,7 @@ def _open(path: str, options: ReadOptions, title: str) -> Source:
     if raw.startswith(_COLUMNAR):
         return _columnar(raw, raw, title)
     if raw.startswith(_WORKBOOKS):
-        from truescore.data.files.workbook import workbook_source
+        from truescore.files.workbook import workbook_source
 
         return workbook_source(raw, options, title)
     return _text(raw, options, title)
@@ -80,7 +80,7 @@ def _unzipped(raw: bytes, title: str) -> bytes:
 
 def _columnar(content: Path | bytes, start: bytes, title: str) -> Source:
     # Only these formats pay for importing pyarrow.
-    from truescore.data.files.columnar import arrow_source, parquet_source
+    from truescore.files.columnar import arrow_source, parquet_source
 
     if start.startswith(_PARQUET):
         return parquet_source(content, title)
@@ -94,6 +94,6 @@ def _text(raw: bytes, options: ReadOptions, title: str) -> Source:
         return source
     return replace(
         source,
-        notes=[f"Read as {decoded.guess}. If labels look wrong, set --encoding.", *source.notes],
+        notes=[f"Read as {decoded.guess}. If labels look wrong, set {arg('encoding')}.", *source.notes],
         doubtful_encoding=decoded.guess if decoded.is_doubtful else None,
     )

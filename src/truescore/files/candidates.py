@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Rows
-from truescore.data.files.table import gather
 from truescore.errors import InputError, listing, plural
+from truescore.files.table import gather
 
 
 def side_by_side(arguments: dict[str, Any], by_candidate: dict[str, Rows]) -> tuple[dict[str, Any], Rows]:

@@ -10,10 +10,10 @@ import polars as pl
 
 from truescore.data import cells
 from truescore.data.arrays import Rows
-from truescore.data.files.limits import check_column_count, count_line_ends
-from truescore.data.files.quotes import check_swallowed_rows, records, regular_quotes
-from truescore.data.files.source import ReadOptions, Source, blank_rows, find_header
 from truescore.errors import InputError
+from truescore.files.limits import check_column_count, count_line_ends
+from truescore.files.quotes import check_swallowed_rows, records, regular_quotes
+from truescore.files.source import ReadOptions, Source, blank_rows, find_header
 
 _SEPARATORS = ",;\t|"
 # How much of a file's start shows its separator, header and kinds of column.

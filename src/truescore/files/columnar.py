@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from truescore.data import cells
-from truescore.data.files.limits import check_row_count, check_text_size
-from truescore.data.files.source import Source
 from truescore.errors import InputError, quote
+from truescore.files.limits import check_row_count, check_text_size
+from truescore.files.source import Source
 
 _BATCH_ROWS = 1 << 20
 # Text stored as differences from the row before shows its size only once it is read.
@@ -116,7 +116,9 @@ class _Columns:
         if pa.types.is_dictionary(kind):
             return self._plain(array.dictionary, name).gather(pl.Series(array.indices))
         if pa.types.is_interval(kind):
-            raise InputError(f"Column {quote(name)} has the type {kind}, which is not read. Save it as numbers.")
+            raise InputError(
+                f"Column {quote(name)} has the type {kind}, which is not read. Save it as numbers.", column=name
+            )
         if pa.types.is_timestamp(kind):
             array = array.view(pa.timestamp(kind.unit))
         if pa.types.is_decimal(kind):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from truescore.data.files import guess
-from truescore.data.files.table import Table
 from truescore.data.predictions import LONE_MODEL
+from truescore.files import guess
+from truescore.files.table import Table
 
 TRUTH_NAMES = ("y_true", "truth", "actual", "obs", "observed", "true", "target", "label", "y")
 PRED_NAMES: tuple[str, ...] = ("y_pred", "pred", "prediction", "predicted", "y_hat", "yhat")

@@ -10,16 +10,16 @@ import polars as pl
 from truescore.data import cells
 from truescore.data.arrays import Rows
 from truescore.data.dates import parse_times
-from truescore.data.files import spellings, totals
-from truescore.data.files.formats import open_source, reading
-from truescore.data.files.limits import check_cell_count
-from truescore.data.files.source import ReadOptions
-from truescore.data.files.spellings import folded
-from truescore.data.files.writing import FORMULA_START
 from truescore.data.labels import MAX_CLASSES
 from truescore.data.parsing import ColumnFormat, TextColumn, learn_format, text_format
 from truescore.data.slicing import MAX_SLICES, MAX_UNBINNED
-from truescore.errors import InputError, listing, plural, quote, unknown
+from truescore.errors import Input, InputError, arg, listing, no_such, plural, quote
+from truescore.files import spellings, totals
+from truescore.files.formats import open_source, reading
+from truescore.files.limits import check_cell_count
+from truescore.files.source import ReadOptions
+from truescore.files.spellings import folded
+from truescore.files.writing import FORMULA_START
 
 _INDEX_NAMES = ("", "unnamed: 0", "__index_level_0__")
 _DOUBTFUL_LABELS = ["na", "n/a", "nan", "null", "#n/a", "<na>"]
@@ -57,7 +57,7 @@ class Table:
     def find(self, name: str) -> str:
         found = self.get(name)
         if found is None:
-            raise InputError(f"{unknown('column', name, self.names, most=40)}{self.header_doubts()}")
+            raise InputError(f"{no_such('column', name, self.names, most=40)}{self.header_doubts()}")
         return found
 
     def header_doubts(self) -> str:
@@ -71,7 +71,7 @@ class Table:
         if names.str.starts_with('{"').any():
             doubts += " The rows look like JSON. If so, remove the lines above the first object."
         if self._source.doubtful_encoding and not "".join(self.names).isascii():
-            doubts += " If the names look wrong, set --encoding."
+            doubts += f" If the names look wrong, set {arg('encoding')}."
         return doubts
 
     def load(self, columns: Iterable[str], ids: Iterable[str] = ()) -> None:
@@ -160,8 +160,11 @@ class Table:
         if guess and column.dtype == pl.String and (foreign := column.str.contains(r"[^\x00-\x7f]")).any():
             raise InputError(
                 f"The encoding of {self.title} is not evident: as {guess}, column {quote(name)} has "
-                f"{quote(column.filter(foreign)[0])} {self.where(foreign)}. Name it with --encoding, such as cp1252 "
-                "for Western Europe, or save the file as UTF-8."
+                f"{quote(column.filter(foreign)[0])} {self.where(foreign)}. Name it with {arg('encoding')}, such as "
+                "cp1252 for Western Europe, or save the file as UTF-8.",
+                argument="encoding",
+                column=name,
+                row=foreign.arg_true()[0],
             )
         return column
 
@@ -179,7 +182,10 @@ class Table:
             column = self._text(name).numbers(stray_remedy)
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
             raise InputError(
-                f"Column {quote(name)} has an infinite value {self.where(infinite)}. Make it finite, or empty the cell."
+                f"Column {quote(name)} has an infinite value {self.where(infinite)}. "
+                "Make it finite, or empty the cell.",
+                column=name,
+                row=infinite.arg_true()[0],
             )
         return column
 
@@ -188,7 +194,9 @@ class Table:
         column = self.numbers(name)
         if column.dtype.is_numeric() and (negative := column < 0).any():
             raise InputError(
-                f"Column {quote(name)} has a negative value {self.where(negative)}. A weight or count is zero or more."
+                f"Column {quote(name)} has a negative value {self.where(negative)}. A weight or count is zero or more.",
+                column=name,
+                row=negative.arg_true()[0],
             )
         return column
 
@@ -213,7 +221,7 @@ class Table:
             return column
         if words_allowed and self._text(name).stray.any():
             return cells.without_zero_decimals(column)
-        numbers = self.numbers(name, ". If it is a class, pass --task multiclass")
+        numbers = self.numbers(name, f". If it is a class, pass {arg('task')} multiclass")
         if not words_allowed and (numbers != numbers.round()).any():
             has_codes = self.options.exact_labels and cells.share_a_number(column)
             return cells.without_missing_words(column) if has_codes else numbers
@@ -235,9 +243,12 @@ class Table:
             if not self.options.drop_missing:
                 raise InputError(
                     f"Column {quote(name)} has {quote(column.filter(doubtful)[0])} in "
-                    f"{plural(len(column.filter(doubtful)), 'row')}, the first "
-                    f"{self.where(doubtful)}. If it means missing, pass --drop-missing to leave those rows out. "
-                    "If it is a class, pass --keep-na."
+                    f"{plural(len(column.filter(doubtful)), 'row')}, the first {self.where(doubtful)}. If it means "
+                    f"missing, pass {arg('drop_missing')} to leave those rows out. If it is a class, pass "
+                    f"{arg('keep_na')}.",
+                    argument="drop_missing",
+                    column=name,
+                    row=doubtful.arg_true()[0],
                 )
             column = column.set(doubtful.fill_null(False), None)
         return column
@@ -264,7 +275,9 @@ class Table:
         if rounded.any():
             raise InputError(
                 f"Column {quote(ids.name)} has the id {quote(ids.filter(rounded)[0])} {self.where(rounded)}, which was "
-                "saved as a rounded number, so different ids may have become one. Export the ids again as text."
+                "saved as a rounded number, so different ids may have become one. Export the ids again as text.",
+                column=ids.name,
+                row=rounded.arg_true()[0],
             )
 
     def slices(self, name: str) -> pl.Series:
@@ -282,7 +295,7 @@ class Table:
     def times(self, name: str) -> pl.Series:
         if self.raw(name).dtype != pl.String or self.holds_numbers(name):
             return self.numbers(name)
-        return _tidy(pl.Series(name, parse_times(cells.without_missing_words(self.raw(name)), f"Column {quote(name)}")))
+        return _tidy(pl.Series(name, parse_times(cells.without_missing_words(self.raw(name)), Input(column=name))))
 
     def feature(self, name: str, stray_remedy: str = "", as_text: bool = False) -> pl.Series:
         """Numbers, dates or text, whichever the column holds. Missing values stay."""
@@ -308,7 +321,7 @@ class Table:
             self.formats[name] = ColumnFormat("numbers")
         else:
             changed = pl.DataFrame({"given": column, "usual": words}).filter(column.ne_missing(words)).unique()
-            none_share = (column == "None").sum() / len(column)
+            none_share = float((column == "None").sum()) / len(column)
             self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()), none_share=none_share)
         return words
 
@@ -333,7 +346,10 @@ class Table:
             column = lacking[0]
             raise InputError(
                 f"Column {quote(column.name)} has {plural(column.null_count(), 'missing value')}, the first "
-                f"{self.where(column.is_null())}. Fill them in, or pass --drop-missing to leave those rows out."
+                f"{self.where(column.is_null())}. Fill them in, or pass {arg('drop_missing')} to leave those rows out.",
+                argument="drop_missing",
+                column=column.name,
+                row=column.is_null().arg_true()[0],
             )
         if not lacking:
             return None

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from truescore.data.files.table import Table
 from truescore.data.labels import Label, as_class, evident_positive, find_label, ordered, plain
 from truescore.data.scores import rounding_slack
-from truescore.errors import InputError, listing, quote
+from truescore.errors import InputError, arg, listing, quote
+from truescore.files.table import Table
 
 # Some models, such as a calibrated SVM, call a few rows against their own probabilities.
 _ODD_SHARE = 0.05
@@ -76,8 +76,9 @@ def _matrix(table: Table, names: list[str]) -> np.ndarray:
 def no_class_columns(table: Table, prefix: str, classes: list[Label], found: dict[str, str]) -> InputError:
     absent = [f"{prefix}{label}" for label in classes if str(label) not in found.values()]
     return InputError(
-        f"--proba needs a column for each class, and there is no {listing(absent, 5)}. The columns are "
-        f"{listing(table.names, 40)}. For one column of scores, use --score."
+        f"{arg('labels')} needs a column for each class, and there is no {listing(absent, 5)}. The columns are "
+        f"{listing(table.names, 40)}. For one column of scores, use {arg('y_score')}.",
+        argument="labels",
     )
 
 
@@ -90,7 +91,9 @@ def check_one_coding(truth: pl.Series, predicted: pl.Series) -> None:
         raise InputError(
             f"Column {quote(predicted.name)} holds {listing(labels)}, but the truth holds {listing(classes)}, so it "
             "may number the classes by position. Save the predictions with the classes' own labels, or if it does "
-            "hold those, name it with --pred."
+            f"hold those, name it with {arg('y_pred')}.",
+            argument="y_pred",
+            column=predicted.name,
         )
 
 
@@ -123,7 +126,8 @@ def _scores_second_class(scores: pl.Series, called_second: pl.Series) -> bool:
     raise InputError(
         f"It is not evident what {quote(scores.name)} is the probability of: the predicted labels follow from it "
         "neither as the predicted class's nor as the second class's. Give the positive class's probability another "
-        "name and pass it as --score, or score the labels alone with --pred."
+        f"name and pass it as {arg('y_score')}, or score the labels alone with {arg('y_pred')}.",
+        argument="y_score",
     )
 
 

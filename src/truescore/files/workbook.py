@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import fastexcel
 
-from truescore.data.files.limits import PIECE_BYTES, check_text_size
-from truescore.data.files.source import ReadOptions, Source, blank_rows, find_header, frame_source
 from truescore.data.labels import spelling
-from truescore.errors import InputError, listing, quote, unknown
+from truescore.errors import InputError, arg, listing, quote, unknown
+from truescore.files.limits import PIECE_BYTES, check_text_size
+from truescore.files.source import ReadOptions, Source, blank_rows, find_header, frame_source
 
 # A sheet may span this many cells, at 32 bytes each, or more if one in `_MOST_SPARSE` is filled.
 MAX_SPARSE_CELLS = 10_000_000
@@ -54,7 +54,9 @@ def _table(book: fastexcel.ExcelReader, options: ReadOptions, title: str) -> Sou
     if not fitting:
         raise InputError(f"{title} has no rows. Check the sheet.")
     if len(fitting) > 1:
-        raise InputError(f"{title} has tables on the sheets {listing(fitting)}. Choose one with --sheet.")
+        raise InputError(
+            f"{title} has tables on the sheets {listing(fitting)}. Choose one with {arg('sheet')}.", argument="sheet"
+        )
     at, header = tables[fitting[0]]
     body = book.load_sheet(fitting[0], header_row=None, skip_rows=at + 1, schema_sample_rows=None).to_polars()
     filled = (~blank_rows(body.lazy())).arg_true()
@@ -124,8 +126,9 @@ def _check_sheet(pieces: Iterator[bytes], text_sizes: list[int], title: str) -> 
     last_column = max(columns, key=_column_number, default=b"A")
     if last_row * _column_number(last_column) > max(MAX_SPARSE_CELLS, _MOST_SPARSE * filled):
         raise InputError(
-            f"{title} reaches to column {last_column.decode()} and row {last_row:,}, but is nearly empty. "
-            "Delete the stray cells far from the table, or choose another sheet with --sheet."
+            f"{title} reaches to column {last_column.decode()} and row {last_row:,}, but is nearly empty. Delete the "
+            f"stray cells far from the table, or choose another sheet with {arg('sheet')}.",
+            argument="sheet",
         )
 
 

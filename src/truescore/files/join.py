@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from truescore.data.files.table import Table
 from truescore.errors import InputError, listing, plural, quote
+from truescore.files.table import Table
 
 
 def align(submission: Table, solution: Table, on: str) -> None:
@@ -18,7 +18,8 @@ def align(submission: Table, solution: Table, on: str) -> None:
             raise InputError(
                 f"{plural(len(absent), 'id')} of {table.title} {'is' if len(absent) == 1 else 'are'} missing from "
                 f"{other.title}, such as {listing(absent.head(5))}. "
-                f"Both files must hold the same ids in column {quote(on)}."
+                f"Both files must hold the same ids in column {quote(on)}.",
+                column=on,
             )
     rows = np.empty(len(ours), np.int64)
     rows[theirs.arg_sort().to_numpy()] = ours.arg_sort().to_numpy()
@@ -28,14 +29,19 @@ def align(submission: Table, solution: Table, on: str) -> None:
 def _ids(table: Table, on: str) -> pl.Series:
     if table.get(on) is None:
         raise InputError(
-            f"{table.title} has no column {quote(on)} to join on. Its columns are {listing(table.names, 40)}."
+            f"{table.title} has no column {quote(on)} to join on. Its columns are {listing(table.names, 40)}.",
+            column=on,
         )
     ids = table.ids(table.find(on))
     if ids.has_nulls():
-        raise InputError(f"{table.title} has a missing id {table.where(ids.is_null())}. Give every row one.")
+        raise InputError(
+            f"{table.title} has a missing id {table.where(ids.is_null())}. Give every row one.",
+            row=ids.is_null().arg_true()[0],
+        )
     if len(twice := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
         raise InputError(
             f"{table.title} has {plural(len(twice), 'duplicate id')} in column {quote(on)}, such as "
-            f"{listing(twice.head(5))}. Keep one row for each."
+            f"{listing(twice.head(5))}. Keep one row for each.",
+            column=on,
         )
     return ids

@@ -1,6 +1,5 @@
 """From a file of predictions and the user's column flags to the arguments of `evaluate`."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,17 +8,18 @@ import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Rows, vector
-from truescore.data.files import guess, outputs
-from truescore.data.files.candidates import rows_by_candidate, side_by_side
-from truescore.data.files.join import align
-from truescore.data.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
-from truescore.data.files.source import ReadOptions
-from truescore.data.files.table import Table, gather
 from truescore.data.labels import MAX_CLASSES, evident_positive, find_label
 from truescore.data.predictions import LONE_MODEL
 from truescore.data.task import MAX_EVIDENT_CLASSES, is_fractional
-from truescore.errors import InputError, listing, quote
+from truescore.errors import Input, InputError, arg, listing, quote
+from truescore.files import guess, outputs
+from truescore.files.candidates import rows_by_candidate, side_by_side
+from truescore.files.join import align
+from truescore.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
+from truescore.files.source import ReadOptions
+from truescore.files.table import Table, gather
 
+_ARGUMENTS = {"pred": "y_pred", "score": "y_score", "proba": "labels"}
 _ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
 
 
@@ -36,6 +36,8 @@ class Request:
     on: str | None = None
     pos_label: str | None = None
     task: str | None = None
+    # How the user would write a call with these arguments.
+    example: Callable[[Mapping[str, str]], str] = str
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,22 @@ class Loaded:
 
 def read_predictions(path: str, request: Request, options: ReadOptions) -> Loaded:
     if (request.truth_file is None) != (request.on is None):
-        raise InputError("--truth-file and --on go together: the file with the truth, and the id column in both.")
+        raise InputError(
+            f"{arg('truth_file')} and {arg('on')} go together: the file with the truth, and the id column in both.",
+            argument="truth_file",
+        )
     named = [request.truth, request.on, *(spec.rpartition("=")[2] for _, spec in request.models)]
     options = replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
     table = solution = Table(path, options)
     if request.truth_file and request.on:
         solution = Table(request.truth_file, replace(options, sheet=None))
         align(table, solution, request.on)
-    return _Reader(path, table, solution, request).read()
+    return _Reader(table, solution, request).read()
 
 
 @dataclass(frozen=True)
 class _Spec:
-    """One --pred, --score or --proba."""
+    """One model's labels, scores or class columns."""
 
     kind: str
     name: str
@@ -78,11 +83,11 @@ class _Spec:
 
 
 class _Reader:
-    def __init__(self, path: str, table: Table, solution: Table, request: Request) -> None:
-        self.path, self.table, self.solution, self.request = path, table, solution, request
+    def __init__(self, table: Table, solution: Table, request: Request) -> None:
+        self.table, self.solution, self.request = table, solution, request
         self.layout: Layout = recognise(table, request.truth and solution.get(request.truth))
         self.truth = self._truth_column()
-        # One unnamed --pred and one unnamed --score or --proba are taken as one model.
+        # Unnamed labels and unnamed scores, one of each, are taken as one model.
         self.lone_pair = False
         self.models = self._flagged_models() or self.layout.models
         self.roles = {role: name for role, name in request.roles.items() if name}
@@ -95,14 +100,17 @@ class _Reader:
             f"It is not evident which column holds the {what}. The columns are {listing(self.table.names, 40)}."
             f"{self.table.header_doubts()}"
         )
-        flags = None
+        evident = None
         if self.solution is self.table and not request.models and not self.layout.tool:
-            flags = guess.evident_flags(self.table, truth)
-        if flags is None:
-            remedy = "--truth" if what == "truth" else "--pred, --score or --proba"
-            return InputError(f"{message} Name it with {remedy}.")
-        command = shlex.join(["truescore", "evaluate", self.path, *flags])
-        return InputError(f"{message} Name them beside your other options, for example: {command}")
+            evident = guess.evident_arguments(self.table, truth)
+        if evident is not None:
+            example = request.example(evident)
+            return InputError(f"{message} Name them beside your other options, for example: {example}")
+        if what == "truth":
+            return InputError(f"{message} Name it with {arg('y_true')}.", argument="y_true")
+        return InputError(
+            f"{message} Name it with {arg('y_pred')}, {arg('y_score')} or {arg('labels')}.", argument="y_pred"
+        )
 
     def _beside_the_id(self, table: Table) -> list[str]:
         return [name for name in table.names if name not in (table.get(self.request.on or ""), table.get("Usage"))]
@@ -142,7 +150,7 @@ class _Reader:
             if model.pred if spec.kind == "pred" else model.score or model.prefixes:
                 raise InputError(
                     f"Model {quote(name)} is given twice. Give each its own name, "
-                    f"as in --{spec.kind} NAME={spec.column}."
+                    f"as in {arg(_ARGUMENTS[spec.kind])} NAME={spec.column}."
                 )
             if spec.kind == "proba":
                 model.prefixes = (spec.column,)
@@ -185,7 +193,9 @@ class _Reader:
         named = [name for model in self.models.values() for name in (model.pred, model.score, model.confidence) if name]
         if self.solution is self.table:
             if self.truth in named:
-                raise InputError(f"Column {quote(self.truth)} is both the truth and a prediction. Name another.")
+                raise InputError(
+                    f"Column {quote(self.truth)} is both the truth and a prediction. Name another.", column=self.truth
+                )
             named.append(self.truth)
         described = filter(None, map(self.table.get, [*self.roles.values(), *self.request.by]))
         ids = (self.table.get(name) for role, name in self.roles.items() if role in _ID_ROLES)
@@ -213,7 +223,8 @@ class _Reader:
         if is_training.all():
             raise InputError(
                 f"Every row has {quote(value)} in column {quote(name)}, so the model was fitted on them. "
-                "Give held-out predictions, or remove that column to score these."
+                "Give held-out predictions, or remove that column to score these.",
+                column=name,
             )
         if is_training.any():
             self.table.keep(np.flatnonzero(~is_training.to_numpy()))
@@ -235,12 +246,14 @@ class _Reader:
         if by_plain_names:
             raise InputError(
                 f"{cause} in {quote(scores.name)}, which may be a feature or the confidence in the predicted label. "
-                "Name the columns to score with --pred or --score."
+                f"Name the columns to score with {arg('y_pred')} or {arg('y_score')}.",
+                argument="y_pred",
             )
         kind, spec = next(given for given in self.request.models if given[0] != "pred")
         raise InputError(
-            f"{cause}, so these look like two models. Name them: --pred a={labels.name} --{kind} b={spec}. "
-            "If they are one model, give both the same name."
+            f"{cause}, so these look like two models. Name them: {arg('y_pred')} a={labels.name} "
+            f"{arg(_ARGUMENTS[kind])} b={spec}. If they are one model, give both the same name.",
+            argument="y_pred",
         )
 
     def _described_rows(self, by_layout: bool) -> dict[str, Any]:
@@ -312,11 +325,14 @@ class _Reader:
     ) -> Any:
         labelled = [truth] if predicted is None else [truth, predicted]
         if any(
-            is_fractional(vector(column.drop_nulls(), "")) or column.n_unique() > MAX_CLASSES for column in labelled
+            is_fractional(vector(column.drop_nulls(), Input())) or column.n_unique() > MAX_CLASSES
+            for column in labelled
         ):
             if self.request.models:
                 raise InputError(
-                    "--proba is for classes, but the truth or predictions are quantities. Use --pred alone."
+                    f"{arg('labels')} is for classes, but the truth or predictions are quantities. Use "
+                    f"{arg('y_pred')} alone.",
+                    argument="labels",
                 )
             return None
         classes, taken = outputs.classes_in(labelled), {*self.used, *self.roles.values()}

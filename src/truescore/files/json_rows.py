@@ -12,9 +12,9 @@ from typing import Any
 import polars as pl
 
 from truescore.data import cells
-from truescore.data.files import limits
-from truescore.data.files.source import Source, frame_source
 from truescore.errors import InputError
+from truescore.files import limits
+from truescore.files.source import Source, frame_source
 
 _START = re.compile(rb'(?P<comments>(?:[ \t\r]*+(?:(?:#|//).*+)?\n)*+)\s*+(?P<list>\[\s*+)?\{\s*+"')
 # Numbers stay as they are written, and are then read like those of a CSV file.
