@@ -1,6 +1,10 @@
 """Prints docs/metrics.md from the registry: make docs"""
 
+from inspect import getdoc
+
 import truescore as ts
+from truescore.formulas.metric import UNDEFINED
+from truescore.formulas.registry import METRICS
 
 INTRODUCTION = """# Metrics
 
@@ -16,14 +20,15 @@ all classes first. In the first two, a class that is never predicted counts as t
 
 
 def text() -> str:
-    parts, metrics = [INTRODUCTION], ts.metrics.METRICS
+    parts, metrics = [INTRODUCTION], METRICS
     for name, metric in metrics.items():
-        explanation, *paragraphs = (" ".join(part.split()) for part in metric.doc.split("\n\n"))
+        prose = getdoc(getattr(ts.metrics, name)).partition("\n\nArgs:")[0]
+        explanation, *paragraphs = (" ".join(part.split()) for part in prose.split("\n\n"))
         if not paragraphs or name == "f2":
             continue
         low, high = (f"{bound:g}".replace("inf", "∞").replace("-", "−") for bound in metric.bounds)
-        facts = [f"Range: {low} to {high}; {'higher' if metric.best > 0 else 'lower'} is better.", *paragraphs]
-        facts += [f"Undefined: where {metric.undefined}."] * (metric.undefined != type(metric).undefined)
+        facts = [f"Range: {low} to {high}; {'higher' if metric.direction > 0 else 'lower'} is better.", *paragraphs]
+        facts += [f"Undefined: where {metric.undefined}."] * (metric.undefined != UNDEFINED)
         variants = [other for other in metrics.values() if other.name.startswith(f"{name}_")]
         if name.startswith(("roc_auc", "average")):
             facts += [f"`{other.name}`: {other.explanation}" for other in variants]

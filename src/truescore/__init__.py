@@ -1,7 +1,7 @@
 """How good is my model, really?"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from truescore.data import forks as _forks  # noqa: F401  (it must see every fork from now on)
 from truescore.errors import InputError
@@ -9,32 +9,40 @@ from truescore.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from truescore import metrics
-    from truescore.api.cross_validation import Study, cross_validate
+    from truescore.analysis.findings import Finding
+    from truescore.api.cross_validation import cross_validate
     from truescore.api.drop_in import GridSearchCV, RandomizedSearchCV
-    from truescore.api.evaluation import Evaluation, evaluate
-    from truescore.api.result import load
-    from truescore.api.search import Search, search
-    from truescore.api.threshold import Threshold, choose_threshold
-    from truescore.data.scores import softmax
+    from truescore.api.evaluate import choose_threshold, evaluate
+    from truescore.api.evaluation import Comparison, Evaluation, Threshold
+    from truescore.api.loading import load
+    from truescore.api.search import search
+    from truescore.api.search_result import Search
+    from truescore.api.softmax import softmax
+    from truescore.api.study import Study
     from truescore.fitting.schemes import Scheme
     from truescore.inference.estimate import Difference, Estimate
 
 # Loaded on first use: scikit-learn alone takes a second to import, and evaluating predictions does not need it.
 _HOMES = {
-    "api.cross_validation": ("Study", "cross_validate"),
+    "analysis.findings": ("Finding",),
+    "api.cross_validation": ("cross_validate",),
     "api.drop_in": ("GridSearchCV", "RandomizedSearchCV"),
-    "api.evaluation": ("Evaluation", "evaluate"),
-    "api.result": ("load",),
-    "api.search": ("Search", "search"),
-    "api.threshold": ("Threshold", "choose_threshold"),
-    "data.scores": ("softmax",),
+    "api.evaluate": ("choose_threshold", "evaluate"),
+    "api.evaluation": ("Comparison", "Evaluation", "Threshold"),
+    "api.loading": ("load",),
+    "api.search": ("search",),
+    "api.search_result": ("Search",),
+    "api.softmax": ("softmax",),
+    "api.study": ("Study",),
     "fitting.schemes": ("Scheme",),
     "inference.estimate": ("Difference", "Estimate"),
 }
 __all__ = [
+    "Comparison",
     "Difference",
     "Estimate",
     "Evaluation",
+    "Finding",
     "GridSearchCV",
     "InputError",
     "RandomizedSearchCV",
@@ -53,7 +61,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "metrics":
         return import_module("truescore.metrics")
     for module, names in _HOMES.items():

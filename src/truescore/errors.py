@@ -9,9 +9,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-# What follows this in a message is a model's own error, which may quote feature values.
-FIRST_ERROR = "The first error was"
-
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and the remedy.

@@ -1,8 +1,10 @@
+import json
 import pickle
 
 import numpy as np
 import pytest
 from samples import binary
+from sklearn.svm import SVC
 
 import truescore as ts
 
@@ -35,3 +37,56 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(ts.InputError, match="No space left"):
         found.save_model(tmp_path / "model.pkl")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def reloaded(result):
+    result.save_json("result.json")
+    return ts.load("result.json")
+
+
+def test_a_loaded_threshold_study_and_search_have_their_own_attributes():
+    cut = ts.choose_threshold(Y, P, maximize="f1")
+    assert (reloaded(cut).value, reloaded(cut).expected) == (cut.value, cut.expected)
+    study = ts.cross_validate("linear", P[:, None], Y, learning_curve=True)
+    assert reloaded(study).learning_curve.equals(study.learning_curve)
+    found = ts.search("linear", {"C": [0.01, 1]}, P[:, None], Y)
+    loaded = reloaded(found)
+    assert (loaded.best_params, loaded.expected, loaded["f1"]) == (found.best_params, found.expected, found["f1"])
+    assert loaded.candidates.equals(found.candidates)
+    assert loaded.importances.equals(found.importances)
+    assert loaded.check("roc_auc>0.6") == found.check("roc_auc>0.6")
+
+
+def test_a_loaded_result_refuses_what_it_does_not_hold():
+    loaded = reloaded(ts.evaluate(Y, y_score={"a": P, "b": P**2, "c": P**3}, metrics="accuracy"))
+    with pytest.raises(ts.InputError, match="only accuracy"):
+        loaded["a", "f1"]
+    with pytest.raises(ts.InputError, match="only with the first"):
+        loaded.compare("b", "c")["accuracy"]
+    unnested = reloaded(ts.search("linear", {"C": [1]}, P[:, None], Y, nested=False))
+    with pytest.raises(ts.InputError, match="nested=False"):
+        unnested.require("roc_auc>0.5")
+
+
+def test_a_loaded_results_gate_stays_closed():
+    leaky = reloaded(ts.cross_validate("linear", np.column_stack([Y, P]), Y))
+    assert [leaky.check("roc_auc>0.9", accept=accept)[0].result for accept in (None, "leaky-column")] == [
+        "not shown",
+        "holds",
+    ]
+    failed = reloaded(ts.cross_validate({"good": SVC(), "bad": SVC(C=-1)}, P[:, None], Y))
+    assert failed.check("accuracy>0.5")[0].result == "not shown"
+
+
+def test_an_infinite_bound_is_loaded_as_infinite():
+    weights = [1] * 11 + [9]
+    ev = ts.evaluate(np.arange(12.5, 24), np.zeros(12), sample_weight=weights, metrics="median_absolute_error")
+    assert reloaded(ev)["median_absolute_error"].high == ev["median_absolute_error"].high == np.inf
+
+
+def test_a_models_error_in_a_released_document_stays_off_the_page(tmp_path):
+    document = ts.cross_validate({"good": SVC(), "bad": SVC(C=-1)}, P[:, None], Y).to_dict()
+    del document["findings"][0]["private"]
+    (tmp_path / "old.json").write_text(json.dumps(document))
+    assert "InvalidParameterError" in repr(ts.load("old.json"))
+    assert "InvalidParameterError" not in ts.load("old.json").to_html()

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from truescore.checks.table import screen
+from truescore.api.preparation import FitArguments, prepare
+from truescore.data.rows import RowInputs
 from truescore.fitting.splits import Split
-from truescore.selection.dataset import make_dataset
+from truescore.kinds.inputs import Stated
 
 
 def screening(table, groups=None, time=None):
     """Of a pandas table whose target is `y`."""
-    X = table.drop(columns=[name for name in ("y", groups, time) if name])
-    described = [table[name] if name else None for name in (groups, time)]
-    return screen(make_dataset([], X, table["y"], None, None, None, None, *described), None, [], 0)
+    rows = RowInputs(groups=groups, time=time)
+    return prepare("linear", FitArguments(table, "y", rows, Stated())).screening
 
 
 def flagged(table, code, **described):

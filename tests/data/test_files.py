@@ -18,9 +18,9 @@ from pytest import approx
 from samples import binary
 
 from truescore.files import limits
-from truescore.files.prediction_file import Request, read_predictions
+from truescore.files.prediction_file import Request, read_prediction_file
 from truescore.files.source import ReadOptions
-from truescore.files.table import Table
+from truescore.files.table import FileTable
 
 Y, P = binary(120)
 TABLE = pl.DataFrame({"y": np.array(["no", "yes"])[Y], "score": P.round(6), "site": np.arange(120) // 4})
@@ -247,7 +247,7 @@ def test_codes_keep_their_spelling(cli, truth, predicted, flags, classes, accura
 
 def test_a_code_far_down_keeps_its_spelling():
     Path("p.csv").write_text("y_true,y_pred,v\n" + "7,7,1.5\n1,1,1.25\n" * 150 + "007,7,1.50\n")
-    read = read_predictions("p.csv", Request(by=["v"]), ReadOptions()).arguments
+    read = read_prediction_file("p.csv", Request(by=["v"]), ReadOptions()).arguments
     assert (read["y_true"][-1], read["by"]["v"][-1]) == ("007", "1.50")
 
 
@@ -261,7 +261,7 @@ def test_a_word_alone_does_not_make_a_row_a_total(cli, last, rows):
 
 def test_a_wide_tables_last_row_is_no_average_by_chance(rng):
     pl.DataFrame(rng.normal(size=(20, 2000)).round(2)).write_csv("p.csv")
-    table = Table("p.csv", ReadOptions())
+    table = FileTable("p.csv", ReadOptions())
     table.load(table.names)
     assert len(table.raw("column_0")) == 20
 

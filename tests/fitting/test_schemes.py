@@ -5,6 +5,7 @@ from sklearn import model_selection as ms
 import truescore as ts
 from truescore.fitting.schemes import KINDS
 from truescore.fitting.splits import Basis, is_partition
+from truescore.fitting.strata import ByClass, ByQuantile
 
 RNG = np.random.default_rng(0)
 Y, GROUPS = (RNG.random(240) < 0.25).astype(np.int32), RNG.permutation(240).astype(np.int32) // 6
@@ -29,16 +30,18 @@ def pairs(scheme, basis):
     ],
 )
 def test_named_schemes_are_scikit_learns(scheme, splitter):
-    assert pairs(scheme, Basis(Y, True)) == [(train.tolist(), test.tolist()) for train, test in splitter.split(Y, Y)]
+    assert pairs(scheme, Basis(Y, ByClass())) == [
+        (train.tolist(), test.tolist()) for train, test in splitter.split(Y, Y)
+    ]
 
 
 @pytest.mark.parametrize("kind", [None, *KINDS])
 def test_no_scheme_divides_a_group(kind):
     if kind in ("kfold", "shuffled", "stratified", "leave-one-out"):
         with pytest.raises(ts.InputError, match="one group in both"):
-            pairs(ts.Scheme(kind), Basis(Y, True, GROUPS))
+            pairs(ts.Scheme(kind), Basis(Y, ByClass(), GROUPS))
         return
-    made = ts.Scheme(kind).make(Basis(Y, True, GROUPS), 0)
+    made = ts.Scheme(kind).make(Basis(Y, ByClass(), GROUPS), 0)
     for split in made.splits:
         parts = [set(GROUPS[rows]) for rows in (split.train, split.test, made.validation) if rows is not None]
         assert all(parts)
@@ -49,7 +52,7 @@ def test_no_scheme_divides_a_group(kind):
 def test_repeated_stratified_groups(groups):
     group = np.arange(groups, dtype=np.int32).repeat(3)
     y = (group % 10 == 0).astype(np.int32)
-    splits = ts.Scheme(repeats=2).make(Basis(y, True, group), 0).splits
+    splits = ts.Scheme(repeats=2).make(Basis(y, ByClass(), group), 0).splits
     assert is_partition(splits[:5]) and is_partition(splits[5:])
     assert {y[split.test].sum() for split in splits} == {y.sum() // 5}
     assert splits[0].test.tolist() != splits[5].test.tolist()
@@ -57,14 +60,14 @@ def test_repeated_stratified_groups(groups):
 
 def test_stratified_regression():
     y = RNG.permutation(200).astype(float)
-    for _, test in pairs(ts.Scheme("stratified"), Basis(y, False)):
+    for _, test in pairs(ts.Scheme("stratified"), Basis(y, ByQuantile())):
         assert np.bincount(y[test].astype(int) // 20).tolist() == [4] * 10
 
 
 @pytest.mark.parametrize("kind", [None, "holdout", "train-validation-test"])
 def test_time_keeps_equal_timestamps_together_and_leaves_the_gap(kind):
     time = RNG.integers(0, 30, 240).astype(np.int32)
-    for train, test in pairs(ts.Scheme(kind, gap=2), Basis(Y, True, None, time)):
+    for train, test in pairs(ts.Scheme(kind, gap=2), Basis(Y, ByClass(), None, time)):
         assert time[train].max() + 2 < time[test].min()
         assert np.isin(time, time[test]).sum() == len(test)
 

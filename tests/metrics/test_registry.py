@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from inspect import signature
 
 import numpy as np
 import pytest
@@ -10,8 +11,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 import truescore as ts
-from truescore.engine.losses import RowFunction
-from truescore.metrics.registry import METRICS, find_metric
+from truescore.formulas.registry import METRICS, find_metric
 
 
 def from_matrix(formula, average):
@@ -79,12 +79,12 @@ for how in ("binary", "macro", "micro", "weighted"):
 def make(name, seed, rows):
     metric, rng = METRICS[name], np.random.default_rng(seed)
     weights = rng.integers(1, 5, rows).astype(float)
-    if metric.needs.reads == "values":
+    if metric.reads == "values":
         return rng.uniform(0.5, 9, rows).round(1), rng.uniform(0.5, 9, rows).round(1), weights
     several = name.startswith(("roc_auc_", "average_precision_", "top_"))
     classes = 2 if metric.without_positive else int(rng.choice([3, 4, 14] if several else [2, 3, 14]))
     y = np.concatenate([np.arange(classes), rng.integers(0, classes, rows - classes)])
-    if metric.needs.reads == "labels":
+    if metric.reads == "labels":
         return y, np.where(rng.random(rows) < 0.5, y, rng.permutation(y)), weights
     # Few distinct values, so that ties abound.
     raw = rng.integers(1, 5, (rows, classes)) + 2.0 * (y[:, None] == np.arange(classes))
@@ -98,9 +98,7 @@ samples = given(seed=st.integers(0, 10**6), rows=st.integers(16, 60))
 
 def test_every_metric_has_a_reference():
     on_demand = ("f0", "f3", "top_1", "top_3", "top_5")
-    assert {
-        n for n, m in METRICS.items() if not n.startswith(on_demand) and not isinstance(m.needs, RowFunction)
-    } == set(REFERENCES)
+    assert {n for n, m in METRICS.items() if not n.startswith(on_demand) and m.is_built_in} == set(REFERENCES)
 
 
 # Older versions have no multiclass Brier score, and another weighted median.
@@ -128,9 +126,9 @@ def test_ignores_row_order_label_type_and_weight_scale(name, seed, rows):
     function, order = getattr(ts.metrics, name), np.random.default_rng(seed).permutation(rows)
     expected = pytest.approx(function(y, p, sample_weight=weights), abs=1e-10)
     assert function(y[order], p[order], sample_weight=weights[order] * 1e-7) == expected
-    if METRICS[name].needs.reads != "values":
+    if METRICS[name].reads != "values":
         words = np.array([f"class {at:02}" for at in range(14)])
-        positive = {"pos_label": words[1]} if y.max() == 1 else {}
+        positive = {"pos_label": words[1]} if y.max() == 1 and "pos_label" in signature(function).parameters else {}
         assert (
             function(words[y].tolist(), words[p] if p.dtype.kind == "i" else p, sample_weight=weights, **positive)
             == expected
@@ -140,7 +138,7 @@ def test_ignores_row_order_label_type_and_weight_scale(name, seed, rows):
 @every_metric
 def test_counts_equal_repeated_rows(name):
     y, p, counts = make(name, 1, 300)
-    argument, repeats = "y_pred" if METRICS[name].needs.reads in ("labels", "values") else "y_score", counts.astype(int)
+    argument, repeats = "y_pred" if METRICS[name].reads in ("labels", "values") else "y_score", counts.astype(int)
     counted = ts.evaluate(y, **{argument: p}, counts=counts, metrics=name)[name]
     repeated = ts.evaluate(y.repeat(repeats), **{argument: p.repeat(repeats, axis=0)}, metrics=name)[name]
     assert counted.value == pytest.approx(repeated.value, abs=1e-12)

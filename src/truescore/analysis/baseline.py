@@ -1,21 +1,21 @@
 """The baseline: the best constant prediction for each metric."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from truescore.analysis.constants import constant_of, output_saying, searched_constant
 from truescore.analysis.training import Training
-from truescore.data.predictions import Predictions, Reads
-from truescore.engine.losses import RowFunction
-from truescore.engine.scored import Memo, Scored
+from truescore.data.kind import Constant
+from truescore.data.output import repeated
+from truescore.data.predictions import Predictions
+from truescore.engine.memo import Memo
+from truescore.engine.scored import Scored
+from truescore.formulas.metric import Metric
 from truescore.inference.folds import reported_value
-from truescore.metrics.registry import Constant, Metric
 
-# Besides the rarest. Under folds any class can come out best, but only a common one is likely to.
-_COMMONEST_CLASSES_TRIED = 5
 # Under random folds, fitting the constant costs 2 to 3 / rows of its loss. This much is no longer chance.
 _COST_OF_BIASED_FOLDS = 20
 # The merit of a constant that has no score. It is finite, so that a search can step away from it.
@@ -37,53 +37,52 @@ class Baselines(Memo):
         return self.once(metric, lambda: self._choose(metric))
 
     def _choose(self, metric: Metric) -> Scored:
-        reads = metric.needs.reads
-        if isinstance(metric.needs, RowFunction):
-            return self._fixed(searched_constant(lambda said: self._trial(metric, said), self.data, reads), reads)
-        fitted = self._fitted(metric.constant, reads)
+        data, reads = self.data, metric.reads
+        if metric.baseline is None:
+            return self._fixed(data.task.best_constant(data, reads, partial(self._trial, metric)), reads)
+        fitted = self._fitted(metric.baseline, reads)
         if metric.gameable:
             return fitted
-        if reads == "labels":
-            commonest = np.argsort(-self.data.class_totals, kind="stable").astype(np.int32)
-            tried = [*commonest[:_COMMONEST_CLASSES_TRIED], commonest[np.count_nonzero(self.data.class_totals) - 1]]
-            rivals = [self._fixed(label, reads) for label in tried]
+        if rivals := [self._fixed(rival, reads) for rival in data.task.rival_constants(data, reads)]:
+            # Rounded, so that the metric's own constant keeps a tie.
             return max([fitted, *rivals], key=lambda scored: round(_merit(metric, scored), 12))
         if self.training is None or not self.training.is_mutual:
             return fitted
-        overall = self._fixed(constant_of(metric.constant, self.data), reads)
+        overall = self._fixed(metric.baseline.of(data), reads)
         return overall if self._is_tilted(metric, fitted, overall) else fitted
 
     def _is_tilted(self, metric: Metric, fitted: Scored, overall: Scored) -> bool:
         cost = _merit(metric, overall) - _merit(metric, fitted)
         if len(self.data.fold_parts) >= self.data.units.size:
             return cost > 0
-        perfect = metric.bounds[metric.best > 0] * metric.best
-        return cost > (perfect - _merit(metric, overall)) * _COST_OF_BIASED_FOLDS / self.data.rows
+        loss = metric.merit(metric.perfect) - _merit(metric, overall)
+        return cost > loss * _COST_OF_BIASED_FOLDS / self.data.rows
 
-    def _fitted(self, kind: Constant, reads: Reads) -> Scored:
+    def _fitted(self, constant: Constant, reads: str) -> Scored:
         def make() -> Scored:
-            by_row = self.training and self.training.predictions(kind, self.data)
-            if by_row is None:
-                return self._fixed(constant_of(kind, self.data), reads)
-            return Scored(self.data, output_saying(by_row, reads))
+            if self.training is None or not constant.is_fitted:
+                return self._fixed(constant.of(self.data), reads)
+            by_row = self.training.predictions(constant, self.data)
+            return Scored(self.data, self.data.task.output_saying(by_row, reads))
 
-        return self.once(kind, make)
+        return self.once(constant, make)
 
-    def _fixed(self, said: Any, reads: Reads) -> Scored:
+    def _fixed(self, value: ArrayLike, reads: str) -> Scored:
         """Metrics with the same constant share its summaries."""
-        return self.once((reads == "labels", np.asarray(said).tobytes()), lambda: self._saying(said, reads))
+        array = np.asarray(value)
+        return self.once((array.dtype, array.tobytes()), lambda: self._saying(value, reads))
 
-    def _saying(self, said: Any, reads: Reads) -> Scored:
-        return Scored(self.data, output_saying(np.broadcast_to(said, (len(self.data), *np.shape(said))), reads))
+    def _saying(self, value: ArrayLike, reads: str) -> Scored:
+        output = self.data.task.output_saying(repeated(value, len(self.data)), reads)
+        return Scored(self.data, replace(output, is_constant=True))
 
-    def _trial(self, metric: Metric, said: Any) -> float:
+    def _trial(self, metric: Metric, value: ArrayLike) -> float:
         # A function of the user's may refuse a constant, such as a negative one for a deviance.
         with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
-            return _merit(metric, self._saying(said, metric.needs.reads))
+            return _merit(metric, self._saying(value, metric.reads))
         return _UNDEFINED
 
 
 def _merit(metric: Metric, scored: Scored) -> float:
-    """Higher is better."""
     value = reported_value(metric, scored)[0]
-    return _UNDEFINED if np.isnan(value) else value * metric.best
+    return _UNDEFINED if np.isnan(value) else metric.merit(value)

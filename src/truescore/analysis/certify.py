@@ -9,19 +9,25 @@ from math import ceil, log
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from truescore.analysis.assessment import roughly
+from truescore.analysis.assessment import POWER, roughly
 from truescore.analysis.requirements import Rule
 from truescore.data.arrays import Floats, Mask
-from truescore.engine.confusion import Counts
-from truescore.engine.ranks import Contest, spread_ranks
+from truescore.engine.draws import make_draws
 from truescore.engine.scored import Scored
+from truescore.engine.settings import Settings
+from truescore.engine.sorting import Counts, spread_ranks
+from truescore.engine.table import Cells
 from truescore.errors import InputError, arg, plural, quote
-from truescore.inference.classic import has_plain_rows
-from truescore.inference.draws import make_draws
-from truescore.inference.estimate import Settings
+from truescore.summaries.ranks import sorted_by_positive
+from truescore.summaries.summary import PESSIMISTIC
 
 _MIRRORS = {"fnr": "recall", "fpr": "specificity"}
-_FIRST_START = 50
+# Precision is first tested where this many rows are called positive, and again at each multiple of that by the step.
+_FIRST_START, _START_STEP = 50, 4
+# A few dozen groups would reach that count only at the very bottom, so with groups it is at most this share of them.
+_FIRST_SHARE_OF_GROUPS = 0.2
+# A threshold that only just fails still takes a good many more rows.
+_LEAST_GROWTH = 1.25
 _MOST_DRAWN_THRESHOLDS = 1000
 
 
@@ -49,7 +55,7 @@ def goal_of(rule: Rule) -> tuple[str, float]:
 
 def all_thresholds(scored: Scored) -> Floats:
     """Each distinct score upward, and one above them all."""
-    distinct = Contest(scored.data.positive or 0).sorted(scored).distinct()
+    distinct = sorted_by_positive(scored).distinct()
     return np.append(distinct, np.nextafter(distinct[-1], np.inf))
 
 
@@ -67,26 +73,38 @@ class _Walk:
 
     def __init__(self, scored: Scored, goal: str, target: float, settings: Settings) -> None:
         self.scored, self.data, self.goal, self.target, self.settings = scored, scored.data, goal, target, settings
-        self.label = int((self.data.positive == 1) == (goal != "specificity"))
-        cuts = all_thresholds(scored)[: None if goal == "specificity" else -1]
-        if not has_plain_rows(self.data) and len(cuts) > _MOST_DRAWN_THRESHOLDS:
-            own = np.sort(scored.read("scores")[self.data.truth == self.label])
-            near = np.searchsorted(cuts, own[spread_ranks(len(own), _MOST_DRAWN_THRESHOLDS)]) + (goal == "specificity")
-            cuts = cuts[np.union1d(near, spread_ranks(len(cuts), _MOST_DRAWN_THRESHOLDS // 4))]
+        positive = self.data.binary.positive
+        self.label = 1 - positive if goal == "specificity" else positive
+        cuts = all_thresholds(scored)
+        if goal != "specificity":
+            # Calling no row positive meets no bar for recall or precision.
+            cuts = cuts[:-1]
+        if not self.data.has_plain_rows and len(cuts) > _MOST_DRAWN_THRESHOLDS:
+            cuts = self._thinned(cuts)
         self.order = slice(None, None, 1 if goal == "recall" else -1)
         self.cuts = cuts[self.order]
-        counts = Contest(self.data.positive or 0).sorted(scored).counts_at(self.cuts)
+        counts = sorted_by_positive(scored).counts_at(self.cuts)
         self.hits, self.misses = _hits_and_misses(goal, counts)
         self.shares = self.hits / (self.hits + self.misses)
         self.typical = self._typical_unit()
         self.effective = (self.hits + self.misses) / self.typical
 
+    def _thinned(self, cuts: Floats) -> Floats:
+        """Those at which the goal's own class changes sides, and some of the others."""
+        own = np.sort(self.scored.output["scores"][self.data.truth == self.label])
+        near = np.searchsorted(cuts, own[spread_ranks(len(own), _MOST_DRAWN_THRESHOLDS)])
+        if self.goal == "specificity":
+            near += 1
+        return cuts.take(np.union1d(near, spread_ranks(len(cuts), _MOST_DRAWN_THRESHOLDS // 4)))
+
     def _typical_unit(self) -> Floats:
         """ΣT² / ΣT over the units' totals among the rows that each threshold is judged on."""
         data, units = self.data, self.data.units
-        if self.goal != "precision" or has_plain_rows(data):
-            return np.full(len(self.cuts), 1.0 if self.goal == "precision" else data.class_units[1][self.label])
-        scores, weights = self.scored.read("scores"), data.weighted(np.ones(len(data)))
+        if self.goal != "precision":
+            return np.full(len(self.cuts), data.strata.typical_weight[self.label])
+        if data.has_plain_rows:
+            return np.ones(len(self.cuts))
+        scores, weights = self.scored.output["scores"], data.weighted(np.ones(len(data)))
         codes = np.arange(len(data)) if units.codes is None else units.codes
         order = np.lexsort((-scores, codes))
         codes, weights = codes[order], weights[order]
@@ -98,15 +116,17 @@ class _Walk:
 
     def p_values(self) -> Floats:
         """For each threshold, the chance of doing this well if the true rate were only the target."""
-        if has_plain_rows(self.data):
+        if self.data.has_plain_rows:
             return np.where(self.hits > 0, betainc(np.maximum(self.hits, 1), self.misses + 1, self.target), 1.0)
         draws, cuts = make_draws(self.data, self.settings), self.cuts[self.order]
-        cells = 2 * np.searchsorted(cuts, self.scored.read("scores"), "right") + (self.data.truth == self.data.positive)
-        totals = draws.totals("cuts", cells.astype(np.int32), 2 * len(cuts) + 2).reshape(len(cuts) + 1, 2, -1)
+        is_positive = self.data.truth == self.data.binary.positive
+        codes = 2 * np.searchsorted(cuts, self.scored.output["scores"], "right") + is_positive
+        table = draws.blocks.table(Cells(codes.astype(np.int32), 2 * len(cuts) + 2))
+        totals = draws.reweighted(table).reshape(len(cuts) + 1, 2, -1)
         below = totals.cumsum(axis=0)
         above = below[-1] - below
         hits, misses = _hits_and_misses(self.goal, Counts(above[:-1, 1], above[:-1, 0], below[:-1, 1], below[:-1, 0]))
-        wrong = self.typical[:, None] * draws.pseudo(1, 1, -1)
+        wrong = self.typical[:, None] * draws.pseudo(1, 1, PESSIMISTIC)
         shares = hits[self.order] / (hits[self.order] + misses[self.order] + wrong)
         return np.asarray((1 + (shares <= self.target).sum(axis=1)) / (draws.count + 1))
 
@@ -115,11 +135,12 @@ class _Walk:
         if self.goal != "precision":
             return [0], self.settings.alpha
         # The very top scores are too few to pass, so precision starts lower down, at several depths.
-        depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), 4) + 1e-9) + 1
+        depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), _START_STEP) + 1e-9) + 1
         alpha = self.settings.alpha / depths
-        # A few dozen groups would reach an effective count of 50 only at the very bottom.
-        first = _FIRST_START if self.data.units.codes is None else min(_FIRST_START, self.data.units.count / 5)
-        return [max(first * 4**depth, self.fewest(alpha)) for depth in range(depths)], alpha
+        first: float = _FIRST_START
+        if self.data.units.codes is not None:
+            first = min(first, self.data.units.count * _FIRST_SHARE_OF_GROUPS)
+        return [max(first * _START_STEP**depth, self.fewest(alpha)) for depth in range(depths)], alpha
 
     def fewest(self, alpha: float) -> int:
         """The smallest count that could pass, with no miss at all."""
@@ -151,7 +172,7 @@ class _Walk:
         if self.goal != "precision":
             have, need = self.effective[0], self.fewest(alpha)
             side = "positive" if self.goal == "recall" else "negative"
-            counted = f"{side} rows" if has_plain_rows(self.data) else f"equally sized {kind} with {side} rows"
+            counted = f"{side} rows" if self.data.has_plain_rows else f"equally sized {kind} with {side} rows"
             more = max(self._more_rows(need / have), 1)
             why = f"certifying {wanted} takes at least {need} {counted}, and there are {have:.0f}"
             return f"{why}. About {plural(more, 'more row')} would do", more
@@ -160,9 +181,9 @@ class _Walk:
                 f"no threshold has a {wanted} or more even on these rows. That takes a better model, not more rows",
                 None,
             )
-        z = -ndtri(alpha) + ndtri(0.8)
+        z = -ndtri(alpha) + ndtri(POWER)
         needed = np.maximum(z**2 * self.target * (1 - self.target) / (self.shares[ahead] - self.target) ** 2, start)
-        more = self._more_rows(max((needed / self.effective[ahead]).min(), 1.25))
+        more = self._more_rows(max((needed / self.effective[ahead]).min(), _LEAST_GROWTH))
         why = f"too few {kind} score high enough to show {wanted} beyond chance"
         return f"{why}. About {plural(more, 'more row')} like these would do", more
 

@@ -12,22 +12,26 @@ import polars as pl
 from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
 from truescore.analysis.certify import all_thresholds
 from truescore.data.arrays import Codes, Floats
-from truescore.data.predictions import LONE_MODEL, Output, Predictions
-from truescore.data.scores import labels_at
+from truescore.data.labels import labels_at
+from truescore.data.output import LONE_MODEL, Output
+from truescore.data.predictions import Predictions
 from truescore.data.units import Units
-from truescore.engine.confusion import Confusion
-from truescore.engine.ranks import Contest
 from truescore.engine.scored import Scored
+from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads, spans
 from truescore.errors import InputError, arg, check_choice, quote
-from truescore.inference.estimate import Estimate, Settings
-from truescore.metrics.registry import LOWER, Metric
+from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE
+from truescore.formulas.metric import LOWER, Metric
+from truescore.inference.estimate import Estimate
+from truescore.summaries.counts import CONFUSION, Confusion
+from truescore.summaries.ranks import sorted_by_positive
 
 _FOLDS = 5
+_THRESHOLDS_AT_A_TIME = 1 << 16
 
 
 def _mean_cost(false_alarm: float, miss: float, confusion: Confusion) -> Floats:
-    counts = confusion.counts(confusion.positive or 0)
+    counts = confusion.of_positive
     return (false_alarm * counts.fp + miss * counts.fn) / confusion.total
 
 
@@ -43,37 +47,41 @@ def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
                 f"In {arg('costs')}, {kind} must be a number above zero, but is {quote(price)}.", argument="costs"
             )
 
-    positives = data.class_totals[data.positive or 0]
-    always = costs["fp"] * (data.total - positives) < costs["fn"] * positives
-    doc = f"The average cost of a row, where a false alarm costs {costs['fp']:g} and a miss {costs['fn']:g}."
+    false_alarm, miss = costs["fp"], costs["fn"]
+    positives = data.stratum_totals[data.binary.positive]
+    alarms_are_cheaper = false_alarm * (data.total - positives) < miss * positives
     return Metric(
-        "cost",
-        "Cost per row",
-        Confusion,
-        partial(_mean_cost, costs["fp"], costs["fn"]),
-        LOWER,
-        (0, inf),
-        "positive" if always else "negative",
-        doc,
+        name="cost",
+        title="Cost per row",
+        explanation=f"The average cost of a row, where a false alarm costs {false_alarm:g} and a miss {miss:g}.",
+        summary=CONFUSION,
+        formula=partial(_mean_cost, false_alarm, miss),
+        direction=LOWER,
+        bounds=(0, inf),
+        baseline=ALL_POSITIVE if alarms_are_cheaper else ALL_NEGATIVE,
+        parameters={"fp": float(false_alarm), "fn": float(miss)},
     )
 
 
 def _metric_at(scored: Scored, metric: Metric, cuts: Floats) -> Floats:
-    positive = scored.data.positive or 0
-    ranked = Contest(positive).sorted(scored)
-    parts = (Confusion.binary(ranked.counts_at(cuts[span]), positive) for span in spans(len(cuts), 1 << 16))
+    positive = scored.data.binary.positive
+    ranked = sorted_by_positive(scored)
+    parts = (
+        Confusion.of_two_classes(ranked.counts_at(cuts[span]), positive)
+        for span in spans(len(cuts), _THRESHOLDS_AT_A_TIME)
+    )
     return np.concatenate([metric.compute(part) for part in parts])
 
 
 def threshold_table(scored: Scored, metrics: list[Metric]) -> pl.DataFrame:
     cuts = all_thresholds(scored)[:-1]
-    counts = Contest(scored.data.positive or 0).sorted(scored).counts_at(cuts)
+    counts = sorted_by_positive(scored).counts_at(cuts)
     return pl.DataFrame({"threshold": cuts, **vars(counts), **{m.name: _metric_at(scored, m, cuts) for m in metrics}})
 
 
 def best_threshold(scored: Scored, metric: Metric) -> float:
     cuts = all_thresholds(scored)
-    return float(cuts[np.nan_to_num(_metric_at(scored, metric, cuts) * metric.best, nan=-inf).argmax()])
+    return float(cuts[np.nan_to_num(metric.merit(_metric_at(scored, metric, cuts)), nan=-inf).argmax()])
 
 
 def cross_fitted(data: Predictions, metric: Metric, settings: Settings) -> Estimate:
@@ -88,8 +96,8 @@ def cross_fitted(data: Predictions, metric: Metric, settings: Settings) -> Estim
         return best_threshold(Scored(part, *part.models.values()), metric)
 
     cuts = np.array(in_threads(chosen_without, range(_FOLDS), len(data)))
-    labels = labels_at(Scored(data, output).read("scores"), cuts[folds], data.positive or 0)
-    held_out = replace(data, models={LONE_MODEL: Output(labels)})
+    labels = labels_at(output["scores"], cuts[folds], data.binary.positive)
+    held_out = replace(data, models={LONE_MODEL: Output({"labels": labels})})
     found = Assessment(held_out, [metric], replace(settings, inflation=CROSS_VALIDATED)).estimate(LONE_MODEL, metric)
     return replace(found, method=f"cross-fitted in {_FOLDS} folds; {found.method}")
 

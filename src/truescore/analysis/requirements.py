@@ -2,16 +2,19 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import isnan, nan
 
-from truescore.analysis.assessment import Assessment
-from truescore.data.predictions import BASELINE
+from truescore.analysis.gate import Gate
+from truescore.analysis.scores import Scores
+from truescore.data.output import BASELINE
+from truescore.data.predictions import Predictions
 from truescore.errors import InputError, listing, no_such, quote
-from truescore.inference.estimate import Difference, Estimate
-from truescore.metrics.choice import check_applies
-from truescore.metrics.registry import Metric, find_metric, is_negated
+from truescore.formulas.choice import MetricNames, check_applies, choose_metrics
+from truescore.formulas.metric import Metric
+from truescore.formulas.registry import find_metric, is_negated
+from truescore.inference.estimate import Difference, Estimate, Number
 
 HOLDS, FAILS, NOT_SHOWN = "holds", "fails", "not shown"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
@@ -71,9 +74,9 @@ class RuleResult:
     metric: str
     against: str | None
     bar: float
-    value: float
-    low: float
-    high: float
+    value: Number
+    low: Number
+    high: Number
     result: str
     reason: str | None = None
 
@@ -100,30 +103,33 @@ def parse_rules(rules: str | Iterable[str] | None) -> list[Rule]:
     return parsed
 
 
-def check_rules(
-    rules: Sequence[Rule], assessment: Assessment, unscored: Mapping[str, str], obstacle: str | None
-) -> list[RuleResult]:
-    """`unscored` holds the models that have no predictions, and why. While there is an `obstacle`, no rule holds."""
-    models, listed = [*assessment.models, *unscored], {metric.name: metric for metric in assessment.metrics}
-    results = []
+def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleResult]:
+    models, results = [*scores.models, *gate.unscored], []
     for rule, subjects in zip(rules, subjects_of(rules, models), strict=True):
-        # A metric of the user's may have been replaced by another of its name since.
-        metric = check_applies(listed.get(rule.metric.name, rule.metric), assessment.data)
+        metric = scores.name_of(rule.metric.name)
         against, bar = rule.bar([*models, BASELINE])
         for model in subjects:
             found: Estimate | Difference
-            if model in unscored or against in unscored:
-                found = Estimate(nan, reason=unscored.get(model, obstacle))
+            if model in gate.unscored or against in gate.unscored:
+                found = Estimate(nan, reason=gate.unscored.get(model, gate.obstacle))
             elif against is None:
-                found = assessment.estimate(model, metric)
+                found = scores.estimate(model, metric)
             else:
-                found = assessment.compare(against, model, metric)
+                found = scores.compare(against, model, metric)
             result, reason = _judge(found, rule.comparison, bar)
-            if obstacle and result == HOLDS:
-                result, reason = NOT_SHOWN, obstacle
+            if gate.obstacle and result == HOLDS:
+                result, reason = NOT_SHOWN, gate.obstacle
             numbers = bar, found.value, found.low, found.high
-            results.append(RuleResult(rule.text, model, metric.name, against, *numbers, result, reason))
+            results.append(RuleResult(rule.text, model, metric, against, *numbers, result, reason))
     return results
+
+
+def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) -> list[Metric]:
+    """Those that were named or are usual, and those that the rules need."""
+    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
+    for rule in rules:
+        by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
+    return list(by_name.values())
 
 
 def _judge(found: Estimate | Difference, comparison: str, bar: float) -> tuple[str, str | None]:
@@ -132,4 +138,6 @@ def _judge(found: Estimate | Difference, comparison: str, bar: float) -> tuple[s
     ends = [_OPERATORS[comparison](end, bar) for end in (found.low, found.high)]
     if all(ends):
         return HOLDS, None
-    return (NOT_SHOWN, "the bar lies inside the interval") if any(ends) else (FAILS, None)
+    if any(ends):
+        return NOT_SHOWN, "the bar lies inside the interval"
+    return FAILS, None

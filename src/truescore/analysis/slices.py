@@ -8,19 +8,21 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.data.arrays import Coded, Floats, Rows
 from truescore.data.predictions import Predictions, rows_by_code
-from truescore.engine.confusion import Confusion
-from truescore.engine.losses import MeanLoss
-from truescore.engine.ranks import Ranking
+from truescore.engine.draws import Draws, Remainder, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.threads import in_threads
-from truescore.inference.draws import Draws, Remainder, make_draws
-from truescore.inference.estimate import Estimate, NoInterval
+from truescore.formulas.metric import Metric
+from truescore.inference.estimate import Estimate
 from truescore.inference.interval import estimate
-from truescore.inference.paired import holm
-from truescore.inference.sampled import MIN_UNITS, OPTIMISTIC, PESSIMISTIC, sampled
-from truescore.metrics.registry import Metric
+from truescore.inference.multiplicity import holm
+from truescore.summaries.summary import MIN_UNITS, OPTIMISTIC, PESSIMISTIC, NoInterval
 
-_MOST_DRAWS = 10_000
+# A slice that could still be flagged gets at least this many draws in all.
+_DRAWS_IF_UNDECIDED = 10_000
+# A slice stays hopeful while its draws against a flag are within twice what a flag allows, and this many more.
+_SLACK_DRAWS = 3
+# With this many units, a small slice changes nothing about how the other rows are drawn, so it is just subtracted.
+_UNITS_TO_SUBTRACT, _SMALL_SHARE = 20_000, 0.25
 
 
 @dataclass(eq=False)
@@ -58,7 +60,7 @@ def assess_slices(assessment: Assessment, columns: dict[str, Coded]) -> list[Sli
     _flag(assessment, data, [one for one in slices if one.drawn])
 
     def rank(one: Slice) -> tuple[int, float]:
-        value = one.estimates[main].value * main.best if main in one.estimates else np.nan
+        value = main.merit(one.estimates[main].value) if main in one.estimates else np.nan
         return assessment.models.index(one.model), np.inf if np.isnan(value) else value
 
     return sorted(slices, key=rank)
@@ -86,20 +88,18 @@ def _test(assessment: Assessment, one: Slice, scored: Scored, own_draws: Draws, 
     metric = assessment.main
     try:
         rest = _rest(assessment, one, draws)
-        own = sampled(metric, scored, own_draws).values(metric, OPTIMISTIC)
+        own = metric.merit_draws(OPTIMISTIC, scored, own_draws)
     except NoInterval:
         return
-    one.no_worse += int(np.count_nonzero(~((own - rest) * metric.best < 0)))
+    one.no_worse += int(np.count_nonzero(~(own < rest)))
     one.drawn += draws.count
 
 
 def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
-    """Pessimistic draws of the main metric on the rows outside the slice."""
+    """Pessimistic draws of the main metric's merit on the rows outside the slice."""
     metric, data, whole = assessment.main, assessment.data, assessment.scored(one.model)
-    need = metric.needs
     rest_draws: Draws
-    additive = need is Confusion or need == Ranking("positive") or (isinstance(need, MeanLoss) and need.size is None)
-    if additive and data.units.count > 20_000 and len(one.rows) < len(data) / 4:
+    if metric.summary.subtracts and data.units.count > _UNITS_TO_SUBTRACT and len(one.rows) < len(data) * _SMALL_SHARE:
         rest, rest_draws = whole, Remainder(draws, one.rows)
     else:
         rows = np.delete(np.arange(len(data)), one.rows)
@@ -107,7 +107,7 @@ def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
         rest, rest_draws = Scored(part, part.models[one.model]), draws.on(rows, part)
         if part.units.count < MIN_UNITS or np.isnan(metric.value(rest)):
             raise NoInterval
-    values = sampled(metric, rest, rest_draws).values(metric, PESSIMISTIC)
+    values = metric.merit_draws(PESSIMISTIC, rest, rest_draws)
     rest_draws.forget()
     return values
 
@@ -115,12 +115,12 @@ def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
 def _flag(assessment: Assessment, data: Predictions, judged: list[Slice]) -> None:
     """Holm over all slices, drawing more only for those that more draws could still flag."""
     alpha, batch = assessment.settings.alpha, assessment.settings.draws
-    batches = ceil(max(_MOST_DRAWS, 2 * len(judged) / alpha) / batch)
+    batches = ceil(max(_DRAWS_IF_UNDECIDED, 2 * len(judged) / alpha) / batch)
     for number in range(1, batches + 1):
         for one, adjusted in zip(judged, holm(np.array([one.p_value for one in judged])), strict=True):
             one.flagged = bool(adjusted < alpha)
         level = alpha / max(len(judged) - sum(one.p_value < alpha for one in judged) + 1, 1)
-        hopeful = [one for one in judged if not one.flagged and one.no_worse <= 2 * level * one.drawn + 3]
+        hopeful = [one for one in judged if not one.flagged and one.no_worse <= 2 * level * one.drawn + _SLACK_DRAWS]
         if not hopeful or number == batches:
             return
         draws = make_draws(assessment.data, assessment.robust().settings, number)

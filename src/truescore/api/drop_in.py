@@ -3,22 +3,27 @@
 Only `fit` differs. Scoring set-up, routing, result tables and tie-breaking are inherited, so they cannot drift.
 """
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self, TypeAlias, cast
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from sklearn import get_config, model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection._validation import _warn_or_raise_about_fit_failures
 from sklearn.utils import indexable
 
+from truescore.api.types import CacheFolder, Estimator, Features, ListedSplits, ParameterSpace, Splitter
 from truescore.fitting.outcome import Outcome
-from truescore.fitting.plan import Task
+from truescore.fitting.plan import FitTask
 from truescore.fitting.problem import Candidate, Problem, row_count
 from truescore.fitting.readers import WITNESS, Arrays, ScorerReader
 from truescore.fitting.runner import Runner
+from truescore.fitting.sklearn_private import SearchBase, report_fit_failures
 from truescore.fitting.splits import Split
 
 
@@ -26,16 +31,19 @@ def _score_names(outcome: Outcome) -> list[str]:
     return [name for part in outcome.parts for name in part if name != WITNESS]
 
 
-class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
+Scoring: TypeAlias = str | Callable[..., object] | Iterable[str] | Mapping[str, str | Callable[..., float]] | None
+
+
+class _OnEngine(SearchBase):  # type: ignore[misc]
     def _candidates(self) -> list[dict[str, Any]]:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Any:
+    def fit(self, X: Features, y: ArrayLike | None = None, **params: object) -> Self:
         """Run the search, as scikit-learn's `fit` does. `fits_` then counts the fits that were run and reused."""
         has_own_strategy = not type(self)._run_search.__module__.startswith("sklearn.")
         if has_own_strategy or getattr(self, "_skl_callbacks", None) or get_config()["array_api_dispatch"]:
             # A subclass's strategy and callbacks expect scikit-learn's loop, and the engine holds only NumPy arrays.
-            return super().fit(X, y, **params)
+            return cast(Self, super().fit(X, y, **params))
         self._validate_params()
         scorers, refit_metric = self._get_scorers()
         X, y = indexable(X, y)
@@ -90,7 +98,7 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
                 np.flatnonzero(part) if part.dtype == bool else part for part in map(np.asarray, (train, test))
             )
             seen = train if self.return_train_score else None
-            folds[Task(Split(rows, test, train), (test,), range(len(settings)), reader, seen)] = fold
+            folds[FitTask(Split(rows, test, train), (test,), range(len(settings)), reader, seen)] = fold
         # In scikit-learn one job leaves a model its own threads.
         n_jobs = None if self.n_jobs == 1 == effective_n_jobs(None) else self.n_jobs
         runner = Runner(
@@ -120,7 +128,7 @@ class _OnEngine(model_selection._search.BaseSearchCV):  # type: ignore[misc]
     def _records(self, outcomes: list[Outcome]) -> list[dict[str, Any]]:
         failures = [outcome.failure for outcome in outcomes]
         errors = [{"fit_error": failure and (failure.trace or failure.summary)} for failure in failures]
-        _warn_or_raise_about_fit_failures(errors, self.error_score)
+        report_fit_failures(errors, self.error_score)
         names = max((_score_names(outcome) for outcome in outcomes if not outcome.failure), key=lambda own: own != [""])
 
         def scores(read: Arrays | None) -> Any:
@@ -152,18 +160,18 @@ class GridSearchCV(_OnEngine, model_selection.GridSearchCV):  # type: ignore[mis
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
+        estimator: Estimator,
+        param_grid: ParameterSpace,
         *,
-        scoring: Any = None,
+        scoring: Scoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: bool | str | Callable[..., int] = True,
+        cv: int | Splitter | ListedSplits | None = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
-        error_score: Any = np.nan,
+        error_score: float | Literal["raise"] = np.nan,
         return_train_score: bool = False,
-        cache: Any = None,
+        cache: CacheFolder = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -193,20 +201,20 @@ class RandomizedSearchCV(_OnEngine, model_selection.RandomizedSearchCV):  # type
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Any,
+        estimator: Estimator,
+        param_distributions: ParameterSpace,
         *,
         n_iter: int = 10,
-        scoring: Any = None,
+        scoring: Scoring = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: bool | str | Callable[..., int] = True,
+        cv: int | Splitter | ListedSplits | None = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
-        random_state: Any = None,
-        error_score: Any = np.nan,
+        random_state: int | np.random.RandomState | None = None,
+        error_score: float | Literal["raise"] = np.nan,
         return_train_score: bool = False,
-        cache: Any = None,
+        cache: CacheFolder = None,
     ) -> None:
         super().__init__(
             estimator,

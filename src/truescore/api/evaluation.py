@@ -1,358 +1,233 @@
-"""`evaluate`, and its result."""
+"""The results of `evaluate` and `choose_threshold`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from msgspec.structs import asdict as fields_of
 
-from truescore.analysis import mistakes
-from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
-from truescore.analysis.curves import chart_data
-from truescore.analysis.requirements import Rule, RuleResult, check_rules, parse_rules, subjects_of
-from truescore.analysis.slices import assess_slices
-from truescore.analysis.training import Training, other_folds, saved_constants
-from truescore.api import document as sections
-from truescore.api.gate import Accept, Gate, accepted_codes
-from truescore.api.result import Result
-from truescore.checks.finding import Finding
-from truescore.checks.predictions import prediction_findings, weak_slices
-from truescore.data.arrays import Coded, Rows, check_indexes
-from truescore.data.assemble import assemble
-from truescore.data.forks import check_not_forked
-from truescore.data.predictions import BASELINE, Predictions, Reads
-from truescore.data.slicing import named_columns, slice_columns
+from truescore.analysis.gate import Accept
+from truescore.analysis.optimise import threshold_table
+from truescore.analysis.requirements import RuleResult, check_rules, parse_rules
+from truescore.analysis.thresholds import Goal
+from truescore.api.result import Result, frame_of
+from truescore.api.sources import Source, at_threshold
+from truescore.api.types import Normalize, positions_of
+from truescore.data.arrays import Array, Rows, Vector
+from truescore.data.labels import Label
+from truescore.data.output import BASELINE, OUTPUTS
+from truescore.document.records import ThresholdRecord
+from truescore.document.sentences import comparison_sentence, rule_sentence
 from truescore.engine.scored import Scored
-from truescore.errors import Input, InputError, check_whole, listing
-from truescore.inference.estimate import Difference, Estimate, Settings
-from truescore.metrics.choice import MetricNames, check_applies, choose_metrics, remedy_for
-from truescore.metrics.label import accuracy
-from truescore.metrics.probability import log_loss
-from truescore.metrics.registry import Metric, find_metric
-from truescore.metrics.regression import rmse
-from truescore.metrics.tables import class_table, matrix_of
-from truescore.report.wording import Document, comparison_sentence, rule_sentence
-
-if TYPE_CHECKING:
-    from truescore.api.threshold import Threshold
+from truescore.errors import InputError, check_whole
+from truescore.formulas.metric import Metric
+from truescore.inference.estimate import Difference, Estimate
+from truescore.kinds.classification import tables
+from truescore.kinds.kind import kind_of
 
 
-def evaluate(
-    y_true: Any,
-    y_pred: Any = None,
-    y_score: Any = None,
-    *,
-    task: str | None = None,
-    pos_label: Any = None,
-    labels: Any = None,
-    threshold: float | None = None,
-    score_type: str | None = None,
-    log_target: str | None = None,
-    sample_weight: Any = None,
-    counts: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    fold: Any = None,
-    row_id: Any = None,
-    baseline: Mapping[str, Any] | None = None,
-    by: Any = None,
-    metrics: MetricNames = None,
-    require: str | Iterable[str] | None = None,
-    accept: Accept = None,
-    confidence: float = 0.95,
-    intervals: str | None = "robust",
-    random_state: int = 0,
-) -> "Evaluation":
-    """Score predictions: each metric with an interval, beside a baseline, with verdicts and findings.
-
-    Args:
-        y_true: The true labels or numbers.
-        y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
-        y_score: Scores for the positive class, one column per class, or {model name: those}.
-        task: "binary", "multiclass" or "regression". Inferred and stated if left out.
-        pos_label: The positive class, where it is not evident.
-        labels: The classes in order, which names the columns of a bare `y_score` array.
-        threshold: A row is positive when its score is at or above this.
-        score_type: "probability", "logit", "margin" or "rank". Inferred from the range if left out.
-        log_target: "log", "log1p", "log2" or "log10", to undo on truth and predictions before scoring.
-        sample_weight: Importance weights. Their scale has no effect.
-        counts: A row with count k is k independent rows.
-        groups: Rows of one group, such as a patient, are not independent.
-        time: Rows close in time are not independent.
-        fold: For out-of-fold predictions, each row's fold.
-        row_id: Predictions with the same id are of one row, and add no evidence.
-        baseline: With `fold`: the baseline_ columns of saved predictions, by the rest of their names.
-        by: {name: values} or a frame, to slice by.
-        metrics: Names that replace the default list. The first is the main metric.
-        require: Rules such as "roc_auc>=0.8", whose results go into the output.
-        accept: "leaky-column", to let rules hold in spite of that finding.
-        confidence: The intervals' level.
-        intervals: "robust", "classic" (Wilson, DeLong, McNemar, percentile bootstrap) or None.
-        random_state: The seed of the draws.
-    """
-    settings = Settings(confidence, intervals, random_state, CROSS_VALIDATED if fold is not None else 1.0)
-    rules = parse_rules(require)
-    check_indexes(
-        {Input("y_true"): y_true} | {Input("by", str(name)): column for name, column in named_columns(by).items()}
-    )
-    data = assemble(
-        y_true,
-        y_pred,
-        y_score,
-        task=task,
-        pos_label=pos_label,
-        labels=labels,
-        threshold=threshold,
-        score_type=score_type,
-        log_target=log_target,
-        sample_weight=sample_weight,
-        counts=counts,
-        groups=groups,
-        time=time,
-        fold=fold,
-        row_id=row_id,
-    ).detached()
-    training: Training | None = None
-    if baseline is not None:
-        training = saved_constants(baseline, data, len(y_true))
-    elif fold is not None:
-        training = other_folds(data)
-    subjects_of(rules, list(data.models))
-    assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
-    return Evaluation(
-        assessment, slice_columns(by, Input("y_true"), len(y_true)), rules, gate=Gate(accepted=accepted_codes(accept))
-    )
-
-
-def metrics_for(data: Predictions, names: MetricNames, rules: list[Rule]) -> list[Metric]:
-    """Those that were named or are usual, and those that the rules need."""
-    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
-    for rule in rules:
-        by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
-    return list(by_name.values())
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Result):
     """Index it by metric, `ev["roc_auc"]`, or by model and metric, `ev["new", "roc_auc"]`.
 
     Any metric that the predictions allow can be asked for, also one that is not in the table.
     """
 
-    _kind = "evaluation"
-    _fitted_here = False
+    @property
+    def task(self) -> str:
+        return self._source.document.task
 
-    def __init__(
-        self,
-        assessment: Assessment,
-        by: Mapping[str, Coded] = {},
-        rules: Sequence[Rule] = (),
-        findings: Iterable[Finding] = (),
-        gate: Gate | None = None,
-    ) -> None:
-        self._assessment, data = assessment, assessment.data
-        self.task, self.classes, self.models = data.task, list(data.classes), assessment.models
-        self.positive = None if data.positive is None else data.classes[data.positive]
-        self.notes, self._gate = list(data.notes), gate or Gate()
-        assessment.estimate_all()
-        self._metrics, self._comparisons = sections.metric_records(assessment), sections.comparison_records(assessment)
-        slices = assess_slices(assessment, dict(by))
-        self._slices = sections.slice_records(slices, assessment.main)
-        self.requirements = check_rules(rules, assessment, self._gate.unscored, self._gate.obstacle)
-        self.findings = [
-            *findings,
-            *prediction_findings(assessment, self._fitted_here),
-            *weak_slices(assessment, slices),
-        ]
+    @property
+    def models(self) -> list[str]:
+        """The first is the reference."""
+        return self._source.document.model_names
 
-    def __getitem__(self, key: "str | Metric | tuple[str, str | Metric]") -> Estimate:
-        model, name = key if isinstance(key, tuple) else (None, key)
-        return self._assessment.estimate(self._model(model), self._metric(name))
+    @property
+    def classes(self) -> list[Label]:
+        return list(self._source.bare_details.classes)
 
-    def __contains__(self, name: str) -> bool:
-        return any(metric.name == name for metric in self._assessment.metrics)
+    @property
+    def positive(self) -> Label | None:
+        return self._source.bare_details.positive
 
-    def _model(self, name: str | None) -> str:
-        if name is None and len(self.models) > 1:
-            raise InputError(f"There are several models: {listing(self.models)}. Name one, as in [model, metric].")
-        return self._assessment.check_model(self.models[0] if name is None else str(name))
+    @property
+    def requirements(self) -> list[RuleResult]:
+        """The results of the rules that were given as `require`."""
+        return list(self._source.document.requirements)
 
-    def _metric(self, name: str | Metric) -> Metric:
-        listed = {metric.name: metric for metric in self._assessment.metrics}
-        return check_applies(
-            find_metric(listed.get(name, name) if isinstance(name, str) else name), self._assessment.data
-        )
-
-    def _scored(self, model: str | None, reads: Reads | None = None) -> Scored:
-        name = self._model(model)
-        regression = self.task == "regression"
-        if name == BASELINE:
-            of_classes = accuracy if reads in ("labels", None) else log_loss
-            scored = self._assessment.baseline(rmse if regression else of_classes)
-        else:
-            scored = self._assessment.scored(name)
-        if reads is not None and not scored.output.has(reads):
-            raise InputError(
-                "This is for classes, and the task is regression." if regression else f"This needs {remedy_for(reads)}."
-            )
-        return scored
-
-    def compare(self, reference: str, model: str) -> "Comparison":
+    def compare(self, reference: str, model: str) -> Comparison:
         """`model` minus `reference`, by metric. Either may be "baseline"."""
-        return Comparison(self, self._model(reference), self._model(model))
+        return Comparison(self._model(reference), self._model(model), self._source)
 
-    def check(self, *rules: str, accept: Accept = None) -> list[RuleResult]:
+    def check(self, *rules: str | Iterable[str], accept: Accept = None) -> list[RuleResult]:
         """Each rule's result for each model that it applies to: holds, fails or not shown."""
-        flat = [one for rule in rules for one in ([rule] if isinstance(rule, str) else rule)]
-        if not flat:
-            raise InputError('Give at least one rule, such as "roc_auc>=0.8".')
-        gate = self._gate.accepting(accept)
-        return check_rules(parse_rules(flat), self._assessment, gate.unscored, gate.obstacle)
+        parsed = [rule for given in rules for rule in parse_rules(given)]
+        if not parsed:
+            raise InputError('Give at least one rule, such as "roc_auc>=0.8".', argument="rules")
+        return check_rules(parsed, self._source.scores, self._source.gate.accepting(accept))
 
-    def require(self, *rules: str, accept: Accept = None) -> None:
+    def require(self, *rules: str | Iterable[str], accept: Accept = None) -> None:
         """For tests: raise AssertionError, with the numbers, unless every rule is shown to hold."""
         __tracebackhide__ = True
         if unmet := [result for result in self.check(*rules, accept=accept) if not result]:
-            raise AssertionError("\n".join(rule_sentence(sections.strict(asdict(result))) for result in unmet))
+            raise AssertionError("\n".join(map(rule_sentence, unmet)))
 
     def frame(self) -> pl.DataFrame:
         """A row per model and metric."""
-        return _table(self._metrics).drop("grade", strict=False)
+        return frame_of(map(fields_of, self._source.document.metrics)).drop("grade")
 
     @property
     def comparisons(self) -> pl.DataFrame:
         """Each model against the first, and against the baseline."""
-        return _table(self._comparisons)
+        return frame_of(map(fields_of, self._source.document.comparisons))
 
     @property
     def slices(self) -> pl.DataFrame:
         """A row per model, slice and metric, worst slice first."""
-        return _table(self._slices)
+        return frame_of(map(fields_of, self._source.document.slices))
+
+    def _scored(self, model: str | None, reads: str | None = None) -> Scored:
+        name, assessment = self._model(model), self._source.assessment
+        kind = kind_of(assessment.data)
+        if reads is not None and reads not in kind.outputs:
+            raise InputError(f"This is for {OUTPUTS[reads].suits}, and the task is {kind.name}.")
+        scored = assessment.baseline(kind.shown_baseline(reads)) if name == BASELINE else assessment.scored(name)
+        if reads is not None and reads not in scored.output:
+            raise InputError(f"This needs {OUTPUTS[reads].wanted()}.")
+        return scored
 
     def confusion_matrix(
-        self, model: str | None = None, *, labels: Any = None, normalize: str | None = None
-    ) -> NDArray[Any]:
-        """The truth in rows. `normalize` is "true", "pred" or "all"."""
-        return matrix_of(self._scored(model, "labels"), self.classes if labels is None else labels, normalize)
+        self, model: str | None = None, *, labels: Iterable[Label] | None = None, normalize: Normalize = None
+    ) -> Array:
+        """The truth in rows and the prediction in columns, in the order of `classes` or of `labels`."""
+        return tables.matrix_of(self._scored(model, "labels"), self.classes if labels is None else labels, normalize)
 
     def per_class(self, model: str | None = None) -> pl.DataFrame:
-        return class_table(self._scored(model, "labels"))
+        """Precision, recall, F1, specificity and support."""
+        return tables.class_table(self._scored(model, "labels"))
 
     def confused_pairs(self, model: str | None = None, *, n: int = 10) -> pl.DataFrame:
+        """The commonest mistakes, each with its share of the true class."""
         check_whole("n", n, 1)
-        return mistakes.confused_pairs(self._scored(model, "labels"), n)
+        return tables.confused_pairs(self._scored(model, "labels"), n)
 
     def calibration(self, model: str | None = None) -> pl.DataFrame:
         """The reliability table: stated probability against observed rate, in ten bins."""
-        return mistakes.reliability_table(self._scored(model, "probabilities"), self._assessment.settings.alpha)
+        return tables.reliability_table(self._scored(model, "probabilities"), self._source.assessment.settings.alpha)
 
     def mistakes(self, model: str | None = None, *, n: int = 10) -> pl.DataFrame:
         """The most confident mistakes with their class probabilities, or the largest residuals."""
         check_whole("n", n, 1)
         scored = self._scored(model)
-        return self._row_table(scored, mistakes.worst_rows(scored, n))
+        return _row_frame(scored, kind_of(scored.data).worst_rows(scored, n))
 
     def inspect(self, rows: int | Iterable[int], model: str | None = None) -> pl.DataFrame:
         """What the model said about any rows, given by their positions in the input."""
-        return self._row_table(self._scored(model), self._locate(rows))
+        scored = self._scored(model)
+        return _row_frame(scored, scored.data.rows_at(positions_of(rows)))
 
-    def _row_table(self, scored: Scored, rows: Rows) -> pl.DataFrame:
-        table, ids = mistakes.row_table(scored, rows), scored.data.row_ids
-        return (
-            table if ids is None else table.insert_column(1, pl.Series("row_id", ids.values[ids.codes[rows]].tolist()))
-        )
-
-    def _locate(self, rows: int | Iterable[int]) -> Rows:
-        data, wanted = self._assessment.data, np.atleast_1d(np.asarray(rows))
-        positions = np.arange(len(data)) if data.positions is None else data.positions
-        if len(absent := wanted[~np.isin(wanted, positions)]):
-            raise InputError(
-                f"No row was scored at position {absent[0]}. Positions run from 0 to {positions.max()}.",
-                row=int(absent[0]),
-            )
-        return np.concatenate([np.flatnonzero(positions == row) for row in wanted] or [np.arange(0)])
-
-    def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
-        """Any rows, in the form of the document's mistakes."""
-        return list(sections.strict(sections.row_records(self._scored(model), self._locate(rows))))
-
-    def with_ids(self, document: Document) -> Document:
-        ids = self._assessment.data.row_ids
-        if ids is None:
-            return super().with_ids(document)
-        for row in document.get("mistakes", []):
-            row["id"] = sections.strict(ids.values[ids.codes[self._locate(row["row"])[0]]])
-        return document
-
-    def choose_threshold(self, model: str | None = None, *, accept: Accept = None, **goal: Any) -> "Threshold":
-        """`ts.choose_threshold` on one model's scores, with the same groups and weights."""
-        from truescore.api.threshold import threshold_of
-
-        self._scored(model, "scores")
-        data, settings = self._assessment.data, self._assessment.settings
-        return threshold_of(data, self._model(model), settings, self._gate.accepting(accept), **goal)
-
-    def _own_sections(self) -> Document:
-        return {}
-
-    @cached_property
-    def _details(self) -> Document:
-        return sections.label_sections(self._assessment) | {"mistakes": sections.mistake_records(self._assessment)}
-
-    def summary(self) -> Document:
-        document = sections.overview(self._assessment) | {
-            "kind": self._kind,
-            "notes": self.notes,
-            "metrics": self._metrics,
-        }
-        optional = {
-            "comparisons": self._comparisons,
-            "requirements": [asdict(result) for result in self.requirements],
-            "slices": self._slices,
-        }
-        document |= {name: records for name, records in (optional | self._details).items() if records}
-        return sections.finished(document | self._own_sections() | {"findings": [asdict(f) for f in self.findings]})
-
-    def to_dict(self) -> Document:
-        assessment = self._assessment
-        charts = [
-            {"model": name, **chart_data(assessment.scored(name), assessment.settings.alpha)} for name in self.models
-        ]
-        extra = {"charts": charts, "provenance": sections.provenance(assessment, self._kind)}
-        return self.summary() | dict(sections.strict(extra))
+    def choose_threshold(
+        self,
+        model: str | None = None,
+        *,
+        require: str | None = None,
+        maximize: str | Metric | None = None,
+        costs: Mapping[str, float] | None = None,
+        accept: Accept = None,
+    ) -> Threshold:
+        """`truescore.choose_threshold` on one model's scores, with the same groups and weights."""
+        data, goal = self._scored(model, "scores").data, Goal(require, maximize, costs)
+        settings, gate = self._source.assessment.settings, self._source.gate.accepting(accept)
+        return Threshold(at_threshold(data, self._model(model), goal, settings, gate))
 
 
+def _row_frame(scored: Scored, rows: Rows) -> pl.DataFrame:
+    """Its "row" is the position in the input."""
+    data = scored.data
+    columns: dict[str, Vector] = {"row": data.input_positions(rows)}
+    if data.row_ids:
+        columns["row_id"] = pl.Series(data.row_ids.values[data.row_ids.codes[rows]].tolist())
+    return pl.DataFrame(columns | kind_of(data).row_columns(scored, rows))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Mapping[str, Difference]):
     """The differences between two models, by metric name."""
 
-    def __init__(self, evaluation: Evaluation, reference: str, model: str) -> None:
-        self._evaluation, self.reference, self.model = evaluation, reference, model
+    reference: str
+    model: str
+    _source: Source
 
     def __getitem__(self, metric: str | Metric) -> Difference:
-        return self._evaluation._assessment.compare(self.reference, self.model, self._evaluation._metric(metric))
+        return self._source.scores.compare(self.reference, self.model, metric)
 
     def __iter__(self) -> Iterator[str]:
-        return (metric.name for metric in self._evaluation._assessment.metrics)
+        return iter(self._source.document.glossary)
 
-    def __contains__(self, name: object) -> bool:
-        return name in list(self)
+    def __contains__(self, metric: object) -> bool:
+        return metric in self._source.document.glossary
 
     def __len__(self) -> int:
-        return len(self._evaluation._assessment.metrics)
+        return len(self._source.document.glossary)
 
     def frame(self) -> pl.DataFrame:
-        return _table([{"metric": name, **asdict(found)} for name, found in self.items()])
+        return frame_of({"metric": name, **vars(found)} for name, found in self.items())
 
     def __repr__(self) -> str:
-        pair = {"reference": self.reference, "model": self.model}
+        glossary = self._source.document.glossary.items()
         return "\n".join(
-            comparison_sentence(sections.strict(pair | asdict(self[metric])), metric.title)
-            for metric in self._evaluation._assessment.metrics
+            comparison_sentence(self.reference, self.model, one.title, self[name]) for name, one in glossary
         )
 
 
-def _table(records: list[Document]) -> pl.DataFrame:
-    check_not_forked()
-    return pl.DataFrame(records, infer_schema_length=None).cast({pl.Null: pl.String})
+@dataclass(frozen=True, eq=False, repr=False)
+class Threshold(Evaluation):
+    """A threshold, and the evaluation of these rows at it."""
+
+    @property
+    def _chosen(self) -> ThresholdRecord:
+        assert self._source.document.threshold is not None
+        return self._source.document.threshold
+
+    @property
+    def value(self) -> float | None:
+        """The threshold, or None where none can be certified."""
+        return self._chosen.value
+
+    @property
+    def reason(self) -> str | None:
+        """Why none can be certified."""
+        return self._chosen.reason
+
+    @property
+    def goal(self) -> str:
+        """The rule or the aim, in words."""
+        return self._chosen.goal
+
+    @property
+    def certified(self) -> bool:
+        """Whether the required rule holds on new data, at the stated confidence."""
+        return self._chosen.certified
+
+    @property
+    def uncertified(self) -> float:
+        """The threshold that does best on these rows. Where `value` is None, the metrics are at this one."""
+        return self._chosen.uncertified
+
+    @property
+    def rows_needed(self) -> int | None:
+        """Roughly how many more rows would allow a certificate."""
+        return self._chosen.rows_needed
+
+    @property
+    def expected(self) -> Estimate | None:
+        """For `maximize` and `costs`, the cross-fitted score: what to expect on new rows."""
+        return self._chosen.expected
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """The counts and metrics at every distinct score."""
+        return threshold_table(self._scored(None), self._source.assessment.metrics)

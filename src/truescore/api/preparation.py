@@ -3,22 +3,28 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
-from truescore.analysis.requirements import Rule, parse_rules, subjects_of
-from truescore.api.evaluation import metrics_for
-from truescore.api.gate import Accept, accepted_codes
+from truescore.analysis.findings import Finding, once_for_all
+from truescore.analysis.gate import LEAK, Accept, Gate
+from truescore.analysis.requirements import Rule, metrics_for, parse_rules, subjects_of
 from truescore.api.named_columns import check_not_needed, described_columns, look_up_by, take_out
-from truescore.checks.finding import Finding
-from truescore.checks.fits import future_in_training
-from truescore.checks.table import Screening, screen
+from truescore.api.sources import Computed, computed, finished
+from truescore.api.types import Rules
 from truescore.data.arrays import Coded, check_distinct, check_indexes
 from truescore.data.features import text_formats
 from truescore.data.forks import check_not_forked
-from truescore.data.predictions import BASELINE, LONE_MODEL, Output, Predictions
-from truescore.data.slicing import named_columns, slice_columns
+from truescore.data.output import BASELINE, LONE_MODEL
+from truescore.data.predictions import Predictions
+from truescore.data.rows import RowInputs
+from truescore.data.slicing import slice_columns, slice_inputs
+from truescore.data.units import Units
+from truescore.document.records import WarningRecord
+from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, listing, plural, quote
 from truescore.fitting.models import built_in
 from truescore.fitting.problem import row_count
@@ -27,22 +33,44 @@ from truescore.fitting.routing import weight_keyword
 from truescore.fitting.runner import Runner
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Split
-from truescore.metrics.choice import MetricNames
-from truescore.metrics.registry import Metric
-from truescore.report.wording import Document
+from truescore.formulas.choice import MetricNames
+from truescore.formulas.metric import Metric
+from truescore.kinds.inputs import Stated
+from truescore.kinds.kind import kind_of
+from truescore.kinds.reading import read_target
+from truescore.selection.cross_validation import FoldFits
 from truescore.selection.dataset import Dataset, make_dataset
+from truescore.selection.findings import future_in_training, overfitting
+from truescore.selection.screening.table import Screening, screen
 
-_DIAGRAM_SPLITS, _DIAGRAM_CELLS = 10, 100
+_MOST_WARNINGS = 10
+
+
+@dataclass(frozen=True)
+class FitArguments:
+    """The public arguments that both functions have. `y` and the rows' inputs may name columns of `X`."""
+
+    X: Any
+    y: Any
+    rows: RowInputs
+    stated: Stated
+    cv: Any = None
+    fit_params: Mapping[str, Any] | None = None
+    by: Any = None
+    require: Rules = None
+    accept: Accept = None
+    seed: int = 0
 
 
 @dataclass(frozen=True)
 class Preparation:
     models: dict[str, Any]
+    # Before the screening added any groups or time.
     given: Dataset
     screening: Screening
     by: dict[str, Coded]
     rules: list[Rule]
-    accepted: frozenset[str]
+    gate: Gate
     all_built_in: bool
     reading_notes: list[str]
 
@@ -52,95 +80,51 @@ class Preparation:
 
     def findings(self, splits: list[Split]) -> list[Finding]:
         """About the table and how it is split."""
-        return [*self.screening.findings(splits, self.all_built_in), *future_in_training(self.given.time, splits)]
+        return [*self.screening.findings(splits, self.all_built_in), *future_in_training(self.given.facts.time, splits)]
 
     def notes(self, splits: list[Split]) -> list[str]:
-        notes = list(self.reading_notes)
-        if self.dataset.classes and all(len(split.test) == 1 for split in splits):
-            notes.append(
-                "Under leave-one-out, each training part is short of its test row's class. That can lower a score, or "
-                "with balanced class weights give the label away. Stratified folds do neither."
-            )
-        return notes
+        return [*self.reading_notes, *self.dataset.learning.split_notes(splits)]
 
-    def expected_predictions(self) -> Predictions:
-        """What the models look able to give, so that a wrong metric or rule is refused before any fit."""
-        dataset, blank = self.dataset, np.zeros(1)
-
-        def output(model: Any) -> Output:
-            if not dataset.classes:
-                return Output(values=blank)
-            # Some ensembles show no methods at all until they are fitted.
-            probable = hasattr(model, "predict_proba") or not hasattr(model, "predict")
-            return Output(
-                blank.astype(np.int32),
-                blank if probable or hasattr(model, "decision_function") else None,
-                blank if probable else None,
-            )
-
-        bare = replace(dataset, weights=None).part(np.arange(1))
-        return replace(bare, models={name: output(model) for name, model in self.models.items()})
-
-    def metrics(self, names: MetricNames) -> list[Metric]:
-        return metrics_for(self.expected_predictions(), names, self.rules)
+    def expected_metrics(self, names: MetricNames, models: Mapping[str, Any]) -> list[Metric]:
+        """By what the models look able to give, so that a wrong metric or rule is refused before any fit."""
+        dataset = self.dataset
+        outputs = {name: dataset.learning.expected_output(model) for name, model in models.items()}
+        return metrics_for(Predictions(dataset.task, dataset.truth[:1], outputs, Units(1)), names, self.rules)
 
 
-def prepare(
-    models: Any,
-    X: Any,
-    y: Any,
-    *,
-    cv: Any,
-    task: str | None,
-    pos_label: Any,
-    by: Any,
-    require: Any,
-    accept: Accept,
-    fit_params: Mapping[str, Any] | None,
-    seed: int,
-    **columns: Any,
-) -> Preparation:
-    """`columns` are groups, time and sample_weight: values, or the name of a column of X."""
+def prepare(models: Any, arguments: FitArguments) -> Preparation:
     check_not_forked()
-    given, rules, accepted = _named(models), parse_rules(require), accepted_codes(accept)
+    given, rules, gate = _named(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
     subjects_of(rules, list(given))
     own = {name: model for name, model in given.items() if not isinstance(model, str)}
-    by = look_up_by(X, by, row_count(X))
-    X, columns = take_out(X, {"y": y, **columns})
-    y = columns.pop("y")
-    check_not_needed(own, X, columns)
-    check_indexes(
-        {Input("X"): X, Input("y"): y} | {Input("by", str(name)): column for name, column in named_columns(by).items()}
-    )
-    dataset = make_dataset(list(own.values()), X, y, task, pos_label, fit_params, **columns)
-    if dataset.time is None and getattr(as_scheme(cv), "kind", None) == "time":
-        dataset = replace(
-            dataset, time=Coded(np.arange(len(dataset.truth), dtype=np.int32), np.arange(len(dataset.truth)))
-        )
-    described = described_columns(dataset.X, columns)
-    screening = screen(dataset, cv, described, seed)
+    by = look_up_by(arguments.X, arguments.by, row_count(arguments.X))
+    X, roles = take_out(arguments.X, {"y": arguments.y, **vars(arguments.rows)})
+    y = roles.pop("y")
+    check_not_needed(own, X, roles)
+    check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
+    dataset = _dataset(X, y, RowInputs(**roles), list(own.values()), arguments)
+
+    described = described_columns(dataset.X, roles)
+    screening = screen(dataset, arguments.cv, described, arguments.seed)
     ignored = [*described, *screening.identifiers, *screening.adopted]
     formats = text_formats(dataset.X, ignored) if len(own) < len(given) else {}
     built = {
-        name: own[name] if name in own else built_in(model, bool(dataset.classes), ignored, formats)
+        name: own[name] if name in own else built_in(model, dataset.learning.learners, ignored, formats)
         for name, model in given.items()
     }
     notes = []
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
     sliced = slice_columns(by, Input("y"), len(dataset.truth))
-    return Preparation(built, dataset, screening, sliced, rules, accepted, not own, notes)
+    return Preparation(built, dataset, screening, sliced, rules, gate, not own, notes)
 
 
-def weight_notes(dataset: Dataset, models: Mapping[str, Iterable[Any]]) -> list[str]:
-    """`models` holds the variants that each name stands for."""
-    if dataset.weights is None:
-        return []
-    return [
-        f"{quote(name)} cannot be fitted with weights, so they apply only to its scores."
-        for name, variants in models.items()
-        if any(weight_keyword(variant) is None for variant in variants)
-    ]
+def _dataset(X: Any, y: Any, rows: RowInputs, own_models: list[Any], arguments: FitArguments) -> Dataset:
+    estimator_types = {get_tags(model).estimator_type for model in own_models if hasattr(model, "__sklearn_tags__")}
+    target = read_target(y, arguments.stated, estimator_types)
+    if rows.time is None and getattr(as_scheme(arguments.cv), "kind", None) == "time":
+        rows = replace(rows, time=np.arange(len(target)))
+    return make_dataset(X, y, target, kind_of(target).learning(), rows, arguments.fit_params, bool(own_models))
 
 
 def _named(models: Any) -> dict[str, Any]:
@@ -161,26 +145,45 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
-def warn_once(runners: Iterable[Runner]) -> list[Document]:
-    """Each of the models' warnings, once, with the number of fits that gave it."""
-    counted: dict[str, int] = {}
-    for runner in runners:
-        for message, count in runner.warnings.items():
-            counted[message] = counted.get(message, 0) + count
-    for message, count in list(counted.items())[:10]:
-        warnings.warn(f"{message} (in {plural(count, 'fit')})", UserWarning, stacklevel=3)
-    return [{"message": message, "fits": count} for message, count in counted.items()]
-
-
-def split_diagram(dataset: Dataset, splits: list[Split]) -> Document:
-    """A letter for each of a hundred rows in the first splits: t trains, x tests, and a dot does neither."""
-    rows = len(dataset.truth)
-    ordered_by = "time" if dataset.time else "group" if dataset.groups else "file"
-    key = dataset.time or dataset.groups
-    order = np.arange(rows) if key is None else np.argsort(key.codes, kind="stable")
-    shown = order[np.linspace(0, rows - 1, min(rows, _DIAGRAM_CELLS)).astype(int)]
-    lines = [
-        np.where(np.isin(shown, s.test), "x", np.where(np.isin(shown, s.train), "t", "."))
-        for s in splits[:_DIAGRAM_SPLITS]
+def weight_notes(dataset: Dataset, models: Mapping[str, Iterable[Any]]) -> list[str]:
+    """`models` holds the variants that each name stands for."""
+    if dataset.facts.importance is None:
+        return []
+    return [
+        f"{quote(name)} cannot be fitted with weights, so they apply only to its scores."
+        for name, variants in models.items()
+        if any(weight_keyword(variant) is None for variant in variants)
     ]
-    return {"order": ordered_by, "rows": ["".join(line) for line in lines]}
+
+
+def warn_once(runner: Runner) -> tuple[WarningRecord, ...]:
+    """Each of the models' warnings, once, with the number of fits that gave it."""
+    for message, count in list(runner.warnings.items())[:_MOST_WARNINGS]:
+        warnings.warn(f"{message} (in {plural(count, 'fit')})", UserWarning, stacklevel=3)
+    return tuple(WarningRecord(*counted) for counted in runner.warnings.items())
+
+
+def out_of_fold(
+    prepared: Preparation,
+    fits: FoldFits,
+    splits: list[Split],
+    metrics: MetricNames,
+    settings: Settings,
+    findings: Iterable[Finding],
+) -> Computed:
+    """The evaluation of out-of-fold predictions, after `findings` about the fits themselves."""
+    assessment = fits.assessment(lambda data: metrics_for(data, metrics, prepared.rules), settings)
+    about_table = prepared.findings(splits)
+    gate = replace(
+        prepared.gate,
+        failed=next((f"model {quote(model)}" for model in fits.outcomes if fits.failures(model)), None),
+        unscored=fits.unscored,
+        has_leak=any(finding.code == LEAK for finding in about_table),
+    )
+    source = computed(assessment, "cross-validation", gate, prepared.by, prepared.rules, fitted_here=True)
+    overfitted = once_for_all(assessment, partial(overfitting, fits.training_scores(assessment)))
+    return finished(
+        source,
+        findings=(*findings, *about_table, *source.document.findings, *overfitted),
+        notes=(*prepared.notes(splits), *fits.notes()),
+    )

@@ -1,96 +1,142 @@
-"""What every result can do with its document: print it, save it, draw it."""
+"""What every result can do: give its estimates, print, save and draw itself."""
+
+from __future__ import annotations
 
 import json
-import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from math import nan
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from truescore.api.document import FORMAT, strict
+import polars as pl
+
+from truescore.analysis.findings import Finding
+from truescore.api.sources import Source
+from truescore.api.types import FilePath
 from truescore.data.atomic import saving
-from truescore.errors import InputError, arg
+from truescore.data.forks import check_not_forked
+from truescore.data.output import BASELINE
+from truescore.document.details import Extras, Report
+from truescore.document.serial import to_json
+from truescore.errors import InputError, check_choice, listing
+from truescore.formulas.metric import Metric
+from truescore.inference.estimate import Estimate
 from truescore.report.markdown import markdown
 from truescore.report.text import plain_text
-from truescore.report.wording import Document
 
 if TYPE_CHECKING:
-    from truescore.report.plots import Plots
+    from truescore.api.plots import Plots
+
+# JSON data, as `json.loads` gives it.
+Json: TypeAlias = dict[str, Any]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    def __init__(self, document: Document) -> None:
-        self._document = document
+    """Index it by metric, `result["roc_auc"]`, or by model and metric, `result["new", "roc_auc"]`.
 
-    def summary(self) -> Document:
-        """The document without what only charts need."""
-        return self._document
+    Results cannot be changed. Two are equal if they save the same JSON.
+    """
 
-    def to_dict(self) -> Document:
+    _source: Source
+
+    def __getitem__(self, key: str | Metric | tuple[str, str | Metric]) -> Estimate:
+        model, metric = key if isinstance(key, tuple) else (None, key)
+        if model is not None and model in (unscored := self._source.gate.unscored):
+            return Estimate(nan, reason=unscored[model])
+        return self._source.scores.estimate(self._model(model), metric)
+
+    def __contains__(self, metric: object) -> bool:
+        return metric in self._source.document.glossary
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and (self is other or self.to_dict() == other.to_dict())
+
+    def __hash__(self) -> int:
+        return hash(self._source.document.summary)
+
+    def _model(self, name: str | None) -> str:
+        models = self._source.document.model_names
+        if name is None and len(models) > 1:
+            raise InputError(
+                f"There are several models: {listing(models)}. Name one, as in [model, metric].", argument="model"
+            )
+        name = models[0] if name is None else str(name)
+        check_choice("model", name, [*models, BASELINE], "model")
+        return name
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._source.document.findings)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._source.document.notes)
+
+    @cached_property
+    def _brief(self) -> Report:
+        return self._source.report(Extras())
+
+    def summary(self) -> Json:
+        """As `to_dict`, but it may leave out what only charts need."""
+        return as_json(self._brief)
+
+    def to_dict(self) -> Json:
         """The whole result as strict JSON data."""
-        return dict(strict(self._document))
+        return as_json(self._source.report(Extras(has_charts=True)))
 
-    def save_json(self, path: str | os.PathLike[str]) -> None:
+    def save_json(self, path: FilePath) -> None:
+        """`truescore.load` opens it again."""
         with saving(path) as file:
             file.write(json.dumps(self.to_dict(), allow_nan=False).encode())
 
     def to_markdown(self) -> str:
         """A comment for a pull request."""
-        return markdown(self.summary())
+        return markdown(self._brief)
 
     def to_html(self, *, show_ids: bool = False) -> str:
         from truescore.report.page import page
 
-        return page(self.with_ids(self.to_dict()) if show_ids else self.to_dict())
+        return page(self._source.report(Extras(has_charts=True, shows_ids=show_ids)))
 
-    def save_html(self, path: str | os.PathLike[str], *, show_ids: bool = False) -> None:
+    def save_html(self, path: FilePath, *, show_ids: bool = False) -> None:
         """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
-        content = self.to_html(show_ids=show_ids).encode(errors="replace")
-        with saving(path) as file:
-            file.write(content)
+        save_page(self._source.report(Extras(has_charts=True, shows_ids=show_ids)), path)
 
     @cached_property
-    def plot(self) -> "Plots":
+    def plot(self) -> Plots:
         """The page's charts, each drawn on matplotlib axes: `result.plot.roc(ax=None)`."""
-        from truescore.report.plots import Plots
+        from truescore.api.plots import Plots
 
-        return Plots(self.to_dict(), self.row_records)
-
-    def row_records(self, rows: Any, model: str | None = None) -> list[Document]:
-        """Any rows, in the form of the document's mistakes."""
-        raise InputError("A saved result holds only its most confident mistakes. Evaluate the data to see other rows.")
-
-    def with_ids(self, document: Document) -> Document:
-        """This result's document, with the id of each row that it lists."""
-        raise InputError(f"This result has no ids to show. Give them as {arg('row_id')}.", argument="row_id")
+        return Plots(self._source)
 
     def __repr__(self) -> str:
-        return plain_text(self.summary())
+        return plain_text(self._brief)
 
     def _repr_html_(self) -> str:
         from truescore.report.page import notebook_view
 
-        return notebook_view(self.summary())
+        return notebook_view(self._brief)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """A result saved with `--json` or `save_json`. It prints, plots and writes its page without the data."""
-    remedy = "Save one with --json or save_json."
-    try:
-        document = json.loads(Path(path).expanduser().read_bytes())
-    except OSError as error:
-        raise InputError(f'Cannot read "{path}": {error.strerror}. {remedy}') from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f'"{path}" is not valid JSON ({error}). {remedy}') from None
-    if not isinstance(document, dict) or "format" not in document:
-        raise InputError(f'"{path}" is not a truescore result. {remedy}')
-    if document["format"] != FORMAT:
-        raise InputError(
-            f'"{path}" has format {document["format"]}, and this version reads format {FORMAT}. Upgrade truescore.'
-        )
-    try:
-        plain_text(document)
-    except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
-        raise InputError(
-            f'"{path}" is not a whole truescore result ({type(error).__name__}: {error}). {remedy}'
-        ) from None
-    return Result(document)
+def report_of(result: Result, extras: Extras) -> Report:
+    """For the command line, which knows more of the input than the result does."""
+    return result._source.report(extras)
+
+
+def as_json(report: Report) -> Json:
+    return to_json(report.document, report.details)
+
+
+def save_page(report: Report, path: FilePath) -> None:
+    from truescore.report.page import page
+
+    content = page(report).encode(errors="replace")
+    with saving(path) as file:
+        file.write(content)
+
+
+def frame_of(rows: Iterable[Mapping[str, object]]) -> pl.DataFrame:
+    check_not_forked()
+    return pl.DataFrame(list(rows), infer_schema_length=None).cast({pl.Null: pl.String})

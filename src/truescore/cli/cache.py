@@ -32,13 +32,8 @@ def cache(
     except OSError as error:
         raise InputError(f'Cannot use the cache in "{folder}": {error.strerror}. Check its permissions.') from None
     if json:
-        print(
-            json_format.dumps(
-                {"folder": str(folder), "fits": len(sizes), "bytes": sum(sizes), "cleared": action == "clear"}
-            )
-        )
-    else:
-        print(
-            f"{'Removed ' * (action == 'clear')}{plural(len(sizes), 'stored fit')}, "
-            f"{sum(sizes) / 1e6:,.1f} MB, in {folder}"
-        )
+        facts = {"folder": str(folder), "fits": len(sizes), "bytes": sum(sizes), "cleared": action == "clear"}
+        print(json_format.dumps(facts))
+        return
+    held = f"{plural(len(sizes), 'stored fit')}, {sum(sizes) / 1e6:,.1f} MB, in {folder}"
+    print(f"Removed {held}" if action == "clear" else held)

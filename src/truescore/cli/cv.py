@@ -11,7 +11,7 @@ from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.fitting import arguments_for, fitting, named_models, source_files
 from truescore.cli.flags import speaking_of
-from truescore.cli.output import Output, exit_status
+from truescore.cli.output import Output, exit_status, mistakes_to_list
 
 _MODEL_HELP = "linear, boosting, forest, tree, svm, knn, module:object or file.py:object. Default: linear and boosting."
 
@@ -71,14 +71,22 @@ def cv(
     from truescore.files.feature_file import read_features
     from truescore.files.source import ReadOptions
     from truescore.files.writing import write_table
+    from truescore.kinds.reading import TRUTH_HOLDS
 
-    output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
+    output = Output(json, markdown, html, mistakes_to_list(mistakes, by))
     check_destinations([table, cache], html, save_predictions, save_folds)
     scheme = ts.Scheme(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}
     loaded = read_features(
-        table, target, roles, drop=drop or [], text=text or [], by=by or [], task=task, options=options
+        table,
+        target,
+        roles,
+        drop=drop or [],
+        text=text or [],
+        by=by or [],
+        holds=TRUTH_HOLDS.get(task or ""),
+        options=options,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model or ["linear", "boosting"])
@@ -99,6 +107,6 @@ def cv(
             cache=cache,
             random_state=seed,
         )
-    document = output.document(study, loaded)
-    output.show(document, {save_predictions: study.save_predictions, save_folds: partial(write_table, study.folds)})
-    raise typer.Exit(exit_status(document))
+    report = output.report(study, loaded)
+    output.show(report, {save_predictions: study.save_predictions, save_folds: partial(write_table, study.folds)})
+    raise typer.Exit(exit_status(report))

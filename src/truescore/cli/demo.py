@@ -22,7 +22,7 @@ def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    output, console = Output(json, markdown, html), Console()
+    output, plain, console = Output(json, markdown, html), Output(), Console()
     check_destinations([], html)
     pixels, digit = load_digits(return_X_y=True)
     X, is_eight = pixels / 16, digit == 8
@@ -32,16 +32,17 @@ def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None
         "logistic": LogisticRegression(C=10, max_iter=1000),
     }
     scores = {name: model.fit(X_train, y_train).predict_proba(X_test)[:, 1] for name, model in models.items()}
-    compared = output.document(ts.evaluate(y_test, y_score=scores, random_state=seed))
+    compared = output.report(ts.evaluate(y_test, y_score=scores, random_state=seed))
     if json or markdown:
         output.show(compared)
         return
     console.rule("1. Which model is better at spotting a handwritten 8?")
-    Output().show(compared)
+    plain.show(compared)
     console.rule("2. Which threshold finds 90% of the eights in new data?")
-    Output().show(ts.choose_threshold(y_test, scores["logistic"], require="recall>=0.9", random_state=seed).summary())
+    cut = ts.choose_threshold(y_test, scores["logistic"], require="recall>=0.9", random_state=seed)
+    plain.show(plain.report(cut))
     console.rule("3. Which settings suit a support vector machine, and what will it really score?")
     grid = {"C": [1, 10, 100], "gamma": [0.01, 0.1, 1]}
     found = ts.search(SVC(), grid, X[:600], is_eight[:600], scoring="f1", random_state=seed)
-    Output().show(found.summary())
+    plain.show(plain.report(found))
     output.save_page(compared)

@@ -11,7 +11,7 @@ import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.flags import command_for, speaking_of
-from truescore.cli.output import Output, exit_status
+from truescore.cli.output import Output, exit_status, mistakes_to_list
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,17 +68,29 @@ def evaluate(
       truescore evaluate test.csv --truth price --pred estimate --by city --group seller
       truescore evaluate submission.csv --truth-file solution.csv --on id
     """
-    from truescore.files.prediction_file import Request, read_predictions
+    from truescore.files.prediction_file import Request, read_prediction_file
     from truescore.files.source import ReadOptions
+    from truescore.kinds.reading import TRUTH_HOLDS
 
-    output = Output(json, markdown, html, (5 if by else 0) if mistakes is None else mistakes)
+    output = Output(json, markdown, html, mistakes_to_list(mistakes, by))
     check_destinations([file, truth_file], html)
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "fold": fold, "row_id": row_id}
     models = _in_order_given({"pred": pred, "score": score, "proba": proba})
     request = Request(
-        truth, models, roles, by or [], truth_file, on, positive, task, partial(command_for, "evaluate", file)
+        truth,
+        models,
+        roles,
+        by or [],
+        truth_file,
+        on,
+        positive,
+        task,
+        TRUTH_HOLDS,
+        partial(command_for, "evaluate", file),
     )
-    loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
+    loaded = read_prediction_file(
+        file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
+    )
     with speaking_of(loaded):
         result = ts.evaluate(
             **loaded.arguments,
@@ -92,17 +104,9 @@ def evaluate(
             intervals=None if intervals == "none" else intervals,
             random_state=seed,
         )
-    document = output.document(result, loaded)
-    document = result.with_ids(document) if show_ids else document
-    if line:
-        rows = [_position(loaded, number) for number in line]
-        document["inspected"] = [
-            {"model": model, **row, "line": loaded.line(row["row"])}
-            for model in result.models
-            for row in result.row_records(rows, model)
-        ]
-    output.show(document)
-    raise typer.Exit(exit_status(document))
+    report = output.report(result, loaded, show_ids, [_position(loaded, number) for number in line or []])
+    output.show(report)
+    raise typer.Exit(exit_status(report))
 
 
 def _in_order_given(flags: dict[str, list[str] | None]) -> list[tuple[str, str]]:

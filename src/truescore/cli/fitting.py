@@ -98,7 +98,7 @@ def reading_its_file(model: Any, loaded: "LoadedFeatures") -> tuple[Any, list[st
 @contextmanager
 def fitting(scheduler: str | None = None) -> Iterator[None]:
     """Keep models' printing off standard output, shorten their warnings, and treat their failure as bad input."""
-    from truescore.report.wording import printable
+    from truescore.document.wording import printable
     from truescore.selection.cross_validation import ALL_FAILED
 
     sys.stdout.flush()

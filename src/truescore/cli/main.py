@@ -78,7 +78,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> None:
-    from truescore.report.wording import printable
+    from truescore.document.wording import printable
 
     print("Error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
     sys.exit(status)

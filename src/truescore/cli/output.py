@@ -1,11 +1,11 @@
-"""Printing and saving a result, in the command line's own terms."""
+"""Printing and saving a result."""
 
 import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +14,10 @@ from truescore.errors import InputError
 
 if TYPE_CHECKING:
     from truescore.api.result import Result
+    from truescore.document.details import Report
     from truescore.files.prediction_file import Loaded
-    from truescore.report.wording import Document
+
+_WIDTH_OF_A_PIPE = 120
 
 
 @dataclass(frozen=True)
@@ -29,56 +31,72 @@ class Output:
         if self.json and self.markdown:
             raise InputError("--json and --markdown both go to standard output. Choose one.")
 
-    def document(self, result: "Result", loaded: "Loaded | None" = None) -> "Document":
-        document = result.to_dict() if self.json or self.html else result.summary()
-        document["notes"] = [*(loaded.notes if loaded else []), *document["notes"]]
-        for row in document.get("mistakes", []) if loaded else []:
-            row["line"] = loaded.line(row["row"])  # type: ignore[union-attr]
-        if "provenance" in document:
-            document["provenance"].setdefault("command", shlex.join(["truescore", *sys.argv[1:]]))
-        return document
+    def report(
+        self, result: "Result", loaded: "Loaded | None" = None, show_ids: bool = False, inspected: Sequence[int] = ()
+    ) -> "Report":
+        from truescore.api.result import report_of
+        from truescore.document.details import Extras
 
-    def show(self, document: "Document", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
+        command = shlex.join(["truescore", *sys.argv[1:]])
+        extras = Extras(self.json or self.html is not None, show_ids, inspected, command=command)
+        return report_of(result, replace(extras, line=loaded.line, notes=loaded.notes) if loaded else extras)
+
+    def show(self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
         """Files first, since the reader of a pipe may leave early. One that fails costs none of the other outputs."""
         writers = [partial(save, path) for path, save in saves.items() if path]
         failures = []
-        for write in [*writers, partial(self.save_page, document)]:
+        for write in [*writers, partial(self.save_page, report)]:
             try:
                 write()
             except Exception as error:
                 failures.append(error)
-        self._print(document)
+        self._print(report)
         for failure in failures:
             if not isinstance(failure, InputError):
                 raise failure
         if failures:
             raise InputError("\n".join(map(str, failures)))
 
-    def _print(self, document: "Document") -> None:
+    def _print(self, report: "Report") -> None:
         from rich.console import Console
 
-        from truescore.report.markdown import markdown
-        from truescore.report.text import plain_text, summary
+        from truescore.report.text import terminal_view
 
-        if self.json or self.markdown or not sys.stdout.isatty():
-            text = json.dumps(document, allow_nan=False) if self.json else markdown(document) if self.markdown else None
-            try:
-                print(text or plain_text(document, 120, self.mistakes), flush=True)
-            except BrokenPipeError:
-                # The exit status must go on saying whether the rules hold.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        else:
+        if not self.json and not self.markdown and sys.stdout.isatty():
             console = Console()
-            console.print(summary(document, console.width, self.mistakes))
+            console.print(terminal_view(report, console.width, self.mistakes))
+            return
+        try:
+            print(self._as_text(report), flush=True)
+        except BrokenPipeError:
+            # The exit status must go on saying whether the rules hold.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
-    def save_page(self, document: "Document") -> None:
-        from truescore.api.result import Result
+    def _as_text(self, report: "Report") -> str:
+        from truescore.api.result import as_json
+        from truescore.report.markdown import markdown
+        from truescore.report.text import plain_text
+
+        if self.json:
+            return json.dumps(as_json(report), allow_nan=False)
+        return markdown(report) if self.markdown else plain_text(report, _WIDTH_OF_A_PIPE, self.mistakes)
+
+    def save_page(self, report: "Report") -> None:
+        from truescore.api.result import save_page
 
         if self.html:
-            Result(document).save_html(self.html)
+            save_page(report, self.html)
             print(f"Wrote {self.html.expanduser().absolute()}", file=sys.stderr)
 
 
-def exit_status(document: "Document") -> int:
-    unmet = any(rule["result"] != "holds" for rule in document.get("requirements", []))
-    return int(unmet or document.get("threshold", {"value": 0})["value"] is None)
+def mistakes_to_list(asked: int | None, by: Sequence[str] | None) -> int:
+    """Someone who slices is looking for where the model fails."""
+    if asked is not None:
+        return asked
+    return 5 if by else 0
+
+
+def exit_status(report: "Report") -> int:
+    threshold = report.document.threshold
+    is_uncertified = threshold is not None and threshold.value is None
+    return int(is_uncertified or not all(report.document.requirements))

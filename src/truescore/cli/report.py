@@ -25,5 +25,8 @@ def report(
       truescore evaluate test.csv --json > result.json
       truescore report result.json --html page.html
     """
+    from truescore.api.result import report_of
+    from truescore.document.details import Extras
+
     check_destinations([result], html)
-    Output(json, markdown, html).show(ts.load(result).to_dict())
+    Output(json, markdown, html).show(report_of(ts.load(result), Extras()))

@@ -2,6 +2,9 @@
 
 import re
 from ast import literal_eval
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -84,10 +87,12 @@ def search(
       truescore search data.csv --target y --model svm --grid C=0.1,1,10 --grid gamma=0.01,0.1
       truescore search data.csv --target y --model models.py:mine --grid max_depth=3,6,None --save-model best.pkl
     """
+    from truescore.api.search_result import save_model as write_model
     from truescore.files.feature_file import read_features
     from truescore.files.source import ReadOptions
     from truescore.fitting.runner import DEFAULT_CACHE
     from truescore.fitting.schemes import THREE_WAY
+    from truescore.kinds.reading import TRUTH_HOLDS
 
     output = Output(json, markdown, html)
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
@@ -101,7 +106,14 @@ def search(
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}
     loaded = read_features(
-        table, target, roles, drop=drop or [], text=text or [], by=by or [], task=task, options=options
+        table,
+        target,
+        roles,
+        drop=drop or [],
+        text=text or [],
+        by=by or [],
+        holds=TRUTH_HOLDS.get(task or ""),
+        options=options,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models([model])
@@ -125,13 +137,17 @@ def search(
             cache=cache or not no_cache,
             random_state=seed,
         )
+    estimator = found.best_estimator
     if save_model:
-        found.best_estimator, notes = reading_its_file(found.best_estimator, loaded)
-        found.notes += notes
-    document = output.document(found, loaded)
-    saves = {save_model: found.save_model, save_predictions: lambda path: found.evaluation.save_predictions(path)}
-    output.show(document, saves)
-    raise typer.Exit(exit_status(document))
+        estimator, notes = reading_its_file(estimator, loaded)
+        loaded = replace(loaded, notes=[*loaded.notes, *notes])
+    report = output.report(found, loaded)
+    saves: dict[Path | None, Callable[[Path], None]] = {
+        save_model: partial(write_model, estimator),
+        save_predictions: lambda path: found.evaluation.save_predictions(path),
+    }
+    output.show(report, saves)
+    raise typer.Exit(exit_status(report))
 
 
 def _grid(specs: list[str] | None) -> dict[str, list[Any]] | None:

@@ -57,9 +57,10 @@ def threshold(
       truescore threshold test.csv --truth fraud --score p --maximize f1
       truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
     """
-    from truescore.files.prediction_file import Request, read_predictions
+    from truescore.files.prediction_file import Request, read_prediction_file
     from truescore.files.source import ReadOptions
     from truescore.files.writing import write_table
+    from truescore.kinds.reading import TRUTH_HOLDS
 
     output = Output(json, markdown, html)
     check_destinations([file, truth_file], html, save_table)
@@ -69,8 +70,10 @@ def threshold(
         )
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "row_id": row_id}
     models, example = [("score", score)] if score else [], partial(command_for, "evaluate", file)
-    request = Request(truth, models, roles, [], truth_file, on, positive, example=example)
-    loaded = read_predictions(file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing))
+    request = Request(truth, models, roles, [], truth_file, on, positive, None, TRUTH_HOLDS, example)
+    loaded = read_prediction_file(
+        file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
+    )
     arguments = {
         name: value
         for name, value in loaded.arguments.items()
@@ -88,9 +91,9 @@ def threshold(
             confidence=confidence,
             random_state=seed,
         )
-    document = output.document(result, loaded)
-    output.show(document, {save_table: lambda path: write_table(result.table, path)})
-    raise typer.Exit(exit_status(document))
+    report = output.report(result, loaded)
+    output.show(report, {save_table: lambda path: write_table(result.table, path)})
+    raise typer.Exit(exit_status(report))
 
 
 def _costs(text: str | None) -> dict[str, float] | None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from truescore.data.forks import check_not_forked
 from truescore.errors import Input, InputError, at_row, plural, quote
 
+Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.int32]
 Rows: TypeAlias = NDArray[np.integer[Any]]
@@ -32,6 +33,11 @@ class Coded:
 
     codes: Codes
     values: NDArray[Any]
+
+    def take(self, rows: Rows) -> "Coded":
+        """Some rows, with only the values that they hold."""
+        kept = factorize(self.codes[rows])
+        return Coded(kept.codes, self.values[kept.values])
 
 
 def is_pandas(data: object) -> bool:
@@ -307,6 +313,10 @@ def take(column: Vector, rows: Rows) -> Vector:
     return column.gather(rows) if isinstance(column, pl.Series) else column[rows]
 
 
+def at_rows(values: Array | None, rows: Rows | slice) -> Array | None:
+    return None if values is None else values[rows]
+
+
 def check_rows(lengths: Mapping[Input, int]) -> None:
     (first, rows), *others = lengths.items()
     for name, length in others:
@@ -330,3 +340,9 @@ def check_indexes(inputs: Mapping[Input, Any]) -> None:
                     f"paired wrongly. Align them with .reindex({first.argument}.index), or pass .to_numpy() to pair "
                     "by position."
                 )
+
+
+def is_fractional(column: Vector) -> bool:
+    if isinstance(column, pl.Series) or column.dtype.kind != "f":
+        return False
+    return bool((column[:100] != np.rint(column[:100])).any() or (column != np.rint(column)).any())

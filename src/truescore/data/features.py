@@ -1,6 +1,5 @@
 """The columns of a feature table, and what kind of thing each holds."""
 
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,24 +14,6 @@ from truescore.data.labels import spelling
 from truescore.data.parsing import FEW_VALUES, ColumnFormat, TextColumn, dates_or_text, learn_format
 from truescore.errors import Input, InputError, listing, quote
 
-_ID_WORDS = {
-    "id",
-    "ids",
-    "uuid",
-    "guid",
-    "key",
-    "index",
-    "idx",
-    "no",
-    "nr",
-    "row",
-    "serial",
-    "record",
-    "pid",
-    "uid",
-    "mrn",
-}
-_ENTITY_WORDS = {"patient", "customer", "subject", "user", "client", "person", "participant", "account", "member"}
 WORD = r"\w+"
 
 
@@ -142,13 +123,3 @@ def is_prose(text: pl.Series) -> bool:
     length = float(np.mean(words.list.len().to_numpy())) if len(sample) else 0
     spaced = sample.str.contains(" ", literal=True).sum() > len(sample) / 2
     return spaced and (length >= 6 or (length >= 3 and words.explode().n_unique() < 0.3 * len(sample)))
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
-def named_like_id(name: str) -> bool:
-    words = _words(name)
-    joined = len(words) == 1 and words[0].removesuffix("id") in _ENTITY_WORDS
-    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id" or joined)

@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from truescore.data.arrays import Coded, Codes
+from truescore.data.arrays import Coded, Codes, Floats
 from truescore.errors import Input, InputError, arg, listing, no_such, quote
 
 Label: TypeAlias = str | int | float | bool
 MAX_CLASSES = 10_000
+# Up to this many whole numbers are classes, unless something shows otherwise.
+MAX_EVIDENT_CLASSES = 20
 
 _EVIDENT_PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive")]
 _EVIDENT_PAIRS += [("n", "y"), ("neg", "pos")]
@@ -168,3 +170,9 @@ def choose_positive(classes: Sequence[Label], pos_label: Any, score_names: Itera
             argument="pos_label",
         )
     return positive
+
+
+def labels_at(scores: Floats, threshold: float | Floats, positive: int) -> Codes:
+    """Of two classes: the positive one where the score is at or above the threshold."""
+    is_second = scores >= threshold if positive == 1 else scores < threshold
+    return is_second.astype(np.int32)

@@ -1,17 +1,68 @@
 """Rows' weights, and how rows are related."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Floats, check_rows, identifiers, numbers, refuse_rows
+from truescore.data.arrays import Coded, Floats, Rows, at_rows, check_rows, identifiers, numbers, refuse_rows
 from truescore.data.predictions import Predictions
 from truescore.data.units import find_units, time_order
 from truescore.errors import Input, arg
 
 
-def weights_of(data: Any, name: Input) -> Floats:
+@dataclass(frozen=True, eq=False)
+class RowInputs:
+    """The public arguments about rows, as they were given."""
+
+    sample_weight: Any = None
+    counts: Any = None
+    groups: Any = None
+    time: Any = None
+    fold: Any = None
+    row_id: Any = None
+
+    def given(self) -> dict[Input, Any]:
+        return {Input(name): values for name, values in vars(self).items() if values is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class RowFacts:
+    """The same, validated."""
+
+    importance: Floats | None = None
+    counts: Floats | None = None
+    groups: Coded | None = None
+    time: Coded | None = None
+    folds: Coded | None = None
+    row_ids: Coded | None = None
+
+    def take(self, rows: Rows) -> "RowFacts":
+        coded = (column and column.take(rows) for column in (self.groups, self.time, self.folds, self.row_ids))
+        return RowFacts(at_rows(self.importance, rows), at_rows(self.counts, rows), *coded)
+
+
+def read_rows(inputs: RowInputs, truth: Input, rows: int) -> RowFacts:
+    def read(argument: str, reader: Callable[[Any, Input], Any]) -> Any:
+        values, name = getattr(inputs, argument), Input(argument)
+        if values is None:
+            return None
+        column = reader(values, name)
+        check_rows({truth: rows, name: len(column.codes if isinstance(column, Coded) else column)})
+        return column
+
+    return RowFacts(
+        importance=read("sample_weight", _weights),
+        counts=read("counts", _counts),
+        groups=read("groups", identifiers),
+        time=read("time", time_order),
+        folds=read("fold", identifiers),
+        row_ids=read("row_id", identifiers),
+    )
+
+
+def _weights(data: Any, name: Input) -> Floats:
     values = numbers(data, name).copy()
     refuse_rows(values < 0, name, "negative value", "Each must be zero or more.")
     if len(values) and not values.any():
@@ -19,49 +70,43 @@ def weights_of(data: Any, name: Input) -> Floats:
     return values
 
 
-def describe_rows(
-    data: Predictions,
-    sample_weight: Any = None,
-    counts: Any = None,
-    groups: Any = None,
-    time: Any = None,
-    fold: Any = None,
-    row_id: Any = None,
-) -> Predictions:
+def _counts(data: Any, name: Input) -> Floats:
+    counts = _weights(data, name)
+    refuse_rows(counts != np.rint(counts), name, "fraction", f"For weights, use {arg('sample_weight')}.")
+    return counts
+
+
+def with_rows(data: Predictions, facts: RowFacts) -> Predictions:
     """Add the rows' weights and how they are related. Rows of zero weight are left out, as if never there."""
-    keys = {"groups": groups, "fold": fold, "row_id": row_id}
-    coded = {name: identifiers(given, Input(name)) for name, given in keys.items() if given is not None}
-    if time is not None:
-        coded["time"] = time_order(time)
-    sizes = {"sample_weight": sample_weight, "counts": counts}
-    amounts = {name: weights_of(given, Input(name)) for name, given in sizes.items() if given is not None}
-    if not coded and not amounts:
-        return data
-    check_rows(
-        {Input("y_true"): len(data)}
-        | {Input(name): len(column.codes) for name, column in coded.items()}
-        | {Input(name): len(values) for name, values in amounts.items()}
-    )
-    weights = copies = amounts.get("counts")
-    if copies is not None:
-        refuse_rows(copies != np.rint(copies), Input("counts"), "fraction", f"For weights, use {arg('sample_weight')}.")
-    importance, has_importance = amounts.get("sample_weight"), False
-    if importance is not None:
-        importance = importance / importance.max()
+    weights, has_importance = facts.counts, False
+    if facts.importance is not None:
+        importance = facts.importance / facts.importance.max()
         has_importance = bool(((importance != 1) & (importance != 0)).any())
-        # Scaled to a mean of 1, so that weighted counts read as rows.
-        importance /= np.average(importance, weights=(importance > 0) * (1 if copies is None else copies + 1e-300))
-        weights = importance if copies is None else importance * copies
-    units = find_units(len(data), copies, coded.get("groups"), coded.get("time"), coded.get("row_id"))
+        weights = _with_mean_of_one(importance, facts.counts)
     data = replace(
         data,
-        units=units,
+        units=find_units(len(data), facts.counts, facts.groups, facts.time, facts.row_ids),
         weights=weights,
-        counts=copies,
+        counts=facts.counts,
         has_importance=has_importance,
-        folds=coded.get("fold"),
-        row_ids=coded.get("row_id"),
+        folds=facts.folds,
+        row_ids=facts.row_ids,
     )
     if weights is not None and not weights.all():
-        data = data.take(np.flatnonzero(weights_of(weights, Input("sample_weight"))))
-    return data if has_importance or copies is not None else replace(data, weights=None)
+        data = data.take(np.flatnonzero(weights))
+    if has_importance or facts.counts is not None:
+        return data
+    return replace(data, weights=None)
+
+
+def _with_mean_of_one(importance: Floats, counts: Floats | None) -> Floats:
+    """Importance times counts, scaled so that weighted counts read as rows."""
+    if counts is None:
+        return np.asarray(importance / np.average(importance, weights=importance > 0))
+    counted = (importance > 0) * counts
+    if not counted.any():
+        raise Input("sample_weight").error(
+            f"{arg('sample_weight')} times {arg('counts')} is zero in every row, so there are no rows to score. "
+            "Some must be above zero."
+        )
+    return np.asarray(importance / np.average(importance, weights=counted) * counts)

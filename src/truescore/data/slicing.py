@@ -24,6 +24,10 @@ def named_columns(by: Any) -> Mapping[Any, Any]:
     return frame_columns(by) or {getattr(by, "name", None) or "by": by}
 
 
+def slice_inputs(by: Any) -> dict[Input, Any]:
+    return {Input("by", str(name)): column for name, column in named_columns(by).items()}
+
+
 def slice_columns(by: Any, truth: Input, rows: int) -> dict[str, Coded]:
     """Each row's slice in each column, with the slices' names as the values."""
     sliced = {}

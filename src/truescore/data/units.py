@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Coded, Codes, Floats, Rows, complete, factorize
+from truescore.data.arrays import Array, Coded, Codes, Floats, Rows, at_rows, complete, factorize
 from truescore.data.dates import parse_times
 from truescore.errors import Input, InputError
 
@@ -31,30 +31,39 @@ class Units:
             return np.bincount(self.codes, values, self.size).astype(float, copy=False)
         return np.broadcast_to(1.0, self.size) if values is None else values
 
-    def by_class(self, truth: Rows, classes: int, weights: Floats | None) -> tuple[Floats, Floats]:
-        copies, totals = self.copies, np.ones(len(truth)) if weights is None else weights
+    def for_rows(self, by_unit: Array) -> Array:
+        return by_unit if self.codes is None else by_unit[self.codes]
+
+    def per_copy(self, by_unit: Floats) -> Floats:
+        return by_unit if self.copies is None else by_unit / self.copies
+
+    def by_code(self, codes: Rows, size: int, weights: Floats | None) -> tuple[Floats, Floats]:
+        """For each code: how many units hold it, and the weight of a typical one, ΣT² / ΣT."""
+        copies = self.copies
+        totals = np.ones(len(codes)) if weights is None else weights
         if self.codes is not None:
-            pairs = factorize(self.codes.astype(np.int64) * classes + truth)
-            totals, truth = np.bincount(pairs.codes, totals).astype(float), pairs.values % classes
-            copies = None if copies is None else copies[pairs.values // classes]
-        squares = np.bincount(truth, totals**2 if copies is None else totals**2 / copies, classes)
-        sums = np.bincount(truth, totals, classes)
-        return np.bincount(truth, copies, classes).astype(float), squares / np.where(sums > 0, sums, 1)
+            pairs = factorize(self.codes.astype(np.int64) * size + codes)
+            units, codes = np.divmod(pairs.values, size)
+            totals, copies = np.bincount(pairs.codes, totals).astype(float), at_rows(copies, units)
+        squares = totals**2 if copies is None else totals**2 / copies
+        sums = np.bincount(codes, totals, size)
+        typical = np.bincount(codes, squares, size) / np.where(sums > 0, sums, 1)
+        return np.bincount(codes, copies, size).astype(float), typical
 
     def take(self, rows: Rows) -> "Units":
         if self.codes is None:
-            return Units(len(rows), self.kind, None, None if self.copies is None else self.copies[rows])
+            return Units(len(rows), self.kind, None, at_rows(self.copies, rows))
         kept = factorize(self.codes[rows])
-        return Units(len(kept.values), self.kind, kept.codes, None if self.copies is None else self.copies[kept.values])
+        return Units(len(kept.values), self.kind, kept.codes, at_rows(self.copies, kept.values))
 
 
-def time_order(time: Any) -> Coded:
+def time_order(time: Any, name: Input) -> Coded:
     """Numbers, dates, or categories whose type declares their order."""
-    column = complete(time, Input("time"))
+    column = complete(time, name)
     if isinstance(column, np.ndarray):
         return factorize(column)
     try:
-        return factorize(parse_times(column, Input("time")))
+        return factorize(parse_times(column, name))
     except InputError:
         if isinstance(dtype := getattr(time, "dtype", None), pl.Enum):
             return factorize(time.to_physical().to_numpy())

@@ -1,1 +1,1 @@
-"""Weighted summaries of predictions, and the compiled kernels behind them."""
+"""Compiled kernels, threads, tables that add up, and random weights."""

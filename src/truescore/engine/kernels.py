@@ -146,14 +146,27 @@ def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> Non
         table[block, cell] += weights[row] if len(weights) else 1.0
 
 
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _split_mix(seed: int, position: int) -> np.uint64:
+    """SplitMix64's number at any position of its stream, with no need for those before it."""
+    bits = seed + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@_kernel(types.uint64, _INT, types.int32[::1])
+def hash_to_blocks(seed: int, count: int, blocks: Codes) -> None:
+    """Each unit's block, of `count`, from a hash of its position alone."""
+    for at in range(len(blocks)):
+        blocks[at] = ((_split_mix(seed, at) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
+
+
 @_kernel(types.Array(types.float32, 1, "C", readonly=True), types.uint64, types.float32[::1])
 def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.float32]) -> None:
     """Fill `out`, whose length divides by 4, from 4,096 choices. One SplitMix64 number makes four picks."""
     for at in range(len(out) // 4):
-        bits = seed + np.uint64(at + 1) * np.uint64(0x9E3779B97F4A7C15)
-        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        bits ^= bits >> np.uint64(31)
+        bits = _split_mix(seed, at)
         for part in range(4):
             out[4 * at + part] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
 
@@ -185,13 +198,9 @@ def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: i
                     out[draw] += wa * ga[draw]
 
 
-@_kernel(_TABLE, _FLOAT[:, ::1])
-def sweep_bins(totals: Floats, state: Floats) -> None:
-    """Walk the bins from the highest score down, for every draw at once.
-
-    The rows of `state` accumulate positives, negatives, misordered pairs and summed precision.
-    """
-    hits, alarms, misordered, precision = state[0], state[1], state[2], state[3]
+@_kernel(_TABLE, _FLOAT[::1], _FLOAT[::1], _FLOAT[::1], _FLOAT[::1])
+def sweep_bins(totals: Floats, hits: Floats, alarms: Floats, misordered: Floats, precision: Floats) -> None:
+    """Walk the bins from the highest score down, and add to each draw's four sums."""
     for cell in range(len(totals) - 2, -1, -2):
         negatives, positives = totals[cell], totals[cell + 1]
         for draw in range(len(hits)):

@@ -10,7 +10,7 @@ from truescore.data.parsing import ColumnFormat
 from truescore.errors import InputError, arg, quote
 from truescore.files.prediction_file import Loaded
 from truescore.files.source import ReadOptions
-from truescore.files.table import Table, gather
+from truescore.files.table import FileTable, gather
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,14 @@ def read_features(
     drop: Sequence[str],
     text: Sequence[str],
     by: Sequence[str],
-    task: str | None,
+    holds: str | None,
     options: ReadOptions,
 ) -> LoadedFeatures:
-    """`roles` names the columns for groups, time and sample_weight, which are not features."""
-    table = Table(path, replace(options, expected=(target,)))
+    """`roles` names the columns for groups, time and sample_weight, which are not features.
+
+    `holds` is "classes" or "quantities", where the task says what the target holds.
+    """
+    table = FileTable(path, replace(options, expected=(target,)))
     target = table.find(target)
     described = {role: table.find(name) for role, name in roles.items() if name}
     if target in described.values():
@@ -54,7 +57,7 @@ def read_features(
     )
     readers = {"groups": table.ids, "time": table.times, "sample_weight": table.amounts}
     arguments: dict[str, Any] = {role: readers[role](name) for role, name in described.items()}
-    truth = table.numbers(target) if task == "regression" else table.labels(target, words_allowed=task is not None)
+    truth = table.numbers(target) if holds == "quantities" else table.labels(target, words_allowed=holds == "classes")
     (arguments["y"],) = table.one_spelling([truth])
     rows = table.complete_rows(arguments.values())
 
@@ -85,7 +88,7 @@ def _typed_format(column: pl.Series) -> ColumnFormat | None:
     return ColumnFormat("numbers") if column.dtype.is_numeric() or column.dtype == pl.Boolean else None
 
 
-def _is_reworded(table: Table, column: pl.Series) -> bool:
+def _is_reworded(table: FileTable, column: pl.Series) -> bool:
     written = table.formats.get(column.name)
     if written is None or column.dtype == pl.Boolean or column.name in table.categorical:
         return False

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from truescore.errors import InputError, listing, plural, quote
-from truescore.files.table import Table
+from truescore.files.table import FileTable
 
 
-def align(submission: Table, solution: Table, on: str) -> None:
+def align(submission: FileTable, solution: FileTable, on: str) -> None:
     """Put the submission's rows in the solution's order."""
     ours, theirs = _ids(submission, on), _ids(solution, on)
     if ours.dtype != theirs.dtype:
@@ -26,7 +26,7 @@ def align(submission: Table, solution: Table, on: str) -> None:
     submission.keep(rows)
 
 
-def _ids(table: Table, on: str) -> pl.Series:
+def _ids(table: FileTable, on: str) -> pl.Series:
     if table.get(on) is None:
         raise InputError(
             f"{table.title} has no column {quote(on)} to join on. Its columns are {listing(table.names, 40)}.",

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from truescore.data.predictions import LONE_MODEL
+from truescore.data.output import LONE_MODEL
 from truescore.files import guess
-from truescore.files.table import Table
+from truescore.files.table import FileTable
 
 TRUTH_NAMES = ("y_true", "truth", "actual", "obs", "observed", "true", "target", "label", "y")
 PRED_NAMES: tuple[str, ...] = ("y_pred", "pred", "prediction", "predicted", "y_hat", "yhat")
@@ -56,11 +56,11 @@ class Layout:
     baseline: dict[str, str] = field(default_factory=dict)
 
 
-def _present(table: Table, *names: str) -> list[str]:
+def _present(table: FileTable, *names: str) -> list[str]:
     return [found for name in names if (found := table.get(name))]
 
 
-def _first(table: Table, *names: str) -> str | None:
+def _first(table: FileTable, *names: str) -> str | None:
     return next(iter(_present(table, *names)), None)
 
 
@@ -68,7 +68,7 @@ def _lone(pred: str | None, *prefixes: str, confidence: str | None = None) -> di
     return {LONE_MODEL: ModelColumns(pred, None, prefixes, confidence)}
 
 
-def _tidymodels(table: Table) -> Layout | None:
+def _tidymodels(table: FileTable) -> Layout | None:
     if not any(name.lower().startswith(".pred") for name in table.names):
         return None
     resampled = bool(table.get(".row"))
@@ -83,7 +83,7 @@ def _tidymodels(table: Table) -> Layout | None:
     return layout
 
 
-def _mlr3(table: Table) -> Layout | None:
+def _mlr3(table: FileTable) -> Layout | None:
     if len(_present(table, "truth", "response")) < 2:
         return None
     row_id = _first(table, "row_ids", "row_id")
@@ -95,7 +95,7 @@ def _mlr3(table: Table) -> Layout | None:
     return layout
 
 
-def _caret(table: Table) -> Layout | None:
+def _caret(table: FileTable) -> Layout | None:
     if len(_present(table, "obs", "pred")) < 2:
         return None
     row_id = table.get("rowIndex")
@@ -107,7 +107,7 @@ def _caret(table: Table) -> Layout | None:
     return layout
 
 
-def _pycaret(table: Table) -> Layout | None:
+def _pycaret(table: FileTable) -> Layout | None:
     if pred := table.get("prediction_label"):
         models = _lone(pred, "prediction_score_", confidence=table.get("prediction_score"))
         return Layout("PyCaret", None, models, 1, numbers_classes=True)
@@ -118,11 +118,11 @@ def _pycaret(table: Table) -> Layout | None:
     return None
 
 
-def _h2o(table: Table) -> Layout | None:
+def _h2o(table: FileTable) -> Layout | None:
     return Layout("H2O", None, _lone(pred, "", "p"), 1) if (pred := table.get("predict")) else None
 
 
-def _by_argument_names(table: Table) -> Layout | None:
+def _by_argument_names(table: FileTable) -> Layout | None:
     """y_pred_<model> and y_score_<model>, as saved cross-validation predictions have them."""
     saved = len(_present(table, "y_true", "fold", "row_id")) == 3
     named = {match[1]: name for name in table.names if (match := re.fullmatch("(?i)y_pred_(.+)", name))}
@@ -144,7 +144,7 @@ def _by_argument_names(table: Table) -> Layout | None:
     return Layout("truescore", table.get("y_true"), models, None, roles, _present(table, "fold"), baseline=baseline)
 
 
-def _named_truth(table: Table) -> str | None:
+def _named_truth(table: FileTable) -> str | None:
     """The column with a usual name for the truth, unless another's name makes the same claim."""
     if truth := table.get("y_true"):
         return truth
@@ -157,7 +157,7 @@ def _named_truth(table: Table) -> str | None:
     return None if may_be_coordinate else usual[0]
 
 
-def _plain(table: Table) -> Layout:
+def _plain(table: FileTable) -> Layout:
     """Plain names where only one column fits each, and AutoGluon's columns named after the classes."""
     truth, preds, scores = _named_truth(table), _present(table, *PRED_NAMES), _present(table, *SCORE_NAMES)
     preds, scores = _present(table, "y_pred") or preds, _present(table, "y_score") or scores
@@ -167,8 +167,8 @@ def _plain(table: Table) -> Layout:
     return Layout("", truth, {LONE_MODEL: model}, None if preds or scores else 1)
 
 
-def recognise(table: Table, truth: str | None) -> Layout:
-    tools: list[Callable[[Table], Layout | None]] = [_tidymodels, _mlr3, _caret, _pycaret, _h2o, _by_argument_names]
+def recognise(table: FileTable, truth: str | None) -> Layout:
+    tools: list[Callable[[FileTable], Layout | None]] = [_tidymodels, _mlr3, _caret, _pycaret, _h2o, _by_argument_names]
     for tool in tools:
         layout = tool(table)
         if layout and not (layout.tool == "PyCaret 2" and truth == "Label"):

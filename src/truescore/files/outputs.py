@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from truescore.data.labels import Label, as_class, evident_positive, find_label, ordered, plain
-from truescore.data.scores import rounding_slack
+from truescore.data.rounding import rounding_slack
 from truescore.errors import InputError, arg, listing, quote
-from truescore.files.table import Table
+from truescore.files.table import FileTable
 
 # Some models, such as a calibrated SVM, call a few rows against their own probabilities.
 _ODD_SHARE = 0.05
@@ -22,7 +22,7 @@ def classes_in(columns: Sequence[pl.Series]) -> list[Label]:
 
 
 def class_columns(
-    table: Table, prefix: str, classes: list[Label], taken: set[str], numbered: bool = False
+    table: FileTable, prefix: str, classes: list[Label], taken: set[str], numbered: bool = False
 ) -> dict[str, str]:
     """The column of each class: those named prefix plus a class, and those of absent classes that complete the sum.
 
@@ -65,7 +65,7 @@ def class_columns(
     return {name: found[name] for name in table.names if name in found}
 
 
-def _matrix(table: Table, names: list[str]) -> np.ndarray:
+def _matrix(table: FileTable, names: list[str]) -> np.ndarray:
     return (
         pl.DataFrame([table.numbers(name).cast(pl.Float64) for name in names])
         .fill_null(1 / len(names) if len(names) > 1 else 0)
@@ -73,7 +73,7 @@ def _matrix(table: Table, names: list[str]) -> np.ndarray:
     )
 
 
-def no_class_columns(table: Table, prefix: str, classes: list[Label], found: dict[str, str]) -> InputError:
+def no_class_columns(table: FileTable, prefix: str, classes: list[Label], found: dict[str, str]) -> InputError:
     absent = [f"{prefix}{label}" for label in classes if str(label) not in found.values()]
     return InputError(
         f"{arg('labels')} needs a column for each class, and there is no {listing(absent, 5)}. The columns are "

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Rows, vector
-from truescore.data.labels import MAX_CLASSES, evident_positive, find_label
-from truescore.data.predictions import LONE_MODEL
-from truescore.data.task import MAX_EVIDENT_CLASSES, is_fractional
+from truescore.data.arrays import Rows, is_fractional, vector
+from truescore.data.labels import MAX_CLASSES, MAX_EVIDENT_CLASSES, evident_positive, find_label
+from truescore.data.output import LONE_MODEL
 from truescore.errors import Input, InputError, arg, listing, quote
 from truescore.files import guess, outputs
 from truescore.files.candidates import rows_by_candidate, side_by_side
 from truescore.files.join import align
 from truescore.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
 from truescore.files.source import ReadOptions
-from truescore.files.table import Table, gather
+from truescore.files.table import FileTable, gather
 
 _ARGUMENTS = {"pred": "y_pred", "score": "y_score", "proba": "labels"}
 _ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
@@ -36,6 +35,8 @@ class Request:
     on: str | None = None
     pos_label: str | None = None
     task: str | None = None
+    # What the truth holds under each `task`: classes or quantities.
+    truth_holds: Mapping[str, str] = field(default_factory=dict)
     # How the user would write a call with these arguments.
     example: Callable[[Mapping[str, str]], str] = str
 
@@ -49,7 +50,7 @@ class Loaded:
     place: str
 
 
-def read_predictions(path: str, request: Request, options: ReadOptions) -> Loaded:
+def read_prediction_file(path: str, request: Request, options: ReadOptions) -> Loaded:
     if (request.truth_file is None) != (request.on is None):
         raise InputError(
             f"{arg('truth_file')} and {arg('on')} go together: the file with the truth, and the id column in both.",
@@ -57,9 +58,9 @@ def read_predictions(path: str, request: Request, options: ReadOptions) -> Loade
         )
     named = [request.truth, request.on, *(spec.rpartition("=")[2] for _, spec in request.models)]
     options = replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
-    table = solution = Table(path, options)
+    table = solution = FileTable(path, options)
     if request.truth_file and request.on:
-        solution = Table(request.truth_file, replace(options, sheet=None))
+        solution = FileTable(request.truth_file, replace(options, sheet=None))
         align(table, solution, request.on)
     return _Reader(table, solution, request).read()
 
@@ -73,7 +74,7 @@ class _Spec:
     column: str
 
     @staticmethod
-    def read(kind: str, text: str, table: Table) -> "_Spec":
+    def read(kind: str, text: str, table: FileTable) -> "_Spec":
         name, sign, column = text.partition("=")
         return _Spec(kind, name, column) if sign and (kind == "proba" or not table.get(text)) else _Spec(kind, "", text)
 
@@ -83,7 +84,7 @@ class _Spec:
 
 
 class _Reader:
-    def __init__(self, table: Table, solution: Table, request: Request) -> None:
+    def __init__(self, table: FileTable, solution: FileTable, request: Request) -> None:
         self.table, self.solution, self.request = table, solution, request
         self.layout: Layout = recognise(table, request.truth and solution.get(request.truth))
         self.truth = self._truth_column()
@@ -112,7 +113,7 @@ class _Reader:
             f"{message} Name it with {arg('y_pred')}, {arg('y_score')} or {arg('labels')}.", argument="y_pred"
         )
 
-    def _beside_the_id(self, table: Table) -> list[str]:
+    def _beside_the_id(self, table: FileTable) -> list[str]:
         return [name for name in table.names if name not in (table.get(self.request.on or ""), table.get("Usage"))]
 
     def _truth_column(self) -> str:
@@ -163,7 +164,7 @@ class _Reader:
                     model.pred, model.score, model.confidence = model.pred or known.pred, None, known.confidence
         return models
 
-    def _home(self, name: str) -> tuple[Table, str]:
+    def _home(self, name: str) -> tuple[FileTable, str]:
         """A column of the predictions file or, failing that, of the truth file."""
         table = self.solution if self.table.get(name) is None and self.solution.get(name) else self.table
         return table, table.find(name)
@@ -277,18 +278,18 @@ class _Reader:
         return arguments
 
     @staticmethod
-    def _role(role: str, table: Table, name: str) -> pl.Series:
+    def _role(role: str, table: FileTable, name: str) -> pl.Series:
         if role in _ID_ROLES:
             return table.ids(name)
         return table.times(name) if role == "time" else table.amounts(name)
 
     def _outputs(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        table, task = self.table, arguments["task"]
+        table, holds = self.table, self.request.truth_holds.get(arguments["task"])
         with_labels = {name: model.pred for name, model in self.models.items() if model.pred}
 
         baseline = dict(self.layout.baseline)
         majority = [baseline["majority"]] if "majority" in baseline else []
-        truth, *predicted = self._labels([*with_labels.values(), *majority], task)
+        truth, *predicted = self._labels([*with_labels.values(), *majority], holds)
         constants = {
             key: predicted.pop() if key == "majority" else table.numbers(name) for key, name in baseline.items()
         }
@@ -300,7 +301,7 @@ class _Reader:
             if model.score:
                 y_score[name] = table.numbers(model.score)
                 self.used.append(model.score)
-            elif (model.prefixes or model.confidence) and task != "regression":
+            elif (model.prefixes or model.confidence) and holds != "quantities":
                 scores = self._class_scores(model, truth, y_pred.get(name), arguments)
                 y_score |= {} if scores is None else {name: scores}
         if not y_pred and not y_score:
@@ -311,12 +312,12 @@ class _Reader:
             "y_score": y_score or None,
         } | ({"baseline": constants} if constants else {})
 
-    def _labels(self, predicted: list[str], task: str | None) -> list[pl.Series]:
+    def _labels(self, predicted: list[str], holds: str | None) -> list[pl.Series]:
         """The truth and the predictions of it, read alike."""
         places = [(self.solution, self.truth), *((self.table, name) for name in predicted)]
-        if task != "regression":
-            columns = [home.labels(name, words_allowed=task is not None) for home, name in places]
-            if task is not None or not _are_quantities(columns):
+        if holds != "quantities":
+            columns = [home.labels(name, words_allowed=holds == "classes") for home, name in places]
+            if holds == "classes" or not _are_quantities(columns):
                 return self.table.one_spelling(columns)
         return [home.numbers(name) for home, name in places]
 

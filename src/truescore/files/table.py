@@ -29,7 +29,7 @@ _LONGEST_FLOAT_ID = 10**15
 _PADDED_CODE = r"^\d+(\.\d+0|[eE]\d+)$"
 
 
-class Table:
+class FileTable:
     def __init__(self, path: str, options: ReadOptions) -> None:
         self.title, self.options = "standard input" if path == "-" else quote(path), options
         self._source = open_source(path, options, self.title)

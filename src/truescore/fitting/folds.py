@@ -5,43 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn import model_selection as splitters
 
-from truescore.data.arrays import Codes, Rows, factorize
+from truescore.data.arrays import Codes, Rows
 from truescore.errors import InputError, arg
 from truescore.fitting.splits import Basis, Split
 
 # scikit-learn places one group at a time in Python. With more, dealing them out by stratum balances as well.
 _MOST_GROUPS_PLACED = 1000
+# Groups take turns to be tested, and at most one in this many is at a time.
 _FEWEST_TURNS = 5
 
 
-def strata(basis: Basis, folds: int) -> Rows:
-    """Classes, or up to ten equally large bands of a numeric target."""
-    if basis.has_classes:
-        return basis.target
-    bands = min(max(len(basis) // (2 * folds), 1), 10)
-    return np.argsort(np.argsort(basis.target, kind="stable")) * bands // len(basis)
-
-
-def group_strata(basis: Basis, folds: int) -> tuple[Codes, Rows]:
-    """Each row's group, and each group's stratum: its rarest class, or the band of its mean."""
-    groups = factorize(np.asarray(basis.groups)).codes
-    if not basis.has_classes:
-        return groups, strata(Basis(np.bincount(groups, basis.target) / np.bincount(groups), False), folds)
-    rarity = np.argsort(np.argsort(-np.bincount(basis.target), kind="stable"))
-    bands = np.zeros(groups.max() + 1, np.int64)
-    np.maximum.at(bands, groups, rarity[basis.target])
-    return groups, bands
-
-
 def row_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
-    splitter = (splitters.StratifiedKFold if stratify else splitters.KFold)(
-        folds, shuffle=state is not None, random_state=state
-    )
-    return (test for _, test in splitter.split(basis.target, strata(basis, folds) if stratify else None))
+    return _dealt(basis.row_strata(folds), folds, stratify, state)
+
+
+def _dealt(strata: Rows, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    splitter = splitters.StratifiedKFold if stratify else splitters.KFold
+    return (test for _, test in splitter(folds, shuffle=state is not None, random_state=state).split(strata, strata))
 
 
 def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
-    groups, bands = group_strata(basis, folds)
+    groups, bands = basis.group_strata(folds)
     if len(bands) < folds:
         raise InputError(
             f"{folds} folds need as many groups, and there are {len(bands)}. Use fewer {arg('folds')}, or check "
@@ -51,9 +35,9 @@ def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.Rando
     if stratify and len(bands) <= _MOST_GROUPS_PLACED:
         # Before scikit-learn 1.8, this splitter's own shuffle undoes the stratification.
         shuffled = groups if state is None else np.argsort(state.permutation(len(bands)))[groups]
-        splits = splitters.StratifiedGroupKFold(folds).split(groups, strata(basis, folds), shuffled)
+        splits = splitters.StratifiedGroupKFold(folds).split(groups, basis.row_strata(folds), shuffled)
         return (test for _, test in splits)
-    return (np.flatnonzero(np.isin(groups, test)) for test in row_folds(Basis(bands, True), folds, stratify, state))
+    return (np.flatnonzero(np.isin(groups, test)) for test in _dealt(bands, folds, stratify, state))
 
 
 def groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:

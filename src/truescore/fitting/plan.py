@@ -17,7 +17,7 @@ from truescore.fitting.stages import size_parameter
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class FitTask:
     """Fit some candidates on one training set, and read each on these parts."""
 
     split: Split
@@ -41,7 +41,7 @@ class Planned:
 class Job:
     """What one worker does in one go. `slots` are the fits' places in the cache."""
 
-    task: Task
+    task: FitTask
     fits: list[Planned]
     slots: dict[int, Slot]
 
@@ -90,7 +90,7 @@ def families(fits: Sequence[Planned]) -> Iterator[list[Planned]]:
         yield list(run)
 
 
-def jobs_for(task: Task, fits: list[Planned], slots: dict[int, Slot], most: int) -> Iterator[Job]:
+def jobs_for(task: FitTask, fits: list[Planned], slots: dict[int, Slot], most: int) -> Iterator[Job]:
     """The task's fits in jobs of about `most`, ordered so that those which share steps are together."""
     batch: list[Planned] = []
     for family in families(sorted(fits, key=lambda fit: (fit.steps, -(fit.size or 0)))):

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 
 from truescore.data.arrays import Floats, Rows
 from truescore.errors import InputError, arg
 from truescore.fitting.readying import set_seeds
 from truescore.fitting.routing import groups_keyword, weight_keyword
+from truescore.fitting.sklearn_private import index_rows
 
 
 def row_count(data: Any) -> int | None:
@@ -27,7 +28,7 @@ def row_count(data: Any) -> int | None:
 def take_rows(data: Any, rows: Rows) -> Any:
     if data is None or type(data) is np.ndarray:
         return None if data is None else data[rows]
-    return _safe_indexing(data, rows)
+    return index_rows(data, rows)
 
 
 class Replay(list[Any]):
@@ -69,7 +70,7 @@ class Problem:
                 f"A model with a precomputed kernel needs a square matrix as {arg('X')}, one row and column per row.",
                 argument="X",
             )
-        return _safe_indexing(take_rows(self.X, rows), train, axis=1)
+        return index_rows(take_rows(self.X, rows), train, axis=1)
 
     def for_rows(self, params: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
         """Parameters with one value per row are cut like the rows."""

@@ -1,19 +1,21 @@
-"""A progress bar with the time remaining, for a terminal or a notebook."""
+"""How far the fits have come, with a bar for a terminal or a notebook."""
 
-import sys
+from importlib.util import find_spec
 from time import monotonic
 
-_WIDTH = 24
+from rich import progress
+from rich.console import Console
+
+# Work that is over sooner would only flash a bar.
+_SECONDS_BEFORE_A_BAR = 0.25
 
 
 class Progress:
+    """With a total of 0 there is no bar."""
+
     def __init__(self, total: int = 0) -> None:
-        self.total, self.done, self._run = total, 0, 0
-        self._start = self._drawn = monotonic()
-        self._shown = False
-        self._visible = bool(total) and (
-            getattr(sys.stderr, "isatty", bool)() or "ipykernel" in type(sys.stderr).__module__
-        )
+        self.total, self.done, self._run, self._start = total, 0, 0, monotonic()
+        self._bar: progress.Progress | None = None
 
     @property
     def elapsed(self) -> float:
@@ -21,23 +23,29 @@ class Progress:
 
     @property
     def remaining(self) -> float:
+        """In seconds. Reused fits took none, and say nothing of the others."""
         return self.elapsed / max(self._run, 1) * max(self.total - self.done, 0)
 
     def advance(self, reused: bool = False) -> None:
         self.done += 1
         self._run += not reused
-        if self._visible and self._run and monotonic() - self._drawn > 0.25:
-            filled = min(_WIDTH * self.done // self.total, _WIDTH)
-            minutes, seconds = divmod(round(self.remaining), 60)
-            bar = "█" * filled + "░" * (_WIDTH - filled)
-            self._write(f"Fitting {bar} {self.done:,} of {self.total:,}, about {minutes}:{seconds:02} left")
-            self._drawn, self._shown = monotonic(), True
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=self.done)
+        elif self.total and self._run and self.elapsed > _SECONDS_BEFORE_A_BAR:
+            self._bar = _started_bar(self.done, self.total)
 
     def close(self) -> None:
-        if self._shown:
-            self._write("")
-            self._shown = False
+        if self._bar is not None:
+            # Progress.stop would print an empty line where there is no terminal.
+            self._bar.live.stop()
+            self._bar = None
 
-    @staticmethod
-    def _write(line: str) -> None:
-        print(f"\r{line:<78}", end="" if line else "\r", file=sys.stderr, flush=True)
+
+def _started_bar(done: int, total: int) -> progress.Progress:
+    console = Console(stderr=True)
+    can_draw = console.is_terminal or (console.is_jupyter and find_spec("ipywidgets"))
+    columns = "Fitting", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not can_draw)
+    bar.add_task("", total=total, completed=done)
+    bar.start()
+    return bar

@@ -1,7 +1,7 @@
 """What is kept of a fitted model: its predictions, or for the drop-in classes its scores. Arrays only."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Number
@@ -33,23 +33,45 @@ class Reader(Protocol):
     # Whether warnings and errors in reading are kept as data, or left to reach the caller.
     contained: ClassVar[bool]
 
+    @property
+    def width(self) -> int:
+        """About how many numbers it keeps of each row."""
+
     def read(self, fitted: Fitted) -> Arrays: ...
 
 
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    """What all parts have."""
+    shared = (name for name in parts[0] if all(name in part for part in parts))
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
+
+
 @dataclass(frozen=True)
-class PredictionReader:
-    """Labels as positions in `classes`, and scores in that order, or the positive class's alone."""
+class NumberReader:
+    contained: ClassVar[bool] = True
+    width = 1
+
+    def read(self, fitted: Fitted) -> Arrays:
+        rows = len(fitted.truth)
+        return {"values": _finite(fitted.final.predict(fitted.transformed()), rows).reshape(rows)}
+
+
+@dataclass(frozen=True)
+class ClassReader:
+    """Labels as positions in `classes`, and scores in that order, or those in `score_column` alone."""
 
     classes: tuple[Any, ...]
-    positive: int | None
+    score_column: int | None
     labels: bool = True
     scores: bool = True
     contained: ClassVar[bool] = True
 
+    @property
+    def width(self) -> int:
+        return len(self.classes) if self.score_column is None else 1
+
     def read(self, fitted: Fitted) -> Arrays:
         model, rows = fitted.final, len(fitted.truth)
-        if not self.classes:
-            return {"values": _finite(model.predict(fitted.transformed()), rows).reshape(rows)}
         arrays = self._labels(model.predict(fitted.transformed()), fitted.truth) if self.labels else {}
         if self.scores and hasattr(model, "predict_proba"):
             arrays["probabilities"] = self._by_class(model, _finite(model.predict_proba(fitted.transformed()), rows), 0)
@@ -85,7 +107,7 @@ class PredictionReader:
         if (columns < 0).any():
             raise ValueError("The model's classes_ are not the target's classes.")
         table[:, columns] = scores
-        return table if self.positive is None else table[:, self.positive].copy()
+        return table if self.score_column is None else table[:, self.score_column].copy()
 
 
 def _finite(predictions: Any, rows: int) -> NDArray[np.float64]:
@@ -105,6 +127,7 @@ class ScorerReader:
     # Also keep some of the model's output. Two different fits can have the same score, so that proves little.
     witness: bool = False
     contained: ClassVar[bool] = False
+    width = 1
 
     def read(self, fitted: Fitted) -> Arrays:
         try:

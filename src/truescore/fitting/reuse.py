@@ -13,7 +13,7 @@ from truescore.errors import plural
 from truescore.fitting.cache import Cache, Slot
 from truescore.fitting.fingerprint import Fingerprint, Uncacheable, environment, fingerprint
 from truescore.fitting.outcome import Outcome
-from truescore.fitting.plan import Task
+from truescore.fitting.plan import FitTask
 from truescore.fitting.problem import Candidate, Problem
 
 # Threads change the order of sums. In float32 that moves predictions by up to this share of their range,
@@ -29,14 +29,15 @@ class Reuse:
     So do entries with rows that no repeated fit has seen, since what it reads may have changed for those rows alone.
     """
 
-    def __init__(self, cache: Cache | None, problem: Problem, candidates: Sequence[Candidate]) -> None:
+    def __init__(self, cache: Cache | None, problem: Problem) -> None:
         self._cache, self._run = cache, token_hex(8)
         self._uncached: dict[str, None] = {}
-        self._candidates = self._fingerprints(problem, candidates) if cache else {}
-        self._tasks: dict[Task, Fingerprint | None] = {}
+        self._data = self._data_print(problem) if cache else None
+        self._candidates: dict[int, Fingerprint] = {}
+        self._tasks: dict[FitTask, Fingerprint | None] = {}
         # By candidate and origin: whether the repeated fit came out the same.
         self._agrees: dict[tuple[int, str | None], bool] = {}
-        self._repeated: dict[tuple[int, str | None], tuple[Task, ...]] = {}
+        self._repeated: dict[tuple[int, str | None], tuple[FitTask, ...]] = {}
         self._confirmed_origin: dict[int, str] = {}
         self._rows_of = cache_results(_rows_of)
 
@@ -58,25 +59,26 @@ class Reuse:
     def uncached(self, reason: str) -> None:
         self._uncached[reason] = None
 
-    def _fingerprints(self, problem: Problem, candidates: Sequence[Candidate]) -> dict[int, Fingerprint]:
+    def _data_print(self, problem: Problem) -> Fingerprint | None:
         try:
-            data = fingerprint(environment(), vars(problem))
+            return fingerprint(environment(), vars(problem))
         except Uncacheable as why:
             self.uncached(f"a change to the data might go unnoticed: {why}")
-            return {}
-        prints = {}
-        for index, candidate in enumerate(candidates):
-            try:
-                own = fingerprint(candidate.build())
-            except Uncacheable as why:
-                self.uncached(f"a change to the model might go unnoticed: {why}")
-            except Exception:
-                continue  # Its parameters cannot be set, which its fit will report.
-            else:
-                prints[index] = Fingerprint(data.digest + own.digest, data.is_proof and own.is_proof)
-        return prints
+            return None
 
-    def _print_of(self, task: Task, index: int) -> Fingerprint | None:
+    def add(self, index: int, candidate: Candidate) -> None:
+        if (data := self._data) is None:
+            return
+        try:
+            own = fingerprint(candidate.build())
+        except Uncacheable as why:
+            self.uncached(f"a change to the model might go unnoticed: {why}")
+        except Exception:
+            return  # Its parameters cannot be set, which its fit will report.
+        else:
+            self._candidates[index] = Fingerprint(data.digest + own.digest, data.is_proof and own.is_proof)
+
+    def _print_of(self, task: FitTask, index: int) -> Fingerprint | None:
         """The fingerprint of one fit, whose digest is its key in the cache."""
         if index not in self._candidates:
             return None
@@ -87,7 +89,7 @@ class Reuse:
             return None
         return Fingerprint(sha256((own.digest + rows.digest).encode()).hexdigest(), own.is_proof and rows.is_proof)
 
-    def _rows_and_reader(self, task: Task) -> Fingerprint | None:
+    def _rows_and_reader(self, task: FitTask) -> Fingerprint | None:
         rows = [part.astype("int64") for part in (task.split.train, *task.parts)]
         try:
             return fingerprint(*rows, task.seen_rows, task.reader)
@@ -99,13 +101,13 @@ class Reuse:
         """What this run's fits of a candidate are marked with."""
         return self._confirmed_origin.get(index, f"{self._run}/{index}")
 
-    def slots(self, task: Task, indexes: Sequence[int]) -> dict[int, Slot]:
+    def slots(self, task: FitTask, indexes: Sequence[int]) -> dict[int, Slot]:
         prints = {index: self._print_of(task, index) for index in indexes}
         return {index: Slot(one.digest, self._origin(index)) for index, one in prints.items() if one}
 
-    def to_repeat(self, tasks: Sequence[Task]) -> dict[Task, list[int]]:
+    def to_repeat(self, tasks: Sequence[FitTask]) -> dict[FitTask, list[int]]:
         """For each candidate and origin that is not proven: stored fits that between them see the rows of all."""
-        chosen: dict[Task, list[int]] = {}
+        chosen: dict[FitTask, list[int]] = {}
         if self._cache is None or all(one.is_proof for one in self._prints(tasks)):
             return chosen
         for task in sorted(tasks, key=lambda task: -_rows_of((task,)).sum()):
@@ -121,10 +123,10 @@ class Reuse:
                     chosen.setdefault(task, []).append(index)
         return chosen
 
-    def _prints(self, tasks: Sequence[Task]) -> Iterator[Fingerprint]:
+    def _prints(self, tasks: Sequence[FitTask]) -> Iterator[Fingerprint]:
         return filter(None, (self._print_of(task, index) for task in tasks for index in task.candidates))
 
-    def compare(self, task: Task, index: int, repeated: Outcome) -> None:
+    def compare(self, task: FitTask, index: int, repeated: Outcome) -> None:
         fit = self._print_of(task, index)
         assert self._cache and fit
         stored = self._cache.load(fit.digest)
@@ -140,7 +142,7 @@ class Reuse:
         else:
             self._cache.store(Slot(fit.digest, self._origin(index)), repeated)
 
-    def load(self, task: Task, index: int) -> Outcome | None:
+    def load(self, task: FitTask, index: int) -> Outcome | None:
         fit = self._print_of(task, index)
         if self._cache is None or fit is None or (stored := self._cache.load(fit.digest)) is None:
             return None
@@ -150,7 +152,7 @@ class Reuse:
         return None
 
 
-def _rows_of(tasks: tuple[Task, ...]) -> Mask:
+def _rows_of(tasks: tuple[FitTask, ...]) -> Mask:
     """Which rows these fits train on or predict."""
     seen = np.zeros(tasks[0].split.rows, bool)
     for task in tasks:

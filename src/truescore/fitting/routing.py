@@ -7,9 +7,10 @@ from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.feature_selection import RFE, RFECV
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+
+from truescore.fitting.sklearn_private import SearchBase
 
 WEIGHTS, GROUPS = "sample_weight", "groups"
 _COMMITTEES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
@@ -31,7 +32,7 @@ def weight_keyword(estimator: Any) -> str | None:
         return WEIGHTS if all(weight_keyword(member) == WEIGHTS for member in fitted) else None
     if isinstance(estimator, TransformedTargetRegressor):
         return WEIGHTS if estimator.regressor is None else weight_keyword(estimator.regressor)
-    if isinstance(estimator, BaseSearchCV | RFE) and not isinstance(estimator, RFECV):
+    if isinstance(estimator, SearchBase | RFE) and not isinstance(estimator, RFECV):
         return weight_keyword(estimator.estimator)
     return WEIGHTS if _names_weights(type(estimator)) else None
 
@@ -55,7 +56,7 @@ def groups_keyword(estimator: Any) -> str | None:
         name, final = estimator.steps[-1]
         inner = groups_keyword(final)
         return inner and f"{name}__{inner}"
-    if isinstance(estimator, BaseSearchCV | RFECV) and get_routing_for_object(estimator.cv).consumes("split", [GROUPS]):
+    if isinstance(estimator, SearchBase | RFECV) and get_routing_for_object(estimator.cv).consumes("split", [GROUPS]):
         return GROUPS
     return None
 

@@ -17,7 +17,7 @@ from truescore.errors import InputError, arg, quote
 from truescore.fitting.cache import Cache
 from truescore.fitting.models import is_built_in
 from truescore.fitting.outcome import Failure, Outcome
-from truescore.fitting.plan import Job, Task, jobs_for, plan_candidates
+from truescore.fitting.plan import FitTask, Job, Planned, jobs_for, plan_candidates
 from truescore.fitting.problem import Candidate, Problem, row_count
 from truescore.fitting.progress import Progress
 from truescore.fitting.reuse import Reuse
@@ -25,10 +25,14 @@ from truescore.fitting.workers import Conditions, DaskPool, JoblibPool, WorkerLo
 
 DEFAULT_CACHE = ".truescore"
 AUTO = "auto"
-Result: TypeAlias = tuple[Task, int, Outcome]
+Result: TypeAlias = tuple[FitTask, int, Outcome]
 # Starting workers takes a few seconds, so with n_jobs="auto" they start only once more than this is left to do.
 _SECONDS_WORTH_WORKERS = 8
 _MOST_CELLS_A_JOB = 4_000_000
+# With this many jobs each, workers finish at about the same time.
+_JOBS_A_WORKER = 8
+# On fewer rows, a model's own threads cost more than they save.
+_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass
@@ -72,9 +76,10 @@ class Runner:
                 argument="n_jobs",
             )
         self.problem, self.n_jobs, self.cache = problem, n_jobs, open_cache(cache)
-        self.planned = plan_candidates(candidates)
         self.fits, self.warnings, self.progress = Fits(), Counter[str](), Progress(total)
-        self._reuse = Reuse(self.cache, problem, candidates)
+        self._reuse = Reuse(self.cache, problem)
+        self.planned: list[Planned] = []
+        self.take_on(candidates)
         self._conditions = Conditions(self.cache)
         self._pool: JoblibPool | DaskPool | None = None
         if client := dask_client():
@@ -85,6 +90,13 @@ class Runner:
             # joblib would run a single worker's jobs in this process.
             self._pool = JoblibPool(problem, max(cpu_count(), 2), self._conditions)
 
+    def take_on(self, candidates: Sequence[Candidate]) -> None:
+        """Those that it knows, in the same order, and any that were added since."""
+        if len(candidates) > len(self.planned):
+            for index in range(len(self.planned), len(candidates)):
+                self._reuse.add(index, candidates[index])
+            self.planned = plan_candidates(candidates)
+
     @property
     def notes(self) -> list[str]:
         return self._reuse.notes
@@ -93,7 +105,7 @@ class Runner:
     def can_resume(self) -> bool:
         return self._reuse.is_complete
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[Result]:
+    def run(self, tasks: Sequence[FitTask]) -> Iterator[Result]:
         """Each fit's outcome, in no fixed order."""
         try:
             total, repeated = sum(len(task.candidates) for task in tasks), set()
@@ -102,7 +114,7 @@ class Runner:
                 self._reuse.compare(task, index, outcome)
                 repeated.add((task, index))
                 yield task, index, outcome
-            todo: dict[Task, list[int]] = {}
+            todo: dict[FitTask, list[int]] = {}
             for task in tasks:
                 for index in task.candidates:
                     if (task, index) in repeated:
@@ -115,7 +127,7 @@ class Runner:
         finally:
             self.progress.close()
 
-    def _fit(self, todo: Mapping[Task, list[int]], total: int, store: bool) -> Iterator[Result]:
+    def _fit(self, todo: Mapping[FitTask, list[int]], total: int, store: bool) -> Iterator[Result]:
         if not todo:
             return
         jobs: list[Job] = []
@@ -129,16 +141,16 @@ class Runner:
         if self._pool is not None:
             yield from self._in_pool(self._pool, waiting)
 
-    def _job_size(self, task: Task, total: int) -> int:
+    def _job_size(self, task: FitTask, total: int) -> int:
         """Small enough to keep every worker busy, and for a job's predictions to be a modest message."""
         if self._pool is None and self.n_jobs != AUTO:
             return total
-        cells = sum(map(len, task.parts)) * max(len(getattr(task.reader, "classes", ())), 1)
+        cells = sum(map(len, task.parts)) * task.reader.width
         workers = self._pool.size if self._pool else cpu_count()
-        return max(min(ceil(total / (8 * workers)), _MOST_CELLS_A_JOB // cells), 1)
+        return max(min(ceil(total / (_JOBS_A_WORKER * workers)), _MOST_CELLS_A_JOB // cells), 1)
 
     def _here(self, jobs: Iterator[Job]) -> Iterator[Result]:
-        large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > 50_000
+        large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > _ROWS_WORTH_THREADS
         conditions = Conditions(self.cache, threads=None if self.n_jobs is None or large else 1)
         with nullcontext() if self.n_jobs is None else threadpool_limits(1, "blas" if large else None):
             for job in jobs:
@@ -183,7 +195,7 @@ class Runner:
             self.cache.store(job.slots[index], outcome)
         return self._counted(job.task, index, outcome)
 
-    def _counted(self, task: Task, index: int, outcome: Outcome, reused: bool = False) -> Result:
+    def _counted(self, task: FitTask, index: int, outcome: Outcome, reused: bool = False) -> Result:
         self.fits.run += not reused
         self.fits.reused += reused
         self.warnings.update(outcome.warnings)

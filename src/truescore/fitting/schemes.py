@@ -11,7 +11,7 @@ from sklearn import model_selection as splitters
 from truescore.data.arrays import Codes, factorize
 from truescore.errors import InputError, arg, check_choice, check_whole, plural, quote
 from truescore.fitting.caught_warnings import caught_warnings
-from truescore.fitting.folds import group_folds, group_strata, groups_apart, row_folds, strata
+from truescore.fitting.folds import group_folds, groups_apart, row_folds
 from truescore.fitting.splits import (
     Basis,
     Split,
@@ -137,8 +137,12 @@ class Scheme:
             if len(test)
         ]
         words = [f"Split into {folds} {'shuffled folds' if shuffle else 'folds in file order'}{shortage}"]
-        words += [_stratified(basis)] * stratify + ["with each group in one fold"] * by_group
-        words += [f"repeated {self.repeats} times"] * (self.repeats > 1)
+        if stratify:
+            words.append(basis.stratification.description)
+        if by_group:
+            words.append("with each group in one fold")
+        if self.repeats > 1:
+            words.append(f"repeated {self.repeats} times")
         return Splits(splits, ", ".join(words) + ".")
 
     def _forward(self, basis: Basis, seed: int) -> Splits:
@@ -178,21 +182,11 @@ class Scheme:
     def _held_out(self, kind: str, basis: Basis, seed: int) -> Splits:
         share, rows = self.test_size or _TEST_SIZE, len(basis)
         if kind == THREE_WAY:
-            if share >= 0.5:
-                raise InputError(
-                    f"{arg('test_size')} sets both the validation and the test part, so it must be under 0.5.",
-                    argument="test_size",
-                )
-            made = self._held_out("holdout", basis, seed)
+            validation, made = validation_scheme(self, share), self._held_out("holdout", basis, seed)
             rest = made.splits[0].train
-            inner = (
-                replace(self, test_size=share / (1 - share))
-                ._held_out("holdout", basis.take(rest), seed)
-                .splits[0]
-                .within(rest, rows)
-            )
-            said = f"{made.description} A validation part of the same size was set aside likewise."
-            return Splits([Split(rows, made.splits[0].test, inner.train)], said, inner.test)
+            inner = validation._held_out("holdout", basis.take(rest), seed).splits[0].within(rest, rows)
+            words = f"{made.description} A validation part of the same size was set aside likewise."
+            return Splits([Split(rows, made.splits[0].test, inner.train)], words, inner.test)
         if kind == "holdout" and basis.time is not None:
             time = factorize(basis.time).codes
             splits = [self._cut(time, max(np.sort(time)[min(int(rows * (1 - share)), rows - 1)], 1), rows)]
@@ -212,46 +206,60 @@ class Scheme:
     def _at_random(self, kind: str, basis: Basis, share: float, seed: int) -> Splits:
         """Hold out random rows, or random groups."""
         rows, count, parts = len(basis), 1 if kind == "holdout" else self.folds or _FOLDS, round(1 / share)
-        groups, bands = (None, strata(basis, parts)) if basis.groups is None else group_strata(basis, parts)
+        groups, bands = (None, basis.row_strata(parts)) if basis.groups is None else basis.group_strata(parts)
         sizes = np.unique(bands, return_counts=True)[1]
         possible = bool(sizes.min() > 1 and len(bands) * share >= len(sizes))
-        stratify = possible and ("stratified" in kind or (kind == "holdout" and basis.has_classes))
+        stratify = possible and ("stratified" in kind or (kind == "holdout" and basis.stratification.is_default))
         splitter = splitters.StratifiedShuffleSplit if stratify else splitters.ShuffleSplit
         splits = [
             Split.of(rows, train, test) if groups is None else Split(rows, np.flatnonzero(np.isin(groups, test)))
             for train, test in splitter(count, test_size=share, random_state=seed).split(bands, bands)
         ]
         words = [f"A random {share:.0%} of the {'rows' if groups is None else 'groups'} were held out"]
-        words += [_stratified(basis)] * stratify + [f"{count} times"] * (count > 1)
+        if stratify:
+            words.append(basis.stratification.description)
+        if count > 1:
+            words.append(f"{count} times")
         return Splits(splits, ", ".join(words) + ".")
+
+
+def validation_scheme(scheme: Scheme, test_size: float) -> Scheme:
+    """For the rows outside a test part: it holds out as many again."""
+    if not 0 < test_size < 0.5:
+        raise InputError(
+            f"{arg('test_size')} sets both the validation and the test part, so it must be under 0.5.",
+            argument="test_size",
+        )
+    return replace(scheme, kind="holdout", test_size=test_size / (1 - test_size))
 
 
 def _default_kind(basis: Basis) -> str:
     if basis.time is not None:
         return "time"
     if basis.groups is not None:
-        return "stratified-group" if basis.has_classes else "group"
-    return "stratified" if basis.has_classes else "shuffled"
+        return "stratified-group" if basis.stratification.is_default else "group"
+    return default_random_kind(basis)
+
+
+def default_random_kind(basis: Basis) -> str:
+    return "stratified" if basis.stratification.is_default else "shuffled"
 
 
 def _affordable_folds(basis: Basis) -> tuple[int, str]:
     if basis.groups is not None and 2 <= (groups := len(np.unique(basis.groups))) < _FOLDS:
         return groups, f" (there are only {groups} groups)"
-    sizes = np.unique(basis.target, return_counts=True)[1] if basis.has_classes else np.array([])
-    if len(sizes) == 2 and 2 <= sizes.min() < _FOLDS:
-        return int(sizes.min()), f" (the rarer class has only {sizes.min()} rows)"
+    if fewer := basis.stratification.fewer_folds(basis.target, _FOLDS):
+        return fewer[0], f" ({fewer[1]})"
     return _FOLDS, ""
-
-
-def _stratified(basis: Basis) -> str:
-    return "stratified by class" if basis.has_classes else "stratified by the target's quantiles"
 
 
 def as_scheme(cv: Any) -> Scheme | None:
     """The scheme that `cv` asks for, or None for a splitter or a list of splits."""
     if cv is None or isinstance(cv, str):
         return Scheme(cv)
-    return Scheme(folds=int(cv)) if isinstance(cv, Integral) else cv if isinstance(cv, Scheme) else None
+    if isinstance(cv, Integral):
+        return Scheme(folds=int(cv))
+    return cv if isinstance(cv, Scheme) else None
 
 
 def make_splits(cv: Any, basis: Basis, X: Any, y: Any, seed: int) -> Splits:

@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Iterable
 from copy import copy, deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from truescore.data.arrays import Codes, Rows
+from truescore.data.arrays import Codes, Rows, at_rows, factorize
 from truescore.errors import InputError, arg, plural
 from truescore.fitting.caught_warnings import caught_warnings
+from truescore.fitting.strata import Stratification
 
 MAX_FITS = 1_000_000
 
@@ -26,10 +27,9 @@ class Split:
 
     @staticmethod
     def of(rows: int, train: Rows, test: Rows) -> "Split":
-        split = Split(rows, test)
-        return (
-            split if len(train) + len(test) == rows and np.array_equal(train, split.train) else Split(rows, test, train)
-        )
+        if len(train) + len(test) == rows and np.array_equal(train, Split(rows, test).train):
+            return Split(rows, test)
+        return Split(rows, test, train)
 
     @property
     def train(self) -> Rows:
@@ -60,10 +60,10 @@ class Splits:
 
 @dataclass(frozen=True)
 class Basis:
-    """What the choice of splits rests on. `target` holds class codes or numbers, and `time` each row's rank in time."""
+    """What the choice of splits rests on. `time` is each row's rank in time."""
 
     target: NDArray[Any]
-    has_classes: bool
+    stratification: Stratification
     groups: Codes | None = None
     time: Codes | None = None
     # What each code of `groups` stands for, since a splitter of the user's may go by that.
@@ -73,8 +73,15 @@ class Basis:
         return len(self.target)
 
     def take(self, rows: Rows) -> "Basis":
-        groups, time = (None if codes is None else codes[rows] for codes in (self.groups, self.time))
-        return Basis(self.target[rows], self.has_classes, groups, time, self.group_names)
+        return replace(self, target=self.target[rows], groups=at_rows(self.groups, rows), time=at_rows(self.time, rows))
+
+    def row_strata(self, folds: int) -> Rows:
+        return self.stratification.of_rows(self.target, folds)
+
+    def group_strata(self, folds: int) -> tuple[Codes, Rows]:
+        """Each row's group, and each group's stratum."""
+        groups = factorize(np.asarray(self.groups)).codes
+        return groups, self.stratification.of_groups(self.target, groups, folds)
 
 
 def check_fit_count(fits: int) -> None:

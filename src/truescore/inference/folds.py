@@ -4,7 +4,7 @@ import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.engine.scored import Scored
-from truescore.metrics.registry import Metric
+from truescore.formulas.metric import Metric
 
 
 def fold_scores(metric: Metric, scored: Scored) -> Floats:

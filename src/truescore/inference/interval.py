@@ -1,36 +1,40 @@
 """One model's metric, with its interval."""
 
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 
-from truescore.engine.losses import MeanLoss, RowFunction
+from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
+from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.inference import classic
-from truescore.inference.draws import Draws, extreme
-from truescore.inference.estimate import Estimate, NoInterval, Settings
+from truescore.engine.settings import Settings
+from truescore.formulas.metric import ENDS, Metric
+from truescore.inference.estimate import Estimate
 from truescore.inference.folds import reported_value
-from truescore.inference.sampled import sampled
-from truescore.metrics.ranking import roc_auc
-from truescore.metrics.registry import Metric
+from truescore.summaries.summary import NoInterval
+from truescore.summaries.textbook import Textbook
 
 
-def uses_formulas(scored: Scored, settings: Settings) -> bool:
-    return settings.intervals == "classic" and settings.inflation == 1 and classic.has_plain_rows(scored.data)
+def textbook_of(metric: Metric, data: Predictions, settings: Settings) -> Textbook | None:
+    """The metric's own formulas, where they are asked for and hold."""
+    holds = settings.is_classic and settings.inflation == 1 and data.has_plain_rows
+    return metric.textbook if holds else None
 
 
-def resampling_name(scored: Scored, settings: Settings) -> str:
-    name = "percentile bootstrap" if settings.intervals == "classic" else "Bayesian bootstrap"
-    return name if scored.data.units.kind == "rows" else f"{name} of {scored.data.units.kind}"
+def resampling_name(data: Predictions, settings: Settings) -> str:
+    name = "percentile bootstrap" if settings.is_classic else "Bayesian bootstrap"
+    return name if data.units.kind == "rows" else f"{name} of {data.units.kind}"
 
 
-def possible_values(metric: Metric, scored: Scored) -> tuple[float, float]:
-    """The metric's bounds on this task: a Brier score reaches 2 only with more than two classes."""
-    need = metric.needs
-    if isinstance(need, MeanLoss) and need.worst is not None:
-        ends = metric.compute(np.array([0.0, need.worst(len(scored.data.classes))]))
-        return float(ends.min()), float(ends.max())
-    return metric.bounds
+def extreme(values: Floats, alpha: float, end: int) -> float:
+    """The bound at the lower (-1) or upper (1) end: the 25th most extreme of 1,000 draws at alpha 0.05."""
+    finite = values[~np.isnan(values)]
+    if not len(finite):
+        return np.nan
+    rank = max(ceil(alpha / 2 * (len(finite) + 1) - 1e-9) - 1, 1)
+    return float(-end * np.partition(-end * finite, rank - 1)[rank - 1])
 
 
 def within(low: float, high: float, possible: tuple[float, float]) -> tuple[float, float]:
@@ -53,22 +57,18 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
         return Estimate(value, reason=f"{remark}; {why}" if remark else str(why))
     # The draws are of the pooled predictions, so the interval is stretched to reach the mean over folds.
     gap = value - metric.value(scored)
-    low, high = within(low + min(gap, 0), high + max(gap, 0), possible_values(metric, scored))
+    low, high = within(low + min(gap, 0), high + max(gap, 0), metric.summary.possible_values(metric, scored.data))
     return Estimate(value, min(low, value), max(high, value), method, remark)
 
 
 def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> tuple[float, float, str]:
-    value, alpha = metric.value(scored), settings.alpha
-    if uses_formulas(scored, settings) and metric.trials:
-        low, high = classic.wilson(value, float(metric.trials(scored.summary(metric.needs))[0]), alpha)
-        method = "Wilson"
-    elif uses_formulas(scored, settings) and metric is roc_auc:
-        (low, high, _), method = classic.normal_test(value, classic.delong_error(scored), alpha), "DeLong"
+    if textbook := textbook_of(metric, scored.data, settings):
+        low, high, method = textbook.interval(scored, metric.value(scored), settings.alpha)
     else:
-        drawn = sampled(metric, scored, draws())
-        low, high = (extreme(drawn.values(metric, side * metric.best), alpha, side) for side in (-1, 1))
-        guarded = settings.intervals == "robust" and not isinstance(metric.needs, RowFunction)
-        method = resampling_name(scored, settings) + (" with pseudo-rows" if guarded else "")
+        low, high = (extreme(metric.draws_towards(end, scored, draws()), settings.alpha, end) for end in ENDS)
+        method = resampling_name(scored.data, settings)
+        if metric.summary.has_pseudo_rows and not settings.is_classic:
+            method += " with pseudo-rows"
     if np.isnan(low) or np.isnan(high):
         raise NoInterval("there are too few rows for an interval")
     return low, high, method

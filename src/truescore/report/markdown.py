@@ -2,11 +2,13 @@
 
 import re
 
+from truescore.document import wording as say
+from truescore.document.details import Report
+from truescore.document.sections import Table
+from truescore.document.sentences import all_notes, rule_sentence, search_sentences
 from truescore.report import tables
-from truescore.report import wording as say
-from truescore.report.tables import Table
-from truescore.report.wording import Document
 
+_CANDIDATES, _SLICES = 5, 10
 _MARKS = {"holds": "✅", "fails": "❌", "not shown": "⚠️"}
 
 
@@ -28,25 +30,21 @@ def _table(table: Table) -> list[str]:
     return [*([f"**{_text(table.title)}**"] if table.title else []), body, *map(_text, table.notes)]
 
 
-def markdown(document: Document) -> str:
-    models = say.model_names(document)
-    parts = [
-        f"### {_text(document['summary'])}",
-        _text(" · ".join(say.facts(document))),
-        *map(_text, say.notes(document)),
-    ]
-    parts += [
-        "\n".join(f"- {_MARKS[r['result']]} {_text(say.rule_sentence(r))}" for r in document.get("requirements", []))
-    ]
+def markdown(report: Report) -> str:
+    document, models = report.document, report.document.model_names
+    parts = [f"### {_text(document.summary)}", _text(" · ".join(report.facts)), *map(_text, all_notes(document))]
+    parts.append("\n".join(f"- {_MARKS[rule.result]} {_text(rule_sentence(rule))}" for rule in document.requirements))
     shown = [
         tables.metric_table(document, models),
-        tables.comparison_table(document, len(models) == 2),
+        tables.comparison_table(document, every_metric=len(models) == 2),
         tables.fold_table(document),
     ]
-    if "search" in document:
-        parts += map(_text, tables.search_notes(document))
-        shown.append(tables.candidate_table(document, 5))
-    for table in [*shown, *(tables.slice_table(document, model, 10) for model in models)]:
-        parts += _table(table) if table and table.rows else []
-    parts += ["\n".join(f"- **{_text(f['code'])}**: {_text(f['message'])}" for f in document["findings"])]
-    return "\n\n".join(part for part in parts if part)
+    if document.search:
+        parts += map(_text, search_sentences(document.search))
+        shown.append(tables.candidate_table(document.search, document.main.title, _CANDIDATES))
+    shown += [tables.slice_table(document, model, _SLICES) for model in models]
+    for table in shown:
+        if table and table.rows:
+            parts += _table(table)
+    parts.append("\n".join(f"- **{_text(one.code)}**: {_text(one.message)}" for one in document.findings))
+    return "\n\n".join(filter(None, parts))

@@ -9,70 +9,64 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
+from truescore.document.details import Report
+from truescore.document.sections import Table
+from truescore.document.sentences import all_notes, rule_sentence, search_sentences
+from truescore.document.wording import printable
 from truescore.report import tables
-from truescore.report import wording as say
-from truescore.report.tables import Table
-from truescore.report.wording import Document, printable
 
 _STYLES = {"better": "green", "holds": "green", "chosen": "green", "worse": "red", "fails": "red", "weak": "red"}
 _STYLES |= {"failed": "red", "inconclusive": "yellow", "not shown": "yellow", "not judged": "dim"}
-_LARGEST_MATRIX = 10
+# How many candidates, terms and slices are printed.
+_CANDIDATES, _TERMS, _SLICES = 5, 8, 20
 
 
-def plain_text(document: Document, width: int = 100, mistakes: int = 0) -> str:
+def plain_text(report: Report, width: int = 100, mistakes: int = 0) -> str:
     console = Console(file=(sink := StringIO()), width=width, color_system=None, force_jupyter=False)
-    console.print(summary(document, width, mistakes))
+    console.print(terminal_view(report, width, mistakes))
     return "\n".join(line.rstrip() for line in sink.getvalue().splitlines())
 
 
-def summary(document: Document, width: int, mistakes: int = 0) -> Group:
-    parts: list[RenderableType] = [Text(printable(document["summary"]), "bold")]
-    parts += [Text(printable(" · ".join(say.facts(document))))]
-    parts += [Text(printable(note), "dim") for note in say.notes(document)]
-    if "search" in document:
-        parts += ["", *(Text(printable(note)) for note in tables.search_notes(document))]
-    for table in _tables(document, width, mistakes):
+def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
+    document = report.document
+    parts: list[RenderableType] = [Text(printable(document.summary), "bold"), Text(printable(" · ".join(report.facts)))]
+    parts += [Text(printable(note), "dim") for note in all_notes(document)]
+    if document.search:
+        parts += ["", *(Text(printable(sentence)) for sentence in search_sentences(document.search))]
+    for table in _tables(report, width, mistakes):
+        if table and table.narrow and _width(table) > width:
+            table = table.narrow
         if table and table.rows:
-            parts += ["", grid(table)]
-    if "requirements" in document:
+            parts += ["", _grid(table)]
+    if document.requirements:
         parts += ["", Text("Requirements", "bold")]
-        parts += [Text(printable(say.rule_sentence(r)), _STYLES[r["result"]]) for r in document["requirements"]]
-    if document["findings"]:
+        parts += [Text(printable(rule_sentence(rule)), _STYLES[rule.result]) for rule in document.requirements]
+    if document.findings:
         parts += ["", Text("Findings", "bold")]
         parts += [
-            Text.assemble((f"{printable(f['code'])}: ", "yellow"), printable(f["message"]))
-            for f in document["findings"]
+            Text.assemble((f"{printable(one.code)}: ", "yellow"), printable(one.message)) for one in document.findings
         ]
     return Group(*parts)
 
 
-def _tables(document: Document, width: int, mistakes: int) -> Iterator[Table | None]:
-    models = say.model_names(document)
-    if "search" in document:
-        yield tables.candidate_table(document, 5)
-        yield tables.outer_table(document)
-        yield tables.importance_table(document, 8, levels=True)
-    at_a_time = len(models)
-    while at_a_time > 1 and _width(tables.metric_table(document, models[:at_a_time])) > width:
-        at_a_time -= 1
+def _tables(report: Report, width: int, mistakes: int) -> Iterator[Table | None]:
+    document, models = report.document, report.document.model_names
+    if document.search:
+        yield tables.candidate_table(document.search, document.main.title, _CANDIDATES)
+        yield tables.outer_table(document.search, document.main.title)
+        yield tables.importance_table(document.search, _TERMS, levels=True)
+    at_a_time = 1
+    while at_a_time < len(models) and _width(tables.metric_table(document, models[: at_a_time + 1])) <= width:
+        at_a_time += 1
     for start in range(0, len(models), at_a_time):
         yield tables.metric_table(document, models[start : start + at_a_time])
-    yield tables.comparison_table(document, every_metric=len(models) == 2 and "cross_validation" not in document)
+    yield tables.comparison_table(document, every_metric=len(models) == 2 and not document.cross_validation)
     yield tables.fold_table(document)
     yield tables.learning_table(document)
+    yield from report.details.tables(document)
     for model in models:
-        matrix = say.record(document, "confusion", model=model)
-        table = tables.confusion_table(document, matrix) if matrix else None
-        if table and len(table.rows) <= _LARGEST_MATRIX and _width(table) <= width:
-            yield table
-        elif table:
-            yield tables.pair_table(document, model, 5) if document["task"] == "multiclass" else table
-        if matrix and "positive" not in document and len(models) == 1:
-            yield tables.class_table(document, model, 5)
-    for model in models:
-        yield tables.slice_table(document, model, 20)
-        yield tables.mistake_table(document, model, mistakes)
-        yield tables.row_table(document, f"Rows asked for: {model}", say.records(document, "inspected", model=model))
+        yield tables.slice_table(document, model, _SLICES)
+        yield from report.details.row_tables(document, model, mistakes)
 
 
 def _width(table: Table) -> int:
@@ -82,16 +76,13 @@ def _width(table: Table) -> int:
     )
 
 
-def grid(table: Table) -> Group:
+def _grid(table: Table) -> Group:
     laid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for at, name in enumerate(table.header):
         laid.add_column(Text(printable(name, 40)), justify="left" if at < table.labels else "right", overflow="fold")
     for row in table.rows:
-        laid.add_row(
-            *(
-                Text(printable(cell, 100), _STYLES.get(cell, "") if at >= table.labels else "")
-                for at, cell in enumerate(row)
-            )
-        )
+        labels = (Text(printable(cell, 100)) for cell in row[: table.labels])
+        figures = (Text(printable(cell, 100), _STYLES.get(cell, "")) for cell in row[table.labels :])
+        laid.add_row(*labels, *figures)
     title = [Text(printable(table.title), "bold")] if table.title else []
     return Group(*title, laid, *(Text(printable(note)) for note in table.notes))

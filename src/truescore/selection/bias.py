@@ -5,32 +5,39 @@ from dataclasses import replace
 
 import numpy as np
 
+from truescore.analysis.assessment import Assessment
 from truescore.data.arrays import Rows
+from truescore.data.output import LONE_MODEL
+from truescore.document.records import CORRECTED
+from truescore.engine.draws import make_draws
 from truescore.engine.scored import Scored
+from truescore.engine.settings import Settings
 from truescore.fitting.readers import Arrays
-from truescore.inference.draws import make_draws
-from truescore.inference.estimate import NoInterval, Settings
-from truescore.inference.sampled import PLAIN, sampled
-from truescore.metrics.registry import Metric
-from truescore.selection.dataset import Dataset, output_of
+from truescore.formulas.metric import Metric
+from truescore.inference.estimate import Estimate
+from truescore.selection.dataset import Dataset
+from truescore.selection.search import Searched
+from truescore.summaries.summary import PLAIN, NoInterval
 
 
 def optimism(
     dataset: Dataset, tests: Mapping[int, Rows], read: Mapping[int, Mapping[int, Arrays]], metric: Metric, seed: int
 ) -> float:
-    """How far the leader's score flatters: each resample picks a winner, which is scored on the rows left out.
+    """How much merit the leader's score has too much: each resample picks a winner, and scores it on the rows left out.
 
     `read` holds the candidates' predictions by fold, the leader first.
     """
-    data = dataset.out_of_fold(tests, {}, folds=False)
-    rows = np.concatenate(list(tests.values()))
-    weighed = np.arange(len(rows)) if dataset.weights is None else np.flatnonzero(dataset.weights[rows])
-    in_bag = make_draws(data, replace(Settings(seed=seed), intervals="classic"))
+    if len(read) == 1:
+        return 0.0
+    data = replace(dataset.out_of_fold(tests, {}), folds=None)
+    rows, weights = np.concatenate(list(tests.values())), dataset.facts.importance
+    weighed = np.arange(len(rows)) if weights is None else np.flatnonzero(weights[rows])
+    in_bag = make_draws(data, Settings(intervals="classic", seed=seed))
     bags, merits, values = (in_bag, in_bag.out_of_bag()), [], []
     for parts in read.values():
-        scored = Scored(data, output_of(list(parts.values())).take(weighed))
+        scored = Scored(data, dataset.learning.output_of(list(parts.values())).take(weighed))
         try:
-            merits.append([sampled(metric, scored, bag).values(metric, PLAIN) * metric.best for bag in bags])
+            merits.append([metric.merit_draws(PLAIN, scored, bag) for bag in bags])
         except NoInterval:
             return 0.0
         values.append(metric.value(scored))
@@ -38,6 +45,19 @@ def optimism(
             bag.forget()
     inside, outside = np.transpose(merits, (1, 0, 2))
     chosen = outside[np.nan_to_num(inside, nan=-np.inf).argmax(axis=0), np.arange(in_bag.count)]
-    if len(read) == 1 or np.isnan(chosen).all():
+    if np.isnan(chosen).all():
         return 0.0
-    return max(float(values[0] * metric.best - np.nanmean(chosen)), 0.0) * metric.best
+    return max(metric.merit(values[0]) - float(np.nanmean(chosen)), 0.0)
+
+
+def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estimate]:
+    """The winner's own predictions, and its interval moved to the corrected score."""
+    dataset, metric, leaders = searched.outer.dataset, searched.board.metric, searched.leaders
+    tests = dict(enumerate(searched.board.parts))
+    # The simplest candidate near the best need not be among the leaders, whose spread then stands for its own.
+    read = leaders.get(searched.winner) or next(iter(leaders.values()))
+    assessment = Assessment(dataset.out_of_fold(tests, {LONE_MODEL: read}), [metric], settings)
+    own, score = assessment.estimate(LONE_MODEL, metric), searched.tuning_score
+    shift = score - metric.improving(score) * optimism(dataset, tests, leaders, metric, settings.seed) - own.value
+    value, low, high = np.clip(np.array([own.value, own.low, own.high]) + shift, *metric.bounds).tolist()
+    return assessment, Estimate(value, low, high, CORRECTED, own.reason)

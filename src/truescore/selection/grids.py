@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from math import prod
 from typing import Any
@@ -20,21 +20,35 @@ from truescore.fitting.splits import check_fit_count
 _MISSPELT = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Grid:
-    """`settings` use the names as given, and `candidates` the full ones."""
+    """A search's candidates, to which its strategy may add. `settings` use the names as given."""
 
-    settings: list[dict[str, Any]]
-    candidates: list[Candidate]
-    # The names of the parameters that were given as lists, with their full names.
-    listed: dict[str, str]
+    model: Any
+    seed: int
+    # Each parameter's full name.
+    paths: dict[str, str]
+    # The parameters that were given as lists, and so have edges.
+    listed: set[str]
+    settings: list[dict[str, Any]] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def add(self, setting: Mapping[str, Any]) -> int:
+        """The new candidate's index."""
+        self.settings.append(dict(setting))
+        params = {self.paths[name]: value for name, value in setting.items()}
+        self.candidates.append(Candidate(self.model, params, self.seed))
+        return len(self) - 1
 
     def unlisted(self) -> list[str]:
         """The parameters that the model takes without listing them, and so would also take if misspelt."""
         by_names = {tuple(candidate.params): candidate for candidate in self.candidates}
         swapped = {name for one in self.candidates for name, value in one.params.items() if hasattr(value, "fit")}
         paths = dict.fromkeys(name for names in by_names for name in names if name.partition("__")[0] not in swapped)
-        known = self.candidates[0].base.get_params(deep=True)
+        known = self.model.get_params(deep=True)
         return [path.rpartition("__")[2] for path in paths if path not in known]
 
     def variants(self) -> Iterator[Any]:
@@ -60,18 +74,13 @@ def make_grid(model: Any, param_grid: Any, n_iter: int | None, seed: int, traini
     if n_iter is not None:
         check_whole("n_iter", n_iter, 1)
     check_fit_count(int(min(size, n_iter or size)) * training_sets)
-    settings = list(
-        ParameterGrid(grids) if n_iter is None or n_iter >= size else ParameterSampler(grids, n_iter, random_state=seed)
-    )
-    names = {name: path for mapping in full for name, path in mapping.items()}
-    candidates = [
-        Candidate(model, {names[name]: value for name, value in setting.items()}, seed) for setting in settings
-    ]
-    return Grid(
-        settings,
-        candidates,
-        {name: names[name] for grid in grids for name, values in grid.items() if isinstance(values, list)},
-    )
+    paths = {name: path for mapping in full for name, path in mapping.items()}
+    listed = {name for grid in grids for name, values in grid.items() if isinstance(values, list)}
+    made = Grid(model, seed, paths, listed)
+    is_whole = n_iter is None or n_iter >= size
+    for setting in ParameterGrid(grids) if is_whole else ParameterSampler(grids, n_iter, random_state=seed):
+        made.add(setting)
+    return made
 
 
 def _values(name: str, values: Any, n_iter: int | None) -> Any:

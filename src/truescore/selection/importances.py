@@ -11,22 +11,19 @@ from truescore.selection.dataset import Dataset
 
 
 def importances(model: Any, dataset: Dataset) -> pl.DataFrame | None:
-    """Largest first. A coefficient points to the positive class; with more classes it is the largest in size."""
+    """Largest first."""
     final = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(final, "coef_"):
         table = np.atleast_2d(final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_)
-        kind, values = (
-            "coefficient",
-            np.abs(table).max(axis=0) if len(table) > 1 else table[0] * (-1 if dataset.positive == 0 else 1),
-        )
+        kind, values = "coefficient", dataset.learning.coefficients(table)
     elif hasattr(final, "feature_importances_"):
         kind, values = "importance", np.asarray(final.feature_importances_, float)
     else:
         return None
     terms = _terms(model)
-    columns, levels = zip(
-        *(terms if len(terms) == len(values) else [(f"x{at}", None) for at in range(len(values))]), strict=True
-    )
+    if len(terms) != len(values):
+        terms = [(f"x{at}", None) for at in range(len(values))]
+    columns, levels = zip(*terms, strict=True)
     frame = pl.DataFrame({"column": columns, "level": pl.Series(levels, dtype=pl.String), kind: values})
     return frame.sort(pl.col(kind).abs(), descending=True, maintain_order=True)
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import stdtr
 
 from truescore.data.arrays import Floats, Mask, Rows
-from truescore.data.predictions import Output, Predictions
+from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.fitting.readers import Arrays
+from truescore.formulas.metric import Metric
 from truescore.inference.folds import mostly_defined
-from truescore.metrics.registry import Metric
-from truescore.selection.dataset import Dataset, output_of
+from truescore.selection.dataset import Dataset
 
 RULES = ("best", "one_se")
 # Parameters whose larger values give a simpler model. For other numbers, smaller is taken as simpler.
@@ -40,18 +40,29 @@ class Scoreboard:
     Only where the parts are too small to score are they kept until a candidate's are all in, and pooled.
     """
 
-    def __init__(self, dataset: Dataset, metric: Metric, parts: Sequence[Rows], candidates: int) -> None:
+    def __init__(self, dataset: Dataset, metric: Metric, parts: Sequence[Rows]) -> None:
         self.dataset, self.metric, self.parts = dataset, metric, parts
-        self.folds = np.full((candidates, len(parts)), np.nan)
-        self.arrived = np.zeros(self.folds.shape, bool)
+        # Candidates × parts.
+        self.folds = np.empty((0, len(parts)))
+        self.arrived = np.empty(self.folds.shape, bool)
         self._data = [dataset.part(rows) if dataset.scorable(rows) else None for rows in parts]
-        perfect = np.array(
-            [np.nan if data is None else metric.value(Scored(data, _perfect(data))) for data in self._data]
-        )
+        # Where even perfect predictions have no score, the part is at fault and not the candidate.
+        perfect = np.array([self._perfect_score(data) for data in self._data])
         self.defined: Mask = ~np.isnan(perfect)
         self.pooled = bool(np.median([len(rows) for rows in parts]) <= 1) or not mostly_defined(perfect)
         self._waiting: dict[int, dict[int, Arrays]] = {}
-        self._pooled_scores = np.full(candidates, np.nan)
+        self._pooled_scores = np.empty(0)
+
+    def _perfect_score(self, data: Predictions | None) -> float:
+        if data is None:
+            return np.nan
+        return self.metric.value(Scored(data, self.dataset.learning.perfect_output(data.truth)))
+
+    def make_room(self, candidates: int) -> None:
+        more = (0, candidates - len(self.folds))
+        self.folds = np.pad(self.folds, (more, (0, 0)), constant_values=np.nan)
+        self.arrived = np.pad(self.arrived, (more, (0, 0)))
+        self._pooled_scores = np.pad(self._pooled_scores, more, constant_values=np.nan)
 
     def add(self, candidate: int, fold: int, arrays: Arrays) -> None:
         self.arrived[candidate, fold] = True
@@ -63,24 +74,28 @@ class Scoreboard:
                 self._pooled_scores[candidate] = self._score(self.dataset.part(np.concatenate(self.parts)), parts)
 
     def _score(self, data: Predictions | None, parts: list[Arrays]) -> float:
-        output = output_of(parts)
-        if data is None or not output.has(self.metric.needs.reads):
+        if data is None:
             return np.nan
-        return self.metric.value(Scored(data, output if data.positions is None else output.take(data.positions)))
+        scored = self.dataset.scored(data, parts)
+        return self.metric.value(scored) if self.metric.reads in scored.output else np.nan
 
     @property
     def scores(self) -> Floats:
-        """NaN for a candidate with a failed fit, or an undefined score where others have one."""
+        """NaN for a candidate that was dropped, or has a failed fit, or an undefined score where others have one."""
         if self.pooled:
             return self._pooled_scores
-        return np.where(
-            self.arrived.all(axis=1), np.ascontiguousarray(self.folds[:, self.defined]).mean(axis=1), np.nan
-        )
+        # Contiguous, so that the sums round as scikit-learn's do.
+        means = np.ascontiguousarray(self.folds[:, self.defined]).mean(axis=1)
+        return np.where(self.arrived.all(axis=1), means, np.nan)
+
+    @property
+    def merits(self) -> Floats:
+        return self.metric.merit(self.scores)
 
     def best(self) -> int | None:
         """The first of the best, as in scikit-learn."""
-        scores = self.scores
-        return None if np.isnan(scores).all() else int(np.nanargmax(scores * self.metric.best))
+        merits = self.merits
+        return None if np.isnan(merits).all() else int(np.nanargmax(merits))
 
     def standard_error(self, candidate: int) -> float:
         scores = self.folds[candidate, self.defined]
@@ -90,7 +105,7 @@ class Scoreboard:
         best = self.best()
         if best is None or rule == "best":
             return best
-        shortfall = (self.scores[best] - self.scores) * self.metric.best
+        shortfall = self.merits[best] - self.merits
         near = np.flatnonzero(shortfall <= self.standard_error(best))
         complexity = _complexity(settings)
         return int(near[np.lexsort((shortfall[near], complexity[near]))[0]])
@@ -107,22 +122,19 @@ class Scoreboard:
         return np.asarray(~np.isnan(self.scores) & ((p_values >= alpha) | (self.scores == self.scores[best])))
 
 
-def _perfect(data: Predictions) -> Output:
-    """Where even perfect predictions have no score, the part is at fault and not the candidate."""
-    if data.task == "regression":
-        return Output(values=data.truth)
-    certain = (data.truth[:, None] == np.arange(len(data.classes))).astype(float)
-    scores = certain if data.positive is None else np.ascontiguousarray(certain[:, data.positive])
-    return Output(data.truth, scores, scores)
+def _size(value: object) -> float:
+    if value is None:
+        return np.inf
+    return float(value) if isinstance(value, Real) else np.nan
 
 
 def _complexity(settings: Sequence[Mapping[str, Any]]) -> Floats:
     """The sum of each numeric parameter's rank among its values. None, as in max_depth, is the most complex."""
     total = np.zeros(len(settings))
     for name in {name for setting in settings for name in setting}:
-        values = [setting.get(name, np.nan) for setting in settings]
-        numeric = np.array([float(v) if isinstance(v, Real) else np.inf if v is None else np.nan for v in values])
-        numeric *= -1 if name.endswith(_SIMPLER_IF_LARGER) else 1
+        numeric = np.array([_size(setting.get(name, np.nan)) for setting in settings])
+        if name.endswith(_SIMPLER_IF_LARGER):
+            numeric = -numeric
         levels = np.unique(numeric[~np.isnan(numeric)])
         total += np.where(np.isnan(numeric), 0, np.searchsorted(levels, numeric) / max(len(levels) - 1, 1))
     return total

@@ -1,51 +1,54 @@
 """Charts of a search's candidates."""
 
-from typing import Any
+from math import inf, isfinite
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from truescore.data.arrays import Floats
+from truescore.document import wording as say
+from truescore.document.details import required
+from truescore.document.records import CandidateRecord, Document, SearchRecord
 from truescore.errors import unknown
-from truescore.report import wording as say
+from truescore.inference.estimate import Estimate
 from truescore.report.charts import style
 from truescore.report.charts.estimates import fold_dots, interval
 from truescore.report.charts.style import COLOURS, INK, MUTED
-from truescore.report.wording import Document
 
-MOST_LEVELS = 12
+_MOST_LEVELS = 12
 _MOST_DOTS = 400
+# Values that span more than this factor get a logarithmic axis.
+_LOG_SPAN = 50
+Item = TypeVar("Item")
 
 
-def _search(document: Document) -> Document:
-    return dict(style.required(document.get("search"), "a search"))
+def _search(document: Document) -> SearchRecord:
+    return required(document.search, "a search")
 
 
-def _direction(document: Document) -> int:
-    return 1 if document["glossary"][document["main_metric"]]["best"] == "higher" else -1
+def _ranked(document: Document) -> list[CandidateRecord]:
+    return sorted((one for one in _search(document).candidates if one.rank), key=lambda one: one.rank or 0)
 
 
-def _ranked(document: Document) -> list[Document]:
-    return sorted((c for c in _search(document)["candidates"] if c["score"] is not None), key=lambda c: c["rank"])
-
-
-def _winner(document: Document) -> Document:
-    return say.record(_search(document), "candidates", chosen=True)
-
-
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _thinned(items: list[Item]) -> list[Item]:
+    return items[:: max(len(items) // _MOST_DOTS, 1)]
 
 
 def levels(document: Document) -> dict[str, list[Any]]:
     """The values of each parameter that varies: numbers in order, then any others."""
     found: dict[str, dict[str, Any]] = {}
-    for candidate in _search(document)["candidates"]:
-        for name, value in candidate["params"].items():
+    for candidate in _search(document).candidates:
+        for name, value in candidate.params.items():
             found.setdefault(name, {})[repr(value)] = value
     return {
-        name: sorted(values.values(), key=lambda value: (0, value) if _is_number(value) else (1, 0))
+        name: sorted(values.values(), key=lambda value: value if _is_number(value) else inf)
         for name, values in found.items()
         if len(values) > 1
     }
@@ -53,174 +56,130 @@ def levels(document: Document) -> dict[str, list[Any]]:
 
 def heatmap_axes(document: Document) -> list[str]:
     """The first two parameters with few values that occur together."""
-    few = [name for name, values in levels(document).items() if len(values) <= MOST_LEVELS]
-    pairs = ([name for name in few if name in candidate["params"]][:2] for candidate in _ranked(document))
+    few = [name for name, values in levels(document).items() if len(values) <= _MOST_LEVELS]
+    pairs = ([name for name in few if name in candidate.params][:2] for candidate in _ranked(document))
     return next((pair for pair in pairs if len(pair) == 2), [])
 
 
 def _values_of(document: Document, name: str) -> list[Any]:
-    if name not in levels(document):
-        raise unknown("parameter that varies named", name, levels(document))
-    return levels(document)[name]
+    varying = levels(document)
+    if name not in varying:
+        raise unknown("parameter that varies named", name, varying)
+    return varying[name]
 
 
 def heatmap(ax: Axes, document: Document, x: str | None = None, y: str | None = None) -> None:
-    """The tuning score over two parameters, at the best of any others. The winner is framed; the edge is dashed."""
-    y, x = (y, x) if x and y else style.required(heatmap_axes(document), "two parameters with few values")
+    if not (x and y):
+        y, x = required(heatmap_axes(document), "two parameters with few values")
     xs, ys = ([repr(value) for value in _values_of(document, name)] for name in (x, y))
     cells = np.full((len(ys), len(xs)), np.nan)
-    having = [
-        candidate for candidate in reversed(_ranked(document)) if x in candidate["params"] and y in candidate["params"]
-    ]
-    for candidate in style.required(having, "candidates with both parameters"):
-        place = ys.index(repr(candidate["params"][y])), xs.index(repr(candidate["params"][x]))
-        cells[place] = candidate["score"]
-        if candidate["chosen"]:
-            ax.add_patch(
-                Rectangle(
-                    (place[1] - 0.46, place[0] - 0.46),
-                    0.92,
-                    0.92,
-                    fill=False,
-                    edgecolor="#e69f00",
-                    linewidth=3,
-                    zorder=3,
-                )
-            )
+    # The best come last, and so keep their cell.
+    having = [one for one in reversed(_ranked(document)) if x in one.params and y in one.params]
+    for candidate in required(having, "candidates with both parameters"):
+        row, column = ys.index(repr(candidate.params[y])), xs.index(repr(candidate.params[x]))
+        cells[row, column] = candidate.score
+        if candidate.chosen:
+            frame = Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, linewidth=3, zorder=3)
+            ax.add_patch(frame).set_edgecolor(COLOURS[4])
     # Shaded by rank, so that a few very poor candidates do not flatten the differences among the good ones.
-    distinct = np.unique(cells[~np.isnan(cells)] * _direction(document))
-    shade = np.where(
-        np.isnan(cells), np.nan, np.searchsorted(distinct, cells * _direction(document)) / max(len(distinct) - 1, 1)
-    )
+    merits = np.vectorize(document.main.merit)(cells)
+    distinct = np.unique(merits[~np.isnan(cells)])
+    shade = np.where(np.isnan(cells), np.nan, np.searchsorted(distinct, merits) / max(len(distinct) - 1, 1))
     ax.pcolormesh(np.arange(len(xs) + 1) - 0.5, np.arange(len(ys) + 1) - 0.5, shade, cmap="Blues", vmin=-0.15, vmax=1.1)
-    places = say.decimals(_search(document)["expected"])
-    labels = {place: say.number(value, places) for place, value in np.ndenumerate(cells) if not np.isnan(value)}
-    size = min(9.0, 370 / len(xs) / max(map(len, labels.values())))
-    for (row, column), label in labels.items() if size >= 6 else ():
-        ax.text(
-            column,
-            row,
-            label,
-            ha="center",
-            va="center",
-            fontsize=size,
-            color="white" if shade[row, column] > 0.55 else "black",
-        )
-    ax.add_patch(
-        Rectangle(
-            (-0.5, -0.5), len(xs), len(ys), fill=False, edgecolor=INK, linestyle="--", linewidth=1.2, clip_on=False
-        )
-    )
+    _label_cells(ax, cells, shade, say.decimals(_search(document).expected))
+    edge = Rectangle((-0.5, -0.5), len(xs), len(ys), fill=False, linestyle="--", linewidth=1.2, clip_on=False)
+    ax.add_patch(edge).set_edgecolor(INK)
     _level_ticks(ax, _values_of(document, x))
     style.rows(ax, map(say.setting, _values_of(document, y)), 14)
     style.finish(ax, x, y, grid=False)
     ax.spines[["left", "bottom"]].set_visible(False)
 
 
+def _label_cells(ax: Axes, cells: Floats, shade: Floats, places: int) -> None:
+    """In as large a type as fits, or not at all."""
+    labels = {place: say.number(value, places) for place, value in np.ndenumerate(cells) if not np.isnan(value)}
+    size = min(9.0, 370 / cells.shape[1] / max(map(len, labels.values())))
+    if size < 6:
+        return
+    for (row, column), label in labels.items():
+        colour = "white" if shade[row, column] > 0.55 else "black"
+        ax.text(column, row, label, ha="center", va="center", fontsize=size, color=colour)
+
+
 def _level_ticks(ax: Axes, values: list[Any]) -> None:
     labels = [style.text(say.setting(value), 16) for value in values]
-    crowded = len(labels) * max(map(len, labels)) > 40
-    ax.set_xticks(range(len(labels)), labels, rotation=35 if crowded else 0, ha="right" if crowded else "center")
+    if len(labels) * max(map(len, labels)) > 40:
+        ax.set_xticks(range(len(labels)), labels, rotation=35, ha="right")
+    else:
+        ax.set_xticks(range(len(labels)), labels)
 
 
 def validation_curve(ax: Axes, document: Document, parameter: str | None = None) -> None:
-    """The tuning score along one parameter: the best candidate at each value, with its spread over folds."""
-    name = parameter or next(iter(style.required(levels(document), "a parameter that varies")))
+    name = parameter or next(iter(required(levels(document), "a parameter that varies")))
     values = _values_of(document, name)
-    continuous = len(values) > MOST_LEVELS and all(map(_is_number, values))
-    place = {repr(value): value if continuous else at for at, value in enumerate(values)}
-    placed = [(place[repr(c["params"][name])], c) for c in _ranked(document) if name in c["params"]]
-    best = dict(sorted(dict(reversed(style.required(placed, "a candidate with a score"))).items()))
-    score, spread, train = (np.array([c[key] for c in best.values()], float) for key in ("score", "std", "train_score"))
-    joined = (
-        "-"
-        if all(_is_number(value) or value is None for value in values)
-        and not (continuous and len(levels(document)) > 1)
-        else "none"
-    )
-    others = placed[:: max(len(placed) // _MOST_DOTS, 1)]
-    ax.plot(
-        [x for x, _ in others],
-        [c["score"] for _, c in others],
-        "o",
-        color=MUTED,
-        markersize=3,
-        alpha=0.5,
-        markeredgewidth=0,
-    )
-    kept = slice(None, None, max(len(best) // _MOST_DOTS, 1))
-    legend = [
-        (ax.plot(list(best)[kept], score[kept], **style.dots(0), markersize=4, linestyle=joined)[0], "validation")
-    ]
-    if not continuous:
-        ax.vlines(list(best), score - spread, score + spread, color=COLOURS[0], alpha=0.5)
-        legend.append(
-            (
-                ax.plot(list(best), train, **style.dots(1), markersize=4, linestyle=":" if joined == "-" else joined)[
-                    0
-                ],
-                "training",
-            )
-        )
+    is_continuous = len(values) > _MOST_LEVELS and all(map(_is_number, values))
+    place = {repr(value): value if is_continuous else at for at, value in enumerate(values)}
+    placed = [(place[repr(one.params[name])], one) for one in _ranked(document) if name in one.params]
+    best = _thinned(sorted(dict(reversed(required(placed, "a candidate with a score"))).items()))
+    x, score, spread, train = np.array([(at, one.score, one.std, one.train_score) for at, one in best]).T
+    has_order = all(_is_number(value) or value is None for value in values)
+    # Among sampled candidates, neighbours on one parameter differ in all the others.
+    is_joined = has_order and not (is_continuous and len(levels(document)) > 1)
+
+    all_x, all_scores = zip(*((at, one.score) for at, one in _thinned(placed)), strict=True)
+    ax.plot(all_x, all_scores, "o", color=MUTED, markersize=3, alpha=0.5, markeredgewidth=0)
+    (line,) = ax.plot(x, score, **style.dots(0), markersize=4, linestyle="-" if is_joined else "none")
+    legend = [(line, "validation")]
+    if not is_continuous:
+        ax.vlines(x, score - spread, score + spread, color=COLOURS[0], alpha=0.5)
+        (line,) = ax.plot(x, train, **style.dots(1), markersize=4, linestyle=":" if is_joined else "none")
+        legend.append((line, "training"))
         _level_ticks(ax, values)
-    elif values[0] > 0 and values[-1] / values[0] > 50:
+    elif values[0] > 0 and values[-1] / values[0] > _LOG_SPAN:
         ax.set_xscale("log")
-    legend += [(style.ring(ax, x, c["score"]), "chosen") for x, c in placed if c["chosen"]]
+    legend += [(style.ring(ax, at, one.score), "chosen") for at, one in placed if one.chosen]
     if all(map(_is_number, values)):
-        edges = [
-            ax.axvline(place[repr(value)], color=MUTED, linestyle="--", linewidth=0.8)
-            for value in (values[0], values[-1])
-        ]
-        legend.append((edges[0], "grid's edge"))
-    style.finish(ax, name, say.title_of(document), legend)
+        for value in (values[0], values[-1]):
+            line = ax.axvline(place[repr(value)], color=MUTED, linestyle="--", linewidth=0.8)
+        legend.append((line, "grid's edge"))
+    style.finish(ax, name, document.main.title, legend)
 
 
-def candidates(ax: Axes, document: Document, n: int = 12) -> None:
-    """The leading candidates' fold scores, with their mean and spread. The winner is ringed."""
-    shown = _ranked(document)[:n]
-    shown = shown if any(c["chosen"] for c in shown) else [*shown[:-1], _winner(document)]
+def candidates(ax: Axes, document: Document, most: int = 12) -> None:
+    everyone, varying, shown = _search(document).candidates, levels(document), _ranked(document)[:most]
+    if not any(one.chosen for one in shown):
+        shown[-1] = next(one for one in everyone if one.chosen)
     for row, candidate in enumerate(shown):
-        fold_dots(ax, row, candidate["folds"], 0)
-        spread = candidate["std"] or 0
-        mean = ax.errorbar([candidate["score"]], [row], xerr=spread, color=INK, marker="|", markersize=9, linewidth=1.2)
-        if candidate["chosen"]:
-            winner = style.ring(ax, candidate["score"], row)
+        fold_dots(ax, row, candidate.folds, 0)
+        spread = np.nan_to_num(candidate.std)
+        mean = ax.errorbar([candidate.score], [row], xerr=spread, color=INK, marker="|", markersize=9, linewidth=1.2)
+        if candidate.chosen:
+            winner = style.ring(ax, candidate.score, row)
     # A conditional parameter tells candidates apart even if it has a single value.
-    everyone, varying = _search(document)["candidates"], levels(document)
-    names = [
-        n
-        for n in dict.fromkeys(n for c in shown for n in c["params"])
-        if n in varying or any(n not in c["params"] for c in everyone)
-    ]
+    used = dict.fromkeys(name for one in shown for name in one.params)
+    names = [name for name in used if name in varying or any(name not in one.params for one in everyone)]
     style.rows(
-        ax, [", ".join(say.setting(c["params"][name]) for name in names if name in c["params"]) for c in shown], 22
+        ax, [", ".join(say.setting(one.params[name]) for name in names if name in one.params) for one in shown], 22
     )
-    style.finish(
-        ax,
-        say.title_of(document),
-        ", ".join(name.rpartition("__")[2] for name in names),
-        [(mean, "mean ± sd"), (winner, "chosen")],
-    )
+    y_label = ", ".join(name.rpartition("__")[2] for name in names)
+    style.finish(ax, document.main.title, y_label, [(mean, "mean ± sd"), (winner, "chosen")])
 
 
 def train_vs_validation(ax: Axes, document: Document) -> None:
-    """Each candidate on its own training rows and on new ones. Far from the line, it has memorised."""
-    scored = style.required([c for c in _ranked(document) if c["train_score"] is not None], "training scores")
-    shown = scored[:: max(len(scored) // _MOST_DOTS, 1)]
-    train, score = ([c[key] for c in shown] for key in ("train_score", "score"))
-    ax.plot(train, score, "o", color=COLOURS[0], markersize=5, alpha=0.6, markeredgewidth=0)
-    ends = [min(*train, *score), max(*train, *score)]
+    scored = required([one for one in _ranked(document) if isfinite(one.train_score)], "training scores")
+    points = np.array([(one.train_score, one.score) for one in _thinned(scored)])
+    ax.plot(*points.T, "o", color=COLOURS[0], markersize=5, alpha=0.6, markeredgewidth=0)
+    ends = [points.min(), points.max()]
     legend = [(ax.plot(ends, ends, color=MUTED, linewidth=1)[0], "no gap")]
-    legend += [(style.ring(ax, c["train_score"], c["score"]), "chosen") for c in scored if c["chosen"]]
+    legend += [(style.ring(ax, one.train_score, one.score), "chosen") for one in scored if one.chosen]
     ax.xaxis.set_major_locator(MaxNLocator(5))
     style.finish(ax, "On a sample of the training rows", "On validation rows", legend)
 
 
 def expected(ax: Axes, document: Document) -> None:
-    """The winner's tuning score beside the score to expect on new data."""
     search = _search(document)
-    interval(ax, 0, search["expected"], 0)
-    interval(ax, 1, {"value": search["tuning_score"]}, 1)
+    interval(ax, 0, search.expected, 0)
+    interval(ax, 1, Estimate(search.tuning_score), 1)
     style.rows(ax, ["Expected", "Tuning (optimistic)"])
     ax.xaxis.set_major_locator(MaxNLocator(4))
-    style.finish(ax, say.title_of(document))
+    style.finish(ax, document.main.title)

@@ -7,8 +7,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 
-from truescore.errors import InputError, unknown
-from truescore.report.wording import Document, model_names, printable, record
+from truescore.document.wording import printable
 
 # Okabe and Ito's colours, which the colour-blind can tell apart. Dashes and markers differ too, for print.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#999933"]
@@ -92,21 +91,3 @@ def finish(ax: Axes, x: str, y: str = "", legend: Iterable[tuple[Any, str]] = ()
         labels += box.get_texts()
     for label in labels:
         label.set_fontfamily(fonts())
-
-
-def chosen(document: Document, model: str | None) -> list[str]:
-    if model is not None and model not in model_names(document):
-        raise unknown("model", model, model_names(document))
-    return model_names(document) if model is None else [model]
-
-
-def charted(document: Document, key: str, model: str | None, needs: str) -> list[tuple[int, str, Any]]:
-    """The models that have this chart's data, each with the number that picks its colour."""
-    found = [(name, record(document, "charts", model=name).get(key)) for name in chosen(document, model)]
-    return required([(model_names(document).index(name), name, data) for name, data in found if data], needs)  # type: ignore[no-any-return]
-
-
-def required(data: Any, needs: str) -> Any:
-    if not data:
-        raise InputError(f"This chart needs {needs}, which this result does not have.")
-    return data

@@ -1,0 +1,156 @@
+"""`evaluate` and `choose_threshold`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sized
+from typing import cast
+
+from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
+from truescore.analysis.gate import Accept, Gate
+from truescore.analysis.requirements import metrics_for, parse_rules, subjects_of
+from truescore.analysis.thresholds import Goal
+from truescore.analysis.training import SavedConstants, Training, other_folds
+from truescore.api.evaluation import Evaluation, Threshold
+from truescore.api.sources import at_threshold, computed, finished
+from truescore.api.types import ByModel, Column, Intervals, LogTarget, Rules, ScoreType, SliceColumns, TaskName
+from truescore.data.arrays import Vector, check_indexes, check_rows, complete
+from truescore.data.labels import Label
+from truescore.data.predictions import Predictions
+from truescore.data.rows import RowInputs
+from truescore.data.slicing import slice_columns, slice_inputs
+from truescore.engine.settings import Settings
+from truescore.errors import Input, InputError, arg, check_choice
+from truescore.formulas.choice import MetricNames
+from truescore.formulas.metric import Metric
+from truescore.kinds.classification.binary import Binary
+from truescore.kinds.inputs import Stated
+from truescore.kinds.kind import kind_of
+from truescore.kinds.reading import read_predictions
+
+
+def evaluate(
+    y_true: Column,
+    y_pred: ByModel | None = None,
+    y_score: ByModel | None = None,
+    *,
+    task: TaskName | None = None,
+    pos_label: Label | None = None,
+    labels: Iterable[Label] | None = None,
+    threshold: float | None = None,
+    score_type: ScoreType | None = None,
+    log_target: LogTarget | None = None,
+    sample_weight: Column | None = None,
+    counts: Column | None = None,
+    groups: Column | None = None,
+    time: Column | None = None,
+    fold: Column | None = None,
+    row_id: Column | None = None,
+    baseline: Mapping[str, Column] | None = None,
+    by: SliceColumns | None = None,
+    metrics: MetricNames = None,
+    require: Rules = None,
+    accept: Accept = None,
+    confidence: float = 0.95,
+    intervals: Intervals = "robust",
+    random_state: int = 0,
+) -> Evaluation:
+    """Score predictions: each metric with an interval, beside a baseline, with verdicts and findings.
+
+    Args:
+        y_true: The true labels or numbers.
+        y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
+        y_score: Scores for the positive class, one column per class, or {model name: those}.
+        task: "binary", "multiclass" or "regression". Inferred and stated if left out.
+        pos_label: The positive class, where it is not evident.
+        labels: The classes in order, which names the columns of a bare `y_score` array.
+        threshold: A row is positive when its score is at or above this.
+        score_type: "probability", "logit", "margin" or "rank". Inferred from the range if left out.
+        log_target: "log", "log1p", "log2" or "log10", to undo on truth and predictions before scoring.
+        sample_weight: Importance weights. Their scale has no effect.
+        counts: A row with count k is k independent rows.
+        groups: Rows of one group, such as a patient, are not independent.
+        time: Rows close in time are not independent.
+        fold: For out-of-fold predictions, each row's fold.
+        row_id: Predictions with the same id are of one row, and add no evidence.
+        baseline: With `fold`: the baseline_ columns of saved predictions, by the rest of their names.
+        by: {name: values} or a frame, to slice by.
+        metrics: Names that replace the default list. The first is the main metric.
+        require: Rules such as "roc_auc>=0.8", whose results go into the output.
+        accept: "leaky-column", to let rules hold in spite of that finding.
+        confidence: The intervals' level.
+        intervals: "robust", "classic" (Wilson, DeLong, McNemar, percentile bootstrap) or None.
+        random_state: The seed of the draws.
+
+    Example:
+        >>> evaluate([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])["roc_auc"].value
+        0.75
+    """
+    settings = Settings(confidence, intervals, random_state, CROSS_VALIDATED if fold is not None else 1.0)
+    rules, gate, truth = parse_rules(require), Gate().accepting(accept), Input("y_true")
+    check_indexes({truth: y_true} | slice_inputs(by))
+    stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
+    rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
+    data, given_rows = read_predictions(y_true, y_pred, y_score, stated, rows).detached(), len(cast(Sized, y_true))
+    training: Training | None = None
+    if baseline is not None:
+        training = _saved_constants(baseline, data, given_rows)
+    elif fold is not None:
+        training = other_folds(data)
+    subjects_of(rules, list(data.models))
+    assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
+    return Evaluation(finished(computed(assessment, "evaluation", gate, slice_columns(by, truth, given_rows), rules)))
+
+
+def _saved_constants(columns: Mapping[str, Column], data: Predictions, rows: int) -> SavedConstants:
+    if not isinstance(columns, Mapping) or data.folds is None:
+        raise InputError(
+            f"{arg('baseline')} takes the baseline_ columns of saved predictions, by name, beside their {arg('fold')}.",
+            argument="baseline",
+        )
+
+    def column(name: str) -> Vector:
+        check_choice("baseline", name, columns, f"column of {arg('baseline')} named")
+        values = complete(columns[name], Input("baseline", name))
+        check_rows({Input("y_true"): rows, Input("baseline", name): len(values)})
+        return values
+
+    return SavedConstants(kind_of(data).read_baseline(column))
+
+
+def choose_threshold(
+    y_true: Column,
+    y_score: ByModel,
+    *,
+    require: str | None = None,
+    maximize: str | Metric | None = None,
+    costs: Mapping[str, float] | None = None,
+    pos_label: Label | None = None,
+    score_type: ScoreType | None = None,
+    sample_weight: Column | None = None,
+    counts: Column | None = None,
+    groups: Column | None = None,
+    time: Column | None = None,
+    row_id: Column | None = None,
+    confidence: float = 0.95,
+    random_state: int = 0,
+) -> Threshold:
+    """Choose the score at or above which a row is called positive. Give exactly one goal.
+
+    Args:
+        require: A bar for recall, precision or specificity, such as "recall>=0.9", to certify on new data.
+        maximize: Any label metric. For one where lower is better, it is minimised.
+        costs: The price of each error, such as {"fp": 1, "fn": 5}.
+
+    The other arguments are those of `evaluate`.
+
+    Example:
+        >>> choose_threshold([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], maximize="f1").value
+        0.35
+    """
+    settings, stated = Settings(confidence, seed=random_state), Stated(Binary.name, pos_label, score_type=score_type)
+    rows = RowInputs(sample_weight, counts, groups, time, row_id=row_id)
+    data = read_predictions(y_true, None, y_score, stated, rows).detached()
+    if len(data.models) > 1:
+        raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
+    (model,) = data.models
+    return Threshold(at_threshold(data, model, Goal(require, maximize, costs), settings, Gate()))

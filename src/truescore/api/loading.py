@@ -1,0 +1,56 @@
+"""Opening a saved result."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from truescore.api.evaluation import Evaluation, Threshold
+from truescore.api.search_result import Search
+from truescore.api.sources import Recorded
+from truescore.api.study import Study
+from truescore.api.types import FilePath
+from truescore.document.details import Report
+from truescore.document.records import FORMAT, ResultType
+from truescore.document.serial import from_json, read_document
+from truescore.errors import InputError
+from truescore.kinds.reading import family_named
+from truescore.report.text import plain_text
+
+_RESULTS: dict[ResultType, type[Evaluation | Search]] = {
+    "evaluation": Evaluation,
+    "threshold": Threshold,
+    "cross-validation": Study,
+    "search": Search,
+}
+
+
+def load(path: FilePath) -> Evaluation | Search:
+    """A result that was saved as JSON, as the class that it was.
+
+    It can be indexed, compared, checked against rules, printed and drawn. It does not hold the rows, so it has only
+    the metrics and comparisons that it listed.
+    """
+    remedy = "Save one with --json or save_json."
+    try:
+        data = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise InputError(f'Cannot read "{path}": {error.strerror}. {remedy}') from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'"{path}" is not valid JSON ({error}). {remedy}') from None
+    if not isinstance(data, dict) or "format" not in data:
+        raise InputError(f'"{path}" is not a truescore result. {remedy}')
+    if data["format"] != FORMAT:
+        raise InputError(
+            f'"{path}" has format {data["format"]}, and this version reads format {FORMAT}. Upgrade truescore.'
+        )
+    try:
+        document = read_document(data)
+        report = Report(document, from_json(data, family_named(document.task).details))
+        # The types do not show whether its parts agree with each other.
+        plain_text(report)
+    except (msgspec.ValidationError, LookupError, ValueError) as error:
+        raise InputError(f'"{path}" is not a whole truescore result ({error}). {remedy}') from None
+    return _RESULTS[document.kind](Recorded(report))

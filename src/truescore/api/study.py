@@ -1,0 +1,115 @@
+"""The result of `cross_validate`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from msgspec.structs import asdict as fields_of
+
+from truescore.analysis.assessment import scores_by_fold
+from truescore.api.evaluation import Evaluation
+from truescore.api.result import frame_of
+from truescore.api.types import FilePath
+from truescore.data.arrays import Coded, Vector
+from truescore.data.forks import check_not_forked
+from truescore.document.records import CrossValidationRecord
+from truescore.errors import InputError
+from truescore.files.writing import write_table
+from truescore.kinds.kind import kind_of
+
+if TYPE_CHECKING:
+    from truescore.selection.cross_validation import FoldFits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Evaluation):
+    """An evaluation of out-of-fold predictions."""
+
+    _fold_fits: FoldFits | None = None
+
+    @property
+    def _record(self) -> CrossValidationRecord:
+        assert self._source.document.cross_validation is not None
+        return self._source.document.cross_validation
+
+    @property
+    def _fits(self) -> FoldFits:
+        if self._fold_fits is None:
+            raise InputError("A saved result does not hold the fits. Cross-validate again.")
+        return self._fold_fits
+
+    @property
+    def description(self) -> str:
+        """How the rows were split, in words."""
+        return self._record.description
+
+    @property
+    def row_wise(self) -> dict[str, float]:
+        """Where safer splits were chosen for you, each model's main metric under random ones."""
+        return dict(self._record.row_wise or {})
+
+    @property
+    def learning_curve(self) -> pl.DataFrame | None:
+        """If asked for, the main metric on training and test rows by training size."""
+        points = self._record.learning_curve
+        return frame_of(map(fields_of, points)) if points else None
+
+    @property
+    def warnings(self) -> list[dict[str, str | int]]:
+        """The models' warnings, each as its `message` and the number of `fits` that gave it."""
+        return list(map(fields_of, self._record.warnings))
+
+    @cached_property
+    def folds(self) -> pl.DataFrame:
+        """A row per model and split: its scores, the fit's and the prediction's seconds, and any error."""
+        fits, assessment, rows = self._fits, self._source.assessment, []
+        on_training = assessment.metrics if self._record.training else []
+        for model, outcomes in fits.outcomes.items():
+            scores = scores_by_fold(assessment, model)
+            for fold, outcome in outcomes.items():
+                split, own = fits.tasks[fold].split, scores.get(fold + 1, {})
+                rows.append(
+                    {"model": model, "fold": fold + 1}
+                    | {metric.name: own.get(metric.name, np.nan) for metric in assessment.metrics}
+                    | {f"train_{metric.name}": fits.training_score(model, fold, metric) for metric in on_training}
+                    | {"train_rows": len(split.train), "test_rows": len(split.test)}
+                    | {"fit_time": outcome.fit_time, "predict_time": outcome.predict_time}
+                    | {"error": outcome.failure and outcome.failure.summary}
+                )
+        return frame_of(rows)
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """A row per out-of-fold prediction, with the models side by side, named as `evaluate`'s arguments."""
+        data = self._source.assessment.data
+        assert data.positions is not None
+        facts = self._fits.dataset.facts.take(data.positions)
+        columns = _decoded(row_id=data.row_ids, fold=data.folds) | kind_of(data).saved_columns(data)
+        columns |= _decoded(groups=facts.groups, time=facts.time)
+        if facts.importance is not None:
+            columns["sample_weight"] = facts.importance
+        return pl.DataFrame(columns)
+
+    def save_predictions(self, path: FilePath) -> None:
+        """As Parquet if the name ends so, else CSV. `truescore evaluate PATH` reads it with no other flags."""
+        check_not_forked()
+        assessment, stated = self._source.assessment, {"task": self.task, **self._source.bare_details.call_arguments()}
+        table = self.predictions.with_columns(**{name: pl.lit(value) for name, value in stated.items()})
+        if assessment.training and not assessment.training.is_mutual:
+            # The file does not hold the rows that the baseline was fitted on.
+            constants = kind_of(assessment.data).baseline_columns(assessment.training, assessment.data)
+            table = table.with_columns(pl.Series(f"baseline_{name}", values) for name, values in constants.items())
+        write_table(table, path)
+
+
+def _decoded(**columns: Coded | None) -> dict[str, Vector]:
+    decoded: dict[str, Vector] = {}
+    for name, column in columns.items():
+        if column is not None:
+            values = column.values.tolist() if column.values.dtype == object else column.values
+            decoded[name] = pl.Series(values).gather(column.codes)
+    return decoded

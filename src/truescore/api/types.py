@@ -1,0 +1,56 @@
+"""The types of the public arguments."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Literal, Protocol, TypeAlias
+
+import polars as pl
+from numpy.typing import ArrayLike
+
+
+class Estimator(Protocol):
+    """Any model that works in scikit-learn."""
+
+    @property
+    def fit(self) -> Callable[..., object]: ...
+
+    @property
+    def get_params(self) -> Callable[..., object]: ...
+
+
+class Splitter(Protocol):
+    @property
+    def split(self) -> Callable[..., Iterable[tuple[ArrayLike, ArrayLike]]]: ...
+
+
+class Shaped(Protocol):
+    """A frame, an array, a sparse matrix or an Arrow table."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+# One value per row: a list, or a column of NumPy, pandas, polars or Arrow. Scores may have a column for each class.
+Column: TypeAlias = ArrayLike | pl.Series | Sequence[object]
+ByModel: TypeAlias = Column | Mapping[str, Column | None]
+Features: TypeAlias = Shaped | pl.LazyFrame | Mapping[str, Column] | Sequence[object]
+SliceColumns: TypeAlias = Column | Shaped | Mapping[str, Column]
+Model: TypeAlias = Estimator | str
+ListedSplits: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
+# Each parameter's values, as a list or a SciPy distribution.
+ParameterSpace: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
+Rules: TypeAlias = str | Iterable[str] | None
+FilePath: TypeAlias = str | PathLike[str]
+CacheFolder: TypeAlias = FilePath | bool | None
+Jobs: TypeAlias = int | Literal["auto"] | None
+
+TaskName: TypeAlias = Literal["binary", "multiclass", "classification", "regression"]
+ScoreType: TypeAlias = Literal["probability", "logit", "margin", "rank"]
+LogTarget: TypeAlias = Literal["log", "log1p", "log2", "log10"]
+Intervals: TypeAlias = Literal["robust", "classic"] | None
+Normalize: TypeAlias = Literal["true", "pred", "all"] | None
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted"] | None
+
+
+def positions_of(rows: int | Iterable[int]) -> list[int]:
+    return list(rows) if isinstance(rows, Iterable) else [rows]

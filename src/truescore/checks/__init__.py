@@ -1,1 +1,0 @@
-"""The findings: one function for each thing that fools people."""

@@ -1,0 +1,78 @@
+"""What one model said about each row, as named columns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truescore.data.arrays import Array, Rows
+from truescore.errors import arg
+
+BASELINE = "baseline"
+LONE_MODEL = "model"
+
+
+@dataclass(frozen=True)
+class OutputColumn:
+    """For messages: the tasks that have such a column, and how to supply it. `arguments` fill the remedy."""
+
+    suits: str
+    remedy: str
+    arguments: tuple[str, ...]
+
+    def wanted(self) -> str:
+        return self.remedy.format(*map(arg, self.arguments))
+
+
+OUTPUTS = {
+    "labels": OutputColumn("classes", "predicted labels. Give {}, or a {} for the scores", ("y_pred", "threshold")),
+    "scores": OutputColumn("classes", "scores. Give {}", ("y_score",)),
+    "probabilities": OutputColumn(
+        "classes", "probabilities. Give a {} between 0 and 1, or set {} to logit", ("y_score", "score_type")
+    ),
+    "values": OutputColumn("regression", "predicted numbers. Give {}", ("y_pred",)),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A kind of task says which columns there are, such as "labels" or "values", and a summary which one it reads."""
+
+    columns: Mapping[str, Array]
+    # It says the same of every row, which spares sorting, and leaves no noise of its own in a comparison.
+    is_constant: bool = False
+    score_type: str | None = None
+    threshold: float | None = None
+    # The score columns came without names, so their order is an assumption.
+    order_assumed: bool = False
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def take(self, rows: Rows) -> "Output":
+        if self.is_constant:
+            return self._with_each(lambda column: repeated(column[0], len(rows)))
+        return self._with_each(lambda column: column[rows])
+
+    def detached(self) -> "Output":
+        return self._with_each(own_copy)
+
+    def _with_each(self, change: Callable[[Array], Array]) -> "Output":
+        # One array may go by two names, and is then changed and held once.
+        distinct = {id(column): column for column in self.columns.values()}
+        changed = {key: change(column) for key, column in distinct.items()}
+        return replace(self, columns={name: changed[id(column)] for name, column in self.columns.items()})
+
+
+def repeated(value: ArrayLike, rows: int) -> Array:
+    """One value for every row, in the memory of one."""
+    return np.broadcast_to(value, (rows, *np.shape(value)))
+
+
+def own_copy(column: Array) -> Array:
+    """Validation passes floats through, so only they can still be the caller's. Codes are always made anew."""
+    return column.copy() if column.dtype.kind == "f" else column

@@ -1,0 +1,125 @@
+"""From an assessment to the records that every result has."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from importlib.metadata import version
+from itertools import product
+from math import isfinite
+from platform import python_version
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.slices import Slice
+from truescore.analysis.thresholds import ChosenThreshold
+from truescore.data.output import BASELINE
+from truescore.document.details import Report
+from truescore.document.records import (
+    FORMAT,
+    ComparisonRecord,
+    Document,
+    GlossaryEntry,
+    MetricRecord,
+    ModelRecord,
+    Provenance,
+    ResultType,
+    SliceRecord,
+    ThresholdRecord,
+    UnitCount,
+)
+from truescore.document.sentences import headline
+from truescore.formulas.metric import HIGHER, Metric
+from truescore.version import VERSION
+
+_FUNCTIONS = {
+    "evaluation": "evaluate",
+    "threshold": "choose_threshold",
+    "cross-validation": "cross_validate",
+    "search": "search",
+}
+
+
+def document_of(assessment: Assessment, kind: ResultType, estimates: Iterable[MetricRecord]) -> Document:
+    """With no comparison, finding or headline yet."""
+    data, settings = assessment.data, assessment.settings
+    return Document(
+        format=FORMAT,
+        kind=kind,
+        summary="",
+        task=data.task.name,
+        rows=data.rows,
+        confidence=float(settings.confidence),
+        intervals=settings.intervals,
+        units=UnitCount(data.units.kind, data.units.count),
+        weighted=data.has_importance,
+        main_metric=assessment.main.name,
+        models=tuple(ModelRecord(name, output.score_type, output.threshold) for name, output in data.models.items()),
+        glossary={metric.name: _glossary_entry(metric) for metric in assessment.metrics},
+        notes=data.notes,
+        metrics=tuple(estimates),
+        findings=(),
+    )
+
+
+def with_headline(document: Document) -> Document:
+    return msgspec.structs.replace(document, summary=headline(document))
+
+
+def _glossary_entry(metric: Metric) -> GlossaryEntry:
+    best: Literal["higher", "lower", "target"] = "higher" if metric.direction == HIGHER else "lower"
+    if metric.target is not None:
+        best = "target"
+    return GlossaryEntry(metric.title, best, metric.explanation, metric.gameable, metric.target)
+
+
+def metric_records(assessment: Assessment) -> Iterator[MetricRecord]:
+    for model, metric in product([*assessment.models, BASELINE], assessment.metrics):
+        if assessment.applies(model, metric):
+            found, grade = assessment.estimate(model, metric), None
+            if metric.in_words and model != BASELINE and isfinite(found.value):
+                grade = metric.in_words(found.value)
+            yield MetricRecord(model, metric.name, **vars(found), grade=grade)
+
+
+def comparison_records(assessment: Assessment) -> Iterator[ComparisonRecord]:
+    """Each model against the first, and against the baseline."""
+    if assessment.settings.intervals is None:
+        return
+    first, *others = assessment.models
+    pairs = [(first, model) for model in others] + [(BASELINE, model) for model in assessment.models]
+    for (reference, model), metric in product(pairs, assessment.metrics):
+        is_pointless = reference == BASELINE and metric.gameable
+        if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
+            yield ComparisonRecord(reference, model, metric.name, **vars(assessment.compare(reference, model, metric)))
+
+
+def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord]:
+    for one in slices:
+        for metric, found in one.estimates.items():
+            flagged, judged = one.flagged and metric is main, bool(one.drawn) and metric is main
+            yield SliceRecord(
+                one.by, one.name, one.size, one.model, metric.name, **vars(found), flagged=flagged, judged=judged
+            )
+
+
+def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
+    certified = chosen.expected is None and chosen.certificate.value is not None
+    return ThresholdRecord(goal=chosen.goal, certified=certified, expected=chosen.expected, **vars(chosen.certificate))
+
+
+def provenance(assessment: Assessment, report: Report) -> Provenance:
+    data, settings, digest = assessment.data, assessment.settings, sha256()
+    # An array may go by two names.
+    outputs = {id(column): column for output in data.models.values() for column in output.columns.values()}
+    for array in (data.truth, data.weights, data.units.codes, *outputs.values()):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    libraries = ["numpy", "scikit-learn"] if report.document.cross_validation else ["numpy"]
+    versions = {"truescore": VERSION, "python": python_version()} | {name: version(name) for name in libraries}
+    # Arrays cannot be written into a call, so it shows only the settings.
+    stated = report.details.call_arguments() | {"confidence": settings.confidence, "random_state": settings.seed}
+    arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
+    call = f"truescore.{_FUNCTIONS[report.document.kind]}(..., {arguments})"
+    return Provenance(versions, settings.seed, digest.hexdigest()[:16], call)

@@ -1,0 +1,256 @@
+"""The typed schema of a result. Its fields are the keys of the JSON format; see docs/json.md."""
+
+from math import nan
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from truescore.analysis.findings import Finding
+from truescore.analysis.requirements import RuleResult
+from truescore.errors import check_choice
+from truescore.inference.estimate import Estimate, Number
+
+FORMAT = 1
+# The methods of a search's expected score.
+BY_NESTING, HELD_OUT, CORRECTED = "nested cross-validation", "a held-out test part", "bootstrap bias correction"
+ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "search"]
+# A candidate's settings, as far as JSON can hold them.
+Params: TypeAlias = dict[str, Any]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """A field that has a default is left out of the JSON while it holds that."""
+
+
+class UnitCount(Record, frozen=True):
+    kind: str
+    count: int
+
+
+class ModelRecord(Record, frozen=True):
+    name: str
+    score_type: str | None
+    threshold: Number | None
+
+
+class GlossaryEntry(Record, frozen=True):
+    title: str
+    best: Literal["higher", "lower", "target"]
+    explanation: str
+    gameable: bool
+    target: float | None = None
+
+    def merit(self, value: float) -> float:
+        """On a scale where higher is better."""
+        if self.target is not None:
+            return -abs(value - self.target)
+        return value if self.best == "higher" else -value
+
+
+class MetricRecord(Record, frozen=True):
+    model: str
+    metric: str
+    value: Number
+    low: Number
+    high: Number
+    method: str
+    reason: str | None
+    grade: str | None = None
+
+
+class ComparisonRecord(Record, frozen=True):
+    """`model` minus `reference`."""
+
+    reference: str
+    model: str
+    metric: str
+    value: Number
+    low: Number
+    high: Number
+    p_value: Number
+    verdict: str
+    p_adjusted: Number
+    rows_needed: int | None
+    method: str
+    reason: str | None
+
+
+class SliceRecord(Record, frozen=True):
+    by: str
+    slice: str
+    rows: int
+    model: str
+    metric: str
+    value: Number
+    low: Number
+    high: Number
+    method: str
+    reason: str | None
+    # Both are true only for the main metric.
+    flagged: bool
+    judged: bool
+
+
+class ThresholdRecord(Record, frozen=True):
+    value: float | None
+    reason: str | None
+    goal: str
+    certified: bool
+    uncertified: float
+    rows_needed: int | None
+    expected: Estimate | None = None
+
+
+class SplitDiagram(Record, frozen=True):
+    order: str
+    # For each split, a letter for each of a sample of rows: t trains, x tests, and a dot does neither.
+    rows: list[str]
+
+
+class FoldRecord(Record, frozen=True):
+    model: str
+    fold: int
+    scores: dict[str, Number]
+
+
+class LearningPoint(Record, frozen=True):
+    model: str
+    rows: int
+    train: Number
+    test: Number
+
+
+class WarningRecord(Record, frozen=True):
+    message: str
+    fits: int
+
+
+class CrossValidationRecord(Record, frozen=True):
+    description: str
+    splits: int
+    diagram: SplitDiagram
+    folds: tuple[FoldRecord, ...] = ()
+    # The main metric by model: on its training rows, under random splits, and on a validation part.
+    training: dict[str, Number] | None = None
+    row_wise: dict[str, Number] | None = None
+    validation: dict[str, Number] | None = None
+    learning_curve: tuple[LearningPoint, ...] = ()
+    warnings: tuple[WarningRecord, ...] = ()
+
+
+class FitCount(Record, frozen=True):
+    """One per candidate and training set, however much work they shared."""
+
+    run: int
+    reused: int
+
+
+class CandidateRecord(Record, frozen=True):
+    params: Params
+    score: Number
+    std: Number
+    rank: int | None
+    train_score: Number
+    tied_with_best: bool
+    chosen: bool
+    error: str | None
+    folds: list[Number]
+
+
+class OuterFold(Record, frozen=True):
+    fold: int
+    params: Params
+    score: Number
+
+
+class Term(Record, frozen=True):
+    column: str
+    level: str | None
+    value: Number
+
+
+class Importances(Record, frozen=True):
+    kind: str
+    terms: list[Term]
+
+
+class SearchRecord(Record, frozen=True):
+    best_params: Params
+    tuning_score: Number
+    expected: Estimate
+    fits: FitCount
+    rule: str
+    candidates: list[CandidateRecord]
+    outer_folds: list[OuterFold]
+    importances: Importances | None = None
+
+
+class Provenance(Record, frozen=True):
+    versions: dict[str, str]
+    seed: int
+    data_hash: str
+    call: str
+    command: str | None = None
+
+
+class Document(Record, frozen=True):
+    """What results of every kind of task have. A kind adds its `Details`."""
+
+    format: int
+    kind: ResultType
+    summary: str
+    task: str
+    rows: int
+    confidence: float
+    intervals: str | None
+    units: UnitCount
+    weighted: bool
+    main_metric: str
+    models: tuple[ModelRecord, ...]
+    glossary: dict[str, GlossaryEntry]
+    notes: tuple[str, ...]
+    metrics: tuple[MetricRecord, ...]
+    findings: tuple[Finding, ...]
+    comparisons: tuple[ComparisonRecord, ...] = ()
+    requirements: tuple[RuleResult, ...] = ()
+    slices: tuple[SliceRecord, ...] = ()
+    threshold: ThresholdRecord | None = None
+    cross_validation: CrossValidationRecord | None = None
+    search: SearchRecord | None = None
+    provenance: Provenance | None = None
+
+    @property
+    def model_names(self) -> list[str]:
+        return [model.name for model in self.models]
+
+    @property
+    def main(self) -> GlossaryEntry:
+        return self.glossary[self.main_metric]
+
+    @property
+    def level(self) -> str:
+        return f"{100 * self.confidence:g}%"
+
+    def titled(self, title: str, model: str) -> str:
+        return title if len(self.models) == 1 else f"{title}: {model}"
+
+    def chosen_models(self, model: str | None) -> list[str]:
+        if model is None:
+            return self.model_names
+        check_choice("model", model, self.model_names, "model")
+        return [model]
+
+    def estimate(self, model: str, metric: str | None = None) -> MetricRecord | None:
+        wanted = model, metric or self.main_metric
+        return next((one for one in self.metrics if (one.model, one.metric) == wanted), None)
+
+    def value(self, model: str, metric: str | None = None) -> float:
+        found = self.estimate(model, metric)
+        return nan if found is None else found.value
+
+    def comparison(self, reference: str, model: str, metric: str) -> ComparisonRecord | None:
+        wanted = reference, model, metric
+        return next((one for one in self.comparisons if (one.reference, one.model, one.metric) == wanted), None)
+
+    def main_slices(self, model: str) -> list[SliceRecord]:
+        return [one for one in self.slices if (one.model, one.metric) == (model, self.main_metric)]

@@ -1,0 +1,176 @@
+"""What a kind of task shows: tables and chart data that can be drawn with no knowledge of that kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from truescore.data.arrays import Floats
+
+Numbers: TypeAlias = Sequence[float] | Floats
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns are text, set left; the others are figures, set right."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+    notes: list[str] = field(default_factory=list)
+    # What to show in its place where it is too wide.
+    narrow: "Table | None" = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """As in the other marks, `style` numbers a colour, with its own dashes and markers."""
+
+    name: str
+    style: int
+    x: Numbers
+    y: Numbers
+    has_steps: bool = False
+    has_dots: bool = False
+
+
+@dataclass(frozen=True)
+class Highlight:
+    style: int
+    x: float
+    y: float
+
+
+@dataclass(frozen=True)
+class Scatter:
+    style: int
+    x: Numbers
+    y: Numbers
+
+
+@dataclass(frozen=True)
+class Whiskers:
+    style: int
+    x: Numbers
+    low: Numbers
+    high: Numbers
+
+
+@dataclass(frozen=True)
+class Histogram:
+    name: str
+    style: int
+    heights: Numbers
+    edges: Numbers
+    is_filled: bool = False
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A quiet line to judge by: upright at `x`, level at `y`, or else where x equals y over a range."""
+
+    name: str
+    x: float | None = None
+    y: float | None = None
+    diagonal: tuple[float, float] = (0, 1)
+
+
+Mark: TypeAlias = Line | Highlight | Scatter | Whiskers | Histogram | Guide
+
+
+@dataclass(frozen=True)
+class Plot:
+    x_label: str
+    y_label: str
+    marks: Sequence[Mark]
+    # Both axes run from 0 to 1.
+    is_square: bool = False
+    has_y_scale: bool = True
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Some rows and columns of a square table, whose diagonal is right. The totals are of the whole table."""
+
+    title: str
+    labels: list[str]
+    counts: list[list[float]]
+    row_totals: list[float]
+    column_totals: list[float]
+    total: float
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    x_label: str
+    y_label: str
+    labels: list[str]
+    cells: Floats
+    has_shares: bool
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    share: float
+    is_marked: bool
+
+
+@dataclass(frozen=True)
+class Bars:
+    title: str
+    bars: list[Bar]
+
+
+Drawing: TypeAlias = Plot | Heatmap | Bars
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    drawing: Drawing
+
+
+class SliderCurve(Struct, frozen=True):
+    model: str
+    thresholds: list[float]
+    start: float | None
+    tp: list[float]
+    fp: list[float]
+    positives: float
+    negatives: float
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A two-by-two table that follows a threshold."""
+
+    labels: list[str]
+    positive: str
+    curves: list[SliderCurve]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One model's part of a section."""
+
+    model: str
+    tables: Sequence[Table] = ()
+    cards: Sequence[Bars] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    note: str = ""
+    figures: Sequence[Figure] = ()
+    matrices: Sequence[Matrix] = ()
+    slider: Slider | None = None
+    panels: Sequence[Panel] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.figures or self.matrices or self.slider or self.panels)

@@ -1,0 +1,90 @@
+"""How numbers, intervals and users' text are written."""
+
+import re
+from collections.abc import Mapping
+from math import floor, isfinite, isnan, log10
+from typing import Protocol
+
+# Control characters, and those that reverse the direction of the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object, longest: int | None = None) -> str:
+    """A user's text with anything that could steer a terminal spelled out, and cut in the middle if too long."""
+    text = _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[: longest * 2 // 3]}…{text[-(longest // 3 - 1) :]}"
+
+
+class Bounded(Protocol):
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def low(self) -> float: ...
+
+    @property
+    def high(self) -> float: ...
+
+
+def has_interval(estimate: Bounded) -> bool:
+    return isfinite(estimate.low)
+
+
+def decimals(*estimates: Bounded) -> int:
+    """Enough digits to show the narrowest interval to two figures, and no more."""
+    sizes = [abs(one.value) for one in estimates if isfinite(one.value) and one.value]
+    widths = [one.high - one.low for one in estimates if isfinite(one.high - one.low)]
+    beyond_rounding = [width for width in widths if width > 1e-13 * max(sizes, default=0)]
+    finest = min(beyond_rounding or [size / 10 for size in sizes] or [0.01])
+    if all(one.low > 0 for one in estimates):
+        # However wide a skewed interval is, the value keeps two figures.
+        finest = min([finest, *sizes])
+    return max(1 - floor(log10(finest)), 0)
+
+
+def number(value: float, places: int = 3, sign: str = "") -> str:
+    if not isfinite(value):
+        return "undefined"
+    if value and (places > 9 or abs(value) >= 1e12):
+        return f"{value:{sign}.3g}"
+    return f"{value:{sign}z,.{min(places, 9)}f}"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if value == round(value) or value >= 100 else f"{value:,.1f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if isfinite(share) else "undefined"
+
+
+def span(estimate: Bounded, places: int) -> str:
+    if not has_interval(estimate):
+        return ""
+    high = number(estimate.high, places) if isfinite(estimate.high) else "infinity"
+    return f"{number(estimate.low, places)} to {high}"
+
+
+def with_span(estimate: Bounded, places: int | None = None, sign: str = "") -> str:
+    places = decimals(estimate) if places is None else places
+    if sign and any(end and not round(end, places) for end in (estimate.low, estimate.high)):
+        # Which side of zero a bound lies on is the verdict, so it gets one more digit to show it.
+        places += 1
+    value = number(estimate.value, places, sign)
+    return f"{value} ({span(estimate, places)})" if has_interval(estimate) else value
+
+
+def p_value(value: float) -> str:
+    if isnan(value):
+        return ""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def setting(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def settings_text(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={setting(value)}" for name, value in params.items()) or "the defaults"

@@ -1,0 +1,173 @@
+"""Random weights. Rows share a weight by block, so a draw costs blocks × cells, not rows."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaincinv
+
+from truescore.data.arrays import Floats, Rows
+from truescore.data.predictions import Predictions
+from truescore.engine import kernels
+from truescore.engine.memo import Memo
+from truescore.engine.scored import Scored
+from truescore.engine.settings import Settings
+from truescore.engine.table import Blocks, BlockTable, Cells, Tabulation
+from truescore.engine.threads import in_threads, spans
+
+# Up to this many units each has its own weight. More are hashed into this many blocks.
+BLOCKS = 2000
+# Besides, this many of the largest counts get a block each.
+_LARGEST_COUNTS = BLOCKS // 4
+_QUANTILES = 4096
+_CELLS_A_THREAD = 128
+# What is left of a total after a subtraction is rounding, below this share of it.
+_ROUNDING = 1e-10
+# Keeps the pseudo-rows' random streams apart from that of the blocks' weights.
+_PSEUDO_STREAM = 10
+
+
+@dataclass(eq=False)
+class Draws(Memo):
+    """In draw d a row weighs moving × weights[block, d] + steady, which averages its own weight."""
+
+    data: Predictions
+    settings: Settings
+    batch: int
+    weights: NDArray[np.float32]
+    blocks: Blocks
+
+    @property
+    def count(self) -> int:
+        return int(self.weights.shape[1])
+
+    def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
+        """Cells × draws."""
+        return self.reweighted(self.blocks.table(tabulation(scored)))
+
+    def reweighted(self, table: BlockTable) -> Floats:
+        totals = np.zeros((len(table.steady), self.count))
+        in_threads(
+            lambda span: kernels.reweight(table.moving, self.weights, totals, span.start, span.stop),
+            spans(len(totals), _CELLS_A_THREAD),
+            min(len(self.blocks.codes), table.moving.size),
+        )
+        if table.steady.any():
+            totals += table.steady[:, None]
+        return totals
+
+    def total_weight(self, scored: Scored) -> Floats:
+        return self.once(all_rows, lambda: self.totals(scored, all_rows).ravel())
+
+    def row_weights(self, draw: int) -> Floats:
+        weights: Floats = self.weights[self.blocks.codes, draw].astype(float)
+        if self.blocks.moving is not None:
+            weights *= self.blocks.moving
+        if self.blocks.steady is not None:
+            weights += self.blocks.steady
+        return weights
+
+    def pseudo(self, shape: float, rows: int, side: int) -> Floats:
+        """Gamma weights for pseudo-rows: the same for every model, and independent between the two bounds."""
+
+        def draw() -> Floats:
+            rng = np.random.default_rng([self.settings.seed, self.batch, _PSEUDO_STREAM + side])
+            return rng.standard_gamma(shape, (rows, self.count)) * self.settings.inflation
+
+        return self.once((shape, rows, side), draw)
+
+    def pseudo_by_stratum(self, shape: float, side: int, pooled: bool = False) -> Floats:
+        """One pseudo-row per stratum, as heavy as a typical unit of it. Pooled, all share two rows' weight."""
+        typical = self.data.strata.typical_weight
+        if pooled:
+            shape *= 2 / max(int(np.count_nonzero(typical)), 1)
+        return self.pseudo(shape, len(typical), side) * typical[:, None]
+
+    def on(self, rows: Rows, part: Predictions) -> "Draws":
+        """The same draws for some of the rows."""
+        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows))
+
+    def out_of_bag(self) -> "Draws":
+        """The rows that each classic resample left out."""
+        return replace(self, weights=(self.weights == 0).astype(np.float32))
+
+
+def all_rows(_: Scored) -> Cells:
+    return Cells(None, 1)
+
+
+class Remainder(Draws):
+    """Draws for all but a few rows, as the whole minus those rows: the whole is then summed only once."""
+
+    def __init__(self, whole: Draws, left_out: Rows) -> None:
+        super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks.take(left_out))
+        self.whole, self.left_out = whole, left_out
+
+    def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
+        everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
+        rest = everything - self.reweighted(self.blocks.table(tabulation(scored).take(self.left_out)))
+        rest[np.abs(rest) < _ROUNDING * np.abs(everything)] = 0
+        return rest
+
+
+def make_draws(data: Predictions, settings: Settings, batch: int = 0) -> Draws:
+    rng = np.random.default_rng([settings.seed, batch, 0])
+    blocks, copies = _own_blocks(data) if data.units.size <= BLOCKS else _shared_blocks(data, _seed_from(rng))
+    weights = _resampled(rng, copies, settings) if settings.is_classic else _gamma_weights(rng, copies, settings)
+    if blocks.steady is not None:
+        # With a steady part, the noise that all shared blocks have in common would not cancel in a ratio.
+        weights[:BLOCKS] /= weights[:BLOCKS].mean(axis=0)
+    return Draws(data, settings, batch, weights, blocks)
+
+
+def _seed_from(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def _own_blocks(data: Predictions) -> tuple[Blocks, Floats]:
+    """The blocks, and how many independent copies each one's weight averages over."""
+    units = data.units
+    copies = np.ones(units.size) if units.copies is None else units.copies
+    return Blocks(units.size, units.for_rows(np.arange(units.size, dtype=np.int32)), data.weights), copies
+
+
+def _shared_blocks(data: Predictions, seed: int) -> tuple[Blocks, Floats]:
+    units, blocks = data.units, np.empty(data.units.size, np.int32)
+    kernels.hash_to_blocks(seed, BLOCKS, blocks)
+    if units.copies is None:
+        return Blocks(BLOCKS, units.for_rows(blocks), data.weights), np.ones(BLOCKS)
+    largest = np.argpartition(units.copies, -_LARGEST_COUNTS)[-_LARGEST_COUNTS:]
+    blocks[largest] = BLOCKS + np.arange(_LARGEST_COUNTS)
+    # In a shared block a count of k moves by √k, as k rows would.
+    share = units.copies**-0.5
+    share[largest] = 1
+    share = units.for_rows(share)
+    copies = np.append(np.ones(BLOCKS), units.copies[largest])
+    return Blocks(len(copies), units.for_rows(blocks), data.weighted(share), data.weighted(1 - share)), copies
+
+
+def _resampled(rng: np.random.Generator, copies: Floats, settings: Settings) -> NDArray[np.float32]:
+    """The classic bootstrap's counts, scaled to a mean of 1."""
+    picks = ceil(copies.sum() / settings.inflation)
+    counts = rng.multinomial(picks, copies / copies.sum(), settings.draws).T
+    return np.ascontiguousarray(counts / (copies * picks / copies.sum())[:, None], np.float32)
+
+
+def _gamma_weights(rng: np.random.Generator, copies: Floats, settings: Settings) -> NDArray[np.float32]:
+    """Weights of mean 1 and variance inflation / copies."""
+    size = len(copies) * settings.draws
+    # The kernel fills four at a time.
+    flat = np.empty(size + 3, np.float32)
+    kernels.pick_at_random(_gamma_quantiles(1 / settings.inflation), _seed_from(rng), flat)
+    weights = flat[:size].reshape(len(copies), settings.draws)
+    shapes = copies[copies != 1, None] / settings.inflation
+    weights[copies != 1] = rng.standard_gamma(shapes, (len(shapes), settings.draws)) / shapes
+    return weights
+
+
+@cache
+def _gamma_quantiles(shape: float) -> NDArray[np.float32]:
+    """Looking up a random quantile is several times faster than drawing from the distribution."""
+    return np.asarray(gammaincinv(shape, (np.arange(_QUANTILES) + 0.5) / _QUANTILES) / shape, np.float32)

@@ -1,0 +1,26 @@
+"""Remembering what was computed, so that metrics share it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+Value = TypeVar("Value")
+
+
+@dataclass(eq=False)
+class Memo:
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, key: object, compute: Callable[[], Value], keep: bool = True) -> Value:
+        if not keep:
+            return compute()
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(Value, self._known[key])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_known": {}}
+
+    def forget(self) -> None:
+        """Free what is remembered now: it refers back here, so it would otherwise wait for the garbage collector."""
+        self._known.clear()

@@ -1,0 +1,108 @@
+"""Scores, split by class and sorted once. ROC AUC, average precision and curves read that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Mask, Rows
+from truescore.engine import kernels
+from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
+
+_CHUNK = 1 << 18
+# Where one class has more than this share of the rows, one thread would do nearly all the sorting.
+_LOPSIDED = 0.6
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One class against the rest."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+
+@dataclass(frozen=True)
+class SortedScores:
+    """Each class's scores in ascending order. A tail holds the weight at or after each position, or is empty."""
+
+    negatives: Floats
+    positives: Floats
+    negative_tail: Floats
+    positive_tail: Floats
+
+    def sums(self) -> tuple[float, float, float, float]:
+        """The weight of the positives, of the negatives and of the misordered pairs, and the summed precision."""
+        parts = in_threads(self._merge, spans(len(self.positives), _CHUNK // 4), len(self.positives))
+        weighted = len(self.positive_tail) > 0
+        positives = self.positive_tail[0] if weighted else len(self.positives)
+        negatives = self.negative_tail[0] if weighted else len(self.negatives)
+        return positives, negatives, sum(part[0] for part in parts), sum(part[1] for part in parts)
+
+    def _merge(self, span: slice) -> tuple[float, float]:
+        first = self.positives[span.start]
+        under = (self.positives.searchsorted(first), self.negatives.searchsorted(first)) if span.start else (0, 0)
+        arrays = self.negatives, self.negative_tail, self.positives, self.positive_tail
+        return kernels.merge_ranks(*arrays, span.start, span.stop, int(under[0]), int(under[1]))
+
+    def distinct(self) -> Floats:
+        return np.union1d(self.negatives, self.positives)
+
+    def counts_at(self, thresholds: Floats) -> Counts:
+        """The confusion counts where a row is positive at or above each threshold."""
+        tp, positives = _at_or_above(self.positives, self.positive_tail, thresholds)
+        fp, negatives = _at_or_above(self.negatives, self.negative_tail, thresholds)
+        return Counts(tp, fp, positives - tp, negatives - fp)
+
+
+def _at_or_above(scores: Floats, tail: Floats, thresholds: Floats) -> tuple[Floats, float]:
+    below = np.searchsorted(scores, thresholds)
+    return (tail[below], tail[0]) if len(tail) else ((len(scores) - below).astype(float), len(scores))
+
+
+def sort_scores(is_positive: Mask, scores: Floats, weights: Floats | None = None) -> SortedScores:
+    if weights is not None:
+        sides = in_threads(
+            lambda rows: _sort_weighted(scores[rows], weights[rows]), [~is_positive, is_positive], len(scores)
+        )
+        return SortedScores(sides[0][0], sides[1][0], sides[0][1], sides[1][1])
+    count = int(np.count_nonzero(is_positive))
+    negatives, positives = np.empty(len(scores) - count), np.empty(count)
+    if len(scores) < WORTH_A_THREAD:
+        kernels.split_by_class(is_positive, scores, negatives, positives)
+        negatives.sort()
+        positives.sort()
+    else:
+        _split_and_sort(is_positive, scores, negatives, positives)
+    return SortedScores(negatives, positives, kernels.NO_FLOATS, kernels.NO_FLOATS)
+
+
+def _split_and_sort(is_positive: Mask, scores: Floats, negatives: Floats, positives: Floats) -> None:
+    jobs, done = [], 0
+    for span in spans(len(scores), 4 * _CHUNK):
+        end = done + int(np.count_nonzero(is_positive[span]))
+        jobs.append(
+            (is_positive[span], scores[span], negatives[span.start - done : span.stop - end], positives[done:end])
+        )
+        done = end
+    in_threads(lambda job: kernels.split_by_class(*job), jobs, len(scores))
+    small, large = sorted((negatives, positives), key=len)
+    pieces = [large, small]
+    if len(large) > _LOPSIDED * len(scores):
+        large.partition(len(scores) // 2)
+        pieces = [large[: len(scores) // 2], large[len(scores) // 2 :], small]
+    in_threads(np.ndarray.sort, pieces, len(scores))
+
+
+def _sort_weighted(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    order = np.argsort(scores)
+    return scores[order], np.append(np.cumsum(weights[order[::-1]])[::-1], 0.0)
+
+
+def spread_ranks(size: int, count: int) -> Rows:
+    """Up to `count` positions in a sorted array, densest at the ends, where single rows matter."""
+    if size <= count:
+        return np.arange(size)
+    logits = np.linspace(-np.log(2 * size), np.log(2 * size), count)
+    return np.unique((size / (1 + np.exp(-logits))).astype(np.int64))

@@ -1,0 +1,49 @@
+"""Which metrics an evaluation reports. The first is the main one."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from truescore.data.output import OUTPUTS
+from truescore.data.predictions import Predictions
+from truescore.errors import InputError, arg
+from truescore.formulas.metric import Metric
+from truescore.formulas.registry import find_metric
+
+MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
+
+
+def named_metrics(names: MetricNames) -> list[Metric]:
+    if names is None:
+        return []
+    given = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    metrics = list(dict.fromkeys(map(find_metric, given)))
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise InputError(
+            f"Two of the metrics have the same name. Give each its own, as {arg('name')} in ts.metrics.custom.",
+            argument="metrics",
+        )
+    return metrics
+
+
+def check_applies(metric: Metric, data: Predictions) -> Metric:
+    task = data.task
+    if metric.reads not in task.outputs:
+        raise InputError(
+            f"{metric.name} is a metric for {OUTPUTS[metric.reads].suits}, but the task is {task.name}. "
+            f"Choose another, or set {arg('task')}.",
+            argument="task",
+        )
+    if objection := task.objection(metric.name, metric.without_positive):
+        raise InputError(objection, argument="metrics")
+    if not any(metric.reads in output for output in data.models.values()):
+        raise InputError(f"{metric.name} needs {OUTPUTS[metric.reads].wanted()}.", argument="metrics")
+    return metric
+
+
+def choose_metrics(data: Predictions, names: MetricNames = None) -> list[Metric]:
+    if named := named_metrics(names):
+        return [check_applies(metric, data) for metric in named]
+    outputs, defaults = data.models.values(), named_metrics(data.task.default_metrics)
+    usable = [metric for metric in defaults if any(metric.reads in output for output in outputs)]
+    main = next((metric for metric in usable if all(metric.reads in output for output in outputs)), usable[0])
+    return [main, *(metric for metric in usable if metric is not main)]

@@ -1,0 +1,106 @@
+"""The constant prediction that suits each metric best."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truescore.data.arrays import Floats
+from truescore.data.kind import Constant
+from truescore.data.predictions import Predictions
+from truescore.summaries.quantile import weighted_median
+
+# Where no formula gives the best constant, this many are tried across its range.
+CONSTANTS_TRIED = 41
+
+
+def _commonest_class(data: Predictions) -> ArrayLike:
+    # Rounded, so that the order of a sum does not decide between equal classes.
+    return np.int32((data.stratum_totals / data.total).round(12).argmax())
+
+
+def _class_shares(data: Predictions) -> ArrayLike:
+    return data.classification.as_held(data.stratum_totals / data.total)
+
+
+def _positive_class(data: Predictions) -> ArrayLike:
+    return np.int32(data.binary.positive)
+
+
+def _negative_class(data: Predictions) -> ArrayLike:
+    return np.int32(1 - data.binary.positive)
+
+
+def _mean(data: Predictions) -> float:
+    return float(np.average(data.truth, weights=data.weights))
+
+
+def _median(data: Predictions) -> float:
+    return weighted_median(data.truth, data.weights)
+
+
+def _log_mean(data: Predictions) -> float:
+    if data.truth.min() <= -1:
+        return 0.0
+    return float(np.expm1(np.average(np.log1p(data.truth), weights=data.weights)))
+
+
+def _relative_median(data: Predictions) -> float:
+    if not data.truth.all():
+        return 0.0
+    # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
+    truth = np.sort(data.truth) if data.weights is None else data.truth
+    return weighted_median(truth, data.weighted(1 / np.abs(truth)))
+
+
+def symmetric_error(truth: Floats, values: Floats | float) -> Floats:
+    size = np.abs(truth) + np.abs(values)
+    return np.asarray(np.abs(truth - values) / np.where(size > 0, size, 1))
+
+
+def _least_symmetric_error(data: Predictions) -> float:
+    """No closed form: the loss is concave between true values, so the best constant is one of them."""
+    return float(min(spread_values(data.truth), key=lambda one: data.weighted(symmetric_error(data.truth, one)).sum()))
+
+
+def spread_values(truth: Floats) -> Floats:
+    return np.unique(np.quantile(truth, np.linspace(0, 1, CONSTANTS_TRIED), method="nearest"))
+
+
+def _middle_of_densest_half(data: Predictions) -> float:
+    """The middle of the shortest range that holds over half of the weight has the least median error."""
+    truth, weights = data.truth, data.weighted(np.ones(len(data)))
+    order = np.argsort(truth)
+    values, through = truth[order], np.cumsum(weights[order])
+    ends = np.searchsorted(through, through - weights[order] + through[-1] / 2 * (1 + 1e-12))
+    starts = np.flatnonzero(ends < len(values))
+    start = starts[np.argmin(values[ends[starts]] - values[starts])]
+    return float(values[start] + values[ends[start]]) / 2
+
+
+def best_number(merit: Callable[[float], float], tried: list[float]) -> float:
+    """The best of those tried, refined between its neighbours."""
+    from scipy.optimize import minimize_scalar
+
+    best, ordered = max(tried, key=merit), np.unique(tried)
+    at = int(np.searchsorted(ordered, best))
+    low, high = ordered[max(at - 1, 0)], ordered[min(at + 1, len(ordered) - 1)]
+    tolerance = {"xatol": 1e-9 * (high - low)}
+    refined = minimize_scalar(lambda value: -merit(value), bounds=(low, high), method="bounded", options=tolerance).x
+    return float(max(best, refined, key=merit))
+
+
+# Saved predictions name their baseline's columns after these.
+MAJORITY = Constant("majority", _commonest_class)
+SHARES = Constant("shares", _class_shares)
+MEAN = Constant("mean", _mean)
+MEDIAN = Constant("median", _median)
+DENSEST_HALF = Constant("densest_half", _middle_of_densest_half)
+LOG_MEAN = Constant("log_mean", _log_mean)
+RELATIVE_MEDIAN = Constant("relative", _relative_median)
+LEAST_SYMMETRIC_ERROR = Constant("symmetric", _least_symmetric_error)
+
+ALL_POSITIVE = Constant("positive", _positive_class, is_fitted=False)
+ALL_NEGATIVE = Constant("negative", _negative_class, is_fitted=False)
+# One score for all folds, since scores that differ by fold would rank the rows.
+ONE_SCORE = Constant("flat", _class_shares, is_fitted=False)

@@ -1,0 +1,206 @@
+"""Metrics of predicted labels."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from truescore.data.arrays import Array, Floats
+from truescore.data.kind import Constant
+from truescore.engine.sorting import Counts
+from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE, MAJORITY
+from truescore.formulas.metric import HIGHER, LOWER
+from truescore.formulas.registry import family, metric, register
+from truescore.summaries.counts import CONFUSION, Confusion
+from truescore.summaries.textbook import Proportion, ShareRight
+
+Rate = Callable[[Counts], Floats]
+RATES: dict[str, Rate] = {}
+
+
+@metric(
+    title="Accuracy",
+    summary=CONFUSION,
+    direction=HIGHER,
+    bounds=(0, 1),
+    baseline=MAJORITY,
+    pooled=True,
+    textbook=ShareRight(lambda confusion: confusion.total),
+)
+def accuracy(confusion: Confusion) -> Floats:
+    """The share of all predictions that are right."""
+    return _sum(confusion.right) / confusion.total
+
+
+@metric(title="Balanced accuracy", summary=CONFUSION, direction=HIGHER, bounds=(0, 1), baseline=MAJORITY)
+def balanced_accuracy(confusion: Confusion) -> Floats:
+    """Accuracy with every class counting equally, however rare."""
+    occurs = confusion.actual > 0
+    return _sum(np.where(occurs, confusion.right / confusion.actual, 0)) / _sum(occurs)
+
+
+@metric(
+    title="MCC",
+    summary=CONFUSION,
+    direction=HIGHER,
+    bounds=(-1, 1),
+    baseline=MAJORITY,
+    chance=0,
+    undefined="the truth or the predictions hold a single class",
+)
+def mcc(confusion: Confusion) -> Floats:
+    """The correlation between prediction and truth: 1 is perfect and 0 is guessing."""
+    actual, predicted = confusion.actual / confusion.total, confusion.predicted / _sum(confusion.predicted)
+    spread = _sum(actual * (1 - actual)) * _sum(predicted * (1 - predicted))
+    return np.where(spread > 0, _beyond_chance(confusion) / np.sqrt(spread), np.nan)
+
+
+@metric(
+    title="Cohen's kappa",
+    summary=CONFUSION,
+    direction=HIGHER,
+    bounds=(-1, 1),
+    baseline=MAJORITY,
+    chance=0,
+    undefined="the truth and the predictions hold the same single class",
+)
+def cohen_kappa(confusion: Confusion) -> Floats:
+    """How far accuracy goes from chance agreement (0) towards perfect (1)."""
+    return _beyond_chance(confusion) / (1 - _sum(confusion.actual * confusion.predicted) / confusion.total**2)
+
+
+def _beyond_chance(confusion: Confusion) -> Floats:
+    counts = confusion.of_all
+    return _sum(counts.tp * counts.tn - counts.fp * counts.fn) / confusion.total**2
+
+
+def _sum(by_class: Array) -> Floats:
+    return np.asarray(by_class.sum(axis=0))
+
+
+def _of_positive(formula: Rate, confusion: Confusion) -> Floats:
+    return formula(confusion.of_positive)
+
+
+def _of_each_class(formula: Rate, direction: int, confusion: Confusion) -> Floats:
+    # A class that is never predicted counts as the worst, not as absent.
+    values = formula(confusion.of_seen)
+    values[np.isnan(values)] = 0 if direction == HIGHER else 1
+    return values
+
+
+def _macro(formula: Rate, direction: int, confusion: Confusion) -> Floats:
+    return _sum(_of_each_class(formula, direction, confusion)) / float(confusion.seen.sum())
+
+
+def _weighted(formula: Rate, direction: int, confusion: Confusion) -> Floats:
+    sizes = confusion.actual[confusion.seen]
+    return _sum(_of_each_class(formula, direction, confusion) * sizes) / _sum(sizes)
+
+
+def _micro(formula: Rate, direction: int, confusion: Confusion) -> Floats:
+    return formula(Counts(*map(_sum, vars(confusion.of_seen).values())))
+
+
+_AVERAGES = {
+    "macro": (_macro, "averaged with every class counting equally"),
+    "weighted": (_weighted, "averaged with each class counting by its size"),
+    "micro": (_micro, "over the counts of all classes added up"),
+}
+
+
+def rate(
+    title: str,
+    direction: int,
+    undefined: str,
+    trials: Rate | None = None,
+    *,
+    baseline: Constant,
+    gameable: bool = False,
+    **parameters: float,
+) -> Callable[[Rate], Rate]:
+    """Register a formula for the positive class, and its averages. `trials` is a proportion's denominator."""
+    shared = {"summary": CONFUSION, "direction": direction, "bounds": (0, 1), "undefined": undefined}
+    shared |= {"parameters": parameters}
+
+    def add(formula: Rate) -> Rate:
+        name = formula.__name__
+        RATES[name] = formula
+        register(
+            name,
+            partial(_of_positive, formula),
+            formula.__doc__ or "",
+            title=title,
+            baseline=baseline,
+            gameable=gameable,
+            without_positive=f"{name}_macro",
+            textbook=trials and Proportion(partial(_of_positive, trials)),
+            **shared,
+        )
+        for average, (averaged, how) in _AVERAGES.items():
+            register(
+                f"{name}_{average}",
+                partial(averaged, formula, direction),
+                f"{title} of each class, {how}.",
+                title=f"{title} ({average})",
+                baseline=MAJORITY,
+                pooled=averaged is _micro,
+                **shared,
+            )
+        return formula
+
+    return add
+
+
+@rate("Precision", HIGHER, "no row was predicted positive", lambda c: c.tp + c.fp, baseline=ALL_POSITIVE)
+def precision(counts: Counts) -> Floats:
+    """Of the rows called positive, the share that really are."""
+    return counts.tp / (counts.tp + counts.fp)
+
+
+@rate("Recall", HIGHER, "no row is positive", lambda c: c.tp + c.fn, baseline=ALL_POSITIVE, gameable=True)
+def recall(counts: Counts) -> Floats:
+    """Of the rows that really are positive, the share that are found."""
+    return counts.tp / (counts.tp + counts.fn)
+
+
+@rate("Specificity", HIGHER, "no row is negative", lambda c: c.tn + c.fp, baseline=ALL_NEGATIVE, gameable=True)
+def specificity(counts: Counts) -> Floats:
+    """Of the rows that really are negative, the share that are left alone."""
+    return counts.tn / (counts.tn + counts.fp)
+
+
+@rate("NPV", HIGHER, "no row was predicted negative", lambda c: c.tn + c.fn, baseline=ALL_NEGATIVE)
+def npv(counts: Counts) -> Floats:
+    """Of the rows called negative, the share that really are."""
+    return counts.tn / (counts.tn + counts.fn)
+
+
+@rate("False positive rate", LOWER, "no row is negative", lambda c: c.tn + c.fp, baseline=ALL_NEGATIVE, gameable=True)
+def fpr(counts: Counts) -> Floats:
+    """Of the rows that really are negative, the share that raise a false alarm."""
+    return counts.fp / (counts.fp + counts.tn)
+
+
+@rate("False negative rate", LOWER, "no row is positive", lambda c: c.tp + c.fn, baseline=ALL_POSITIVE, gameable=True)
+def fnr(counts: Counts) -> Floats:
+    """Of the rows that really are positive, the share that are missed."""
+    return counts.fn / (counts.fn + counts.tp)
+
+
+@family(r"f(\d{1,6}(?:\.\d+)?)(?:_macro|_micro|_weighted)?")
+def f_score(beta: str) -> None:
+    def formula(counts: Counts) -> Floats:
+        square = float(beta) ** 2
+        return (1 + square) * counts.tp / ((1 + square) * counts.tp + square * counts.fn + counts.fp)
+
+    leaning = "" if float(beta) == 1 else f", with recall counting {beta} times as much"
+    formula.__name__ = f"f{beta}"
+    formula.__doc__ = f"""One number that is high only if precision and recall both are{leaning}."""
+    rate(f"F{beta}", HIGHER, "no row is positive or was predicted positive", baseline=ALL_POSITIVE, beta=float(beta))(
+        formula
+    )
+
+
+f_score("1")
+f_score("2")

@@ -1,0 +1,104 @@
+"""A metric as a record."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, SupportsIndex, TypeVar
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.data.kind import Constant
+from truescore.engine.draws import Draws
+from truescore.engine.scored import Scored
+from truescore.summaries.summary import OPTIMISTIC, PLAIN, Summary
+from truescore.summaries.textbook import Textbook
+
+HIGHER, LOWER = 1, -1
+# An interval's lower and upper end.
+ENDS = (-1, 1)
+UNDEFINED = "its formula gives no number on these rows"
+Values = TypeVar("Values", float, Floats)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """All that is known of one metric. Intervals, comparisons, slices and search work from this alone."""
+
+    name: str
+    title: str
+    # A line for a non-specialist.
+    explanation: str
+    summary: Summary[Any]
+    formula: Callable[[Any], Floats]
+    # HIGHER where fewer errors raise it. That is also where it is best, unless it has a target.
+    direction: int
+    bounds: tuple[float, float]
+    # The constant prediction that does best on it. With None, that is searched for.
+    baseline: Constant | None
+    undefined: str = UNDEFINED
+    # The value at which it is best, as an interval's coverage is at its nominal level.
+    target: float | None = None
+    # What sets it apart within its family, such as an F-score's beta.
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    # The value of any prediction that carries no information, where that is fixed.
+    chance: float | None = None
+    # A constant can make it perfect, so there is no verdict against the baseline.
+    gameable: bool = False
+    # It pools all classes, so they share one pseudo-row.
+    pooled: bool = False
+    # For a metric of the positive class: what to use where there is none.
+    without_positive: str | None = None
+    textbook: Textbook | None = None
+    in_words: Callable[[float], str] | None = None
+    # Finds it again by name. A built-in metric pickles so, since its formula may be a closure.
+    finder: Callable[[str], "Metric"] | None = None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return (self.finder, (self.name,)) if self.finder else super().__reduce_ex__(protocol)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.finder is not None
+
+    @property
+    def reads(self) -> str:
+        return self.summary.reads
+
+    @property
+    def perfect(self) -> float:
+        if self.target is not None:
+            return self.target
+        return max(self.bounds, key=self.merit)
+
+    def merit(self, values: Values) -> Values:
+        """On a scale where higher is better."""
+        if self.target is None:
+            return values * self.direction
+        return -abs(values - self.target)
+
+    def improving(self, value: float) -> int:
+        """The way in which this value would get better."""
+        if self.target is None:
+            return self.direction
+        return HIGHER if value < self.target else LOWER
+
+    def compute(self, totals: Any) -> Floats:
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.formula(totals), float)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def value(self, scored: Scored) -> float:
+        return scored.once(self, lambda: float(self.compute(self.summary.exact(scored))[0]))
+
+    def draws_towards(self, end: int, scored: Scored, draws: Draws) -> Floats:
+        """The draws for one of the ENDS."""
+        return self.summary.draws(self, scored, draws, end * self.direction)
+
+    def merit_draws(self, side: int, scored: Scored, draws: Draws) -> Floats:
+        """PESSIMISTIC, PLAIN or OPTIMISTIC draws of its merit."""
+        if self.target is None or side == PLAIN:
+            return self.merit(self.summary.draws(self, scored, draws, side))
+        low, high = (self.draws_towards(end, scored, draws) for end in ENDS)
+        if side == OPTIMISTIC:
+            return self.merit(np.asarray(np.clip(self.target, low, high), float))
+        return np.asarray(np.minimum(self.merit(low), self.merit(high)))

@@ -1,0 +1,46 @@
+"""Metrics of predicted probabilities."""
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
+from truescore.engine.scored import Scored
+from truescore.formulas.constants import SHARES
+from truescore.formulas.metric import LOWER
+from truescore.formulas.registry import metric
+from truescore.summaries.calibration import CALIBRATION, Gaps
+from truescore.summaries.mean import Mean
+from truescore.summaries.surprise import SURPRISE
+
+
+@metric(title="Log loss", summary=SURPRISE, direction=LOWER, bounds=(0, np.inf), baseline=SHARES)
+def log_loss(mean: Floats) -> Floats:
+    """How surprised the model is by what happened; confident mistakes cost most."""
+    return mean
+
+
+def _squared_distance(scored: Scored) -> Floats:
+    return scored.data.classification.squared_distance(scored.data.truth, scored.output["probabilities"])
+
+
+def _greatest_distance(data: Predictions) -> float:
+    """Of two classes only one is counted, since the other's distance is the same."""
+    return 1 if len(data.classification.classes) == 2 else 2
+
+
+@metric(
+    title="Brier score",
+    summary=Mean(_squared_distance, "probabilities", worst=_greatest_distance),
+    direction=LOWER,
+    bounds=(0, 2),
+    baseline=SHARES,
+)
+def brier_score(mean: Floats) -> Floats:
+    """The squared gap between the stated probability and what happened."""
+    return mean
+
+
+@metric(title="Calibration error", summary=CALIBRATION, direction=LOWER, bounds=(0, 1), baseline=SHARES, gameable=True)
+def calibration_error(gaps: Gaps) -> Floats:
+    """How far stated probabilities are from the rates that follow them."""
+    return np.asarray(np.abs(gaps.by_bin).sum(axis=0) / gaps.total_weight)

@@ -1,0 +1,106 @@
+"""Metrics of predicted numbers."""
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.engine.scored import Scored
+from truescore.formulas.constants import (
+    DENSEST_HALF,
+    LEAST_SYMMETRIC_ERROR,
+    LOG_MEAN,
+    MEAN,
+    MEDIAN,
+    RELATIVE_MEDIAN,
+    symmetric_error,
+)
+from truescore.formulas.metric import HIGHER, LOWER
+from truescore.formulas.registry import metric
+from truescore.summaries.mean import Mean, ShareOfVariance
+from truescore.summaries.quantile import Median
+
+_ERROR = {"direction": LOWER, "bounds": (0, np.inf)}
+_BELOW_LOG = "a value is at or below −1, where the logarithm ends"
+
+
+def _absolute(scored: Scored) -> Floats:
+    error: Floats = scored.data.truth - scored.output["values"]
+    return np.abs(error, out=error)
+
+
+def _squared(scored: Scored) -> Floats:
+    error: Floats = scored.data.truth - scored.output["values"]
+    return np.square(error, out=error)
+
+
+def _relative(scored: Scored) -> Floats:
+    return np.asarray(_absolute(scored) / np.abs(scored.data.truth))
+
+
+def _squared_log(scored: Scored) -> Floats:
+    return np.asarray((np.log1p(scored.data.truth) - np.log1p(scored.output["values"])) ** 2)
+
+
+SQUARED, RELATIVE = Mean(_squared, "values"), Mean(_relative, "values")
+_SQUARED_LOG = Mean(_squared_log, "values")
+_SYMMETRIC = Mean(lambda scored: symmetric_error(scored.data.truth, scored.output["values"]), "values")
+
+
+@metric(title="RMSE", summary=SQUARED, baseline=MEAN, **_ERROR)
+def rmse(mean: Floats) -> Floats:
+    """The typical size of an error, in the target's units, with large errors counting extra."""
+    return np.sqrt(mean)
+
+
+@metric(title="MSE", summary=SQUARED, baseline=MEAN, **_ERROR)
+def mse(mean: Floats) -> Floats:
+    """The average squared error."""
+    return mean
+
+
+@metric(
+    title="R²",
+    summary=ShareOfVariance(_squared, "values"),
+    direction=HIGHER,
+    bounds=(-np.inf, 1),
+    baseline=MEAN,
+    undefined="the truth is constant",
+)
+def r2(unexplained: Floats) -> Floats:
+    """The share of the target's variation that the model explains: 1 is perfect, 0 is the average."""
+    return 1 - unexplained
+
+
+@metric(title="MAE", summary=Mean(_absolute, "values"), baseline=MEDIAN, **_ERROR)
+def mae(mean: Floats) -> Floats:
+    """The average size of an error, in the target's units."""
+    return mean
+
+
+@metric(title="Median absolute error", summary=Median(_absolute, "values"), baseline=DENSEST_HALF, **_ERROR)
+def median_absolute_error(median: Floats) -> Floats:
+    """Half of all errors are smaller than this."""
+    return median
+
+
+@metric(title="MAPE", summary=RELATIVE, baseline=RELATIVE_MEDIAN, undefined="a true value is zero", **_ERROR)
+def mape(mean: Floats) -> Floats:
+    """The average error as a share of the true value: 0.1 means 10% off."""
+    return mean
+
+
+@metric(title="SMAPE", summary=_SYMMETRIC, direction=LOWER, bounds=(0, 1), baseline=LEAST_SYMMETRIC_ERROR)
+def smape(mean: Floats) -> Floats:
+    """The average error as a share of truth and prediction together, from 0 to 1."""
+    return mean
+
+
+@metric(title="MSLE", summary=_SQUARED_LOG, baseline=LOG_MEAN, undefined=_BELOW_LOG, **_ERROR)
+def msle(mean: Floats) -> Floats:
+    """The average squared error on a logarithmic scale."""
+    return mean
+
+
+@metric(title="RMSLE", summary=_SQUARED_LOG, baseline=LOG_MEAN, undefined=_BELOW_LOG, **_ERROR)
+def rmsle(mean: Floats) -> Floats:
+    """The typical error as a ratio: 0.1 means roughly 10% off."""
+    return np.sqrt(mean)

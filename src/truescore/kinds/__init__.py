@@ -1,0 +1,1 @@
+"""The kinds of task. Only this folder knows how they differ."""

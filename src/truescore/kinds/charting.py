@@ -1,0 +1,38 @@
+"""What the kinds share in choosing rows and chart data."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Rows
+from truescore.document.details import required
+from truescore.document.records import Document
+
+BARS = 30
+Data = TypeVar("Data")
+
+
+def largest(values: Floats, count: int) -> Rows:
+    """Their positions, from the largest down, and of equal ones the first."""
+    top = np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
+    return top[np.lexsort((top, -values[top]))]
+
+
+def bar_edges(values: Floats) -> Floats:
+    low, high = float(values.min()), float(values.max())
+    size = max(-low, high)
+    if high - low <= 1e-12 * size:
+        # Values that differ by rounding alone leave no room for bars between them.
+        margin = size / 2 or 0.5
+        low, high = low - margin, high + margin
+    return np.linspace(low, high, BARS + 1)
+
+
+def charted(
+    document: Document, by_model: Mapping[str, Data | None], model: str | None, needs: str
+) -> list[tuple[int, str, Data]]:
+    """The chosen models that have a chart's data, each with the number that picks its colour."""
+    names = document.model_names
+    found = [(names.index(name), name, data) for name in document.chosen_models(model) if (data := by_model.get(name))]
+    return required(found, needs)

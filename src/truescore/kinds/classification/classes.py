@@ -1,0 +1,181 @@
+"""What binary and multiclass tasks share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.training import Training
+from truescore.data.arrays import Array, Codes, Floats, Rows, Vector, factorize, numbers
+from truescore.data.labels import Label, find_label
+from truescore.data.output import Output
+from truescore.data.predictions import Predictions
+from truescore.document.details import LISTED_ROWS, Extras
+from truescore.engine.scored import Scored
+from truescore.errors import Input, InputError, arg, unknown
+from truescore.formulas.constants import MAJORITY, SHARES
+from truescore.formulas.label import accuracy
+from truescore.formulas.metric import Metric
+from truescore.formulas.probability import log_loss
+from truescore.kinds.charting import largest
+from truescore.kinds.classification.details import ClassDetails
+from truescore.kinds.classification.records import (
+    ClassRow,
+    class_records,
+    class_rows,
+    confusion_records,
+    labelled_models,
+)
+from truescore.kinds.inputs import Stated, model_suffix
+
+if TYPE_CHECKING:
+    from truescore.selection.learning import Learning
+
+# Besides the rarest. Under folds any class can come out best, but only a common one is likely to.
+_COMMONEST_CLASSES_TRIED = 5
+
+
+@dataclass(frozen=True)
+class Classes(ABC):
+    """The truth and the labels are positions in `classes`."""
+
+    classes: tuple[Label, ...]
+    outputs = ("labels", "scores", "probabilities")
+
+    @abstractmethod
+    def scored_output(self, scores: Floats, labels: Codes | None, stated: Stated, name: Input) -> Output:
+        """A model's output from its scores, whose columns are in class order, and any labels that it gave."""
+
+    @abstractmethod
+    def by_class(self, probabilities: Floats) -> Floats: ...
+
+    @abstractmethod
+    def bare_details(self) -> ClassDetails: ...
+
+    @abstractmethod
+    def learning(self) -> "Learning": ...
+
+    @abstractmethod
+    def _best_probabilities(self, data: Predictions, merit: Callable[[ArrayLike], float]) -> ArrayLike: ...
+
+    @abstractmethod
+    def _plain_truth(self, truth: Codes) -> Array:
+        """As a user's function gets it beside scores."""
+
+    @abstractmethod
+    def _confidence(self, output: Output, rows: Rows) -> Floats:
+        """How sure the model was of its labels, on any scale."""
+
+    @abstractmethod
+    def _score_suffixes(self, names: Iterable[object]) -> list[str]:
+        """How the names of the score columns end, if each class has one of these `names`."""
+
+    def strata(self, truth: Array) -> tuple[Rows, int]:
+        return truth, len(self.classes)
+
+    def named(self, codes: Rows) -> pl.Series:
+        return pl.Series(self.classes, strict=False).gather(codes)
+
+    def plain_arguments(self, truth: Array, output: Output, reads: str) -> tuple[Array, Array]:
+        if reads == "labels":
+            classes = np.array(self.classes)
+            return classes[truth], classes[output["labels"]]
+        return self._plain_truth(truth), output[reads]
+
+    def output_saying(self, by_row: Array, reads: str) -> Output:
+        if reads == "labels":
+            return Output({"labels": by_row})
+        return Output({"scores": by_row, "probabilities": by_row}, score_type="probability")
+
+    def rival_constants(self, data: Predictions, reads: str) -> list[ArrayLike]:
+        if reads != "labels":
+            return []
+        commonest = _by_frequency(data)
+        return [*commonest[:_COMMONEST_CLASSES_TRIED], commonest[np.count_nonzero(data.stratum_totals) - 1]]
+
+    def best_constant(self, data: Predictions, reads: str, merit: Callable[[ArrayLike], float]) -> ArrayLike:
+        if reads == "labels":
+            return np.int32(max(_by_frequency(data), key=merit))
+        return self._best_probabilities(data, merit)
+
+    def shown_baseline(self, reads: str | None) -> Metric:
+        return accuracy if reads in ("labels", None) else log_loss
+
+    def baseline_columns(self, training: Training, data: Predictions) -> dict[str, Vector]:
+        shares = training.predictions(SHARES, data).reshape(len(data), -1).T
+        majority = self.named(training.predictions(MAJORITY, data))
+        return {MAJORITY.name: majority, **dict(zip(self._share_names, shares, strict=True))}
+
+    @property
+    def _share_names(self) -> list[str]:
+        return [SHARES.name + suffix for suffix in self._score_suffixes(range(len(self.classes)))]
+
+    def read_baseline(self, column: Callable[[str], Vector]) -> dict[str, Array]:
+        coded = factorize(column(MAJORITY.name))
+        places = [find_label(self.classes, label) for label in coded.values]
+        if None in places:
+            raise unknown("class", coded.values[places.index(None)], self.classes, argument="baseline")
+        shares = [numbers(column(name), Input("baseline", name)) for name in self._share_names]
+        by_row = shares[0].copy() if len(shares) == 1 else np.column_stack(shares)
+        return {MAJORITY.name: np.array(places, np.int32)[coded.codes], SHARES.name: by_row}
+
+    def saved_columns(self, data: Predictions) -> dict[str, Vector]:
+        columns: dict[str, Vector] = {"y_true": self.named(data.truth)}
+        for model, output in data.models.items():
+            suffix = model_suffix(data, model)
+            columns[f"y_pred{suffix}"] = self.named(output["labels"])
+            if "scores" in output:
+                names = [f"y_score{suffix}{ending}" for ending in self._score_suffixes(self.classes)]
+                columns |= dict(zip(names, output["scores"].reshape(len(data), -1).T, strict=True))
+        return columns
+
+    def worst_rows(self, scored: Scored, count: int) -> Rows:
+        """The most confident mistakes."""
+        output = scored.output
+        if "labels" not in output:
+            raise InputError(
+                f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.",
+                argument="threshold",
+            )
+        wrong = np.flatnonzero(output["labels"] != scored.data.truth)
+        if "scores" not in output:
+            return wrong[:count]
+        return wrong[largest(self._confidence(output, wrong), count)]
+
+    def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
+        output = scored.output
+        columns: dict[str, Vector] = {"truth": self.named(scored.data.truth[rows])}
+        if "labels" in output:
+            columns["predicted"] = self.named(output["labels"][rows])
+        if "probabilities" in output:
+            by_class = self.by_class(output["probabilities"][rows])
+            columns |= {f"p_{label}": by_class[:, at] for at, label in enumerate(self.classes)}
+        return columns
+
+    def _listed(self, assessment: Assessment, extras: Extras) -> ClassDetails:
+        """The details of any classification: its matrices, its table by class and its listed rows."""
+        data, scored = assessment.data, assessment.scored
+        labelled = labelled_models(assessment)
+
+        def listed(model: str, rows: Rows) -> Iterator[ClassRow]:
+            return class_rows(scored(model), rows, self.row_columns(scored(model), rows), model, extras)
+
+        worst = {model: self.worst_rows(scored(model), LISTED_ROWS) for model in labelled}
+        asked = data.rows_at(extras.inspected)
+        return msgspec.structs.replace(
+            self.bare_details(),
+            confusion=tuple(confusion_records(assessment)),
+            per_class=tuple(row for model, one in labelled.items() for row in class_records(model, one)),
+            mistakes=tuple(row for model, rows in worst.items() for row in listed(model, rows)),
+            inspected=tuple(row for model in assessment.models if len(asked) for row in listed(model, asked)),
+        )
+
+
+def _by_frequency(data: Predictions) -> Codes:
+    return np.argsort(-data.stratum_totals, kind="stable").astype(np.int32)

@@ -1,0 +1,120 @@
+"""Scores: which class each column belongs to, and whether they are probabilities."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from truescore.data.arrays import Codes, Floats
+from truescore.data.labels import Label, as_class, find_label
+from truescore.data.rounding import LEAST_SLACK, rounding_slack
+from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, plural, quote
+
+SCORE_TYPES = ("probability", "logit", "margin", "rank")
+DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
+# Arithmetic on float32 probabilities can pass 0 or 1 by about this much.
+_ROUNDING = 1e-6
+
+
+def classes_of_columns(names: Sequence[Any], seen: Sequence[Label]) -> list[Label] | None:
+    """The class of each column, where the names are the classes with or without a common prefix."""
+    first = str(names[0])
+    for cut in (cut for cut in range(len(first) + 1) if all(str(name).startswith(first[:cut]) for name in names)):
+        classes = [as_class(seen, str(name)[cut:] if cut else name) for name in names]
+        if set(seen) <= set(classes) and len(set(classes)) == len(classes):
+            return classes
+    return None
+
+
+def column_classes(
+    width: int, names: Sequence[Any] | None, given: Sequence[Label] | None, seen: Sequence[Label], name: Input
+) -> tuple[list[Label], bool]:
+    """The class of each score column, and whether that is only an assumption."""
+    by_name = None if names is None else classes_of_columns(names, seen)
+    if by_name is not None:
+        return by_name, False
+    if given is not None:
+        if len(given) != width:
+            raise name.error(
+                f"{name} has {width} columns but {arg('labels')} names {len(given)} classes. They must agree."
+            )
+        return list(given), False
+    if names is not None and list(names) != list(range(width)):
+        absent = [label for label in seen if find_label([str(column) for column in names], label) is None]
+        raise name.error(
+            f"{name} has no column for class {listing(absent)}: its columns are {listing(names)}. Name each column "
+            f"after its class, or give the columns' classes in order as {arg('labels')}."
+        )
+    if len(seen) == width:
+        return list(seen), True
+    if {0, width - 1} <= set(seen) <= set(range(width)):
+        return list(range(width)), True
+    raise name.error(
+        f"{name} has {width} columns but the data has {plural(len(seen), 'class', 'classes')}: {listing(seen)}. Give "
+        f"the columns' classes in order as {arg('labels')}."
+    )
+
+
+def score_type_of(scores: Floats, given: str | None, name: Input) -> str:
+    low, high = scores.min(), scores.max()
+    rounding = _ROUNDING * max(high, -low)
+    in_range = low >= -rounding and high <= 1 + _ROUNDING
+    if given is None:
+        if in_range:
+            return "probability"
+        has_both_signs = low < -rounding and high > rounding
+        return "margin" if has_both_signs else "rank"
+    check_choice("score_type", given, SCORE_TYPES)
+    if given == "probability" and not in_range:
+        raise name.error(
+            f"{name} runs from {low:g} to {high:g}, but probabilities lie between 0 and 1. Divide percentages by 100, "
+            f"or set {arg('score_type')} to logit, margin or rank."
+        )
+    return given
+
+
+def check_not_confidence(scores: Floats, labels: Codes, name: Input) -> None:
+    """The probability of whichever class was predicted is never under a half, and no threshold gives its labels."""
+    if scores.min() < 0.5 or labels.min() == labels.max():
+        return
+    first, second = scores[labels == 0], scores[labels == 1]
+    if first.max() > second.min() and second.max() > first.min():
+        raise name.error(
+            f"{name} is 0.5 or more in every row, whichever class was predicted, so it looks like the confidence in "
+            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other "
+            f"class was predicted. If it already is that, set {arg('score_type')} to probability."
+        )
+
+
+def meeting_threshold(scores: Floats, threshold: float) -> Floats:
+    """The float32 that is written 0.7 lies just under 0.7. It meets that threshold, as it does in NumPy."""
+    # A float16 beyond 1 is too coarse to be told from a number that was meant.
+    for narrow in (np.float32, np.float16) if abs(threshold) <= 1 else (np.float32,):
+        with np.errstate(over="ignore"):
+            nearest = narrow(threshold)
+        if float(nearest) < threshold == float(str(nearest)):
+            scores = np.where(scores == float(nearest), threshold, scores)
+    return scores
+
+
+def check_threshold(threshold: Any, kind: str) -> None:
+    if not isinstance(threshold, Real) or np.isnan(float(threshold)):
+        raise InputError(f"{arg('threshold')} must be a number, but is {quote(threshold)}.", argument="threshold")
+    if kind == "probability" and float(threshold) > 2:
+        raise InputError(
+            f"{arg('threshold')} is {threshold}, but the scores are probabilities. Give one between 0 and 1.",
+            argument="threshold",
+        )
+
+
+def check_sums(probabilities: Floats, name: Input) -> None:
+    sums = np.einsum("ij->i", probabilities)
+    off = np.abs(sums - 1) > LEAST_SLACK
+    if off.any() and (off := np.abs(sums - 1) > rounding_slack(probabilities)).any():
+        row = int(off.argmax())
+        raise name.error(
+            f"The probabilities in {name} do not sum to 1 in {plural(off.sum(), 'row')}: the first, {at_row(row)}, "
+            f"sums to {sums[row]:.4g}. Add the missing class's column, or set {arg('score_type')} to logit or rank.",
+            row,
+        )

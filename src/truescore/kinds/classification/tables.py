@@ -1,0 +1,103 @@
+"""The confusion matrix, and the tables by class, by pair of classes and by stated probability."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import betaincinv
+
+from truescore.data.arrays import Array, Floats, at_rows
+from truescore.data.labels import as_class
+from truescore.engine.scored import Scored
+from truescore.engine.table import Cells, cross_table
+from truescore.errors import InputError, arg, check_choice, listing
+from truescore.formulas.label import RATES
+from truescore.kinds.charting import largest
+from truescore.summaries.calibration import CALIBRATION_BINS, binned_events
+from truescore.summaries.counts import CONFUSION
+
+_AXES = {"true": 1, "truth": 1, "pred": 0, "prediction": 0, "all": None, "total": None}
+
+
+def class_positions(scored: Scored, labels: Any) -> list[int]:
+    """Where each wanted class is among the data's, or -1 for one that does not occur."""
+    classes = scored.data.classification.classes
+    seen = np.flatnonzero(CONFUSION.exact(scored).seen).tolist()
+    if labels is None:
+        return list(seen)
+    wanted = [as_class(classes, label) for label in labels]
+    absent = [label for label in wanted if label not in classes]
+    # A class may be absent, or left out on purpose; both at once is a misspelling.
+    if len(set(wanted)) < len(wanted) or not wanted or (absent and any(classes[at] not in wanted for at in seen)):
+        raise InputError(
+            f"{arg('labels')} is {listing(wanted)}, but the classes are {listing(classes)}. Name each once.",
+            argument="labels",
+        )
+    return [classes.index(label) if label in classes else -1 for label in wanted]
+
+
+def normalised(matrix: Floats, normalize: str | None) -> Floats:
+    if normalize is None:
+        return matrix
+    check_choice("normalize", normalize, _AXES)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(matrix / matrix.sum(axis=_AXES[normalize], keepdims=True))
+
+
+def matrix_of(scored: Scored, labels: Any = None, normalize: str | None = None) -> Array:
+    data, order = scored.data, class_positions(scored, labels)
+    # The last row and column stay empty, for a class that does not occur.
+    size = len(data.classification.classes) + 1
+    counts = cross_table(data.truth, scored.output["labels"], data.weights, (size, size))
+    matrix = normalised(counts[np.ix_(order, order)], normalize)
+    return matrix if normalize or scored.data.has_importance else matrix.round().astype(np.int64)
+
+
+def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:
+    confusion = CONFUSION.exact(scored)
+    counts = confusion.of_seen
+    with np.errstate(invalid="ignore"):
+        rates = {name: RATES[name](counts)[:, 0] for name in ("precision", "recall", "f1", "specificity")}
+    names = pl.Series([scored.data.classification.classes[at] for at in np.flatnonzero(confusion.seen)], strict=False)
+    return pl.DataFrame({"class": names, **rates, "support": confusion.actual[confusion.seen, 0] * scale})
+
+
+def confused_pairs(scored: Scored, count: int) -> pl.DataFrame:
+    """The commonest mistakes, each with its share of the true class."""
+    data, labels = scored.data, scored.output["labels"]
+    wrong = np.flatnonzero(labels != data.truth)
+    pairs, which = np.unique(
+        data.truth[wrong].astype(np.int64) * len(data.classification.classes) + labels[wrong], return_inverse=True
+    )
+    rows = np.bincount(which, at_rows(data.weights, wrong)).astype(float)
+    top = largest(rows, count)
+    truth, predicted = np.divmod(pairs[top], len(data.classification.classes))
+    classes = pl.Series(data.classification.classes, strict=False)
+    columns = {"truth": classes.gather(truth), "predicted": classes.gather(predicted), "rows": rows[top]}
+    return pl.DataFrame(columns | {"share": rows[top] / data.stratum_totals[truth]})
+
+
+def reliability_table(scored: Scored, alpha: float) -> pl.DataFrame:
+    """Per bin of stated probability: how often the event followed, with an exact interval on the bin's units."""
+    data, (bins, stated, happened) = scored.data, binned_events(scored)
+    weight, stated_sum, events = (
+        Cells(bins, CALIBRATION_BINS, values).totals(data.weights)[:, 0]
+        for values in (None, stated, happened.astype(np.float64))
+    )
+    used = weight > 0
+    weight = weight[used]
+    predicted, observed = stated_sum[used] / weight, np.clip(events[used] / weight, 0, 1)
+    effective = weight / data.units.by_code(bins, CALIBRATION_BINS, data.weights)[1][used]
+    hits, misses = observed * effective, (1 - observed) * effective
+    start = np.flatnonzero(used)
+    return pl.DataFrame(
+        {
+            "from": start / CALIBRATION_BINS,
+            "to": (start + 1) / CALIBRATION_BINS,
+            "rows": weight,
+            "predicted": predicted,
+            "observed": observed,
+            "low": np.minimum(np.nan_to_num(betaincinv(hits, misses + 1, alpha / 2), nan=0), observed),
+            "high": np.maximum(np.nan_to_num(betaincinv(hits + 1, misses, 1 - alpha / 2), nan=1), observed),
+        }
+    )

@@ -1,0 +1,73 @@
+"""All that a kind of task provides. docs/architecture.md says how to add one."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol, cast
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding
+from truescore.analysis.training import Training
+from truescore.data.arrays import Array, Rows, Vector
+from truescore.data.kind import Task
+from truescore.data.predictions import Predictions
+from truescore.document.details import Details, Extras
+from truescore.engine.scored import Scored
+from truescore.formulas.metric import Metric
+from truescore.kinds.inputs import Given, Stated
+
+if TYPE_CHECKING:
+    from truescore.selection.learning import Learning
+
+
+class Kind(Task, Protocol):
+    """A frozen record of what was settled about a task, such as its classes."""
+
+    @property
+    def has_threshold(self) -> bool: ...
+
+    def findings(self, assessment: Assessment, fitted_here: bool) -> Iterable[Finding]: ...
+
+    def bare_details(self) -> Details:
+        """Those that need no predictions."""
+
+    def details(self, assessment: Assessment, extras: Extras) -> Details: ...
+
+    def worst_rows(self, scored: Scored, count: int) -> Rows: ...
+
+    def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
+        """The truth of some rows, and what the model said about them."""
+
+    def shown_baseline(self, reads: str | None) -> Metric:
+        """The metric whose baseline stands for "baseline" in tables of rows."""
+
+    def saved_columns(self, data: Predictions) -> dict[str, Vector]:
+        """The truth and the outputs, named as `evaluate`'s arguments."""
+
+    def baseline_columns(self, training: Training, data: Predictions) -> dict[str, Vector]:
+        """What the fitted constants predict, for saved predictions."""
+
+    def read_baseline(self, column: Callable[[str], Vector]) -> dict[str, Array]:
+        """The other way round, by the constants' names."""
+
+    def learning(self) -> "Learning":
+        """How models are fitted and read. It is imported here, since evaluating needs no scikit-learn."""
+
+
+def kind_of(data: Predictions) -> Kind:
+    return cast(Kind, data.task)
+
+
+@dataclass(frozen=True)
+class Family:
+    """Kinds that share a validator and a schema."""
+
+    # The values of `task` that choose it.
+    names: tuple[str, ...]
+    # Whether it is the one, where no `task` is given. It raises where the input does not settle that.
+    claims: Callable[[Given, Stated], bool]
+    read: Callable[[Given, Stated], Predictions]
+    details: type[Details]
+    # How a file's truth column is to be read.
+    truth_holds: Literal["classes", "quantities"]
+    # scikit-learn's tag for its models.
+    estimator_type: str

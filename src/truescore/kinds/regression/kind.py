@@ -1,0 +1,103 @@
+"""Regression, as a kind of task."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
+from truescore.analysis.training import Training
+from truescore.data.arrays import Array, Rows, Vector, numbers
+from truescore.data.output import Output, repeated
+from truescore.data.predictions import Predictions
+from truescore.document.details import Extras
+from truescore.engine.scored import Scored
+from truescore.errors import Input
+from truescore.formulas.constants import (
+    DENSEST_HALF,
+    LEAST_SYMMETRIC_ERROR,
+    LOG_MEAN,
+    MEAN,
+    MEDIAN,
+    RELATIVE_MEDIAN,
+    best_number,
+    spread_values,
+)
+from truescore.formulas.metric import Metric
+from truescore.formulas.regression import rmse
+from truescore.kinds.inputs import model_suffix
+from truescore.kinds.regression.checks import heavy_tailed_errors
+from truescore.kinds.regression.details import NumberDetails, largest_residuals, number_details
+
+if TYPE_CHECKING:
+    from truescore.selection.learning import Learning
+
+_FITTED_CONSTANTS = (MEAN, MEDIAN, DENSEST_HALF, LOG_MEAN, RELATIVE_MEDIAN, LEAST_SYMMETRIC_ERROR)
+
+
+@dataclass(frozen=True)
+class Regression:
+    name = "regression"
+    outputs = ("values",)
+    default_metrics = ("rmse", "mae", "r2", "mape")
+    has_threshold = False
+
+    def strata(self, truth: Array) -> tuple[Rows, int]:
+        return repeated(np.int32(0), len(truth)), 1
+
+    def objection(self, metric: str, without_positive: str | None) -> str | None:
+        return None
+
+    def plain_arguments(self, truth: Array, output: Output, reads: str) -> tuple[Array, Array]:
+        return truth, output["values"]
+
+    def output_saying(self, by_row: Array, reads: str) -> Output:
+        return Output({"values": by_row})
+
+    def rival_constants(self, data: Predictions, reads: str) -> list[ArrayLike]:
+        return []
+
+    def best_constant(self, data: Predictions, reads: str, merit: Callable[[ArrayLike], float]) -> float:
+        spread = float(np.ptp(data.truth)) or 1.0
+        beyond = [data.truth.min() - spread, data.truth.max() + spread]
+        return best_number(
+            merit, [np.average(data.truth, weights=data.weights), *spread_values(data.truth), 0, *beyond]
+        )
+
+    def shown_baseline(self, reads: str | None) -> Metric:
+        return rmse
+
+    def baseline_columns(self, training: Training, data: Predictions) -> dict[str, Vector]:
+        return {constant.name: training.predictions(constant, data) for constant in _FITTED_CONSTANTS}
+
+    def read_baseline(self, column: Callable[[str], Vector]) -> dict[str, Array]:
+        names = [constant.name for constant in _FITTED_CONSTANTS]
+        return {name: numbers(column(name), Input("baseline", name)).copy() for name in names}
+
+    def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
+        return once_for_all(assessment, no_better_than_baseline, heavy_tailed_errors)
+
+    def bare_details(self) -> NumberDetails:
+        return NumberDetails()
+
+    def details(self, assessment: Assessment, extras: Extras) -> NumberDetails:
+        return number_details(assessment, extras)
+
+    def worst_rows(self, scored: Scored, count: int) -> Rows:
+        return largest_residuals(scored, count)
+
+    def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
+        truth, values = scored.data.truth[rows], scored.output["values"][rows]
+        return {"truth": truth, "predicted": values, "residual": truth - values}
+
+    def saved_columns(self, data: Predictions) -> dict[str, Vector]:
+        predicted = {f"y_pred{model_suffix(data, model)}": output["values"] for model, output in data.models.items()}
+        return {"y_true": data.truth, **predicted}
+
+    def learning(self) -> "Learning":
+        from truescore.kinds.regression.learning import NumberLearning
+
+        return NumberLearning()

@@ -1,0 +1,66 @@
+"""Fitting regressors, and reading what they predict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import compose, ensemble, linear_model, neighbors, preprocessing, svm, tree
+
+from truescore.analysis.findings import Finding
+from truescore.data.arrays import Array, Floats
+from truescore.data.output import Output
+from truescore.fitting.models import DECADES, SHARED_GRIDS, ParameterLists
+from truescore.fitting.readers import Arrays, NumberReader, joined
+from truescore.fitting.splits import Split
+from truescore.fitting.strata import ByQuantile
+from truescore.kinds.regression.screening import NumberTarget
+
+
+def _scaled_svr() -> Any:
+    """SVR's C and epsilon are in the target's units, so on prices it would learn nothing unscaled."""
+    return compose.TransformedTargetRegressor(svm.SVR(), transformer=preprocessing.StandardScaler())
+
+
+@dataclass(frozen=True)
+class NumberLearning:
+    stratification = ByQuantile()
+    learners: ClassVar[Mapping[str, Callable[[], Any]]] = {
+        "linear": linear_model.Ridge,
+        "boosting": ensemble.HistGradientBoostingRegressor,
+        "forest": ensemble.RandomForestRegressor,
+        "tree": tree.DecisionTreeRegressor,
+        "svm": _scaled_svr,
+        "knn": neighbors.KNeighborsRegressor,
+    }
+    grids: ClassVar[Mapping[str, ParameterLists]] = SHARED_GRIDS | {"linear": {"alpha": [*DECADES[1:], 10_000]}}
+
+    def target_for_models(self, truth: Array) -> Array:
+        return truth
+
+    def reader(self, reads: str | None = None) -> NumberReader:
+        return NumberReader()
+
+    def output_of(self, parts: Sequence[Arrays]) -> Output:
+        return Output(joined(parts))
+
+    def expected_output(self, model: Any) -> Output:
+        return Output({"values": np.zeros(1)})
+
+    def perfect_output(self, truth: Array) -> Output:
+        return Output({"values": truth})
+
+    def coefficients(self, table: Floats) -> Floats:
+        return np.asarray(table[0])
+
+    def screening_target(self, truth: Array) -> NumberTarget:
+        return NumberTarget(truth)
+
+    def split_findings(self, truth: Array, splits: Sequence[Split]) -> list[Finding]:
+        return []
+
+    def split_notes(self, splits: Sequence[Split]) -> list[str]:
+        return []
+
+    def prediction_notes(self, model: str, parts: Sequence[Arrays]) -> list[str]:
+        return []

@@ -1,0 +1,70 @@
+"""Metrics of the user's own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import cleandoc, signature
+from math import inf, isfinite
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from truescore.data.output import OUTPUTS
+from truescore.errors import InputError, arg, check_choice
+from truescore.formulas.metric import HIGHER, LOWER, Metric
+from truescore.formulas.registry import METRICS
+from truescore.summaries.function import RowFunction
+
+
+def custom(
+    function: Callable[..., float],
+    *,
+    needs: Literal["labels", "scores", "probabilities", "values"],
+    best: Literal["higher", "lower"] | float,
+    name: str | None = None,
+    bounds: tuple[float, float] = (-inf, inf),
+) -> Metric:
+    """Add a metric of your own. It gets intervals, comparisons and slices, by its name or as the result.
+
+    Args:
+        function: `function(y_true, prediction, sample_weight)` returns a number. With scores or probabilities, `y_true`
+            is 1 for the positive class and 0 for the other, or with several classes the number of each row's column.
+        needs: What the prediction is.
+        best: "higher", "lower", or the value at which the metric is best, such as 0 for a bias.
+        name: By default, the function's.
+        bounds: The least and greatest value that it can have.
+
+    Example:
+        >>> def bias(y_true, y_pred, sample_weight):
+        ...     return ((y_pred - y_true) * sample_weight).sum() / sample_weight.sum()
+        >>> custom(bias, needs="values", best=0).name
+        'bias'
+    """
+    check_choice("needs", needs, OUTPUTS)
+    target = float(best) if isinstance(best, Real) and not isinstance(best, bool) and isfinite(best) else None
+    if target is None:
+        check_choice("best", best, ("higher", "lower"))
+    name = name or str(getattr(function, "__name__", "custom")).strip("<>")
+    if name in METRICS and METRICS[name].is_built_in:
+        raise InputError(f"{name} is a built-in metric. Give yours another {arg('name')}.", argument="name")
+    parameters = signature(function).parameters.values()
+    if not any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
+        raise InputError(
+            f"{name} must take a sample_weight argument and use it: intervals come from reweighting rows.",
+            argument="function",
+        )
+    better = best if target is None else f"nearer {target:g}"
+    explanation = cleandoc(function.__doc__ or f"A metric of your own, where {better} is better.").split("\n\n")[0]
+    METRICS[name] = Metric(
+        name=name,
+        title=name,
+        explanation=" ".join(explanation.split()),
+        summary=RowFunction(function, needs),
+        formula=np.asarray,
+        direction=LOWER if best == "lower" else HIGHER,
+        bounds=bounds,
+        baseline=None,
+        target=target,
+    )
+    return METRICS[name]

@@ -1,0 +1,103 @@
+"""A kind of task's chart data, on matplotlib axes."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from truescore.document import wording as say
+from truescore.document.sections import (
+    Bars,
+    Drawing,
+    Guide,
+    Heatmap,
+    Highlight,
+    Histogram,
+    Line,
+    Mark,
+    Plot,
+    Scatter,
+    Whiskers,
+)
+from truescore.report.charts import style
+
+# Text is white on a cell that is at least this dark.
+_DARK = 0.55
+
+
+def draw(ax: Axes, drawing: Drawing) -> None:
+    match drawing:
+        case Plot():
+            _plot(ax, drawing)
+        case Heatmap():
+            _heatmap(ax, drawing)
+        case Bars():
+            _bars(ax, drawing)
+
+
+def legend_size(drawing: Drawing) -> int:
+    marks = drawing.marks if isinstance(drawing, Plot) else ()
+    return sum(hasattr(mark, "name") for mark in marks)
+
+
+def _plot(ax: Axes, plot: Plot) -> None:
+    legend = [entry for mark in plot.marks if (entry := _mark(ax, mark))]
+    if plot.is_square:
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    if not plot.has_y_scale:
+        ax.set_yticks([])
+    style.finish(ax, plot.x_label, plot.y_label, legend)
+
+
+def _mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
+    """Draws it, and returns its entry in the legend."""
+    if isinstance(mark, Guide):
+        return _guide(ax, mark), mark.name
+    look = style.line(mark.style)
+    match mark:
+        case Line():
+            if mark.has_dots:
+                look |= style.dots(mark.style) | {"markersize": 4}
+            return ax.plot(mark.x, mark.y, drawstyle="steps-pre" if mark.has_steps else "default", **look)[0], mark.name
+        case Histogram():
+            if mark.is_filled:
+                ax.stairs(mark.heights, mark.edges, fill=True, alpha=0.25, color=look["color"])
+            return ax.stairs(mark.heights, mark.edges, **look), mark.name
+        case Highlight():
+            ax.plot([mark.x], [mark.y], **style.dots(mark.style), markersize=8, markeredgecolor=style.PAPER, zorder=3)
+        case Scatter():
+            ax.plot(mark.x, mark.y, "o", color=look["color"], markersize=3, alpha=0.5, markeredgewidth=0)
+        case Whiskers():
+            ax.vlines(mark.x, mark.low, mark.high, color=look["color"], alpha=0.45, linewidth=1.2)
+    return None
+
+
+def _guide(ax: Axes, guide: Guide) -> Artist:
+    if guide.x is not None:
+        return ax.axvline(guide.x, color=style.INK, linewidth=1, linestyle=":")
+    if guide.y is not None:
+        return ax.axhline(guide.y, color=style.MUTED, linewidth=1)
+    return ax.plot(guide.diagonal, guide.diagonal, color=style.MUTED, linewidth=1)[0]
+
+
+def _heatmap(ax: Axes, heatmap: Heatmap) -> None:
+    cells, size = heatmap.cells, 10 if len(heatmap.labels) < 7 else 7
+    ax.imshow(cells, cmap="Blues", vmin=0)
+    for (row, column), value in np.ndenumerate(cells):
+        if not np.isnan(value):
+            label = f"{value:.0%}" if heatmap.has_shares else say.count(value)
+            colour = "white" if value > _DARK * np.nanmax(cells) else "black"
+            ax.text(column, row, label, ha="center", va="center", fontsize=size, color=colour)
+    ax.set_xticks(range(len(cells)), [style.text(label, 14) for label in heatmap.labels], rotation=45, ha="right")
+    style.rows(ax, heatmap.labels, 14)
+    style.finish(ax, heatmap.x_label, heatmap.y_label, grid=False)
+
+
+def _bars(ax: Axes, chart: Bars) -> None:
+    colours = [style.COLOURS[0] if bar.is_marked else style.MUTED for bar in chart.bars]
+    ax.barh(range(len(chart.bars)), [bar.share for bar in chart.bars], color=colours)
+    style.rows(ax, [bar.label for bar in chart.bars], 36)
+    ax.set_xlim(0, 1)
+    style.finish(ax, chart.title)

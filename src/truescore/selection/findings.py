@@ -1,0 +1,128 @@
+"""Findings about fits and grids."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding, who
+from truescore.data.arrays import Coded, Floats
+from truescore.data.output import BASELINE
+from truescore.errors import arg, plural, quote
+from truescore.fitting.outcome import Failure
+from truescore.fitting.sklearn_private import allows
+from truescore.fitting.splits import Split, trains_on_the_future
+from truescore.selection.cross_validation import FoldFits
+from truescore.selection.grids import Grid
+from truescore.selection.scoreboard import Scoreboard
+
+# On its training rows a model gets this much of the way from the baseline to perfect, and loses this much of that gain.
+_NEARLY_PERFECT, _MOSTLY_LOST = 0.8, 0.6
+# A grid is flat where its scores span this share of the best one's standard error.
+_FLAT = 0.1
+
+
+def overfitting(training_scores: Mapping[str, float], assessment: Assessment, model: str) -> Iterator[Finding]:
+    """Forests are near perfect on their training rows and none the worse, so most of the gain must also be lost."""
+    metric, training_score = assessment.main, training_scores[model]
+    tested, constant = assessment.estimate(model, metric), assessment.estimate(BASELINE, metric).value
+    possible, gained = (metric.merit(score) - metric.merit(constant) for score in (metric.perfect, training_score))
+    if not possible or not np.isfinite(possible) or not gained / possible >= _NEARLY_PERFECT:
+        return
+    beyond_noise = not tested.low <= training_score <= tested.high
+    if (metric.merit(training_score) - metric.merit(tested.value)) / gained > _MOSTLY_LOST and beyond_noise:
+        yield Finding(
+            "overfitting",
+            f"{who(assessment, model)} has {metric.title} {training_score:.3g} on its training rows but "
+            f"{tested.value:.3g} on new "
+            "ones, so most of what it learned is noise. Make it simpler, regularise it more, or add rows.",
+        )
+
+
+def failed_fits(subject: str, failures: Sequence[Failure], count: int, total: int, effect: str) -> Iterator[Finding]:
+    if failures:
+        first = f"The first error was {failures[0].summary}"
+        counted = f"{count:,} of {plural(total, 'fit')} of {subject} failed."
+        message = f"{counted} {effect} Mend the cause, or leave out what triggers it. {first}"
+        yield Finding("failed-fits", message, private=first)
+
+
+def failed_models(fits: FoldFits) -> Iterator[Finding]:
+    for model in fits.outcomes:
+        failures, effect = fits.failures(model), "Those folds are left out of its score and of the comparisons."
+        if model in fits.unscored:
+            effect = "It has no score."
+        yield from failed_fits(f"model {quote(model)}", failures, len(failures), len(fits.tasks), effect)
+
+
+def future_in_training(time: Coded | None, splits: Sequence[Split]) -> Iterator[Finding]:
+    count = sum(trains_on_the_future(split, time.codes) for split in splits) if time else 0
+    if count:
+        yield Finding(
+            "future-in-training",
+            f"In {count:,} of {plural(len(splits), 'split')}, models train on rows that are later by "
+            f"{arg('time')} than rows that they are tested on. No model in use can learn from the future, so the "
+            f"score may flatter. Leave {arg('cv')} out to split forward in time.",
+        )
+
+
+def grid_findings(grid: Grid, board: Scoreboard) -> Iterator[Finding]:
+    scores, best = board.scores, board.best()
+    valid = scores[~np.isnan(scores)]
+    if best is None or len(valid) < 2:
+        return
+    if np.ptp(valid) <= board.standard_error(best) * _FLAT:
+        yield Finding(
+            "flat-grid",
+            f"All {len(valid):,} candidates score alike: their {board.metric.title} spans only {np.ptp(valid):.2g}, "
+            "far less than the noise between "
+            "folds. The choice among them is arbitrary. Try a much wider range or other parameters, "
+            "or keep the defaults.",
+        )
+        return
+    for name in grid.settings[best]:
+        if name in grid.listed:
+            yield from _grid_edge(grid, board.merits, best, name)
+
+
+def _grid_edge(grid: Grid, merit: Floats, best: int, name: str) -> Iterator[Finding]:
+    chosen, tried = grid.settings[best][name], [setting.get(name, "unset") for setting in grid.settings]
+    values = sorted({value for value in tried if isinstance(value, Real) and not isinstance(value, bool)}, key=float)
+    if len(values) < 3 or chosen not in (values[0], values[-1]) or (chosen == values[-1] and None in tried):
+        return
+    upward = chosen == values[-1]
+    neighbour = values[-2 if upward else 1]
+    # On a plateau the first candidate wins by order alone, and going further would change nothing.
+    if any(
+        merit[at] >= merit[best] for at, value in enumerate(tried) if isinstance(value, Real) and value == neighbour
+    ):
+        return
+    estimator = grid.candidates[best].build()
+    further = [
+        value
+        for value in _next_values(values if upward else values[::-1])
+        if allows(estimator, grid.paths[name], value)
+    ]
+    if further:
+        yield Finding(
+            "grid-edge",
+            f"The best {quote(name)}, {chosen:g}, is the {'largest' if upward else 'smallest'} value tried, "
+            "so a better one may lie "
+            f"beyond the grid. Add {' and '.join(f'{value:g}' for value in further)}, and search again.",
+        )
+
+
+def _next_values(values: Sequence[Any]) -> list[Any]:
+    """Two more steps past the last value, by the grid's own difference or ratio, and never across zero."""
+    before, previous, last = values[-3:]
+    step = last - previous
+    if np.isclose(previous - before, step) or previous * last <= 0:
+        further = [last + step, last + 2 * step]
+        further = [last / 2, last / 4] if last > 0 >= further[0] else further
+    else:
+        further = [last * last / previous, last**3 / previous**2]
+    whole = all(isinstance(value, Integral) for value in values)
+    rounded = [max(round(value), 1) if whole and last > 0 else float(f"{value:.2g}") for value in further]
+    return [value for value in dict.fromkeys(rounded) if value != last and (value > 0 or last < 0)]

@@ -1,0 +1,1 @@
+"""Checks of a feature table: leaks, identifiers, repeated entities, time order and copied rows."""

@@ -1,0 +1,78 @@
+"""What the checks of a feature table share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from truescore.data import names
+from truescore.data.arrays import Codes, Floats, Rows, Vector, factorize, is_fractional, missing
+
+Columns = Mapping[str, Vector]
+SAMPLE = 2000
+MOST_COLUMNS = 200
+# Enough rows to see how a table is laid out, whatever its size.
+LAYOUT_SAMPLE = 10 * SAMPLE
+_FIRST_YEAR, _LAST_YEAR = 1500, 2200
+
+
+def level_codes(column: Vector) -> Codes:
+    """Missing values are a level of their own, 0."""
+    return factorize(column).codes + np.int32(1)
+
+
+def shares_below(values: NDArray[Any]) -> Floats:
+    codes = factorize(values).codes
+    sizes = np.bincount(codes)
+    return np.asarray((np.cumsum(sizes) - sizes / 2)[codes] / len(values))
+
+
+def is_dates(column: Vector) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind == "M"
+
+
+def as_numbers(column: Vector) -> Floats | None:
+    """None for text and dates."""
+    if isinstance(column, pl.Series) or is_dates(column):
+        return None
+    return np.asarray(column, float)
+
+
+def could_be_key(column: Vector) -> bool:
+    """Text or whole numbers."""
+    if isinstance(column, pl.Series):
+        return True
+    return column.dtype.kind in "iuf" and not any(is_fractional(part[~missing(part)]) for part in (column[:50], column))
+
+
+def is_years(name: str, column: Vector) -> bool:
+    if isinstance(column, pl.Series) or column.dtype.kind not in "iuf" or names.like_id(name):
+        return False
+    if not _FIRST_YEAR <= column[0] <= _LAST_YEAR:
+        return False
+    return bool(column.min() >= _FIRST_YEAR and column.max() <= _LAST_YEAR) and could_be_key(column)
+
+
+def is_occasion(name: str, column: Vector) -> bool:
+    """Whether a column says when a row was observed."""
+    return is_dates(column) or names.like_occasion(name) or is_years(name, column)
+
+
+def rows_of_some_levels(codes: Codes) -> Rows:
+    """All rows of evenly spread levels: about LAYOUT_SAMPLE of them, and of two levels at least."""
+    levels = int(codes.max()) + 1
+    step = max(min(len(codes) // LAYOUT_SAMPLE, levels // 2), 1)
+    # The last entry is for missing values, whose code is -1.
+    chosen = np.append(np.arange(levels) % step == 0, False)
+    return np.flatnonzero(chosen[codes])
+
+
+def count_pairs(first: Codes, second: Codes) -> int:
+    """How many distinct pairs of codes there are."""
+    return len(np.unique(first.astype(np.int64) * (int(second.max()) + 1) + second))
+
+
+def may_name_series(name: str, column: Vector) -> bool:
+    return could_be_key(column) and not names.like_band(name) and not names.like_outcome(name)

@@ -1,0 +1,153 @@
+"""Findings about a feature table and its splits, and the safer splits that two of them call for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from truescore.analysis.findings import Finding
+from truescore.data import names
+from truescore.data.arrays import Coded
+from truescore.data.features import readable_columns
+from truescore.errors import InputError, arg, listing, plural, quote
+from truescore.fitting.schemes import as_scheme, default_random_kind
+from truescore.fitting.splits import Split, divides
+from truescore.selection.dataset import Dataset
+from truescore.selection.screening import dependence
+from truescore.selection.screening.columns import Columns
+from truescore.selection.screening.entities import lasts_throughout, repeated_entity
+from truescore.selection.screening.identifiers import identifier_columns
+from truescore.selection.screening.leaks import leaky_columns
+
+_LOOKED_AT = 20
+
+
+@dataclass(frozen=True)
+class Screening:
+    """`dataset` has the groups or time that were found, if the splits were ours to choose."""
+
+    dataset: Dataset
+    columns: Columns
+    identifiers: list[str]
+    entity: tuple[str, Coded] | None = None
+    date: tuple[str, Coded, float] | None = None
+    adopted: tuple[str, ...] = ()
+
+    def findings(self, splits: list[Split], built_in: bool) -> list[Finding]:
+        features = {
+            name: column for name, column in self.columns.items() if name not in (*self.identifiers, *self.adopted)
+        }
+        return [
+            *self._leaky_column(features),
+            *self._repeated_entities(splits[:_LOOKED_AT]),
+            *self._time_ordered(splits[:_LOOKED_AT]),
+            *self._duplicate_rows(features, splits[:_LOOKED_AT]),
+            *self._identifier_column(built_in),
+            *self.dataset.learning.split_findings(self.dataset.truth, splits),
+        ]
+
+    def _remedy(self, name: str, how: str, argument: str) -> str:
+        argument = arg(argument)
+        if name not in self.adopted and self.adopted:
+            return f"To split {how} as well, give the column as {argument}."
+        if name not in self.adopted:
+            return f"The splits were kept as chosen: to split {how}, give the column as {argument}."
+        otherwise = default_random_kind(self.dataset.basis)
+        at_random = arg(f'cv="{otherwise}"')
+        return (
+            f"So the rows were split {how}. Give the column as {argument} to confirm that, "
+            f"or {at_random} to split at random."
+        )
+
+    def _repeated_entities(self, splits: list[Split]) -> Iterator[Finding]:
+        if self.entity and (self.entity[0] in self.adopted or divides(splits, self.entity[1].codes)):
+            name, groups = self.entity
+            yield Finding(
+                "repeated-entities",
+                f"Column {quote(name)} looks like the id of {len(groups.values):,} people or things with "
+                f"{len(groups.codes) / len(groups.values):.1f} rows each. "
+                "A model that has seen one's other rows scores "
+                f"better on it than on someone new. {self._remedy(name, 'by group', 'groups')}",
+            )
+
+    def _time_ordered(self, splits: list[Split]) -> Iterator[Finding]:
+        if self.date:
+            name, time, likeness = self.date
+            if name in self.adopted or any(
+                time.codes[split.train].max() > time.codes[split.test].min() for split in splits
+            ):
+                yield Finding(
+                    "time-ordered",
+                    f"The target drifts along the dates in column {quote(name)}: neighbouring rows correlate at "
+                    f"{likeness:.2f}. Random folds let a model learn from the future. "
+                    f"{self._remedy(name, 'forward in time', 'time')}",
+                )
+
+    def _leaky_column(self, features: Columns) -> Iterator[Finding]:
+        target = self.dataset.screening_target
+        if leak := leaky_columns(features, target, self.dataset.facts, self.entity and self.entity[0]):
+            (measure, alone), (_, without) = map(target.skill_in_words, (leak.alone, leak.without))
+            subject = f"Column {listing(leak.columns)} predicts"
+            if len(leak.columns) > 1:
+                subject = f"Columns {listing(leak.columns)} each predict"
+            seen = f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach {without:.2f}"
+            if leak.is_copy:
+                seen = "as only a copy or a transform of it would"
+            yield Finding(
+                "leaky-column",
+                f"{subject} the target {seen}. A column recorded after the outcome gives a score that new data will "
+                "not: drop any that is unknown when predicting.",
+            )
+
+    def _duplicate_rows(self, features: Columns, splits: list[Split]) -> Iterator[Finding]:
+        codes = dependence.copied_rows(features, self.dataset.truth)
+        if codes is not None and divides(splits, codes):
+            yield Finding(
+                "duplicate-rows",
+                f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in "
+                "every column, and copies fall on both sides of the splits, so models are tested on rows that "
+                f"they trained on. Remove the copies, or give them a shared id as {arg('groups')}.",
+            )
+
+    def _identifier_column(self, built_in: bool) -> Iterator[Finding]:
+        remedy = "The built-in models leave it out." if built_in else "Drop it, unless your model already does."
+        for name in self.identifiers:
+            yield Finding(
+                "identifier-column",
+                f"Column {quote(name)} has a different value in most rows, like a name or an id. A model could "
+                f"only memorise it, or learn how the file was sorted. {remedy}",
+            )
+
+
+def screen(dataset: Dataset, cv: Any, described: list[str], seed: int) -> Screening:
+    """`described` names the columns that are groups, time or weights, and no features."""
+    is_array, facts = isinstance(dataset.X, np.ndarray), dataset.facts
+    # A square array is most likely a precomputed kernel, whose columns are no features.
+    is_kernel = is_array and dataset.X.shape == (len(dataset.truth),) * 2
+    readable = {} if is_kernel else readable_columns(dataset.X)
+    columns = {name: column for name, column in readable.items() if name not in described}
+    entity = None if facts.groups else repeated_entity(columns, dataset.screening_target)
+    date = None if facts.time else dependence.time_column(columns, dataset.screening_target)
+    found = Screening(dataset, columns, [] if is_array else identifier_columns(columns), entity, date)
+    adopted = []
+    if date:
+        facts = replace(facts, time=date[1])
+    if entity and not _is_followed_over_time(*entity, facts.time):
+        facts = replace(facts, groups=entity[1])
+        adopted.append(entity[0])
+    if date:
+        adopted.append(date[0])
+    scheme, safer = as_scheme(cv), replace(dataset, facts=facts)
+    if not adopted or scheme is None or scheme.kind is not None:
+        return found
+    try:
+        scheme.make(safer.basis, seed)
+    except InputError:
+        return found
+    return replace(found, dataset=safer, adopted=tuple(adopted))
+
+
+def _is_followed_over_time(name: str, groups: Coded, time: Coded | None) -> bool:
+    """Forward splits already test what a panel's series are modelled for: their own future."""
+    return time is not None and not names.like_individual(name) and lasts_throughout(groups, time)

@@ -1,0 +1,27 @@
+"""Which candidates are tried on which splits. Each choice, in an outer fold or on all rows, runs its own strategy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from truescore.selection.grids import Grid
+from truescore.selection.scoreboard import Scoreboard
+
+
+@dataclass(frozen=True)
+class Round:
+    candidates: Sequence[int]
+    # Positions among the scoreboard's parts.
+    splits: Sequence[int]
+
+
+# The scoreboard holds each round's scores before the next is asked for. A strategy drops a candidate by asking for no
+# more of its fits, and adds one with `Grid.add`. Only a candidate that was scored on every split can win.
+#
+# The grid is shared by all choices. What another choice added may have been steered by this one's test rows, so a
+# strategy tries only the first `given` candidates, and those that it added itself.
+Strategy: TypeAlias = Callable[[Scoreboard, Grid, int], Iterator[Round]]
+
+
+def exhaustive(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
+    yield Round(range(given), range(len(board.parts)))

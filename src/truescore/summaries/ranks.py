@@ -1,0 +1,238 @@
+"""How scores order the rows, from which ROC AUC and average precision follow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Mask, Rows, at_rows
+from truescore.data.predictions import Predictions, rows_by_code
+from truescore.engine import kernels
+from truescore.engine.draws import Draws
+from truescore.engine.scored import Scored
+from truescore.engine.sorting import SortedScores, sort_scores, spread_ranks
+from truescore.engine.table import Cells
+from truescore.engine.threads import in_threads, spans
+from truescore.summaries.summary import (
+    HALF_ROW,
+    OPTIMISTIC,
+    PESSIMISTIC,
+    PLAIN,
+    Formula,
+    NoInterval,
+    Pair,
+    Spread,
+    Summary,
+)
+
+# The draws put scores in bins with up to this many edges, or a quarter of that beyond `_MANY_CLASSES`.
+_EDGES, _MANY_CLASSES = 255, 10
+_BINNED_AT_A_TIME = 1 << 18
+# Drawing one ranking takes about as long as a pass over this many rows.
+_ROWS_A_RANKING_IS_WORTH = 8192
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """One row per ranking, one column per draw. A tied pair counts as half misordered."""
+
+    positives: Floats
+    negatives: Floats
+    misordered: Floats
+    precision_sum: Floats
+
+    @staticmethod
+    def empty(draws: int) -> "Ranks":
+        return Ranks(*np.zeros((4, draws)))
+
+    @staticmethod
+    def stacked(rankings: Sequence["Ranks"]) -> "Ranks":
+        return Ranks(*np.stack([list(vars(one).values()) for one in rankings], axis=1))
+
+    def add_below(self, totals: Floats) -> None:
+        """Go on down one ranking, through bins that hold a negative and a positive cell each."""
+        kernels.sweep_bins(totals, self.positives, self.negatives, self.misordered, self.precision_sum)
+
+
+@dataclass(frozen=True)
+class OneVersus:
+    """One class ranked by its own score against another, or against all the rest."""
+
+    label: int
+    rival: int | None = None
+
+    def inputs(self, scored: Scored) -> tuple[Mask, Floats, Floats | None]:
+        """Whether each row is of the class, its score and its weight."""
+        data, rows = scored.data, self.rows(scored)
+        chosen = slice(None) if rows is None else rows
+        scores = data.classification.score_for(scored.output["scores"], self.label)[chosen]
+        return data.truth[chosen] == self.label, np.ascontiguousarray(scores), at_rows(data.weights, chosen)
+
+    def rows(self, scored: Scored) -> Rows | None:
+        if self.rival is None:
+            return None
+        by_class = scored.once(rows_by_code, lambda: rows_by_code(scored.data.truth))
+        return np.concatenate([by_class.get(label, np.arange(0)) for label in (self.label, self.rival)])
+
+    def sorted(self, scored: Scored) -> SortedScores:
+        return scored.once(self, lambda: self._sorted(scored), _is_worth_keeping(scored))
+
+    def _sorted(self, scored: Scored) -> SortedScores:
+        if not self._is_one_tie(scored):
+            return sort_scores(*self.inputs(scored))
+        positives = scored.data.stratum_totals[self.label]
+        weights = np.array([scored.data.total - positives, positives])
+        occurs = weights > 0
+        return sort_scores(np.array([False, True])[occurs], np.zeros(2)[occurs], weights[occurs])
+
+    def _is_one_tie(self, scored: Scored) -> bool:
+        return self.rival is None and scored.output.is_constant
+
+    def bins(self, scored: Scored) -> "Bins":
+        return scored.once((self, Bins), lambda: Bins(self, self._edges(scored)))
+
+    def _edges(self, scored: Scored) -> Floats:
+        """Only where negatives fall among positives matters, so the edges are positives' scores: all if few."""
+        if self._is_one_tie(scored):
+            return np.empty(0)
+        if _is_worth_keeping(scored):
+            positives = self.sorted(scored).positives
+        else:
+            is_positive, scores, _ = self.inputs(scored)
+            positives = np.sort(scores[is_positive])
+        most = _EDGES if len(scored.data.classification.classes) <= _MANY_CLASSES else _EDGES // 4
+        return np.unique(positives[spread_ranks(len(positives), most)])
+
+
+def _is_worth_keeping(scored: Scored) -> bool:
+    """With more classes, every ranking's sorted scores and cells would outweigh the input."""
+    return len(scored.data.classification.classes) == 2
+
+
+def sorted_by_positive(scored: Scored) -> SortedScores:
+    return OneVersus(scored.data.binary.positive).sorted(scored)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Tabulates a ranking by class, and by each edge and each gap between edges."""
+
+    ranking: OneVersus
+    edges: Floats
+
+    def __call__(self, scored: Scored) -> Cells:
+        return scored.once(self, lambda: self._cells(scored), _is_worth_keeping(scored))
+
+    def _cells(self, scored: Scored) -> Cells:
+        if not len(self.edges) and self.ranking.rival is None:
+            return Cells((scored.data.truth == self.ranking.label).view(np.uint8), 2)
+        is_positive, scores, _ = self.ranking.inputs(scored)
+        padded = np.full(1 << len(self.edges).bit_length(), np.inf)
+        padded[: len(self.edges)] = self.edges
+        codes = np.empty(len(scores), np.int32)
+        in_threads(
+            lambda span: kernels.bin_scores(scores[span], is_positive[span], padded, len(padded), codes[span]),
+            spans(len(scores), _BINNED_AT_A_TIME),
+            len(scores),
+        )
+        return Cells(codes, 4 * len(self.edges) + 2, rows=self.ranking.rows(scored))
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    by_side: Mapping[int, Ranks]
+    # At the rows' own weights, which shows how far binning moves the metric.
+    binned: Ranks
+
+
+@dataclass(frozen=True)
+class Ranking(Summary[Ranks]):
+    """Of the positive class, of each class against the rest, or of each pair of classes."""
+
+    of: Literal["positive", "each", "pairs"]
+    reads = "scores"
+
+    @property
+    def subtracts(self) -> bool:
+        return self.of == "positive"
+
+    def _rankings(self, data: Predictions) -> list[OneVersus]:
+        if self.of == "positive":
+            return [OneVersus(data.binary.positive)]
+        if self.of == "each":
+            return [OneVersus(label) for label in range(len(data.classification.classes))]
+        present = np.flatnonzero(data.stratum_totals).tolist()
+        return [OneVersus(label, rival) for label in present for rival in present if rival != label] or [OneVersus(0)]
+
+    def tabulations(self, scored: Scored) -> list[Bins]:
+        return [ranking.bins(scored) for ranking in self._rankings(scored.data)]
+
+    def _exact(self, scored: Scored) -> Ranks:
+        rankings = self._rankings(scored.data)
+        sums = in_threads(lambda one: one.sorted(scored).sums(), rankings, len(scored.data) * len(rankings) / 8)
+        return Ranks(*np.array(sums, float).T[:, :, None])
+
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
+        drawn = draws.once((scored, self), lambda: self._drawn(scored, draws))
+        # The draws keep their spread, and are centred on the exact value.
+        return formula.compute(drawn.by_side[side]) + (formula.value(scored) - float(formula.compute(drawn.binned)[0]))
+
+    def _drawn(self, scored: Scored, draws: Draws) -> _Drawn:
+        rankings = self._rankings(scored.data)
+        extra = {side: draws.pseudo_by_stratum(HALF_ROW, side) for side in (PESSIMISTIC, OPTIMISTIC)}
+        each = in_threads(
+            lambda ranking: _draw_one(ranking.bins(scored), scored, draws, extra),
+            rankings,
+            len(rankings) * _ROWS_A_RANKING_IS_WORTH,
+        )
+        by_side = {side: Ranks.stacked([one.by_side[side] for one in each]) for side in each[0].by_side}
+        return _Drawn(by_side, Ranks.stacked([one.binned for one in each]))
+
+    def spread(self, pair: Pair) -> Spread | None:
+        if pair.reference.output.is_constant:
+            # Then the model's own pseudo-rows are what guards a perfect score on few rows.
+            return None
+        data = pair.scored.data
+        if self.scarce_units(data) < 2:
+            raise NoInterval(f"the rarer class occurs in only one of the {data.units.kind}")
+        # Unequal groups or weights carry less evidence than their number.
+        present = data.stratum_totals > 0
+        units = max(float((data.stratum_totals[present] / data.strata.typical_weight[present]).min()), 2)
+        differences = self.paired_draws(pair, pair.draws(), PLAIN)
+        error = float(np.nanstd(differences) * np.sqrt(units / (units - 1)))
+        return Spread("paired bootstrap t-test", error, units - 1)
+
+    def paired_draws(self, pair: Pair, draws: Draws, side: int) -> Floats:
+        own = self.draws(pair.formula, pair.scored, draws, side)
+        return own - self.draws(pair.formula, pair.reference, draws, PLAIN)
+
+    def scarce_units(self, data: Predictions) -> float:
+        """Those of the rarest class, since each class has a ranking of its own."""
+        counts = data.strata.units
+        return float(counts[counts > 0].min())
+
+
+def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: Mapping[int, Floats]) -> _Drawn:
+    label, rival = bins.ranking.label, bins.ranking.rival
+    if rival is None:
+        # Any other class serves as the pseudo-negative; the next one keeps the rankings' weights independent.
+        present = np.flatnonzero(scored.data.stratum_totals)
+        rival = int(present[np.searchsorted(present, label, "right") % len(present)])
+    totals, nothing = draws.totals(scored, bins), np.zeros(draws.count)
+    worst, plain, best = (Ranks.empty(draws.count) for _ in range(3))
+    plain.add_below(totals)
+    # A negative above every score, and a positive below.
+    for part in ([extra[PESSIMISTIC][rival], nothing], totals, [nothing, extra[PESSIMISTIC][label]]):
+        worst.add_below(np.asarray(part))
+    # The other way round.
+    for part in ([nothing, extra[OPTIMISTIC][label]], totals, [extra[OPTIMISTIC][rival], nothing]):
+        best.add_below(np.asarray(part))
+    binned = scored.once((bins, Ranks), lambda: _binned(bins, scored))
+    return _Drawn({PESSIMISTIC: worst, PLAIN: plain, OPTIMISTIC: best}, binned)
+
+
+def _binned(bins: Bins, scored: Scored) -> Ranks:
+    ranks = Ranks.empty(1)
+    ranks.add_below(np.ascontiguousarray(bins(scored).totals(scored.data.weights)))
+    return ranks
