@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from sklearn import datasets
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 
 import truescore as ts
 from truescore.fitting.problem import Problem
@@ -45,10 +45,9 @@ def test_joblibs_back_end_gives_the_same_numbers_and_sends_the_data_once(cluster
     sent, scatter = [], Client.scatter
     monkeypatch.setattr(Client, "scatter", lambda *data, **options: sent.append(data[1]) or scatter(*data, **options))
     with Client(cluster), joblib.parallel_config(backend="dask"):
-        found, study = ts.search(LogisticRegression(), {"C": [0.1, 1]}, X, Y), ts.cross_validate("linear", X, Y)
-    # An older LogisticRegression scatters arrays of its own in the final refit.
-    assert sum(isinstance(data[0], Problem) for data in sent) == 2
-    assert found.to_dict() == ts.search(LogisticRegression(), {"C": [0.1, 1]}, X, Y).to_dict()
+        found, study = ts.search(RidgeClassifier(), {"alpha": [0.1, 1]}, X, Y), ts.cross_validate("linear", X, Y)
+    assert [type(data[0]) for data in sent] == [Problem, Problem]
+    assert found.to_dict() == ts.search(RidgeClassifier(), {"alpha": [0.1, 1]}, X, Y).to_dict()
     assert study.to_dict() == ts.cross_validate("linear", X, Y).to_dict()
 
 
