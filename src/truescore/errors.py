@@ -119,3 +119,8 @@ def check_whole(argument: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         message = f"{arg(argument)} must be a whole number, {least} or more, but is {quote(value)}."
         raise InputError(message, argument=argument)
+
+
+def significant(value: float, figures: int) -> str:
+    """To so many significant figures, but a large number in full: 12,899,800 and not 1.29e+07."""
+    return f"{value:,.0f}" if 10**figures - 1 <= abs(value) < 1e15 else f"{value:,.{figures}g}"

@@ -1,8 +1,6 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import combinations
 from math import ceil, log10
 
 import numpy as np
@@ -10,7 +8,6 @@ from scipy.special import ndtri
 
 from truescore.analysis.baseline import Baselines
 from truescore.analysis.training import Training
-from truescore.data.arrays import Floats
 from truescore.data.output import BASELINE, OUTPUTS
 from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws, make_draws
@@ -19,33 +16,29 @@ from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads
 from truescore.formulas.metric import Metric
-from truescore.inference.estimate import BETTER, WORSE, Difference, Estimate
+from truescore.inference.estimate import ABOVE, BELOW, BETTER, WORSE, Difference, Estimate
 from truescore.inference.folds import fold_scores
 from truescore.inference.interval import estimate
-from truescore.inference.multiplicity import holm
-from truescore.inference.paired import Sampling, difference, from_chance
+from truescore.inference.multiplicity import Family
+from truescore.inference.paired import Tested, difference, from_chance
+from truescore.summaries.summary import NoInterval
 
-# Out-of-fold predictions share training rows, so they vary together: docs/methods.md has the measured coverage.
-CROSS_VALIDATED, NESTED, LEARNERS_COMPARED = 1.5, 2.0, 2.0
 # "Enough rows" give a verdict or a certificate this often.
 POWER = 0.8
 # Threads gain time for whole summaries only on this many times the rows that a single pass needs.
 _ROWS_A_SUMMARY = 32
 # No number of rows would settle a smaller difference.
 _NO_DIFFERENCE = 1e-12
-# A difference that only Holm's correction keeps open still takes many more rows.
+# A difference that only the number of models keeps open still takes many more rows.
 _LEAST_GROWTH = 2
+# The draws of fewer units have no tails from which to tell how comparisons go together.
+_UNITS_FOR_A_FAMILY = 30
 
 
 def roughly(rows: float) -> int:
     """Rounded up to two figures."""
     step: int = 10 ** max(int(log10(max(rows, 1))) - 1, 0)
     return ceil(rows / step) * step
-
-
-def _adjusted(family: list[Difference]) -> Floats:
-    """Holm's p-values. A comparison that can have no verdict is no test."""
-    return holm(np.array([np.nan if one.reason else one.p_value for one in family]))
 
 
 @dataclass(eq=False)
@@ -56,9 +49,6 @@ class Assessment(Memo):
     training: Training | None = None
     # Models with predictions on more folds than the others, each assessed on all of its own.
     on_own_folds: dict[str, "Assessment"] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.settings = replace(self.settings, family=len(self.models) - 1)
 
     @property
     def main(self) -> Metric:
@@ -85,9 +75,8 @@ class Assessment(Memo):
             return float(metric.chance)
         return self.baseline(metric)
 
-    def draws(self, settings: Settings | None = None) -> Draws:
-        chosen = settings or self.settings
-        return self.once(chosen, lambda: make_draws(self.data, chosen))
+    def draws(self) -> Draws:
+        return self.once("draws", lambda: make_draws(self.data, self.settings))
 
     def estimate_all(self) -> None:
         """On millions of rows, what shares no summary is estimated side by side; on fewer, threads cost more."""
@@ -121,46 +110,59 @@ class Assessment(Memo):
         return Estimate(side, side, side, "chance level") if self.settings.intervals else Estimate(side)
 
     def compare(self, reference: str, model: str, metric: Metric) -> Difference:
-        """`model` minus `reference`, with a verdict that allows for the other comparisons in its family."""
-        order = [BASELINE, *self.models]
-        if order.index(reference) > order.index(model):
+        """`model` minus `reference`. Between models, the verdict allows for all their pairs."""
+        if self._is_before(model, reference):
             return self.compare(model, reference, metric).reversed()
-        family = self._family(reference, model)
-        settings = replace(self.settings, family=max(len(family), self.settings.family))
-        found = [self._difference(*pair, metric, settings) for pair in family]
-        at = family.index((reference, model))
-        adjusted = _adjusted(found)[at]
-        if len(family) > 1 and settings.batches > 1 and found[at].p_value < settings.alpha <= adjusted:
-            # Only this pair gets all the draws that so large a family needs. The others' p-values err high.
-            found[at] = self._difference(reference, model, metric, settings, settings.batches)
-            adjusted = _adjusted(found)[at]
-        return self._with_verdict(replace(found[at], p_adjusted=float(adjusted)), model, metric)
+        return self.once((reference, model, metric), lambda: self._compared(reference, model, metric))
 
-    def _family(self, reference: str, model: str) -> list[tuple[str, str]]:
-        """The comparisons that share an error rate: the first model's rivals, or else all pairs."""
-        first, *others = self.models
-        if reference in (BASELINE, model):
-            return [(reference, model)]
-        if reference == first:
-            return [(first, other) for other in others]
-        return list(combinations(self.models, 2))
+    def shown_difference(self, one: str, other: str, metric: Metric) -> float:
+        """`one` minus `other` where `compare` has a verdict, and else 0. It is quicker, since it finds no bounds."""
+        if self._is_before(one, other):
+            return -self.shown_difference(other, one, metric)
+        tested = self._tested(other, one, metric)
+        return tested.value if tested.p_adjusted(self._family(metric)) < self.settings.alpha else 0.0
 
-    def _difference(self, reference: str, model: str, metric: Metric, shared: Settings, batches: int = 1) -> Difference:
-        key = (reference, model, metric, shared, batches)
-        return self.once(key, lambda: self._tested(*key))
+    @staticmethod
+    def _is_before(one: str, other: str) -> bool:
+        """Each pair is tested one way round, whatever the order in which the models came."""
+        return (one != BASELINE, one) < (other != BASELINE, other)
 
-    def _tested(self, reference: str, model: str, metric: Metric, settings: Settings, batches: int) -> Difference:
+    def _compared(self, reference: str, model: str, metric: Metric) -> Difference:
+        family = Family(self.settings.alpha) if reference == BASELINE else self._family(metric)
+        return self._with_verdict(self._tested(reference, model, metric).difference(family), model, metric)
+
+    def _family(self, metric: Metric) -> Family:
+        return self.once((metric, Family), lambda: self._all_pairs(metric))
+
+    def _all_pairs(self, metric: Metric) -> Family:
+        scored = [self.scored(model) for model in self.models if self.applies(model, metric)]
+        scored = [one for one in scored if not np.isnan(metric.value(one))]
+        is_drawn = self.settings.intervals and self.data.total / self.data.typical_unit_weight >= _UNITS_FOR_A_FAMILY
+        if len(scored) < 3 or not is_drawn:
+            return Family.of_all_pairs(self.settings.alpha, len(scored))
+        try:
+            noise = [metric.summary.noise(metric, one, self.draws()) for one in scored]
+        except NoInterval:
+            return Family.of_all_pairs(self.settings.alpha, len(scored))
+        return Family.from_draws(self.settings.alpha, np.nan_to_num(noise))
+
+    def _tested(self, reference: str, model: str, metric: Metric) -> Tested:
         other, own = self.side(reference, metric), self.side(model, metric)
         if not (self.applies(reference, metric) and self.applies(model, metric) and isinstance(own, Scored)):
-            return Difference(np.nan, reason=f"both models need {metric.reads}")
+            return Tested(np.nan, reason=f"both models need {metric.reads}")
         if not isinstance(other, Scored):
-            return from_chance(metric, own, other, Sampling(settings, partial(self.draws, settings), batches))
-        if settings.inflation > 1:
-            settings = replace(settings, inflation=LEARNERS_COMPARED)
-        found = difference(metric, own, other, Sampling(settings, partial(self.draws, settings), batches))
-        if reference == BASELINE and metric.gameable:
-            return Difference(found.value, reason="a constant can make this metric perfect")
-        return found
+            return from_chance(metric, own, other, self.settings, self.draws)
+        tested = difference(metric, own, other, self.settings, self.draws)
+        if reference == BASELINE and self.is_perfect_if_constant(metric):
+            return Tested(tested.value, reason="a constant can make this metric perfect")
+        return tested
+
+    def is_perfect_if_constant(self, metric: Metric) -> bool:
+        """Then no model can beat the baseline, and none is judged against it."""
+        if metric.target is None:
+            return metric.gameable
+        baseline = self.estimate(BASELINE, metric)
+        return bool(np.isclose(baseline.value, metric.target) or baseline.low <= metric.target <= baseline.high)
 
     def is_ahead(self, model: str, metric: Metric, difference: float) -> bool:
         """Whether a model that differs from another by so much is the better of the two."""
@@ -168,6 +170,8 @@ class Assessment(Memo):
         return difference * metric.improving(midpoint) > 0
 
     def _with_verdict(self, found: Difference, model: str, metric: Metric) -> Difference:
+        if found.p_adjusted < self.settings.alpha and metric.is_neutral:
+            return replace(found, verdict=ABOVE if found.value > 0 else BELOW)
         if found.p_adjusted < self.settings.alpha:
             return replace(found, verdict=BETTER if self.is_ahead(model, metric, found.value) else WORSE)
         if not abs(found.value) > _NO_DIFFERENCE or not np.isfinite(found.high - found.low):

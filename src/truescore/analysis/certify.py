@@ -1,23 +1,30 @@
 """Thresholds whose recall, specificity or precision holds on new data.
 
 Thresholds are tested in a fixed order and the walk stops at the first failure, so trying many costs no confidence.
+Each test is one side of the usual interval, so a certified threshold also passes its rule in `evaluate`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from math import ceil, log
 
 import numpy as np
 from scipy.special import betainc, ndtri
 
 from truescore.analysis.assessment import POWER, roughly
-from truescore.analysis.requirements import Rule
+from truescore.analysis.requirements import HOLDS, judge
+from truescore.analysis.rules import Rule
 from truescore.data.arrays import Floats, Mask
+from truescore.data.labels import labels_at
+from truescore.data.output import Output
+from truescore.data.units import TIME_BLOCKS
 from truescore.engine.draws import make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.sorting import Counts, spread_ranks
 from truescore.engine.table import Cells
 from truescore.errors import InputError, arg, plural, quote
+from truescore.inference.interval import estimate
 from truescore.summaries.ranks import sorted_by_positive
 from truescore.summaries.summary import PESSIMISTIC
 
@@ -41,7 +48,9 @@ class Certificate:
 
 
 def goal_of(rule: Rule) -> tuple[str, float]:
-    name, (_, target) = rule.metric.name, rule.bar()
+    name, target = rule.metric.name, rule.bar().number
+    if rule.disparity or rule.bar().by:
+        raise rule.refusal("is about slices, and a threshold is certified for all rows. Check it at that threshold.")
     if name not in ("recall", "precision", "specificity", *_MIRRORS) or ("<" in rule.comparison) != (name in _MIRRORS):
         raise InputError(
             "A threshold can be certified for recall, precision or specificity at or above a bar, such as "
@@ -133,10 +142,10 @@ class _Walk:
     def starts(self) -> tuple[list[float], float]:
         """The effective counts at which walks begin, and each walk's share of the error rate."""
         if self.goal != "precision":
-            return [0], self.settings.alpha
+            return [0], self.settings.alpha / 2
         # The very top scores are too few to pass, so precision starts lower down, at several depths.
         depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), _START_STEP) + 1e-9) + 1
-        alpha = self.settings.alpha / depths
+        alpha = self.settings.alpha / 2 / depths
         first: float = _FIRST_START
         if self.data.units.codes is not None:
             first = min(first, self.data.units.count * _FIRST_SHARE_OF_GROUPS)
@@ -146,16 +155,17 @@ class _Walk:
         """The smallest count that could pass, with no miss at all."""
         return ceil(log(alpha) / log(self.target))
 
-    def certified(self) -> float | None:
+    def certified(self) -> Floats:
+        """Those that passed, the boldest first."""
         starts, alpha = self.starts()
         passed: Mask = self.p_values() <= alpha
-        furthest = -1
+        walked = np.zeros(len(passed), bool)
         for start in starts:
             reached = self.effective >= start - 1e-9
             first = int(reached.argmax())
-            if reached[first] and passed[first]:
-                furthest = max(furthest, first + int(np.append(passed[first:], False).argmin()) - 1)
-        return float(self.cuts[furthest]) if furthest >= 0 else None
+            if reached[first]:
+                walked[first:] |= np.logical_and.accumulate(passed[first:])
+        return self.cuts[walked][::-1]
 
     def best_on_sample(self) -> float:
         meets = np.flatnonzero(self.shares >= min(self.target, self.shares.max()))
@@ -163,7 +173,7 @@ class _Walk:
 
     def _more_rows(self, growth: float) -> int:
         """The rows that multiply the units by `growth`. Blocks of time number only the root of the rows."""
-        return roughly(self.data.rows * (growth ** (2 if self.data.units.kind == "time blocks" else 1) - 1))
+        return roughly(self.data.rows * (growth ** (2 if self.data.units.kind == TIME_BLOCKS else 1) - 1))
 
     def shortfall(self) -> tuple[str, int | None]:
         """Why nothing passed, and roughly how many more rows would do."""
@@ -173,8 +183,10 @@ class _Walk:
             have, need = self.effective[0], self.fewest(alpha)
             side = "positive" if self.goal == "recall" else "negative"
             counted = f"{side} rows" if self.data.has_plain_rows else f"equally sized {kind} with {side} rows"
-            more = max(self._more_rows(need / have), 1)
+            more = max(self._more_rows(need / have if need > have else _LEAST_GROWTH), 1)
             why = f"certifying {wanted} takes at least {need} {counted}, and there are {have:.0f}"
+            if have >= need:
+                why = f"{have:.0f} {counted} leave the interval just short of {wanted}"
             return f"{why}. About {plural(more, 'more row')} would do", more
         if not (ahead := self.shares > self.target).any():
             return (
@@ -195,7 +207,21 @@ def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
         return Certificate(
             None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as {arg('counts')}"
         )
-    value = walk.certified()
-    if value is None:
-        return Certificate(None, walk.best_on_sample(), *walk.shortfall())
-    return Certificate(value, walk.best_on_sample())
+    passed, draws = walk.certified(), cache(lambda: make_draws(scored.data, settings))
+    # The interval comes from other draws than the test, and may lie just short.
+    for cut in _in_doubling_strides(passed):
+        at_cut = Scored(scored.data, labelled_at(scored, cut))
+        if judge(estimate(rule.metric, at_cut, settings, draws), rule, rule.bar()).result == HOLDS:
+            return Certificate(cut, walk.best_on_sample())
+    return Certificate(None, walk.best_on_sample(), *walk.shortfall())
+
+
+def _in_doubling_strides(cuts: Floats) -> list[float]:
+    """The first, second, fourth and so on, and the last."""
+    places = {min(2**power, len(cuts)) - 1 for power in range(len(cuts).bit_length() + 1)}
+    return [float(cuts[at]) for at in sorted(places) if at >= 0]
+
+
+def labelled_at(scored: Scored, cut: float) -> Output:
+    labels = labels_at(scored.output["scores"], cut, scored.data.binary.positive)
+    return replace(scored.output, columns={**scored.output.columns, "labels": labels}, threshold=cut)

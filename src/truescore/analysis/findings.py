@@ -9,7 +9,7 @@ from msgspec import Struct
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.slices import Slice
 from truescore.data.output import BASELINE
-from truescore.errors import listing, plural, quote
+from truescore.errors import listing, plural, quote, significant
 from truescore.inference.estimate import BETTER, WORSE
 
 _SLICES_NAMED = 4
@@ -22,6 +22,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     message: str
     # The end of the message, where that is a model's own error. It may quote feature values, so the page leaves it out.
     private: str = ""
+    # The table's columns that leak.
+    columns: tuple[str, ...] = ()
 
 
 Check: TypeAlias = Callable[[Assessment, str], Iterable[Finding]]
@@ -64,7 +66,8 @@ def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding
         if not weak:
             continue
         named = ", where ".join(
-            f"{one.by} is {quote(one.name)} ({one.estimates[main].value:.3g})" for one in weak[:_SLICES_NAMED]
+            f"{one.by} is {quote(one.name)} ({significant(one.estimates[main].value, 3)})"
+            for one in weak[:_SLICES_NAMED]
         )
         if len(weak) > _SLICES_NAMED:
             named += f", and in {plural(len(weak) - _SLICES_NAMED, 'more slice')}"

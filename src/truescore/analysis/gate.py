@@ -1,41 +1,50 @@
 """What keeps every rule from holding, whatever the scores."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from truescore.errors import InputError, arg, quote
+from truescore.analysis.findings import Finding
+from truescore.errors import InputError, arg, listing, quote
 
 Accept: TypeAlias = str | Iterable[str] | None
 LEAK = "leaky-column"
 
 
-def accepted_codes(accept: Accept) -> frozenset[str]:
-    codes = [accept] if isinstance(accept, str) else list(accept or ())
-    if others := [code for code in codes if code != LEAK]:
-        raise InputError(
-            f"{arg('accept')} takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.",
-            argument="accept",
-        )
-    return frozenset(codes)
-
-
 @dataclass(frozen=True)
 class Gate:
-    # What a fit failed of, such as 'model "tree"', and the models that have no score at all, with the reason.
-    failed: str | None = None
-    unscored: Mapping[str, str] = field(default_factory=dict)
+    # The models of which a fit failed, and those that have no score at all, with the reason.
+    failed: tuple[str, ...] = ()
+    unscored: dict[str, str] = field(default_factory=dict)
     has_leak: bool = False
-    accepted: frozenset[str] = frozenset()
+    leaky_columns: tuple[str, ...] = ()
+    accepts_leak: bool = False
 
     def accepting(self, accept: Accept) -> "Gate":
-        return replace(self, accepted=self.accepted | accepted_codes(accept))
+        if accept is None:
+            return self
+        codes = list(accept) if isinstance(accept, Iterable) and not isinstance(accept, str) else [accept]
+        if others := [code for code in codes if code != LEAK]:
+            raise InputError(
+                f"{arg('accept')} takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.",
+                argument="accept",
+            )
+        return replace(self, accepts_leak=self.accepts_leak or bool(codes))
+
+    def given(self, findings: Sequence[Finding]) -> "Gate":
+        for leak in (finding for finding in findings if finding.code == LEAK):
+            return replace(self, has_leak=True, leaky_columns=leak.columns)
+        return self
+
+    @property
+    def is_leaking(self) -> bool:
+        return self.has_leak and not self.accepts_leak
 
     @property
     def obstacle(self) -> str | None:
         if self.failed:
-            return f"fits of {self.failed} failed, and no rule holds until they are mended"
-        if self.has_leak and LEAK not in self.accepted:
+            return f"fits of {listing(self.failed, 3)} failed, and no rule holds until they are mended"
+        if self.is_leaking:
             return (
                 f"a column seems to leak the target. Drop it, or if it is known when predicting, {arg('accept')} {LEAK}"
             )

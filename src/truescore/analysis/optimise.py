@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 import polars as pl
 
-from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
+from truescore.analysis.assessment import Assessment
 from truescore.analysis.certify import all_thresholds
 from truescore.data.arrays import Codes, Floats
 from truescore.data.labels import labels_at
@@ -17,7 +17,7 @@ from truescore.data.output import LONE_MODEL, Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
 from truescore.engine.scored import Scored
-from truescore.engine.settings import Settings
+from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.engine.threads import in_threads, spans
 from truescore.errors import InputError, arg, check_choice, quote
 from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE

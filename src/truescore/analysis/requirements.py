@@ -1,73 +1,28 @@
-"""Rules such as "roc_auc>=0.8" or "new: f1>=old-0.01". One holds only if the whole interval clears its bar."""
+"""Judging rules. One holds only if the whole interval clears its bar."""
 
 import operator
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan, nan
 
+from truescore.analysis.disparity import gap, ratio
 from truescore.analysis.gate import Gate
-from truescore.analysis.scores import Scores
+from truescore.analysis.rules import GAP, Bar, Rule, subjects_of
+from truescore.analysis.scores import Figure, Scores
 from truescore.data.output import BASELINE
-from truescore.data.predictions import Predictions
-from truescore.errors import InputError, listing, no_such, quote
-from truescore.formulas.choice import MetricNames, check_applies, choose_metrics
-from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric, is_negated
+from truescore.errors import plural, quote
 from truescore.inference.estimate import Difference, Estimate, Number
 
 HOLDS, FAILS, NOT_SHOWN = "holds", "fails", "not shown"
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
-_RULE = r"(?:(?P<subject>.+?)\s*:\s*)?(?P<metric>[^<>=:]+?)\s*(?P<comparison>[<>]=?)\s*(?P<bar>[^<>=\s].*)"
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 
 
 @dataclass(frozen=True)
-class Rule:
-    text: str
-    metric: Metric
-    comparison: str
-    # A number, or a model's name with or without a margin.
-    right_side: str
-    # The one model that it is about, if it names one.
-    subject: str | None = None
-
-    def bar(self, models: Sequence[str] = ()) -> tuple[str | None, float]:
-        """The model that the rule names, if any, and the number to clear."""
-        if re.fullmatch(rf"[+-]?{_NUMBER}", self.right_side):
-            return None, float(self.right_side)
-        if self.right_side in models:
-            return self.right_side, 0.0
-        match = re.fullmatch(rf"(.+?)\s*([+-])\s*({_NUMBER})", self.right_side)
-        if match and match[1] in models:
-            return match[1], float(match[2] + match[3])
-        others = f", or one of the models {listing(models)}" if models else ""
-        raise InputError(f"The rule {quote(self.text)} must end in a number such as 0.8{others}.")
-
-
-def subjects_of(rules: Sequence[Rule], models: Sequence[str]) -> list[list[str]]:
-    """Each rule's models: the one it names, or else all that no rule has as its bar."""
-    bars = [rule.bar([*models, BASELINE])[0] for rule in rules]
-    found = []
-    for rule, bar in zip(rules, bars, strict=True):
-        if rule.subject is not None and rule.subject not in models:
-            raise InputError(f"Cannot apply {quote(rule.text)}. {no_such('model', rule.subject, models)}")
-        if rule.subject is None:
-            subjects = [model for model in models if model not in bars]
-        else:
-            subjects = [rule.subject] if rule.subject != bar else []
-        if not subjects:
-            raise InputError(
-                f"The rule {quote(rule.text)} applies to no model, since a model that is a rule's bar is not judged. "
-                'Name the model to judge, and another as its bar: "new: roc_auc>old".'
-            )
-        found.append(subjects)
-    return found
-
-
-@dataclass(frozen=True)
 class RuleResult:
-    """The numbers are the model's metric or, where the rule names another model, the difference from it."""
+    """The numbers are the model's metric or, where the rule names another model, the difference from it.
+
+    For a rule on slices they are those of the slice that fares worst, or of the gap or ratio.
+    """
 
     rule: str
     model: str
@@ -84,60 +39,69 @@ class RuleResult:
         return self.result == HOLDS
 
 
-def parse_rules(rules: str | Iterable[str] | None) -> list[Rule]:
-    parsed = []
-    for text in [rules] if isinstance(rules, str) else rules or ():
-        match = re.fullmatch(_RULE, str(text).replace("≥", ">=").replace("≤", "<=").strip())
-        if not match:
-            raise InputError(
-                f"Cannot read the rule {quote(text)}. Write a metric, one of >=, >, <= or <, and a bar, such as "
-                '"roc_auc>=0.8" or "new: f1>=old-0.01". In a shell, put it in quotes.'
-            )
-        metric = find_metric(match["metric"])
-        if is_negated(match["metric"]):
-            raise InputError(
-                f"In the rule {quote(text)}, it is unclear whether the loss is negative. Write it with {metric.name}, "
-                f'which is positive, and lower if better: "{metric.name}<=0.5", or "{metric.name}<old".'
-            )
-        parsed.append(Rule(text.strip(), metric, match["comparison"], match["bar"], match["subject"]))
-    return parsed
+@dataclass(frozen=True)
+class Judged:
+    figure: Figure
+    result: str
+    remarks: tuple[str, ...] = ()
 
 
 def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleResult]:
     models, results = [*scores.models, *gate.unscored], []
-    for rule, subjects in zip(rules, subjects_of(rules, models), strict=True):
-        metric = scores.name_of(rule.metric.name)
-        against, bar = rule.bar([*models, BASELINE])
+    for rule, subjects in zip(rules, subjects_of(rules, models, scores.slice_columns), strict=True):
+        metric, bar = scores.name_of(rule.metric_name), rule.bar([*models, BASELINE])
         for model in subjects:
-            found: Estimate | Difference
-            if model in gate.unscored or against in gate.unscored:
-                found = Estimate(nan, reason=gate.unscored.get(model, gate.obstacle))
-            elif against is None:
-                found = scores.estimate(model, metric)
+            if model in gate.unscored or bar.against in gate.unscored:
+                judged = judge(Estimate(nan, reason=gate.unscored.get(model, gate.obstacle)), rule, bar)
+            elif bar.by is not None:
+                judged = _on_slices(scores, model, metric, rule, bar, bar.by)
+            elif bar.against is not None:
+                judged = judge(scores.compare(bar.against, model, metric), rule, bar)
             else:
-                found = scores.compare(against, model, metric)
-            result, reason = _judge(found, rule.comparison, bar)
-            if gate.obstacle and result == HOLDS:
-                result, reason = NOT_SHOWN, gate.obstacle
-            numbers = bar, found.value, found.low, found.high
-            results.append(RuleResult(rule.text, model, metric, against, *numbers, result, reason))
+                judged = judge(scores.estimate(model, metric), rule, bar)
+            if gate.obstacle and judged.result == HOLDS:
+                judged = Judged(judged.figure, NOT_SHOWN, (gate.obstacle,))
+            measure = f"{rule.disparity}({metric})" if rule.disparity else metric
+            numbers = bar.number, judged.figure.value, judged.figure.low, judged.figure.high
+            reason = "; ".join(judged.remarks) or None
+            results.append(RuleResult(rule.text, model, measure, bar.against, *numbers, judged.result, reason))
     return results
 
 
-def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) -> list[Metric]:
-    """Those that were named or are usual, and those that the rules need."""
-    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
-    for rule in rules:
-        by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
-    return list(by_name.values())
-
-
-def _judge(found: Estimate | Difference, comparison: str, bar: float) -> tuple[str, str | None]:
-    if isnan(found.low) or (isinstance(found, Difference) and found.reason):
-        return NOT_SHOWN, found.reason or "intervals were turned off"
-    ends = [_OPERATORS[comparison](end, bar) for end in (found.low, found.high)]
+def judge(figure: Figure, rule: Rule, bar: Bar) -> Judged:
+    if isnan(figure.low) or (isinstance(figure, Difference) and figure.reason):
+        return Judged(figure, NOT_SHOWN, (figure.reason or "intervals were turned off",))
+    ends = [_OPERATORS[rule.comparison](end, bar.number) for end in (figure.low, figure.high)]
     if all(ends):
-        return HOLDS, None
+        return Judged(figure, HOLDS)
     if any(ends):
-        return NOT_SHOWN, "the bar lies inside the interval"
-    return FAILS, None
+        return Judged(figure, NOT_SHOWN, ("the bar lies inside the interval",))
+    return Judged(figure, FAILS)
+
+
+def _on_slices(scores: Scores, model: str, metric: str, rule: Rule, bar: Bar, by: str) -> Judged:
+    figures, left_out = scores.on_slices(by, model, metric, bar.against)
+    if len(figures) < (2 if rule.disparity else 1):
+        how_many = "only one" if figures else "no"
+        return Judged(Estimate(nan), NOT_SHOWN, (f"{how_many} slice of {quote(by)} is large enough to judge",))
+    # Each slice must pass, so their number costs no confidence.
+    each = {name: judge(figure, rule, bar) for name, figure in figures.items()}
+    lacking = [name for name, figure in figures.items() if isnan(figure.low)]
+    if rule.disparity and not lacking:
+        measure = gap if rule.disparity == GAP else ratio
+        judged = judge(measure(list(figures.values()), scores.alpha), rule, bar)
+        lowest, *_, highest = sorted(figures, key=lambda name: figures[name].value)
+        where = f"it is lowest where {by} is {quote(lowest)}, and highest where it is {quote(highest)}"
+    else:
+        worst = lacking[0] if rule.disparity else min(each, key=lambda name: _standing(each[name], rule))
+        judged, where = each[worst], f"that is where {by} is {quote(worst)}"
+        if rule.disparity:
+            judged = Judged(Estimate(nan), NOT_SHOWN, judged.remarks)
+    skipped = [f"{plural(left_out, 'slice')} too small to judge"] if left_out else []
+    return Judged(judged.figure, judged.result, (where, *judged.remarks, *skipped))
+
+
+def _standing(judged: Judged, rule: Rule) -> tuple[int, float]:
+    """The worst result sorts first, and then the bound that lies furthest on the wrong side."""
+    bound = judged.figure.low if ">" in rule.comparison else -judged.figure.high
+    return (FAILS, NOT_SHOWN, HOLDS).index(judged.result), -float("inf") if isnan(bound) else bound

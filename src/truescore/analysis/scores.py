@@ -1,18 +1,31 @@
 """Estimates and differences by the names that a user gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.slices import Slice, is_ruled
 from truescore.formulas.choice import check_applies
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Difference, Estimate
 
+Figure: TypeAlias = Estimate | Difference
+
 
 class Scores(Protocol):
     @property
     def models(self) -> list[str]: ...
+
+    @property
+    def slice_columns(self) -> list[str]: ...
+
+    @property
+    def alpha(self) -> float: ...
+
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
+        """By the name of each slice that rules apply to, and how many others there are."""
 
     def name_of(self, metric: str | Metric) -> str:
         """Refuses a metric that cannot be had."""
@@ -27,21 +40,51 @@ class AssessedScores:
     """Any metric that the predictions allow, computed when it is asked for."""
 
     assessment: Assessment
+    slices: Sequence[Slice] = ()
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(one.by for one in self.slices))
+
+    @property
+    def alpha(self) -> float:
+        return self.assessment.settings.alpha
+
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
+        slices, wanted = [one for one in self.slices if (one.by, one.model) == (by, model)], self.find(metric)
+        ruled = [one for one in slices if is_ruled(one.is_judged, one.size, one.estimate(self.assessment.main).value)]
+        figures = {one.name: one.minus(against, wanted) if against else one.estimate(wanted) for one in ruled}
+        return figures, len(slices) - len(ruled)
 
     @property
     def models(self) -> list[str]:
         return self.assessment.models
 
     def name_of(self, metric: str | Metric) -> str:
-        return self._metric(metric).name
+        return self.find(metric).name
 
     def estimate(self, model: str, metric: str | Metric) -> Estimate:
-        return self.assessment.estimate(model, self._metric(metric))
+        return self.assessment.estimate(model, self.find(metric))
 
     def compare(self, reference: str, model: str, metric: str | Metric) -> Difference:
-        return self.assessment.compare(reference, model, self._metric(metric))
+        return self.assessment.compare(reference, model, self.find(metric))
 
-    def _metric(self, given: str | Metric) -> Metric:
+    def find(self, given: str | Metric) -> Metric:
         # A metric of the user's may have been replaced by another of its name since.
         listed = (metric for metric in self.assessment.metrics if metric.name == given)
         return check_applies(next(listed, None) or find_metric(given), self.assessment.data)
+
+
+@dataclass(frozen=True)
+class WithExpected:
+    """For a threshold that was tuned on these rows: its own metric is optimistic there, so rules go by `expected`."""
+
+    scores: Scores
+    tuned: str
+    expected: Estimate
+
+    def estimate(self, model: str, metric: str | Metric) -> Estimate:
+        return self.expected if self.scores.name_of(metric) == self.tuned else self.scores.estimate(model, metric)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.scores, name)

@@ -1,20 +1,25 @@
 """Metrics per slice, and which slices are weaker than the rest beyond what trying many would explain."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import ceil
 
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Coded, Floats, Rows
-from truescore.data.predictions import Predictions, rows_by_code
+from truescore.data.arrays import Coded, Codes, Floats, Rows
+from truescore.data.predictions import rows_by_code
+from truescore.data.units import GROUPS, Units
 from truescore.engine.draws import Draws, Remainder, make_draws
 from truescore.engine.scored import Scored
+from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads
+from truescore.formulas.choice import choose_metrics, named_metrics
 from truescore.formulas.metric import Metric
-from truescore.inference.estimate import Estimate
+from truescore.inference.estimate import Difference, Estimate
 from truescore.inference.interval import estimate
 from truescore.inference.multiplicity import holm
+from truescore.inference.noise import merit_draws
 from truescore.summaries.summary import MIN_UNITS, OPTIMISTIC, PESSIMISTIC, NoInterval
 
 # A slice that could still be flagged gets at least this many draws in all.
@@ -29,6 +34,7 @@ _UNITS_TO_SUBTRACT, _SMALL_SHARE = 20_000, 0.25
 class Slice:
     """One model on one slice. `p_value` tests that it is worse there than on the other rows; NaN if not judged."""
 
+    whole: Assessment
     by: str
     name: str
     model: str
@@ -40,24 +46,48 @@ class Slice:
     flagged: bool = False
 
     @property
+    def is_judged(self) -> bool:
+        return bool(self.drawn)
+
+    @property
     def p_value(self) -> float:
         return (1 + self.no_worse) / (self.drawn + 1) if self.drawn else np.nan
 
+    def estimate(self, metric: Metric) -> Estimate:
+        if not self.whole.applies(self.model, metric):
+            return self.whole.estimate(self.model, metric)
+        if metric in self.estimates:
+            return self.estimates[metric]
+        draws = _draws_on(self.whole.draws(), self.rows)
+        return estimate(metric, Scored(draws.data, draws.data.models[self.model]), draws.settings, lambda: draws)
 
-def assess_slices(assessment: Assessment, columns: dict[str, Coded]) -> list[Slice]:
+    def minus(self, reference: str, metric: Metric) -> Difference:
+        models = {name: output for name, output in self.whole.data.models.items() if name in (reference, self.model)}
+        part = replace(self.whole.data, models=models, folds=None).take(self.rows)
+        return Assessment(part, [metric], self.whole.settings).compare(reference, self.model, metric)
+
+
+def is_ruled(is_judged: bool, rows: int, main_value: float) -> bool:
+    """Whether a rule on slices applies to one. A slice of one class has no ROC AUC to judge, but has an error rate."""
+    return is_judged or (rows >= MIN_UNITS and np.isnan(main_value))
+
+
+def assess_slices(assessment: Assessment, columns: Mapping[str, Coded]) -> list[Slice]:
     """Every model on every slice, worst first."""
-    data, main = replace(assessment.data, folds=None), assessment.main
-    parts = [
-        (by, str(column.values[code]), rows)
-        for by, column in columns.items()
-        for code, rows in rows_by_code(column.codes if data.positions is None else column.codes[data.positions]).items()
-    ]
-    if parts:
+    data, main = assessment.data, assessment.main
+    within_groups = Assessment(data.by_rows, assessment.metrics, assessment.settings)
+    parts = []
+    for by, column in columns.items():
+        codes = column.codes if data.positions is None else column.codes[data.positions]
+        whole = within_groups if _are_the_groups(codes, data.units) else assessment
         # Drawn before the threads start, so that they share one set.
-        assessment.draws()
-    measured = in_threads(lambda part: _measure(assessment, data, *part), parts, len(data))
+        whole.draws().by_rows()
+        parts += [(whole, by, str(column.values[code]), rows) for code, rows in rows_by_code(codes).items()]
+    metrics = _slice_metrics(assessment) if parts else []
+    measured = in_threads(lambda part: _measure(metrics, *part), parts, len(data))
     slices = [one for by_model in measured for one in by_model]
-    _flag(assessment, data, [one for one in slices if one.drawn])
+    if not main.is_neutral:
+        _flag(assessment.settings, [one for one in slices if one.is_judged])
 
     def rank(one: Slice) -> tuple[int, float]:
         value = main.merit(one.estimates[main].value) if main in one.estimates else np.nan
@@ -66,38 +96,58 @@ def assess_slices(assessment: Assessment, columns: dict[str, Coded]) -> list[Sli
     return sorted(slices, key=rank)
 
 
-def _measure(assessment: Assessment, data: Predictions, by: str, name: str, rows: Rows) -> list[Slice]:
-    part, settings = data.take(rows), assessment.settings
-    draws = assessment.draws().on(rows, part)
-    slices = []
+def _slice_metrics(assessment: Assessment) -> list[Metric]:
+    data, metrics = assessment.data, assessment.metrics
+    if not set(choose_metrics(data)) <= set(metrics):
+        return metrics
+    return list(dict.fromkeys([*metrics, *named_metrics(data.task.slice_metrics)]))
+
+
+def _are_the_groups(codes: Codes, units: Units) -> bool:
+    """Then the question is about these very groups, and not about others like them."""
+    if units.kind != GROUPS or units.codes is None:
+        return False
+    pairs = np.unique(units.codes.astype(np.int64) * (int(codes.max()) + 1) + codes)
+    return len(pairs) == units.size == len(np.unique(codes))
+
+
+def _draws_on(whole: Draws, rows: Rows) -> Draws:
+    """A slice that lies in one group says nothing of other groups, so its interval is for that group."""
+    draws = whole.on(rows, replace(whole.data, folds=None).take(rows))
+    return draws.by_rows() if draws.data.units.kind == GROUPS and draws.data.units.size == 1 else draws
+
+
+def _measure(metrics: list[Metric], whole: Assessment, by: str, name: str, rows: Rows) -> list[Slice]:
+    draws = _draws_on(whole.draws(), rows)
+    part, slices = draws.data, []
+    is_large = part.units.count >= MIN_UNITS and part.units.kind == whole.data.units.kind
     for model, output in part.models.items():
-        one, scored = Slice(by, name, model, rows, part.rows), Scored(part, output)
-        for metric in assessment.metrics:
-            if assessment.applies(model, metric):
-                one.estimates[metric] = estimate(metric, scored, settings, lambda: draws)
-        judged = one.estimates.get(assessment.main, Estimate(np.nan))
-        if part.units.count >= MIN_UNITS and len(rows) < len(data) and not np.isnan(judged.low):
-            robust = assessment.robust().draws()
-            _test(assessment, one, scored, draws if robust is assessment.draws() else robust.on(rows, part), robust)
+        one, scored = Slice(whole, by, name, model, rows, part.rows), Scored(part, output)
+        for metric in metrics:
+            if whole.applies(model, metric):
+                one.estimates[metric] = estimate(metric, scored, whole.settings, lambda: draws)
+        main = one.estimates.get(whole.main, Estimate(np.nan))
+        if is_large and len(rows) < len(whole.data) and not np.isnan(main.low):
+            robust = whole.robust().draws()
+            _test(one, scored, draws if robust is whole.draws() else robust.on(rows, part), robust)
         slices.append(one)
     draws.forget()
     return slices
 
 
-def _test(assessment: Assessment, one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
-    metric = assessment.main
+def _test(one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
     try:
-        rest = _rest(assessment, one, draws)
-        own = metric.merit_draws(OPTIMISTIC, scored, own_draws)
+        rest = _rest(one, draws)
+        own = merit_draws(one.whole.main, scored, own_draws, OPTIMISTIC)
     except NoInterval:
         return
     one.no_worse += int(np.count_nonzero(~(own < rest)))
     one.drawn += draws.count
 
 
-def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
+def _rest(one: Slice, draws: Draws) -> Floats:
     """Pessimistic draws of the main metric's merit on the rows outside the slice."""
-    metric, data, whole = assessment.main, assessment.data, assessment.scored(one.model)
+    metric, data, whole = one.whole.main, one.whole.data, one.whole.scored(one.model)
     rest_draws: Draws
     if metric.summary.subtracts and data.units.count > _UNITS_TO_SUBTRACT and len(one.rows) < len(data) * _SMALL_SHARE:
         rest, rest_draws = whole, Remainder(draws, one.rows)
@@ -107,14 +157,14 @@ def _rest(assessment: Assessment, one: Slice, draws: Draws) -> Floats:
         rest, rest_draws = Scored(part, part.models[one.model]), draws.on(rows, part)
         if part.units.count < MIN_UNITS or np.isnan(metric.value(rest)):
             raise NoInterval
-    values = metric.merit_draws(PESSIMISTIC, rest, rest_draws)
+    values = merit_draws(metric, rest, rest_draws, PESSIMISTIC)
     rest_draws.forget()
     return values
 
 
-def _flag(assessment: Assessment, data: Predictions, judged: list[Slice]) -> None:
+def _flag(settings: Settings, judged: list[Slice]) -> None:
     """Holm over all slices, drawing more only for those that more draws could still flag."""
-    alpha, batch = assessment.settings.alpha, assessment.settings.draws
+    alpha, batch = settings.alpha, settings.draws
     batches = ceil(max(_DRAWS_IF_UNDECIDED, 2 * len(judged) / alpha) / batch)
     for number in range(1, batches + 1):
         for one, adjusted in zip(judged, holm(np.array([one.p_value for one in judged])), strict=True):
@@ -123,9 +173,9 @@ def _flag(assessment: Assessment, data: Predictions, judged: list[Slice]) -> Non
         hopeful = [one for one in judged if not one.flagged and one.no_worse <= 2 * level * one.drawn + _SLACK_DRAWS]
         if not hopeful or number == batches:
             return
-        draws = make_draws(assessment.data, assessment.robust().settings, number)
+        wholes = {one.whole for one in hopeful}
+        further = {whole: make_draws(whole.data, whole.robust().settings, number) for whole in wholes}
         for one in hopeful:
-            part = data.take(one.rows)
-            own_draws = draws.on(one.rows, part)
-            _test(assessment, one, Scored(part, part.models[one.model]), own_draws, draws)
-            own_draws.forget()
+            draws = _draws_on(further[one.whole], one.rows)
+            _test(one, Scored(draws.data, draws.data.models[one.model]), draws, further[one.whole])
+            draws.forget()

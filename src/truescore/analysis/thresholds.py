@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.certify import Certificate, certify, goal_of
+from truescore.analysis.certify import Certificate, certify, goal_of, labelled_at
 from truescore.analysis.gate import Gate
 from truescore.analysis.optimise import best_threshold, cost_metric, cross_fitted
-from truescore.analysis.requirements import parse_rules, subjects_of
-from truescore.data.labels import labels_at
+from truescore.analysis.rules import parse_rules, subjects_of
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
@@ -45,6 +44,8 @@ class ChosenThreshold:
     certificate: Certificate
     # The cross-fitted score, for a threshold that was tuned and not certified.
     expected: Estimate | None = None
+    # For a rule: the least value of `metric` that it allows.
+    bar: float | None = None
 
 
 def choose(
@@ -66,10 +67,8 @@ def choose(
         chosen = _tuned(scored, find_metric(goal.maximize or ""), settings)
     certificate = chosen.certificate
     cut = certificate.uncertified if certificate.value is None else certificate.value
-    labels = labels_at(scored.output["scores"], cut, data.binary.positive)
-    at_cut = replace(scored.output, columns={**scored.output.columns, "labels": labels}, threshold=cut)
     metrics = named_metrics([chosen.metric, *_AT_THRESHOLD])
-    return chosen, Assessment(replace(data, models={model: at_cut}), metrics, settings)
+    return chosen, Assessment(replace(data, models={model: labelled_at(scored, cut)}), metrics, settings)
 
 
 def _certified(scored: Scored, model: str, require: str, settings: Settings, gate: Gate) -> ChosenThreshold:
@@ -84,7 +83,8 @@ def _certified(scored: Scored, model: str, require: str, settings: Settings, gat
     subjects_of(rules, [model])
     if gate.obstacle:
         certificate = Certificate(None, certificate.uncertified, gate.obstacle)
-    return ChosenThreshold(rule.text, find_metric(goal_of(rule)[0]), certificate)
+    name, bar = goal_of(rule)
+    return ChosenThreshold(rule.text, find_metric(name), certificate, bar=bar)
 
 
 def _tuned(scored: Scored, metric: Metric, settings: Settings) -> ChosenThreshold:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from msgspec.structs import replace as with_fields
 
-from truescore.analysis.assessment import CROSS_VALIDATED
 from truescore.analysis.gate import Accept
 from truescore.api.preparation import FitArguments, out_of_fold, prepare, warn_once, weight_notes
 from truescore.api.sources import finished
@@ -27,18 +26,18 @@ from truescore.api.types import (
 )
 from truescore.data.labels import Label
 from truescore.data.rows import RowInputs
-from truescore.engine.settings import Settings
+from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.errors import InputError, quote
 from truescore.fitting.problem import Candidate
 from truescore.fitting.runner import Runner
-from truescore.fitting.schemes import Scheme
+from truescore.fitting.schemes import Scheme, default_scheme
 from truescore.fitting.splits import check_fit_count
 from truescore.formulas.choice import MetricNames, named_metrics
 from truescore.kinds.inputs import Stated
 from truescore.selection.cross_validation import FoldFits, fold_tasks
 from truescore.selection.findings import failed_models
 from truescore.selection.learning_curve import learning_points, learning_tasks
-from truescore.selection.records import fold_records, splits_record
+from truescore.selection.records import fold_records
 
 Splitting: TypeAlias = int | str | Scheme | Splitter | ListedSplits | None
 
@@ -72,7 +71,8 @@ def cross_validate(
         models: An estimator, a built-in model's name such as "linear", or a list or {name: model} of those.
         X: A frame, an array, a sparse matrix or a precomputed kernel.
         y: The target. Like `groups`, `time` and `sample_weight`, it may be the name of a column of X.
-        cv: A number of folds, a kind's name, a `Scheme`, any scikit-learn splitter, or a list of splits.
+        cv: A number of folds, a kind's name, a `Scheme`, any scikit-learn splitter, or a list of splits. By default
+            five folds, which are repeated four times on up to 1,000 rows that have no time.
         groups: Rows of one group stay on one side of every split.
         time: Models train on the past and are tested on what follows.
         sample_weight: Reaches both the fits and the scores.
@@ -101,6 +101,8 @@ def cross_validate(
             raise InputError(message, argument="models")
     prepared.expected_metrics(named, prepared.models)
 
+    if cv is None:
+        cv = default_scheme(dataset.basis)
     made = dataset.splits(cv, seed)
     tasks = fold_tasks(dataset, made, len(names), train_scores or learning_curve)
     growing = learning_tasks(dataset, made.splits, len(names), seed) if learning_curve else []
@@ -116,7 +118,9 @@ def cross_validate(
     fits = run(tasks)
     source = out_of_fold(prepared, fits, made.splits, named, settings, failed_models(fits))
     assessment, main = source.assessment, source.assessment.main
-    record = with_fields(splits_record(dataset, made), folds=fold_records(assessment, len(tasks)))
+    record = with_fields(
+        prepared.splits_record(made, source.document.findings), folds=fold_records(assessment, len(tasks))
+    )
     if train_scores:
         record = with_fields(record, training=fits.training_scores(assessment))
     if made.validation is not None:

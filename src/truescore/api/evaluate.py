@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sized
 from typing import cast
 
-from truescore.analysis.assessment import CROSS_VALIDATED, Assessment
+from truescore.analysis.assessment import Assessment
 from truescore.analysis.gate import Accept, Gate
-from truescore.analysis.requirements import metrics_for, parse_rules, subjects_of
+from truescore.analysis.rules import metrics_for, parse_rules, subjects_of
 from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
 from truescore.api.evaluation import Evaluation, Threshold
@@ -18,7 +18,7 @@ from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
 from truescore.data.slicing import slice_columns, slice_inputs
-from truescore.engine.settings import Settings
+from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.errors import Input, InputError, arg, check_choice
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
@@ -96,9 +96,10 @@ def evaluate(
         training = _saved_constants(baseline, data, given_rows)
     elif fold is not None:
         training = other_folds(data)
-    subjects_of(rules, list(data.models))
+    sliced = slice_columns(by, truth, given_rows)
+    subjects_of(rules, list(data.models), sliced)
     assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
-    return Evaluation(finished(computed(assessment, "evaluation", gate, slice_columns(by, truth, given_rows), rules)))
+    return Evaluation(finished(computed(assessment, "evaluation", gate, sliced, rules)))
 
 
 def _saved_constants(columns: Mapping[str, Column], data: Predictions, rows: int) -> SavedConstants:

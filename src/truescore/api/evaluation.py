@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 from msgspec.structs import asdict as fields_of
 
 from truescore.analysis.gate import Accept
 from truescore.analysis.optimise import threshold_table
-from truescore.analysis.requirements import RuleResult, check_rules, parse_rules
+from truescore.analysis.requirements import RuleResult, check_rules
+from truescore.analysis.rules import parse_rules
+from truescore.analysis.scores import Scores, WithExpected
 from truescore.analysis.thresholds import Goal
 from truescore.api.result import Result, frame_of
 from truescore.api.sources import Source, at_threshold
@@ -67,13 +68,26 @@ class Evaluation(Result):
         parsed = [rule for given in rules for rule in parse_rules(given)]
         if not parsed:
             raise InputError('Give at least one rule, such as "roc_auc>=0.8".', argument="rules")
-        return check_rules(parsed, self._source.scores, self._source.gate.accepting(accept))
+        return check_rules(parsed, self._ruled_scores, self._source.gate.accepting(accept))
+
+    @property
+    def _ruled_scores(self) -> Scores:
+        return self._source.scores
 
     def require(self, *rules: str | Iterable[str], accept: Accept = None) -> None:
         """For tests: raise AssertionError, with the numbers, unless every rule is shown to hold."""
         __tracebackhide__ = True
         if unmet := [result for result in self.check(*rules, accept=accept) if not result]:
             raise AssertionError("\n".join(map(rule_sentence, unmet)))
+
+    def leaderboard(self, metric: str | Metric | None = None) -> pl.DataFrame:
+        """A row per model, best first, on the main metric or another.
+
+        `rank_low` to `rank_high` are the ranks that a model could have, and `tied_with_best` says that no other is
+        shown to be better. Both allow for all pairs of models. `low` and `high` are each model's own interval.
+        """
+        standings = self._source.leaderboard(metric or self._source.document.main_metric)
+        return frame_of(map(vars, standings)).cast({"rank_low": pl.Int64, "rank_high": pl.Int64})
 
     def frame(self) -> pl.DataFrame:
         """A row per model and metric."""
@@ -227,7 +241,12 @@ class Threshold(Evaluation):
         """For `maximize` and `costs`, the cross-fitted score: what to expect on new rows."""
         return self._chosen.expected
 
-    @cached_property
+    @property
+    def _ruled_scores(self) -> Scores:
+        scores, tuned = self._source.scores, self._source.document.main_metric
+        return scores if self.expected is None else WithExpected(scores, tuned, self.expected)
+
+    @property
     def table(self) -> pl.DataFrame:
         """The counts and metrics at every distinct score."""
         return threshold_table(self._scored(None), self._source.assessment.metrics)

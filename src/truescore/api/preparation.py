@@ -1,17 +1,18 @@
 """What `cross_validate` and `search` do before the first fit, and say after the last."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace as with_fields
 from sklearn.utils import get_tags
 
 from truescore.analysis.findings import Finding, once_for_all
-from truescore.analysis.gate import LEAK, Accept, Gate
-from truescore.analysis.requirements import Rule, metrics_for, parse_rules, subjects_of
+from truescore.analysis.gate import Accept, Gate
+from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
 from truescore.api.named_columns import check_not_needed, described_columns, look_up_by, take_out
 from truescore.api.sources import Computed, computed, finished
 from truescore.api.types import Rules
@@ -23,7 +24,7 @@ from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.data.units import Units
-from truescore.document.records import WarningRecord
+from truescore.document.records import CrossValidationRecord, WarningRecord
 from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, listing, plural, quote
 from truescore.fitting.models import built_in
@@ -32,7 +33,7 @@ from truescore.fitting.readying import check_estimator
 from truescore.fitting.routing import weight_keyword
 from truescore.fitting.runner import Runner
 from truescore.fitting.schemes import as_scheme
-from truescore.fitting.splits import Split
+from truescore.fitting.splits import Split, Splits
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
 from truescore.kinds.inputs import Stated
@@ -41,6 +42,7 @@ from truescore.kinds.reading import read_target
 from truescore.selection.cross_validation import FoldFits
 from truescore.selection.dataset import Dataset, make_dataset
 from truescore.selection.findings import future_in_training, overfitting
+from truescore.selection.records import splits_record
 from truescore.selection.screening.table import Screening, screen
 
 _MOST_WARNINGS = 10
@@ -82,6 +84,9 @@ class Preparation:
         """About the table and how it is split."""
         return [*self.screening.findings(splits, self.all_built_in), *future_in_training(self.given.facts.time, splits)]
 
+    def splits_record(self, made: Splits, findings: Sequence[Finding]) -> CrossValidationRecord:
+        return with_fields(splits_record(self.dataset, made), checks_passed=self.screening.passed(findings))
+
     def notes(self, splits: list[Split]) -> list[str]:
         return [*self.reading_notes, *self.dataset.learning.split_notes(splits)]
 
@@ -95,7 +100,6 @@ class Preparation:
 def prepare(models: Any, arguments: FitArguments) -> Preparation:
     check_not_forked()
     given, rules, gate = _named(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
-    subjects_of(rules, list(given))
     own = {name: model for name, model in given.items() if not isinstance(model, str)}
     by = look_up_by(arguments.X, arguments.by, row_count(arguments.X))
     X, roles = take_out(arguments.X, {"y": arguments.y, **vars(arguments.rows)})
@@ -103,6 +107,8 @@ def prepare(models: Any, arguments: FitArguments) -> Preparation:
     check_not_needed(own, X, roles)
     check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
     dataset = _dataset(X, y, RowInputs(**roles), list(own.values()), arguments)
+    sliced = slice_columns(by, Input("y"), len(dataset.truth))
+    subjects_of(rules, list(given), sliced)
 
     described = described_columns(dataset.X, roles)
     screening = screen(dataset, arguments.cv, described, arguments.seed)
@@ -115,7 +121,6 @@ def prepare(models: Any, arguments: FitArguments) -> Preparation:
     notes = []
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
-    sliced = slice_columns(by, Input("y"), len(dataset.truth))
     return Preparation(built, dataset, screening, sliced, rules, gate, not own, notes)
 
 
@@ -163,6 +168,12 @@ def warn_once(runner: Runner) -> tuple[WarningRecord, ...]:
     return tuple(WarningRecord(*counted) for counted in runner.warnings.items())
 
 
+def _repeat_notes(data: Predictions) -> list[str]:
+    if data.repeats < 2 or not kind_of(data).bare_details().classes:
+        return []
+    return [f"Confusion matrices count all {len(data):,} predictions, {data.repeats:.2g} for each row."]
+
+
 def out_of_fold(
     prepared: Preparation,
     fits: FoldFits,
@@ -174,16 +185,12 @@ def out_of_fold(
     """The evaluation of out-of-fold predictions, after `findings` about the fits themselves."""
     assessment = fits.assessment(lambda data: metrics_for(data, metrics, prepared.rules), settings)
     about_table = prepared.findings(splits)
-    gate = replace(
-        prepared.gate,
-        failed=next((f"model {quote(model)}" for model in fits.outcomes if fits.failures(model)), None),
-        unscored=fits.unscored,
-        has_leak=any(finding.code == LEAK for finding in about_table),
-    )
+    failed = tuple(sorted(model for model in fits.outcomes if fits.failures(model)))
+    gate = replace(prepared.gate, failed=failed, unscored=fits.unscored).given(about_table)
     source = computed(assessment, "cross-validation", gate, prepared.by, prepared.rules, fitted_here=True)
     overfitted = once_for_all(assessment, partial(overfitting, fits.training_scores(assessment)))
     return finished(
         source,
         findings=(*findings, *about_table, *source.document.findings, *overfitted),
-        notes=(*prepared.notes(splits), *fits.notes()),
+        notes=(*prepared.notes(splits), *fits.notes(), *_repeat_notes(assessment.data)),
     )

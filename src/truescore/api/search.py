@@ -9,9 +9,9 @@ from typing import Literal
 
 from msgspec.structs import replace as with_fields
 
-from truescore.analysis.assessment import NESTED
 from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Accept
+from truescore.analysis.leaderboard import Standing
 from truescore.api.cross_validation import Splitting
 from truescore.api.preparation import FitArguments, Preparation, out_of_fold, prepare, warn_once, weight_notes
 from truescore.api.search_result import Chosen, Search, unseen_predictions
@@ -36,7 +36,7 @@ from truescore.document.details import Report
 from truescore.document.records import HELD_OUT, FitCount, MetricRecord, SearchRecord
 from truescore.document.serial import json_value
 from truescore.document.wording import printable
-from truescore.engine.settings import Settings
+from truescore.engine.settings import NESTED, Settings
 from truescore.errors import InputError, arg, check_choice, listing, plural
 from truescore.fitting.models import BUILT_IN
 from truescore.fitting.runner import Fits, Runner
@@ -56,7 +56,6 @@ from truescore.selection.records import (
     fold_records,
     importance_record,
     outer_fold_records,
-    splits_record,
 )
 from truescore.selection.scoreboard import RULES
 from truescore.selection.search import Searched, SearchRun, refit
@@ -197,7 +196,7 @@ def _tested(
     outer = searched.outer
     metrics = named or [searched.board.metric, *choose_metrics(outer.scored_predictions)]
     source = out_of_fold(prepared, outer, design.outer, metrics, settings, findings)
-    splits = splits_record(prepared.dataset, Splits(design.outer, design.description))
+    splits = prepared.splits_record(Splits(design.outer, design.description), source.document.findings)
     return finished(source, cross_validation=with_fields(splits, folds=fold_records(source.assessment, splits.splits)))
 
 
@@ -208,9 +207,12 @@ def _corrected(
     assessment, expected = corrected(searched, settings)
     estimates = {LONE_MODEL: expected, BASELINE: assessment.estimate(BASELINE, assessment.main)}
     records = (MetricRecord(model, assessment.main.name, **vars(found)) for model, found in estimates.items())
+    findings = [*findings, *prepared.findings(design.tuning)]
     return finished(
-        Computed(document_of(assessment, "search", records), assessment, prepared.gate),
-        cross_validation=splits_record(prepared.dataset, Splits(design.tuning, design.description)),
+        Computed(document_of(assessment, "search", records), assessment),
+        cross_validation=prepared.splits_record(Splits(design.tuning, design.description), findings),
+        leaderboard=(Standing(LONE_MODEL, expected.value, expected.low, expected.high, 1, 1, True),),
         notes=tuple(prepared.notes(design.tuning)),
-        findings=(*findings, *prepared.findings(design.tuning)),
+        findings=tuple(findings),
+        gate=prepared.gate.given(findings),
     )

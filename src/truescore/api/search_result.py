@@ -85,13 +85,14 @@ class Search(Result):
     @property
     def warnings(self) -> list[dict[str, str | int]]:
         """The candidates' warnings, each as its `message` and the number of `fits` that gave it."""
-        return Study(self._source).warnings
+        assert self._source.document.cross_validation is not None
+        return list(map(fields_of, self._source.document.cross_validation.warnings))
 
     @property
     def importances(self) -> pl.DataFrame | None:
         """The model's coefficients or importances, largest first, where it has them."""
         if self._chosen is not None:
-            return self._chosen.importances
+            return None if self._chosen.importances is None else self._chosen.importances.clone()
         found = self._record.importances
         return None if found is None else frame_of(map(fields_of, found.terms)).rename({"value": found.kind})
 

@@ -1,18 +1,21 @@
 """Where a result's numbers come from: the predictions themselves, or only what a document recorded of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from math import inf, isnan, nan
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from math import nan
+from typing import TypeAlias
 
 from msgspec.structs import replace as with_fields
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import weak_slices
-from truescore.analysis.gate import LEAK, Gate
-from truescore.analysis.requirements import Rule, check_rules
-from truescore.analysis.scores import AssessedScores, Scores
-from truescore.analysis.slices import assess_slices
+from truescore.analysis.drift import drift
+from truescore.analysis.findings import once_for_all, weak_slices
+from truescore.analysis.gate import Gate
+from truescore.analysis.leaderboard import Standing, dissent, leaderboard
+from truescore.analysis.requirements import check_rules
+from truescore.analysis.rules import Rule
+from truescore.analysis.scores import AssessedScores, Figure, Scores
+from truescore.analysis.slices import Slice, assess_slices, is_ruled
 from truescore.analysis.thresholds import Goal, choose
 from truescore.data.arrays import Coded
 from truescore.data.output import BASELINE
@@ -20,14 +23,17 @@ from truescore.data.predictions import Predictions
 from truescore.document.building import (
     comparison_records,
     document_of,
+    leader_records,
     metric_records,
     provenance,
+    slice_glossary,
     slice_records,
     threshold_record,
+    with_all_pairs,
     with_headline,
 )
 from truescore.document.details import Details, Extras, Report
-from truescore.document.records import ComparisonRecord, Document, MetricRecord, ResultType
+from truescore.document.records import Document, ResultType, from_record
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg
 from truescore.formulas.metric import Metric
@@ -35,18 +41,23 @@ from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Difference, Estimate
 from truescore.kinds.kind import kind_of
 
-Found = TypeVar("Found", Estimate, Difference)
-
 
 @dataclass(frozen=True, eq=False)
 class Computed:
     document: Document
     assessment: Assessment
-    gate: Gate
+    slices: Sequence[Slice] = ()
+
+    @property
+    def gate(self) -> Gate:
+        return self.document.gate or Gate()
 
     @property
     def scores(self) -> Scores:
-        return AssessedScores(self.assessment)
+        return AssessedScores(self.assessment, self.slices)
+
+    def leaderboard(self, metric: str | Metric) -> Sequence[Standing]:
+        return leaderboard(self.assessment, AssessedScores(self.assessment).find(metric))
 
     @property
     def bare_details(self) -> Details:
@@ -57,12 +68,15 @@ class Computed:
         if extras.shows_ids and data.row_ids is None:
             raise _no_ids()
         report = Report(self.document, kind_of(data).details(self.assessment, extras))
-        return _annotated(with_provenance(report, self.assessment) if extras.has_charts else report, extras)
+        if extras.has_charts:
+            report = replace(report, document=with_all_pairs(self.document, self.assessment))
+            report = with_provenance(report, self.assessment)
+        return _annotated(report, extras)
 
 
 def computed(
     assessment: Assessment,
-    kind: ResultType,
+    result_type: ResultType,
     gate: Gate,
     by: Mapping[str, Coded] | None = None,
     rules: Sequence[Rule] = (),
@@ -70,15 +84,22 @@ def computed(
 ) -> Computed:
     """Every estimate, verdict and finding that the predictions give. `finished` adds the rest."""
     assessment.estimate_all()
-    slices = assess_slices(assessment, dict(by or {}))
+    slices, standings = assess_slices(assessment, by or {}), leaderboard(assessment, assessment.main)
+    leader = standings[0].model
+    findings = kind_of(assessment.data).findings(assessment, fitted_here)
     document = with_fields(
-        document_of(assessment, kind, metric_records(assessment)),
+        document_of(assessment, result_type, metric_records(assessment, gate)),
         comparisons=tuple(comparison_records(assessment)),
-        requirements=tuple(check_rules(rules, AssessedScores(assessment), gate)),
+        other_comparisons=tuple(leader_records(assessment, leader)),
+        leaderboard=tuple(standings),
+        dissent=tuple(dissent(assessment, leader)),
+        requirements=tuple(check_rules(rules, AssessedScores(assessment, slices), gate)),
         slices=tuple(slice_records(slices, assessment.main)),
-        findings=(*kind_of(assessment.data).findings(assessment, fitted_here), *weak_slices(assessment, slices)),
+        slice_glossary=slice_glossary(slices, assessment.metrics),
+        findings=(*findings, *once_for_all(assessment, drift), *weak_slices(assessment, slices)),
+        gate=gate,
     )
-    return Computed(document, assessment, gate)
+    return Computed(document, assessment, slices)
 
 
 def finished(source: Computed, **changes: object) -> Computed:
@@ -95,7 +116,7 @@ def at_threshold(data: Predictions, model: str, goal: Goal, settings: Settings, 
     if chosen.expected is None:
         # A constant's precision or recall is no yardstick for a threshold that was set to meet a bar.
         findings = tuple(finding for finding in findings if finding.code != "no-better-than-baseline")
-    return finished(source, threshold=threshold_record(chosen), findings=findings)
+    return finished(source, threshold=threshold_record(chosen), findings=findings, dissent=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +141,18 @@ class Recorded:
 
     @property
     def gate(self) -> Gate:
-        """The document does not say what was accepted, or whose fits failed, so any such finding closes it."""
-        codes = {finding.code for finding in self.document.findings}
-        return Gate(failed="a model" if "failed-fits" in codes else None, has_leak=LEAK in codes)
+        """Release 0.1 did not save it, so there any failed fit or leak closes it."""
+        document = self.document
+        has_failures = any(finding.code == "failed-fits" for finding in document.findings)
+        return document.gate or Gate(tuple(document.model_names) if has_failures else ()).given(document.findings)
+
+    def leaderboard(self, metric: str | Metric) -> Sequence[Standing]:
+        if self.name_of(metric) != self.document.main_metric or not self.document.leaderboard:
+            raise InputError(f"{self.subject} has no leaderboard for {self.name_of(metric)}. {self.remedy}")
+        return self.document.leaderboard
 
     def report(self, extras: Extras) -> Report:
-        if extras.shows_ids:
+        if extras.shows_ids and self.document.search is None:
             raise _no_ids()
         if extras.inspected:
             raise InputError(f"{self.subject} holds only its most confident mistakes. {self.remedy}")
@@ -139,8 +166,27 @@ class Recorded:
     def models(self) -> list[str]:
         return self.document.model_names
 
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(one.by for one in self.document.slices))
+
+    @property
+    def alpha(self) -> float:
+        return round(1 - self.document.confidence, 12)
+
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
+        if against is not None:
+            raise InputError(f"{self.subject} compares no models on slices. {self.remedy}")
+        slices = [one for one in self.document.main_slices(model) if one.by == by]
+        lacking = Estimate(nan, reason=f"the model has no output that {metric} reads")
+        figures: dict[str, Figure] = {one.slice: lacking for one in slices if is_ruled(one.judged, one.rows, one.value)}
+        for one in self.document.slices:
+            if (one.by, one.model, one.metric) == (by, model, metric) and one.slice in figures:
+                figures[one.slice] = from_record(one, Estimate)
+        return figures, len(slices) - len(figures)
+
     def name_of(self, metric: str | Metric) -> str:
-        held = self.document.glossary
+        held = self.document.glossary | self.document.slice_glossary
         name = metric if isinstance(metric, str) and metric in held else find_metric(metric).name
         if name not in held:
             raise InputError(f"{self.subject} estimates only {', '.join(held)}. {self.remedy}", argument="metrics")
@@ -149,34 +195,26 @@ class Recorded:
     def estimate(self, model: str, metric: str | Metric) -> Estimate:
         name = self.name_of(metric)
         if found := self.document.estimate(model, name):
-            return _from_record(found, Estimate)
+            return from_record(found, Estimate)
+        if name not in self.document.glossary:
+            raise InputError(f"{self.subject} estimates {name} only on slices. {self.remedy}", argument="metrics")
         return Estimate(nan, reason=f"the model has no output that {name} reads")
 
     def compare(self, reference: str, model: str, metric: str | Metric) -> Difference:
         name, document = self.name_of(metric), self.document
-        if found := document.comparison(reference, model, name):
-            return _from_record(found, Difference)
-        if found := document.comparison(model, reference, name):
-            return _from_record(found, Difference).reversed()
-        gap = document.value(model, name) - document.value(reference, name)
+        if found := document.difference(reference, model, name):
+            return found
+        gap = self.estimate(model, name).value - self.estimate(reference, name).value
         if BASELINE in (reference, model) and document.glossary[name].gameable:
             return Difference(gap, reason="a constant can make this metric perfect")
         if document.intervals is None:
             return Difference(gap, reason="intervals were turned off")
         if not (document.estimate(model, name) and document.estimate(reference, name)):
             return Difference(gap, reason=f"both models need an output that {name} reads")
-        raise InputError(f"{self.subject} compares each model only with the first and with the baseline. {self.remedy}")
+        raise InputError(f"{self.subject} does not hold this comparison. {self.remedy}")
 
 
 Source: TypeAlias = Computed | Recorded
-
-
-def _from_record(record: MetricRecord | ComparisonRecord, kind: type[Found]) -> Found:
-    found = kind(**{one.name: getattr(record, one.name) for one in fields(kind)})
-    # JSON holds an infinite bound as it does an absent one, but a bound is never absent alone.
-    if isnan(found.low) == isnan(found.high):
-        return found
-    return replace(found, low=-inf) if isnan(found.low) else replace(found, high=inf)
 
 
 def with_provenance(report: Report, assessment: Assessment) -> Report:

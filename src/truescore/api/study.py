@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -63,7 +62,7 @@ class Study(Evaluation):
         """The models' warnings, each as its `message` and the number of `fits` that gave it."""
         return list(map(fields_of, self._record.warnings))
 
-    @cached_property
+    @property
     def folds(self) -> pl.DataFrame:
         """A row per model and split: its scores, the fit's and the prediction's seconds, and any error."""
         fits, assessment, rows = self._fits, self._source.assessment, []
@@ -82,7 +81,7 @@ class Study(Evaluation):
                 )
         return frame_of(rows)
 
-    @cached_property
+    @property
     def predictions(self) -> pl.DataFrame:
         """A row per out-of-fold prediction, with the models side by side, named as `evaluate`'s arguments."""
         data = self._source.assessment.data

@@ -1,8 +1,9 @@
 """The types of the public arguments."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import index
 from os import PathLike
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, cast
 
 import polars as pl
 from numpy.typing import ArrayLike
@@ -53,4 +54,7 @@ Average: TypeAlias = Literal["binary", "macro", "micro", "weighted"] | None
 
 
 def positions_of(rows: int | Iterable[int]) -> list[int]:
-    return list(rows) if isinstance(rows, Iterable) else [rows]
+    try:
+        return [index(cast(int, rows))]
+    except TypeError:
+        return list(rows) if isinstance(rows, Iterable) else [rows]

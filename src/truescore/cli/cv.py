@@ -9,7 +9,7 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.fitting import arguments_for, fitting, named_models, source_files
+from truescore.cli.fitting import arguments_for, fitting, named_models, scheme_of, source_files
 from truescore.cli.flags import speaking_of
 from truescore.cli.output import Output, exit_status, mistakes_to_list
 
@@ -39,7 +39,7 @@ def cv(
     seed: o.Seed = 0,
     cv: o.Cv = None,
     folds: o.Folds = None,
-    repeats: o.Repeats = 1,
+    repeats: o.Repeats = None,
     test_size: o.TestSize = None,
     gap: o.Gap = 0,
     jobs: o.Jobs = None,
@@ -75,7 +75,7 @@ def cv(
 
     output = Output(json, markdown, html, mistakes_to_list(mistakes, by))
     check_destinations([table, cache], html, save_predictions, save_folds)
-    scheme = ts.Scheme(cv, folds, repeats, test_size, gap)
+    scheme = scheme_of(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}
     loaded = read_features(

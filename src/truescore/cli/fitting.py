@@ -13,6 +13,7 @@ from truescore.errors import InputError, listing, quote
 
 if TYPE_CHECKING:
     from truescore.files.feature_file import LoadedFeatures
+    from truescore.fitting.schemes import Scheme
 
 
 def named_models(specs: list[str]) -> dict[str, Any]:
@@ -33,6 +34,17 @@ def named_models(specs: list[str]) -> dict[str, Any]:
             raise InputError(f"Two models are named {quote(name)}. Name each, as in --model NAME={source}.")
         models[name] = load_model(source) if ":" in source else source.lower()
     return models
+
+
+def scheme_of(
+    kind: str | None, folds: int | None, repeats: int | None, test_size: float | None, gap: int
+) -> "Scheme | None":
+    """None where no flag says how to split."""
+    from truescore.fitting.schemes import Scheme
+
+    if (kind, folds, repeats, test_size, gap) == (None, None, None, None, 0):
+        return None
+    return Scheme(kind, folds, 1 if repeats is None else repeats, test_size, gap)
 
 
 def source_files() -> list[str]:
@@ -99,7 +111,7 @@ def reading_its_file(model: Any, loaded: "LoadedFeatures") -> tuple[Any, list[st
 def fitting(scheduler: str | None = None) -> Iterator[None]:
     """Keep models' printing off standard output, shorten their warnings, and treat their failure as bad input."""
     from truescore.document.wording import printable
-    from truescore.selection.cross_validation import ALL_FAILED
+    from truescore.selection.cross_validation import EveryFitFailed
 
     sys.stdout.flush()
     with ExitStack() as stack:
@@ -115,7 +127,8 @@ def fitting(scheduler: str | None = None) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if ALL_FAILED not in getattr(error, "__notes__", []) or isinstance(error, InputError):
+            is_models_own = any(isinstance(note, EveryFitFailed) for note in getattr(error, "__notes__", []))
+            if not is_models_own or isinstance(error, InputError):
                 raise
             raise InputError(
                 "Every fit failed. Check that the model suits this table. "

@@ -92,7 +92,7 @@ Cv = Annotated[
     ),
 ]
 Folds = Annotated[int | None, option("Default: 5.", _SPLITS, "K")]
-Repeats = Annotated[int, option("Repeat the k-fold with other shuffles.", _SPLITS, "R")]
+Repeats = Annotated[int | None, option("Repeat the k-fold with other shuffles.", _SPLITS, "R")]
 TestSize = Annotated[float | None, option("The share of rows to hold out.", _SPLITS, "F")]
 Gap = Annotated[int, option("Timestamps to skip between training and test rows.", _SPLITS, "N")]
 Jobs = Annotated[int | None, option("Worker processes. Default: all cores, once the job proves slow.", _RUNNING, "N")]

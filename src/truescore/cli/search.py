@@ -13,7 +13,7 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.fitting import arguments_for, fitting, named_models, reading_its_file, source_files
+from truescore.cli.fitting import arguments_for, fitting, named_models, reading_its_file, scheme_of, source_files
 from truescore.cli.flags import speaking_of
 from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
@@ -54,7 +54,7 @@ def search(
     seed: o.Seed = 0,
     cv: o.Cv = None,
     folds: o.Folds = None,
-    repeats: o.Repeats = 1,
+    repeats: o.Repeats = None,
     test_size: Annotated[
         float | None, o.option("Score once on this held-out share, in place of nesting.", "Splits", "F")
     ] = None,
@@ -98,7 +98,7 @@ def search(
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other. Give one.")
-    scheme = ts.Scheme(cv, folds, repeats, None, gap)
+    scheme = scheme_of(cv, folds, repeats, None, gap) or ts.Scheme()
     if save_predictions and no_nested and test_size is None and scheme.kind != THREE_WAY:
         raise InputError(
             "--save-predictions needs predictions that played no part in the choice. Leave out --no-nested."

@@ -1,6 +1,6 @@
 """What inference needs from a kind of task. The kinds themselves are in kinds/."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -36,6 +36,10 @@ class Task(Protocol):
     def default_metrics(self) -> tuple[str, ...]:
         """The first that all models allow is the main one."""
 
+    @property
+    def slice_metrics(self) -> tuple[str, ...]:
+        """What slices show beside the default metrics."""
+
     def strata(self, truth: Array) -> tuple[Rows, int]:
         """Each row's stratum, and how many there are. Each gets pseudo-rows, and the rarer ones limit the evidence."""
 
@@ -50,6 +54,9 @@ class Task(Protocol):
 
     def best_constant(self, data: "Predictions", reads: str, merit: Callable[[ArrayLike], float]) -> ArrayLike:
         """For a metric of which nothing is known: the constant with the highest merit."""
+
+    def unseen_rows(self, truth: Array, output: Output, reads: str) -> Iterable[tuple[Rows, Array]]:
+        """Pseudo-rows for a user's own function: sets of rows, each with very bad or very good predictions for them."""
 
     def plain_arguments(self, truth: Array, output: Output, reads: str) -> tuple[Array, Array]:
         """The truth and the prediction, as a user's own function gets them."""

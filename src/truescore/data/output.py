@@ -11,6 +11,8 @@ from truescore.errors import arg
 
 BASELINE = "baseline"
 LONE_MODEL = "model"
+# Ratings and the votes of a few neighbours have up to this many values, and two models may share them by chance.
+_MOST_LEVELS = 11
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,13 @@ class Output:
             return self._with_each(lambda column: repeated(column[0], len(rows)))
         return self._with_each(lambda column: column[rows])
 
+    def is_same_model(self, other: "Output") -> bool:
+        """Equal labels may be chance. Equal continuous scores under one rule for the labels are not."""
+        if "scores" not in self or (self.threshold, list(self.columns)) != (other.threshold, list(other.columns)):
+            return False
+        is_equal = all(np.array_equal(column, other[name]) for name, column in self.columns.items())
+        return is_equal and is_continuous(self["scores"])
+
     def detached(self) -> "Output":
         return self._with_each(own_copy)
 
@@ -66,6 +75,12 @@ class Output:
         distinct = {id(column): column for column in self.columns.values()}
         changed = {key: change(column) for key, column in distinct.items()}
         return replace(self, columns={name: changed[id(column)] for name, column in self.columns.items()})
+
+
+def is_continuous(scores: Array) -> bool:
+    """Whether they have many values, or a few with many digits, as a tree's leaves do."""
+    levels = np.unique(scores)
+    return len(levels) > _MOST_LEVELS or (len(levels) > 2 and not np.allclose(levels, levels.round(2)))
 
 
 def repeated(value: ArrayLike, rows: int) -> Array:

@@ -7,10 +7,10 @@ from typing import cast
 
 import numpy as np
 
-from truescore.data.arrays import Array, Coded, Codes, Floats, Rows, at_rows
+from truescore.data.arrays import Array, Coded, Codes, Floats, Rows, at_rows, factorize
 from truescore.data.kind import BinaryTask, ClassTask, Task
 from truescore.data.output import Output, own_copy
-from truescore.data.units import Units
+from truescore.data.units import Units, find_units
 from truescore.errors import InputError
 
 
@@ -40,6 +40,8 @@ class Predictions:
     # Where each row stood in the input, if any were left out.
     positions: Rows | None = None
     notes: tuple[str, ...] = ()
+    # The name of the truth's column, if it has one.
+    target: str | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -57,7 +59,7 @@ class Predictions:
     @cached_property
     def rows(self) -> int:
         """How many rows of data there are: a count of k is k rows, and repeated predictions of a row are one."""
-        if self.units.kind == "rows":
+        if self.units.are_rows:
             return self.units.count
         if self.row_ids is None:
             return len(self) if self.counts is None else int(self.counts.sum())
@@ -65,6 +67,21 @@ class Predictions:
         repeats = np.bincount(ids)[ids]
         counts = 1 if self.counts is None else self.counts
         return round(float(np.sum(counts / repeats)))
+
+    @property
+    def by_rows(self) -> "Predictions":
+        """The same, as if its rows were independent. All predictions of one row still go together."""
+        return self if self.units.are_rows else self._ungrouped
+
+    @cached_property
+    def _ungrouped(self) -> "Predictions":
+        row_ids = self.row_ids and factorize(self.row_ids.codes)
+        return replace(self, units=find_units(len(self), self.counts, None, None, row_ids))
+
+    @property
+    def repeats(self) -> float:
+        """How many predictions a row has, on average."""
+        return len(self) / self.by_rows.units.size
 
     @property
     def has_plain_rows(self) -> bool:
@@ -99,6 +116,8 @@ class Predictions:
 
     @cached_property
     def typical_unit_weight(self) -> float:
+        if self.has_equal_units:
+            return 1.0
         totals = self.units.totals(self.weights)
         return float(self.units.per_copy(totals**2).sum() / self.total)
 

@@ -11,19 +11,30 @@ from truescore.data.arrays import Array, Coded, Codes, Floats, Rows, at_rows, co
 from truescore.data.dates import parse_times
 from truescore.errors import Input, InputError
 
+ROWS, GROUPS, TIME_BLOCKS = "rows", "groups", "time blocks"
+
 
 @dataclass(frozen=True, eq=False)
 class Units:
     """`codes` gives each row's unit, or is None where each row is one. A unit stands for `copies` independent ones."""
 
     size: int
-    kind: str = "rows"
+    kind: str = ROWS
     codes: Codes | None = None
     copies: Floats | None = None
 
     @property
     def count(self) -> int:
         return self.size if self.copies is None else int(self.copies.sum())
+
+    @property
+    def are_rows(self) -> bool:
+        return self.kind == ROWS
+
+    def merged(self, size: int) -> "Units":
+        """Runs of neighbouring units, as `size` longer ones."""
+        longer = (np.arange(self.size) * size // self.size).astype(np.int32)
+        return Units(size, self.kind, self.for_rows(longer))
 
     def totals(self, values: Floats | None) -> Floats:
         """Each unit's sum of `values`, or its number of rows."""
@@ -78,7 +89,7 @@ def find_units(
     """Groups or blocks of time, whichever are fewer; else rows, where all predictions of one row go together."""
     found = []
     if groups is not None:
-        found.append(Units(len(groups.values), "groups", groups.codes))
+        found.append(Units(len(groups.values), GROUPS, groups.codes))
     if time is not None:
         found.append(_time_blocks(time, rows if row_ids is None else len(row_ids.values)))
     if found:
@@ -86,11 +97,11 @@ def find_units(
     if row_ids is None or len(row_ids.values) == rows:
         return Units(rows, copies=counts)
     copies = None if counts is None else np.bincount(row_ids.codes, counts) / np.bincount(row_ids.codes)
-    return Units(len(row_ids.values), "rows", row_ids.codes, copies)
+    return Units(len(row_ids.values), ROWS, row_ids.codes, copies)
 
 
 def _time_blocks(time: Coded, rows: int) -> Units:
     """About √rows contiguous blocks, with equal timestamps kept together."""
     sizes = np.bincount(time.codes)
     blocks = factorize((np.cumsum(sizes) - sizes) * isqrt(rows) // len(time.codes))
-    return Units(len(blocks.values), "time blocks", blocks.codes[time.codes])
+    return Units(len(blocks.values), TIME_BLOCKS, blocks.codes[time.codes])

@@ -1,23 +1,25 @@
 """From an assessment to the records that every result has."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from importlib.metadata import version
-from itertools import product
+from itertools import combinations, product
 from math import isfinite
 from platform import python_version
-from typing import Literal
 
 import msgspec
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.gate import Gate
 from truescore.analysis.slices import Slice
 from truescore.analysis.thresholds import ChosenThreshold
 from truescore.data.output import BASELINE
 from truescore.document.details import Report
+from truescore.document.headline import headline
 from truescore.document.records import (
     FORMAT,
+    Best,
     ComparisonRecord,
     Document,
     GlossaryEntry,
@@ -29,10 +31,11 @@ from truescore.document.records import (
     ThresholdRecord,
     UnitCount,
 )
-from truescore.document.sentences import headline
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.version import VERSION
 
+# With more, the pairs would outweigh the rest of the JSON.
+_MOST_MODELS_PAIRED = 10
 _FUNCTIONS = {
     "evaluation": "evaluate",
     "threshold": "choose_threshold",
@@ -41,12 +44,12 @@ _FUNCTIONS = {
 }
 
 
-def document_of(assessment: Assessment, kind: ResultType, estimates: Iterable[MetricRecord]) -> Document:
+def document_of(assessment: Assessment, result_type: ResultType, estimates: Iterable[MetricRecord]) -> Document:
     """With no comparison, finding or headline yet."""
     data, settings = assessment.data, assessment.settings
     return Document(
         format=FORMAT,
-        kind=kind,
+        kind=result_type,
         summary="",
         task=data.task.name,
         rows=data.rows,
@@ -60,6 +63,7 @@ def document_of(assessment: Assessment, kind: ResultType, estimates: Iterable[Me
         notes=data.notes,
         metrics=tuple(estimates),
         findings=(),
+        target=data.target,
     )
 
 
@@ -68,28 +72,55 @@ def with_headline(document: Document) -> Document:
 
 
 def _glossary_entry(metric: Metric) -> GlossaryEntry:
-    best: Literal["higher", "lower", "target"] = "higher" if metric.direction == HIGHER else "lower"
+    best: Best = "higher" if metric.direction == HIGHER else "lower"
     if metric.target is not None:
         best = "target"
+    if metric.is_neutral:
+        best = "neither"
     return GlossaryEntry(metric.title, best, metric.explanation, metric.gameable, metric.target)
 
 
-def metric_records(assessment: Assessment) -> Iterator[MetricRecord]:
+def slice_glossary(slices: Iterable[Slice], listed: Collection[Metric]) -> dict[str, GlossaryEntry]:
+    metrics = dict.fromkeys(metric for one in slices for metric in one.estimates)
+    return {metric.name: _glossary_entry(metric) for metric in metrics if metric not in listed}
+
+
+def metric_records(assessment: Assessment, gate: Gate) -> Iterator[MetricRecord]:
     for model, metric in product([*assessment.models, BASELINE], assessment.metrics):
         if assessment.applies(model, metric):
             found, grade = assessment.estimate(model, metric), None
-            if metric.in_words and model != BASELINE and isfinite(found.value):
+            if metric.in_words and model != BASELINE and isfinite(found.value) and not gate.is_leaking:
                 grade = metric.in_words(found.value)
             yield MetricRecord(model, metric.name, **vars(found), grade=grade)
 
 
 def comparison_records(assessment: Assessment) -> Iterator[ComparisonRecord]:
     """Each model against the first, and against the baseline."""
-    if assessment.settings.intervals is None:
-        return
     first, *others = assessment.models
     pairs = [(first, model) for model in others] + [(BASELINE, model) for model in assessment.models]
-    for (reference, model), metric in product(pairs, assessment.metrics):
+    return _compared(assessment, pairs, assessment.metrics)
+
+
+def leader_records(assessment: Assessment, leader: str) -> Iterator[ComparisonRecord]:
+    """The leader against each model on the main metric, where `comparison_records` lacks that pair."""
+    pairs = [(model, leader) for model in assessment.models[1:] if leader not in (model, assessment.models[0])]
+    return _compared(assessment, pairs, [assessment.main])
+
+
+def with_all_pairs(document: Document, assessment: Assessment) -> Document:
+    """So that a saved result can compare any two models."""
+    if len(assessment.models) > _MOST_MODELS_PAIRED:
+        return document
+    records = _compared(assessment, combinations(assessment.models[1:], 2), assessment.metrics)
+    return msgspec.structs.replace(document, other_comparisons=tuple(records))
+
+
+def _compared(
+    assessment: Assessment, pairs: Iterable[tuple[str, str]], metrics: Iterable[Metric]
+) -> Iterator[ComparisonRecord]:
+    if assessment.settings.intervals is None:
+        return
+    for (reference, model), metric in product(pairs, metrics):
         is_pointless = reference == BASELINE and metric.gameable
         if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
             yield ComparisonRecord(reference, model, metric.name, **vars(assessment.compare(reference, model, metric)))
@@ -98,7 +129,7 @@ def comparison_records(assessment: Assessment) -> Iterator[ComparisonRecord]:
 def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord]:
     for one in slices:
         for metric, found in one.estimates.items():
-            flagged, judged = one.flagged and metric is main, bool(one.drawn) and metric is main
+            flagged, judged = one.flagged and metric is main, one.is_judged and metric is main
             yield SliceRecord(
                 one.by, one.name, one.size, one.model, metric.name, **vars(found), flagged=flagged, judged=judged
             )
@@ -106,13 +137,16 @@ def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord
 
 def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
     certified = chosen.expected is None and chosen.certificate.value is not None
-    return ThresholdRecord(goal=chosen.goal, certified=certified, expected=chosen.expected, **vars(chosen.certificate))
+    return ThresholdRecord(
+        goal=chosen.goal, certified=certified, expected=chosen.expected, bar=chosen.bar, **vars(chosen.certificate)
+    )
 
 
 def provenance(assessment: Assessment, report: Report) -> Provenance:
     data, settings, digest = assessment.data, assessment.settings, sha256()
-    # An array may go by two names.
-    outputs = {id(column): column for output in data.models.values() for column in output.columns.values()}
+    # Probabilities follow from the scores, and models may share an array.
+    given = ("labels", "scores", "values")
+    outputs = {id(output[name]): output[name] for output in data.models.values() for name in given if name in output}
     for array in (data.truth, data.weights, data.units.codes, *outputs.values()):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)

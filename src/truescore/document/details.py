@@ -150,6 +150,6 @@ def figure_for_each(document: Document, title: str, caption: str, draw: Callable
         caption += f" Only the first {_MOST_SINGLE_CHARTS} models are drawn."
     return [
         figure
-        for model in document.model_names[:_MOST_SINGLE_CHARTS]
+        for model in document.shown_models[:_MOST_SINGLE_CHARTS]
         for figure in one_figure(document.titled(title, say.printable(model, 60)), caption, partial(draw, model))
     ]

@@ -1,21 +1,26 @@
 """The typed schema of a result. Its fields are the keys of the JSON format; see docs/json.md."""
 
-from math import nan
-from typing import Any, Literal, TypeAlias
+from dataclasses import fields, replace
+from math import inf, isnan, nan
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from truescore.analysis.findings import Finding
+from truescore.analysis.gate import Gate
+from truescore.analysis.leaderboard import Dissent, Standing
 from truescore.analysis.requirements import RuleResult
 from truescore.errors import check_choice
-from truescore.inference.estimate import Estimate, Number
+from truescore.inference.estimate import Difference, Estimate, Number
 
 FORMAT = 1
-# The methods of a search's expected score.
+# The methods of a search's expected score. Stored results are told apart by these very words.
 BY_NESTING, HELD_OUT, CORRECTED = "nested cross-validation", "a held-out test part", "bootstrap bias correction"
 ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "search"]
+Best: TypeAlias = Literal["higher", "lower", "target", "neither"]
 # A candidate's settings, as far as JSON can hold them.
 Params: TypeAlias = dict[str, Any]
+Found = TypeVar("Found", Estimate, Difference)
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -35,7 +40,7 @@ class ModelRecord(Record, frozen=True):
 
 class GlossaryEntry(Record, frozen=True):
     title: str
-    best: Literal["higher", "lower", "target"]
+    best: Best
     explanation: str
     gameable: bool
     target: float | None = None
@@ -73,6 +78,8 @@ class ComparisonRecord(Record, frozen=True):
     rows_needed: int | None
     method: str
     reason: str | None
+    low_adjusted: Number = nan
+    high_adjusted: Number = nan
 
 
 class SliceRecord(Record, frozen=True):
@@ -99,6 +106,8 @@ class ThresholdRecord(Record, frozen=True):
     uncertified: float
     rows_needed: int | None
     expected: Estimate | None = None
+    # For a rule: the least value of the main metric that it allows.
+    bar: float | None = None
 
 
 class SplitDiagram(Record, frozen=True):
@@ -136,6 +145,8 @@ class CrossValidationRecord(Record, frozen=True):
     validation: dict[str, Number] | None = None
     learning_curve: tuple[LearningPoint, ...] = ()
     warnings: tuple[WarningRecord, ...] = ()
+    # The codes of the leak checks that ran and found nothing.
+    checks_passed: tuple[str, ...] | None = None
 
 
 class FitCount(Record, frozen=True):
@@ -218,6 +229,23 @@ class Document(Record, frozen=True):
     cross_validation: CrossValidationRecord | None = None
     search: SearchRecord | None = None
     provenance: Provenance | None = None
+    target: str | None = None
+    leaderboard: tuple[Standing, ...] = ()
+    dissent: tuple[Dissent, ...] = ()
+    # Between models of which neither is the first.
+    other_comparisons: tuple[ComparisonRecord, ...] = ()
+    # Of the metrics that only slices show.
+    slice_glossary: dict[str, GlossaryEntry] = {}
+    gate: Gate | None = None
+
+    @property
+    def has_leaderboard(self) -> bool:
+        """Two models need only their comparison."""
+        return len(self.leaderboard) > 2
+
+    @property
+    def shown_models(self) -> list[str]:
+        return [one.model for one in self.leaderboard] if self.has_leaderboard else self.model_names
 
     @property
     def model_names(self) -> list[str]:
@@ -249,8 +277,24 @@ class Document(Record, frozen=True):
         return nan if found is None else found.value
 
     def comparison(self, reference: str, model: str, metric: str) -> ComparisonRecord | None:
-        wanted = reference, model, metric
-        return next((one for one in self.comparisons if (one.reference, one.model, one.metric) == wanted), None)
+        wanted, listed = (reference, model, metric), (*self.comparisons, *self.other_comparisons)
+        return next((one for one in listed if (one.reference, one.model, one.metric) == wanted), None)
+
+    def difference(self, reference: str, model: str, metric: str) -> Difference | None:
+        """`model` minus `reference`, whichever way round it is listed."""
+        if found := self.comparison(reference, model, metric):
+            return from_record(found, Difference)
+        if found := self.comparison(model, reference, metric):
+            return from_record(found, Difference).reversed()
+        return None
 
     def main_slices(self, model: str) -> list[SliceRecord]:
         return [one for one in self.slices if (one.model, one.metric) == (model, self.main_metric)]
+
+
+def from_record(record: MetricRecord | ComparisonRecord | SliceRecord, kind: type[Found]) -> Found:
+    found = kind(**{one.name: getattr(record, one.name) for one in fields(kind)})
+    # JSON holds an infinite bound as it does an absent one, but a bound is never absent alone.
+    if isnan(found.low) == isnan(found.high):
+        return found
+    return replace(found, low=-inf) if isnan(found.low) else replace(found, high=inf)

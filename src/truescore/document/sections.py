@@ -1,6 +1,6 @@
 """What a kind of task shows: tables and chart data that can be drawn with no knowledge of that kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -9,6 +9,18 @@ from msgspec import Struct
 from truescore.data.arrays import Floats
 
 Numbers: TypeAlias = Sequence[float] | Floats
+
+
+class Lines(str):
+    """A cell of several parts, for a line each where the layout has lines."""
+
+    parts: list[str]
+
+    def __new__(cls, parts: Iterable[str]) -> "Lines":
+        listed = list(parts)
+        cell = super().__new__(cls, ", ".join(listed))
+        cell.parts = listed
+        return cell
 
 
 @dataclass(frozen=True)
@@ -144,12 +156,17 @@ class SliderCurve(Struct, frozen=True):
     positives: float
     negatives: float
 
+    @property
+    def first(self) -> int:
+        """Where the slider starts."""
+        return self.thresholds.index(self.start) if self.start in self.thresholds else (len(self.thresholds) - 1) // 2
+
 
 @dataclass(frozen=True)
 class Slider:
     """A two-by-two table that follows a threshold."""
 
-    labels: list[str]
+    negative: str
     positive: str
     curves: list[SliderCurve]
 

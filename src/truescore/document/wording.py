@@ -1,7 +1,7 @@
 """How numbers, intervals and users' text are written."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import floor, isfinite, isnan, log10
 from typing import Protocol
 
@@ -67,11 +67,17 @@ def span(estimate: Bounded, places: int) -> str:
     return f"{number(estimate.low, places)} to {high}"
 
 
-def with_span(estimate: Bounded, places: int | None = None, sign: str = "") -> str:
+def places_of_difference(estimate: Bounded, places: int | None = None) -> int:
+    """Which side of zero a bound lies on is the verdict, so it gets one more digit where that shows it."""
     places = decimals(estimate) if places is None else places
-    if sign and any(end and not round(end, places) for end in (estimate.low, estimate.high)):
-        # Which side of zero a bound lies on is the verdict, so it gets one more digit to show it.
-        places += 1
+    return places + any(end and not round(end, places) for end in (estimate.low, estimate.high))
+
+
+def with_span(estimate: Bounded, places: int | None = None, sign: str = "") -> str:
+    if sign:
+        places = places_of_difference(estimate, places)
+    elif places is None:
+        places = decimals(estimate)
     value = number(estimate.value, places, sign)
     return f"{value} ({span(estimate, places)})" if has_interval(estimate) else value
 
@@ -79,11 +85,31 @@ def with_span(estimate: Bounded, places: int | None = None, sign: str = "") -> s
 def p_value(value: float) -> str:
     if isnan(value):
         return ""
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
+    # A thousand draws can show nothing below 0.002.
+    for least in (0.001, 0.002):
+        if value < least:
+            return f"<{least}"
+    return f"{value:.3f}"
+
+
+def rate(value: float) -> str:
+    """Three decimals, or as many more as keep it from looking like a round figure that it falls short of or passes."""
+    if not isfinite(value):
+        return "undefined"
+    places = 3
+    while places < 9 and round(value, places) == round(value, 2) and abs(value - round(value, 2)) > 1e-12:
+        places += 1
+    return f"{value:.{places}f}"
 
 
 def setting(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def short_names(names: Collection[str]) -> dict[str, str]:
+    """Parameters without their pipeline's steps, where that leaves them distinct."""
+    short = {name: name.rpartition("__")[2] for name in names}
+    return short if len(set(short.values())) == len(short) else {name: name for name in names}
 
 
 def settings_text(params: Mapping[str, object]) -> str:

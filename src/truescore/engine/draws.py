@@ -1,5 +1,6 @@
 """Random weights. Rows share a weight by block, so a draw costs blocks × cells, not rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
@@ -10,6 +11,7 @@ from scipy.special import gammaincinv
 
 from truescore.data.arrays import Floats, Rows
 from truescore.data.predictions import Predictions
+from truescore.data.units import Units
 from truescore.engine import kernels
 from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
@@ -38,6 +40,8 @@ class Draws(Memo):
     batch: int
     weights: NDArray[np.float32]
     blocks: Blocks
+    # For the draws of some rows: those of all rows, and which rows these are.
+    origin: "tuple[Draws, Rows] | None" = None
 
     @property
     def count(self) -> int:
@@ -74,20 +78,28 @@ class Draws(Memo):
 
         def draw() -> Floats:
             rng = np.random.default_rng([self.settings.seed, self.batch, _PSEUDO_STREAM + side])
-            return rng.standard_gamma(shape, (rows, self.count)) * self.settings.inflation
+            return rng.standard_gamma(shape, (rows, self.count))
 
         return self.once((shape, rows, side), draw)
 
-    def pseudo_by_stratum(self, shape: float, side: int, pooled: bool = False) -> Floats:
-        """One pseudo-row per stratum, as heavy as a typical unit of it. Pooled, all share two rows' weight."""
-        typical = self.data.strata.typical_weight
-        if pooled:
-            shape *= 2 / max(int(np.count_nonzero(typical)), 1)
-        return self.pseudo(shape, len(typical), side) * typical[:, None]
-
     def on(self, rows: Rows, part: Predictions) -> "Draws":
         """The same draws for some of the rows."""
-        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows))
+        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows), (self, rows))
+
+    def by_rows(self) -> "Draws":
+        """Draws that take the rows as independent."""
+        return self if self.data.units.are_rows else self.once("by rows", self._by_rows)
+
+    def _by_rows(self) -> "Draws":
+        if self.origin is None:
+            return make_draws(self.data.by_rows, self.settings, self.batch)
+        # Fresh draws would give the first rows of every slice the same weights.
+        whole, rows = self.origin
+        return whole.by_rows().on(rows, self.data.by_rows)
+
+    def with_units(self, name: object, units: Callable[[], Units]) -> "Draws":
+        """Fresh draws of other units, kept under `name`."""
+        return self.once(name, lambda: make_draws(replace(self.data, units=units()), self.settings, self.batch))
 
     def out_of_bag(self) -> "Draws":
         """The rows that each classic resample left out."""
@@ -104,6 +116,9 @@ class Remainder(Draws):
     def __init__(self, whole: Draws, left_out: Rows) -> None:
         super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks.take(left_out))
         self.whole, self.left_out = whole, left_out
+
+    def _by_rows(self) -> Draws:
+        return Remainder(self.whole.by_rows(), self.left_out)
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))

@@ -79,9 +79,9 @@ class Cache:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         self.fits.mkdir(0o700, exist_ok=True)
         # A folder that holds other things is the user's, and git should go on seeing those.
-        ours = {path.name for path in self.folder.iterdir()} <= {"fits"}
-        for folder in [self.folder] * ours + [self.fits]:
-            (folder / ".gitignore").write_text("*\n")
+        if {path.name for path in self.folder.iterdir()} <= {"fits"}:
+            (self.folder / ".gitignore").write_text("*\n")
+        (self.fits / ".gitignore").write_text("*\n")
 
     def entries(self) -> list[Path]:
         return [path for path in self.fits.iterdir() if _ENTRY.fullmatch(path.name)] if self.fits.is_dir() else []

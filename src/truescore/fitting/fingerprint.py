@@ -217,7 +217,9 @@ class _Hasher:
             self.write((module, state, _version_of(module)))
             self.is_proof &= library_version(module) is not None
         else:
-            self.add([type(value), *state[:3], *(list(items or []) for items in state[3:5])])
+            # Pickle's protocol: how to make it and its attributes, then iterators over its items and its pairs.
+            recipe, contents = state[:3], state[3:5]
+            self.add([type(value), *recipe, *(list(items or []) for items in contents)])
 
     def _add_definition(self, value: Any) -> None:
         if id(value) in self._done:

@@ -34,6 +34,8 @@ _ALIASES |= {
     "stratified-shuffle": "stratified-shuffle-split",
 }
 _FOLDS, _TEST_SIZE = 5, 0.2
+# On small tables much of the noise is the luck of the split, which repeats remove, and fits are quick.
+_SMALL_TABLE, _REPEATS = 1000, 4
 
 
 @dataclass(frozen=True)
@@ -231,6 +233,13 @@ def validation_scheme(scheme: Scheme, test_size: float) -> Scheme:
             argument="test_size",
         )
     return replace(scheme, kind="holdout", test_size=test_size / (1 - test_size))
+
+
+def default_scheme(basis: Basis) -> Scheme:
+    """For cross-validation. With a fold for each group or row, another shuffle would give the same splits."""
+    units = len(basis) if basis.groups is None else len(np.unique(basis.groups))
+    is_worth_repeating = basis.time is None and len(basis) <= _SMALL_TABLE and units > _FOLDS
+    return Scheme(repeats=_REPEATS if is_worth_repeating else 1)
 
 
 def _default_kind(basis: Basis) -> str:

@@ -7,11 +7,13 @@ import numpy as np
 
 from truescore.data.arrays import Array, Floats
 from truescore.data.kind import Constant
+from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE, MAJORITY
 from truescore.formulas.metric import HIGHER, LOWER
 from truescore.formulas.registry import family, metric, register
 from truescore.summaries.counts import CONFUSION, Confusion
+from truescore.summaries.mean import Mean
 from truescore.summaries.textbook import Proportion, ShareRight
 
 Rate = Callable[[Counts], Floats]
@@ -186,6 +188,25 @@ def fpr(counts: Counts) -> Floats:
 def fnr(counts: Counts) -> Floats:
     """Of the rows that really are positive, the share that are missed."""
     return counts.fn / (counts.fn + counts.tp)
+
+
+def _is_selected(scored: Scored) -> Floats:
+    return np.asarray(scored.output["labels"] == scored.data.binary.positive, float)
+
+
+@metric(
+    title="Selection rate",
+    summary=Mean(_is_selected, "labels", worst=lambda _: 1),
+    direction=LOWER,
+    bounds=(0, 1),
+    baseline=ALL_NEGATIVE,
+    gameable=True,
+    is_neutral=True,
+    without_positive="the confusion matrix",
+)
+def selection_rate(mean: Floats) -> Floats:
+    """The share of all rows that are called positive."""
+    return mean
 
 
 @family(r"f(\d{1,6}(?:\.\d+)?)(?:_macro|_micro|_weighted)?")

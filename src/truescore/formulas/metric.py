@@ -8,9 +8,8 @@ import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.kind import Constant
-from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.summaries.summary import OPTIMISTIC, PLAIN, Summary
+from truescore.summaries.summary import Summary
 from truescore.summaries.textbook import Textbook
 
 HIGHER, LOWER = 1, -1
@@ -44,6 +43,8 @@ class Metric:
     chance: float | None = None
     # A constant can make it perfect, so there is no verdict against the baseline.
     gameable: bool = False
+    # No value of it is better than another, so a difference is only higher or lower.
+    is_neutral: bool = False
     # It pools all classes, so they share one pseudo-row.
     pooled: bool = False
     # For a metric of the positive class: what to use where there is none.
@@ -89,16 +90,3 @@ class Metric:
 
     def value(self, scored: Scored) -> float:
         return scored.once(self, lambda: float(self.compute(self.summary.exact(scored))[0]))
-
-    def draws_towards(self, end: int, scored: Scored, draws: Draws) -> Floats:
-        """The draws for one of the ENDS."""
-        return self.summary.draws(self, scored, draws, end * self.direction)
-
-    def merit_draws(self, side: int, scored: Scored, draws: Draws) -> Floats:
-        """PESSIMISTIC, PLAIN or OPTIMISTIC draws of its merit."""
-        if self.target is None or side == PLAIN:
-            return self.merit(self.summary.draws(self, scored, draws, side))
-        low, high = (self.draws_towards(end, scored, draws) for end in ENDS)
-        if side == OPTIMISTIC:
-            return self.merit(np.asarray(np.clip(self.target, low, high), float))
-        return np.asarray(np.minimum(self.merit(low), self.merit(high)))

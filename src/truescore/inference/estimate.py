@@ -5,6 +5,9 @@ from math import nan
 from typing import TYPE_CHECKING
 
 BETTER, WORSE, INCONCLUSIVE = "better", "worse", "inconclusive"
+# For a metric of which no value is best.
+ABOVE, BELOW = "higher", "lower"
+_OPPOSITE = {BETTER: WORSE, WORSE: BETTER, ABOVE: BELOW, BELOW: ABOVE, INCONCLUSIVE: INCONCLUSIVE}
 
 if TYPE_CHECKING:
     Number = float
@@ -32,8 +35,8 @@ class Estimate:
 class Difference:
     """One model's metric minus a reference's. The verdict knows which direction is better.
 
-    The interval and `p_value` are unadjusted; the verdict follows `p_adjusted`. `rows_needed` is roughly how many
-    rows in all would settle an inconclusive difference of this size.
+    `low`, `high` and `p_value` are unadjusted. The verdict follows the adjusted ones, which allow for all pairs of
+    models. `rows_needed` is roughly how many rows in all would settle an inconclusive difference of this size.
     """
 
     value: Number
@@ -45,7 +48,16 @@ class Difference:
     rows_needed: int | None = None
     method: str = "none"
     reason: str | None = None
+    low_adjusted: Number = nan
+    high_adjusted: Number = nan
 
     def reversed(self) -> "Difference":
-        verdict = {BETTER: WORSE, WORSE: BETTER}.get(self.verdict, self.verdict)
-        return replace(self, value=0 - self.value, low=0 - self.high, high=0 - self.low, verdict=verdict)
+        return replace(
+            self,
+            value=0 - self.value,
+            low=0 - self.high,
+            high=0 - self.low,
+            low_adjusted=0 - self.high_adjusted,
+            high_adjusted=0 - self.low_adjusted,
+            verdict=_OPPOSITE[self.verdict],
+        )

@@ -1,5 +1,7 @@
 """A metric on out-of-fold predictions: the mean of the folds' scores, where folds can be scored."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from truescore.data.arrays import Floats
@@ -9,7 +11,12 @@ from truescore.formulas.metric import Metric
 
 def fold_scores(metric: Metric, scored: Scored) -> Floats:
     parts = scored.once("folds", lambda: [scored.take(rows, part) for rows, part in scored.data.fold_parts.values()])
-    return np.array([metric.value(part) for part in parts])
+    return scored.once((metric, "folds"), lambda: np.array([metric.value(part) for part in parts]))
+
+
+def has_scorable_folds(scored: Scored) -> bool:
+    folds = scored.data.folds
+    return folds is not None and scored.once("scorable folds", lambda: bool(np.median(np.bincount(folds.codes)) > 1))
 
 
 def mostly_defined(scores: Floats) -> bool:
@@ -21,10 +28,14 @@ def reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
 
     Pooling is the last resort: scores from different fits are not on one scale, which biases ROC AUC.
     """
-    pooled, folds = metric.value(scored), scored.data.folds
-    if folds is None or np.isnan(pooled):
+    return scored.once((metric, "reported"), lambda: _reported_value(metric, scored))
+
+
+def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
+    pooled = metric.value(scored)
+    if scored.data.folds is None or np.isnan(pooled):
         return pooled, None
-    if scored.once("single rows", lambda: np.median(np.bincount(folds.codes)) <= 1):
+    if not has_scorable_folds(scored):
         return pooled, "pooled over folds, which are too small to score one by one"
     scores = fold_scores(metric, scored)
     undefined = int(np.isnan(scores).sum())
@@ -32,3 +43,30 @@ def reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
         return pooled, f"pooled over folds, because in {undefined} of {len(scores)} {metric.undefined}"
     remark = f"the mean of {len(scores) - undefined} of {len(scores)} folds; in the others {metric.undefined}"
     return float(np.nanmean(scores)), remark if undefined else None
+
+
+@dataclass(frozen=True)
+class Centre:
+    """Draws are of the pooled predictions. Their bounds are moved so that they reach from `least` and `most`."""
+
+    value: float
+    pooled: float
+    least: float
+    most: float
+
+    @staticmethod
+    def of(metric: Metric, value: float, pooled: float) -> "Centre":
+        if metric.reads == "scores":
+            # Pooling biases a ranking. Any other metric's truth may lie nearer either figure.
+            return Centre(value, pooled, value, value)
+        return Centre(value, pooled, min(value, pooled), max(value, pooled))
+
+
+def gain_from_averaging(metric: Metric, scored: Scored) -> float:
+    """In merit, where each row's predictions are averaged over the repeats."""
+    data, column = scored.data, scored.output[metric.reads]
+    rows = data.by_rows.units
+    sums = np.column_stack([rows.totals(values) for values in column.reshape(len(data), -1).T])
+    averaged = rows.for_rows(sums / rows.totals(None)[:, None]).reshape(column.shape)
+    value = metric.value(Scored(data, replace(scored.output, columns={metric.reads: averaged})))
+    return metric.merit(value) - metric.merit(metric.value(scored))

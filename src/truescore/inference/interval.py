@@ -1,7 +1,7 @@
 """One model's metric, with its interval."""
 
 from collections.abc import Callable
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 
@@ -12,9 +12,13 @@ from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.estimate import Estimate
-from truescore.inference.folds import reported_value
+from truescore.inference.folds import Centre, gain_from_averaging, reported_value
+from truescore.inference.noise import bound_draws, own_noise
 from truescore.summaries.summary import NoInterval
 from truescore.summaries.textbook import Textbook
+
+# A loss falls as the training rows grow from a fold's to all. With no repeats to show how far, allow this many errors.
+_GAIN_FROM_ALL_ROWS = 0.3
 
 
 def textbook_of(metric: Metric, data: Predictions, settings: Settings) -> Textbook | None:
@@ -25,7 +29,7 @@ def textbook_of(metric: Metric, data: Predictions, settings: Settings) -> Textbo
 
 def resampling_name(data: Predictions, settings: Settings) -> str:
     name = "percentile bootstrap" if settings.is_classic else "Bayesian bootstrap"
-    return name if data.units.kind == "rows" else f"{name} of {data.units.kind}"
+    return name if data.units.are_rows else f"{name} of {data.units.kind}"
 
 
 def extreme(values: Floats, alpha: float, end: int) -> float:
@@ -55,9 +59,9 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
         low, high, method = _bounds(metric, scored, settings, draws)
     except NoInterval as why:
         return Estimate(value, reason=f"{remark}; {why}" if remark else str(why))
-    # The draws are of the pooled predictions, so the interval is stretched to reach the mean over folds.
-    gap = value - metric.value(scored)
-    low, high = within(low + min(gap, 0), high + max(gap, 0), metric.summary.possible_values(metric, scored.data))
+    centre = Centre.of(metric, value, metric.value(scored))
+    low, high = low + (centre.least - centre.pooled), high + (centre.most - centre.pooled)
+    low, high = within(low, high, metric.summary.possible_values(metric, scored.data))
     return Estimate(value, min(low, value), max(high, value), method, remark)
 
 
@@ -65,10 +69,23 @@ def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[
     if textbook := textbook_of(metric, scored.data, settings):
         low, high, method = textbook.interval(scored, metric.value(scored), settings.alpha)
     else:
-        low, high = (extreme(metric.draws_towards(end, scored, draws()), settings.alpha, end) for end in ENDS)
+        low, high = (extreme(bound_draws(metric, scored, draws(), end), settings.alpha, end) for end in ENDS)
         method = resampling_name(scored.data, settings)
-        if metric.summary.has_pseudo_rows and not settings.is_classic:
+        if not settings.is_classic:
             method += " with pseudo-rows"
+            gain = _gain_from_all_rows(metric, scored, draws()) * metric.direction
+            low, high = low + min(gain, 0), high + max(gain, 0)
     if np.isnan(low) or np.isnan(high):
         raise NoInterval("there are too few rows for an interval")
     return low, high, method
+
+
+def _gain_from_all_rows(metric: Metric, scored: Scored, draws: Draws) -> float:
+    """How much lower a cross-validated loss may be for the model that is fitted on all rows."""
+    if scored.data.folds is None or metric.reads not in ("values", "probabilities") or metric.target is not None:
+        return 0.0
+    error, repeats = sqrt(own_noise(metric, scored, draws).variance), scored.data.repeats
+    if repeats < 2:
+        return _GAIN_FROM_ALL_ROWS * error
+    gain = gain_from_averaging(metric, scored) * repeats / (repeats - 1)
+    return min(gain, error) if gain > 0 else 0.0

@@ -1,8 +1,16 @@
 """Allowing for the number of tests."""
 
+from dataclasses import dataclass
+from math import comb, expm1, log1p
+
 import numpy as np
+from scipy.special import ndtr
 
 from truescore.data.arrays import Floats
+from truescore.inference.interval import extreme
+
+# A model that differs from another by less than this share of its own noise is a copy, and adds no comparison.
+_COPY = 1e-6
 
 
 def holm(p_values: Floats) -> Floats:
@@ -11,3 +19,41 @@ def holm(p_values: Floats) -> Floats:
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.minimum(np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)), 1)
     return adjusted
+
+
+@dataclass(frozen=True)
+class Family:
+    """Comparisons that share the error rate `alpha`, and that are worth `tests` independent ones."""
+
+    alpha: float
+    tests: float = 1.0
+
+    @property
+    def is_lone(self) -> bool:
+        return self.tests == 1
+
+    @property
+    def alpha_of_each(self) -> float:
+        return -expm1(log1p(-self.alpha) / self.tests)
+
+    def adjusted(self, p_value: float) -> float:
+        """Šidák's adjustment."""
+        return -expm1(self.tests * log1p(-p_value)) if p_value < 1 else p_value
+
+    @staticmethod
+    def of_all_pairs(alpha: float, models: int) -> "Family":
+        return Family(alpha, max(comb(models, 2), 1))
+
+    @staticmethod
+    def from_draws(alpha: float, noise: Floats) -> "Family":
+        """By the largest standardised difference in each draw. `noise` has a row of centred draws for each model."""
+        largest, copy = np.zeros(noise.shape[1]), _COPY * np.abs(noise).max()
+        for at in range(1, len(noise)):
+            differences = noise[:at] - noise[at]
+            errors = np.sqrt(np.einsum("ij,ij->i", differences, differences) / noise.shape[1])
+            np.abs(differences, out=differences)
+            differences /= np.where(errors > copy, errors, np.inf)[:, None]
+            np.maximum(largest, differences.max(axis=0), out=largest)
+        most = Family.of_all_pairs(alpha, len(noise))
+        alpha_of_each = np.clip(2 * ndtr(-extreme(largest, 2 * alpha, 1)), most.alpha_of_each, alpha)
+        return Family(alpha, max(log1p(-alpha) / log1p(-alpha_of_each), 1.0))

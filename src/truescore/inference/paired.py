@@ -2,173 +2,190 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, isnan, nan, sqrt
 from typing import TypeAlias
 
 import numpy as np
 
-from truescore.data.arrays import Floats, Rows
-from truescore.data.predictions import Predictions
-from truescore.engine.draws import Draws, make_draws
+from truescore.data.arrays import Floats
+from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.estimate import Difference
-from truescore.inference.folds import reported_value
+from truescore.inference.evidence import Bounded, Evidence, Student
+from truescore.inference.folds import Centre, reported_value
 from truescore.inference.interval import extreme, resampling_name, textbook_of, within
-from truescore.summaries.summary import ROUNDING, NoInterval, Pair, Spread
-from truescore.summaries.tails import t_reach, t_tail
+from truescore.inference.multiplicity import Family
+from truescore.inference.noise import Noise, Statistic, bound_draws, noise_of, own_noise
+from truescore.summaries.summary import PLAIN, ROUNDING, Lean, NoInterval, Pair
 from truescore.summaries.textbook import Test
 
 # Below this the draws of a class are too coarse for a tail of 2.5%: five coin tosses agree once in 16.
 _MIN_SCARCE_UNITS = 5
-# This many draws across 0 fix a p-value within a third, so more draws would change little.
-_ENOUGH_CROSSINGS = 10
 
 # Draws of a difference, for its lower (-1) or upper (1) bound.
-BoundDraws: TypeAlias = Callable[[Draws, int], Floats]
+BoundDraws: TypeAlias = Callable[[int], Floats]
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """A p-value that is too small for `draws` to measure takes further ones, up to `batches` times as many in all."""
-
-    settings: Settings
-    draws: Callable[[], Draws]
-    batches: int = 1
-
-
-@dataclass(frozen=True)
-class _Gap:
-    """Tests run on the pooled predictions; their intervals are stretched to reach the mean over folds."""
+class Tested:
+    """A difference before any allowance for other comparisons. With a `reason`, it can have no verdict."""
 
     value: float
-    pooled: float
+    evidence: Evidence | None = None
+    possible: tuple[float, float] = (-inf, inf)
+    reason: str | None = None
+    # A p-value of something else that a verdict needs.
+    least_p_value: float = 0.0
 
-    @property
-    def least(self) -> float:
-        return min(self.value, self.pooled)
+    @cached_property
+    def p_value(self) -> float:
+        return nan if self.evidence is None else max(self.evidence.p_value, self.least_p_value)
 
-    @property
-    def most(self) -> float:
-        return max(self.value, self.pooled)
+    def p_adjusted(self, family: Family) -> float:
+        if self.evidence is None or self.reason:
+            return nan
+        if family.is_lone:
+            return self.p_value
+        return max(family.adjusted(max(self.evidence.level, self.least_p_value)), self.p_value)
+
+    def difference(self, family: Family) -> Difference:
+        """The verdict is left to the caller."""
+        if self.evidence is None:
+            return Difference(self.value, p_value=1.0 if self.value == 0 else nan, reason=self.reason)
+        low, high = self._bounds(self.evidence, family.alpha)
+        method, adjusted = self.evidence.method, self.p_adjusted(family)
+        found = Difference(self.value, low, high, self.p_value, p_adjusted=adjusted, method=method, reason=self.reason)
+        if not family.is_lone:
+            low, high = self._bounds(self.evidence, family.alpha_of_each)
+        return replace(found, low_adjusted=low, high_adjusted=high)
+
+    def _bounds(self, evidence: Evidence, alpha: float) -> tuple[float, float]:
+        low, high = within(*evidence.bounds(alpha), self.possible)
+        return min(low, self.value), max(high, self.value)
 
 
-def from_chance(metric: Metric, scored: Scored, chance: float, sampling: Sampling) -> Difference:
-    """The model's metric minus a fixed value. The verdict is left to the caller."""
-    gap = _Gap(reported_value(metric, scored)[0] - chance, metric.value(scored) - chance)
-    if untested := _untested(metric, gap, sampling):
+def from_chance(
+    metric: Metric, scored: Scored, chance: float, settings: Settings, draws: Callable[[], Draws]
+) -> Tested:
+    """The model's metric minus a fixed value."""
+    centre = Centre.of(metric, reported_value(metric, scored)[0] - chance, metric.value(scored) - chance)
+    if untested := _untested(metric, centre, settings):
         return untested
-    textbook = textbook_of(metric, scored.data, sampling.settings)
-    try:
-        test = textbook and textbook.test(scored, None, gap.pooled, sampling.settings.alpha)
-        test = test or _by_draws(lambda draws, end: metric.draws_towards(end, scored, draws) - chance, gap, sampling)
-    except NoInterval as why:
-        return Difference(gap.value, reason=str(why))
     least, most = metric.summary.possible_values(metric, scored.data)
-    return _finished(metric, scored.data, gap, test, (least - chance, most - chance), sampling.settings)
-
-
-def difference(metric: Metric, scored: Scored, reference: Scored, sampling: Sampling) -> Difference:
-    """The model's metric minus the reference's. The verdict is left to the caller."""
-    own, other = reported_value(metric, scored)[0], reported_value(metric, reference)[0]
-    gap = _Gap(own - other, metric.value(scored) - metric.value(reference))
-    if untested := _untested(metric, gap, sampling):
-        return untested
+    possible = least - chance, most - chance
+    textbook = textbook_of(metric, scored.data, settings)
+    if textbook and (test := textbook.test(scored, None, centre.pooled, settings.alpha)):
+        return Tested(centre.value, _textbook(test, centre, settings), possible, _scarcity(metric, scored, 1))
     try:
-        test = _paired_test(metric, Pair(metric, scored, reference, sampling.settings, sampling.draws), gap, sampling)
+        noise = own_noise(metric, scored, draws())
+        evidence = _by_draws(lambda end: bound_draws(metric, scored, draws(), end) - chance, centre, noise, draws())
     except NoInterval as why:
-        return Difference(gap.value, p_value=1.0 if gap.value == 0 else np.nan, reason=str(why))
+        return Tested(centre.value, reason=str(why))
+    return Tested(centre.value, evidence, possible, _scarcity(metric, scored, noise.rows))
+
+
+def difference(
+    metric: Metric, scored: Scored, reference: Scored, settings: Settings, draws: Callable[[], Draws]
+) -> Tested:
+    """The model's metric minus the reference's."""
+    own, other = reported_value(metric, scored)[0], reported_value(metric, reference)[0]
+    centre = Centre.of(metric, own - other, metric.value(scored) - metric.value(reference))
+    if untested := _untested(metric, centre, settings):
+        return untested
+    pair, rounding = Pair(metric, scored, reference, settings), ROUNDING * abs(own)
+    is_nil = abs(centre.value) <= rounding
+    if is_nil and (scored.output.is_same_model(reference.output) or metric.summary.sees_no_difference(pair)):
+        return _no_difference("identical scores", settings)
+    try:
+        evidence, rows = _paired_test(metric, pair, centre, draws)
+    except NoInterval as why:
+        return Tested(centre.value, reason=str(why))
+    if is_nil and max(map(abs, evidence.bounds(settings.alpha))) <= rounding:
+        # The models differ by rounding alone, however consistently.
+        return replace(_no_difference(evidence.method, settings), reason=_scarcity(metric, scored, rows))
     least, most = metric.summary.possible_values(metric, scored.data)
     possible = (least, most) if metric.summary.is_fixed_at(other) else (least - most, most - least)
-    found = _finished(metric, scored.data, gap, test, possible, sampling.settings)
-    if max(-found.low, found.high) <= ROUNDING * abs(metric.value(scored)):
-        # The models differ by rounding alone, however consistently.
-        return replace(found, value=0.0, low=0.0, high=0.0, p_value=1.0)
-    if metric.target is None:
-        return found
-    return replace(found, p_value=max(found.p_value, _on_one_side(metric, metric.target, scored, reference, sampling)))
+    off_target = 0.0 if metric.target is None else _on_one_side(metric, metric.target, pair, draws())
+    return Tested(centre.value, evidence, possible, _scarcity(metric, scored, rows), off_target)
 
 
-def _untested(metric: Metric, gap: _Gap, sampling: Sampling) -> Difference | None:
-    if np.isnan(gap.value):
-        return Difference(gap.value, reason=metric.undefined)
-    if sampling.settings.intervals is None:
-        return Difference(gap.value, reason="intervals were turned off")
+def _no_difference(method: str, settings: Settings) -> Tested:
+    return Tested(0.0, Bounded(0.0, 0.0, 0.0, 1.0, method, settings.alpha))
+
+
+def _untested(metric: Metric, centre: Centre, settings: Settings) -> Tested | None:
+    if isnan(centre.value):
+        return Tested(centre.value, reason=metric.undefined)
+    if settings.intervals is None:
+        return Tested(centre.value, reason="intervals were turned off")
     return None
 
 
-def _paired_test(metric: Metric, pair: Pair, gap: _Gap, sampling: Sampling) -> Test:
-    settings, summary = sampling.settings, metric.summary
-    textbook = textbook_of(metric, pair.scored.data, settings)
-    if textbook and (test := textbook.test(pair.scored, pair.reference, gap.pooled, settings.alpha)):
-        return test
-    if not settings.is_classic and (spread := summary.spread(pair)):
-        return _by_t(spread, gap, settings.alpha)
-    return _by_draws(lambda draws, end: summary.paired_draws(pair, draws, end * metric.direction), gap, sampling)
+def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[], Draws]) -> tuple[Evidence, float]:
+    """And how many rows move together."""
+    settings, summary, data = pair.settings, metric.summary, pair.scored.data
+    textbook = textbook_of(metric, data, settings)
+    if textbook and (test := textbook.test(pair.scored, pair.reference, centre.pooled, settings.alpha)):
+        return _textbook(test, centre, settings), 1
+    noise = noise_of(Statistic(metric, pair.scored, pair.reference), draws())
+    if not settings.is_classic and (spread := summary.spread(pair, Lean(PLAIN, noise.rows))):
+        return Student(centre, sqrt(noise.variance), noise.freedom, spread, settings.alpha), noise.rows
+
+    def drawn(end: int) -> Floats:
+        return summary.paired_draws(pair, noise.among(draws()), Lean(end * metric.direction, noise.rows), noise.stretch)
+
+    return _by_draws(drawn, centre, noise, draws()), noise.rows
 
 
-def _on_one_side(metric: Metric, target: float, scored: Scored, reference: Scored, sampling: Sampling) -> float:
+def _textbook(test: Test, centre: Centre, settings: Settings) -> Bounded:
+    if isnan(test.low):
+        return Bounded(centre.value, nan, nan, test.p_value, test.method, settings.alpha)
+    return _holding_the_value(centre, test.low, test.high, test.p_value, test.method, settings.alpha, inf)
+
+
+def _on_one_side(metric: Metric, target: float, pair: Pair, draws: Draws) -> float:
     """Of two values that differ, one is nearer a target only if their midpoint is off it. The p-value for that."""
-    both = scored, reference
+    both = pair.scored, pair.reference
 
-    def off_target(draws: Draws, end: int) -> Floats:
-        return np.asarray(np.mean([metric.draws_towards(end, one, draws) for one in both], axis=0) - target)
+    def off_target(end: int) -> Floats:
+        return np.asarray(np.mean([bound_draws(metric, one, draws, end) for one in both], axis=0) - target)
 
     midpoint = float(np.mean([reported_value(metric, one)[0] for one in both]))
     pooled = float(np.mean([metric.value(one) for one in both]))
-    return _by_draws(off_target, _Gap(midpoint - target, pooled - target), sampling).p_value
+    centre = Centre.of(metric, midpoint - target, pooled - target)
+    evidence = _by_draws(off_target, centre, own_noise(metric, pair.scored, draws), draws)
+    return evidence.level
 
 
-def _finished(
-    metric: Metric, data: Predictions, gap: _Gap, test: Test, possible: tuple[float, float], settings: Settings
-) -> Difference:
-    low, high = within(test.low, test.high, possible)
-    low, high, p_value = min(low, gap.value), max(high, gap.value), float(test.p_value)
-    if low <= 0 <= high:
-        # Widening the interval to hold the value must not leave it at odds with the p-value.
-        p_value = max(p_value, settings.alpha)
-    units, reason = metric.summary.scarce_units(data), None
-    if units < _MIN_SCARCE_UNITS:
-        reason = f"a verdict needs {_MIN_SCARCE_UNITS} {data.units.kind} of the rarer class, and there are {units:.0f}"
-    return Difference(gap.value, low, high, p_value, method=test.method, reason=reason)
+def _scarcity(metric: Metric, scored: Scored, rows_together: float) -> str | None:
+    """A few large groups will do, where their rows prove nearly independent."""
+    data, summary = scored.data, metric.summary
+    units, rows = scored.once((summary, "scarce"), lambda: tuple(map(summary.scarce_units, (data, data.by_rows))))
+    if units >= _MIN_SCARCE_UNITS or rows / rows_together >= _MIN_SCARCE_UNITS:
+        return None
+    return f"a verdict needs {_MIN_SCARCE_UNITS} {data.units.kind} of the rarer class, and there are {units:.0f}"
 
 
-def _by_t(spread: Spread, gap: _Gap, alpha: float) -> Test:
-    error, freedom = spread.error, spread.freedom
-    low = gap.least - t_reach(alpha / 2, error, freedom, spread.down)
-    high = gap.most + t_reach(alpha / 2, error, freedom, spread.up)
-    tail = 1.0
-    if gap.least > 0:
-        tail = t_tail(gap.least, error, freedom, spread.down)
-    elif gap.most < 0:
-        tail = t_tail(-gap.most, error, freedom, spread.up)
-    return Test(low, high, min(1.0, 2 * tail), spread.method)
-
-
-def _by_draws(drawing: BoundDraws, gap: _Gap, sampling: Sampling) -> Test:
-    settings, data = sampling.settings, sampling.draws().data
-    lower, upper = _stretched(drawing, gap, sampling.draws())
+def _by_draws(drawing: BoundDraws, centre: Centre, noise: Noise, draws: Draws) -> Bounded:
+    data, settings = draws.data, draws.settings
+    lower, upper = (values[~np.isnan(values)] for values in map(drawing, ENDS))
     if not len(lower) or not len(upper):
         raise NoInterval("there are too few rows for an interval")
+    lower, upper = lower + (centre.least - centre.pooled), upper + (centre.most - centre.pooled)
     low, high = extreme(lower, settings.alpha, -1), extreme(upper, settings.alpha, 1)
-    crossings, drawn = _crossings(lower, upper)
-    for batch in range(1, sampling.batches):
-        if crossings.min() >= _ENOUGH_CROSSINGS:
-            break
-        further = make_draws(data, settings, batch)
-        more_crossings, more_drawn = _crossings(*_stretched(drawing, gap, further))
-        crossings, drawn = crossings + more_crossings, drawn + more_drawn
-        further.forget()
-    p_value = min(1.0, 2 * float(np.min((1 + crossings) / (1 + drawn))))
-    return Test(low, high, p_value, f"paired {resampling_name(data, settings)}")
+    tails = ((1 + np.count_nonzero(across)) / (1 + len(across)) for across in (lower <= 0, upper >= 0))
+    method = f"paired {resampling_name(data, settings)}"
+    return _holding_the_value(centre, low, high, min(1.0, 2 * min(tails)), method, settings.alpha, noise.freedom)
 
 
-def _stretched(drawing: BoundDraws, gap: _Gap, draws: Draws) -> tuple[Floats, Floats]:
-    """The draws for each bound in which the metric is defined."""
-    lower, upper = (drawing(draws, end) for end in ENDS)
-    return lower[~np.isnan(lower)] + (gap.least - gap.pooled), upper[~np.isnan(upper)] + (gap.most - gap.pooled)
-
-
-def _crossings(lower: Floats, upper: Floats) -> tuple[Rows, Rows]:
-    """For each bound: how many draws lie across 0, and how many there are."""
-    return np.array([np.sum(lower <= 0), np.sum(upper >= 0)]), np.array([len(lower), len(upper)])
+def _holding_the_value(
+    centre: Centre, low: float, high: float, p_value: float, method: str, alpha: float, freedom: float
+) -> Bounded:
+    low, high = min(low, centre.value), max(high, centre.value)
+    if low <= 0 <= high:
+        # Widening the interval to hold the value must not leave it at odds with the p-value.
+        p_value = max(p_value, alpha)
+    return Bounded(centre.value, low, high, float(p_value), method, alpha, freedom)

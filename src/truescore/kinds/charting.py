@@ -1,11 +1,13 @@
 """What the kinds share in choosing rows and chart data."""
 
 from collections.abc import Mapping
+from math import ceil
 from typing import TypeVar
 
 import numpy as np
 
 from truescore.data.arrays import Floats, Rows
+from truescore.data.predictions import Predictions
 from truescore.document.details import required
 from truescore.document.records import Document
 
@@ -36,3 +38,13 @@ def charted(
     names = document.model_names
     found = [(names.index(name), name, data) for name in document.chosen_models(model) if (data := by_model.get(name))]
     return required(found, needs)
+
+
+def worst_of_each(data: Predictions, badness: Floats, count: int, among: Rows | None = None) -> Rows:
+    """The worst predictions, of all or `among` some. A row with several predictions is listed once."""
+    worst = largest(badness, count * (ceil(data.repeats) if data.folds else 1))
+    worst = worst if among is None else among[worst]
+    if data.folds is None or data.row_ids is None:
+        return worst[:count]
+    firsts = np.unique(data.row_ids.codes[worst], return_index=True)[1]
+    return worst[np.sort(firsts)[:count]]

@@ -30,7 +30,7 @@ def read_predictions(
 ) -> Predictions:
     given = gather_predictions(y_true, y_pred, y_score, rows.given())
     data = _read(given, stated)
-    data = replace(data, models={model: data.models[model] for model in given.models})
+    data = replace(data, models={model: data.models[model] for model in given.models}, target=_name_of(y_true))
     return with_rows(data, read_rows(rows, given.truth_name, len(data))) if rows.given() else data
 
 
@@ -39,7 +39,14 @@ def read_target(y: Any, stated: Stated, estimator_types: Collection[str]) -> Pre
     name = Input("y")
     truth = complete(y, name)
     check_rows({name: len(truth)})
-    return _read(Given(name, truth), replace(stated, task=_task_of_models(stated.task, estimator_types)))
+    data = _read(Given(name, truth), replace(stated, task=_task_of_models(stated.task, estimator_types)))
+    return replace(data, target=_name_of(y))
+
+
+def _name_of(truth: Any) -> str | None:
+    """Saved predictions call it y_true, which names nothing."""
+    name = getattr(truth, "name", None)
+    return name if isinstance(name, str) and name not in ("", "y_true") else None
 
 
 def _task_of_models(task: str | None, estimator_types: Collection[str]) -> str | None:

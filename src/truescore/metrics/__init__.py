@@ -49,6 +49,7 @@ from truescore.metrics.labels import (
     npv,
     precision,
     recall,
+    selection_rate,
     specificity,
 )
 from truescore.metrics.numbers import mae, mape, median_absolute_error, mse, msle, r2, rmse, rmsle, smape
@@ -128,6 +129,7 @@ __all__ = [
     "roc_auc_ovr",
     "roc_auc_ovr_weighted",
     "roc_curve",
+    "selection_rate",
     "smape",
     "specificity",
     "specificity_macro",

@@ -70,6 +70,11 @@ def read_labels(y_true: Column, y_pred: Column, sample_weight: Column | None, po
     return lone(read_predictions(y_true, y_pred, None, stated, RowInputs(sample_weight)))
 
 
+def value_of(name: str, scored: Scored) -> float:
+    metric = check_applies(find_metric(name), scored.data)
+    return _result(metric.value(scored), metric)
+
+
 def of_labels(
     name: str, y_true: Column, y_pred: Column, sample_weight: Column | None, labels: Iterable[Label] | None = None
 ) -> float:
@@ -117,7 +122,7 @@ def of_scores(
     if not metric.without_positive and pos_label is None and _has_columns(y_score):
         stated = replace(stated, task=Multiclass.name)
     scored = lone(read_predictions(y_true, None, y_score, stated, RowInputs(sample_weight)))
-    return _result(check_applies(metric, scored.data).value(scored), metric)
+    return value_of(metric.name, scored)
 
 
 def of_numbers(

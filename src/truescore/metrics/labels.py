@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from truescore.api.types import Average, Column
 from truescore.data.arrays import Floats
 from truescore.data.labels import Label
-from truescore.metrics.computing import of_labels, of_rate
+from truescore.metrics.computing import of_labels, of_rate, read_labels, value_of
 
 
 def accuracy(y_true: Column, y_pred: Column, *, sample_weight: Column | None = None) -> float:
@@ -284,6 +284,30 @@ def fnr(
         0.5
     """
     return of_rate("fnr", y_true, y_pred, average, pos_label, labels, sample_weight)
+
+
+def selection_rate(
+    y_true: Column, y_pred: Column, *, pos_label: Label | None = None, sample_weight: Column | None = None
+) -> float:
+    """The share of all rows that are called positive.
+
+    Formula: (TP + FP) / all rows.
+
+    Use: to budget a review queue, or by slice to see who is chosen more often.
+
+    Misleads: as a score, since it ignores the truth. No value is best, so a difference is only higher or lower.
+
+    Args:
+        y_true: The true labels, which say what the classes are.
+        y_pred: The predicted labels.
+        pos_label: The positive class, where it is not evident.
+        sample_weight: Each row's importance.
+
+    Example:
+        >>> selection_rate([0, 0, 0, 1, 1], [0, 1, 1, 1, 0])
+        0.6
+    """
+    return value_of("selection_rate", read_labels(y_true, y_pred, sample_weight, pos_label))
 
 
 def f1(

@@ -28,7 +28,7 @@ def custom(
     """Add a metric of your own. It gets intervals, comparisons and slices, by its name or as the result.
 
     Args:
-        function: `function(y_true, prediction, sample_weight)` returns a number. With scores or probabilities, `y_true`
+        function: `function(y_true, prediction, sample_weight=...)` returns a number. With scores, `y_true`
             is 1 for the positive class and 0 for the other, or with several classes the number of each row's column.
         needs: What the prediction is.
         best: "higher", "lower", or the value at which the metric is best, such as 0 for a bias.
@@ -43,8 +43,8 @@ def custom(
     """
     check_choice("needs", needs, OUTPUTS)
     target = float(best) if isinstance(best, Real) and not isinstance(best, bool) and isfinite(best) else None
-    if target is None:
-        check_choice("best", best, ("higher", "lower"))
+    if target is None and best not in ("higher", "lower"):
+        raise InputError(f'{arg("best")} must be "higher", "lower" or a number, but is {best!r}.', argument="best")
     name = name or str(getattr(function, "__name__", "custom")).strip("<>")
     if name in METRICS and METRICS[name].is_built_in:
         raise InputError(f"{name} is a built-in metric. Give yours another {arg('name')}.", argument="name")

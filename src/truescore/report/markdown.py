@@ -31,20 +31,16 @@ def _table(table: Table) -> list[str]:
 
 
 def markdown(report: Report) -> str:
-    document, models = report.document, report.document.model_names
+    document, models = report.document, report.document.shown_models
     parts = [f"### {_text(document.summary)}", _text(" · ".join(report.facts)), *map(_text, all_notes(document))]
     parts.append("\n".join(f"- {_MARKS[rule.result]} {_text(rule_sentence(rule))}" for rule in document.requirements))
-    shown = [
-        tables.metric_table(document, models),
-        tables.comparison_table(document, every_metric=len(models) == 2),
-        tables.fold_table(document),
-    ]
+    parts.append("\n".join(f"- **{_text(one.code)}**: {_text(one.message)}" for one in document.findings))
+    shown = [*tables.overview(document), tables.fold_table(document)]
     if document.search:
-        parts += map(_text, search_sentences(document.search))
+        parts += map(_text, search_sentences(document, document.search))
         shown.append(tables.candidate_table(document.search, document.main.title, _CANDIDATES))
     shown += [tables.slice_table(document, model, _SLICES) for model in models]
     for table in shown:
         if table and table.rows:
             parts += _table(table)
-    parts.append("\n".join(f"- **{_text(one.code)}**: {_text(one.message)}" for one in document.findings))
     return "\n\n".join(filter(None, parts))

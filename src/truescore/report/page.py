@@ -10,10 +10,11 @@ from truescore.document import sentences
 from truescore.document import wording as say
 from truescore.document.details import Report
 from truescore.document.records import ComparisonRecord, MetricRecord
+from truescore.document.sections import Lines
 from truescore.document.serial import to_json
 from truescore.errors import plural
 from truescore.report import tables
-from truescore.report.tracks import metric_tracks, slice_tracks
+from truescore.report.tracks import MOST_BARS, metric_tracks, slice_tracks
 
 
 @cache
@@ -28,6 +29,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(say=say, sentences=sentences, tables=tables, plural=plural)
     environment.filters["to_json"] = to_json
+    environment.tests["lines"] = lambda cell: isinstance(cell, Lines)
     return environment
 
 
@@ -42,6 +44,7 @@ def page(report: Report) -> str:
         models=document.model_names,
         figures=Figures(document),
         tracks=metric_tracks(document),
+        most_bars=MOST_BARS,
         slice_tracks=slice_tracks(document),
         sections=list(filter(None, report.details.sections(document))),
         methods={"Intervals": _methods(document.metrics), "Comparisons": _methods(document.comparisons)},
@@ -50,7 +53,7 @@ def page(report: Report) -> str:
 
 def notebook_view(report: Report) -> str:
     template = _environment().get_template("notebook.html")
-    return template.render(report=report, doc=report.document, models=report.document.model_names)
+    return template.render(report=report, doc=report.document, models=report.document.shown_models)
 
 
 def _methods(records: Iterable[MetricRecord | ComparisonRecord]) -> str:

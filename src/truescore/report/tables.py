@@ -2,13 +2,18 @@
 
 from math import inf, isfinite, isnan, nan
 
+from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.details import of_model
-from truescore.document.records import CandidateRecord, ComparisonRecord, Document, SearchRecord, SliceRecord
-from truescore.document.sections import Table
+from truescore.document.records import CandidateRecord, ComparisonRecord, Document, Params, SearchRecord, SliceRecord
+from truescore.document.sections import Lines, Table
+from truescore.document.sentences import difference_figures
+from truescore.errors import significant
 
+MOST_SIDE_BY_SIDE = 4
 _LISTED_FOLDS, _LISTED_OUTER_FOLDS = 6, 10
+_ALL_PAIRS = "Differences and the ranks that a model could have allow for all pairs of models."
 
 
 def _verdict(comparison: ComparisonRecord | None) -> str:
@@ -53,6 +58,39 @@ def metric_notes(document: Document, models: list[str]) -> list[str]:
     return [", ".join(metrics) + why for why, metrics in titles.items()]
 
 
+def leaderboard_table(document: Document) -> Table | None:
+    if not document.has_leaderboard:
+        return None
+    leader, places, rows = document.leaderboard[0], say.decimals(*document.leaderboard), []
+    for one in document.leaderboard:
+        behind = document.difference(leader.model, one.model, document.main_metric)
+        ranks = dict.fromkeys(str(rank) for rank in (one.rank_low, one.rank_high) if rank)
+        standing = "" if not ranks else _place(one, leader)
+        figures = say.with_span(one, places), difference_figures(behind) if behind else ""
+        rows.append([one.model, *figures, "–".join(ranks), standing])
+    header = ["Model", document.main.title, "Minus the leader", "Rank", ""]
+    notes = [f"The baseline has {say.number(document.value(BASELINE), places)}. {_ALL_PAIRS}"]
+    narrow = Table("Leaderboard", [*header[:2], *header[3:]], [[*row[:2], *row[3:]] for row in rows], notes=notes)
+    return Table("Leaderboard", header, rows, notes=notes, narrow=narrow)
+
+
+def _place(one: Standing, leader: Standing) -> str:
+    if one is leader:
+        return "leader"
+    return "tied" if one.tied_with_best else "behind"
+
+
+def value_table(document: Document, metrics: list[str]) -> Table:
+    """For more models than fit side by side: a row each, with no intervals."""
+    columns = []
+    for metric in metrics:
+        estimates = [document.estimate(model, metric) for model in (*document.shown_models, BASELINE)]
+        places = say.decimals(*filter(None, estimates[:-1]))
+        columns.append([say.number(found.value, places) if found else "" for found in estimates])
+    rows = [list(row) for row in zip([*document.shown_models, "Baseline"], *columns, strict=True)]
+    return Table("", ["Model", *(document.glossary[metric].title for metric in metrics)], rows)
+
+
 def comparison_table(document: Document, every_metric: bool = False) -> Table | None:
     if len(document.models) == 1 or not document.comparisons:
         return None
@@ -60,14 +98,18 @@ def comparison_table(document: Document, every_metric: bool = False) -> Table | 
         [
             f"{one.model} − {one.reference}",
             document.glossary[one.metric].title,
-            say.with_span(one, sign="+"),
+            difference_figures(one),
             say.p_value(one.p_value if isnan(one.p_adjusted) else one.p_adjusted),
             _verdict(one),
         ]
         for one in document.comparisons
         if one.metric == document.main_metric or (one.reference != BASELINE and every_metric)
     ]
-    notes = ["Verdicts and p-values allow for the number of models (Holm)."] if len(document.models) > 2 else []
+    notes = []
+    if document.has_leaderboard:
+        notes = ["Between models, the intervals, p-values and verdicts allow for all pairs."]
+    elif len(document.models) > 2:
+        notes = ["The verdicts and p-values allow for the number of models (Holm), and the intervals do not."]
     return Table("Comparisons", ["Models", "Metric", "Difference", "p", "Verdict"], rows, 2, notes)
 
 
@@ -86,11 +128,28 @@ def slice_standing(one: SliceRecord) -> str:
 
 def slice_table(document: Document, model: str, most: int) -> Table:
     shown = worst_slices(document, model, most)
-    rows = [[one.by, one.slice, f"{one.rows:,}", say.with_span(one), slice_standing(one)] for one in shown]
+    beside = error_rates(document, model)
+    rows = [
+        [
+            *(one.by, one.slice, f"{one.rows:,}", say.with_span(one)),
+            *(say.number(rates.get((one.by, one.slice), nan), 2) for rates in beside.values()),
+            slice_standing(one),
+        ]
+        for one in shown
+    ]
     more = len(document.main_slices(model)) - len(shown)
     notes = [f"{more:,} more slices are in the JSON."] if more else []
-    header = ["Column", "Slice", "Rows", document.main.title, ""]
+    header = ["Column", "Slice", "Rows", document.main.title, *beside, ""]
     return Table(document.titled("Slices, worst first", model), header, rows, 2, notes)
+
+
+def error_rates(document: Document, model: str) -> dict[str, dict[tuple[str, str], float]]:
+    """What slices show beside the main metric: by its title, and then by column and slice."""
+    rates: dict[str, dict[tuple[str, str], float]] = {}
+    for one in of_model(document.slices, model):
+        if entry := document.slice_glossary.get(one.metric):
+            rates.setdefault(entry.title, {})[one.by, one.slice] = one.value
+    return rates
 
 
 def fold_table(document: Document) -> Table | None:
@@ -100,7 +159,7 @@ def fold_table(document: Document) -> Table | None:
         return None
     others = {"Training": study.training, "Rows split at random": study.row_wise, "Validation": study.validation}
     beside, rows = {name: by_model for name, by_model in others.items() if by_model}, []
-    for model in document.model_names:
+    for model in document.shown_models:
         places = say.decimals(*filter(None, [document.estimate(model)]))
         scores = [fold.scores.get(document.main_metric, nan) for fold in of_model(study.folds, model)]
         cells = [say.number(by_model.get(model, nan), places) for by_model in beside.values()]
@@ -124,18 +183,31 @@ def learning_table(document: Document) -> Table:
 def candidate_table(search: SearchRecord, title: str, most: int) -> Table:
     places = say.decimals(search.expected) + 1
     ranked = sorted(search.candidates, key=lambda one: (not one.chosen, one.rank or inf))
-    rows = [
-        [
-            say.settings_text(one.params),
-            say.number(one.score, places),
-            "" if isnan(one.std) else say.number(one.std, places),
-            _standing(one),
-        ]
-        for one in ranked[:most]
+    shown = ranked[:most]
+    figures = [
+        [say.number(one.score, places), "" if isnan(one.std) else say.number(one.std, places), _standing(one)]
+        for one in shown
     ]
     tied = sum(one.tied_with_best for one in ranked) - 1
     notes = [f"{len(ranked):,} candidates; {tied:,} others cannot be told from the best."] if len(ranked) > 1 else []
-    return Table("Candidates", ["Settings", f"Tuning {title}", "Spread", ""], rows, 1, notes)
+    header = [f"Tuning {title}", "Spread", ""]
+    return _with_settings("Candidates", [one.params for one in shown], header, figures, notes)
+
+
+def _with_settings(
+    title: str, settings: list[Params], header: list[str], figures: list[list[str]], notes: list[str]
+) -> Table:
+    """A column for each parameter or, where that is too wide, a line for each within one column."""
+    names = say.short_names(dict.fromkeys(name for params in settings for name in params))
+    cells = [[say.setting(params[name]) if name in params else "" for name in names] for params in settings]
+    lines = [
+        Lines(f"{short}={say.setting(params[name])}" for name, short in names.items() if name in params)
+        for params in settings
+    ]
+    stacked = [[cell, *row] for cell, row in zip(lines, figures, strict=True)]
+    narrow = Table(title, ["Settings", *header], stacked, notes=notes)
+    rows = [[*own, *row] for own, row in zip(cells, figures, strict=True)]
+    return Table(title, [*names.values(), *header], rows, len(names), notes, narrow)
 
 
 def _standing(candidate: CandidateRecord) -> str:
@@ -148,8 +220,8 @@ def _standing(candidate: CandidateRecord) -> str:
 
 def outer_table(search: SearchRecord, title: str) -> Table:
     folds = search.outer_folds[:_LISTED_OUTER_FOLDS]
-    rows = [[str(one.fold), say.settings_text(one.params), say.number(one.score)] for one in folds]
-    return Table("Each outer fold's winner", ["Fold", "Settings", title], rows, 2)
+    figures = [[str(one.fold), say.number(one.score)] for one in folds]
+    return _with_settings("Each outer fold's winner", [one.params for one in folds], ["Fold", title], figures, [])
 
 
 def importance_table(search: SearchRecord, most: int, levels: bool) -> Table | None:
@@ -167,5 +239,15 @@ def importance_table(search: SearchRecord, most: int, levels: bool) -> Table | N
             sizes.setdefault(term.column, abs(term.value))
     hides_levels = not levels and any(term.level for term in found.terms)
     notes = ["A column of categories shows the size of its largest term."] if hides_levels else []
-    rows = [[name, f"{size:.3g}"] for name, size in sizes.items()][:most]
+    rows = [[name, significant(size, 3)] for name, size in sizes.items()][:most]
     return Table(f"The chosen model's largest {found.kind}s", ["Feature", found.kind.title()], rows, 1, notes)
+
+
+def overview(document: Document) -> list[Table | None]:
+    """Every model on every metric, and the verdicts, for a layout that has no width to keep to."""
+    models = document.shown_models
+    if not document.has_leaderboard:
+        return [metric_table(document, models), comparison_table(document, every_metric=len(models) == 2)]
+    if len(models) <= MOST_SIDE_BY_SIDE:
+        return [leaderboard_table(document), metric_table(document, models)]
+    return [leaderboard_table(document), value_table(document, list(document.glossary))]

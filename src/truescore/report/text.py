@@ -1,6 +1,7 @@
 """A result for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from io import StringIO
 
 from rich import box
@@ -10,13 +11,14 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from truescore.document.details import Report
-from truescore.document.sections import Table
+from truescore.document.sections import Lines, Table
 from truescore.document.sentences import all_notes, rule_sentence, search_sentences
 from truescore.document.wording import printable
 from truescore.report import tables
 
 _STYLES = {"better": "green", "holds": "green", "chosen": "green", "worse": "red", "fails": "red", "weak": "red"}
 _STYLES |= {"failed": "red", "inconclusive": "yellow", "not shown": "yellow", "not judged": "dim"}
+_STYLES |= {"leader": "green", "tied": "yellow", "weakest": "red"}
 # How many candidates, terms and slices are printed.
 _CANDIDATES, _TERMS, _SLICES = 5, 8, 20
 
@@ -32,12 +34,7 @@ def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
     parts: list[RenderableType] = [Text(printable(document.summary), "bold"), Text(printable(" · ".join(report.facts)))]
     parts += [Text(printable(note), "dim") for note in all_notes(document)]
     if document.search:
-        parts += ["", *(Text(printable(sentence)) for sentence in search_sentences(document.search))]
-    for table in _tables(report, width, mistakes):
-        if table and table.narrow and _width(table) > width:
-            table = table.narrow
-        if table and table.rows:
-            parts += ["", _grid(table)]
+        parts += ["", *(Text(printable(sentence)) for sentence in search_sentences(document, document.search))]
     if document.requirements:
         parts += ["", Text("Requirements", "bold")]
         parts += [Text(printable(rule_sentence(rule)), _STYLES[rule.result]) for rule in document.requirements]
@@ -46,27 +43,48 @@ def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
         parts += [
             Text.assemble((f"{printable(one.code)}: ", "yellow"), printable(one.message)) for one in document.findings
         ]
+    for table in _tables(report, width, mistakes):
+        if table and table.narrow and _width(table) > width:
+            table = table.narrow
+        if table and table.rows:
+            parts += ["", _grid(table)]
     return Group(*parts)
 
 
 def _tables(report: Report, width: int, mistakes: int) -> Iterator[Table | None]:
-    document, models = report.document, report.document.model_names
+    document, models = report.document, report.document.shown_models
     if document.search:
         yield tables.candidate_table(document.search, document.main.title, _CANDIDATES)
         yield tables.outer_table(document.search, document.main.title)
         yield tables.importance_table(document.search, _TERMS, levels=True)
-    at_a_time = 1
-    while at_a_time < len(models) and _width(tables.metric_table(document, models[: at_a_time + 1])) <= width:
-        at_a_time += 1
-    for start in range(0, len(models), at_a_time):
-        yield tables.metric_table(document, models[start : start + at_a_time])
-    yield tables.comparison_table(document, every_metric=len(models) == 2 and not document.cross_validation)
+    yield tables.leaderboard_table(document)
+    if len(models) > tables.MOST_SIDE_BY_SIDE:
+        yield from _in_parts(partial(tables.value_table, document), list(document.glossary)[1:], width)
+    else:
+        yield from _in_parts(partial(tables.metric_table, document), models, width)
+    if not document.has_leaderboard:
+        yield tables.comparison_table(document, every_metric=len(models) == 2 and not document.cross_validation)
     yield tables.fold_table(document)
     yield tables.learning_table(document)
     yield from report.details.tables(document)
     for model in models:
         yield tables.slice_table(document, model, _SLICES)
         yield from report.details.row_tables(document, model, mistakes)
+
+
+def _in_parts(table_of: Callable[[list[str]], Table], columns: list[str], width: int) -> Iterator[Table]:
+    """As many columns at a time as fit."""
+    start = 0
+    while start < len(columns):
+        stop = start + 1
+        while stop < len(columns) and _width(table_of(columns[start : stop + 1])) <= width:
+            stop += 1
+        yield table_of(columns[start:stop])
+        start = stop
+
+
+def _cell(cell: str) -> str:
+    return "\n".join(printable(part, 100) for part in (cell.parts if isinstance(cell, Lines) else [cell]))
 
 
 def _width(table: Table) -> int:
@@ -77,11 +95,12 @@ def _width(table: Table) -> int:
 
 
 def _grid(table: Table) -> Group:
-    laid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    is_stacked = any(isinstance(row[0], Lines) for row in table.rows)
+    laid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, leading=is_stacked)
     for at, name in enumerate(table.header):
         laid.add_column(Text(printable(name, 40)), justify="left" if at < table.labels else "right", overflow="fold")
     for row in table.rows:
-        labels = (Text(printable(cell, 100)) for cell in row[: table.labels])
+        labels = (Text(_cell(cell)) for cell in row[: table.labels])
         figures = (Text(printable(cell, 100), _STYLES.get(cell, "")) for cell in row[table.labels :])
         laid.add_row(*labels, *figures)
     title = [Text(printable(table.title), "bold")] if table.title else []

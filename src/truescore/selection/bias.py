@@ -17,7 +17,7 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.selection.dataset import Dataset
 from truescore.selection.search import Searched
-from truescore.summaries.summary import PLAIN, NoInterval
+from truescore.summaries.summary import NoInterval
 
 
 def optimism(
@@ -37,7 +37,7 @@ def optimism(
     for parts in read.values():
         scored = Scored(data, dataset.learning.output_of(list(parts.values())).take(weighed))
         try:
-            merits.append([metric.merit_draws(PLAIN, scored, bag) for bag in bags])
+            merits.append([metric.merit(metric.summary.draws(metric, scored, bag)) for bag in bags])
         except NoInterval:
             return 0.0
         values.append(metric.value(scored))

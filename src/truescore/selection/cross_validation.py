@@ -20,13 +20,16 @@ from truescore.fitting.splits import Splits
 from truescore.formulas.metric import Metric
 from truescore.selection.dataset import Dataset
 
-ALL_FAILED = "Every fit failed; this is the first error."
 _SEEN_ROWS = 500
+
+
+class EveryFitFailed(str):
+    """The note on a model's own error, which keeps its type as it would in scikit-learn."""
 
 
 def raise_first(failure: Failure) -> NoReturn:
     error = failure.exception()
-    error.add_note(ALL_FAILED)
+    error.add_note(EveryFitFailed("Every fit failed; this is the first error."))
     raise error
 
 

@@ -35,6 +35,7 @@ class Dataset:
     learning: Learning
     facts: RowFacts
     fit_params: Mapping[str, Any]
+    target_name: str | None = None
 
     @property
     def basis(self) -> Basis:
@@ -60,7 +61,7 @@ class Dataset:
         return with_rows(self._bare(rows, models or {}), RowFacts(at_rows(self.facts.importance, rows)))
 
     def _bare(self, rows: Rows, models: dict[str, Output]) -> Predictions:
-        return Predictions(self.task, self.truth[rows], models, Units(len(rows)))
+        return Predictions(self.task, self.truth[rows], models, Units(len(rows)), target=self.target_name)
 
     def scored(self, data: Predictions, parts: Sequence[Arrays]) -> Scored:
         """`data` is the `part` that was read."""
@@ -94,9 +95,8 @@ def make_dataset(
     check_rows({Input("X"): row_count(X) or 0, Input("y"): len(truth)})
     facts = replace(read_rows(rows, Input("X"), len(truth)), row_ids=_row_ids(X, y, len(truth)))
     values = learning.target_for_models(truth)
-    return Dataset(
-        X, _as_given(y, values) if has_own_models else values, truth, target.task, learning, facts, fit_params
-    )
+    y = _as_given(y, values) if has_own_models else values
+    return Dataset(X, y, truth, target.task, learning, facts, fit_params, target.target)
 
 
 def _as_given(y: Any, values: Array) -> Any:

@@ -10,7 +10,7 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, who
 from truescore.data.arrays import Coded, Floats
 from truescore.data.output import BASELINE
-from truescore.errors import arg, plural, quote
+from truescore.errors import arg, plural, quote, significant
 from truescore.fitting.outcome import Failure
 from truescore.fitting.sklearn_private import allows
 from truescore.fitting.splits import Split, trains_on_the_future
@@ -35,9 +35,9 @@ def overfitting(training_scores: Mapping[str, float], assessment: Assessment, mo
     if (metric.merit(training_score) - metric.merit(tested.value)) / gained > _MOSTLY_LOST and beyond_noise:
         yield Finding(
             "overfitting",
-            f"{who(assessment, model)} has {metric.title} {training_score:.3g} on its training rows but "
-            f"{tested.value:.3g} on new "
-            "ones, so most of what it learned is noise. Make it simpler, regularise it more, or add rows.",
+            f"{who(assessment, model)} has {metric.title} {significant(training_score, 3)} on its training rows but "
+            f"{significant(tested.value, 3)} on new ones, "
+            "so most of what it learned is noise. Make it simpler, regularise it more, or add rows.",
         )
 
 

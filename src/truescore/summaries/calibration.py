@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from truescore.data.arrays import Floats, Mask, Rows, at_rows
 from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
 from truescore.engine.table import Cells, Tabulation
 from truescore.engine.threads import spans
-from truescore.summaries.summary import OPTIMISTIC, Formula, Summary, require_units
+from truescore.summaries.summary import OPTIMISTIC, UPRIGHT, Formula, Lean, Summary, require_rows
 
 CALIBRATION_BINS = 10
 _ROWS_AT_A_TIME = 1 << 16
@@ -48,18 +47,28 @@ class Calibration(Summary[Gaps]):
             gaps += _by_bin(scored, span).totals(at_rows(data.weights, span))
         return Gaps(gaps, np.array([data.total]))
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        require_units(scored.data)
-        drawn = draws.once((scored, self), lambda: Gaps(draws.totals(scored, _by_bin), draws.total_weight(scored)))
-        if side != OPTIMISTIC:
-            return formula.compute(drawn)
-        # Noise alone gives a positive error, so the lower bound takes off as much as noise could have added.
+    @property
+    def has_worst_case(self) -> bool:
+        return False
+
+    def draws(
+        self, formula: Formula, scored: Scored, draws: Draws, lean: Lean = UPRIGHT, stretch: float = 1.0
+    ) -> Floats:
+        """Each bin's noise is stretched by itself, since the metric drops its sign."""
         exact = self.exact(scored)
-        noise = np.abs(drawn.by_bin / drawn.total_weight - exact.by_bin / exact.total_weight).sum(axis=0)
-        # Few units understate their own spread, which Student's t makes up for.
-        units, tail = scored.data.units.count, draws.settings.alpha / 2
-        noise *= stdtrit(units - 1, tail) / ndtri(tail) * np.sqrt((units + 1) / (units - 1))
-        return np.asarray(np.maximum(formula.value(scored) - noise, 0))
+        gaps = exact.by_bin / exact.total_weight
+        noise = (self._drawn(scored, draws) - gaps) * stretch
+        if lean.side != OPTIMISTIC or draws.settings.is_classic:
+            return formula.compute(Gaps(gaps + noise, np.ones(1)))
+        # Noise alone gives a positive error, so the lower bound takes off as much as noise could have added.
+        return np.asarray(np.maximum(formula.value(scored) - np.abs(noise).sum(axis=0), 0))
+
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
+        return self.draws(formula, scored, draws, lean)
+
+    def _drawn(self, scored: Scored, draws: Draws) -> Floats:
+        require_rows(scored.data, draws.settings)
+        return draws.once((scored, self), lambda: draws.totals(scored, _by_bin) / draws.total_weight(scored))
 
 
 CALIBRATION = Calibration()

@@ -12,7 +12,7 @@ from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.engine.table import Cells, Tabulation
 from truescore.engine.threads import spans
-from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Pair, Summary
+from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PLAIN, Formula, Lean, Summary
 
 # Up to this many classes one pass fills the whole matrix; beyond, its margins cost less.
 _MOST_FOR_A_MATRIX = 12
@@ -20,8 +20,6 @@ _MOST_FOR_A_MATRIX = 12
 _MOST_CLASSES_KEPT = 200
 # A wrong pseudo-row is taken for another class, which changes this many times over the draws.
 _MISTAKEN_TURNS = 12
-# Half the intervals' shape, since in a comparison the row counts for one model and against the other.
-_DISPUTED_ROW = HALF_ROW / 2
 
 
 @dataclass(frozen=True)
@@ -123,29 +121,21 @@ class ConfusionCounts(Summary[Confusion]):
 
         return draws.once((scored, self), tally)
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        if side == PLAIN:
-            return formula.compute(self._plain(scored, draws))
-        return self._with_pseudo_rows(formula, scored, draws, HALF_ROW, side, are_right=side == OPTIMISTIC)
+    def pools_strata(self, formula: Formula) -> bool:
+        return formula.pooled
 
-    def paired_draws(self, pair: Pair, draws: Draws, side: int) -> Floats:
-        """With one pseudo-row per class, which only one of the two models gets right."""
-        if pair.settings.is_classic:
-            return super().paired_draws(pair, draws, side)
-        own = self._with_pseudo_rows(pair.formula, pair.scored, draws, _DISPUTED_ROW, side, side == OPTIMISTIC)
-        other = self._with_pseudo_rows(pair.formula, pair.reference, draws, _DISPUTED_ROW, side, side == PESSIMISTIC)
-        return own - other
-
-    def _with_pseudo_rows(
-        self, formula: Formula, scored: Scored, draws: Draws, shape: float, side: int, are_right: bool
-    ) -> Floats:
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
         plain = self._plain(scored, draws)
+        if lean.side == PLAIN:
+            return formula.compute(plain)
 
         def nudged() -> Confusion:
-            extra = draws.pseudo_by_stratum(shape, side, formula.pooled)
-            return replace(plain, right=plain.right + extra) if are_right else _with_mistakes(plain, extra)
+            extra = lean.by_stratum(scored.data, draws, HALF_ROW, formula.pooled)
+            if lean.side == OPTIMISTIC:
+                return replace(plain, right=plain.right + extra)
+            return _with_mistakes(plain, extra)
 
-        key = (scored, self, shape, side, formula.pooled, are_right)
+        key = (scored, self, lean, formula.pooled)
         return formula.compute(draws.once(key, nudged, keep=len(plain.seen) <= _MOST_CLASSES_KEPT))
 
 
@@ -170,7 +160,8 @@ def _with_mistakes(plain: Confusion, extra: Floats) -> Confusion:
     if len(classes) < 2:
         classes = np.arange(len(plain.seen))
     mistaken, draws = plain.mistaken.copy(), extra.shape[1]
-    for turn, band in enumerate(spans(draws, draws // _MISTAKEN_TURNS)):
+    turns = _MISTAKEN_TURNS if len(classes) > 2 else 1
+    for turn, band in enumerate(spans(draws, draws // turns)):
         others = np.roll(classes, 1 + turn % (len(classes) - 1))
         mistaken[classes, band] += extra[others, band]
     return replace(plain, missed=plain.missed + extra, mistaken=mistaken)

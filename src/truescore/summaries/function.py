@@ -1,36 +1,73 @@
 """A user's own function of the truth, the prediction and the rows' weights."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from truescore.data.arrays import Floats
+from truescore.data.output import Output
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import Tabulation
-from truescore.summaries.summary import Formula, Summary, require_units
+from truescore.summaries.ranks import RANKED_ROW
+from truescore.summaries.summary import HALF_ROW, PLAIN, Formula, Lean, NoInterval, Summary, require_rows
+
+# A pseudo-row's effect is measured at these multiples of its weight, and interpolated. Gamma(0.5) seldom passes 10.
+_MULTIPLES = np.array([1e-9, 0.1, 0.3, 1, 2, 4, 10])
 
 
 @dataclass(frozen=True)
 class RowFunction(Summary[Floats]):
-    """Nothing is known of it, so it needs all rows at once, is called for each draw, and gets no pseudo-rows."""
+    """Nothing is known of it, so it needs all rows at once, and is called for each draw."""
 
     function: Callable[..., float]
     reads: str
-    has_pseudo_rows = False
+
+    @property
+    def has_worst_case(self) -> bool:
+        return self.reads == "labels"
 
     def tabulations(self, scored: Scored) -> list[Tabulation]:
         return []
 
     def _exact(self, scored: Scored) -> Floats:
-        return self._call(scored, [scored.data.weighted(np.ones(len(scored.data)))])
+        return self._call(scored, scored.output, [scored.data.weighted(np.ones(len(scored.data)))])
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        require_units(scored.data)
-        weights = map(draws.row_weights, range(draws.count))
-        return formula.compute(draws.once((scored, self), lambda: self._call(scored, weights)))
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
+        require_rows(scored.data, draws.settings)
+        if lean.side == PLAIN:
+            values = self._call(scored, scored.output, map(draws.row_weights, range(draws.count)))
+            if not np.ptp(values) and not scored.output.is_constant and not np.any(list(self._effects(scored, 1))):
+                raise NoInterval("its function gives one value under any weights. It must use sample_weight")
+            return formula.compute(values)
+        values = self.draws(formula, scored, draws)
+        if lean.is_paired and not self.has_worst_case:
+            # Both models may well meet the same extreme row.
+            return values
+        weight = lean.weight(scored.data)
+        effects = scored.once((self, weight), lambda: list(self._effects(scored, weight)))
+        outward = [effect for effect in effects if effect[-1] * lean.side * formula.direction > 0]
+        gammas = lean.gammas(draws, RANKED_ROW if self.reads == "scores" else HALF_ROW, len(outward))
+        return values + sum(np.interp(gamma, _MULTIPLES, one) for gamma, one in zip(gammas, outward, strict=True))
 
-    def _call(self, scored: Scored, weights: Iterable[Floats]) -> Floats:
-        truth, predicted = scored.data.task.plain_arguments(scored.data.truth, scored.output, self.reads)
+    def _effects(self, scored: Scored, weight: float) -> Iterator[Floats]:
+        """How each set of pseudo-rows moves the value.
+
+        They take the place of real rows, since the function may pair the rows with arrays of its own.
+        """
+        data = scored.data
+        for rows, predictions in data.task.unseen_rows(data.truth, scored.output, self.reads):
+            column = scored.output[self.reads].copy()
+            column[rows] = predictions
+            is_pseudo = np.isin(np.arange(len(data)), rows)
+            others = data.weighted(np.where(is_pseudo, 0.0, 1.0))
+            weights = (others + is_pseudo * (multiple * weight / len(rows)) for multiple in _MULTIPLES)
+            with np.errstate(all="ignore"):
+                values = self._call(scored, replace(scored.output, columns={self.reads: column}), weights)
+            if np.isfinite(values).all():
+                yield values - values[0]
+
+    def _call(self, scored: Scored, output: Output, weights: Iterable[Floats]) -> Floats:
+        truth, predicted = scored.data.task.plain_arguments(scored.data.truth, output, self.reads)
         return np.array([float(self.function(truth, predicted, sample_weight=one)) for one in weights])

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
+from truescore.data.units import Units
 from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
+from truescore.engine.settings import CROSS_VALIDATED
 from truescore.engine.table import Cells, Tabulation
 from truescore.engine.threads import spans
 from truescore.summaries.summary import (
@@ -19,20 +22,23 @@ from truescore.summaries.summary import (
     PLAIN,
     ROUNDING,
     Formula,
+    Lean,
     Pair,
     Spread,
     Summary,
-    require_units,
+    require_rows,
 )
 
 RowValues: TypeAlias = Callable[[Scored], Floats]
-# With no worst case, the pseudo-row is the sample's own extreme unit again, at this many times a Gamma(1) weight.
-_EXTREME_UNIT = 2
-# Longer blocks than the intervals', so that neighbours are nearly independent, as a t-test assumes.
-_TIME_BLOCKS = 10
+# With no worst case, the pseudo-row is the sample's own worst row again, at a Gamma(1) weight times up to this. Squared
+# normal errors get 1, and heavier tails more.
+_HEAVIEST = 2
+# The variance of squared normal errors, over their mean's square.
+_NORMAL_TAILS = 2
 # A formula's slope is measured this share of the mean to either side.
 _STEP = 1e-4
-_UNITS_AT_A_TIME = 1 << 15
+# Up to this many units, their pulls are kept for the next comparison. More are taken in spans of this size.
+_UNITS_AT_A_TIME = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,17 @@ class Summed:
 
 
 @dataclass(frozen=True)
+class PseudoRow:
+    loss: float
+    size: float
+    # Of the Gamma weight that it gets.
+    shape: float = 1.0
+
+    def times(self, factor: float) -> "PseudoRow":
+        return PseudoRow(self.loss * factor, self.size * factor, self.shape)
+
+
+@dataclass(frozen=True)
 class Mean(Summary[Floats]):
     """Σ loss / Σ size, where a row's size is 1."""
 
@@ -62,6 +79,10 @@ class Mean(Summary[Floats]):
     @property
     def subtracts(self) -> bool:
         return True
+
+    @property
+    def has_worst_case(self) -> bool:
+        return self.worst is not None
 
     def losses(self, scored: Scored) -> Floats:
         return Summed(self.loss).values(scored)
@@ -86,12 +107,12 @@ class Mean(Summary[Floats]):
         ends = formula.compute(np.array([0.0, self.worst(data)]))
         return float(ends.min()), float(ends.max())
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
         if self.worst is None:
-            require_units(scored.data)
+            require_rows(scored.data, draws.settings)
         loss, size = draws.once((scored, self), lambda: self._drawn_totals(scored, draws))
-        if side != PLAIN:
-            extra_loss, extra_size = self._pseudo_row(scored, draws, side)
+        if lean.side != PLAIN:
+            extra_loss, extra_size = self._pseudo_row(scored, draws, lean)
             loss, size = loss + extra_loss, size + extra_size
         with np.errstate(all="ignore"):
             return formula.compute(loss / size)
@@ -101,59 +122,89 @@ class Mean(Summary[Floats]):
         size = draws.total_weight(scored) if sizes is None else draws.totals(scored, sizes)[0]
         return draws.totals(scored, Summed(self.loss))[0], size
 
-    def _pseudo_row(self, scored: Scored, draws: Draws, side: int) -> tuple[Floats, Floats]:
+    def _pseudo_row(self, scored: Scored, draws: Draws, lean: Lean) -> tuple[Floats, Floats]:
         """Its loss and size in each draw."""
         if self.worst is not None:
-            weight = draws.pseudo_by_stratum(HALF_ROW, side, pooled=True).sum(axis=0)
-            return weight * (self.worst(scored.data) if side == PESSIMISTIC else 0), weight
-        loss, size = scored.once((self, "extremes"), lambda: self._extremes(scored))[side]
-        weight = _EXTREME_UNIT * draws.pseudo(1, 1, side)[0]
-        return weight * loss, weight * size
+            weight = lean.by_stratum(scored.data, draws, HALF_ROW, pooled=True).sum(axis=0)
+            return weight * (self.worst(scored.data) if lean.side == PESSIMISTIC else 0), weight
+        row = self._cautious_row(scored, lean.side) if lean.is_cautious else self._unseen_row(scored, draws, lean)
+        weight = lean.gammas(draws, row.shape)[0]
+        return weight * row.loss, weight * row.size
 
-    def _extremes(self, scored: Scored) -> dict[int, tuple[float, float]]:
-        """The loss and size of the unit that pulls the mean up most, and of the one that pulls it down most."""
-        units = scored.data.units
-        loss, size = map(units.per_copy, self._by_unit(scored))
-        sizes_are_equal = scored.data.has_equal_units and self._sizes(scored) is None
-        pull = loss if sizes_are_equal else loss - self.exact(scored)[0] * size
-        worst, best = pull.argmax(), pull.argmin()
-        worst_loss = max(loss[worst], self._unseen_loss(units.count) * size[worst])
-        return {PESSIMISTIC: (worst_loss, size[worst]), OPTIMISTIC: (loss[best], size[best])}
+    def _unseen_row(self, scored: Scored, draws: Draws, lean: Lean) -> PseudoRow:
+        if lean.side == OPTIMISTIC:
+            return PseudoRow(0, 0)
+        # A refitted model has large errors of its own.
+        heaviest = _HEAVIEST * min(draws.settings.inflation, CROSS_VALIDATED)
+        return self._worst_row(scored, lean).times(float(np.clip(self._tails(scored), 1, heaviest)))
 
-    def _unseen_loss(self, units: int) -> float:
-        """The loss of a row that so many units could plausibly have failed to show."""
-        return 0.0
+    def _cautious_row(self, scored: Scored, side: int) -> PseudoRow:
+        return self._extremes(scored, scored.data)[side].times(_HEAVIEST)
 
-    def _by_unit(self, scored: Scored) -> tuple[Floats, Floats]:
+    def _tails(self, scored: Scored) -> float:
+        def measured() -> float:
+            data, mean = scored.data, np.average(self.losses(scored), weights=scored.data.weights)
+            squares = np.einsum("i,i", data.weighted(self.losses(scored)), self.losses(scored)) / data.total
+            return float((squares / mean**2 - 1) / _NORMAL_TAILS) if mean**2 else 1.0
+
+        return scored.once((self.loss, "tails"), measured)
+
+    def _worst_row(self, scored: Scored, lean: Lean) -> PseudoRow:
+        """As many times as rows move together, but no worse than the worst unit."""
+        row = self._extremes(scored, scored.data.by_rows)[PESSIMISTIC]
+        unit = self._extremes(scored, scored.data)[PESSIMISTIC]
+        pull = partial(self._pull, scored)
+        return max(row, min(row.times(lean.rows), unit, key=pull), key=pull)
+
+    def _pull(self, scored: Scored, row: PseudoRow) -> float:
+        return float(row.loss - self.exact(scored)[0] * row.size)
+
+    def _extremes(self, scored: Scored, data: Predictions) -> dict[int, PseudoRow]:
+        """Of these units, the one that pulls the mean up most, and the one that pulls it down most."""
+
+        def found() -> dict[int, PseudoRow]:
+            loss, size = map(data.units.per_copy, self._by_unit(scored, data.units))
+            sizes_are_equal = data.has_equal_units and self._sizes(scored) is None
+            pull = loss if sizes_are_equal else loss - self.exact(scored)[0] * size
+            ends = {PESSIMISTIC: pull.argmax(), OPTIMISTIC: pull.argmin()}
+            return {side: PseudoRow(loss[at], size[at]) for side, at in ends.items()}
+
+        return scored.once((self, "extremes", data.units), found)
+
+    def _by_unit(self, scored: Scored, units: Units) -> tuple[Floats, Floats]:
         """Each unit's total loss and total size."""
         data, sizes = scored.data, self._sizes(scored)
         weighted_sizes = data.weights if sizes is None else data.weighted(sizes.values(scored))
-        return data.units.totals(data.weighted(self.losses(scored))), data.units.totals(weighted_sizes)
+        return units.totals(data.weighted(self.losses(scored))), units.totals(weighted_sizes)
 
-    def spread(self, pair: Pair) -> Spread:
-        """From the units' differences, linearised where the metric is no plain mean."""
-        require_units(pair.scored.data, "a test")
-        units = pair.scored.data.units
-        own, other = self._pulls(pair.formula, pair.scored), self._pulls(pair.formula, pair.reference)
-        if units.kind == "time blocks":
-            count, longer = _TIME_BLOCKS, np.arange(units.size) * _TIME_BLOCKS // units.size
-            squares = float(np.sum(np.bincount(longer, own(slice(None)) - other(slice(None))) ** 2))
-        else:
-            count, squares = units.count, 0.0
-            for span in spans(units.size, _UNITS_AT_A_TIME):
-                pulls = own(span) - other(span)
-                squares += np.einsum("i,i", pulls, pulls if units.copies is None else pulls / units.copies[span])
-        variance = squares * count / (count - 1) * pair.settings.inflation
-        return Spread("paired t-test", float(np.sqrt(variance)), count - 1)
+    def spread(self, pair: Pair, lean: Lean) -> Spread:
+        require_rows(pair.scored.data, pair.settings, "a test")
+        return Spread("paired t-test")
 
-    def _pulls(self, formula: Formula, scored: Scored) -> Callable[[slice], Floats]:
+    def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
+        """From the units' pulls, which needs no draws."""
+        level, squares = draws.data.units, 0.0
+        own = self._pulls(formula, scored, level)
+        other = reference and self._pulls(formula, reference, level)
+        for span in spans(level.size, _UNITS_AT_A_TIME):
+            pulls = own(span) - other(span) if other else own(span)
+            squares += np.einsum("i,i", pulls, pulls if level.copies is None else pulls / level.copies[span])
+        return float(squares * units / (units - 1))
+
+    def _pulls(self, formula: Formula, scored: Scored, units: Units) -> Callable[[slice], Floats]:
         """How much each unit in a span moves the metric, to first order."""
-        loss, size = self._by_unit(scored)
-        mean = float(self.exact(scored)[0])
-        step = mean * _STEP
-        slope = np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step) if step else 0.0
-        scale = float(slope / self._total_size(scored))
-        return lambda span: (loss[span] - mean * size[span]) * scale
+
+        def by_span() -> Callable[[slice], Floats]:
+            loss, size = self._by_unit(scored, units)
+            mean = float(self.exact(scored)[0])
+            step = mean * _STEP
+            slope = np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step) if step else 0.0
+            scale = float(slope / self._total_size(scored))
+            return lambda span: (loss[span] - mean * size[span]) * scale
+
+        if units.size > _UNITS_AT_A_TIME:
+            return by_span()
+        return scored.once((formula, "pulls", units), lambda: by_span()(slice(None))).__getitem__
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import Cells
 from truescore.summaries.mean import RowValues, Summed
-from truescore.summaries.summary import Formula, Summary, require_units
+from truescore.summaries.summary import Formula, Lean, Summary, require_rows
 
 # With more distinct losses than this, the draws put them in bins.
 _EDGES = 1000
@@ -50,12 +50,12 @@ class Median(Summary[Floats]):
         losses = Summed(self.loss)
         return [scored.once((self, _UpToEdge), lambda: _UpToEdge(losses, _edges(losses.values(scored), scored.data)))]
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        require_units(scored.data)
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
+        require_rows(scored.data, draws.settings)
         (bins,) = self.tabulations(scored)
         below = draws.once((scored, self), lambda: draws.totals(scored, bins).cumsum(axis=0))
         # The pseudo-unit lies at infinity for the pessimistic bound, and at 0 for the optimistic one.
-        half = (below[-1] - side * scored.data.typical_unit_weight * draws.pseudo(1, 1, side)[0]) / 2
+        half = (below[-1] - lean.side * lean.weight(scored.data) * lean.gammas(draws, 1)[0]) / 2
         ladder = np.concatenate([[0], bins.edges, [_INFINITE]])
         return formula.compute(ladder[(below < half).sum(axis=0) + (half > 0)])
 

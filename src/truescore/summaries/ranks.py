@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows, at_rows
+from truescore.data.output import is_continuous
 from truescore.data.predictions import Predictions, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
@@ -19,7 +20,9 @@ from truescore.summaries.summary import (
     OPTIMISTIC,
     PESSIMISTIC,
     PLAIN,
+    UPRIGHT,
     Formula,
+    Lean,
     NoInterval,
     Pair,
     Spread,
@@ -28,6 +31,8 @@ from truescore.summaries.summary import (
 
 # The draws put scores in bins with up to this many edges, or a quarter of that beyond `_MANY_CLASSES`.
 _EDGES, _MANY_CLASSES = 255, 10
+# A pseudo-row beyond every score is misordered against a whole class, so it gets far less weight than a wrong label.
+RANKED_ROW = 1 / 8
 _BINNED_AT_A_TIME = 1 << 18
 # Drawing one ranking takes about as long as a pass over this many rows.
 _ROWS_A_RANKING_IS_WORTH = 8192
@@ -173,14 +178,21 @@ class Ranking(Summary[Ranks]):
         sums = in_threads(lambda one: one.sorted(scored).sums(), rankings, len(scored.data) * len(rankings) / 8)
         return Ranks(*np.array(sums, float).T[:, :, None])
 
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        drawn = draws.once((scored, self), lambda: self._drawn(scored, draws))
-        # The draws keep their spread, and are centred on the exact value.
-        return formula.compute(drawn.by_side[side]) + (formula.value(scored) - float(formula.compute(drawn.binned)[0]))
+    def pools_strata(self, formula: Formula) -> bool:
+        return False
 
-    def _drawn(self, scored: Scored, draws: Draws) -> _Drawn:
-        rankings = self._rankings(scored.data)
-        extra = {side: draws.pseudo_by_stratum(HALF_ROW, side) for side in (PESSIMISTIC, OPTIMISTIC)}
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
+        drawn = draws.once((scored, self, lean.rows), lambda: self._drawn(scored, draws, lean))
+        # The draws keep their spread, and are centred on the exact value.
+        binning = formula.value(scored) - float(formula.compute(drawn.binned)[0])
+        return formula.compute(drawn.by_side[lean.side]) + binning
+
+    def _drawn(self, scored: Scored, draws: Draws, lean: Lean) -> _Drawn:
+        """All sides at once, since they share the pass over the rows."""
+        rankings, shape = self._rankings(scored.data), HALF_ROW if lean.is_cautious else RANKED_ROW
+        extra = {
+            side: Lean(side, lean.rows).by_stratum(scored.data, draws, shape) for side in (PESSIMISTIC, OPTIMISTIC)
+        }
         each = in_threads(
             lambda ranking: _draw_one(ranking.bins(scored), scored, draws, extra),
             rankings,
@@ -189,23 +201,34 @@ class Ranking(Summary[Ranks]):
         by_side = {side: Ranks.stacked([one.by_side[side] for one in each]) for side in each[0].by_side}
         return _Drawn(by_side, Ranks.stacked([one.binned for one in each]))
 
-    def spread(self, pair: Pair) -> Spread | None:
+    def spread(self, pair: Pair, lean: Lean) -> Spread | None:
         if pair.reference.output.is_constant:
             # Then the model's own pseudo-rows are what guards a perfect score on few rows.
             return None
         data = pair.scored.data
         if self.scarce_units(data) < 2:
             raise NoInterval(f"the rarer class occurs in only one of the {data.units.kind}")
-        # Unequal groups or weights carry less evidence than their number.
-        present = data.stratum_totals > 0
-        units = max(float((data.stratum_totals[present] / data.strata.typical_weight[present]).min()), 2)
-        differences = self.paired_draws(pair, pair.draws(), PLAIN)
-        error = float(np.nanstd(differences) * np.sqrt(units / (units - 1)))
-        return Spread("paired bootstrap t-test", error, units - 1)
+        least = pair.scored.once((self, lean.rows), lambda: self._one_row(data, lean))
+        return Spread("paired bootstrap t-test", least=least)
 
-    def paired_draws(self, pair: Pair, draws: Draws, side: int) -> Floats:
-        own = self.draws(pair.formula, pair.scored, draws, side)
-        return own - self.draws(pair.formula, pair.reference, draws, PLAIN)
+    def _one_row(self, data: Predictions, lean: Lean) -> float:
+        """How far one more row of the rarest class, which only one model ranks well, would move a difference."""
+        present = data.stratum_totals > 0
+        weights = lean.weights(data)[present]
+        shares = weights / (data.stratum_totals[present] + weights)
+        return float(shares.max() if len(shares) == 2 else shares.max() / len(shares))
+
+    def paired_draws(self, pair: Pair, draws: Draws, lean: Lean, stretch: float) -> Floats:
+        own = self.draws(pair.formula, pair.scored, draws, lean, stretch)
+        return own - self.draws(pair.formula, pair.reference, draws, UPRIGHT, stretch)
+
+    def sees_no_difference(self, pair: Pair) -> bool:
+        """Where one's scores rise with the other's, as after calibration, and are too many to do so by chance."""
+        own, other = pair.scored.output["scores"], pair.reference.output["scores"]
+        if own.ndim > 1 or not is_continuous(own):
+            return False
+        order = np.argsort(own)
+        return np.array_equal(np.sign(np.diff(own[order])), np.sign(np.diff(other[order])))
 
     def scarce_units(self, data: Predictions) -> float:
         """Those of the rarest class, since each class has a ranking of its own."""

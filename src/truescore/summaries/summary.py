@@ -5,8 +5,9 @@ little of the worst that could have been seen, and those for the optimistic boun
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf, isinf
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -50,6 +51,48 @@ class Formula(Protocol):
 
 
 @dataclass(frozen=True)
+class Lean:
+    """Which pseudo-rows some draws get."""
+
+    side: int
+    # Each weighs this many rows, or a typical unit if that is less.
+    rows: float = 1.0
+    # In a comparison the row counts for one model and against the other.
+    is_paired: bool = False
+
+    @property
+    def is_cautious(self) -> bool:
+        """Whether it is unknown how rows err together, so that whole units might."""
+        return isinf(self.rows)
+
+    def weight(self, data: Predictions) -> float:
+        return min(self.rows * data.by_rows.typical_unit_weight, data.typical_unit_weight)
+
+    def weights(self, data: Predictions) -> Floats:
+        """Likewise, for each stratum."""
+        if self.is_cautious:
+            return data.strata.typical_weight
+        return np.minimum(self.rows * data.by_rows.strata.typical_weight, data.strata.typical_weight)
+
+    def by_stratum(self, data: Predictions, draws: Draws, shape: float, pooled: bool = False) -> Floats:
+        """The drawn weights of one pseudo-row per stratum. Pooled, all strata share two rows' weight."""
+        weight = self.weights(data)
+        if pooled:
+            shape *= 2 / max(int(np.count_nonzero(weight)), 1)
+        return self.gammas(draws, shape, len(weight)) * weight[:, None]
+
+    def gammas(self, draws: Draws, shape: float, rows: int = 1) -> Floats:
+        if self.is_paired:
+            # One row serves both models, and counts twice.
+            return draws.pseudo(shape / 2, rows, PLAIN)
+        return draws.pseudo(shape, rows, self.side)
+
+
+UPRIGHT = Lean(PLAIN)
+WHOLE_UNIT = inf
+
+
+@dataclass(frozen=True)
 class Pair:
     """Two models on the same rows."""
 
@@ -57,19 +100,18 @@ class Pair:
     scored: Scored
     reference: Scored
     settings: Settings
-    draws: Callable[[], Draws]
 
 
 @dataclass(frozen=True)
 class Spread:
-    """How a difference varies, for a t-test."""
+    """What a t-test of a difference allows for, besides its standard error."""
 
     method: str
-    error: float
-    freedom: float
     # How far a pseudo-row moves the difference, for the bound on that side.
     down: float = 0.0
     up: float = 0.0
+    # No bound lies nearer than this.
+    least: float = 0.0
 
 
 class Summary(ABC, Generic[Totals]):
@@ -77,7 +119,6 @@ class Summary(ABC, Generic[Totals]):
 
     # The column of a model's output.
     reads: str
-    has_pseudo_rows: ClassVar[bool] = True
     # Whether estimating it beside others in threads is safe, and gains time.
     suits_threads: ClassVar[bool] = False
 
@@ -91,23 +132,56 @@ class Summary(ABC, Generic[Totals]):
     def tabulations(self, scored: Scored) -> Sequence[Tabulation]:
         """The tables that its draws are made of. Each can be summed over any chunks of these rows."""
 
-    def draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats:
-        """The metric in each draw."""
-        if draws.settings.is_classic:
-            side = PLAIN
-        return draws.once((scored, formula, side), lambda: self._draws(formula, scored, draws, side))
+    def draws(
+        self, formula: Formula, scored: Scored, draws: Draws, lean: Lean = UPRIGHT, stretch: float = 1.0
+    ) -> Floats:
+        """The metric in each draw. `stretch` multiplies the rows' own noise, and not the pseudo-rows'."""
+        if draws.settings.is_classic or lean.side == PLAIN:
+            lean = UPRIGHT
+        values = draws.once((scored, formula, lean), lambda: self._draws(formula, scored, draws, lean))
+        return values if stretch == 1 else values + (stretch - 1) * self.noise(formula, scored, draws)
 
     @abstractmethod
-    def _draws(self, formula: Formula, scored: Scored, draws: Draws, side: int) -> Floats: ...
+    def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats: ...
 
-    def spread(self, pair: Pair) -> Spread | None:
+    def noise(self, formula: Formula, scored: Scored, draws: Draws) -> Floats:
+        """The plain draws around their mean, with 0 where the metric is undefined."""
+
+        def centred() -> Floats:
+            values = self.draws(formula, scored, draws)
+            is_defined = ~np.isnan(values)
+            return np.where(is_defined, values - values[is_defined].mean(), 0) if is_defined.any() else values
+
+        return draws.once((scored, formula, "noise"), centred)
+
+    def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
+        """Of the metric or of a difference, were the units of these draws independent. `units` is their number."""
+        noise = self.noise(formula, scored, draws)
+        if reference is not None:
+            noise = noise - self.noise(formula, reference, draws)
+        return float(np.einsum("i,i", noise, noise)) / len(noise) / drawn_share(units, draws.settings)
+
+    @property
+    def has_worst_case(self) -> bool:
+        """If so, its pseudo-rows cover all that few rows may lack, and independent rows need no Student's t."""
+        return True
+
+    def pools_strata(self, formula: Formula) -> bool:
+        """Whether all rows count alike. If not, the rarer strata limit the evidence."""
+        return True
+
+    def spread(self, pair: Pair, lean: Lean) -> Spread | None:
         """For a summary whose paired test is a t-test. With None, the test is by `paired_draws`."""
         return None
 
-    def paired_draws(self, pair: Pair, draws: Draws, side: int) -> Floats:
+    def paired_draws(self, pair: Pair, draws: Draws, lean: Lean, stretch: float) -> Floats:
         """Draws of the difference, leaning against the model or in its favour."""
-        own = self.draws(pair.formula, pair.scored, draws, side)
-        return own - self.draws(pair.formula, pair.reference, draws, -side)
+        own = self.draws(pair.formula, pair.scored, draws, Lean(lean.side, lean.rows, True), stretch)
+        return own - self.draws(pair.formula, pair.reference, draws, Lean(-lean.side, lean.rows, True), stretch)
+
+    def sees_no_difference(self, pair: Pair) -> bool:
+        """Whether two models that have the same value here would have it on any rows."""
+        return False
 
     def possible_values(self, formula: Formula, data: Predictions) -> tuple[float, float]:
         return formula.bounds
@@ -134,6 +208,13 @@ class Summary(ABC, Generic[Totals]):
         return float(np.sum(holds_rarer if units.copies is None else units.copies[holds_rarer]))
 
 
-def require_units(data: Predictions, what: str = "an interval") -> None:
-    if data.units.count < MIN_UNITS:
-        raise NoInterval(f"{what} needs {MIN_UNITS} {data.units.kind}, and there are {data.units.count}")
+def drawn_share(units: float, settings: Settings) -> float:
+    """The variance of the draws, over the true one. Reweighting few units understates it."""
+    return settings.inflation * (units - 1) / (units + settings.inflation)
+
+
+def require_rows(data: Predictions, settings: Settings, what: str = "an interval") -> None:
+    """The classic bootstrap makes no allowance for few groups, so there it is those that count."""
+    count, kind = (data.units.count, data.units.kind) if settings.is_classic else (data.rows, "rows")
+    if count < MIN_UNITS:
+        raise NoInterval(f"{what} needs {MIN_UNITS} {kind}, and there are {count}")

@@ -4,19 +4,19 @@ A t-test sees only the mistakes in the sample. Stating 0 or 1 gains a little on 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from truescore.data.arrays import Floats, Rows, at_rows
+from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.summaries.mean import Mean
-from truescore.summaries.summary import Pair, Spread
+from truescore.summaries.mean import Mean, PseudoRow
+from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, Lean, Pair, Spread
 
 EPSILON = float(np.finfo(np.float64).eps)
 # How confident a model is shows in a sample, and logarithms of all rows would double the time of a large evaluation.
-_MOST_CELLS, _LEAST_ROWS = 1 << 19, 1000
-# Differences that vary less than this from row to row vary by rounding alone.
-_NO_VARIANCE = 1e-18
+_MOST_CELLS, _LEAST_ROWS = 1 << 15, 1000
 
 
 def _surprise(scored: Scored) -> Floats:
@@ -27,54 +27,69 @@ def _surprise(scored: Scored) -> Floats:
 
 @dataclass(frozen=True)
 class Surprise(Mean):
-    def _unseen_loss(self, units: int) -> float:
-        """That of an outcome with a chance of one in `units`."""
-        return float(np.log(units))
+    def _unseen_row(self, scored: Scored, draws: Draws, lean: Lean) -> PseudoRow:
+        """A perfect row, or a confident prediction gone wrong, or the worst row if that is worse."""
+        weight = lean.weight(scored.data)
+        if lean.side == OPTIMISTIC:
+            return PseudoRow(0, weight, HALF_ROW)
+        confident = PseudoRow(weight * scored.once(_cost_if_wrong, lambda: _cost_if_wrong(scored)), weight)
+        return replace(max(confident, self._worst_row(scored, lean), key=partial(self._pull, scored)), shape=HALF_ROW)
 
-    def spread(self, pair: Pair) -> Spread:
-        spread = super().spread(pair)
-        down, up = _unseen_mistakes(pair.scored, pair.reference, spread.error**2 / pair.settings.inflation)
-        return replace(spread, down=down, up=up)
+    def _cautious_row(self, scored: Scored, side: int) -> PseudoRow:
+        """The worst costs at least as much as an outcome with a chance of one in as many as there are units."""
+        row = super()._cautious_row(scored, side)
+        if side != PESSIMISTIC:
+            return row
+        return replace(row, loss=max(row.loss, np.log(scored.data.units.count) * row.size))
+
+    def spread(self, pair: Pair, lean: Lean) -> Spread:
+        return Spread(super().spread(pair, lean).method, *_unseen_mistakes(pair.scored, pair.reference, lean))
 
 
 SURPRISE = Surprise(_surprise, "probabilities")
 
 
-def _unseen_mistakes(scored: Scored, reference: Scored, variance: float) -> tuple[float, float]:
-    """How far one more confident mistake would move the difference down (the reference's) and up (the model's).
+def _cost_if_wrong(scored: Scored) -> float:
+    """What the model's confident predictions would cost if wrong: the next likeliest class's loss, or that of a 0."""
+    logs, weights = _sampled(scored)
+    ranked = np.partition(logs, (0, -2), axis=0)
+    costs = -np.where(ranked[0] <= np.log(EPSILON), ranked[0], ranked[-2])
+    return _confident_stake(costs, weights)
 
-    `variance` is that of the difference, by the units and without inflation.
-    """
-    data, rows = scored.data, _sample(scored)
-    weights = at_rows(data.weights, rows)
+
+def _unseen_mistakes(scored: Scored, reference: Scored, lean: Lean) -> tuple[float, float]:
+    """How far one more confident mistake would move the difference down (the reference's) and up (the model's)."""
+    data, (own, weights), (other, _) = scored.data, _sampled(scored), _sampled(reference)
     # What the model would lose against the reference in each row, for each class that could have been the true one.
-    extra = _log_probabilities(reference, rows) - _log_probabilities(scored, rows)
+    extra = other - own
     stakes = np.maximum(-extra.min(axis=0), 0), np.maximum(extra.max(axis=0), 0)
     down, up = (_confident_stake(stake, weights) for stake in stakes)
-    # Mistakes that cost up to ln(units) are common enough to show in the sample.
-    ordinary = np.log(data.units.count)
+    # Mistakes that cost up to ln(rows) are common enough to show in the sample.
+    ordinary = np.log(data.rows)
     # Ordinary stakes on both sides are noise between two models, which the t-test has measured.
     costs = max(down - min(up, ordinary), 0), max(up - min(down, ordinary), 0)
-    unit = data.typical_unit_weight / data.total
-    if data.units.kind == "rows":
-        return costs[0] * unit, costs[1] * unit
-    row = min(_dependent_row(scored, reference, variance), unit)
+    row = lean.weight(data) / data.total
+    if data.units.are_rows:
+        return costs[0] * row, costs[1] * row
     # Mistakes that the sample lacks may come a whole group at a time, however independent the rows look.
+    unit = data.typical_unit_weight / data.total
     whole = [unit * float(np.average(np.maximum(stake - ordinary, 0), weights=weights)) for stake in stakes]
     return max(costs[0] * row, whole[0]), max(costs[1] * row, whole[1])
 
 
-def _sample(scored: Scored) -> Rows | slice:
-    most = max(_MOST_CELLS // len(scored.data.classification.classes), _LEAST_ROWS)
-    if len(scored.data) <= most:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).integers(0, len(scored.data), most))
+def _sampled(scored: Scored) -> tuple[Floats, Floats | None]:
+    """For some rows: each class's log probability, clipped as the loss is, and the rows' weights."""
 
+    def taken() -> tuple[Floats, Floats | None]:
+        data = scored.data
+        most = max(_MOST_CELLS // len(data.classification.classes), _LEAST_ROWS)
+        rows: Rows | slice = slice(None)
+        if len(data) > most:
+            rows = np.sort(np.random.default_rng(0).integers(0, len(data), most))
+        by_class = data.classification.by_class(scored.output["probabilities"][rows]).T
+        return np.log(np.maximum(by_class, EPSILON)), at_rows(data.weights, rows)
 
-def _log_probabilities(scored: Scored, rows: Rows | slice) -> Floats:
-    """One row per class, clipped as the loss is."""
-    by_class = scored.data.classification.by_class(scored.output["probabilities"][rows]).T
-    return np.asarray(np.log(np.maximum(by_class, EPSILON)))
+    return scored.once(_sampled, taken)
 
 
 def _confident_stake(stakes: Floats, weights: Floats | None) -> float:
@@ -83,15 +98,3 @@ def _confident_stake(stakes: Floats, weights: Floats | None) -> float:
     if weights is not None:
         cubes *= weights
     return float((cubes * stakes).sum() / cubes.sum()) if cubes.any() else 0.0
-
-
-def _dependent_row(scored: Scored, reference: Scored, variance: float) -> float:
-    """A row's share of the weight, times the design effect: how many rows move as one."""
-    data = scored.data
-    shares = data.weighted(np.full(len(data), 1 / data.total))
-    gaps = SURPRISE.losses(scored) - SURPRISE.losses(reference)
-    row = float(np.sum(shares**2))
-    independent = float(np.sum((shares * (gaps - np.sum(shares * gaps))) ** 2))
-    if independent <= _NO_VARIANCE * row:
-        return np.inf
-    return row * max(variance / independent, 1)

@@ -62,6 +62,7 @@ class Binary(Classes):
     positive: int
     name = "binary"
     has_threshold = True
+    slice_metrics = ("fpr", "fnr")
     default_metrics = (
         *("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "precision", "recall", "specificity"),
         *("f1", "mcc", "log_loss", "brier_score"),

@@ -23,7 +23,7 @@ from truescore.formulas.constants import MAJORITY, SHARES
 from truescore.formulas.label import accuracy
 from truescore.formulas.metric import Metric
 from truescore.formulas.probability import log_loss
-from truescore.kinds.charting import largest
+from truescore.kinds.charting import worst_of_each
 from truescore.kinds.classification.details import ClassDetails
 from truescore.kinds.classification.records import (
     ClassRow,
@@ -53,6 +53,9 @@ class Classes(ABC):
         """A model's output from its scores, whose columns are in class order, and any labels that it gave."""
 
     @abstractmethod
+    def score_for(self, scores: Floats, label: int) -> Floats: ...
+
+    @abstractmethod
     def by_class(self, probabilities: Floats) -> Floats: ...
 
     @abstractmethod
@@ -78,6 +81,19 @@ class Classes(ABC):
 
     def strata(self, truth: Array) -> tuple[Rows, int]:
         return truth, len(self.classes)
+
+    def unseen_rows(self, truth: Array, output: Output, reads: str) -> Iterator[tuple[Rows, Array]]:
+        """A wrong and a right row of each class. The classes are dealt into two sets, however many there are."""
+        present, rows = np.unique(truth, return_index=True)
+        if reads == "labels":
+            wrong, right = (present + 1) % len(self.classes), present
+        else:
+            for_class = (self.score_for(output[reads], label) for label in present)
+            least, most = np.transpose([(scores.argmin(), scores.argmax()) for scores in for_class])
+            wrong, right = output[reads][least], output[reads][most]
+        for start in range(min(len(present), 2)):
+            yield rows[start::2], wrong[start::2]
+            yield rows[start::2], right[start::2]
 
     def named(self, codes: Rows) -> pl.Series:
         return pl.Series(self.classes, strict=False).gather(codes)
@@ -136,7 +152,7 @@ class Classes(ABC):
         return columns
 
     def worst_rows(self, scored: Scored, count: int) -> Rows:
-        """The most confident mistakes."""
+        """The most confident mistakes or, with no scores, the first."""
         output = scored.output
         if "labels" not in output:
             raise InputError(
@@ -144,9 +160,9 @@ class Classes(ABC):
                 argument="threshold",
             )
         wrong = np.flatnonzero(output["labels"] != scored.data.truth)
-        if "scores" not in output:
-            return wrong[:count]
-        return wrong[largest(self._confidence(output, wrong), count)]
+        if "scores" in output:
+            return worst_of_each(scored.data, self._confidence(output, wrong), count, wrong)
+        return worst_of_each(scored.data, -scored.data.input_positions(wrong).astype(float), count, wrong)
 
     def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
         output = scored.output

@@ -34,6 +34,7 @@ from truescore.document.sections import (
     SliderCurve,
     Table,
 )
+from truescore.errors import significant
 from truescore.kinds.charting import charted
 from truescore.kinds.classification.charts import (
     MOST_SHOWN,
@@ -62,7 +63,12 @@ _SCORE_TYPES = {"probability": "probabilities", "logit": "logits", "margin": "ma
 _LARGEST_PRINTED_MATRIX = 10
 # How many classes or pairs are printed, and how many rows get a card on the page.
 _PRINTED, _CARDS = 5, 6
-_MISTAKES = "Most confident mistakes"
+# How many models' matrices are printed, and drawn on the page.
+_PRINTED_MODELS, _DRAWN_MODELS = 4, 8
+_RATES_EXPLAINED = (
+    "Precision: of the rows called this class, the share that really are. Recall: of the rows that really are this "
+    "class, the share that are found. F1 is high only if both are, and the weakest class has the lowest."
+)
 
 
 class ClassDetails(Record, frozen=True):
@@ -105,7 +111,7 @@ class ClassDetails(Record, frozen=True):
 
     def tables(self, document: Document) -> list[Table]:
         tables = []
-        for matrix in self.confusion[:-1]:
+        for matrix in self._matrices(document.shown_models[:_PRINTED_MODELS]):
             table, pairs = self._matrix_table(document, matrix), self._pair_table(document, matrix.model, _PRINTED)
             if len(matrix.classes) > _LARGEST_PRINTED_MATRIX:
                 tables.append(pairs)
@@ -114,6 +120,9 @@ class ClassDetails(Record, frozen=True):
             if self.positive is None and len(document.models) == 1:
                 tables.append(self._class_table(document, matrix.model, _PRINTED))
         return tables
+
+    def _matrices(self, models: Sequence[str]) -> list[ConfusionRecord]:
+        return [matrix for model in models for matrix in of_model(self.confusion, model)]
 
     def _matrix_table(self, document: Document, matrix: ConfusionRecord) -> Table:
         names = [str(label) for label in matrix.classes]
@@ -139,15 +148,18 @@ class ClassDetails(Record, frozen=True):
             shown = sorted(classes, key=lambda one: np.nan_to_num(one.f1))[:most]
         if len(shown) < len(classes):
             title = f"The {len(shown)} weakest of {len(classes):,} classes"
+        scores = np.nan_to_num([one.f1 for one in classes])
+        lowest, highest = scores.min(initial=1), scores.max(initial=0)
         rows = [
             [
                 str(one.label),
                 *(say.number(rate, 2) for rate in (one.precision, one.recall, one.f1)),
                 say.count(one.support),
+                "weakest" if np.nan_to_num(one.f1) == lowest < highest else "",
             ]
             for one in shown
         ]
-        return Table(title and document.titled(title, model), ["Class", "Precision", "Recall", "F1", "Rows"], rows)
+        return Table(title and document.titled(title, model), ["Class", "Precision", "Recall", "F1", "Rows", ""], rows)
 
     def _pair_table(self, document: Document, model: str, most: int) -> Table:
         pairs = of_model(self.confused_pairs, model)[:most]
@@ -155,8 +167,9 @@ class ClassDetails(Record, frozen=True):
         return Table(document.titled("Most confused", model), ["True", "Predicted", "Rows", "Of the class"], rows, 2)
 
     def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
+        worst = of_model(self.mistakes, model)
         return [
-            _row_table(document.titled(_MISTAKES, model), of_model(self.mistakes, model)[:mistakes]),
+            _row_table(document.titled(_mistakes_title(worst), model), worst[:mistakes]),
             _row_table(f"Rows asked for: {model}", of_model(self.inspected, model)),
         ]
 
@@ -165,21 +178,24 @@ class ClassDetails(Record, frozen=True):
         most = 200 if len(document.models) <= 4 else 50
         by_class = [
             Panel(model, [self._class_table(document, model, most, ""), self._pair_table(document, model, LISTED_ROWS)])
-            for model in document.model_names
+            for model in document.shown_models
             if of_model(self.per_class, model)
         ]
-        worst = [_row_panel(model, rows) for model in document.model_names if (rows := of_model(self.mistakes, model))]
+        worst: dict[str, list[Panel]] = {}
+        for model in document.shown_models:
+            if rows := of_model(self.mistakes, model):
+                worst.setdefault(_mistakes_title(rows), []).append(_row_panel(model, rows))
         return [
-            self._matrix_section(),
+            self._matrix_section(document),
             self._slider_section(),
             Section("Scores", figures=self._figures(document)),
-            Section("Per class", panels=by_class),
-            Section(_MISTAKES, panels=worst),
+            Section("Per class", _RATES_EXPLAINED, panels=by_class),
+            *(Section(title, panels=panels) for title, panels in worst.items()),
         ]
 
-    def _matrix_section(self) -> Section:
+    def _matrix_section(self, document: Document) -> Section:
         shown, matrices = self._shown_classes(), []
-        for matrix in self.confusion:
+        for matrix in self._matrices([*document.shown_models[:_DRAWN_MODELS], BASELINE]):
             counts = np.array(matrix.counts, float)
             matrices.append(
                 Matrix(
@@ -195,6 +211,8 @@ class ClassDetails(Record, frozen=True):
         note = "Rows are the truth and columns the prediction: the outlined diagonal is right, and all else a mistake."
         if len(shown) < len(self.classes):
             note += f" These are the {len(shown)} most confused of {len(self.classes)} classes."
+        if len(document.models) > _DRAWN_MODELS:
+            note += f" Only the {_DRAWN_MODELS} leading models are shown."
         return Section("Confusion matrices", note, matrices=matrices)
 
     def _shown_classes(self) -> list[int]:
@@ -212,7 +230,8 @@ class ClassDetails(Record, frozen=True):
             f"A row is called {self.positive} when its score is at or above the threshold. The counts are exact for "
             "these rows; a threshold picked here is not certified for new ones."
         )
-        slider = Slider([str(label) for label in self.classes], str(self.positive), curves)
+        negative = next((label for label in self.classes if label != self.positive), "")
+        slider = Slider(str(negative), str(self.positive), curves)
         return Section("Try another threshold", note, slider=slider if curves else None)
 
     def _figures(self, document: Document) -> list[Figure]:
@@ -289,8 +308,13 @@ class ClassDetails(Record, frozen=True):
 
 def _stated(row: ClassRow) -> str:
     if row.score is not None:
-        return f"{row.score:.4g}"
+        return significant(row.score, 4)
     return ", ".join(f"{say.printable(one.label, 20)} {one.value:.3f}" for one in row.probabilities)
+
+
+def _mistakes_title(listed: Sequence[ClassRow]) -> str:
+    """Labels alone say nothing of how sure a model was."""
+    return "Most confident mistakes" if any(map(_stated, listed)) else "The first mistakes, in row order"
 
 
 def _row_table(title: str, listed: Sequence[ClassRow]) -> Table:

@@ -53,6 +53,7 @@ class Multiclass(Classes):
     name: ClassVar[str] = "multiclass"
     positive = None
     has_threshold = False
+    slice_metrics = ()
     default_metrics: ClassVar[tuple[str, ...]] = (
         *("f1_macro", "accuracy", "balanced_accuracy", "f1_weighted", "mcc"),
         *("roc_auc_ovr", "log_loss", "brier_score"),

@@ -139,7 +139,7 @@ def _check_suits_several(classes: list[Label], single: list[ScoreTable], stated:
         return
     raise name.error(
         f"{name} {state}, which suits two classes, but the data has {len(classes)}: {listing(classes)}. "
-        "Mend any stray label, or treat it as multiclass, with one probability column per class."
+        "Mend any stray label, or treat it as multiclass: no positive class, and any scores in a column per class."
     )
 
 

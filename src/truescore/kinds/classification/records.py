@@ -79,7 +79,7 @@ class Curve(Record, frozen=True, rename={"label": "class"}):
     """Exact counts at some thresholds, from the lowest up."""
 
     label: Label
-    thresholds: list[float]
+    thresholds: list[Number]
     # Where a slider starts.
     start: float | None
     tp: list[float]

@@ -23,7 +23,8 @@ from truescore.document.details import (
 from truescore.document.records import Document, Record
 from truescore.document.sections import Drawing, Guide, Histogram, Panel, Plot, Scatter, Section, Table
 from truescore.engine.scored import Scored
-from truescore.kinds.charting import BARS, bar_edges, charted, largest
+from truescore.errors import significant
+from truescore.kinds.charting import BARS, bar_edges, charted, worst_of_each
 
 _DOTS = 500
 _LARGEST = "Largest residuals"
@@ -93,7 +94,7 @@ class NumberDetails(Record, frozen=True):
         figures += figure_for_each(document, "Residuals", pattern, partial(self._residuals, document))
         spread = "All rows. Narrow and centred on 0 is better."
         figures += one_figure("Spread of the residuals", spread, partial(self._residual_histogram, document, None))
-        listed = {model: of_model(self.mistakes, model) for model in document.model_names}
+        listed = {model: of_model(self.mistakes, model) for model in document.shown_models}
         panels = [Panel(model, [_row_table("", rows)]) for model, rows in listed.items() if rows]
         return [Section("Errors", figures=figures), Section(_LARGEST, panels=panels)]
 
@@ -130,13 +131,14 @@ class NumberDetails(Record, frozen=True):
 
 def _row_table(title: str, listed: Sequence[NumberRow]) -> Table:
     rows = [
-        [str(row.place[1]), *(f"{value:,.6g}" for value in (row.truth, row.predicted, row.residual))] for row in listed
+        [str(row.place[1]), *(significant(value, 6) for value in (row.truth, row.predicted, row.residual))]
+        for row in listed
     ]
     return Table(title, [place_heading(listed), "True", "Predicted", "Residual"], rows)
 
 
 def largest_residuals(scored: Scored, count: int) -> Rows:
-    return largest(np.abs(scored.data.truth - scored.output["values"]), count)
+    return worst_of_each(scored.data, np.abs(scored.data.truth - scored.output["values"]), count)
 
 
 def number_details(assessment: Assessment, extras: Extras) -> NumberDetails:

@@ -43,6 +43,7 @@ class Regression:
     name = "regression"
     outputs = ("values",)
     default_metrics = ("rmse", "mae", "r2", "mape")
+    slice_metrics = ()
     has_threshold = False
 
     def strata(self, truth: Array) -> tuple[Rows, int]:
@@ -50,6 +51,11 @@ class Regression:
 
     def objection(self, metric: str, without_positive: str | None) -> str | None:
         return None
+
+    def unseen_rows(self, truth: Array, output: Output, reads: str) -> list[tuple[Rows, Array]]:
+        """The largest error on each side, once more."""
+        errors = truth - output["values"]
+        return [(row, output["values"][row]) for row in np.array([[errors.argmin()], [errors.argmax()]])]
 
     def plain_arguments(self, truth: Array, output: Output, reads: str) -> tuple[Array, Array]:
         return truth, output["values"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, ScalarFormatter
 
 from truescore.document.wording import printable
 
@@ -15,6 +16,8 @@ DASHES: list[Any] = ["-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1)),
 MARKERS = "osD^vP<X"
 # The page swaps these for its own theme's colours.
 INK, MUTED, FAINT, PAPER = "#1c2430", "#6b7482", "#e1e5ea", "#fffffe"
+# From here on ticks read 200k and 5M, and not 0.5 with a 1e7 in the corner.
+_LARGE = 1e5
 _WIDE_FONTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK KR",
@@ -68,6 +71,9 @@ def finish(ax: Axes, x: str, y: str = "", legend: Iterable[tuple[Any, str]] = ()
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MUTED)
     ax.set_axisbelow(True)
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ScalarFormatter and max(map(abs, axis.get_view_interval())) >= _LARGE:
+            axis.set_major_formatter(EngFormatter(sep=""))
     if grid:
         ax.grid(color=FAINT, linewidth=0.7)
     labels = [ax.xaxis.label, ax.yaxis.label, ax.title, *ax.texts]

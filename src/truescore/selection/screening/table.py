@@ -1,6 +1,6 @@
 """Findings about a feature table and its splits, and the safer splits that two of them call for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +46,18 @@ class Screening:
             *self._identifier_column(built_in),
             *self.dataset.learning.split_findings(self.dataset.truth, splits),
         ]
+
+    def passed(self, findings: Sequence[Finding]) -> tuple[str, ...]:
+        """The checks that ran and found nothing. Groups or a time that were given leave nothing to look for."""
+        facts, raised = self.dataset.facts, {finding.code for finding in findings}
+        ran = {
+            "leaky-column": True,
+            "repeated-entities": not facts.groups and not self.entity,
+            "time-ordered": not facts.time and not self.date,
+            "duplicate-rows": True,
+            "identifier-column": not isinstance(self.dataset.X, np.ndarray),
+        }
+        return tuple(code for code, did in ran.items() if did and self.columns and code not in raised)
 
     def _remedy(self, name: str, how: str, argument: str) -> str:
         argument = arg(argument)
@@ -98,6 +110,7 @@ class Screening:
                 "leaky-column",
                 f"{subject} the target {seen}. A column recorded after the outcome gives a score that new data will "
                 "not: drop any that is unknown when predicting.",
+                columns=tuple(leak.columns),
             )
 
     def _duplicate_rows(self, features: Columns, splits: list[Split]) -> Iterator[Finding]:

@@ -1,0 +1,51 @@
+"""Whether a model's score changes over the test period, by more than its blocks of time explain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import fdtrc
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding, who
+from truescore.data.predictions import rows_by_code
+from truescore.data.units import TIME_BLOCKS
+from truescore.engine.scored import Scored
+from truescore.errors import significant
+from truescore.inference.noise import Statistic
+from truescore.summaries.summary import MIN_UNITS, NoInterval
+
+_PERIODS = 4
+# Neighbouring blocks are never quite independent, so the test is strict.
+_LEVEL = 0.01
+
+
+def drift(assessment: Assessment, model: str) -> Iterator[Finding]:
+    data, metric = assessment.data, assessment.main
+    if data.units.kind != TIME_BLOCKS or data.units.size < MIN_UNITS:
+        return
+    if not assessment.settings.intervals or not assessment.applies(model, metric):
+        return
+    alone = replace(data, models={model: data.models[model]}, folds=None)
+    periods = data.units.merged(_PERIODS).for_rows(np.arange(_PERIODS, dtype=np.int32))
+    values, variances = [], []
+    for rows in rows_by_code(periods).values():
+        part = alone.take(rows)
+        scored = Scored(part, part.models[model])
+        if np.isnan(metric.value(scored)):
+            continue
+        try:
+            variances.append(Statistic(metric, scored).at(assessment.draws().on(rows, part)).variance)
+        except NoInterval:
+            return
+        values.append(metric.value(scored))
+    if len(values) < 2 or not np.mean(variances) > 0:
+        return
+    freedom = data.units.size * len(values) / _PERIODS - len(values)
+    if fdtrc(len(values) - 1, freedom, np.var(values, ddof=1) / np.mean(variances)) < _LEVEL:
+        yield Finding(
+            "drift",
+            f"{who(assessment, model)} changes over the test period: from quarter to quarter of the rows, its "
+            f"{metric.title} is {', '.join(significant(value, 3) for value in values)}. The interval is for this "
+            "period, and later rows may well score outside it. Test on a longer one, and keep measuring in use.",
+        )

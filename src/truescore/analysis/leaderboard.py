@@ -1,0 +1,67 @@
+"""Models in order, with the ranks that each could have, allowing for all pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from math import inf, isnan
+
+from truescore.analysis.assessment import Assessment
+from truescore.data.output import BASELINE
+from truescore.formulas.metric import Metric
+from truescore.inference.estimate import WORSE, Number
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A model with no value or no interval has no rank."""
+
+    model: str
+    value: Number
+    low: Number
+    high: Number
+    rank_low: int | None
+    rank_high: int | None
+    # No other model is shown to be better.
+    tied_with_best: bool
+
+
+@dataclass(frozen=True)
+class Dissent:
+    """A model, or the baseline, that is shown to beat the leader on another metric than the main one."""
+
+    metric: str
+    model: str
+
+
+def _best_first(assessment: Assessment, models: list[str], metric: Metric) -> list[str]:
+    """Ties go by name, so that the order in which the models came plays no part."""
+    merits = {model: metric.merit(assessment.estimate(model, metric).value) for model in models}
+    return sorted(models, key=lambda model: (inf if isnan(merits[model]) else -merits[model], model))
+
+
+def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
+    models = _best_first(assessment, assessment.models, metric)
+    estimates = {model: assessment.estimate(model, metric) for model in models}
+    ranked = [model for model in models if assessment.settings.intervals and not isnan(estimates[model].value)]
+    best, worst = dict.fromkeys(ranked, 1), dict.fromkeys(ranked, len(ranked))
+    for one, other in combinations(ranked, 2):
+        if difference := assessment.shown_difference(one, other, metric):
+            winner, loser = (one, other) if assessment.is_ahead(one, metric, difference) else (other, one)
+            worst[winner] -= 1
+            best[loser] += 1
+    return [
+        Standing(model, found.value, found.low, found.high, best.get(model), worst.get(model), best.get(model) == 1)
+        for model, found in estimates.items()
+    ]
+
+
+def dissent(assessment: Assessment, leader: str) -> Iterator[Dissent]:
+    """Where a constant can make a metric perfect, doing worse on it may be only a choice of threshold."""
+    for metric in assessment.metrics[1:]:
+        if metric.gameable or not assessment.applies(leader, metric) or assessment.main.is_neutral:
+            continue
+        models = _best_first(assessment, [*assessment.models, BASELINE], metric)
+        for model in models[: models.index(leader)]:
+            if assessment.compare(model, leader, metric).verdict == WORSE:
+                yield Dissent(metric.name, model)
+                break

@@ -1,0 +1,122 @@
+"""Reading rules such as "roc_auc>=0.8", "new: f1>=old-0.01" or "gap(fpr)<=0.1 by age"."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from truescore.data.output import BASELINE
+from truescore.data.predictions import Predictions
+from truescore.errors import InputError, arg, listing, no_such, quote
+from truescore.formulas.choice import MetricNames, check_applies, choose_metrics
+from truescore.formulas.metric import Metric
+from truescore.formulas.registry import find_metric, is_negated
+
+GAP, RATIO = "gap", "ratio"
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
+_RULE = r"(?:(?P<subject>.+?)\s*:\s*)??(?P<metric>[^<>=:]+?)\s*(?P<comparison>[<>]=?)\s*(?P<bar>[^<>=\s].*)"
+
+
+@dataclass(frozen=True)
+class Bar:
+    # The model that the rule names, if any, and the number to clear.
+    against: str | None
+    number: float
+    # The column whose slices are judged.
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    metric_name: str
+    comparison: str
+    # It takes the models' names to read this, since one may hold a number, a sign or the word "by".
+    right_side: str
+    # The one model that it is about, if it names one.
+    subject: str | None = None
+    # GAP or RATIO, where it is about how far the slices differ.
+    disparity: str | None = None
+
+    @property
+    def metric(self) -> Metric:
+        return find_metric(self.metric_name)
+
+    def bar(self, models: Sequence[str] = ()) -> Bar:
+        cuts = re.finditer(r"\s+by\s+", self.right_side, re.IGNORECASE)
+        readings = [(self.right_side[: cut.start()], self.right_side[cut.end() :]) for cut in cuts]
+        for text, by in [(self.right_side, None), *reversed(readings)]:
+            if re.fullmatch(rf"[+-]?{_NUMBER}", text):
+                return Bar(None, float(text), by)
+            if text in models:
+                return Bar(text, 0.0, by)
+            match = re.fullmatch(rf"(.+?)\s*([+-])\s*({_NUMBER})", text)
+            if match and match[1] in models:
+                return Bar(match[1], float(match[2] + match[3]), by)
+        others = f", or one of the models {listing(models)}" if models else ""
+        raise self.refusal(f"must end in a number such as 0.8{others}.")
+
+    def refusal(self, why: str, argument: str = "require") -> InputError:
+        return InputError(f"The rule {quote(self.text)} {why}", argument=argument)
+
+
+def parse_rules(rules: str | Iterable[str] | None) -> list[Rule]:
+    return [_parsed(text) for text in ([rules] if isinstance(rules, str) else rules or ())]
+
+
+def _parsed(text: str) -> Rule:
+    match = re.fullmatch(_RULE, str(text).replace("≥", ">=").replace("≤", "<=").strip())
+    if not match:
+        raise InputError(
+            f"Cannot read the rule {quote(text)}. Write a metric, one of >=, >, <= or <, and a bar, such as "
+            '"roc_auc>=0.8" or "new: f1>=old-0.01". In a shell, put it in quotes.',
+            argument="require",
+        )
+    name, disparity = match["metric"], None
+    if wrapped := re.fullmatch(rf"({GAP}|{RATIO})\s*\(\s*(.+?)\s*\)", name, re.IGNORECASE):
+        name, disparity = wrapped[2], wrapped[1].lower()
+    if is_negated(name):
+        name = find_metric(name).name
+        raise InputError(
+            f"In the rule {quote(text)}, it is unclear whether the loss is negative. Write it with {name}, "
+            f'which is positive, and lower if better: "{name}<=0.5", or "{name}<old".',
+            argument="require",
+        )
+    return Rule(text.strip(), name, match["comparison"], match["bar"], match["subject"], disparity)
+
+
+def subjects_of(rules: Sequence[Rule], models: Sequence[str], columns: Collection[str] = ()) -> list[list[str]]:
+    """Each rule's models: the one it names, or else all that no rule has as its bar. `columns` are those sliced by."""
+    bars = [rule.bar([*models, BASELINE]) for rule in rules]
+    found = []
+    for rule, bar in zip(rules, bars, strict=True):
+        _check_slicing(rule, bar, columns)
+        if rule.subject is not None and rule.subject not in models:
+            raise rule.refusal(f"cannot be applied. {no_such('model', rule.subject, models)}")
+        if rule.subject is None:
+            subjects = [model for model in models if all(model != one.against for one in bars)]
+        else:
+            subjects = [rule.subject] if rule.subject != bar.against else []
+        if not subjects:
+            raise rule.refusal(
+                "applies to no model, since a model that is a rule's bar is not judged. "
+                'Name the model to judge, and another as its bar: "new: roc_auc>old".'
+            )
+        found.append(subjects)
+    return found
+
+
+def _check_slicing(rule: Rule, bar: Bar, columns: Collection[str]) -> None:
+    if rule.disparity and (bar.by is None or bar.against is not None):
+        raise rule.refusal(f'must end in a number and a column, as in "{rule.disparity}(recall)<=0.1 by region".')
+    if bar.by is not None and bar.by not in columns:
+        sliced = f"only by {listing(columns)}" if columns else "by no column"
+        raise rule.refusal(f"needs slices by {quote(bar.by)}, and the rows are sliced {sliced}. Set {arg('by')}.", "by")
+
+
+def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) -> list[Metric]:
+    """Those that were named or are usual, and those that the rules need."""
+    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
+    for rule in rules:
+        if rule.metric_name not in by_name:
+            by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
+    return list(by_name.values())

@@ -1,0 +1,166 @@
+"""The result in a few sentences: first whatever undoes it, then the verdict, then what to do."""
+
+from collections.abc import Iterator
+from math import isfinite, isnan
+
+from truescore.analysis.leaderboard import Standing
+from truescore.data.output import BASELINE, LONE_MODEL
+from truescore.document import wording as say
+from truescore.document.records import Document, SearchRecord, ThresholdRecord
+from truescore.document.sentences import adjusted, difference_figures, model_in_words, sentence_case
+from truescore.errors import listing, plural
+from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
+
+_NAMED = 3
+# What each kind of certificate promises, and the metric whose shortfall from 1 is its cost.
+_FALSE_ALARMS = "specificity", "false alarms on {} of the negative rows"
+_MISSES = "recall", "missing {} of the positive rows"
+_PROMISES = {
+    "recall": ("it finds at least {} of the positive rows", *_FALSE_ALARMS),
+    "specificity": ("it leaves at least {} of the negative rows alone", *_MISSES),
+    "precision": ("at least {} of the rows that it flags are positive", *_MISSES),
+}
+
+
+def headline(document: Document) -> str:
+    obstacles = list(_obstacles(document))
+    if document.threshold:
+        return " ".join([*obstacles, _threshold(document, document.threshold)])
+    leader = document.leaderboard[0]
+    if isnan(leader.value):
+        estimate = document.estimate(leader.model)
+        return " ".join([*obstacles, f"{document.main.title} is undefined: {estimate and estimate.reason}."])
+    rivals = [one for one in document.leaderboard[1:] if not isnan(one.value)]
+    losses = list(_lost_to_the_baseline(document, leader)) if rivals or document.search else []
+    caveats = [*obstacles, *losses, *_dissent(document, leader)]
+    if document.search:
+        verdict, advice = _search(document, document.search, is_sound=not obstacles), ""
+    elif rivals:
+        verdict, advice = _among_models(document, leader, rivals)
+    else:
+        verdict, advice = _against_the_baseline(document, leader)
+    if document.dissent and not losses:
+        advice = "Decide which metric matters most."
+    return " ".join(filter(None, [*caveats, verdict, "" if obstacles or losses else advice]))
+
+
+def _obstacles(document: Document) -> Iterator[str]:
+    gate = document.gate
+    if gate and gate.is_leaking:
+        subject, them = "Columns {} seem", "them"
+        if len(gate.leaky_columns) == 1:
+            subject, them = "Column {} seems", "it"
+        yield (
+            f"{subject.format(listing(gate.leaky_columns, _NAMED))} to leak {document.target or 'the target'}, so new "
+            f"data will not give these scores: drop {them}, and run again."
+        )
+    if gate and gate.failed:
+        whose = model_in_words(LONE_MODEL) if gate.failed == (LONE_MODEL,) else listing(gate.failed, _NAMED)
+        yield f"Fits of {whose} failed, so this result is incomplete: mend them, and run again."
+
+
+def _lost_to_the_baseline(document: Document, leader: Standing) -> Iterator[str]:
+    found = document.difference(BASELINE, leader.model, document.main_metric)
+    subject = "The tuned model" if document.search else f"The leader, {leader.model},"
+    if found is None and document.search and not document.main.gameable:
+        # A search that is not nested has only its interval to go by.
+        baseline = document.main.merit(document.value(BASELINE))
+        if min(map(document.main.merit, (leader.low, leader.high))) <= baseline:
+            yield f"{subject} is not shown to beat the baseline, so do not rely on it."
+    elif found and found.verdict != BETTER and not isnan(found.p_value):
+        yield f"{subject} {_standing(found)} the baseline, so do not rely on it."
+
+
+def _standing(found: Difference) -> str:
+    return "is not shown to beat" if found.verdict == INCONCLUSIVE else f"is {found.verdict} than"
+
+
+def _dissent(document: Document, leader: Standing) -> Iterator[str]:
+    titles: dict[str, list[str]] = {}
+    for one in document.dissent:
+        titles.setdefault(one.model, []).append(document.glossary[one.metric].title)
+    if titles:
+        clauses = [f"{model_in_words(model)} on {_few(lost)}" for model, lost in list(titles.items())[:_NAMED]]
+        yield f"The metrics disagree: {model_in_words(leader.model)} loses to {', and to '.join(clauses)}."
+
+
+def _few(titles: list[str]) -> str:
+    if len(titles) > _NAMED:
+        titles = [*titles[: _NAMED - 1], f"{len(titles) - _NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
+
+
+def _task(document: Document) -> str:
+    return f" at predicting {document.target}" if document.target else ""
+
+
+def _among_models(document: Document, leader: Standing, rivals: list[Standing]) -> tuple[str, str]:
+    title, task = document.main.title, _task(document)
+    differences = {one.model: document.difference(one.model, leader.model, document.main_metric) for one in rivals}
+    found = {model: difference for model, difference in differences.items() if difference}
+    if not found:
+        return f"{leader.model} leads{task}, with {title} {say.with_span(leader)}.", ""
+    tied = [model for model, difference in found.items() if difference.verdict in (INCONCLUSIVE, WORSE)]
+    nearest = next(iter(tied or found))
+    difference, others = found[nearest], len(tied or found) - 1
+    rival, figures = nearest, f"{title} {difference_figures(difference)}"
+    if others:
+        rival, figures = f"{nearest} and {plural(others, 'other')}", f"{figures} against {nearest}"
+    if not tied:
+        advice = f"Use {leader.model}." if difference.verdict == BETTER else ""
+        return f"{leader.model} is {difference.verdict} than {rival}{task}: {figures}.", advice
+    verdict = f"{leader.model} cannot be told apart from {rival}{task}: {figures}"
+    if difference.reason:
+        return f"{verdict}; {difference.reason}.", "Test on more rows."
+    if difference.low == difference.high:
+        return f"{verdict}.", "Either will do."
+    return f"{verdict}. {_how_large(document, difference)}", "If that matters, test on more rows."
+
+
+def _how_large(document: Document, difference: Difference) -> str:
+    shown = adjusted(difference)
+    ends = shown.low, shown.high
+    below, above = (say.number(abs(end), say.places_of_difference(shown)) for end in ends)
+    if not all(map(isfinite, ends)) or not ends[0] <= 0 <= ends[1]:
+        return "How far they differ is open."
+    if document.main.best not in ("higher", "lower"):
+        return f"It could be from {below} lower to {above} higher."
+    worse, better = (below, above) if document.main.best == "higher" else (above, below)
+    return f"It {'leads, and ' if difference.value else ''}could be from {worse} worse to {better} better."
+
+
+def _against_the_baseline(document: Document, own: Standing) -> tuple[str, str]:
+    subject, places = sentence_case(own.model), say.decimals(own)
+    figures = f"{document.main.title} {say.with_span(own)}"
+    found = document.difference(BASELINE, own.model, document.main_metric)
+    if found is None or isnan(found.p_value):
+        return f"{subject} has {figures}{_task(document)}.", ""
+    baseline = say.number(document.value(BASELINE), places)
+    verdict = f"{subject} {_standing(found)} the baseline{_task(document)}: {figures} against {baseline}."
+    if found.verdict != BETTER:
+        return verdict, "Do not rely on it."
+    worst = min(own.low, own.high, key=document.main.merit)
+    return verdict, f"Use it if {say.number(worst, places)} is good enough." if isfinite(worst) else ""
+
+
+def _search(document: Document, search: SearchRecord, is_sound: bool) -> str:
+    figures, settings = f"{document.main.title} {say.with_span(search.expected)}", say.settings_text(search.best_params)
+    if not is_sound:
+        return f"As it stands, {figures}, with {settings}."
+    return f"Expect {figures} on new data{_task(document)}, with {settings}."
+
+
+def _threshold(document: Document, cut: ThresholdRecord) -> str:
+    # repr is the shortest text that reads back as the very same number.
+    subject = f"Threshold {cut.value!r}{f' for {document.target}' if document.target else ''}"
+    if cut.value is None:
+        return f"No threshold can be certified for {cut.goal}: {cut.reason}."
+    if cut.bar is None:
+        assert cut.expected is not None
+        return f"{subject} gives {cut.goal}: expect {say.with_span(cut.expected)} on new data."
+    promise, kept, cost = _PROMISES[document.main_metric]
+    share = 1 - document.value(document.model_names[0], kept)
+    return (
+        f"{subject} meets {cut.goal} on new data, with {document.level} confidence: "
+        f"{promise.format(f'{100 * cut.bar:.10g}%')}. The cost is {cost.format(say.percent(share))}."
+    )
