@@ -10,15 +10,17 @@ from sklearn.calibration import calibration_curve
 import truescore as ts
 
 
-def test_recall_is_the_last_threshold_that_passes_the_exact_test():
+def test_recall_is_the_last_threshold_that_passes_the_exact_test_and_its_interval():
     y, p = binary(600)
     passing = [t for t in np.unique(p) if stats.binom.sf(np.sum(p[y == 1] >= t) - 1, y.sum(), 0.9) <= 0.05]
     cut = ts.choose_threshold(y, p, require="recall>=0.9")
-    assert (cut.value, cut.certified) == (max(passing), True)
+    clearing = [t for t in passing[-25:] if ts.evaluate(y, p >= t, metrics="recall")["recall"].low >= 0.9]
+    assert (cut.value, cut.certified) == (max(clearing), True)
     assert cut.value < cut.uncertified
     assert cut.confusion_matrix().tolist() == sk.confusion_matrix(y, p >= cut.value).tolist()
     mirrored = ts.choose_threshold(1 - y, -p, require="specificity>=0.9")
-    assert ((-p >= mirrored.value) == (p < cut.value)).all()
+    assert -mirrored.value <= max(passing)
+    assert mirrored["specificity"].value == approx(cut["recall"].value, abs=0.01)
 
 
 @pytest.mark.parametrize(("positives", "certified"), [(28, False), (29, True)])

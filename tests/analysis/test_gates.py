@@ -127,7 +127,9 @@ def test_a_leak_can_be_accepted_and_nothing_else(cli, rng, y):
 
 
 def test_a_rule_means_the_custom_metric_that_was_scored(p):
-    scored = ts.metrics.custom(lambda t, v, sample_weight: 5.0, needs="values", best="lower")
+    scored = ts.metrics.custom(
+        lambda t, v, sample_weight: 5 + np.average(v, weights=sample_weight), needs="values", best="lower"
+    )
     ts.metrics.custom(lambda t, v, sample_weight: 0.0, needs="values", best="lower")
     assert judged(ts.evaluate(p, p**2, metrics=[scored]), "lambda<1") == [("model", "fails")]
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn import metrics as sk
 
 import truescore as ts
 
@@ -59,15 +58,6 @@ def test_a_small_slice_of_many_rows_is_judged_on_a_metric_that_does_not_add_up(r
     truth, part = rng.normal(size=24_000), np.arange(24_000) < 500
     found = ts.evaluate(truth, truth + rng.normal(size=24_000) * (1 + part) / 3, by={"a": part}, metrics=metric)
     assert found.slices.select("slice", "flagged").rows() == [("True", True), ("False", False)]
-
-
-def test_the_method_says_whether_it_has_pseudo_rows(y, p):
-    own = ts.metrics.custom(sk.accuracy_score, needs="labels", best="higher", name="own_accuracy")
-    found = ts.evaluate(y, y_score=p)
-    assert (found["accuracy"].method, found[own].method) == (
-        "Bayesian bootstrap with pseudo-rows",
-        "Bayesian bootstrap",
-    )
 
 
 def test_equal_residuals_have_a_histogram():

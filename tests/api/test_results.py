@@ -61,8 +61,9 @@ def test_a_loaded_result_refuses_what_it_does_not_hold():
     loaded = reloaded(ts.evaluate(Y, y_score={"a": P, "b": P**2, "c": P**3}, metrics="accuracy"))
     with pytest.raises(ts.InputError, match="only accuracy"):
         loaded["a", "f1"]
-    with pytest.raises(ts.InputError, match="only with the first"):
-        loaded.compare("b", "c")["accuracy"]
+    many = reloaded(ts.evaluate(Y, y_score={f"m{power}": P**power for power in range(1, 12)}, metrics="brier_score"))
+    with pytest.raises(ts.InputError, match="does not hold this comparison"):
+        many.compare("m10", "m11")["brier_score"]
     unnested = reloaded(ts.search("linear", {"C": [1]}, P[:, None], Y, nested=False))
     with pytest.raises(ts.InputError, match="nested=False"):
         unnested.require("roc_auc>0.5")

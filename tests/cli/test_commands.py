@@ -33,13 +33,15 @@ def files(cli):
 
 def test_json_is_the_librarys_document(cli):
     ours, theirs = cli(*MODELS, "--json").json, ts.evaluate(Y, y_score={"old": blurred(P, 1.5), "new": P}).to_dict()
-    assert ours.keys() == theirs.keys()
+    assert ours.keys() == theirs.keys() | {"target"}
     assert all(ours[key] == theirs[key] for key in ("format", "metrics", "comparisons", "confusion", "charts"))
 
 
 def test_the_verdict_leads(cli):
     first, second, *_ = cli(*MODELS).out.splitlines()
-    assert re.fullmatch(r"new is better than old: ROC AUC \+0\.\d{3} \(0\.\d{3} to 0\.\d{3}\)\.", first)
+    assert re.fullmatch(
+        r"new is better than old at predicting \w+: ROC AUC \+0\.\d+ \(0\.\d+ to 0\.\d+\)\. Use new\.", first
+    )
     assert "positive class 1" in second
     assert "threshold 0.5" in second
 

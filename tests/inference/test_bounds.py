@@ -88,16 +88,16 @@ def test_without_pseudo_rows_a_width_is_the_jackknifes(rng, metric, classes, rea
     assert found == approx(expected, rel=0.06)
 
 
-def test_a_perfect_ranking_allows_for_half_a_misplaced_row_of_each_class(rng):
+def test_a_perfect_ranking_allows_for_an_eighth_of_a_misplaced_row_of_each_class(rng):
     y, scores = np.repeat([0, 1], [30, 10]), np.linspace(0, 1, 40)
-    low = np.quantile(rng.beta(30, 0.5, MANY) * rng.beta(10, 0.5, MANY), 0.025)
-    assert bounds("roc_auc", y, y_score=scores) == near(low, 1, 0.06)
-    assert bounds("roc_auc", y, y_score=1 - scores) == near(0, 1 - low, 0.06)
+    low = np.quantile(rng.beta(30, 1 / 8, MANY) * rng.beta(10, 1 / 8, MANY), 0.025)
+    assert bounds("roc_auc", y, y_score=scores, seeds=24) == near(low, 1, 0.06)
+    assert bounds("roc_auc", y, y_score=1 - scores, seeds=24) == near(0, 1 - low, 0.06)
 
 
 @pytest.mark.parametrize("metric", ["roc_auc_ovr", "roc_auc_ovo"])
-def test_a_perfect_ranking_of_three_classes_shares_each_classs_half_row(rng, metric):
-    y, rows, extra = np.arange(30) % 3, rng.gamma(10, size=(3, MANY)), rng.gamma(0.5, size=(3, MANY))
+def test_a_perfect_ranking_of_three_classes_shares_each_classs_pseudo_row(rng, metric):
+    y, rows, extra = np.arange(30) % 3, rng.gamma(10, size=(3, MANY)), rng.gamma(1 / 8, size=(3, MANY))
     own, rest = rows / (rows + extra), rows.sum(axis=0) - rows
     rivals = rest / (rest + np.roll(extra, -1, axis=0)) if metric == "roc_auc_ovr" else np.roll(own, -1, axis=0)
     assert bounds(metric, y, y_score=np.eye(3)[y]) == near(np.quantile((own * rivals).mean(axis=0), 0.025), 1, 0.05)
@@ -105,7 +105,7 @@ def test_a_perfect_ranking_of_three_classes_shares_each_classs_half_row(rng, met
 
 def test_average_precision_has_its_pseudo_rows_at_the_ends(rng):
     """All scores are tied, so the pseudo-rows lie above and below one step of the curve."""
-    positives, negatives, positive, negative = rng.gamma([6, 14, 0.5, 0.5], size=(MANY, 4)).T
+    positives, negatives, positive, negative = rng.gamma([6, 14, 1 / 8, 1 / 8], size=(MANY, 4)).T
     found, everything = positives + positive, positives + negatives + positive + negative
     worst = (positives**2 / (everything - positive) + positive * found / everything) / found
     best = (positive + positives * found / (everything - negative)) / found
@@ -121,31 +121,39 @@ def test_bounded_losses_of_certain_predictions_are_clopper_pearson():
     assert bounds("brier_score", y, y_score=np.eye(3)[guess]) == near(*2 * exact)
 
 
-@pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("rmse", 2)])
-@pytest.mark.parametrize("described", ["rows", "groups", "counts", "sample_weight"])
-def test_an_unbounded_loss_adds_its_extreme_unit_twice(rng, metric, power, described):
-    errors, sizes = np.linspace(1, 3, 12) ** 2, np.ones(12, int) if described == "rows" else np.arange(12) % 3 + 1
-    shapes, scales = (sizes, np.ones(12)) if described == "counts" else (np.ones(12), sizes)
+@pytest.mark.parametrize(("metric", "power"), [("mae", 1), ("mse", 2)])
+@pytest.mark.parametrize("described", ["rows", "counts", "sample_weight"])
+@pytest.mark.parametrize("largest", [9, 40])
+def test_an_unbounded_loss_adds_its_worst_row_again_by_its_tails(rng, metric, power, described, largest):
+    errors = np.append(np.linspace(1, 3, 23) ** 2, largest)
+    sizes = np.ones(24, int) if described == "rows" else np.arange(24) % 3 + 1
+    shapes, scales = (sizes, np.ones(24)) if described == "counts" else (np.ones(24), sizes)
     losses = errors**power
-    pulls = scales * (losses - np.average(losses, weights=sizes))
-    weights, extra = rng.gamma(shapes, scales, (50_000, 12)), 2 * rng.gamma(1, size=50_000)
-    expected = [
-        np.quantile((weights @ losses + extra * scales[at] * losses[at]) / (weights.sum(1) + extra * scales[at]), level)
-        for at, level in ((pulls.argmin(), 0.025), (pulls.argmax(), 0.975))
-    ]
-    options = {} if described == "rows" else {described: sizes}
-    if described == "groups":
-        errors, options = errors.repeat(sizes), {"groups": np.arange(12).repeat(sizes)}
-    y = np.arange(len(errors)) + 0.5
-    assert bounds(metric, y, y + errors, **options) == near(*np.array(expected) ** (1 / power))
+    mean = np.average(losses, weights=sizes)
+    tails = np.clip(np.average((losses - mean) ** 2, weights=sizes) / (2 * mean**2), 1, 2)
+    units = sizes.sum() ** 2 / (sizes * scales).sum()
+    few = stats.t.ppf(0.975, units - 1) / Z * np.sqrt((units + 1) / (units - 1))
+    weights, extra = rng.gamma(shapes, scales, (MANY, 24)), tails * scales[-1] * rng.gamma(1, size=MANY)
+    plain = weights @ losses / weights.sum(1)
+    worse = (weights @ losses + extra * losses[-1]) / (weights.sum(1) + extra)
+    low, high = (one + (few - 1) * (plain - plain.mean()) for one in (plain, worse))
+    y, options = np.arange(24) + 0.5, {} if described == "rows" else {described: sizes}
+    assert bounds(metric, y, y + errors, **options) == near(np.quantile(low, 0.025), np.quantile(high, 0.975))
 
 
-@pytest.mark.parametrize("size", [1, 3])
-def test_log_loss_allows_for_a_mistake_that_costs_the_log_of_the_units(rng, size):
-    y, seen = np.arange(40 * size) % 2, -np.log(0.9)
+@pytest.mark.parametrize("stated", [0.9, 1.0])
+def test_log_loss_allows_for_a_confident_prediction_gone_wrong(rng, stated):
+    y, seen, wrong = np.arange(40) % 2, -np.log(stated), -np.log(max(1 - stated, np.finfo(float).eps))
+    share = rng.beta(0.5, 40, MANY)
+    expected = seen * (1 - np.quantile(share, 0.975)), seen + (wrong - seen) * np.quantile(share, 0.975)
+    assert bounds("log_loss", y, y_score=np.where(y, stated, 1 - stated)) == near(*expected, 0.05)
+
+
+def test_groups_that_show_no_spread_may_hold_a_mistake_that_costs_the_log_of_their_number(rng):
+    y, seen = np.arange(120) % 2, -np.log(0.9)
     rows, extra = rng.gamma(40, size=MANY), 2 * rng.gamma(1, size=MANY)
     high = np.quantile((rows * seen + extra * np.log(40)) / (rows + extra), 0.975)
-    found = bounds("log_loss", y, y_score=np.where(y, 0.9, 0.1), groups=np.arange(40).repeat(size))
+    found = bounds("log_loss", y, y_score=np.where(y, 0.9, 0.1), groups=np.arange(40).repeat(3))
     assert found == near(seen, high, 0.05)
 
 
@@ -156,12 +164,12 @@ def test_r2_allows_for_the_spread_of_the_truth(rng):
     expected = stats.sem(errors - errors.mean() / spread.mean() * spread) / spread.mean()
     assert error("r2", y, guess, intervals="classic", seeds=4) == approx(expected, rel=0.05)
     pulls, weights = errors - errors.mean() / spread.mean() * spread, rng.gamma(1, size=(4000, 500))
-    extra, worst = 2 * rng.gamma(1, size=4000), pulls.argmax()
+    extra, worst = rng.gamma(1, size=4000), pulls.argmax()
     drawn = 1 - (weights @ errors + extra * errors[worst]) / (weights @ spread + extra * spread[worst])
     assert bounds("r2", y, guess)[0] == approx(np.quantile(drawn, 0.025), abs=0.15 * expected)
 
 
-@pytest.mark.parametrize(("rows", "described"), [(13, None), (1200, None), (1200, "sample_weight"), (13, "groups")])
+@pytest.mark.parametrize(("rows", "described"), [(13, None), (1200, None), (1200, "sample_weight"), (300, "groups")])
 def test_the_median_has_the_sign_tests_order_statistics(rows, described):
     """The errors are 1, 2, 3 and so on, so a bound is its own rank."""
     errors, options = np.arange(1.0, rows + 1), {"sample_weight": np.full(rows, 7.0)} if described else {}
@@ -186,19 +194,19 @@ def test_calibration_in_one_bin_is_a_rate_less_its_noise(rng, hits, rows):
     few = stats.t.ppf(0.975, rows - 1) / Z * np.sqrt((rows + 1) / (rows - 1))
     low = hits / rows - 0.25 - few * np.quantile(np.abs(rates - hits / rows), 0.975)
     found = bounds("calibration_error", np.arange(rows) < hits, y_score=np.full(rows, 0.25), seeds=16)
-    assert found == near(low, np.quantile(rates, 0.975) - 0.25, 0.025)
+    high = hits / rows - 0.25 + few * (np.quantile(rates, 0.975) - hits / rows)
+    assert found == near(low, high, 0.025)
 
 
 def share_right(truth, labels, sample_weight):
     return (truth == labels) @ sample_weight / sample_weight.sum()
 
 
-def test_a_custom_metric_gets_the_plain_bayesian_bootstrap():
+@pytest.mark.parametrize("matrix", [[[20, 4], [6, 20]], [[25, 0], [0, 25]], np.eye(5, dtype=int) * 10])
+def test_a_custom_share_is_clopper_pearson_too(matrix):
     metric = ts.metrics.custom(share_right, needs="labels", best="higher")
-    expected = stats.beta.ppf([0.025, 0.975], 40, 10)
-    assert bounds(metric, *from_counts([[20, 4], [6, 20]]), seeds=4) == near(*expected, 0.04)
-    y, guess = from_counts([[10, 2], [3, 10]])
-    assert bounds(metric, y, guess, counts=np.full(25, 2), seeds=4) == near(*expected, 0.04)
+    exact = clopper_pearson(int(np.trace(matrix)), 50)
+    assert bounds(metric, *from_counts(matrix), seeds=4) == near(*exact, 0.06)
 
 
 @pytest.mark.parametrize("metric", ["mae", "median_absolute_error", "calibration_error", "log_loss", "custom"])
@@ -254,18 +262,18 @@ def test_folds_allow_one_and_a_half_times_the_variance(intervals, count):
     assert error("accuracy", y, guess, **options) == approx(expected, rel=0.04)
 
 
-def test_under_folds_a_perfect_score_rests_on_two_thirds_of_the_rows():
+def test_under_folds_the_pseudo_row_is_not_inflated():
     y = np.arange(60) % 2
-    assert bounds("accuracy", y, y, fold=np.arange(60) // 12) == near(clopper_pearson(40, 40).low, 1, 0.06)
+    assert bounds("accuracy", y, y, fold=np.arange(60) // 12) == near(clopper_pearson(60, 60).low, 1, 0.06)
 
 
 @pytest.mark.parametrize(("small_is_right", "side"), [(True, 1), (False, 0)])
 def test_the_interval_is_stretched_to_the_mean_over_folds(small_is_right, side):
     """The folds hold 100 and 900 rows, and only the side where their mean lies moves."""
     y, small = np.arange(1000) % 2, np.arange(1000) < 100
-    right = np.where(small, small_is_right, np.arange(1000) % 4 < 2)
-    even = bounds("accuracy", y, y ^ ~right, fold=np.arange(1000) % 5, seeds=1)
-    even[side] += (small_is_right + 0.5) / 2 - right.mean()
+    right = np.where(small, np.arange(1000) % 25 < (14 if small_is_right else 11), np.arange(1000) % 4 < 2)
+    even = bounds("accuracy", y, y ^ ~right, fold=np.zeros(1000, int), seeds=1)
+    even[side] += (right[small].mean() + 0.5) / 2 - right.mean()
     assert bounds("accuracy", y, y ^ ~right, fold=small, seeds=1) == approx(even)
 
 

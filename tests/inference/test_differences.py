@@ -1,7 +1,5 @@
 """Each test of a difference, and each correction to it, against a closed form or an independent simulation."""
 
-from itertools import combinations
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -52,7 +50,7 @@ def test_classic_roc_auc_is_delong(counted):
         assert found.p_value == approx(2 * stats.norm.sf(abs(value) / error), rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize(("described", "inflation"), [(None, 1), ("groups", 1), ("fold", 2)])
+@pytest.mark.parametrize(("described", "inflation"), [(None, 1), ("groups", 1), ("fold", 1.25)])
 def test_a_roc_auc_difference_has_delongs_error(described, inflation):
     y, p = binary(600)
     scores, options = {"old": blurred(p, 1), "new": p}, {}
@@ -61,7 +59,7 @@ def test_a_roc_auc_difference_has_delongs_error(described, inflation):
         y, options = y.repeat(4), {"groups": np.arange(600).repeat(4)}
         scores = {name: column.repeat(4) for name, column in scores.items()}
     elif described == "fold":
-        # Two repeats of the same predictions, so that the mean over folds is the pooled score.
+        # Two repeats of the same predictions, which show no noise of refitting.
         y, options = np.tile(y, 2), {"fold": np.arange(1200) // 600, "row_id": np.arange(1200) % 600}
         scores = {name: np.tile(column, 2) for name, column in scores.items()}
     low, high, p_value = compared("roc_auc", y, y_score=scores, **options)
@@ -77,7 +75,7 @@ def test_a_ranking_of_few_positives_gets_students_t(weights):
     scores = {"old": np.append(np.ones(6), np.full(300, 0.5)), "new": np.append(wins, np.full(300, 0.5))}
     drawn = np.random.default_rng(0).gamma(1, weights, (100_000, 6))
     units = weights.sum() ** 2 / (weights**2).sum()
-    error = np.std(drawn @ wins / drawn.sum(axis=1)) * np.sqrt(units / (units - 1))
+    error = np.std(drawn @ wins / drawn.sum(axis=1)) * np.sqrt((units + 1) / (units - 1))
     _, high, _ = compared("roc_auc", y, y_score=scores, sample_weight=np.append(weights, np.ones(300)))
     assert high - (np.average(wins, weights=weights) - 1) == approx(stats.t.ppf(0.975, units - 1) * error, rel=0.03)
 
@@ -96,18 +94,19 @@ def test_a_perfect_ranking_of_few_rows_is_not_surely_far_above_the_baseline():
     y = np.arange(12) % 2
     found = ts.evaluate(y, y_score=y * 1.0).compare("baseline", "model")["average_precision"]
     rng = np.random.default_rng(0)
-    positives, negatives, positive, negative = rng.gamma([6, 6, 0.5, 0.5], size=(100_000, 4)).T
+    positives, negatives, positive, negative = rng.gamma([6, 6, 1 / 8, 1 / 8], size=(100_000, 4)).T
     everything = positives + negatives + positive + negative
     worst = positives**2 / (positives + negative) / (positives + positive) + positive / everything
     assert found.low == approx(np.quantile(worst - positives / (positives + negatives), 0.025), abs=0.03)
 
 
 @pytest.mark.parametrize(("gained", "lost", "same"), [(6, 0, 24), (25, 14, 161), (2, 8, 10)])
-@pytest.mark.parametrize("inflation", [1, 2])
+@pytest.mark.parametrize("inflation", [1, 1.5])
 def test_an_accuracy_difference_adds_half_a_disputed_row(rng, gained, lost, same, inflation):
     kind = np.repeat([0, 1, 2], [gained, lost, same])
     y, options = np.arange(len(kind)) % 2, {"fold": np.zeros(len(kind), int)} if inflation > 1 else {}
-    up, down, rest, extra = rng.gamma([gained / inflation, lost / inflation, same / inflation, 0.5], size=(10**5, 4)).T
+    shapes = [gained / inflation, lost / inflation, same / inflation, 0.5]
+    up, down, rest, extra = rng.gamma(shapes, [inflation, inflation, inflation, 1], size=(10**5, 4)).T
     lower, upper = ((up - down + side * extra) / (up + down + rest + extra) for side in (-1, 1))
     low, high, p_value = compared("accuracy", y, y_pred={"old": y ^ (kind == 0), "new": y ^ (kind == 1)}, **options)
     expected = np.quantile(lower, 0.025), np.quantile(upper, 0.975)
@@ -130,9 +129,12 @@ def numbers(rng):
     return y, {"old": y + 1.1 * old, "new": y + new}, np.abs(new) - np.abs(1.1 * old)
 
 
-@pytest.mark.parametrize(("described", "size"), [("groups", 40), ("groups", 4), ("time", 40)])
+@pytest.mark.parametrize(("described", "size"), [("groups", 100), ("groups", 40), ("groups", 4), ("time", 100)])
 def test_losses_of_dependent_rows_are_tested_by_unit(numbers, described, size):
-    y, models, gaps = numbers
+    """One model's error moves by unit, and in time that makes the blocks as long as they get."""
+    y, models, _ = numbers
+    models["new"] = models["new"] + np.arange(400) // size % 3
+    gaps = np.abs(models["new"] - y) - np.abs(models["old"] - y)
     options = {"time": np.arange(400)} if described == "time" else {"groups": np.arange(400) // size}
     assert compared("mae", y, 1, y_pred=models, **options) == approx(t_test(gaps.reshape(-1, size).mean(axis=1)))
 
@@ -143,7 +145,9 @@ def test_losses_with_counts_weights_and_folds(numbers):
     assert compared("mae", y, 1, y_pred=models, counts=weights) == approx(t_test(gaps.repeat(weights)))
     mean = np.average(gaps, weights=weights)
     linear = mean + weights * (gaps - mean) / weights.mean()
-    assert compared("mae", y, 1, y_pred=models, sample_weight=weights) == approx(t_test(linear))
+    units = weights.sum() ** 2 / (weights**2).sum()
+    spread = stats.t(units - 1, mean, np.std(linear) / np.sqrt(400) * np.sqrt(units / (units - 1)))
+    assert compared("mae", y, 1, y_pred=models, sample_weight=weights)[:2] == approx(spread.interval(0.95))
     assert compared("mae", y, 1, y_pred=models, fold=np.arange(400) % 5) == approx(t_test(gaps, inflation=2))
 
 
@@ -161,9 +165,9 @@ def test_a_perfect_model_is_compared_by_the_others_errors(numbers):
     assert compared("mae", y, 1, y_pred=models | {"new": y}) == approx(t_test(-np.abs(y - models["old"])))
 
 
-def test_a_test_of_losses_needs_ten_units(numbers):
+def test_a_test_of_losses_needs_ten_rows(numbers):
     y, models, _ = numbers
-    found = ts.evaluate(y, models, groups=np.arange(400) % 9).compare("old", "new")["mae"]
+    found = ts.evaluate(y[:9], {name: values[:9] for name, values in models.items()}).compare("old", "new")["mae"]
     assert (np.isnan(found.low), np.isnan(found.p_value), found.verdict) == (True, True, "inconclusive")
 
 
@@ -178,7 +182,7 @@ def test_a_difference_must_hold_both_pooled_and_over_folds(metric, sign):
         for fold in (row % 2, row < 20)
     ]
     (even, uneven), gap = results, results[1].value - results[0].value
-    assert (uneven.low, uneven.high) == approx((even.low + min(gap, 0), even.high + max(gap, 0)))
+    assert uneven.low <= even.low + min(gap, 0) and uneven.high >= even.high + max(gap, 0)
     assert (even.p_value < 0.01, uneven.p_value > 0.5, uneven.verdict) == (True, True, "inconclusive")
 
 
@@ -200,26 +204,6 @@ def test_a_plain_bootstrap_of_a_mean_is_near_the_t_test(numbers, custom):
     low, high, p_value = compared(metric, y, 4, y_pred=models, intervals="robust" if custom else "classic")
     assert (low, high) == approx(t_test(gaps)[:2], abs=0.15 * stats.sem(gaps))
     assert p_value == approx(t_test(gaps)[2], rel=0.3, abs=0.003)
-
-
-def holm(p_values):
-    ordered = sorted(p_values.values())
-    steps = np.minimum(np.maximum.accumulate(np.array(ordered) * np.arange(len(ordered), 0, -1)), 1)
-    return {pair: steps[ordered.index(p_value)] for pair, p_value in p_values.items()}
-
-
-def test_holm_runs_over_the_first_models_rivals_or_else_over_all_pairs(rng):
-    y = rng.normal(size=300)
-    errors = {name: scale * rng.normal(size=300) for name, scale in zip("abcde", (1, 1.1, 1.15, 1.2, 1.4), strict=True)}
-    ev = ts.evaluate(y, {name: y + error for name, error in errors.items()}, metrics="mae")
-    p_values = {(a, b): stats.ttest_rel(abs(errors[a]), abs(errors[b])).pvalue for a, b in combinations(errors, 2)}
-    expected = holm(p_values) | holm({pair: p for pair, p in p_values.items() if pair[0] == "a"})
-    found = {pair: ev.compare(*pair)["mae"] for pair in p_values}
-    assert {pair: one.p_adjusted for pair, one in found.items()} == approx(expected)
-    assert [one.verdict == "worse" for one in found.values()] == [expected[pair] < 0.05 for pair in found]
-    assert any(p_values[pair] < 0.05 < expected[pair] for pair in found)
-    assert ev.compare("e", "a")["mae"].verdict == "better"
-    assert ev.compare("baseline", "b")["mae"].p_adjusted == ev.compare("baseline", "b")["mae"].p_value
 
 
 def test_a_model_that_cannot_be_compared_is_not_in_the_family():

@@ -46,7 +46,9 @@ def test_copies_of_a_row_add_no_evidence(argument):
     y, p = binary(100)
     plain = ts.evaluate(y, y_score=p)["roc_auc"]
     copied = ts.evaluate(y.repeat(20), y_score=p.repeat(20), **{argument: np.arange(100).repeat(20)})["roc_auc"]
-    assert copied.high - copied.low == approx(plain.high - plain.low, rel=0.3 if argument == "time" else 1e-6)
+    # Groups get Student's t, and scores in time order a whole block as their pseudo-row.
+    most = {"row_id": 1 + 1e-6, "groups": 1.1, "time": 2}[argument]
+    assert 1 - 1e-6 < (copied.high - copied.low) / (plain.high - plain.low) < most
 
 
 def test_weight_scale_and_zero_weights_change_nothing():
@@ -60,9 +62,11 @@ def test_weight_scale_and_zero_weights_change_nothing():
 
 
 def test_too_few_units_give_a_reason_and_no_interval():
-    found = ts.evaluate(np.arange(50) + 0.5, np.arange(50) * 1.1, groups=np.arange(50) % 9)["rmse"]
-    assert np.isnan(found.low)
-    assert "10 groups" in found.reason
+    truth, values = np.arange(50) + 0.5, np.arange(50) * 1.1
+    classic = ts.evaluate(truth, values, groups=np.arange(50) % 9, intervals="classic")["rmse"]
+    alone = ts.evaluate(truth, values, groups=np.zeros(50, int))["rmse"]
+    assert np.isnan([classic.low, alone.low]).all()
+    assert ("10 groups" in classic.reason, "one of the groups" in alone.reason) == (True, True)
 
 
 @given(

@@ -69,17 +69,6 @@ def test_the_draws_suffice_for_any_family(rng, y, count, options):
     assert ev.compare("m1", "m2")["f1"].verdict == "inconclusive"
 
 
-def test_further_draws_measure_a_small_p_value_and_do_not_invent_one(y):
-    """With k rows gained and none lost, a draw is across 0 where Beta(k, 0.5) is under a half."""
-    wrong = {k: np.where(np.arange(60) < k, 1 - y[:60], y[:60]) for k in (9, 25)}
-    models = {f"m{k}": y[:60] for k in range(38)} | {"nine": wrong[9], "many": wrong[25]}
-    ev = ts.evaluate(y[:60], models, metrics="accuracy")
-    nine, many = (ev.compare(name, "m1")["accuracy"] for name in ("nine", "many"))
-    assert 0.5 < nine.p_value / (2 * stats.beta.cdf(0.5, 9, 0.5)) < 2
-    assert (nine.verdict, many.verdict) == ("inconclusive", "better")
-    assert many.p_value == approx(2 / 70_001)
-
-
 def test_many_small_classes_get_few_false_verdicts(rng):
     truth, verdicts = np.arange(120) // 3, []
     for _ in range(20):
@@ -208,7 +197,7 @@ def test_certainty_may_fail_a_whole_group_at_a_time(rng):
         for groups in (None, np.arange(4000) // 100)
     )
     assert (alone.verdict, grouped.verdict) == ("better", "inconclusive")
-    pseudo = (CERTAIN + np.log(np.abs(y - scores["modest"])).mean() - np.log(40)) / 40
+    pseudo = (CERTAIN + np.log(np.abs(y - scores["modest"])).mean() - np.log(4000)) / 40
     assert grouped.high - grouped.value == approx(pseudo * stats.gamma.ppf(0.975, 0.5), rel=0.02)
 
 

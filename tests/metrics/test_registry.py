@@ -38,6 +38,7 @@ REFERENCES = {
     "accuracy": sk.accuracy_score,
     "balanced_accuracy": sk.balanced_accuracy_score,
     "mcc": sk.matthews_corrcoef,
+    "selection_rate": lambda y, p, sample_weight: np.average(p == 1, weights=sample_weight),
     "cohen_kappa": sk.cohen_kappa_score,
     "roc_auc": sk.roc_auc_score,
     "average_precision": sk.average_precision_score,

@@ -1,5 +1,7 @@
 """The page in a real browser, and the charts on axes."""
 
+import json
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -9,6 +11,7 @@ import polars as pl
 import pytest
 from matplotlib import pyplot
 from playwright.sync_api import sync_playwright
+from pytest import approx
 from samples import binary, blurred
 from scipy import stats
 from sklearn.datasets import load_iris
@@ -116,7 +119,9 @@ def test_the_slider_shows_the_librarys_counts(show):
             seen.add(threshold := float(page.inner_text("#threshold")))
             shown = [int(page.inner_text(f"#{cell}").replace(",", "")) for cell in ("tn", "fp", "fn", "tp")]
             assert shown == confusion_matrix(Y, scores[model] >= threshold).ravel().tolist()
-            assert page.inner_text("#recall") == f"{ts.metrics.recall(Y, scores[model] >= threshold):.3f}"
+            assert float(page.inner_text("#recall")) == approx(
+                ts.metrics.recall(Y, scores[model] >= threshold), abs=5e-4
+            )
     assert len(seen) == 10
 
 
@@ -127,6 +132,46 @@ def test_the_normalisation_switch(show):
         page.check(f"input[value={way}]")
         expected = [f"{share:.1%}" for share in confusion_matrix(Y, P >= 0.5, normalize=way).ravel()]
         assert page.locator("[data-totals]").first.locator("td").all_inner_texts() == expected
+
+
+@pytest.mark.slow
+def test_the_slider_is_labelled_and_never_rounds_to_a_bar(show):
+    """2,374 of 2,500 is 94.96%. The positive class sorts first, and its cells still come last."""
+    y, row = np.array(["a", "b"]).repeat(2500), np.arange(5000)
+    page = show(ts.evaluate(y, y_score=np.where((row < 2374) | (row > 4989), 0.9, 0.1), pos_label="a"))
+    assert page.get_by_role("slider", name="Threshold").count() == 1
+    cells = page.locator("#explorer td").all_inner_texts()
+    assert cells == ["2,490\nleft alone", "10\nfalse alarms", "126\nmisses", "2,374\nfound"]
+    assert page.inner_text("#recall") == "0.9496"
+
+
+@pytest.mark.slow
+def test_the_page_agrees_with_its_controls_after_back_and_without_scripts(show, browser, tmp_path):
+    page = show(ts.evaluate(Y, y_score={"old": blurred(P, 1), "new": P}))
+    starting = page.locator("#explorer td, #explorer dd, #threshold").all_inner_texts()
+    page.check("input[value=true]")
+    assert page.locator("caption").first.inner_text().startswith("% of the true class")
+    page.select_option("#model", label="new")
+    page.focus("#slider")
+    page.keyboard.press("PageUp")
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_timeout(100)
+    assert page.locator("[data-totals] td").first.inner_text().endswith("%") == page.is_checked("input[value=true]")
+    curve = json.loads(page.text_content("#curves"))[int(page.input_value("#model"))]
+    assert float(page.inner_text("#threshold")) == curve["thresholds"][int(page.input_value("#slider"))]
+    with browser.new_context(java_script_enabled=False) as context:
+        still = context.new_page()
+        still.goto((tmp_path / "page.html").as_uri())
+        assert still.locator("#explorer td, #explorer dd, #threshold").all_inner_texts() == starting
+        assert not still.locator("input:visible, select:visible").count()
+
+
+def test_labels_alone_have_no_confident_mistakes_and_prices_are_written_out():
+    classes = ts.evaluate(Y + (P > 0.9), (P > 0.5) * 1).to_html()
+    assert ("confident" in classes, "in row order" in classes, classes.count('"tag weakest"')) == (False, True, 1)
+    prices = ts.evaluate(1.3e7 * (1 + P), 1.3e7 * (1.1 + P**2), by={"y": Y}).to_html()
+    assert not re.search(r"\de\+?0?\d<", prices)
 
 
 @pytest.mark.slow

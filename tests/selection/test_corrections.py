@@ -64,7 +64,7 @@ def width(hits, rows):
     ("run", "rows"),
     [
         (lambda X, y, **seed: ts.cross_validate(Copier(), X, y, cv=FIVE, metrics="accuracy", **seed), 300 / 1.5),
-        (lambda X, y, **seed: ts.cross_validate(Copier(), X, y, cv=ts.Scheme(repeats=3), **seed), 300 / 1.5),
+        (lambda X, y, **seed: ts.cross_validate(Copier(), X, y, cv=ts.Scheme(repeats=3), **seed), 300 / 1.25),
         (lambda X, y, **seed: searched(X, y, **seed), 300 / 2),
         (lambda X, y, **seed: searched(X, y, nested=False, **seed), 300 / 2),
         (lambda X, y, **seed: searched(X, y, test_size=0.5, **seed), 150),
@@ -77,14 +77,16 @@ def test_refitting_leaves_fewer_effective_rows(rng, run, rows):
     assert np.mean([(one.high - one.low) / width(one.value * rows, rows) for one in found]) == approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("repeats", [1, 3])
-def test_learners_are_compared_at_twice_the_variance(rng, repeats):
+@pytest.mark.parametrize(("repeats", "inflation"), [(1, 2), (3, 1.25)])
+def test_steady_learners_are_compared_at_twice_the_variance_or_less_with_repeats(rng, repeats, inflation):
     y = rng.normal(size=200)
     X = y[:, None] + rng.normal(size=(200, 2))
     models = {"a": NumberCopier(0), "b": NumberCopier(1)}
     found = ts.cross_validate(models, X, y, cv=ts.Scheme(repeats=repeats), metrics="mae").compare("a", "b")["mae"]
     gaps = np.abs(X[:, 1] - y) - np.abs(X[:, 0] - y)
-    assert (found.low, found.high) == approx(stats.t.interval(0.95, 199, gaps.mean(), np.sqrt(2) * stats.sem(gaps)))
+    assert (found.low, found.high) == approx(
+        stats.t.interval(0.95, 199, gaps.mean(), np.sqrt(inflation) * stats.sem(gaps))
+    )
 
 
 def out_of_bag_score(rng, merits):

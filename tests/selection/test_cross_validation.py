@@ -62,7 +62,7 @@ def test_textbook_groups():
 def test_scores_equal_scikit_learns(model, features):
     names = ["roc_auc", "f1", "accuracy"]
     study, theirs = (
-        ts.cross_validate(model, features, Y, metrics=names, train_scores=True),
+        ts.cross_validate(model, features, Y, cv=5, metrics=names, train_scores=True),
         ms.cross_validate(model, features, Y, cv=FOLDS, scoring=names, return_train_score=True),
     )
     for name in names:
@@ -73,7 +73,7 @@ def test_scores_equal_scikit_learns(model, features):
 
 def test_folds_without_a_positive_never_count_as_zero():
     x, y = np.arange(12.0)[:, None], np.isin(np.arange(12), [7, 10, 11])
-    for cv in (None, 5):
+    for cv in (ts.Scheme(), 5):
         study = ts.cross_validate(LogisticRegression(), x, y, cv=cv)
         assert study["roc_auc"].value == approx(study.folds["roc_auc"].drop_nans().mean())
         assert len(study.folds["roc_auc"].drop_nans()) == 3
@@ -126,7 +126,7 @@ def test_a_spreadsheet_does_not_run_saved_labels(tmp_path):
 
 def test_the_pandas_index_is_kept():
     frame = pd.DataFrame(X, index=[f"row {at}" for at in range(200)])
-    predictions = ts.cross_validate(LogisticRegression(), frame, Y).predictions
+    predictions = ts.cross_validate(LogisticRegression(), frame, Y, cv=5).predictions
     expected = pd.Series(
         ms.cross_val_predict(LogisticRegression(), X, Y, cv=FOLDS, method="predict_proba")[:, 1], frame.index
     )
@@ -134,7 +134,7 @@ def test_the_pandas_index_is_kept():
 
 
 def test_rows_are_found_by_their_position_in_the_table():
-    study = ts.cross_validate(LogisticRegression(), X, Y)
+    study = ts.cross_validate(LogisticRegression(), X, Y, cv=5)
     expected = ms.cross_val_predict(LogisticRegression(), X, Y, cv=FOLDS, method="predict_proba")[[150, 3], 1]
     for result in (study, study.choose_threshold(maximize="f1")):
         assert result.inspect([150, 3])["p_1"].to_list() == approx(expected)
@@ -155,7 +155,7 @@ class NeedsFirstRow(LogisticRegression):
 
 def test_a_failed_fit_is_recorded_and_not_scored():
     models = {"sound": LogisticRegression(), "frail": NeedsFirstRow(), "broken": LogisticRegression(C=-1)}
-    study, scores = ts.cross_validate(models, X, Y), ms.cross_val_score(LogisticRegression(), X, Y, cv=FOLDS)
+    study, scores = ts.cross_validate(models, X, Y, cv=5), ms.cross_val_score(LogisticRegression(), X, Y, cv=FOLDS)
     frail = study.folds.filter(model="frail")
     assert frail["error"].drop_nulls().to_list() == ["ArithmeticError: the first row is gone"]
     assert study["sound", "accuracy"].value == approx(scores.mean())
@@ -168,12 +168,12 @@ def test_a_failed_fit_is_recorded_and_not_scored():
 
 def test_a_repeated_warning_is_shown_once():
     with pytest.warns(UserWarning, match=r"ConvergenceWarning.*\(in 5 fits\)") as caught:
-        ts.cross_validate(LogisticRegression(max_iter=1), X, Y)
+        ts.cross_validate(LogisticRegression(max_iter=1), X, Y, cv=5)
     assert len(caught) == 1
 
 
 def test_learning_curve_ends_at_the_full_score():
-    study = ts.cross_validate("linear", X, Y, learning_curve=True)
+    study = ts.cross_validate("linear", X, Y, cv=5, learning_curve=True)
     assert study.learning_curve["rows"].to_list() == approx([16, 40, 80, 120, 160], abs=3)
     assert study.learning_curve["test"][-1] == approx(study["roc_auc"].value)
 
@@ -193,6 +193,22 @@ def test_built_in_models_take_a_real_table(model):
         }
     )
     for target in (Y, 1e5 * (Y + rng.normal(0, 0.1, 200))):
-        study = ts.cross_validate(model, table, target)
+        study = ts.cross_validate(model, table, target, cv=5)
         assert study.folds["error"].null_count() == 5
         assert study.compare("baseline", model)["roc_auc" if target is Y else "rmse"].verdict == "better"
+
+
+def test_small_tables_are_split_four_times_over_unless_told_otherwise(cli):
+    study = ts.cross_validate(LogisticRegression(), X, Y, metrics="accuracy")
+    repeated = ms.RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
+    assert study.folds["accuracy"].to_list() == approx(ms.cross_val_score(LogisticRegression(), X, Y, cv=repeated))
+    assert study.mistakes(n=8)["row"].n_unique() == 8
+    large = np.tile(X, (6, 1))[:1001], np.tile(Y, 6)[:1001]
+    once = [(large, {}), ((X, Y), {"time": np.arange(200)}), ((X, Y), {"groups": np.arange(200) % 5})]
+    assert [len(ts.cross_validate(LogisticRegression(), *data, **options).folds) for data, options in once] == [5] * 3
+    pl.DataFrame(X).with_columns(y=Y).write_csv("t.csv")
+    ran = (
+        cli("cv", "t.csv", "--target=y", "--model=linear", "--json", *flags)
+        for flags in ([], ["--folds=5"], ["--repeats=1"])
+    )
+    assert [one.json["cross_validation"]["splits"] for one in ran] == [20, 5, 5]

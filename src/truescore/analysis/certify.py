@@ -1,9 +1,10 @@
 """Thresholds whose recall, specificity or precision holds on new data.
 
 Thresholds are tested in a fixed order and the walk stops at the first failure, so trying many costs no confidence.
-Each test is one side of the usual interval, so a certified threshold also passes its rule in `evaluate`.
+The usual interval must clear the bar too, so that a certified threshold also passes its rule in `evaluate`.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, log
@@ -142,10 +143,10 @@ class _Walk:
     def starts(self) -> tuple[list[float], float]:
         """The effective counts at which walks begin, and each walk's share of the error rate."""
         if self.goal != "precision":
-            return [0], self.settings.alpha / 2
+            return [0], self.settings.alpha
         # The very top scores are too few to pass, so precision starts lower down, at several depths.
         depths = int(log(max(self.data.units.count / 2 / _FIRST_START, 1), _START_STEP) + 1e-9) + 1
-        alpha = self.settings.alpha / 2 / depths
+        alpha = self.settings.alpha / depths
         first: float = _FIRST_START
         if self.data.units.codes is not None:
             first = min(first, self.data.units.count * _FIRST_SHARE_OF_GROUPS)
@@ -208,18 +209,20 @@ def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
             None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as {arg('counts')}"
         )
     passed, draws = walk.certified(), cache(lambda: make_draws(scored.data, settings))
-    # The interval comes from other draws than the test, and may lie just short.
-    for cut in _in_doubling_strides(passed):
-        at_cut = Scored(scored.data, labelled_at(scored, cut))
-        if judge(estimate(rule.metric, at_cut, settings, draws), rule, rule.bar()).result == HOLDS:
-            return Certificate(cut, walk.best_on_sample())
+
+    def holds(at: int) -> bool:
+        at_cut = Scored(scored.data, labelled_at(scored, float(passed[at])))
+        return judge(estimate(rule.metric, at_cut, settings, draws), rule, rule.bar()).result == HOLDS
+
+    # The test is one-sided and the interval is not, so the boldest thresholds may fall just short.
+    start = 0
+    while start < len(passed):
+        end = min(2 * start, len(passed) - 1)
+        if holds(end):
+            boldest = bisect_left(range(end), True, start, key=holds)
+            return Certificate(float(passed[boldest]), walk.best_on_sample())
+        start = end + 1
     return Certificate(None, walk.best_on_sample(), *walk.shortfall())
-
-
-def _in_doubling_strides(cuts: Floats) -> list[float]:
-    """The first, second, fourth and so on, and the last."""
-    places = {min(2**power, len(cuts)) - 1 for power in range(len(cuts).bit_length() + 1)}
-    return [float(cuts[at]) for at in sorted(places) if at >= 0]
 
 
 def labelled_at(scored: Scored, cut: float) -> Output:

@@ -96,7 +96,8 @@ class Evaluation(Result):
     @property
     def comparisons(self) -> pl.DataFrame:
         """Each model against the first, and against the baseline."""
-        return frame_of(map(fields_of, self._source.document.comparisons))
+        table = frame_of(map(fields_of, self._source.document.comparisons))
+        return table.cast({pl.selectors.ends_with("_adjusted"): pl.Float64})
 
     @property
     def slices(self) -> pl.DataFrame:

@@ -123,7 +123,9 @@ def _compared(
     for (reference, model), metric in product(pairs, metrics):
         is_pointless = reference == BASELINE and metric.gameable
         if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
-            yield ComparisonRecord(reference, model, metric.name, **vars(assessment.compare(reference, model, metric)))
+            found = vars(assessment.compare(reference, model, metric))
+            absent = {name: None for name in ("low_adjusted", "high_adjusted") if not isfinite(found[name])}
+            yield ComparisonRecord(reference, model, metric.name, **found | absent)
 
 
 def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord]:

@@ -78,8 +78,8 @@ class ComparisonRecord(Record, frozen=True):
     rows_needed: int | None
     method: str
     reason: str | None
-    low_adjusted: Number = nan
-    high_adjusted: Number = nan
+    low_adjusted: float | None = None
+    high_adjusted: float | None = None
 
 
 class SliceRecord(Record, frozen=True):
@@ -293,7 +293,8 @@ class Document(Record, frozen=True):
 
 
 def from_record(record: MetricRecord | ComparisonRecord | SliceRecord, kind: type[Found]) -> Found:
-    found = kind(**{one.name: getattr(record, one.name) for one in fields(kind)})
+    stated = {one.name: getattr(record, one.name) for one in fields(kind)}
+    found = kind(**{name: value for name, value in stated.items() if value is not None})
     # JSON holds an infinite bound as it does an absent one, but a bound is never absent alone.
     if isnan(found.low) == isnan(found.high):
         return found

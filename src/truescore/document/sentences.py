@@ -6,7 +6,7 @@ from math import isnan
 from truescore.analysis.requirements import RuleResult
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
-from truescore.document.records import ComparisonRecord, Document, SearchRecord
+from truescore.document.records import Document, SearchRecord
 from truescore.inference.estimate import INCONCLUSIVE, Difference, Estimate
 
 _CHECKS = {
@@ -27,14 +27,14 @@ def sentence_case(model: str) -> str:
     return model_in_words(model).capitalize() if model in (LONE_MODEL, BASELINE) else model
 
 
-def adjusted(found: Difference | ComparisonRecord) -> Estimate:
+def adjusted(found: Difference) -> Estimate:
     """With the interval that the verdict follows. Results of release 0.1 have only the unadjusted one."""
-    if isnan(found.low_adjusted):
+    if isnan(found.high_adjusted - found.low_adjusted):
         return Estimate(found.value, found.low, found.high)
     return Estimate(found.value, found.low_adjusted, found.high_adjusted)
 
 
-def difference_figures(found: Difference | ComparisonRecord) -> str:
+def difference_figures(found: Difference) -> str:
     return say.with_span(adjusted(found), sign="+")
 
 

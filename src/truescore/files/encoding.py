@@ -7,6 +7,7 @@ from truescore.errors import InputError, arg
 
 # chardet is built for prose. On tables of a few labels, the guesses that it got wrong scored about 0.01 or less.
 _LEAST_CONFIDENCE = 0.03
+_START = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,17 @@ class Decoded:
 def decode(raw: bytes, encoding: str | None, title: str) -> Decoded:
     if encoding is not None:
         return Decoded(_as_utf8(raw, encoding, title))
+    # chardet takes ASCII with control characters for no text at all. UTF-16 spells ASCII with zero bytes.
+    if raw.isascii() and b"\0" not in raw[:_START]:
+        return Decoded(_with_newlines(raw))
     import chardet
 
-    found = chardet.detect(raw, max_bytes=len(raw) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    found = chardet.detect(raw, max_bytes=len(raw), encoding_era=chardet.EncodingEra.MODERN_WEB)
     guess = found["encoding"]
     if guess is None:
         raise InputError(f"{title} is not a table. Give CSV, TSV, Parquet, Arrow, JSON Lines or xlsx, gzipped or not.")
     text = _as_utf8(raw, guess, title)
-    if guess.lower().startswith(("utf", "ascii")):
+    if guess.lower().startswith("utf"):
         return Decoded(text)
     # Most legacy files are Western, so that reading needs no more evidence than that it is the best.
     is_western = raw.decode(guess) == raw.decode("cp1252", "replace")

@@ -6,10 +6,19 @@ from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.details import of_model
-from truescore.document.records import CandidateRecord, ComparisonRecord, Document, Params, SearchRecord, SliceRecord
+from truescore.document.records import (
+    CandidateRecord,
+    ComparisonRecord,
+    Document,
+    Params,
+    SearchRecord,
+    SliceRecord,
+    from_record,
+)
 from truescore.document.sections import Lines, Table
 from truescore.document.sentences import difference_figures
 from truescore.errors import significant
+from truescore.inference.estimate import Difference
 
 MOST_SIDE_BY_SIDE = 4
 _LISTED_FOLDS, _LISTED_OUTER_FOLDS = 6, 10
@@ -98,7 +107,7 @@ def comparison_table(document: Document, every_metric: bool = False) -> Table | 
         [
             f"{one.model} − {one.reference}",
             document.glossary[one.metric].title,
-            difference_figures(one),
+            difference_figures(from_record(one, Difference)),
             say.p_value(one.p_value if isnan(one.p_adjusted) else one.p_adjusted),
             _verdict(one),
         ]

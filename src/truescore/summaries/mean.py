@@ -12,7 +12,6 @@ from truescore.data.predictions import Predictions
 from truescore.data.units import Units
 from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
-from truescore.engine.settings import CROSS_VALIDATED
 from truescore.engine.table import Cells, Tabulation
 from truescore.engine.threads import spans
 from truescore.summaries.summary import (
@@ -33,6 +32,10 @@ RowValues: TypeAlias = Callable[[Scored], Floats]
 # With no worst case, the pseudo-row is the sample's own worst row again, at a Gamma(1) weight times up to this. Squared
 # normal errors get 1, and heavier tails more.
 _HEAVIEST = 2
+# A refitted model has large errors of its own, so there heavy tails count this many times.
+_IF_REFITTED = 2
+# Where whole units might err together, it is the sample's own extreme unit, at this many times a Gamma(1) weight.
+_EXTREME_UNIT = 2
 # The variance of squared normal errors, over their mean's square.
 _NORMAL_TAILS = 2
 # A formula's slope is measured this share of the mean to either side.
@@ -134,12 +137,12 @@ class Mean(Summary[Floats]):
     def _unseen_row(self, scored: Scored, draws: Draws, lean: Lean) -> PseudoRow:
         if lean.side == OPTIMISTIC:
             return PseudoRow(0, 0)
-        # A refitted model has large errors of its own.
-        heaviest = _HEAVIEST * min(draws.settings.inflation, CROSS_VALIDATED)
-        return self._worst_row(scored, lean).times(float(np.clip(self._tails(scored), 1, heaviest)))
+        scale = _IF_REFITTED if draws.settings.inflation > 1 else 1
+        heaviness = np.clip(1 + scale * (self._tails(scored) - 1), 1, scale * _HEAVIEST)
+        return self._worst_row(scored, lean).times(float(heaviness))
 
     def _cautious_row(self, scored: Scored, side: int) -> PseudoRow:
-        return self._extremes(scored, scored.data)[side].times(_HEAVIEST)
+        return self._extremes(scored, scored.data)[side].times(_EXTREME_UNIT)
 
     def _tails(self, scored: Scored) -> float:
         def measured() -> float:

@@ -1,0 +1,105 @@
+"""The headline: first whatever undoes it, then the verdict, then what to do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import binary, blurred
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+import truescore as ts
+
+Y, P = binary(1500)
+TRUTH = pd.Series(Y, name="relapse")
+TABLE = pd.DataFrame({"relapse": Y, "age": P, "paid": Y * 7.5})[:200]
+
+
+def headline(result):
+    return result.summary()["summary"]
+
+
+def loaded(result):
+    result.save_json("r.json")
+    return ts.load("r.json")
+
+
+def test_it_names_the_target_and_the_leader_and_says_what_to_do():
+    found = headline(ts.evaluate(TRUTH, y_score={"new": P, "old": blurred(P, 2)}))
+    assert found.startswith("new is better than old at predicting relapse: ROC AUC +")
+    assert found.endswith("Use new.")
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("roc_auc", 1), ("brier_score", -1)])
+def test_a_tie_says_how_large_the_difference_could_be(metric, sign):
+    ev = ts.evaluate(Y, y_score={"a": blurred(P, 1, 1), "b": blurred(P, 1, 2)}, metrics=metric)
+    found = ev.compare(*ev.leaderboard()["model"].reverse())[metric]
+    worse, better = (float(word) for word in headline(ev).partition("could be from")[2].split()[0:4:3])
+    assert (-worse, better) == pytest.approx(sorted([sign * found.low, sign * found.high]), abs=6e-4)
+    assert "rows would" not in headline(ev)
+
+
+def test_losing_to_the_baseline_or_on_other_metrics_comes_first():
+    useless = headline(ts.evaluate(Y, y_score={"a": 1 - P, "b": 1 - blurred(P, 3)}, metrics="roc_auc"))
+    assert useless.startswith("The leader, b, is worse than the baseline")
+    assert "Use b" not in useless
+    timid = headline(ts.evaluate(Y, y_score={"a": blurred(P, 0.7), "b": 0.45 + P / 9}, metrics=["roc_auc", "log_loss"]))
+    assert timid.startswith("The metrics disagree: b loses to a on Log loss. b is better than a")
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_a_leak_comes_first_and_no_score_is_promised(nested):
+    found = ts.search("linear", {"C": [1]}, TABLE, "relapse", nested=nested)
+    assert headline(found).startswith('Column "paid" seems to leak relapse')
+    assert not any(word in repr(found) + found.to_html() for word in ("Expect ", "excellent"))
+    accepted = ts.search("linear", {"C": [1]}, TABLE, "relapse", nested=nested, accept="leaky-column")
+    assert headline(accepted).startswith("Expect ROC AUC")
+
+
+def test_failed_fits_come_first_and_findings_before_the_tables():
+    study = ts.cross_validate({"good": "linear", "bad": LogisticRegression(C=-1)}, TABLE[["age"]], Y[:200], cv=3)
+    assert headline(study).startswith('Fits of "bad" failed')
+    for shown in (repr(study), study.to_markdown()):
+        assert shown.index("failed-fits") < shown.index("Average precision")
+    assert "Checked for, and not found: leaky columns" in repr(study)
+    unread = ts.cross_validate(LogisticRegression(), sparse.csr_matrix(P[:200, None]), Y[:200], cv=3)
+    assert "No leak check" in repr(unread)
+
+
+def test_a_saved_result_keeps_its_gate():
+    leaky = ts.cross_validate("linear", TABLE, "relapse", cv=3)
+    accepted = ts.cross_validate("linear", TABLE, "relapse", cv=3, accept="leaky-column")
+    with_a_loser = ts.search(LogisticRegression(), {"C": [-1, 1]}, P[:200, None], Y[:200], cv=3)
+    results = leaky, leaky.choose_threshold(maximize="f1"), accepted, with_a_loser
+    assert [loaded(one).check("accuracy>0.5")[0].result for one in results] == ["not shown"] * 2 + ["holds"] * 2
+
+
+@pytest.mark.parametrize("rule", ["recall>=0.9", "fpr<=0.1", "precision>=0.7"])
+@pytest.mark.parametrize("groups", [None, np.arange(1500) // 5])
+def test_a_certified_threshold_passes_its_own_rule(rule, groups):
+    cut = ts.choose_threshold(Y, P, require=rule, groups=groups)
+    ts.evaluate(Y, y_score=P, threshold=cut.value, groups=groups).require(rule)
+    cost = np.mean((cut.value <= P)[Y == 0]) if "recall" in rule else np.mean((cut.value > P)[Y == 1])
+    assert f"{cost:.1%} of the {'negative' if 'recall' in rule else 'positive'} rows" in headline(cut)
+
+
+def test_a_rule_on_a_tuned_threshold_goes_by_the_cross_fitted_score(rng):
+    cut = ts.choose_threshold(rng.integers(0, 2, 100), rng.random(100), maximize="accuracy")
+    (found,) = cut.check("accuracy>0.45")
+    assert found.low == cut.expected.low < cut["accuracy"].low
+
+
+def test_a_p_value_at_its_floor_says_so():
+    assert "<0.002" in repr(ts.evaluate(Y, {"old": Y ^ (P > 0.6), "new": Y}, metrics="accuracy"))
+
+
+def test_a_bias_is_not_judged_against_a_constant_that_has_none(rng):
+    def bias(y_true, y_pred, sample_weight):
+        return np.average(y_pred - y_true, weights=sample_weight)
+
+    y, errors = rng.normal(size=(2, 200))
+    ev = ts.evaluate(y, y + errors / 9, metrics=[ts.metrics.custom(bias, needs="values", best=0, name="mean_error")])
+    assert (ev.findings, "baseline" in headline(ev)) == ([], False)
+
+
+def test_a_result_at_an_infinite_threshold_opens():
+    assert loaded(ts.evaluate(Y, y_score=P - 0.5, threshold=np.inf))["recall"].value == 0
