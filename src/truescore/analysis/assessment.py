@@ -1,6 +1,7 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from math import ceil, log10
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import ndtri
 
 from truescore.analysis.baseline import Baselines
 from truescore.analysis.training import Training
+from truescore.data.arrays import Floats
 from truescore.data.output import BASELINE, OUTPUTS
 from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws, make_draws
@@ -17,7 +19,7 @@ from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import ABOVE, BELOW, BETTER, WORSE, Difference, Estimate
-from truescore.inference.folds import fold_scores
+from truescore.inference.folds import fold_scores, reported_value
 from truescore.inference.interval import estimate
 from truescore.inference.multiplicity import Family
 from truescore.inference.paired import Tested, difference, from_chance
@@ -33,6 +35,8 @@ _NO_DIFFERENCE = 1e-12
 _LEAST_GROWTH = 2
 # The draws of fewer units have no tails from which to tell how comparisons go together.
 _UNITS_FOR_A_FAMILY = 30
+# A test only adds to the plain draws' spread, and skew takes off less than this leaves.
+_SURELY_TIED = 0.7
 
 
 def roughly(rows: float) -> int:
@@ -132,19 +136,38 @@ class Assessment(Memo):
         return self._with_verdict(self._tested(reference, model, metric).difference(family), model, metric)
 
     def _family(self, metric: Metric) -> Family:
-        return self.once((metric, Family), lambda: self._all_pairs(metric))
+        def of_all_pairs() -> Family:
+            if (noise := self._shared_noise(metric)) is None:
+                return Family.of_all_pairs(self.settings.alpha, len(self._comparable(metric)))
+            return Family.from_draws(self.settings.alpha, noise)
 
-    def _all_pairs(self, metric: Metric) -> Family:
-        scored = [self.scored(model) for model in self.models if self.applies(model, metric)]
-        scored = [one for one in scored if not np.isnan(metric.value(one))]
-        is_drawn = self.settings.intervals and self.data.total / self.data.typical_unit_weight >= _UNITS_FOR_A_FAMILY
-        if len(scored) < 3 or not is_drawn:
-            return Family.of_all_pairs(self.settings.alpha, len(scored))
+        return self.once((metric, Family), of_all_pairs)
+
+    def _comparable(self, metric: Metric) -> list[str]:
+        applying = (model for model in self.models if self.applies(model, metric))
+        return [model for model in applying if not np.isnan(metric.value(self.scored(model)))]
+
+    def _shared_noise(self, metric: Metric) -> Floats | None:
+        """A row of centred draws for each comparable model, where those can show how comparisons go together."""
+        models, units = self._comparable(metric), self.data.total / self.data.typical_unit_weight
+        if len(models) < 3 or units < _UNITS_FOR_A_FAMILY or not self.settings.intervals:
+            return None
         try:
-            noise = [metric.summary.noise(metric, one, self.draws()) for one in scored]
+            return np.nan_to_num([metric.summary.noise(metric, self.scored(model), self.draws()) for model in models])
         except NoInterval:
-            return Family.of_all_pairs(self.settings.alpha, len(scored))
-        return Family.from_draws(self.settings.alpha, np.nan_to_num(noise))
+            return None
+
+    def pairs_to_test(self, metric: Metric) -> list[tuple[str, str]]:
+        """All pairs but those that lie too near for any verdict, which among many models are most."""
+        models, noise = self._comparable(metric), self._shared_noise(metric)
+        if noise is None:
+            return list(combinations(models, 2))
+        values = np.array([reported_value(metric, self.scored(model))[0] for model in models])
+        products = noise @ noise.T / noise.shape[1]
+        variances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+        least = _SURELY_TIED * ndtri(self._family(metric).alpha_of_each / 2)
+        is_apart = np.subtract.outer(values, values) ** 2 >= least**2 * variances
+        return [(models[one], models[other]) for one, other in zip(*np.nonzero(np.triu(is_apart, 1)), strict=True)]
 
     def _tested(self, reference: str, model: str, metric: Metric) -> Tested:
         other, own = self.side(reference, metric), self.side(model, metric)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from math import inf, isnan
 
 from truescore.analysis.assessment import Assessment
@@ -44,7 +43,7 @@ def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
     estimates = {model: assessment.estimate(model, metric) for model in models}
     ranked = [model for model in models if assessment.settings.intervals and not isnan(estimates[model].value)]
     best, worst = dict.fromkeys(ranked, 1), dict.fromkeys(ranked, len(ranked))
-    for one, other in combinations(ranked, 2):
+    for one, other in assessment.pairs_to_test(metric) if ranked else ():
         if difference := assessment.shown_difference(one, other, metric):
             winner, loser = (one, other) if assessment.is_ahead(one, metric, difference) else (other, one)
             worst[winner] -= 1

@@ -57,7 +57,8 @@ class Computed:
         return AssessedScores(self.assessment, self.slices)
 
     def leaderboard(self, metric: str | Metric) -> Sequence[Standing]:
-        return leaderboard(self.assessment, AssessedScores(self.assessment).find(metric))
+        wanted = AssessedScores(self.assessment).find(metric)
+        return self.document.leaderboard if wanted is self.assessment.main else leaderboard(self.assessment, wanted)
 
     @property
     def bare_details(self) -> Details:

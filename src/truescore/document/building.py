@@ -31,6 +31,7 @@ from truescore.document.records import (
     ThresholdRecord,
     UnitCount,
 )
+from truescore.document.serial import json_value
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.version import VERSION
 
@@ -123,9 +124,10 @@ def _compared(
     for (reference, model), metric in product(pairs, metrics):
         is_pointless = reference == BASELINE and metric.gameable
         if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
-            found = vars(assessment.compare(reference, model, metric))
-            absent = {name: None for name in ("low_adjusted", "high_adjusted") if not isfinite(found[name])}
-            yield ComparisonRecord(reference, model, metric.name, **found | absent)
+            found = dict(vars(assessment.compare(reference, model, metric)))
+            for bound in ("low_adjusted", "high_adjusted"):
+                found[bound] = json_value(found[bound])
+            yield ComparisonRecord(reference, model, metric.name, **found)
 
 
 def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+_ABSENT = object()
 
 
 @dataclass(eq=False)
@@ -14,9 +15,10 @@ class Memo:
     def once(self, key: object, compute: Callable[[], Value], keep: bool = True) -> Value:
         if not keep:
             return compute()
-        if key not in self._known:
-            self._known[key] = compute()
-        return cast(Value, self._known[key])
+        found: Value = self._known.get(key, _ABSENT)
+        if found is _ABSENT:
+            found = self._known[key] = compute()
+        return found
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known": {}}

@@ -34,11 +34,13 @@ def resampling_name(data: Predictions, settings: Settings) -> str:
 
 def extreme(values: Floats, alpha: float, end: int) -> float:
     """The bound at the lower (-1) or upper (1) end: the 25th most extreme of 1,000 draws at alpha 0.05."""
-    finite = values[~np.isnan(values)]
-    if not len(finite):
+    count = len(values) - np.count_nonzero(np.isnan(values))
+    if not count:
         return np.nan
-    rank = max(ceil(alpha / 2 * (len(finite) + 1) - 1e-9) - 1, 1)
-    return float(-end * np.partition(-end * finite, rank - 1)[rank - 1])
+    rank = max(ceil(alpha / 2 * (count + 1) - 1e-9) - 1, 1)
+    # NaN sorts last.
+    place = rank - 1 if end < 0 else count - rank
+    return float(np.partition(values, place)[place])
 
 
 def within(low: float, high: float, possible: tuple[float, float]) -> tuple[float, float]:

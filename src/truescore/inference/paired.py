@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from truescore.data.arrays import Floats
+from truescore.data.arrays import Floats, Mask
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.formulas.metric import ENDS, Metric
+from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference
 from truescore.inference.evidence import Bounded, Evidence, Student
 from truescore.inference.folds import Centre, reported_value
@@ -171,14 +171,19 @@ def _scarcity(metric: Metric, scored: Scored, rows_together: float) -> str | Non
 
 def _by_draws(drawing: BoundDraws, centre: Centre, noise: Noise, draws: Draws) -> Bounded:
     data, settings = draws.data, draws.settings
-    lower, upper = (values[~np.isnan(values)] for values in map(drawing, ENDS))
-    if not len(lower) or not len(upper):
-        raise NoInterval("there are too few rows for an interval")
-    lower, upper = lower + (centre.least - centre.pooled), upper + (centre.most - centre.pooled)
+    lower, upper = drawing(-1) + (centre.least - centre.pooled), drawing(1) + (centre.most - centre.pooled)
     low, high = extreme(lower, settings.alpha, -1), extreme(upper, settings.alpha, 1)
-    tails = ((1 + np.count_nonzero(across)) / (1 + len(across)) for across in (lower <= 0, upper >= 0))
+    if isnan(low) or isnan(high):
+        raise NoInterval("there are too few rows for an interval")
+    tails = _share_across(lower <= 0, lower > 0), _share_across(upper >= 0, upper < 0)
     method = f"paired {resampling_name(data, settings)}"
     return _holding_the_value(centre, low, high, min(1.0, 2 * min(tails)), method, settings.alpha, noise.freedom)
+
+
+def _share_across(is_across: Mask, is_clear: Mask) -> float:
+    """The sample itself counts as a draw. One in which the metric is undefined is neither."""
+    across = 1 + np.count_nonzero(is_across)
+    return float(across / (across + np.count_nonzero(is_clear)))
 
 
 def _holding_the_value(
