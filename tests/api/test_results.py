@@ -4,9 +4,11 @@ import pickle
 import numpy as np
 import pytest
 from samples import binary
+from sklearn import metrics as sk
 from sklearn.svm import SVC
 
 import truescore as ts
+from truescore.formulas.registry import METRICS
 
 Y, P = binary(200)
 
@@ -91,3 +93,23 @@ def test_a_models_error_in_a_released_document_stays_off_the_page(tmp_path):
     (tmp_path / "old.json").write_text(json.dumps(document))
     assert "InvalidParameterError" in repr(ts.load("old.json"))
     assert "InvalidParameterError" not in ts.load("old.json").to_html()
+
+
+def test_the_tables_that_a_result_hands_out_are_copies():
+    study = ts.cross_validate("linear", P[:, None], Y, cv=2)
+    study.predictions.drop_in_place("y_true")
+    assert "y_true" in study.predictions.columns
+
+
+def test_a_loaded_result_checks_a_rule_on_a_custom_metric_that_is_no_longer_known(monkeypatch):
+    own = ts.metrics.custom(sk.accuracy_score, needs="labels", best="higher", name="hits")
+    assert ts.metrics.hits(Y, y_pred=Y) == 1
+    loaded = reloaded(ts.evaluate(Y[:30], Y[:30], metrics=[own], intervals=None))
+    monkeypatch.delitem(METRICS, "hits")
+    assert loaded.check("hits>0.5")[0].value == 1
+
+
+def test_classes_that_differ_only_in_case_are_named():
+    labels = np.array(["cat", "dog", "Dog "])[np.arange(200) % 3]
+    for result in (ts.evaluate(labels, labels), ts.cross_validate("linear", P[:, None], labels, cv=2)):
+        assert "differ only in case or padding" in result.notes[0]

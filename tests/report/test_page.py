@@ -175,6 +175,16 @@ def test_labels_alone_have_no_confident_mistakes_and_prices_are_written_out():
 
 
 @pytest.mark.slow
+def test_long_class_names_are_neither_clipped_nor_split_on_a_phone(show):
+    names = np.array(["internationalisation", "counterrevolutionary", "electroencephalogram"])
+    truth = Y + (P > 0.6)
+    page = show(ts.evaluate(names[truth], names[np.where(P > 0.2, truth, 1)]))
+    page.set_viewport_size({"width": 390, "height": 700})
+    assert not page.evaluate("[...document.querySelectorAll('.scroll')].some(e => e.scrollWidth > e.clientWidth)")
+    assert page.get_by_text("(weakest)").is_visible()
+
+
+@pytest.mark.slow
 def test_hostile_labels_stay_text(show):
     result = hostile()
     page = show(result)

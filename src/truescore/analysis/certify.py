@@ -59,7 +59,7 @@ def goal_of(rule: Rule) -> tuple[str, float]:
             argument="maximize",
         )
     if not 0 < target < 1:
-        raise InputError(f"The bar in {quote(rule.text)} must lie between 0 and 1: no sample can certify perfection.")
+        raise rule.refusal("needs a bar between 0 and 1: no sample can certify perfection.")
     return (_MIRRORS[name], 1 - target) if name in _MIRRORS else (name, target)
 
 

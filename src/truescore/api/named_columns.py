@@ -13,7 +13,7 @@ from truescore.fitting.readying import parts_of
 def _columns(X: Any, names: list[str]) -> dict[str, Any]:
     columns = frame_columns(X) or {}
     if absent := [name for name in names if name not in columns]:
-        raise unknown(f"column of {arg('X')} named", absent[0], columns)
+        raise unknown(f"column of {arg('X')} named", absent[0], columns, argument="X")
     return {name: columns[name] for name in names}
 
 

@@ -46,6 +46,7 @@ from truescore.selection.records import splits_record
 from truescore.selection.screening.table import Screening, screen
 
 _MOST_WARNINGS = 10
+_LARGEST_SEED = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,10 @@ class Preparation:
 
 def prepare(models: Any, arguments: FitArguments) -> Preparation:
     check_not_forked()
+    if arguments.seed > _LARGEST_SEED:
+        raise Input("random_state").error(
+            f"{Input('random_state')} can be at most {_LARGEST_SEED}, as in scikit-learn."
+        )
     given, rules, gate = _named(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
     own = {name: model for name, model in given.items() if not isinstance(model, str)}
     by = look_up_by(arguments.X, arguments.by, row_count(arguments.X))
@@ -106,7 +111,7 @@ def prepare(models: Any, arguments: FitArguments) -> Preparation:
     y = roles.pop("y")
     check_not_needed(own, X, roles)
     check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
-    dataset = _dataset(X, y, RowInputs(**roles), list(own.values()), arguments)
+    dataset, notes = _dataset(X, y, RowInputs(**roles), list(own.values()), arguments)
     sliced = slice_columns(by, Input("y"), len(dataset.truth))
     subjects_of(rules, list(given), sliced)
 
@@ -118,18 +123,21 @@ def prepare(models: Any, arguments: FitArguments) -> Preparation:
         name: own[name] if name in own else built_in(model, dataset.learning.learners, ignored, formats)
         for name, model in given.items()
     }
-    notes = []
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
     return Preparation(built, dataset, screening, sliced, rules, gate, not own, notes)
 
 
-def _dataset(X: Any, y: Any, rows: RowInputs, own_models: list[Any], arguments: FitArguments) -> Dataset:
+def _dataset(
+    X: Any, y: Any, rows: RowInputs, own_models: list[Any], arguments: FitArguments
+) -> tuple[Dataset, list[str]]:
+    """And any notes on the target."""
     estimator_types = {get_tags(model).estimator_type for model in own_models if hasattr(model, "__sklearn_tags__")}
     target = read_target(y, arguments.stated, estimator_types)
     if rows.time is None and getattr(as_scheme(arguments.cv), "kind", None) == "time":
         rows = replace(rows, time=np.arange(len(target)))
-    return make_dataset(X, y, target, kind_of(target).learning(), rows, arguments.fit_params, bool(own_models))
+    dataset = make_dataset(X, y, target, kind_of(target).learning(), rows, arguments.fit_params, bool(own_models))
+    return dataset, list(target.notes)
 
 
 def _named(models: Any) -> dict[str, Any]:
@@ -139,11 +147,13 @@ def _named(models: Any) -> dict[str, Any]:
     elif isinstance(models, list | tuple):
         named = {model if isinstance(model, str) else type(model).__name__: model for model in models}
         if len(named) < len(models):
-            raise InputError("Two of the models have the same name. Give them as {name: model}.")
+            raise InputError("Two of the models have the same name. Give them as {name: model}.", argument="models")
     else:
         named = {models if isinstance(models, str) else LONE_MODEL: models}
     if not named or BASELINE in named:
-        raise InputError(f'Give at least one model, and none named "{BASELINE}": the baseline is always added.')
+        raise InputError(
+            f'Give at least one model, and none named "{BASELINE}": the baseline is always added.', argument="models"
+        )
     for name, model in named.items():
         if not isinstance(model, str):
             check_estimator(model, f"Model {quote(name)}")

@@ -96,7 +96,7 @@ def computed(
         dissent=tuple(dissent(assessment, leader)),
         requirements=tuple(check_rules(rules, AssessedScores(assessment, slices), gate)),
         slices=tuple(slice_records(slices, assessment.main)),
-        slice_glossary=slice_glossary(slices, assessment.metrics),
+        slice_glossary=slice_glossary(slices, assessment),
         findings=(*findings, *once_for_all(assessment, drift), *weak_slices(assessment, slices)),
         gate=gate,
     )

@@ -1,6 +1,6 @@
 """From an assessment to the records that every result has."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import combinations, product
@@ -32,6 +32,7 @@ from truescore.document.records import (
     UnitCount,
 )
 from truescore.document.serial import json_value
+from truescore.formulas.choice import named_metrics
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.version import VERSION
 
@@ -81,9 +82,10 @@ def _glossary_entry(metric: Metric) -> GlossaryEntry:
     return GlossaryEntry(metric.title, best, metric.explanation, metric.gameable, metric.target)
 
 
-def slice_glossary(slices: Iterable[Slice], listed: Collection[Metric]) -> dict[str, GlossaryEntry]:
-    metrics = dict.fromkeys(metric for one in slices for metric in one.estimates)
-    return {metric.name: _glossary_entry(metric) for metric in metrics if metric not in listed}
+def slice_glossary(slices: Iterable[Slice], assessment: Assessment) -> dict[str, GlossaryEntry]:
+    measured = {metric for one in slices for metric in one.estimates} - {assessment.main}
+    beside = named_metrics(assessment.data.task.slice_metrics)
+    return {metric.name: _glossary_entry(metric) for metric in beside if metric in measured}
 
 
 def metric_records(assessment: Assessment, gate: Gate) -> Iterator[MetricRecord]:

@@ -234,7 +234,7 @@ class Document(Record, frozen=True):
     dissent: tuple[Dissent, ...] = ()
     # Between models of which neither is the first.
     other_comparisons: tuple[ComparisonRecord, ...] = ()
-    # Of the metrics that only slices show.
+    # Of the metrics that slices show beside the main one.
     slice_glossary: dict[str, GlossaryEntry] = {}
     gate: Gate | None = None
 

@@ -46,71 +46,7 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 
 
-@dataclass(frozen=True)
-class NumberReader:
-    contained: ClassVar[bool] = True
-    width = 1
-
-    def read(self, fitted: Fitted) -> Arrays:
-        rows = len(fitted.truth)
-        return {"values": _finite(fitted.final.predict(fitted.transformed()), rows).reshape(rows)}
-
-
-@dataclass(frozen=True)
-class ClassReader:
-    """Labels as positions in `classes`, and scores in that order, or those in `score_column` alone."""
-
-    classes: tuple[Any, ...]
-    score_column: int | None
-    labels: bool = True
-    scores: bool = True
-    contained: ClassVar[bool] = True
-
-    @property
-    def width(self) -> int:
-        return len(self.classes) if self.score_column is None else 1
-
-    def read(self, fitted: Fitted) -> Arrays:
-        model, rows = fitted.final, len(fitted.truth)
-        arrays = self._labels(model.predict(fitted.transformed()), fitted.truth) if self.labels else {}
-        if self.scores and hasattr(model, "predict_proba"):
-            arrays["probabilities"] = self._by_class(model, _finite(model.predict_proba(fitted.transformed()), rows), 0)
-        elif self.scores and hasattr(model, "decision_function"):
-            margins = _finite(model.decision_function(fitted.transformed()), rows).reshape(rows, -1)
-            margins = np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins
-            if len(self.classes) == 2 or getattr(model, "decision_function_shape", None) != "ovo":
-                arrays["margins"] = self._by_class(model, margins, margins.min() - 1)
-        return arrays
-
-    def _labels(self, predicted: Any, truth: Any) -> Arrays:
-        """A label of the model's own, such as one for outliers, is a mistake: it counts as the class after the true."""
-        labels = self._positions(predicted).reshape(len(truth))
-        is_foreign = labels < 0
-        if not is_foreign.any():
-            return {"labels": labels}
-        wrong = (self._positions(truth) + 1) % len(self.classes)
-        return {"labels": np.where(is_foreign, wrong, labels), FOREIGN: is_foreign}
-
-    def _positions(self, labels: Any) -> NDArray[np.int32]:
-        """Each label's place among the classes, or -1."""
-        known, labels = np.array(self.classes), np.ravel(labels)
-        if labels.dtype == object or (labels.dtype.kind == "U") != (known.dtype.kind == "U"):
-            places = {label: at for at, label in enumerate(self.classes)}
-            return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
-        positions = np.searchsorted(known, labels).clip(max=len(known) - 1)
-        return np.where(known[positions] == labels, positions, -1).astype(np.int32)
-
-    def _by_class(self, model: Any, scores: NDArray[Any], absent: float) -> NDArray[Any]:
-        """A class that was missing from training has no column of its own."""
-        table = np.full((len(scores), len(self.classes)), absent, float)
-        columns = self._positions(getattr(model, "classes_", self.classes))
-        if (columns < 0).any():
-            raise ValueError("The model's classes_ are not the target's classes.")
-        table[:, columns] = scores
-        return table if self.score_column is None else table[:, self.score_column].copy()
-
-
-def _finite(predictions: Any, rows: int) -> NDArray[np.float64]:
+def finite(predictions: Any, rows: int) -> NDArray[np.float64]:
     values = np.asarray(predictions, float)
     if len(values) != rows or not np.isfinite(values).all():
         raise ValueError("The model's predictions are not one finite value per row.")

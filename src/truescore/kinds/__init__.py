@@ -1,1 +1,1 @@
-"""The kinds of task. Only this folder knows how they differ."""
+"""The kinds of task. The layers below ask a kind what to do, and never which one it is."""

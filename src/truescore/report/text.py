@@ -44,10 +44,10 @@ def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
             Text.assemble((f"{printable(one.code)}: ", "yellow"), printable(one.message)) for one in document.findings
         ]
     for table in _tables(report, width, mistakes):
-        if table and table.narrow and _width(table) > width:
+        while table and table.narrow and _width(table) > width:
             table = table.narrow
         if table and table.rows:
-            parts += ["", _grid(table)]
+            parts += ["", _grid(table, _width(table) > width)]
     return Group(*parts)
 
 
@@ -94,11 +94,17 @@ def _width(table: Table) -> int:
     )
 
 
-def _grid(table: Table) -> Group:
+def _grid(table: Table, is_tight: bool) -> Group:
     is_stacked = any(isinstance(row[0], Lines) for row in table.rows)
     laid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, leading=is_stacked)
     for at, name in enumerate(table.header):
-        laid.add_column(Text(printable(name, 40)), justify="left" if at < table.labels else "right", overflow="fold")
+        heading = Text(printable(name, 40))
+        if at < table.labels:
+            laid.add_column(heading, overflow="fold")
+        else:
+            # Where room is short the headings wrap, and not the figures.
+            widest = max(cell_len(printable(cell, 100)) for cell in (*name.split(), *(row[at] for row in table.rows)))
+            laid.add_column(heading, justify="right", overflow="fold", width=widest if is_tight else None)
     for row in table.rows:
         labels = (Text(_cell(cell)) for cell in row[: table.labels])
         figures = (Text(printable(cell, 100), _STYLES.get(cell, "")) for cell in row[table.labels :])

@@ -93,7 +93,8 @@ def _values(name: str, values: Any, n_iter: int | None) -> Any:
         return values
     if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
         raise InputError(
-            f"The values of {quote(name)} must be a list with at least one, but are {values!r}. Put them in brackets."
+            f"The values of {quote(name)} must be a list with at least one, but are {values!r}. Put them in brackets.",
+            argument="param_grid",
         )
     return values.tolist() if isinstance(values, np.ndarray) else list(values)
 

@@ -26,6 +26,7 @@ from truescore.document.sections import (
     Bars,
     Drawing,
     Figure,
+    Lines,
     Matrix,
     Panel,
     Plot,
@@ -159,12 +160,16 @@ class ClassDetails(Record, frozen=True):
             ]
             for one in shown
         ]
-        return Table(title and document.titled(title, model), ["Class", "Precision", "Recall", "F1", "Rows", ""], rows)
+        title, header = title and document.titled(title, model), ["Class", "Precision", "Recall", "F1", "Rows", ""]
+        stacked = [[Lines([name, f"{size} rows {mark and f'({mark})'}"]), *rates] for name, *rates, size, mark in rows]
+        return Table(title, header, rows, narrow=Table(title, header[:4], stacked))
 
     def _pair_table(self, document: Document, model: str, most: int) -> Table:
         pairs = of_model(self.confused_pairs, model)[:most]
         rows = [[str(one.truth), str(one.predicted), say.count(one.rows), say.percent(one.share)] for one in pairs]
-        return Table(document.titled("Most confused", model), ["True", "Predicted", "Rows", "Of the class"], rows, 2)
+        title, header = document.titled("Most confused", model), ["Rows", "Of the class"]
+        stacked = [[Lines([truth, f"called {predicted}"]), *figures] for truth, predicted, *figures in rows]
+        return Table(title, ["True", "Predicted", *header], rows, 2, narrow=Table(title, ["True", *header], stacked))
 
     def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
         worst = of_model(self.mistakes, model)

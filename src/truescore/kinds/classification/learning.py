@@ -15,9 +15,9 @@ from truescore.data.labels import Label
 from truescore.data.output import Output
 from truescore.errors import listing, plural, quote
 from truescore.fitting.models import DECADES, SHARED_GRIDS, ParameterLists
-from truescore.fitting.readers import FOREIGN, Arrays, ClassReader, joined
+from truescore.fitting.readers import FOREIGN, Arrays, joined
 from truescore.fitting.splits import Split
-from truescore.fitting.strata import ByClass
+from truescore.kinds.classification.fitting import ByClass, ClassReader
 from truescore.kinds.classification.screening import ClassTarget
 
 

@@ -63,10 +63,19 @@ def _read(given: Given, stated: Stated) -> Predictions:
         own, assumed = columns.get(model, (classes, False))
         output = kind.scored_output(_in_class_order(table, own, classes), labels.get(model), stated, table.name)
         models[model] = replace(output, order_assumed=assumed)
-    notes = []
+    notes = _spelling_notes(true_labels)
     if stated.threshold is not None and given.scores.keys() & labels.keys():
         notes.append("Labels come from the scores at the given threshold, not from the predicted labels.")
     return Predictions(kind, truth, models, Units(len(truth)), notes=tuple(notes))
+
+
+def _spelling_notes(labels: list[Label]) -> list[str]:
+    """They may be a slip, or classes of their own such as the letters a and A."""
+    spellings: dict[str, list[Label]] = {}
+    for label in labels:
+        spellings.setdefault(str(label).strip().casefold(), []).append(label)
+    alike = [listing(same) for same in spellings.values() if len(same) > 1]
+    return [f"{alike[0]} differ only in case or padding, and count as classes of their own."] if alike else []
 
 
 def _check_arguments(given: Given, stated: Stated) -> None:

@@ -11,9 +11,9 @@ from truescore.analysis.findings import Finding
 from truescore.data.arrays import Array, Floats
 from truescore.data.output import Output
 from truescore.fitting.models import DECADES, SHARED_GRIDS, ParameterLists
-from truescore.fitting.readers import Arrays, NumberReader, joined
+from truescore.fitting.readers import Arrays, joined
 from truescore.fitting.splits import Split
-from truescore.fitting.strata import ByQuantile
+from truescore.kinds.regression.fitting import ByQuantile, NumberReader
 from truescore.kinds.regression.screening import NumberTarget
 
 

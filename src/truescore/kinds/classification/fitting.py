@@ -1,0 +1,86 @@
+"""How a classifier is read, and how classes are balanced over folds."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truescore.data.arrays import Array, Codes, Rows
+from truescore.fitting.readers import FOREIGN, Arrays, Fitted, finite
+
+
+@dataclass(frozen=True)
+class ClassReader:
+    """Labels as positions in `classes`, and scores in that order, or those in `score_column` alone."""
+
+    classes: tuple[Any, ...]
+    score_column: int | None
+    labels: bool = True
+    scores: bool = True
+    contained: ClassVar[bool] = True
+
+    @property
+    def width(self) -> int:
+        return len(self.classes) if self.score_column is None else 1
+
+    def read(self, fitted: Fitted) -> Arrays:
+        model, rows = fitted.final, len(fitted.truth)
+        arrays = self._labels(model.predict(fitted.transformed()), fitted.truth) if self.labels else {}
+        if self.scores and hasattr(model, "predict_proba"):
+            arrays["probabilities"] = self._by_class(model, finite(model.predict_proba(fitted.transformed()), rows), 0)
+        elif self.scores and hasattr(model, "decision_function"):
+            margins = finite(model.decision_function(fitted.transformed()), rows).reshape(rows, -1)
+            margins = np.hstack([-margins, margins]) if margins.shape[1] == 1 else margins
+            if len(self.classes) == 2 or getattr(model, "decision_function_shape", None) != "ovo":
+                arrays["margins"] = self._by_class(model, margins, margins.min() - 1)
+        return arrays
+
+    def _labels(self, predicted: Any, truth: Any) -> Arrays:
+        """A label of the model's own, such as one for outliers, is a mistake: it counts as the class after the true."""
+        labels = self._positions(predicted).reshape(len(truth))
+        is_foreign = labels < 0
+        if not is_foreign.any():
+            return {"labels": labels}
+        wrong = (self._positions(truth) + 1) % len(self.classes)
+        return {"labels": np.where(is_foreign, wrong, labels), FOREIGN: is_foreign}
+
+    def _positions(self, labels: Any) -> NDArray[np.int32]:
+        """Each label's place among the classes, or -1."""
+        known, labels = np.array(self.classes), np.ravel(labels)
+        if labels.dtype == object or (labels.dtype.kind == "U") != (known.dtype.kind == "U"):
+            places = {label: at for at, label in enumerate(self.classes)}
+            return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
+        positions = np.searchsorted(known, labels).clip(max=len(known) - 1)
+        return np.where(known[positions] == labels, positions, -1).astype(np.int32)
+
+    def _by_class(self, model: Any, scores: NDArray[Any], absent: float) -> NDArray[Any]:
+        """A class that was missing from training has no column of its own."""
+        table = np.full((len(scores), len(self.classes)), absent, float)
+        columns = self._positions(getattr(model, "classes_", self.classes))
+        if (columns < 0).any():
+            raise ValueError("The model's classes_ are not the target's classes.")
+        table[:, columns] = scores
+        return table if self.score_column is None else table[:, self.score_column].copy()
+
+
+@dataclass(frozen=True)
+class ByClass:
+    description = "stratified by class"
+    is_default = True
+
+    def of_rows(self, target: Array, folds: int) -> Rows:
+        return target
+
+    def of_groups(self, target: Array, groups: Codes, folds: int) -> Rows:
+        """Each group's rarest class."""
+        rarity = np.argsort(np.argsort(-np.bincount(target), kind="stable"))
+        rarest = np.zeros(groups.max() + 1, np.int64)
+        np.maximum.at(rarest, groups, rarity[target])
+        return rarest
+
+    def fewer_folds(self, target: Array, usual: int) -> tuple[int, str] | None:
+        sizes = np.unique(target, return_counts=True)[1]
+        if len(sizes) == 2 and 2 <= sizes.min() < usual:
+            return int(sizes.min()), f"the rarer class has only {sizes.min()} rows"
+        return None
