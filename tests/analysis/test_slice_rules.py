@@ -67,7 +67,15 @@ def test_a_slice_of_one_class_or_with_no_alarms_is_not_passed_over():
 
 
 @pytest.mark.parametrize(
-    "rule", ["recall>=0.8 by sex", "gap(fpr)<=0.1", "gap(fpr)<=baseline by age", "gap(x)<1 by age"]
+    "rule",
+    [
+        "recall>=0.8 by sex",
+        "gap(fpr)<=0.1",
+        "gap(fpr)<=baseline by age",
+        "gap(x)<1 by age",
+        "fpr<=10",
+        "ratio(fpr)<=1.25 by age",
+    ],
 )
 def test_a_rule_that_cannot_be_applied_is_refused(rule):
     with pytest.raises(ts.InputError) as refused:
@@ -84,7 +92,11 @@ def test_a_model_may_have_by_in_its_name():
 
 def test_slices_show_the_error_rates_also_when_loaded(cli):
     assert EV.slices.filter(metric="fpr", slice="young")["value"].item() == approx(0.5)
-    assert all("False positive rate" in shown for shown in (repr(EV), EV.to_html(), EV.to_markdown()))
+    assert all("False positive rate" in shown for shown in (EV.to_html(), EV.to_markdown()))
+    assert next(line for line in repr(EV).splitlines() if line.startswith("age     young")).split()[-3:-1] == [
+        "0.50",
+        "0.10",
+    ]
     EV.save_json("r.json")
     rules = "gap(fpr)<=0.1 by age", "recall>=0.8 by age"
     assert ts.load("r.json").check(*rules) == EV.check(*rules)
@@ -108,3 +120,28 @@ def test_a_selection_rate_is_only_higher_or_lower():
     assert ev.compare("few", "many")["selection_rate"].verdict == "higher"
     assert not ev.slices["flagged"].any()
     assert not {"better", "worse", "Use"} & set(ev.summary()["summary"].split())
+
+
+@pytest.mark.parametrize("related", ["groups", "time"])
+def test_a_slice_of_few_groups_or_blocks_that_misses_the_bar_is_not_passed_over(related):
+    row = np.arange(2000)
+    late, given = row >= 1800, {related: row // 40 if related == "groups" else row}
+    place = np.where(late, "late", np.where(row < 900, "early", "middle"))
+    missed, found = (ts.evaluate(row % 2, row % 2 * kept, by={"k": place}, **given) for kept in (~late, 1))
+    missed.save_json("r.json")
+    assert not missed.check("recall>=0.7 by k")[0] and not ts.load("r.json").check("recall>=0.7 by k")[0]
+    assert found.check("recall>=0.7 by k")[0]
+
+
+def test_a_slice_that_holds_all_of_one_class_is_not_passed_over(rng):
+    y, p = np.r_[rng.integers(0, 2, 400), np.zeros(200, int)], np.r_[rng.random(400), np.full(200, 0.1)]
+    ev = ts.evaluate(y, y_score=p, by={"site": np.repeat(list("ABC"), [400, 100, 100])})
+    assert [one.result for one in ev.check("fpr<=0.1 by site", "gap(fpr)<=0.1 by site")] == ["fails", "fails"]
+
+
+def test_a_ratio_fails_where_nobody_in_a_slice_is_selected():
+    row = np.arange(3000)
+    ev = ts.evaluate(row % 2, row % 2 * (row >= 1000), by={"k": row // 1000})
+    (found,) = ev.check("ratio(selection_rate)>=0.8 by k")
+    # Clopper and Pearson's bound for 0 of 1,000 at a third of the error rate, over a half.
+    assert (found.result, found.high) == ("fails", approx(-np.log(0.025 / 3) / 500, rel=0.2))

@@ -221,3 +221,40 @@ def test_ordinary_models_keep_most_of_the_t_tests_power_on_log_loss(rng, size):
         losses = [np.logaddexp(0, np.where(y, -logit, logit)).reshape(-1, size).sum(axis=1) for logit in odds.values()]
         plain += stats.ttest_rel(*losses).pvalue < 0.05
     assert ours >= 0.85 * plain >= 20
+
+
+def clipped_log_loss(y, p, sample_weight):
+    return np.average(-np.log(np.where(y, p, 1 - p).clip(1e-15)), weights=sample_weight)
+
+
+@pytest.mark.parametrize("metric", ["brier_score", "own"])
+def test_stating_certainty_does_not_win_on_rows_that_happen_to_lack_a_mistake(metric):
+    if metric == "own":
+        metric = ts.metrics.custom(clipped_log_loss, needs="probabilities", best="lower")
+    y = np.arange(30) % 2
+    ev = ts.evaluate(y, y_score={"soft": 0.05 + 0.9 * y, "hard": y * 1.0}, metrics=[metric])
+    assert ev.compare("soft", "hard")[metric].verdict == "inconclusive"
+
+
+def test_agreement_on_a_few_rows_is_no_proof_of_equality():
+    scores = {"old": [0.113, 0.724, 0.331, 0.902], "new": [0.412, 0.553, 0.471, 0.584]}
+    assert not ts.evaluate([0, 1, 0, 1], y_score=scores).check("roc_auc>=old-0.001")[0]
+    y = np.arange(12) % 2
+    assert not ts.evaluate(y, {"old": y, "new": y}).check("selection_rate<=old+0.001")[0]
+
+
+def test_in_time_order_the_leaderboard_agrees_with_the_verdict(rng):
+    truth, season = rng.normal(size=1600), np.sin(np.arange(1600) * np.pi / 100) / 2
+    errors = {"a": 1 + season, "b": 1.1 - season, "c": 3}
+    models = {name: truth + error + rng.normal(0, 0.1, 1600) for name, error in errors.items()}
+    ev = ts.evaluate(truth, models, time=np.arange(1600), metrics="mae")
+    assert ev.compare("a", "b")["mae"].verdict == "worse"
+    assert ev.leaderboard()["tied_with_best"].to_list() == [True, False, False]
+
+
+def test_a_function_that_heeds_weights_is_not_blamed_for_equal_errors():
+    def absolute_error(y, predicted, sample_weight):
+        return np.average(np.abs(y - predicted), weights=sample_weight)
+
+    truth, metric = np.arange(40) * 0.5, ts.metrics.custom(absolute_error, needs="values", best="lower")
+    assert ts.evaluate(truth, truth, metrics=[metric])[metric].reason is None

@@ -60,7 +60,8 @@ def test_failed_fits_come_first_and_findings_before_the_tables():
     assert headline(study).startswith('Fits of "bad" failed')
     for shown in (repr(study), study.to_markdown()):
         assert shown.index("failed-fits") < shown.index("Average precision")
-    assert "Checked for, and not found: leaky columns" in repr(study)
+    wider = ts.cross_validate("linear", TABLE[["age"]].assign(other=P[200:400]), Y[:200], cv=3)
+    assert "Checked for, and not found: leaky columns" in repr(wider)
     unread = ts.cross_validate(LogisticRegression(), sparse.csr_matrix(P[:200, None]), Y[:200], cv=3)
     assert "No leak check" in repr(unread)
 
@@ -103,3 +104,37 @@ def test_a_bias_is_not_judged_against_a_constant_that_has_none(rng):
 
 def test_a_result_at_an_infinite_threshold_opens():
     assert loaded(ts.evaluate(Y, y_score=P - 0.5, threshold=np.inf))["recall"].value == 0
+
+
+def test_metrics_that_all_lose_to_the_baseline_do_not_disagree(rng):
+    truth = rng.normal(size=200)
+    found = headline(ts.evaluate(truth, truth + 3 * rng.normal(size=200)))
+    assert found.endswith("Do not rely on it.") and "disagree" not in found
+
+
+def test_it_does_not_advise_a_model_that_misses_a_rule_or_games_its_metric():
+    assert headline(ts.evaluate(Y, y_score=P, require="roc_auc>=0.999")).endswith("not shown to meet roc_auc>=0.999.")
+    assert "Use" not in headline(ts.evaluate(Y, y_score={"all": P * 0 + 0.9, "good": P}, metrics="recall"))
+
+
+def test_a_copy_of_the_leader_does_not_hide_another_tie():
+    found = headline(ts.evaluate(Y, y_score={"a": P, "a2": P, "c": blurred(P, 0.1)}, metrics="roc_auc"))
+    assert "could be from" in found and "Either" not in found
+
+
+def test_a_check_that_needs_more_rows_is_not_said_to_have_passed():
+    assert "leaky columns" not in str(ts.cross_validate("linear", TABLE[:18], "relapse", cv=2))
+
+
+@pytest.mark.parametrize(("sound", "shrunk"), [("a", "b"), ("b", "a")])
+def test_other_metrics_settle_a_tie_whatever_the_names(sound, shrunk):
+    assert f"Use {sound}, which is better on" in headline(ts.evaluate(Y, y_score={sound: P, shrunk: P / 10}))
+
+
+def test_a_weak_slice_qualifies_the_advice_and_mape_does_not(rng):
+    is_bad = np.arange(1500) < 200
+    assert "first see the finding weak-slice" in headline(
+        ts.evaluate(Y, y_score=np.where(is_bad, 1 - P, P), by={"k": is_bad})
+    )
+    truth = rng.normal(size=2000)
+    assert headline(ts.evaluate(truth, truth + rng.normal(0, 0.5, 2000))).startswith("The model is better")

@@ -12,6 +12,7 @@ from truescore.analysis.training import Training
 from truescore.data.arrays import Floats
 from truescore.data.output import BASELINE, OUTPUTS
 from truescore.data.predictions import Predictions
+from truescore.data.units import TIME_BLOCKS
 from truescore.engine.draws import Draws, make_draws
 from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
@@ -160,7 +161,8 @@ class Assessment(Memo):
     def pairs_to_test(self, metric: Metric) -> list[tuple[str, str]]:
         """All pairs but those that lie too near for any verdict, which among many models are most."""
         models, noise = self._comparable(metric), self._shared_noise(metric)
-        if noise is None:
+        # In time order, differences are tested on longer blocks, whose spread may be far less.
+        if noise is None or self.data.units.kind == TIME_BLOCKS:
             return list(combinations(models, 2))
         values = np.array([reported_value(metric, self.scored(model))[0] for model in models])
         products = noise @ noise.T / noise.shape[1]

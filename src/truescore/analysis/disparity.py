@@ -27,9 +27,9 @@ def ratio(slices: Sequence[Figure], alpha: float) -> Estimate:
     values, lows, highs = _columns(slices)
     if values.min() < 0 or not values.any():
         return Estimate(np.nan, reason="a ratio needs values of 0 or more, and one above 0")
-    # A ratio is a gap between logarithms. A slice at 0 counts as just above it, and no bound then rests on that.
-    floor = values.max() * np.finfo(float).eps
-    least, most = _gap_bounds(np.log(np.maximum([values, lows, highs], floor)), alpha)
+    # A ratio is a gap between logarithms. A slice at 0 has none, and stands where its high widens as a rate's does.
+    columns = [np.where(values > 0, values, highs / np.e), lows, highs]
+    least, most = _gap_bounds(np.log(np.maximum(columns, values.max() * np.finfo(float).eps)), alpha)
     low, high = float(np.exp(-most)) if lows.min() > 0 else 0.0, float(np.exp(-least))
     return Estimate(float(values.min() / values.max()), low, high, _METHOD)
 

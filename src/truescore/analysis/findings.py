@@ -34,9 +34,9 @@ def who(assessment: Assessment, model: str) -> str:
 
 
 def once_for_all(assessment: Assessment, *checks: Check) -> Iterator[Finding]:
-    """Each check's finding for the first model that has it, naming the others that do."""
+    """Each check's finding for the first model by name that has it, naming the others that do."""
     for check in checks:
-        found = {model: finding for model in assessment.models for finding in check(assessment, model)}
+        found = {model: finding for model in sorted(assessment.models) for finding in check(assessment, model)}
         if len(found) < 2:
             yield from found.values()
         else:

@@ -7,12 +7,12 @@ from math import inf, isnan
 from truescore.analysis.assessment import Assessment
 from truescore.data.output import BASELINE
 from truescore.formulas.metric import Metric
-from truescore.inference.estimate import WORSE, Number
+from truescore.inference.estimate import BETTER, WORSE, Number
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A model with no value or no interval has no rank."""
+    """A model with no value or no interval has no rank, and nor has any on a metric of which no value is best."""
 
     model: str
     value: Number
@@ -33,9 +33,14 @@ class Dissent:
 
 
 def _best_first(assessment: Assessment, models: list[str], metric: Metric) -> list[str]:
-    """Ties go by name, so that the order in which the models came plays no part."""
-    merits = {model: metric.merit(assessment.estimate(model, metric).value) for model in models}
-    return sorted(models, key=lambda model: (inf if isnan(merits[model]) else -merits[model], model))
+    """Ties go by the other metrics and then by name, so that the order in which the models came plays no part."""
+    deciding = [metric, *(one for one in assessment.metrics if not one.gameable)]
+
+    def standing(model: str) -> tuple[list[float], str]:
+        merits = (one.merit(assessment.estimate(model, one).value) for one in deciding)
+        return [inf if isnan(merit) else -merit for merit in merits], model
+
+    return sorted(models, key=standing)
 
 
 def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
@@ -48,6 +53,8 @@ def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
             winner, loser = (one, other) if assessment.is_ahead(one, metric, difference) else (other, one)
             worst[winner] -= 1
             best[loser] += 1
+    if metric.is_neutral:
+        best = worst = {}
     return [
         Standing(model, found.value, found.low, found.high, best.get(model), worst.get(model), best.get(model) == 1)
         for model, found in estimates.items()
@@ -56,10 +63,16 @@ def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
 
 def dissent(assessment: Assessment, leader: str) -> Iterator[Dissent]:
     """Where a constant can make a metric perfect, doing worse on it may be only a choice of threshold."""
+    if assessment.main.is_neutral:
+        return
+    rivals = list(assessment.models)
+    # Losing to the baseline on other metrics is no disagreement where the main one says the same.
+    if assessment.main.gameable or assessment.compare(BASELINE, leader, assessment.main).verdict == BETTER:
+        rivals.append(BASELINE)
     for metric in assessment.metrics[1:]:
-        if metric.gameable or not assessment.applies(leader, metric) or assessment.main.is_neutral:
+        if metric.gameable or metric.is_fragile or not assessment.applies(leader, metric):
             continue
-        models = _best_first(assessment, [*assessment.models, BASELINE], metric)
+        models = _best_first(assessment, rivals, metric)
         for model in models[: models.index(leader)]:
             if assessment.compare(model, leader, metric).verdict == WORSE:
                 yield Dissent(metric.name, model)

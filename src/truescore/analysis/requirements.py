@@ -12,6 +12,7 @@ from truescore.analysis.scores import Figure, Scores
 from truescore.data.output import BASELINE
 from truescore.errors import plural, quote
 from truescore.inference.estimate import Difference, Estimate, Number
+from truescore.summaries.summary import MIN_UNITS
 
 HOLDS, FAILS, NOT_SHOWN = "holds", "fails", "not shown"
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -56,7 +57,7 @@ def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleR
             elif bar.by is not None:
                 judged = _on_slices(scores, model, metric, rule, bar, bar.by)
             elif bar.against is not None:
-                judged = judge(scores.compare(bar.against, model, metric), rule, bar)
+                judged = _against_a_model(scores.compare(bar.against, model, metric), rule, bar)
             else:
                 judged = judge(scores.estimate(model, metric), rule, bar)
             if gate.obstacle and judged.result == HOLDS:
@@ -79,8 +80,23 @@ def judge(figure: Figure, rule: Rule, bar: Bar) -> Judged:
     return Judged(figure, FAILS)
 
 
+def _against_a_model(found: Difference, rule: Rule, bar: Bar) -> Judged:
+    """A rule names its pair beforehand, so it needs no allowance for the others. A verdict does, and may differ."""
+    judged, adjusted = judge(found, rule, bar), Estimate(found.value, found.low_adjusted, found.high_adjusted)
+    if judged.result == NOT_SHOWN or isnan(adjusted.low) or judge(adjusted, rule, bar).result == judged.result:
+        return judged
+    return Judged(found, judged.result, ("that is for this pair alone, while verdicts allow for all pairs",))
+
+
 def _on_slices(scores: Scores, model: str, metric: str, rule: Rule, bar: Bar, by: str) -> Judged:
-    figures, left_out = scores.on_slices(by, model, metric, bar.against)
+    slices = scores.on_slices(by, model, metric, bar.against)
+    figures = {one.name: one.figure() for one in slices if one.rows >= MIN_UNITS}
+    judged_names = {one.name for one in slices if one.is_judged} & set(figures)
+    if not rule.disparity and judged_names:
+        # A slice of too few groups is spared its wide interval, but not a value that misses the bar.
+        clears = _OPERATORS[rule.comparison]
+        spared = {name for name, figure in figures.items() if not clears(bar.number, figure.value)} - judged_names
+        figures = {name: figure for name, figure in figures.items() if name not in spared}
     if len(figures) < (2 if rule.disparity else 1):
         how_many = "only one" if figures else "no"
         return Judged(Estimate(nan), NOT_SHOWN, (f"{how_many} slice of {quote(by)} is large enough to judge",))
@@ -97,6 +113,13 @@ def _on_slices(scores: Scores, model: str, metric: str, rule: Rule, bar: Bar, by
         judged, where = each[worst], f"that is where {by} is {quote(worst)}"
         if rule.disparity:
             judged = Judged(Estimate(nan), NOT_SHOWN, judged.remarks)
+    if judged.result == HOLDS and not judged_names:
+        return Judged(
+            judged.figure,
+            NOT_SHOWN,
+            (f"no slice of {quote(by)} has {MIN_UNITS} groups or blocks of time, and as many outside it",),
+        )
+    left_out = len(slices) - len(figures)
     skipped = [f"{plural(left_out, 'slice')} too small to judge"] if left_out else []
     return Judged(judged.figure, judged.result, (where, *judged.remarks, *skipped))
 

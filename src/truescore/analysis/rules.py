@@ -9,7 +9,7 @@ from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg, listing, no_such, quote
 from truescore.formulas.choice import MetricNames, check_applies, choose_metrics
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric, is_negated
+from truescore.formulas.registry import METRICS, find_metric, is_negated
 
 GAP, RATIO = "gap", "ratio"
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
@@ -90,6 +90,7 @@ def subjects_of(rules: Sequence[Rule], models: Sequence[str], columns: Collectio
     found = []
     for rule, bar in zip(rules, bars, strict=True):
         _check_slicing(rule, bar, columns)
+        _check_range(rule, bar)
         if rule.subject is not None and rule.subject not in models:
             raise rule.refusal(f"cannot be applied. {no_such('model', rule.subject, models)}")
         if rule.subject is None:
@@ -111,6 +112,17 @@ def _check_slicing(rule: Rule, bar: Bar, columns: Collection[str]) -> None:
     if bar.by is not None and bar.by not in columns:
         sliced = f"only by {listing(columns)}" if columns else "by no column"
         raise rule.refusal(f"needs slices by {quote(bar.by)}, and the rows are sliced {sliced}. Set {arg('by')}.", "by")
+
+
+def _check_range(rule: Rule, bar: Bar) -> None:
+    """Such a rule could never fail, or never hold. Most likely a percentage was meant."""
+    if rule.metric_name not in METRICS or bar.against is not None:
+        return
+    least, most = rule.metric.bounds
+    if rule.disparity:
+        least, most = 0, most - least if rule.disparity == GAP else 1
+    if not least <= bar.number <= most:
+        raise rule.refusal(f"has a bar outside the possible values, {least:g} to {most:g}. Write 10% as 0.1.")
 
 
 def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) -> list[Metric]:

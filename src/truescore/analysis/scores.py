@@ -1,17 +1,28 @@
 """Estimates and differences by the names that a user gives."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import isnan
 from typing import Any, Protocol, TypeAlias
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.slices import Slice, is_ruled
+from truescore.analysis.slices import Slice
 from truescore.formulas.choice import check_applies
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Difference, Estimate
 
 Figure: TypeAlias = Estimate | Difference
+
+
+@dataclass(frozen=True)
+class SliceFigure:
+    name: str
+    rows: int
+    # Whether it has enough groups or blocks of time. One of a single class has no ROC AUC to tell that by, and counts.
+    is_judged: bool
+    figure: Callable[[], Figure]
 
 
 class Scores(Protocol):
@@ -24,8 +35,7 @@ class Scores(Protocol):
     @property
     def alpha(self) -> float: ...
 
-    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
-        """By the name of each slice that rules apply to, and how many others there are."""
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> list[SliceFigure]: ...
 
     def name_of(self, metric: str | Metric) -> str:
         """Refuses a metric that cannot be had."""
@@ -50,11 +60,15 @@ class AssessedScores:
     def alpha(self) -> float:
         return self.assessment.settings.alpha
 
-    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
-        slices, wanted = [one for one in self.slices if (one.by, one.model) == (by, model)], self.find(metric)
-        ruled = [one for one in slices if is_ruled(one.is_judged, one.size, one.estimate(self.assessment.main).value)]
-        figures = {one.name: one.minus(against, wanted) if against else one.estimate(wanted) for one in ruled}
-        return figures, len(slices) - len(ruled)
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> list[SliceFigure]:
+        wanted, main = self.find(metric), self.assessment.main
+
+        def of(one: Slice) -> SliceFigure:
+            figure = partial(one.minus, against, wanted) if against else partial(one.estimate, wanted)
+            is_judged = self.assessment.data.units.are_rows or one.is_judged or isnan(one.estimate(main).value)
+            return SliceFigure(one.name, one.size, is_judged, figure)
+
+        return [of(one) for one in self.slices if (one.by, one.model) == (by, model)]
 
     @property
     def models(self) -> list[str]:

@@ -67,11 +67,6 @@ class Slice:
         return Assessment(part, [metric], self.whole.settings).compare(reference, self.model, metric)
 
 
-def is_ruled(is_judged: bool, rows: int, main_value: float) -> bool:
-    """Whether a rule on slices applies to one. A slice of one class has no ROC AUC to judge, but has an error rate."""
-    return is_judged or (rows >= MIN_UNITS and np.isnan(main_value))
-
-
 def assess_slices(assessment: Assessment, columns: Mapping[str, Coded]) -> list[Slice]:
     """Every model on every slice, worst first."""
     data, main = assessment.data, assessment.main

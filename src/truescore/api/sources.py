@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import nan
+from functools import partial
+from math import isnan, nan
 from typing import TypeAlias
 
 from msgspec.structs import replace as with_fields
@@ -10,16 +11,17 @@ from msgspec.structs import replace as with_fields
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.drift import drift
 from truescore.analysis.findings import once_for_all, weak_slices
-from truescore.analysis.gate import Gate
+from truescore.analysis.gate import LEAK, Gate
 from truescore.analysis.leaderboard import Standing, dissent, leaderboard
 from truescore.analysis.requirements import check_rules
 from truescore.analysis.rules import Rule
-from truescore.analysis.scores import AssessedScores, Figure, Scores
-from truescore.analysis.slices import Slice, assess_slices, is_ruled
+from truescore.analysis.scores import AssessedScores, Scores, SliceFigure
+from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
 from truescore.data.arrays import Coded
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
+from truescore.data.units import ROWS
 from truescore.document.building import (
     comparison_records,
     document_of,
@@ -105,7 +107,9 @@ def computed(
 
 def finished(source: Computed, **changes: object) -> Computed:
     """With these fields in its document, and the headline."""
-    return replace(source, document=with_headline(with_fields(source.document, **changes)))
+    document = with_fields(source.document, **changes)
+    leak_first = sorted(document.findings, key=lambda finding: finding.code != LEAK)
+    return replace(source, document=with_headline(with_fields(document, findings=tuple(leak_first))))
 
 
 def at_threshold(data: Predictions, model: str, goal: Goal, settings: Settings, gate: Gate) -> Computed:
@@ -175,16 +179,22 @@ class Recorded:
     def alpha(self) -> float:
         return round(1 - self.document.confidence, 12)
 
-    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> tuple[dict[str, Figure], int]:
+    def on_slices(self, by: str, model: str, metric: str, against: str | None) -> list[SliceFigure]:
         if against is not None:
             raise InputError(f"{self.subject} compares no models on slices. {self.remedy}")
         slices = [one for one in self.document.main_slices(model) if one.by == by]
+        is_plain = self.document.units.kind == ROWS
         lacking = Estimate(nan, reason=f"the model has no output that {metric} reads")
-        figures: dict[str, Figure] = {one.slice: lacking for one in slices if is_ruled(one.judged, one.rows, one.value)}
-        for one in self.document.slices:
-            if (one.by, one.model, one.metric) == (by, model, metric) and one.slice in figures:
-                figures[one.slice] = from_record(one, Estimate)
-        return figures, len(slices) - len(figures)
+        wanted = by, model, metric
+        records = {one.slice: one for one in self.document.slices if (one.by, one.model, one.metric) == wanted}
+
+        def figure(name: str) -> Estimate:
+            return from_record(records[name], Estimate) if name in records else lacking
+
+        return [
+            SliceFigure(one.slice, one.rows, is_plain or one.judged or isnan(one.value), partial(figure, one.slice))
+            for one in slices
+        ]
 
     def name_of(self, metric: str | Metric) -> str:
         held = self.document.glossary | self.document.slice_glossary

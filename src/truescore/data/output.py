@@ -12,7 +12,7 @@ from truescore.errors import arg
 BASELINE = "baseline"
 LONE_MODEL = "model"
 # Ratings and the votes of a few neighbours have up to this many values, and two models may share them by chance.
-_MOST_LEVELS = 11
+MOST_LEVELS = 11
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Output:
         if "scores" not in self or (self.threshold, list(self.columns)) != (other.threshold, list(other.columns)):
             return False
         is_equal = all(np.array_equal(column, other[name]) for name, column in self.columns.items())
-        return is_equal and is_continuous(self["scores"])
+        return is_equal and _is_continuous(self["scores"])
 
     def detached(self) -> "Output":
         return self._with_each(own_copy)
@@ -77,10 +77,10 @@ class Output:
         return replace(self, columns={name: changed[id(column)] for name, column in self.columns.items()})
 
 
-def is_continuous(scores: Array) -> bool:
+def _is_continuous(scores: Array) -> bool:
     """Whether they have many values, or a few with many digits, as a tree's leaves do."""
     levels = np.unique(scores)
-    return len(levels) > _MOST_LEVELS or (len(levels) > 2 and not np.allclose(levels, levels.round(2)))
+    return len(levels) > MOST_LEVELS or (len(levels) > 2 and not np.allclose(levels, levels.round(2)))
 
 
 def repeated(value: ArrayLike, rows: int) -> Array:

@@ -12,6 +12,8 @@ from truescore.errors import listing, plural
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
 _NAMED = 3
+# Findings which say that the score does not hold for all rows.
+_DOUBTS = ("drift", "weak-slice")
 # What each kind of certificate promises, and the metric whose shortfall from 1 is its cost.
 _FALSE_ALARMS = "specificity", "false alarms on {} of the negative rows"
 _MISSES = "recall", "missing {} of the positive rows"
@@ -41,6 +43,10 @@ def headline(document: Document) -> str:
         verdict, advice = _against_the_baseline(document, leader)
     if document.dissent and not losses:
         advice = "Decide which metric matters most."
+    if advice.startswith("Use") and (doubts := [one.code for one in document.findings if one.code in _DOUBTS]):
+        advice += f" But first see the finding {doubts[0]}."
+    if unmet := [one.rule for one in document.requirements if one.model == leader.model and not one]:
+        advice = f"{sentence_case(leader.model)} is not shown to meet {unmet[0]}."
     return " ".join(filter(None, [*caveats, verdict, "" if obstacles or losses else advice]))
 
 
@@ -101,26 +107,40 @@ def _among_models(document: Document, leader: Standing, rivals: list[Standing]) 
     if not found:
         return f"{leader.model} leads{task}, with {title} {say.with_span(leader)}.", ""
     tied = [model for model, difference in found.items() if difference.verdict in (INCONCLUSIVE, WORSE)]
-    nearest = next(iter(tied or found))
+    # An exact tie says nothing of how far the other tied models could differ.
+    nearest = min(tied or found, key=lambda model: found[model].low == found[model].high)
     difference, others = found[nearest], len(tied or found) - 1
     rival, figures = nearest, f"{title} {difference_figures(difference)}"
     if others:
         rival, figures = f"{nearest} and {plural(others, 'other')}", f"{figures} against {nearest}"
     if not tied:
         advice = f"Use {leader.model}." if difference.verdict == BETTER else ""
+        if advice and document.main.gameable:
+            advice = "A constant can make that metric perfect, so check another too."
         return f"{leader.model} is {difference.verdict} than {rival}{task}: {figures}.", advice
     verdict = f"{leader.model} cannot be told apart from {rival}{task}: {figures}"
     if difference.reason:
         return f"{verdict}; {difference.reason}.", "Test on more rows."
     if difference.low == difference.high:
-        return f"{verdict}.", "Either will do."
-    return f"{verdict}. {_how_large(document, difference)}", "If that matters, test on more rows."
+        return f"{verdict}.", _by_other_metrics(document, leader.model, nearest) or "On that metric, either will do."
+    advice = _by_other_metrics(document, leader.model, nearest) or "If that matters, test on more rows."
+    return f"{verdict}. {_how_large(document, difference)}", advice
+
+
+def _by_other_metrics(document: Document, leader: str, rival: str) -> str:
+    """Advice on a tie between the only two models."""
+    others = {name: entry for name, entry in document.glossary.items() if not entry.gameable}
+    found = {entry.title: document.difference(rival, leader, name) for name, entry in others.items()}
+    won = [title for title, difference in found.items() if difference and difference.verdict == BETTER]
+    return f"Use {leader}, which is better on {_few(won)}." if won and len(document.models) == 2 else ""
 
 
 def _how_large(document: Document, difference: Difference) -> str:
     shown = adjusted(difference)
     ends = shown.low, shown.high
     below, above = (say.number(abs(end), say.places_of_difference(shown)) for end in ends)
+    if document.main.best == "target" and not ends[0] <= 0 <= ends[1]:
+        return "They differ, but which is nearer the target is open."
     if not all(map(isfinite, ends)) or not ends[0] <= 0 <= ends[1]:
         return "How far they differ is open."
     if document.main.best not in ("higher", "lower"):

@@ -81,7 +81,9 @@ def _checks_note(passed: Sequence[str] | None) -> list[str]:
 
 
 def search_sentences(document: Document, search: SearchRecord) -> list[str]:
-    expected = "Were there no leak, expected" if document.gate and document.gate.is_leaking else "Expected"
+    expected = "Expected"
+    if document.gate and document.gate.is_leaking:
+        expected = "Only if the leaky columns are known when predicting, expected"
     tuning_score = say.number(search.tuning_score, say.decimals(search.expected))
     return [
         f"{expected} on new data: {say.with_span(search.expected)}, by {search.expected.method}.",

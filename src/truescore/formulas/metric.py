@@ -45,6 +45,8 @@ class Metric:
     gameable: bool = False
     # No value of it is better than another, so a difference is only higher or lower.
     is_neutral: bool = False
+    # A few rows can decide it, so unless it is the main metric it has no say in the headline.
+    is_fragile: bool = False
     # It pools all classes, so they share one pseudo-row.
     pooled: bool = False
     # For a metric of the positive class: what to use where there is none.

@@ -9,8 +9,7 @@ from truescore.formulas.constants import SHARES
 from truescore.formulas.metric import LOWER
 from truescore.formulas.registry import metric
 from truescore.summaries.calibration import CALIBRATION, Gaps
-from truescore.summaries.mean import Mean
-from truescore.summaries.surprise import SURPRISE
+from truescore.summaries.surprise import SURPRISE, SquaredDistance
 
 
 @metric(title="Log loss", summary=SURPRISE, direction=LOWER, bounds=(0, np.inf), baseline=SHARES)
@@ -30,7 +29,7 @@ def _greatest_distance(data: Predictions) -> float:
 
 @metric(
     title="Brier score",
-    summary=Mean(_squared_distance, "probabilities", worst=_greatest_distance),
+    summary=SquaredDistance(_squared_distance, "probabilities", worst=_greatest_distance),
     direction=LOWER,
     bounds=(0, 2),
     baseline=SHARES,

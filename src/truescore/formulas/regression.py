@@ -82,7 +82,14 @@ def median_absolute_error(median: Floats) -> Floats:
     return median
 
 
-@metric(title="MAPE", summary=RELATIVE, baseline=RELATIVE_MEDIAN, undefined="a true value is zero", **_ERROR)
+@metric(
+    title="MAPE",
+    summary=RELATIVE,
+    baseline=RELATIVE_MEDIAN,
+    undefined="a true value is zero",
+    is_fragile=True,
+    **_ERROR,
+)
 def mape(mean: Floats) -> Floats:
     """The average error as a share of the true value: 0.1 means 10% off."""
     return mean

@@ -11,7 +11,17 @@ from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import Tabulation
 from truescore.summaries.ranks import RANKED_ROW
-from truescore.summaries.summary import HALF_ROW, PLAIN, Formula, Lean, NoInterval, Summary, require_rows
+from truescore.summaries.summary import (
+    HALF_ROW,
+    PESSIMISTIC,
+    PLAIN,
+    Formula,
+    Lean,
+    NoInterval,
+    Pair,
+    Summary,
+    require_rows,
+)
 
 # A pseudo-row's effect is measured at these multiples of its weight, and interpolated. Gamma(0.5) seldom passes 10.
 _MULTIPLES = np.array([1e-9, 0.1, 0.3, 1, 2, 4, 10])
@@ -38,18 +48,39 @@ class RowFunction(Summary[Floats]):
         require_rows(scored.data, draws.settings)
         if lean.side == PLAIN:
             values = self._call(scored, scored.output, map(draws.row_weights, range(draws.count)))
-            if not np.ptp(values) and not scored.output.is_constant and not np.any(list(self._effects(scored, 1))):
+            if not np.ptp(values) and not scored.output.is_constant and not self._heeds_weights(scored, draws):
                 raise NoInterval("its function gives one value under any weights. It must use sample_weight")
             return formula.compute(values)
         values = self.draws(formula, scored, draws)
         if lean.is_paired and not self.has_worst_case:
             # Both models may well meet the same extreme row.
             return values
+        return values + self._moved(formula, scored, draws, lean)
+
+    def paired_draws(self, pair: Pair, draws: Draws, lean: Lean, stretch: float) -> Floats:
+        """A row that both models get wrong costs the more confident one more, which the sample may not show."""
+        differences = super().paired_draws(pair, draws, lean, stretch)
+        if self.reads != "probabilities" or draws.settings.is_classic:
+            return differences
+        wrong, outward = Lean(PESSIMISTIC, lean.rows, True), lean.side * pair.formula.direction
+        own, other = (self._moved(pair.formula, one, draws, wrong) for one in (pair.scored, pair.reference))
+        return np.asarray(differences + outward * np.maximum(outward * (own - other), 0))
+
+    def _moved(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
+        """What the pseudo-rows of one side add to each draw."""
         weight = lean.weight(scored.data)
         effects = scored.once((self, weight), lambda: list(self._effects(scored, weight)))
         outward = [effect for effect in effects if effect[-1] * lean.side * formula.direction > 0]
         gammas = lean.gammas(draws, RANKED_ROW if self.reads == "scores" else HALF_ROW, len(outward))
-        return values + sum(np.interp(gamma, _MULTIPLES, one) for gamma, one in zip(gammas, outward, strict=True))
+        moves = (np.interp(gamma, _MULTIPLES, one) for gamma, one in zip(gammas, outward, strict=True))
+        return sum(moves, np.zeros(draws.count))
+
+    def _heeds_weights(self, scored: Scored, draws: Draws) -> bool:
+        """Where every row has the same error no weights can matter, so it is also tried on other predictions."""
+        shifted = replace(scored.output, columns={self.reads: np.roll(scored.output[self.reads], 1, axis=0)})
+        with np.errstate(all="ignore"):
+            values = self._call(scored, shifted, map(draws.row_weights, range(2)))
+        return bool(np.ptp(values) > 0 or np.any(list(self._effects(scored, 1))))
 
     def _effects(self, scored: Scored, weight: float) -> Iterator[Floats]:
         """How each set of pseudo-rows moves the value.

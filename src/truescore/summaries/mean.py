@@ -182,7 +182,13 @@ class Mean(Summary[Floats]):
 
     def spread(self, pair: Pair, lean: Lean) -> Spread:
         require_rows(pair.scored.data, pair.settings, "a test")
-        return Spread("paired t-test")
+        return Spread("paired t-test", *self._unseen_differences(pair, lean))
+
+    def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
+        """How far one more row could move the difference down, and up."""
+        data = pair.scored.data
+        row = 0.0 if self.worst is None else self.worst(data) * lean.weight(data) / data.total
+        return row, row
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
         """From the units' pulls, which needs no draws."""

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows, at_rows
-from truescore.data.output import is_continuous
+from truescore.data.output import MOST_LEVELS
 from truescore.data.predictions import Predictions, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
@@ -225,7 +225,7 @@ class Ranking(Summary[Ranks]):
     def sees_no_difference(self, pair: Pair) -> bool:
         """Where one's scores rise with the other's, as after calibration, and are too many to do so by chance."""
         own, other = pair.scored.output["scores"], pair.reference.output["scores"]
-        if own.ndim > 1 or not is_continuous(own):
+        if own.ndim > 1 or len(np.unique(own)) <= MOST_LEVELS:
             return False
         order = np.argsort(own)
         return np.array_equal(np.sign(np.diff(own[order])), np.sign(np.diff(other[order])))

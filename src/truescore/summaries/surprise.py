@@ -1,4 +1,4 @@
-"""The mean behind log loss, which allows for a confident prediction that happened to be right to have been wrong.
+"""The means behind log loss and Brier score, which allow for a confident prediction to have been wrong.
 
 A t-test sees only the mistakes in the sample. Stating 0 or 1 gains a little on each row and loses 36 on a rare one.
 """
@@ -12,7 +12,7 @@ from truescore.data.arrays import Floats, Rows, at_rows
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.summaries.mean import Mean, PseudoRow
-from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, Lean, Pair, Spread
+from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, Lean, Pair
 
 EPSILON = float(np.finfo(np.float64).eps)
 # How confident a model is shows in a sample, and logarithms of all rows would double the time of a large evaluation.
@@ -42,8 +42,22 @@ class Surprise(Mean):
             return row
         return replace(row, loss=max(row.loss, np.log(scored.data.units.count) * row.size))
 
-    def spread(self, pair: Pair, lean: Lean) -> Spread:
-        return Spread(super().spread(pair, lean).method, *_unseen_mistakes(pair.scored, pair.reference, lean))
+    def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
+        return _unseen_mistakes(pair.scored, pair.reference, lean)
+
+
+@dataclass(frozen=True)
+class SquaredDistance(Mean):
+    def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
+        """Stakes on both sides are noise between two models, which the t-test has measured."""
+        assert self.worst is not None
+        data, (own, weights), (other, _) = pair.scored.data, _sampled(pair.scored), _sampled(pair.reference)
+        own, other = np.exp(own), np.exp(other)
+        # What the model would lose against the reference in each row, for each class that could have been the true one.
+        extra = ((own**2 - other**2).sum(axis=0) - 2 * (own - other)) * self.worst(data) / 2
+        down, up = (_confident_stake(np.maximum(stakes.max(axis=0), 0), weights) for stakes in (-extra, extra))
+        row = lean.weight(data) / data.total
+        return max(down - up, 0) * row, max(up - down, 0) * row
 
 
 SURPRISE = Surprise(_surprise, "probabilities")

@@ -23,6 +23,10 @@ _GAPS_FROM_ZERO = 7
 _DENSE = 0.5
 
 
+def can_find_identifiers(rows: int) -> bool:
+    return rows >= _FEWEST_ROWS_UNNAMED
+
+
 def identifier_columns(columns: Columns) -> list[str]:
     """The last column standing is never one: there would be nothing to learn from."""
     found = []

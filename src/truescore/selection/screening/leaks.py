@@ -31,6 +31,10 @@ class Leak:
     is_copy: bool = False
 
 
+def can_find_leaks(columns: int, rows: int) -> bool:
+    return columns >= 2 and rows >= _FEWEST_ROWS
+
+
 def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str | None) -> Leak | None:
     """Columns that alone all but give the target away, for no honest reason that the table shows."""
     rows = whole.sample()
@@ -38,7 +42,7 @@ def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str 
     if len(rows) < _FEWEST_ROWS_FOR_A_COPY or len(np.unique(target.truth)) < 2:
         return None
     sample = dict(likeliest({name: take(column, rows) for name, column in columns.items()}, target.table))
-    if len(columns) < 2 or len(rows) < _FEWEST_ROWS:
+    if not can_find_leaks(len(columns), len(rows)):
         copies = [name for name, column in sample.items() if target.is_plain_copy(column)]
         return Leak(copies, is_copy=True) if copies else None
 

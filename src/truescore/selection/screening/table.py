@@ -17,8 +17,8 @@ from truescore.selection.dataset import Dataset
 from truescore.selection.screening import dependence
 from truescore.selection.screening.columns import Columns
 from truescore.selection.screening.entities import lasts_throughout, repeated_entity
-from truescore.selection.screening.identifiers import identifier_columns
-from truescore.selection.screening.leaks import leaky_columns
+from truescore.selection.screening.identifiers import can_find_identifiers, identifier_columns
+from truescore.selection.screening.leaks import can_find_leaks, leaky_columns
 
 _LOOKED_AT = 20
 
@@ -51,11 +51,12 @@ class Screening:
         """The checks that ran and found nothing. Groups or a time that were given leave nothing to look for."""
         facts, raised = self.dataset.facts, {finding.code for finding in findings}
         ran = {
-            "leaky-column": True,
+            "leaky-column": can_find_leaks(len(self.columns), len(self.dataset.truth)),
             "repeated-entities": not facts.groups and not self.entity,
             "time-ordered": not facts.time and not self.date,
             "duplicate-rows": True,
-            "identifier-column": not isinstance(self.dataset.X, np.ndarray),
+            "identifier-column": not isinstance(self.dataset.X, np.ndarray)
+            and can_find_identifiers(len(self.dataset.truth)),
         }
         return tuple(code for code, did in ran.items() if did and self.columns and code not in raised)
 
