@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from truescore.api.drop_in import GridSearchCV, RandomizedSearchCV
     from truescore.api.evaluate import choose_threshold, evaluate
     from truescore.api.evaluation import Comparison, Evaluation, Threshold
+    from truescore.api.final_model import FinalModel
     from truescore.api.loading import load
     from truescore.api.search import search
     from truescore.api.search_result import Search
     from truescore.api.softmax import softmax
     from truescore.api.study import Study
+    from truescore.fitting.models import on_table
+    from truescore.fitting.ranges import Range
     from truescore.fitting.schemes import Scheme
     from truescore.inference.estimate import Difference, Estimate
 
@@ -29,11 +32,14 @@ _HOMES = {
     "api.drop_in": ("GridSearchCV", "RandomizedSearchCV"),
     "api.evaluate": ("choose_threshold", "evaluate"),
     "api.evaluation": ("Comparison", "Evaluation", "Threshold"),
+    "api.final_model": ("FinalModel",),
     "api.loading": ("load",),
     "api.search": ("search",),
     "api.search_result": ("Search",),
     "api.softmax": ("softmax",),
     "api.study": ("Study",),
+    "fitting.models": ("on_table",),
+    "fitting.ranges": ("Range",),
     "fitting.schemes": ("Scheme",),
     "inference.estimate": ("Difference", "Estimate"),
 }
@@ -42,10 +48,12 @@ __all__ = [
     "Difference",
     "Estimate",
     "Evaluation",
+    "FinalModel",
     "Finding",
     "GridSearchCV",
     "InputError",
     "RandomizedSearchCV",
+    "Range",
     "Scheme",
     "Search",
     "Study",
@@ -56,6 +64,7 @@ __all__ = [
     "evaluate",
     "load",
     "metrics",
+    "on_table",
     "search",
     "softmax",
 ]

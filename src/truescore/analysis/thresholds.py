@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.certify import Certificate, certify, goal_of, labelled_at
+from truescore.analysis.certify import Certificate, all_thresholds, certify, goal_of, labelled_at
 from truescore.analysis.gate import Gate
 from truescore.analysis.optimise import best_threshold, cost_metric, cross_fitted
-from truescore.analysis.rules import parse_rules, subjects_of
+from truescore.analysis.rules import Rule, parse_rules, subjects_of
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
@@ -17,6 +20,7 @@ from truescore.formulas.metric import HIGHER, Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Estimate
 from truescore.summaries.counts import CONFUSION
+from truescore.summaries.ranks import sorted_by_positive
 
 _AT_THRESHOLD = ["precision", "recall", "specificity", "f1", "accuracy", "balanced_accuracy", "mcc"]
 
@@ -28,13 +32,42 @@ class Goal:
     require: str | None = None
     maximize: str | Metric | None = None
     costs: Mapping[str, float] | None = None
+    share: float | None = None
 
     def __post_init__(self) -> None:
         if sum(goal is not None for goal in vars(self).values()) != 1:
             raise InputError(
-                f"Give exactly one goal for the threshold: {arg('require')}, {arg('maximize')} or {arg('costs')}.",
+                f"Give exactly one goal for the threshold: {arg('require')}, {arg('maximize')}, {arg('costs')} or "
+                f"{arg('share')}.",
                 argument="require",
             )
+        if self.share is not None and (not isinstance(self.share, Real) or not 0 < self.share < 1):
+            raise InputError(
+                f"{arg('share')} must lie between 0 and 1, such as 0.05, but is {quote(self.share)}.", argument="share"
+            )
+
+    @staticmethod
+    def if_any(
+        require: str | None, maximize: str | Metric | None, costs: Mapping[str, float] | None, share: float | None
+    ) -> "Goal | None":
+        given = require, maximize, costs, share
+        return None if all(goal is None for goal in given) else Goal(*given)
+
+    def check(self, data: Predictions) -> None:
+        """Refuse one that no scores could meet, before any fit."""
+        if self.require is not None:
+            goal_of(_lone_rule(self.require))
+        elif self.share is None:
+            self.tuned_metric(data)
+
+    def tuned_metric(self, data: Predictions) -> Metric:
+        metric = find_metric(self.maximize or "") if self.costs is None else cost_metric(self.costs, data)
+        if metric.summary is not CONFUSION:
+            raise InputError(
+                f"{arg('maximize')} takes a built-in metric of labels, such as f1 or mcc; {metric.name} is not one.",
+                argument="maximize",
+            )
+        return metric
 
 
 @dataclass(frozen=True)
@@ -46,6 +79,8 @@ class ChosenThreshold:
     expected: Estimate | None = None
     # For a rule: the least value of `metric` that it allows.
     bar: float | None = None
+    # The share of rows that was to be flagged.
+    share: float | None = None
 
 
 def choose(
@@ -61,26 +96,43 @@ def choose(
     scored, settings = Scored(data, data.models[model]), replace(settings, intervals="robust")
     if goal.require is not None:
         chosen = _certified(scored, model, goal.require, settings, gate)
-    elif goal.costs is not None:
-        chosen = _tuned(scored, cost_metric(goal.costs, data), settings)
+    elif goal.share is not None:
+        return _flagging(scored, model, goal.share, settings)
     else:
-        chosen = _tuned(scored, find_metric(goal.maximize or ""), settings)
+        chosen = _tuned(scored, goal.tuned_metric(data), settings)
     certificate = chosen.certificate
     cut = certificate.uncertified if certificate.value is None else certificate.value
     metrics = named_metrics([chosen.metric, *_AT_THRESHOLD])
     return chosen, Assessment(replace(data, models={model: labelled_at(scored, cut)}), metrics, settings)
 
 
-def _certified(scored: Scored, model: str, require: str, settings: Settings, gate: Gate) -> ChosenThreshold:
+def _lone_rule(require: str) -> Rule:
     rules = parse_rules(require)
     if len(rules) != 1:
         raise InputError(
             f"{arg('require')} takes one rule for a threshold. The result shows the other metrics there.",
             argument="require",
         )
-    (rule,) = rules
+    return rules[0]
+
+
+def _flagging(scored: Scored, model: str, share: float, settings: Settings) -> tuple[ChosenThreshold, Assessment]:
+    """The truth has no say in this choice, so the scores at it need no cross-fitting."""
+    cuts = all_thresholds(scored)[:-1]
+    counts = sorted_by_positive(scored).counts_at(cuts)
+    # Tied scores may allow no such share. Of two that are equally near, the smaller is taken.
+    gaps = np.abs((counts.tp + counts.fp) / scored.data.total - share).round(12)
+    cut = float(cuts[::-1][gaps[::-1].argmin()])
+    metrics = named_metrics([*_AT_THRESHOLD[:2], "selection_rate", *_AT_THRESHOLD[2:]])
+    assessment = Assessment(replace(scored.data, models={model: labelled_at(scored, cut)}), metrics, settings)
+    expected, goal = assessment.estimate(model, metrics[0]), f"the top {100 * share:.10g}% of rows"
+    return ChosenThreshold(goal, metrics[0], Certificate(cut, cut), expected, share=float(share)), assessment
+
+
+def _certified(scored: Scored, model: str, require: str, settings: Settings, gate: Gate) -> ChosenThreshold:
+    rule = _lone_rule(require)
     certificate = certify(scored, rule, settings)
-    subjects_of(rules, [model])
+    subjects_of([rule], [model])
     if gate.obstacle:
         certificate = Certificate(None, certificate.uncertified, gate.obstacle)
     name, bar = goal_of(rule)
@@ -88,11 +140,6 @@ def _certified(scored: Scored, model: str, require: str, settings: Settings, gat
 
 
 def _tuned(scored: Scored, metric: Metric, settings: Settings) -> ChosenThreshold:
-    if metric.summary is not CONFUSION:
-        raise InputError(
-            f"{arg('maximize')} takes a built-in metric of labels, such as f1 or mcc; {metric.name} is not one.",
-            argument="maximize",
-        )
     best, extreme = best_threshold(scored, metric), "highest" if metric.direction == HIGHER else "lowest"
     expected = cross_fitted(scored.data, metric, settings)
     return ChosenThreshold(f"the {extreme} {metric.title}", metric, Certificate(best, best), expected)

@@ -125,6 +125,7 @@ def choose_threshold(
     require: str | None = None,
     maximize: str | Metric | None = None,
     costs: Mapping[str, float] | None = None,
+    share: float | None = None,
     pos_label: Label | None = None,
     score_type: ScoreType | None = None,
     sample_weight: Column | None = None,
@@ -141,6 +142,7 @@ def choose_threshold(
         require: A bar for recall, precision or specificity, such as "recall>=0.9", to certify on new data.
         maximize: Any label metric. For one where lower is better, it is minimised.
         costs: The price of each error, such as {"fp": 1, "fn": 5}.
+        share: Flag this share of the rows, such as 0.05: those with the highest scores.
 
     The other arguments are those of `evaluate`.
 
@@ -154,4 +156,4 @@ def choose_threshold(
     if len(data.models) > 1:
         raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
     (model,) = data.models
-    return Threshold(at_threshold(data, model, Goal(require, maximize, costs), settings, Gate()))
+    return Threshold(at_threshold(data, model, Goal(require, maximize, costs, share), settings, Gate()))

@@ -151,10 +151,11 @@ class Evaluation(Result):
         require: str | None = None,
         maximize: str | Metric | None = None,
         costs: Mapping[str, float] | None = None,
+        share: float | None = None,
         accept: Accept = None,
     ) -> Threshold:
         """`truescore.choose_threshold` on one model's scores, with the same groups and weights."""
-        data, goal = self._scored(model, "scores").data, Goal(require, maximize, costs)
+        data, goal = self._scored(model, "scores").data, Goal(require, maximize, costs, share)
         settings, gate = self._source.assessment.settings, self._source.gate.accepting(accept)
         return Threshold(at_threshold(data, self._model(model), goal, settings, gate))
 
@@ -239,7 +240,7 @@ class Threshold(Evaluation):
 
     @property
     def expected(self) -> Estimate | None:
-        """For `maximize` and `costs`, the cross-fitted score: what to expect on new rows."""
+        """For `maximize` and `costs`, the cross-fitted score to expect on new rows. For `share`, the precision."""
         return self._chosen.expected
 
     @property

@@ -67,6 +67,10 @@ class Plots:
         """Precision, recall and specificity at each threshold."""
         return self._of_task("thresholds", ax, ChartRequest(model))
 
+    def lift(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """How many times more positives the top share of rows holds than chance would give."""
+        return self._of_task("lift", ax, ChartRequest(model))
+
     def scores(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """How each class's scores are spread."""
         return self._of_task("scores", ax, ChartRequest(model))
@@ -114,6 +118,10 @@ class Plots:
     def candidates(self, ax: Axes | None = None, *, n: int = 12) -> Axes:
         """The leading candidates' fold scores, with their mean and spread. The winner is ringed."""
         return self._of_document(search.candidates, ax, n)
+
+    def race(self, ax: Axes | None = None) -> Axes:
+        """How far each candidate was behind the leader after each round, until it was dropped."""
+        return self._of_document(search.race, ax)
 
     def train_vs_validation(self, ax: Axes | None = None) -> Axes:
         """Each candidate on its own training rows and on new ones. Far from the line, it has memorised."""

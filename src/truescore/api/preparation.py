@@ -27,7 +27,7 @@ from truescore.data.units import Units
 from truescore.document.records import CrossValidationRecord, WarningRecord
 from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, listing, plural, quote
-from truescore.fitting.models import built_in
+from truescore.fitting.models import built_in, for_table, reads_tables
 from truescore.fitting.problem import row_count
 from truescore.fitting.readying import check_estimator
 from truescore.fitting.routing import weight_keyword
@@ -76,6 +76,7 @@ class Preparation:
     gate: Gate
     all_built_in: bool
     reading_notes: list[str]
+    group_column: str | None
 
     @property
     def dataset(self) -> Dataset:
@@ -98,13 +99,14 @@ class Preparation:
         return metrics_for(Predictions(dataset.task, dataset.truth[:1], outputs, Units(1)), names, self.rules)
 
 
-def prepare(models: Any, arguments: FitArguments) -> Preparation:
+def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> Preparation:
+    """Of rivals only the winner is scored, so rules cannot name them."""
     check_not_forked()
     if arguments.seed > _LARGEST_SEED:
         raise Input("random_state").error(
             f"{Input('random_state')} can be at most {_LARGEST_SEED}, as in scikit-learn."
         )
-    given, rules, gate = _named(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
+    given, rules, gate = models_by_name(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
     own = {name: model for name, model in given.items() if not isinstance(model, str)}
     by = look_up_by(arguments.X, arguments.by, row_count(arguments.X))
     X, roles = take_out(arguments.X, {"y": arguments.y, **vars(arguments.rows)})
@@ -113,34 +115,45 @@ def prepare(models: Any, arguments: FitArguments) -> Preparation:
     check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
     dataset, notes = _dataset(X, y, RowInputs(**roles), list(own.values()), arguments)
     sliced = slice_columns(by, Input("y"), len(dataset.truth))
-    subjects_of(rules, list(given), sliced)
+    subjects_of(rules, [LONE_MODEL] if are_rivals else list(given), sliced)
 
     described = described_columns(dataset.X, roles)
     screening = screen(dataset, arguments.cv, described, arguments.seed)
     ignored = [*described, *screening.identifiers, *screening.adopted]
-    formats = text_formats(dataset.X, ignored) if len(own) < len(given) else {}
-    built = {
-        name: own[name] if name in own else built_in(model, dataset.learning.learners, ignored, formats)
-        for name, model in given.items()
-    }
+    learners, rows = dataset.learning.learners, len(dataset.truth)
+    built = {name: own[name] if name in own else built_in(model, learners, rows) for name, model in given.items()}
+    on_tables = {name: model for name, model in built.items() if reads_tables(model)}
+    formats = text_formats(dataset.X, ignored) if on_tables else {}
+    built |= {name: for_table(model, ignored, formats) for name, model in on_tables.items()}
+    group_column = getattr(roles["groups"], "name", None)
+    if screening.entity and screening.entity[0] in screening.adopted:
+        group_column = screening.entity[0]
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
-    return Preparation(built, dataset, screening, sliced, rules, gate, not own, notes)
+    return Preparation(
+        built, dataset, screening, sliced, rules, gate, len(on_tables) == len(built), notes, group_column
+    )
+
+
+def target_for(y: Any, stated: Stated, models: Iterable[Any]) -> Predictions:
+    """A model that says whether it is a classifier settles the task."""
+    return read_target(
+        y, stated, {get_tags(model).estimator_type for model in models if hasattr(model, "__sklearn_tags__")}
+    )
 
 
 def _dataset(
     X: Any, y: Any, rows: RowInputs, own_models: list[Any], arguments: FitArguments
 ) -> tuple[Dataset, list[str]]:
     """And any notes on the target."""
-    estimator_types = {get_tags(model).estimator_type for model in own_models if hasattr(model, "__sklearn_tags__")}
-    target = read_target(y, arguments.stated, estimator_types)
+    target = target_for(y, arguments.stated, own_models)
     if rows.time is None and getattr(as_scheme(arguments.cv), "kind", None) == "time":
         rows = replace(rows, time=np.arange(len(target)))
     dataset = make_dataset(X, y, target, kind_of(target).learning(), rows, arguments.fit_params, bool(own_models))
     return dataset, list(target.notes)
 
 
-def _named(models: Any) -> dict[str, Any]:
+def models_by_name(models: Any) -> dict[str, Any]:
     if isinstance(models, Mapping):
         check_distinct(models, "models")
         named = {str(name): model for name, model in models.items()}

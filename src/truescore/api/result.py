@@ -74,9 +74,12 @@ class Result:
     def notes(self) -> list[str]:
         return list(self._source.document.notes)
 
+    def _report(self, extras: Extras) -> Report:
+        return self._source.report(extras)
+
     @cached_property
     def _brief(self) -> Report:
-        return self._source.report(Extras())
+        return self._report(Extras())
 
     def summary(self) -> Json:
         """As `to_dict`, but it may leave out what only charts need."""
@@ -84,7 +87,7 @@ class Result:
 
     def to_dict(self) -> Json:
         """The whole result as strict JSON data."""
-        return as_json(self._source.report(Extras(has_charts=True)))
+        return as_json(self._report(Extras(has_charts=True)))
 
     def save_json(self, path: FilePath) -> None:
         """`truescore.load` opens it again."""
@@ -98,11 +101,11 @@ class Result:
     def to_html(self, *, show_ids: bool = False) -> str:
         from truescore.report.page import page
 
-        return page(self._source.report(Extras(has_charts=True, shows_ids=show_ids)))
+        return page(self._report(Extras(has_charts=True, shows_ids=show_ids)))
 
     def save_html(self, path: FilePath, *, show_ids: bool = False) -> None:
         """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
-        save_page(self._source.report(Extras(has_charts=True, shows_ids=show_ids)), path)
+        save_page(self._report(Extras(has_charts=True, shows_ids=show_ids)), path)
 
     @cached_property
     def plot(self) -> Plots:
@@ -122,7 +125,7 @@ class Result:
 
 def report_of(result: Result, extras: Extras) -> Report:
     """For the command line, which knows more of the input than the result does."""
-    return result._source.report(extras)
+    return result._report(extras)
 
 
 def as_json(report: Report) -> Json:

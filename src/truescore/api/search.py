@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import ceil
+from time import monotonic
 from typing import Literal
 
 from msgspec.structs import replace as with_fields
@@ -13,7 +15,15 @@ from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Accept
 from truescore.analysis.leaderboard import Standing
 from truescore.api.cross_validation import Splitting
-from truescore.api.preparation import FitArguments, Preparation, out_of_fold, prepare, warn_once, weight_notes
+from truescore.api.preparation import (
+    FitArguments,
+    Preparation,
+    models_by_name,
+    out_of_fold,
+    prepare,
+    warn_once,
+    weight_notes,
+)
 from truescore.api.search_result import Chosen, Search, unseen_predictions
 from truescore.api.sources import Computed, Recorded, finished, with_provenance
 from truescore.api.study import Study
@@ -37,33 +47,43 @@ from truescore.document.records import HELD_OUT, FitCount, MetricRecord, SearchR
 from truescore.document.serial import json_value
 from truescore.document.wording import printable
 from truescore.engine.settings import NESTED, Settings
-from truescore.errors import InputError, arg, check_choice, listing, plural
-from truescore.fitting.models import BUILT_IN
+from truescore.errors import InputError, arg, check_choice, check_whole, listing, plural
 from truescore.fitting.runner import Fits, Runner
-from truescore.fitting.splits import Splits
+from truescore.fitting.splits import Splits, check_fit_count
 from truescore.formulas.choice import MetricNames, choose_metrics, named_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.kinds.inputs import Stated
 from truescore.selection.bias import corrected
+from truescore.selection.budget import Budget
 from truescore.selection.dataset import Dataset
+from truescore.selection.entries import is_raced, model_spaces
 from truescore.selection.findings import failed_fits, grid_findings
-from truescore.selection.grids import Grid, make_grid
+from truescore.selection.grids import Grid
 from truescore.selection.importances import importances
 from truescore.selection.nesting import Design, design_search
+from truescore.selection.race import mean_standings
+from truescore.selection.race import race as racing
 from truescore.selection.records import (
     candidate_records,
     fold_records,
     importance_record,
     outer_fold_records,
 )
+from truescore.selection.refitting import Refitting
 from truescore.selection.scoreboard import RULES
 from truescore.selection.search import Searched, SearchRun, refit
+from truescore.selection.spaces import Space
 from truescore.selection.strategies import exhaustive
+
+# For the progress bar: a race takes about this share of the fits.
+_RACED_SHARE = 0.38
+# More would only cost memory, since a race among them is decided by luck.
+_MOST_ON_A_BUDGET = 2000
 
 
 def search(
-    model: Model,
+    model: Model | Sequence[Model] | Mapping[str, Model],
     param_grid: ParameterSpace | None,
     X: Features,
     y: Column | str,
@@ -72,6 +92,8 @@ def search(
     cv: Splitting = None,
     nested: bool | Splitting = True,
     n_iter: int | None = None,
+    race: bool | None = None,
+    budget: float | None = None,
     rule: Literal["best", "one_se"] = "best",
     test_size: float | None = None,
     groups: Column | str | None = None,
@@ -91,12 +113,16 @@ def search(
     """Choose a model's settings, refit it on all rows, and estimate what it will score on new data.
 
     Args:
-        model: An estimator or pipeline, or a built-in model's name.
-        param_grid: {parameter: values or a distribution}, or a list of those. None is a built-in model's own grid.
+        model: An estimator or pipeline, or a built-in model's name. Several, as a list or {name: model}, compete.
+        param_grid: {parameter: values, a `Range` or a distribution}, or a list of those. None is a built-in model's
+            own. For several models, {name: such a space}.
         scoring: The metric that makes the choice. With a list, the first does and the others are reported.
         nested: True tests the choosing itself in an outer loop; a splitter sets that loop. False is faster, and
             corrects the winner's score by the bootstrap.
-        n_iter: Try this many candidates, sampled at random.
+        n_iter: Try this many candidates, sampled at random. By default all of a grid, or 30 from a space with ranges.
+        race: Drop the losers after the first folds, and stop boosters when more trees no longer help. By default only
+            the own spaces of "lightgbm" and "xgboost" race.
+        budget: Seconds for the whole call, in which to race as many candidates as fit.
         rule: "best", or "one_se" for the simplest candidate within one standard error of the best.
         test_size: Score once on a held-out share of the rows, in place of nesting.
 
@@ -107,26 +133,40 @@ def search(
         >>> search("linear", {"C": [0.001, 1]}, *load_wine(return_X_y=True)).best_params
         {'C': 1}
     """
+    start = monotonic()
     settings, seed = Settings(confidence, seed=random_state, inflation=NESTED), random_state
     check_choice("rule", rule, RULES)
     rows, stated = RowInputs(sample_weight, groups=groups, time=time), Stated(task, pos_label)
-    prepared = prepare({LONE_MODEL: model}, FitArguments(X, y, rows, stated, cv, fit_params, by, require, accept, seed))
+    are_named = isinstance(model, Mapping | list | tuple)
+    given = models_by_name(model if are_named else {LONE_MODEL: model})
+    arguments = FitArguments(X, y, rows, stated, cv, fit_params, by, require, accept, seed)
+    prepared = prepare(given, arguments, are_rivals=True)
     dataset, named = prepared.dataset, named_metrics(scoring)
     design = design_search(dataset, cv, nested, test_size, seed)
     if design.method == HELD_OUT:
         settings = replace(settings, inflation=1.0)
     if not design.outer and (prepared.by or prepared.rules):
         raise InputError(f"{arg('by')} and {arg('require')} need {unseen_predictions()}", argument="nested")
-    space = _own_grid(model, dataset) if param_grid is None else param_grid
-    grid = make_grid(prepared.models[LONE_MODEL], space, n_iter, seed, len(design.inner) + len(design.tuning))
+    spaces = model_spaces(given, prepared.models, param_grid, dataset, are_named)
+    races = is_raced(race, budget, spaces)
+    grid = _grid([replace(space, is_raced=races) for space in spaces], design, n_iter, budget, seed)
     # A step that the grid swaps in may give scores where the placeholder gives none.
-    metric = prepared.expected_metrics(named, {LONE_MODEL: grid.candidates[0].build()})[0]
+    firsts = {
+        space.name or LONE_MODEL: grid.candidates[grid.space_of.index(space)].build()
+        for space in grid.spaces
+        if space in grid.space_of
+    }
+    metric = prepared.expected_metrics(named, {name: firsts.get(name, one) for name, one in prepared.models.items()})[0]
 
-    runner = Runner(dataset.problem, grid.candidates, n_jobs, cache, design.fit_count(len(grid)))
-    run = SearchRun(dataset, grid, design, runner, metric, rule, exhaustive)
+    fits = design.fit_count(len(grid.families))
+    runner = Runner(dataset.problem, grid.candidates, n_jobs, cache, ceil(fits * _RACED_SHARE) if races else fits)
+    run = SearchRun(dataset, grid, design, runner, metric, rule, racing if races else exhaustive)
     try:
-        searched = run.run()
-        findings = _findings(searched, grid, runner.fits)
+        entered = (
+            len(grid) if budget is None else Budget(budget, start, grid, design, runner, run).enter(dataset, metric)
+        )
+        searched = run.run(entered)
+        findings = _findings(searched, grid, runner.fits, races)
         if design.outer:
             source = _tested(prepared, design, searched, named, settings, findings)
         else:
@@ -152,36 +192,58 @@ def search(
     splits = with_fields(source.document.cross_validation, warnings=warn_once(runner))
     source = finished(source, cross_validation=splits, notes=notes)
     whole = finished(source, kind="search", search=record)
-    chosen = Chosen(grid.settings, estimator, terms)
+    winner = {LONE_MODEL: replace(grid.candidates[searched.winner], sizes=())}
+    refitting = Refitting(
+        dataset, design.outer or design.tuning, winner, metric, settings, n_jobs, prepared.group_column
+    )
+    chosen = Chosen(grid.settings[searched.winner], estimator, terms, refitting)
     if design.outer:
-        return Search(whole, chosen, Study(source, searched.outer))
+        return Search(whole, chosen, Study(source, searched.outer, refitting))
     # Only the corrected estimate is honest, so the predictions are left behind.
     report = with_provenance(Report(whole.document, whole.bare_details), whole.assessment)
     return Search(Recorded(report, "A search that is not nested", "For more, nest it."), chosen)
 
 
-def _own_grid(model: Model, dataset: Dataset) -> ParameterSpace:
-    if not isinstance(model, str):
-        raise InputError(
-            f"Only the built-in models ({', '.join(BUILT_IN)}) have a grid of their own. Set {arg('param_grid')}.",
-            argument="param_grid",
-        )
-    return dataset.learning.grids[model]
+def _grid(spaces: list[Space], design: Design, n_iter: int | None, budget: float | None, seed: int) -> Grid:
+    """With all its candidates or, under a budget, the first."""
+    if n_iter is not None:
+        check_whole("n_iter", n_iter, 1)
+    if budget is not None:
+        grid = Grid(spaces, n_iter or _MOST_ON_A_BUDGET, seed)
+        grid.take(1)
+        return grid
+    grid = Grid(spaces, n_iter, seed)
+    check_fit_count(grid.limit * (len(design.inner) + len(design.tuning)))
+    grid.take(grid.limit)
+    return grid
 
 
-def _findings(searched: Searched, grid: Grid, fits: Fits) -> list[Finding]:
+def _findings(searched: Searched, grid: Grid, fits: Fits, is_race: bool) -> list[Finding]:
     failures = list(searched.failures.values())
     effect = f"The {plural(len(failures), 'candidate')} concerned could not win where that happened."
     failed = failed_fits("the search", failures, searched.failed_fits, fits.run + fits.reused, effect)
-    return [*failed, *grid_findings(grid, searched.board)]
+    # Only a race's finalists have scores, which say nothing of the whole grid.
+    return [*failed, *([] if is_race else grid_findings(grid, searched.board))]
 
 
 def _notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[str]:
     yield from weight_notes(dataset, {LONE_MODEL: grid.variants()})
     if searched.board.pooled:
         yield "The tuning scores are pooled over folds, which are too small to score."
+    if standings := mean_standings(searched.races):
+        yield _race_note(searched, standings)
     if unlisted := grid.unlisted():
         yield f"The model does not list {listing(unlisted)}, and may ignore a misspelt name."
+
+
+def _race_note(searched: Searched, standings: list[dict[int, float]]) -> str:
+    counts = " to ".join(f"{len(one):,}" for one in searched.races[0].standings or standings)
+    if searched.races[0] is not searched.board:
+        return f"Each outer fold ran its own race, from {counts} candidates. Their best went on to the final choice."
+    note = f"The race went from {counts} candidates."
+    if searched.outer.tasks or len(standings) == 1:
+        return note
+    return f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that dropped none."
 
 
 def _tested(

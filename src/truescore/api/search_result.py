@@ -3,32 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from pickle import PicklingError
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from msgspec.structs import asdict as fields_of
 
 from truescore.analysis.gate import Accept
 from truescore.analysis.requirements import RuleResult
+from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Comparison
 from truescore.api.result import Result, frame_of
-from truescore.api.study import Study
+from truescore.api.study import Study, kept
 from truescore.api.types import FilePath
-from truescore.data.atomic import saving
-from truescore.document.records import CORRECTED, CandidateRecord, FitCount, OuterFold, SearchRecord
+from truescore.data.output import LONE_MODEL
+from truescore.document.details import Extras, Report
+from truescore.document.records import CORRECTED, CandidateRecord, ColumnImportance, FitCount, OuterFold, SearchRecord
 from truescore.errors import InputError, arg
+from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
+
+if TYPE_CHECKING:
+    from truescore.api.final_model import FinalModel
+    from truescore.api.finalizing import Finalized
+    from truescore.api.promise import Promise
+    from truescore.selection.refitting import Refitting
+
+# With more, permuting each would take too long to do unasked.
+_MOST_COLUMNS_SHOWN = 200
 
 
 @dataclass(frozen=True)
 class Chosen:
-    """What JSON cannot hold: the candidates' settings as objects, the fitted winner, and all of its terms."""
+    """What JSON cannot hold: the winner's settings as objects, the fitted winner, and all of its terms."""
 
-    settings: Sequence[Mapping[str, Any]]
+    settings: Mapping[str, Any]
     estimator: Any
     importances: pl.DataFrame | None
+    refitting: Refitting
 
 
 def unseen_predictions() -> str:
@@ -49,11 +63,13 @@ class Search(Result):
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """The chosen settings."""
-        if self._chosen is None:
-            return dict(self._record.best_params)
-        winner = next(at for at, candidate in enumerate(self._record.candidates) if candidate.chosen)
-        return dict(self._chosen.settings[winner])
+        """The chosen settings. Where several models competed, "model" names the winner."""
+        return dict(self._record.best_params if self._chosen is None else self._chosen.settings)
+
+    @property
+    def n_iter(self) -> int:
+        """How many candidates were tried. With this as `n_iter` and `race=True`, a search on a budget is repeated."""
+        return len(self._record.candidates)
 
     @property
     def best_estimator(self) -> Any:
@@ -90,7 +106,10 @@ class Search(Result):
 
     @property
     def importances(self) -> pl.DataFrame | None:
-        """The model's coefficients or importances, largest first, where it has them."""
+        """The model's coefficients or importances, largest first, where it has them.
+
+        A tree model's own count its splits or their gains. `evaluation.importances()` measures each column's worth.
+        """
         if self._chosen is not None:
             return None if self._chosen.importances is None else self._chosen.importances.clone()
         found = self._record.importances
@@ -98,8 +117,12 @@ class Search(Result):
 
     @property
     def candidates(self) -> pl.DataFrame:
-        """A row per candidate, in the grid's order: its settings and its tuning scores."""
-        return _with_settings(self._record.candidates)
+        """A row per candidate, in the order tried: its settings and its tuning scores.
+
+        In a race, one that was dropped has no score, and `race` holds how far it was behind after each round.
+        """
+        table = _with_settings(self._record.candidates)
+        return table if self._record.is_race else table.drop("race")
 
     @property
     def outer_folds(self) -> pl.DataFrame:
@@ -126,19 +149,66 @@ class Search(Result):
         __tracebackhide__ = True
         self.evaluation.require(*rules, accept=accept)
 
+    def finalize(
+        self,
+        *,
+        calibrate: bool = False,
+        require: str | None = None,
+        maximize: str | Metric | None = None,
+        costs: Mapping[str, float] | None = None,
+        share: float | None = None,
+        accept: Accept = None,
+    ) -> FinalModel:
+        """The chosen model as one fitted estimator that decides. See `Study.finalize`."""
+        return final_model_of(self, calibrate, Goal.if_any(require, maximize, costs, share), accept).model
+
     def save_model(self, path: FilePath) -> None:
-        """Write `best_estimator`, for `pickle.load` or `joblib.load`."""
-        save_model(self.best_estimator, path)
+        """Write `best_estimator`, for `pickle.load`, `joblib.load` or `truescore predict`."""
+        from truescore.api.final_model import write_pickles
+
+        write_pickles(path, self.best_estimator, promise_of(self))
+
+    @property
+    def _refitting(self) -> Refitting:
+        return kept(self._chosen.refitting if self._chosen else None)
+
+    @cached_property
+    def _permuted(self) -> list[ColumnImportance]:
+        """Empty where the input has no columns, or too many, or a fit fails."""
+        with suppress(InputError):
+            if len(self._refitting.used_columns(LONE_MODEL)) <= _MOST_COLUMNS_SHOWN:
+                return measured_importances(self)
+        return []
+
+    def _report(self, extras: Extras) -> Report:
+        """Counts of splits mislead, so what each column is worth is measured when the result is first shown."""
+        own = self._record.importances
+        if own and own.kind == "importance" and not extras.importances:
+            extras = replace(extras, importances=self._permuted)
+        return super()._report(extras)
 
 
-def save_model(model: object, path: FilePath) -> None:
-    import cloudpickle
+def measured_importances(found: Search) -> list[ColumnImportance]:
+    refitting = found._refitting
+    from truescore.selection.permutation import permutation_importances
 
-    with saving(path) as file:
-        try:
-            cloudpickle.dump(model, file)
-        except (PicklingError, TypeError) as error:
-            raise InputError(f"The model cannot be saved: {error}. Remove that part from it after its fit.") from None
+    return permutation_importances(refitting, LONE_MODEL)
+
+
+def promise_of(found: Search) -> Promise:
+    from truescore.api.finalizing import plain_promise
+
+    return plain_promise(found._refitting, LONE_MODEL, found._source, found.best_estimator)
+
+
+def shown_importances(found: Search) -> list[ColumnImportance]:
+    return found._permuted
+
+
+def final_model_of(found: Search, calibrate: bool, goal: Goal | None, accept: Accept) -> Finalized:
+    from truescore.api.finalizing import finalized
+
+    return finalized(found._refitting, LONE_MODEL, found._source, calibrate, goal, accept, found.best_estimator)
 
 
 def _with_settings(records: Sequence[CandidateRecord | OuterFold]) -> pl.DataFrame:

@@ -39,7 +39,7 @@ from truescore.document.records import Document, ResultType, from_record
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric
+from truescore.formulas.registry import METRICS, find_metric
 from truescore.inference.estimate import Difference, Estimate
 from truescore.kinds.kind import kind_of
 
@@ -234,6 +234,16 @@ def with_provenance(report: Report, assessment: Assessment) -> Report:
 
 def _annotated(report: Report, extras: Extras) -> Report:
     document = with_fields(report.document, notes=(*extras.notes, *report.document.notes))
+    if extras.importances:
+        document = with_fields(document, column_importances=tuple(extras.importances))
+    if final := extras.final_model:
+        dissent = document.dissent
+        if final.threshold is not None:
+            # Those labels are at a threshold that the final model does not use.
+            dissent = tuple(
+                one for one in dissent if one.metric not in METRICS or METRICS[one.metric].reads != "labels"
+            )
+        document = with_headline(with_fields(document, final_model=final, dissent=dissent))
     if extras.command and document.provenance:
         document = with_fields(document, provenance=with_fields(document.provenance, command=extras.command))
     return replace(report, document=document)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,18 +11,23 @@ import polars as pl
 from msgspec.structs import asdict as fields_of
 
 from truescore.analysis.assessment import scores_by_fold
+from truescore.analysis.gate import Accept
+from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Evaluation
 from truescore.api.result import frame_of
 from truescore.api.types import FilePath
 from truescore.data.arrays import Coded, Vector
 from truescore.data.forks import check_not_forked
-from truescore.document.records import CrossValidationRecord
-from truescore.errors import InputError
+from truescore.document.records import ColumnImportance, CrossValidationRecord
+from truescore.errors import InputError, check_choice
 from truescore.files.writing import write_table
+from truescore.formulas.metric import Metric
 from truescore.kinds.kind import kind_of
 
 if TYPE_CHECKING:
+    from truescore.api.final_model import FinalModel
     from truescore.selection.cross_validation import FoldFits
+    from truescore.selection.refitting import Refitting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +35,7 @@ class Study(Evaluation):
     """An evaluation of out-of-fold predictions."""
 
     _fold_fits: FoldFits | None = None
+    _refitting: Refitting | None = None
 
     @property
     def _record(self) -> CrossValidationRecord:
@@ -93,6 +100,46 @@ class Study(Evaluation):
             columns["sample_weight"] = facts.importance
         return pl.DataFrame(columns)
 
+    def _to_refit(self, model: str | None) -> tuple[Refitting, str]:
+        refitting, name = kept(self._refitting), self._model(model)
+        check_choice("model", name, refitting.candidates, "model")
+        return refitting, name
+
+    def importances(self, model: str | None = None) -> pl.DataFrame:
+        """For each raw column, largest first: what the main metric loses on held-out rows when it is permuted.
+
+        `low` and `high` are a paired interval. The model is fitted once more on each fold.
+        """
+        return frame_of(map(fields_of, column_importances(self, model))).drop("model")
+
+    def finalize(
+        self,
+        model: str | None = None,
+        *,
+        calibrate: bool = False,
+        require: str | None = None,
+        maximize: str | Metric | None = None,
+        costs: Mapping[str, float] | None = None,
+        share: float | None = None,
+        accept: Accept = None,
+    ) -> FinalModel:
+        """One fitted estimator that decides, with an estimate of what it will score.
+
+        With no arguments it is fitted on all rows. For a calibration or a threshold some folds are held out, and the
+        very model that was measured on them is kept.
+
+        Args:
+            calibrate: Make its probabilities mean what they say.
+            require: A rule to certify, such as "recall>=0.9". Where that cannot be done, InputError says why.
+            accept: "leaky-column", to certify in spite of that finding.
+
+        `maximize`, `costs` and `share` are the other goals of `choose_threshold`. Give at most one goal.
+        """
+        from truescore.api.finalizing import finalized
+
+        goal = Goal.if_any(require, maximize, costs, share)
+        return finalized(*self._to_refit(model), self._source, calibrate, goal, accept).model
+
     def save_predictions(self, path: FilePath) -> None:
         """As Parquet if the name ends so, else CSV. `truescore evaluate PATH` reads it with no other flags."""
         check_not_forked()
@@ -103,6 +150,18 @@ class Study(Evaluation):
             constants = kind_of(assessment.data).baseline_columns(assessment.training, assessment.data)
             table = table.with_columns(pl.Series(f"baseline_{name}", values) for name, values in constants.items())
         write_table(table, path)
+
+
+def kept(refitting: Refitting | None) -> Refitting:
+    if refitting is None:
+        raise InputError("A saved result does not hold the table or the models. Run it again.")
+    return refitting
+
+
+def column_importances(study: Study, model: str | None) -> list[ColumnImportance]:
+    from truescore.selection.permutation import permutation_importances
+
+    return permutation_importances(*study._to_refit(model))
 
 
 def _decoded(**columns: Coded | None) -> dict[str, Vector]:

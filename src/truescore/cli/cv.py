@@ -13,7 +13,10 @@ from truescore.cli.fitting import arguments_for, fitting, named_models, scheme_o
 from truescore.cli.flags import speaking_of
 from truescore.cli.output import Output, exit_status, mistakes_to_list
 
-_MODEL_HELP = "linear, boosting, forest, tree, svm, knn, module:object or file.py:object. Default: linear and boosting."
+_MODEL_HELP = (
+    "linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. "
+    "Default: linear and boosting."
+)
 
 
 def cv(
@@ -35,6 +38,7 @@ def cv(
     learning_curve: Annotated[
         bool, o.option("Also fit on growing shares of the rows.", "Scoring", None, "--learning-curve")
     ] = False,
+    importances: o.Importances = False,
     confidence: o.Confidence = 0.95,
     seed: o.Seed = 0,
     cv: o.Cv = None,
@@ -68,6 +72,7 @@ def cv(
       truescore cv visits.csv --target relapse --group patient --model linear --model forest
       truescore cv sales.csv --target units --time date --gap 7 --model models.py:mine
     """
+    from truescore.api.study import column_importances
     from truescore.files.feature_file import read_features
     from truescore.files.source import ReadOptions
     from truescore.files.writing import write_table
@@ -107,6 +112,7 @@ def cv(
             cache=cache,
             random_state=seed,
         )
-    report = output.report(study, loaded)
+        permuted = [one for name in study.models if importances for one in column_importances(study, name)]
+    report = output.report(study, loaded, importances=permuted)
     output.show(report, {save_predictions: study.save_predictions, save_folds: partial(write_table, study.folds)})
     raise typer.Exit(exit_status(report))

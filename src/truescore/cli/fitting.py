@@ -91,10 +91,10 @@ def reading_its_file(model: Any, loaded: "LoadedFeatures") -> tuple[Any, list[st
     """The fitted model, made to read a raw table as the command read this one, and any note on that."""
     from sklearn.pipeline import Pipeline
 
-    from truescore.fitting.models import is_built_in
+    from truescore.fitting.models import reads_tables
     from truescore.fitting.parser_step import TableParser
 
-    if is_built_in(model):
+    if reads_tables(model):
         model[0].adopt_formats(loaded.formats)
         return model, []
     if not loaded.reworded:

@@ -25,13 +25,15 @@ _FLAGS = {
     "n_jobs": "--jobs",
     "X": "The table",
     "param_grid": "--grid",
+    "race=False": "--no-race",
     "nested=False": "--no-nested",
     'cv="shuffled"': "--cv shuffled",
     'cv="stratified"': "--cv stratified",
 }
-_SAME_NAME = "accept by cache confidence cv decimal drop_missing encoding fold folds gap intervals keep_na log_target"
-_SAME_NAME += " maximize n_iter on repeats require row_id rule score_type sheet task test_size text threshold time"
-_SAME_NAME += " truth_file"
+_SAME_NAME = """
+accept budget by cache calibrate confidence cv decimal drop_missing encoding fold folds gap intervals keep_na log_target
+maximize n_iter on race repeats require row_id rule score_type share sheet task test_size text threshold time truth_file
+"""
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)
 

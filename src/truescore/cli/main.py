@@ -14,6 +14,7 @@ from truescore.cli.cv import cv
 from truescore.cli.demo import demo
 from truescore.cli.evaluate import evaluate
 from truescore.cli.flags import FLAG_TERMS
+from truescore.cli.predict import predict
 from truescore.cli.report import report
 from truescore.cli.search import search
 from truescore.cli.threshold import threshold
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, evaluate, threshold, cv, search, report, cache):
+for command in (demo, evaluate, threshold, cv, search, predict, report, cache):
     app.command()(command)
 
 

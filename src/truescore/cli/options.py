@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 _COLUMNS, _SCORING, _READING, _OUTPUT = "Columns", "Scoring", "Reading the file", "Output"
-_SPLITS, _RUNNING = "Splits", "Running"
+_SPLITS, _RUNNING, GOAL = "Splits", "Running", "Threshold (one goal)"
 
 
 def option(help: str, panel: str, metavar: str | None = None, *names: str) -> object:
@@ -58,6 +58,15 @@ Require = Annotated[
 ]
 Accept = Annotated[list[str] | None, option("Let rules hold in spite of leaky-column.", _SCORING, "CODE")]
 Seed = Annotated[int, option("Seeds the splits, models and intervals. Default: 0.", _SCORING, "N")]
+
+Maximize = Annotated[str | None, option("The threshold with the best of this metric, such as f1.", GOAL, "NAME")]
+Cost = Annotated[
+    str | None, option("The cheapest threshold, at these prices of a false alarm and a miss.", GOAL, "fp=1,fn=5")
+]
+Share = Annotated[float | None, option("The threshold that flags this share of rows, such as 0.05.", GOAL, "F")]
+Importances = Annotated[
+    bool, option("Also measure what each column is worth, by permuting it.", _SCORING, None, "--importances")
+]
 
 DropMissing = Annotated[
     bool, option("Leave out rows with a missing truth, prediction, weight or id.", _READING, None, "--drop-missing")

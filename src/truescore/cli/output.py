@@ -15,6 +15,7 @@ from truescore.errors import InputError
 if TYPE_CHECKING:
     from truescore.api.result import Result
     from truescore.document.details import Report
+    from truescore.document.records import ColumnImportance, FinalModelRecord
     from truescore.files.prediction_file import Loaded
 
 _WIDTH_OF_A_PIPE = 120
@@ -32,13 +33,21 @@ class Output:
             raise InputError("--json and --markdown both go to standard output. Choose one.")
 
     def report(
-        self, result: "Result", loaded: "Loaded | None" = None, show_ids: bool = False, inspected: Sequence[int] = ()
+        self,
+        result: "Result",
+        loaded: "Loaded | None" = None,
+        show_ids: bool = False,
+        inspected: Sequence[int] = (),
+        importances: Sequence["ColumnImportance"] = (),
+        final_model: "FinalModelRecord | None" = None,
     ) -> "Report":
         from truescore.api.result import report_of
         from truescore.document.details import Extras
 
-        command = shlex.join(["truescore", *sys.argv[1:]])
-        extras = Extras(self.json or self.html is not None, show_ids, inspected, command=command)
+        command, has_charts = shlex.join(["truescore", *sys.argv[1:]]), self.json or self.html is not None
+        extras = Extras(
+            has_charts, show_ids, inspected, command=command, importances=importances, final_model=final_model
+        )
         return report_of(result, replace(extras, line=loaded.line, notes=loaded.notes) if loaded else extras)
 
     def show(self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
@@ -97,6 +106,6 @@ def mistakes_to_list(asked: int | None, by: Sequence[str] | None) -> int:
 
 
 def exit_status(report: "Report") -> int:
-    threshold = report.document.threshold
-    is_uncertified = threshold is not None and threshold.value is None
+    threshold, final = report.document.threshold, report.document.final_model
+    is_uncertified = (threshold is not None and threshold.value is None) or (final is not None and not final.expected)
     return int(is_uncertified or not all(report.document.requirements))

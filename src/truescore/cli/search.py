@@ -1,44 +1,63 @@
 """`truescore search`."""
 
-import re
-from ast import literal_eval
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from time import monotonic
+from typing import Annotated, Literal
 
 import typer
 
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.fitting import arguments_for, fitting, named_models, reading_its_file, scheme_of, source_files
-from truescore.cli.flags import speaking_of
+from truescore.cli.fitting import arguments_for, fitting, named_models, scheme_of, source_files
+from truescore.cli.flags import FLAG_TERMS, speaking_of
+from truescore.cli.grids import grid_of
 from truescore.cli.output import Output, exit_status
-from truescore.errors import InputError, quote
+from truescore.cli.shipping import Shipping, importances_of
+from truescore.cli.threshold import costs_of
+from truescore.errors import InputError, speaking_in
 
 _SEARCH = "Search"
-_WORDS = {"none": None, "null": None, "true": True, "false": False, "inf": float("inf")}
+_MODEL_HELP = (
+    "linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. Several compete."
+)
+_GRID_HELP = "A parameter's values, or a range such as 2..64 or 0.01..0.3:log. Default: a built-in model's own."
+# Of a budget: the share for importances and the final model, and the seconds for the page.
+_SHARE_AFTER_THE_SEARCH, _SECONDS_FOR_A_PAGE = 0.08, 2.5
 
 
 def search(
     table: o.File,
     target: o.Target,
-    model: Annotated[
-        str, o.option("linear, boosting, forest, tree, svm, knn, module:object or file.py:object.", _SEARCH, "MODEL")
-    ],
-    grid: Annotated[
-        list[str] | None,
-        o.option("A parameter's values. Default: a built-in model's own grid.", _SEARCH, "NAME=V1,V2,..."),
-    ] = None,
+    model: Annotated[list[str], o.option(_MODEL_HELP, _SEARCH, "[NAME=]MODEL")],
+    grid: Annotated[list[str] | None, o.option(_GRID_HELP, _SEARCH, "[MODEL.]NAME=VALUES")] = None,
     n_iter: Annotated[int | None, o.option("Try this many candidates, sampled at random.", _SEARCH, "N")] = None,
+    race: Annotated[
+        bool | None,
+        o.option(
+            "Drop losers early. Default: for lightgbm's and xgboost's own space.", _SEARCH, None, "--race/--no-race"
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None, o.option("Race as many candidates as fit in this time.", _SEARCH, "SECONDS")
+    ] = None,
     rule: Annotated[
         Literal["best", "one_se"], o.option("one_se takes the simplest within a standard error.", _SEARCH)
     ] = "best",
     no_nested: Annotated[
         bool, o.option("Skip the outer loop, and correct the score by the bootstrap.", _SEARCH, None, "--no-nested")
     ] = False,
+    calibrate: Annotated[
+        bool, o.option("Make the saved model's probabilities mean what they say.", _SEARCH, None, "--calibrate")
+    ] = False,
+    certify: Annotated[
+        str | None, o.option('The threshold that meets this on new data, such as "recall>=0.9".', o.GOAL, "RULE")
+    ] = None,
+    maximize: o.Maximize = None,
+    cost: o.Cost = None,
+    share: o.Share = None,
     drop: o.Drop = None,
     text: o.Text = None,
     group: o.Group = None,
@@ -50,6 +69,7 @@ def search(
     metric: o.Metrics = None,
     require: o.Require = None,
     accept: o.Accept = None,
+    importances: o.Importances = False,
     confidence: o.Confidence = 0.95,
     seed: o.Seed = 0,
     cv: o.Cv = None,
@@ -76,7 +96,8 @@ def search(
     html: o.Html = None,
     save_predictions: o.SavePredictions = None,
     save_model: Annotated[
-        Path | None, o.option("Write the chosen model, fitted on all rows, as a pickle.", "Output", "PATH")
+        Path | None,
+        o.option("Write the chosen model, with any calibration and threshold, as a pickle.", "Output", "PATH"),
     ] = None,
 ) -> None:
     """Tune a model, and report what it will score on new data. After an interruption, the same command resumes.
@@ -84,10 +105,12 @@ def search(
     \b
     Examples:
       truescore search passengers.csv --target Survived --model boosting
+      truescore search loans.csv --target default --model linear --model lightgbm --budget 60 --calibrate --share 0.05
       truescore search data.csv --target y --model svm --grid C=0.1,1,10 --grid gamma=0.01,0.1
       truescore search data.csv --target y --model models.py:mine --grid max_depth=3,6,None --save-model best.pkl
     """
-    from truescore.api.search_result import save_model as write_model
+    start = monotonic()
+    from truescore.analysis.thresholds import Goal
     from truescore.files.feature_file import read_features
     from truescore.files.source import ReadOptions
     from truescore.fitting.runner import DEFAULT_CACHE
@@ -95,6 +118,8 @@ def search(
     from truescore.kinds.reading import TRUTH_HOLDS
 
     output = Output(json, markdown, html)
+    with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
+        shipping = Shipping(calibrate, Goal.if_any(certify, maximize, costs_of(cost), share), accept)
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other. Give one.")
@@ -116,16 +141,20 @@ def search(
         options=options,
     )
     with fitting(scheduler), speaking_of(loaded):
-        models = named_models([model])
+        models = named_models(model)
         check_destinations(source_files(), html, save_predictions, save_model)
+        arguments = arguments_for(models, loaded)
+        shipping.check(arguments["y"], task, positive, models)
         found = ts.search(
-            next(iter(models.values())),
-            _grid(grid),
-            **arguments_for(models, loaded),
+            models if len(models) > 1 else next(iter(models.values())),
+            grid_of(grid),
+            **arguments,
             scoring=metric,
             cv=scheme,
             nested=not no_nested,
             n_iter=n_iter,
+            race=race,
+            budget=_for_the_search(budget, monotonic() - start, html),
             rule=rule,
             test_size=test_size,
             task=task,
@@ -137,35 +166,20 @@ def search(
             cache=cache or not no_cache,
             random_state=seed,
         )
-    estimator = found.best_estimator
-    if save_model:
-        estimator, notes = reading_its_file(estimator, loaded)
-        loaded = replace(loaded, notes=[*loaded.notes, *notes])
-    report = output.report(found, loaded)
+        permuted = importances_of(found, importances)
+        shipped = shipping.shipped(found, loaded, save_model)
+    loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
+    report = output.report(found, loaded, importances=permuted, final_model=shipped.record)
     saves: dict[Path | None, Callable[[Path], None]] = {
-        save_model: partial(write_model, estimator),
-        save_predictions: lambda path: found.evaluation.save_predictions(path),
+        save_predictions: lambda path: found.evaluation.save_predictions(path)
     }
-    output.show(report, saves)
+    output.show(report, saves | shipped.saves)
     raise typer.Exit(exit_status(report))
 
 
-def _grid(specs: list[str] | None) -> dict[str, list[Any]] | None:
-    grid: dict[str, list[Any]] = {}
-    for spec in specs or []:
-        name, _, listed = spec.partition("=")
-        # A comma inside brackets belongs to one value, as in hidden_layer_sizes=(50,),(50,50).
-        words = [
-            word.strip() for word in re.findall(r"(?:\([^)]*\)|\[[^\]]*\]|\{[^}]*\}|[^,])+", listed) if word.strip()
-        ]
-        if not name.strip() or not words:
-            raise InputError(f"Cannot read --grid {quote(spec)}. Write it as NAME=V1,V2, such as C=0.1,1,10.")
-        grid.setdefault(name.strip(), []).extend(map(_value, dict.fromkeys(words)))
-    return grid or None
-
-
-def _value(word: str) -> Any:
-    try:
-        return _WORDS[word.lower()] if word.lower() in _WORDS else literal_eval(word)
-    except (ValueError, SyntaxError):
-        return word
+def _for_the_search(budget: float | None, spent: float, page: Path | None) -> float | None:
+    """The command has work before and after it. Still, the search gets at least half."""
+    if budget is None or not budget > 0:
+        return budget
+    left = budget * (1 - _SHARE_AFTER_THE_SEARCH) - spent - (_SECONDS_FOR_A_PAGE if page else 0)
+    return max(left, budget / 2)

@@ -13,16 +13,15 @@ from truescore.cli.flags import command_for, speaking_of
 from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
 
-_GOAL = "Goal (give one)"
-
 
 def threshold(
     file: o.File,
     require: Annotated[
-        list[str] | None, o.option('Certify this on new data, such as "recall>=0.9".', _GOAL, "RULE")
+        list[str] | None, o.option('Certify this on new data, such as "recall>=0.9".', o.GOAL, "RULE")
     ] = None,
-    maximize: Annotated[str | None, o.option("A metric of labels, such as f1.", _GOAL, "NAME")] = None,
-    cost: Annotated[str | None, o.option("The price of a false alarm and of a miss.", _GOAL, "fp=1,fn=5")] = None,
+    maximize: o.Maximize = None,
+    cost: o.Cost = None,
+    share: o.Share = None,
     truth: o.Truth = None,
     score: Annotated[str | None, o.option("The scores for the positive class.", "Columns", "COL")] = None,
     weight: o.Weight = None,
@@ -56,6 +55,7 @@ def threshold(
       truescore threshold test.csv --truth fraud --score p --require "recall>=0.9"
       truescore threshold test.csv --truth fraud --score p --maximize f1
       truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
+      truescore threshold test.csv --truth fraud --score p --share 0.05
     """
     from truescore.files.prediction_file import Request, read_prediction_file
     from truescore.files.source import ReadOptions
@@ -86,7 +86,8 @@ def threshold(
             **arguments,
             require=require[0] if require else None,
             maximize=maximize,
-            costs=_costs(cost),
+            costs=costs_of(cost),
+            share=share,
             score_type=score_type,
             confidence=confidence,
             random_state=seed,
@@ -96,7 +97,7 @@ def threshold(
     raise typer.Exit(exit_status(report))
 
 
-def _costs(text: str | None) -> dict[str, float] | None:
+def costs_of(text: str | None) -> dict[str, float] | None:
     if text is None:
         return None
     try:

@@ -144,7 +144,12 @@ def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord
 def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
     certified = chosen.expected is None and chosen.certificate.value is not None
     return ThresholdRecord(
-        goal=chosen.goal, certified=certified, expected=chosen.expected, bar=chosen.bar, **vars(chosen.certificate)
+        goal=chosen.goal,
+        certified=certified,
+        expected=chosen.expected,
+        bar=chosen.bar,
+        share=chosen.share,
+        **vars(chosen.certificate),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
 from truescore.document import wording as say
-from truescore.document.records import Document, Record
+from truescore.document.records import ColumnImportance, Document, FinalModelRecord, Record
 from truescore.document.sections import Drawing, Figure, Section, Table
 from truescore.document.serial import json_value
 from truescore.errors import InputError, plural
@@ -84,6 +84,8 @@ class Extras:
     line: Callable[[int], int] | None = None
     notes: Sequence[str] = ()
     command: str | None = None
+    importances: Sequence[ColumnImportance] = ()
+    final_model: FinalModelRecord | None = None
 
 
 class ListedRow(Record, frozen=True, kw_only=True):

@@ -11,7 +11,9 @@ from truescore.document.sentences import adjusted, difference_figures, model_in_
 from truescore.errors import listing, plural
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
-_NAMED = 3
+_NAMED, _MOST_SETTINGS = 3, 4
+# A flagged share that is off by more than this part of the one asked for is pointed out.
+_NEAR_A_SHARE = 0.05
 # Findings which say that the score does not hold for all rows.
 _DOUBTS = ("drift", "weak-slice")
 # What each kind of certificate promises, and the metric whose shortfall from 1 is its cost.
@@ -25,6 +27,18 @@ _PROMISES = {
 
 
 def headline(document: Document) -> str:
+    final = document.final_model
+    if final is None:
+        return _of_the_scores(document)
+    # Where nothing was saved, that undoes the rest.
+    return (
+        f"{_of_the_scores(document)} {final.summary}"
+        if final.expected
+        else f"{final.summary} {_of_the_scores(document)}"
+    )
+
+
+def _of_the_scores(document: Document) -> str:
     obstacles = list(_obstacles(document))
     if document.threshold:
         return " ".join([*obstacles, _threshold(document, document.threshold)])
@@ -165,6 +179,9 @@ def _against_the_baseline(document: Document, own: Standing) -> tuple[str, str]:
 
 def _search(document: Document, search: SearchRecord, is_sound: bool) -> str:
     figures, settings = f"{document.main.title} {say.with_span(search.expected)}", say.settings_text(search.best_params)
+    if len(search.best_params) > _MOST_SETTINGS:
+        model = search.best_params.get("model")
+        settings = f"{model} at the settings below" if model else "the settings below"
     if not is_sound:
         return f"As it stands, {figures}, with {settings}."
     return f"Expect {figures} on new data{_task(document)}, with {settings}."
@@ -175,6 +192,8 @@ def _threshold(document: Document, cut: ThresholdRecord) -> str:
     subject = f"Threshold {cut.value!r}{f' for {document.target}' if document.target else ''}"
     if cut.value is None:
         return f"No threshold can be certified for {cut.goal}: {cut.reason}."
+    if cut.share is not None:
+        return f"{subject} {_flagging(document, cut.share)}"
     if cut.bar is None:
         assert cut.expected is not None
         return f"{subject} gives {cut.goal}: expect {say.with_span(cut.expected)} on new data."
@@ -183,4 +202,18 @@ def _threshold(document: Document, cut: ThresholdRecord) -> str:
     return (
         f"{subject} meets {cut.goal} on new data, with {document.level} confidence: "
         f"{promise.format(f'{100 * cut.bar:.10g}%')}. The cost is {cost.format(say.percent(share))}."
+    )
+
+
+def _flagging(document: Document, share: float) -> str:
+    model = document.model_names[0]
+    flagged, recall = (document.value(model, name) for name in ("selection_rate", "recall"))
+    words = f"flags {say.percent(flagged)} of the rows"
+    if abs(flagged - share) > max(_NEAR_A_SHARE * share, 1 / document.rows):
+        words += f", the nearest to {100 * share:.10g}% that tied scores allow"
+    estimate = document.estimate(model)
+    assert estimate is not None
+    return (
+        f"{words}. They hold {say.percent(recall)} of the positive rows, {recall / flagged:.1f} times as many as by "
+        f"chance, at a precision of {say.with_span(estimate)}."
     )

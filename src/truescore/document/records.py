@@ -108,6 +108,8 @@ class ThresholdRecord(Record, frozen=True):
     expected: Estimate | None = None
     # For a rule: the least value of the main metric that it allows.
     bar: float | None = None
+    # The share of rows that was to be flagged.
+    share: float | None = None
 
 
 class SplitDiagram(Record, frozen=True):
@@ -166,6 +168,8 @@ class CandidateRecord(Record, frozen=True):
     chosen: bool
     error: str | None
     folds: list[Number]
+    # In a race: how far it was behind the leader after each round that it ran.
+    race: tuple[Number, ...] = ()
 
 
 class OuterFold(Record, frozen=True):
@@ -194,6 +198,38 @@ class SearchRecord(Record, frozen=True):
     candidates: list[CandidateRecord]
     outer_folds: list[OuterFold]
     importances: Importances | None = None
+
+    @property
+    def is_race(self) -> bool:
+        return any(one.race for one in self.candidates)
+
+
+class ColumnImportance(Record, frozen=True):
+    """How much worse the main metric is on held-out rows, with this column's values swapped for other rows'."""
+
+    model: str
+    column: str
+    value: Number
+    low: Number
+    high: Number
+
+
+class Expectation(Record, frozen=True):
+    metric: str
+    title: str
+    value: Number
+    low: Number
+    high: Number
+
+
+class FinalModelRecord(Record, frozen=True):
+    """What `finalize` made. Where it could certify nothing there is only the summary, which says why."""
+
+    summary: str
+    threshold: float | None = None
+    # How it was fitted and measured.
+    method: str = ""
+    expected: tuple[Expectation, ...] = ()
 
 
 class Provenance(Record, frozen=True):
@@ -237,11 +273,22 @@ class Document(Record, frozen=True):
     # Of the metrics that slices show beside the main one.
     slice_glossary: dict[str, GlossaryEntry] = {}
     gate: Gate | None = None
+    column_importances: tuple[ColumnImportance, ...] = ()
+    final_model: FinalModelRecord | None = None
 
     @property
     def has_leaderboard(self) -> bool:
         """Two models need only their comparison."""
         return len(self.leaderboard) > 2
+
+    @property
+    def flagged_share(self) -> float | None:
+        """At the threshold that was chosen, if that is known."""
+        shipped = self.final_model.expected if self.final_model and self.final_model.threshold is not None else ()
+        shares = [one.value for one in shipped if one.metric == "selection_rate"]
+        if self.threshold and self.threshold.share:
+            shares.append(self.value(self.model_names[0], "selection_rate"))
+        return next(iter(shares), None)
 
     @property
     def shown_models(self) -> list[str]:

@@ -64,7 +64,7 @@ def all_notes(document: Document) -> list[str]:
         notes.append(
             f"The figures below are at {cut.uncertified!r}, the best threshold on these rows. It is not certified."
         )
-    elif cut and not cut.certified:
+    elif cut and not cut.certified and cut.share is None:
         notes.append(
             "The expected score is cross-fitted. "
             "The figures below are on the rows that chose the threshold, so they are optimistic."

@@ -156,7 +156,11 @@ class FileTable:
 
     def _words(self, name: str) -> pl.Series:
         """A column whose spelling matters."""
-        column, guess = self.raw(name), self._source.doubtful_encoding
+        self._check_letters(name, column := self.raw(name))
+        return column
+
+    def _check_letters(self, name: str, column: pl.Series) -> None:
+        guess = self._source.doubtful_encoding
         if guess and column.dtype == pl.String and (foreign := column.str.contains(r"[^\x00-\x7f]")).any():
             raise InputError(
                 f"The encoding of {self.title} is not evident: as {guess}, column {quote(name)} has "
@@ -166,7 +170,6 @@ class FileTable:
                 column=name,
                 row=foreign.arg_true()[0],
             )
-        return column
 
     def _as_written(self, name: str) -> pl.Series:
         self.load([], [name])
@@ -324,6 +327,24 @@ class FileTable:
             none_share = float((column == "None").sum()) / len(column)
             self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()), none_share=none_share)
         return words
+
+    def categories(self, name: str) -> pl.Series:
+        """Text as it is written, but for the words that mean missing."""
+        column = self._as_written(name)
+        if column.dtype != pl.String:
+            return column
+        return cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+
+    def unchanged(self) -> pl.DataFrame:
+        """The rows in use, with every column as the file holds it. A repeated name gets a number."""
+        positions = range(len(self._headers))
+        with reading(self.title):
+            found = self._source.read(positions, positions if self._source.is_text else [])
+        columns: dict[str, pl.Series] = {}
+        for at, (name, column) in enumerate(zip(self._headers, found, strict=True), 1):
+            self._check_letters(name, column := self._in_use(column))
+            columns[name if name not in columns else f"{name}_{at}"] = column
+        return pl.DataFrame([column.alias(name) for name, column in columns.items()])
 
     def _one_way_to_write(self, text: pl.Series) -> pl.Series:
         words = cells.without_missing_words(text, [] if self.options.keep_na else _DOUBTFUL_LABELS)

@@ -38,11 +38,13 @@ class Cache:
             with (self.fits / f"{key}.npz").open("rb") as file, np.load(file, allow_pickle=False) as entry:
                 facts = json.loads(entry["facts"].item())
                 *parts, seen = (
-                    names and {n: entry[f"{at}.{i}"] for i, n in enumerate(names)}
+                    {n: entry[f"{at}.{i}"] for i, n in enumerate(names or ())}
                     for at, names in enumerate(facts["names"])
                 )
             times = facts["fit_time"], facts["predict_time"]
-            whole = Outcome(parts, seen, *times, warnings=facts["warnings"], stored=True, origin=facts["origin"])
+            whole = Outcome(
+                parts, seen or None, *times, warnings=facts["warnings"], stored=True, origin=facts["origin"]
+            )
             return whole if facts["key"] == key else None
         except (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, SyntaxError):
             return None

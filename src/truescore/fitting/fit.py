@@ -9,17 +9,24 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Array, Rows
 from truescore.fitting.caught_warnings import caught_warnings
 from truescore.fitting.outcome import Failure, Outcome, UnusableColumnWarning, warning_lines
-from truescore.fitting.plan import Job, Planned, families
+from truescore.fitting.plan import Job, Planned, families, size_path
 from truescore.fitting.problem import Problem, Replay, is_pairwise, private_copy, reusable, take_rows
-from truescore.fitting.readers import Fitted
+from truescore.fitting.readers import Arrays, Fitted
 from truescore.fitting.readying import limit_threads
-from truescore.fitting.stages import first_stages
+from truescore.fitting.stages import first_stages, holds_stage, is_staged
+from truescore.fitting.stopping import Readings
+from truescore.fitting.watching import can_be_watched, saying, watch
+
+# A booster that cannot be read as it grows is fitted afresh at this many times the size, which wastes at most a third.
+_GROWTH, _FIRST_FIT = 4, 100
 
 
 @dataclass
@@ -45,12 +52,27 @@ class _Model:
     # The pipeline that it is the last step of, where the steps were fitted one by one.
     pipeline: Any
     seconds: float
+    # None where it holds no smaller model.
     size: int | None
 
-    def cut_to(self, size: int | None) -> "_Model | None":
-        if size is None or self.size is None or (final := first_stages(self.final, size)) is None:
+    def cut_to(self, size: int | None, only_to_predict: bool) -> "_Model | None":
+        if size is None or self.size is None or not holds_stage(self.final, self.size, size):
             return None
+        final = first_stages(self.final, size, only_to_predict)
         return replace(self, final=final, seconds=self.seconds * size / self.size, size=size)
+
+
+@dataclass(frozen=True)
+class _Readied:
+    """A fresh last step, behind steps that are fitted."""
+
+    final: Any
+    pipeline: Any
+    arguments: dict[str, Any]
+
+    @property
+    def is_staged(self) -> bool:
+        return is_staged(self.final, self.arguments)
 
 
 class JobRun:
@@ -65,30 +87,39 @@ class JobRun:
         for family in families(self.job.fits):
             largest = None
             for fit in family:
-                outcome, model = self._attempt(fit, largest)
-                largest = largest or model
+                outcome, fitted = self._attempt(fit, largest)
+                largest = fitted or largest
                 yield fit.index, outcome
 
     def _attempt(self, fit: Planned, largest: _Model | None) -> tuple[Outcome, _Model | None]:
-        outcome, contained, model = Outcome(), self.job.task.reader.contained, None
+        """And the model, if one had to be fitted."""
+        outcome, contained, model, cut = Outcome(), self.job.task.reader.contained, None, None
         with caught_warnings() if contained else nullcontext() as caught:
             if contained:
                 # Test rows may well hold only new categories, and the score already pays for that.
                 warnings.simplefilter("ignore", UnusableColumnWarning)
             start = perf_counter()
             try:
-                model = (largest and largest.cut_to(fit.size)) or self._fit(fit)
-                outcome.fit_time = model.seconds
-                self._read(model, outcome)
+                if fit.candidate.sizes:
+                    outcome.parts = self._read_sizes(fit)
+                    outcome.fit_time = perf_counter() - start
+                else:
+                    cut = largest and largest.cut_to(fit.size, only_to_predict=contained)
+                    model = cut or self._fit(fit, self._readied(fit), fit.size)
+                    outcome = self._read(model)
             except (Exception, SystemExit) as error:
                 if model is not None and not contained:
                     raise
                 outcome = Outcome(fit_time=perf_counter() - start, failure=Failure.of(error))
         outcome.warnings = warning_lines(caught)
-        return outcome, model
+        return outcome, None if cut else model
 
-    def _fit(self, fit: Planned) -> _Model:
-        estimator = fit.candidate.build()
+    def _readied(self, fit: Planned, size: int | None = None) -> _Readied:
+        """With a size, that takes the place of the candidate's own."""
+        candidate = fit.candidate
+        estimator = candidate.build()
+        if size is not None:
+            estimator.set_params(**{str(size_path(candidate.base, candidate.params)): size})
         if self.threads:
             limit_threads(estimator, self.threads)
         arguments, pairwise = self.problem.fit_arguments(estimator, self.train), is_pairwise(estimator)
@@ -102,15 +133,54 @@ class JobRun:
                 self.stack[depth:] = []
                 self.stack.append(self._fit_step(fit.steps[depth - 1], step, _own(arguments, step_name)))
         self.stack[len(first) + 1 :] = []
+        return _Readied(final, estimator, _own(arguments, name)) if stepwise else _Readied(final, None, arguments)
+
+    def _fit(self, fit: Planned, readied: _Readied, size: int | None) -> _Model:
+        size = size if size and readied.is_staged else None
         X, start = self._training_input(), perf_counter()
         with config_context(skip_parameter_validation=True) if fit.candidate.validated else nullcontext():
-            final.fit(X, *self._target(), **(_own(arguments, name) if stepwise else arguments))
+            readied.final.fit(X, *self._target(), **readied.arguments)
         fit.candidate.validated = True
         seconds = perf_counter() - start + sum(step.seconds for step in self.stack)
-        return _Model(final, estimator if stepwise else None, seconds, fit.size)
+        return _Model(readied.final, readied.pipeline, seconds, size)
+
+    def _read_sizes(self, fit: Planned) -> list[Arrays]:
+        task, sizes, readied = self.job.task, fit.candidate.sizes, self._readied(fit)
+        readings = Readings(task.parts, task.judge)
+        if readied.is_staged and can_be_watched(readied.final):
+            self._watch(fit, readied, readings)
+            return readings.arrays
+        model = None
+        for size in sizes:
+            if not (cut := model and model.cut_to(size, only_to_predict=True)):
+                furthest = max(_GROWTH * size, _FIRST_FIT) if task.judge else sizes[-1]
+                holding = (one for one in sizes if one <= furthest and holds_stage(readied.final, one, size))
+                whole = max(holding) if readied.is_staged else size
+                model = self._fit(fit, self._readied(fit, whole), whole)
+                cut = model.cut_to(size, only_to_predict=True) or model
+            read = self._read(cut)
+            if readings.add(size, read.parts, read.seen or {}):
+                break
+        return readings.arrays
+
+    def _watch(self, fit: Planned, readied: _Readied, readings: Readings) -> None:
+        task = self.job.task
+        parts = [*task.parts, *([] if task.seen_rows is None else [task.seen_rows])]
+        truths = [take_rows(self.problem.y, rows) for rows in parts]
+        classes = np.unique(self._target()[0]) if is_classifier(readied.final) else None
+
+        def listener(size: int, predictions: list[Array]) -> bool:
+            read = [
+                task.reader.read(saying(one, classes, truth)) for one, truth in zip(predictions, truths, strict=True)
+            ]
+            read.append({})
+            return readings.add(size, read[: len(task.parts)], read[len(task.parts)])
+
+        more = watch(readied.final, list(map(self.stack[-1].output, parts)), set(fit.candidate.sizes), listener)
+        self._fit(fit, replace(readied, arguments=readied.arguments | more), None)
 
     def _training_input(self) -> Any:
-        shared = len(self.job.fits) > 1 or isinstance(self.stack[-1].train, Replay)
+        shared = len(self.job.fits) > 1 or self.job.fits[0].candidate.sizes or isinstance(self.stack[-1].train, Replay)
         return private_copy(self.stack[-1].train) if shared else self.stack[-1].train
 
     def _target(self) -> tuple[Any, ...]:
@@ -130,13 +200,14 @@ class JobRun:
             key, step, reusable(output), lambda rows: step.transform(below.output(rows)), perf_counter() - start
         )
 
-    def _read(self, model: _Model, outcome: Outcome) -> None:
+    def _read(self, model: _Model) -> Outcome:
         task, start = self.job.task, perf_counter()
-        outcome.parts = [task.reader.read(self._before(model, rows)) for rows in task.parts]
-        outcome.predict_time = perf_counter() - start
+        parts = [task.reader.read(self._before(model, rows)) for rows in task.parts]
+        outcome = Outcome(parts, fit_time=model.seconds, predict_time=perf_counter() - start)
         if task.seen_rows is not None:
             with suppress(Exception) if task.reader.contained else nullcontext():
                 outcome.seen = task.reader.read(self._before(model, task.seen_rows))
+        return outcome
 
     def _before(self, model: _Model, rows: Rows) -> Fitted:
         pipeline, final = model.pipeline, model.final

@@ -4,13 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from sklearn import get_config
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from truescore.data.parsing import ColumnFormat
 from truescore.errors import check_choice
+from truescore.fitting.boosters import sized_defaults
 from truescore.fitting.encoder import TableEncoder
+from truescore.fitting.readying import check_estimator, parts_of
+from truescore.fitting.stages import LIGHTGBM, SKLEARN, XGBOOST, library_of
 
-BUILT_IN = ("linear", "boosting", "forest", "tree", "svm", "knn")
+BOOSTERS = (LIGHTGBM, XGBOOST)
+BUILT_IN = ("linear", "boosting", "forest", "tree", "svm", "knn", *BOOSTERS)
 ParameterLists: TypeAlias = Mapping[str, Sequence[object]]
 DECADES = [0.001, 0.01, 0.1, 1, 10, 100, 1000]
 # The grids that suit a learner whatever it predicts.
@@ -23,16 +28,56 @@ SHARED_GRIDS: dict[str, ParameterLists] = {
 }
 
 
-def built_in(
-    name: str, learners: Mapping[str, Callable[[], Any]], ignore: Sequence[str], formats: Mapping[str, ColumnFormat]
-) -> Pipeline:
+def built_in(name: str, learners: Mapping[str, Callable[[], Any]], rows: int) -> Pipeline:
     check_choice("models", name, learners, "built-in model")
-    learner = learners[name]()
+    learner = learners[name]().set_params(**sized_defaults(name, rows))
     weighted = getattr(learner, "regressor", learner)
     if get_config()["enable_metadata_routing"] and hasattr(weighted, "set_fit_request"):
         weighted.set_fit_request(sample_weight=True)
-    return Pipeline([("table", TableEncoder(tuple(ignore), name == "boosting", formats or None)), ("model", learner)])
+    return on_table(learner)
 
 
-def is_built_in(model: Any) -> bool:
+def on_table(estimator: Any) -> Pipeline:
+    """Any estimator behind the built-in models' preparation of a raw table, as a pipeline that holds a copy of it.
+
+    It takes numbers, dates, categories and text, with missing values, and any labels. In `cross_validate` and `search`
+    it also leaves out identifiers, and the columns of groups, time and weights.
+
+    Example:
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> import polars as pl
+        >>> table = pl.DataFrame({"colour": ["red", "blue"] * 5})
+        >>> on_table(GaussianNB()).fit(table, ["hot", "cold"] * 5).predict(table[:2]).tolist()
+        ['hot', 'cold']
+    """
+    check_estimator(estimator, "The model for on_table")
+    learner = clone(estimator)
+    if library_of(learner) == XGBOOST and is_classifier(learner):
+        from truescore.fitting.xgboost_labels import XGBoostClassifier
+
+        learner = XGBoostClassifier(**learner.get_params())
+    takes_categories = getattr(learner, "categorical_features", None) == "from_dtype"
+    return Pipeline([("table", TableEncoder(compact=takes_categories)), ("model", learner)])
+
+
+def reads_tables(model: Any) -> bool:
+    """Whether it is a built-in model, or one that `on_table` made."""
     return type(model) is Pipeline and isinstance(model.steps[0][1], TableEncoder)
+
+
+def for_table(model: Pipeline, ignore: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Pipeline:
+    """A copy of one that `reads_tables`, which knows what the whole table showed."""
+    copied = clone(model)
+    encoder = copied[0]
+    encoder.set_params(
+        ignore=tuple(dict.fromkeys([*encoder.ignore, *ignore])), formats=encoder.formats or formats or None
+    )
+    return copied
+
+
+def is_trusted(model: Any) -> bool:
+    """Whether it is made only of the built-in models' parts, which do not crash."""
+    if not reads_tables(model):
+        return False
+    libraries = {type(part).__module__.partition(".")[0] for _, part, _ in parts_of(model)}
+    return libraries <= {"truescore", SKLEARN, *BOOSTERS}

@@ -1,6 +1,6 @@
 """Planning the distinct work: which candidates share a pipeline's first steps, or one large fit."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from numbers import Integral
@@ -13,7 +13,8 @@ from truescore.fitting.cache import Slot
 from truescore.fitting.problem import Candidate
 from truescore.fitting.readers import Reader
 from truescore.fitting.splits import Split
-from truescore.fitting.stages import size_parameter
+from truescore.fitting.stages import size_parameters
+from truescore.fitting.stopping import Judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class FitTask:
     reader: Reader
     # Training rows to read as well, for the gap between training and test. A failure there is no failed fit.
     seen_rows: Rows | None = None
+    # With one, a candidate that has `sizes` stops when more trees no longer help.
+    judge: Judge | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,29 +52,46 @@ class Job:
         return (replace(self, fits=[fit]) for fit in self.fits)
 
 
-def plan_candidates(candidates: Sequence[Candidate]) -> list[Planned]:
-    numbers: dict[Hashable, int] = {}
-    planned = []
-    for index, candidate in enumerate(candidates):
+class Planner:
+    """It numbers each distinct chain of steps."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Hashable, int] = {}
+
+    def plan(self, index: int, candidate: Candidate) -> Planned:
         steps, size = _step_settings(candidate)
-        keys = [
-            numbers.setdefault((id(candidate.base), *steps[: depth + 1]), len(numbers)) for depth in range(len(steps))
-        ]
-        planned.append(Planned(index, candidate, tuple(keys), size))
-    return planned
+        chains = [(id(candidate.base), *steps[: depth + 1]) for depth in range(len(steps))]
+        return Planned(
+            index, candidate, tuple(self._numbers.setdefault(one, len(self._numbers)) for one in chains), size
+        )
+
+
+def final_step(model: Any, params: Mapping[str, Any]) -> tuple[Any, str]:
+    """The step that predicts under these parameters, and what the names of its own start with."""
+    names = _step_names(model, params)
+    return (params.get(names[-1], model.steps[-1][1]), f"{names[-1]}__") if names else (model, "")
+
+
+def _step_names(model: Any, params: Mapping[str, Any]) -> list[str]:
+    names = [name for name, _ in model.steps] if type(model) is Pipeline else []
+    return names if all(name.partition("__")[0] in names for name in params) else []
+
+
+def size_path(model: Any, params: Mapping[str, Any]) -> str | None:
+    """Which of the parameters is an ensemble's number of trees."""
+    final, prefix = final_step(model, params)
+    return next((prefix + name for name in size_parameters(final) if prefix + name in params), None)
+
+
+def is_size(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
 
 
 def _step_settings(candidate: Candidate) -> tuple[list[Hashable], int | None]:
     base, params = candidate.base, dict(candidate.params)
-    names = [name for name, _ in base.steps] if type(base) is Pipeline else []
-    if not all(name.partition("__")[0] in names for name in params):
-        names = []
-    final, prefix = (params.get(names[-1], base.steps[-1][1]), f"{names[-1]}__") if names else (base, "")
-    size = params.get(size_name := f"{prefix}{size_parameter(final)}")
-    if isinstance(size, Integral) and not isinstance(size, bool) and int(size) > 0:
-        del params[size_name]
-    else:
-        size = None
+    names, path, size = _step_names(base, params), size_path(base, params), None
+    if path and is_size(params[path]) and not candidate.sizes:
+        size = params.pop(path)
     settings = [(name, _identity(value)) for name, value in sorted(params.items())]
     by_step = [tuple(item for item in settings if item[0].partition("__")[0] == name) for name in names] or [
         tuple(settings)

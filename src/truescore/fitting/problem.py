@@ -91,6 +91,8 @@ class Candidate:
     params: Mapping[str, Any] = field(default_factory=dict)
     # For whatever is random in it and has no seed. None leaves that as it is.
     seed: int | None = None
+    # For a booster in a race: the numbers of trees to read it at, up to its own.
+    sizes: tuple[int, ...] = ()
     # Once a fit has accepted the parameters, later fits need not check them again.
     validated: bool = False
     _template: Any = None

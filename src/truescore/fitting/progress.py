@@ -30,7 +30,7 @@ class Progress:
         self.done += 1
         self._run += not reused
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], completed=self.done)
+            self._bar.update(self._bar.task_ids[0], completed=self.done, total=max(self.total, self.done))
         elif self.total and self._run and self.elapsed > _SECONDS_BEFORE_A_BAR:
             self._bar = _started_bar(self.done, self.total)
 

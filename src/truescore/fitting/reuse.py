@@ -33,7 +33,8 @@ class Reuse:
         self._cache, self._run = cache, token_hex(8)
         self._uncached: dict[str, None] = {}
         self._data = self._data_print(problem) if cache else None
-        self._candidates: dict[int, Fingerprint] = {}
+        self._candidates: dict[int, Candidate] = {}
+        self._prints_by_candidate: dict[int, Fingerprint | None] = {}
         self._tasks: dict[FitTask, Fingerprint | None] = {}
         # By candidate and origin: whether the repeated fit came out the same.
         self._agrees: dict[tuple[int, str | None], bool] = {}
@@ -67,32 +68,36 @@ class Reuse:
             return None
 
     def add(self, index: int, candidate: Candidate) -> None:
+        self._candidates[index] = candidate
+
+    def _candidate_print(self, candidate: Candidate) -> Fingerprint | None:
         if (data := self._data) is None:
-            return
+            return None
         try:
-            own = fingerprint(candidate.build())
+            own = fingerprint(candidate.build(), candidate.sizes)
         except Uncacheable as why:
             self.uncached(f"a change to the model might go unnoticed: {why}")
+            return None
         except Exception:
-            return  # Its parameters cannot be set, which its fit will report.
-        else:
-            self._candidates[index] = Fingerprint(data.digest + own.digest, data.is_proof and own.is_proof)
+            return None  # Its parameters cannot be set, which its fit will report.
+        return Fingerprint(data.digest + own.digest, data.is_proof and own.is_proof)
 
     def _print_of(self, task: FitTask, index: int) -> Fingerprint | None:
         """The fingerprint of one fit, whose digest is its key in the cache."""
-        if index not in self._candidates:
+        if index not in self._prints_by_candidate:
+            self._prints_by_candidate[index] = self._candidate_print(self._candidates[index])
+        if (own := self._prints_by_candidate[index]) is None:
             return None
         if task not in self._tasks:
             self._tasks[task] = self._rows_and_reader(task)
-        own, rows = self._candidates[index], self._tasks[task]
-        if rows is None:
+        if (rows := self._tasks[task]) is None:
             return None
         return Fingerprint(sha256((own.digest + rows.digest).encode()).hexdigest(), own.is_proof and rows.is_proof)
 
     def _rows_and_reader(self, task: FitTask) -> Fingerprint | None:
         rows = [part.astype("int64") for part in (task.split.train, *task.parts)]
         try:
-            return fingerprint(*rows, task.seen_rows, task.reader)
+            return fingerprint(*rows, task.seen_rows, task.reader, task.judge and task.judge.identity)
         except Uncacheable as why:
             self.uncached(f"a change to the scoring might go unnoticed: {why}")
             return None
@@ -162,7 +167,7 @@ def _rows_of(tasks: tuple[FitTask, ...]) -> Mask:
 
 
 def _same(stored: Outcome, repeated: Outcome) -> bool:
-    if repeated.failure:
+    if repeated.failure or len(stored.parts) != len(repeated.parts):
         return False
     for old, new in zip([*stored.parts, stored.seen or {}], [*repeated.parts, repeated.seen or {}], strict=True):
         if old.keys() != new.keys() or not all(_equal_but_for_rounding(old[name], new[name]) for name in old):

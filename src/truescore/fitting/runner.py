@@ -14,10 +14,11 @@ from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from truescore.errors import InputError, arg, quote
+from truescore.fitting.boosters import ROWS_WORTH_THREADS
 from truescore.fitting.cache import Cache
-from truescore.fitting.models import is_built_in
+from truescore.fitting.models import is_trusted
 from truescore.fitting.outcome import Failure, Outcome
-from truescore.fitting.plan import FitTask, Job, Planned, jobs_for, plan_candidates
+from truescore.fitting.plan import FitTask, Job, Planned, Planner, jobs_for
 from truescore.fitting.problem import Candidate, Problem, row_count
 from truescore.fitting.progress import Progress
 from truescore.fitting.reuse import Reuse
@@ -31,8 +32,6 @@ _SECONDS_WORTH_WORKERS = 8
 _MOST_CELLS_A_JOB = 4_000_000
 # With this many jobs each, workers finish at about the same time.
 _JOBS_A_WORKER = 8
-# On fewer rows, a model's own threads cost more than they save.
-_ROWS_WORTH_THREADS = 50_000
 
 
 @dataclass
@@ -61,7 +60,7 @@ def open_cache(cache: Any) -> Cache | None:
 def _could_crash(candidates: Sequence[Candidate]) -> bool:
     """A model of the user's may crash in compiled code, which in this process would end the whole run."""
     models = list({id(candidate.base): candidate.base for candidate in candidates}.values())
-    return not all(map(is_built_in, models)) and can_travel(models)
+    return not all(map(is_trusted, models)) and can_travel(models)
 
 
 class Runner:
@@ -79,23 +78,30 @@ class Runner:
         self.fits, self.warnings, self.progress = Fits(), Counter[str](), Progress(total)
         self._reuse = Reuse(self.cache, problem)
         self.planned: list[Planned] = []
-        self.take_on(candidates)
+        self._planner = Planner()
         self._conditions = Conditions(self.cache)
         self._pool: JoblibPool | DaskPool | None = None
         if client := dask_client():
             self._pool = DaskPool(problem, client, self._conditions)
         elif n_jobs != AUTO and effective_n_jobs(n_jobs) > 1:
             self._pool = JoblibPool(problem, n_jobs, self._conditions)
-        elif n_jobs == AUTO and _could_crash(candidates):
-            # joblib would run a single worker's jobs in this process.
-            self._pool = JoblibPool(problem, max(cpu_count(), 2), self._conditions)
+        self.take_on(candidates)
 
     def take_on(self, candidates: Sequence[Candidate]) -> None:
         """Those that it knows, in the same order, and any that were added since."""
-        if len(candidates) > len(self.planned):
-            for index in range(len(self.planned), len(candidates)):
-                self._reuse.add(index, candidates[index])
-            self.planned = plan_candidates(candidates)
+        if self.n_jobs == AUTO and self._pool is None and _could_crash(candidates[len(self.planned) :]):
+            # joblib would run a single worker's jobs in this process.
+            self._pool = JoblibPool(self.problem, max(cpu_count(), 2), self._conditions)
+        for index in range(len(self.planned), len(candidates)):
+            self._reuse.add(index, candidates[index])
+            self.planned.append(self._planner.plan(index, candidates[index]))
+
+    @property
+    def workers(self) -> int:
+        """How many fits can run at once, should the work prove slow."""
+        if self._pool:
+            return self._pool.size
+        return int(cpu_count()) if self.n_jobs == AUTO else 1
 
     @property
     def notes(self) -> list[str]:
@@ -146,11 +152,10 @@ class Runner:
         if self._pool is None and self.n_jobs != AUTO:
             return total
         cells = sum(map(len, task.parts)) * task.reader.width
-        workers = self._pool.size if self._pool else cpu_count()
-        return max(min(ceil(total / (_JOBS_A_WORKER * workers)), _MOST_CELLS_A_JOB // cells), 1)
+        return max(min(ceil(total / (_JOBS_A_WORKER * self.workers)), _MOST_CELLS_A_JOB // cells), 1)
 
     def _here(self, jobs: Iterator[Job]) -> Iterator[Result]:
-        large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > _ROWS_WORTH_THREADS
+        large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > ROWS_WORTH_THREADS
         conditions = Conditions(self.cache, threads=None if self.n_jobs is None or large else 1)
         with nullcontext() if self.n_jobs is None else threadpool_limits(1, "blas" if large else None):
             for job in jobs:

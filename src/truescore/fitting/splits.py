@@ -40,6 +40,10 @@ class Split:
         return np.flatnonzero(kept)
 
     @property
+    def training_rows(self) -> int:
+        return self.rows - len(self.test) if self.listed_train is None else len(self.listed_train)
+
+    @property
     def trains_on_all_others(self) -> bool:
         """Each of them once."""
         train = self.listed_train

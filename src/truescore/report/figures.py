@@ -14,7 +14,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from truescore.document.records import Document
+from truescore.document.records import Document, SearchRecord
 from truescore.document.sections import Figure
 from truescore.errors import InputError
 from truescore.report.charts import drawings, estimates, search, style
@@ -102,8 +102,22 @@ class Figures:
     def search(self) -> Iterator[Chart]:
         if self.document.search is None:
             return
+        if self.document.search.is_race:
+            caption = "Each line is a candidate, and ends where it was dropped."
+            yield from self._chart(search.race, "The race", caption)
+        else:
+            yield from self._landscape(self.document.search)
+        caption = "Each dot is one fold. Where they overlap, the order is largely chance."
+        yield from self._chart(search.candidates, "The leading candidates", caption)
+        caption = "Far from the line, a candidate has memorised its rows."
+        yield from self._chart(search.train_vs_validation, "Training and validation", caption)
+        caption = "The score that made the choice flatters it. Trust the expected one."
+        yield from self._chart(search.expected, "What to expect", caption, height=1.7)
+
+    def _landscape(self, record: SearchRecord) -> Iterator[Chart]:
+        """The score by the parameters, where every candidate has one."""
         varying, pair = list(search.levels(self.document)), set(search.heatmap_axes(self.document))
-        all_have_both = all(pair <= set(one.params) for one in self.document.search.candidates)
+        all_have_both = all(pair <= set(one.params) for one in record.candidates)
         heatmap_shows_all = set(varying) == pair and all_have_both
         caption = "Darker is better. The winner is framed; the grid's edge is dashed."
         if not heatmap_shows_all:
@@ -112,9 +126,3 @@ class Figures:
         caption = "The best candidate at each value; grey dots are the others."
         for name in [] if heatmap_shows_all else varying[:_MOST_VALIDATION_CURVES]:
             yield from self._chart(partial(search.validation_curve, parameter=name), f"Tuning score by {name}", caption)
-        caption = "Each dot is one fold. Where they overlap, the order is largely chance."
-        yield from self._chart(search.candidates, "The leading candidates", caption)
-        caption = "Far from the line, a candidate has memorised its rows."
-        yield from self._chart(search.train_vs_validation, "Training and validation", caption)
-        caption = "The score that made the choice flatters it. Trust the expected one."
-        yield from self._chart(search.expected, "What to expect", caption, height=1.7)

@@ -6,9 +6,9 @@ from truescore.document import wording as say
 from truescore.document.details import Report
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, rule_sentence, search_sentences
-from truescore.report import tables
+from truescore.report import search_tables, tables
 
-_CANDIDATES, _SLICES = 5, 10
+_CANDIDATES, _COLUMNS, _SLICES = 5, 8, 10
 _MARKS = {"holds": "✅", "fails": "❌", "not shown": "⚠️"}
 
 
@@ -35,10 +35,11 @@ def markdown(report: Report) -> str:
     parts = [f"### {_text(document.summary)}", _text(" · ".join(report.facts)), *map(_text, all_notes(document))]
     parts.append("\n".join(f"- {_MARKS[rule.result]} {_text(rule_sentence(rule))}" for rule in document.requirements))
     parts.append("\n".join(f"- **{_text(one.code)}**: {_text(one.message)}" for one in document.findings))
-    shown = [*tables.overview(document), tables.fold_table(document)]
+    shown = [search_tables.final_model_table(document), *tables.overview(document), tables.fold_table(document)]
     if document.search:
         parts += map(_text, search_sentences(document, document.search))
-        shown.append(tables.candidate_table(document.search, document.main.title, _CANDIDATES))
+        shown.append(search_tables.candidate_table(document.search, document.main.title, _CANDIDATES))
+    shown += search_tables.importance_tables(document, _COLUMNS, levels=False) if document.column_importances else []
     shown += [tables.slice_table(document, model, _SLICES) for model in models]
     for table in shown:
         if table and table.rows:

@@ -13,7 +13,7 @@ from truescore.document.records import ComparisonRecord, MetricRecord
 from truescore.document.sections import Lines
 from truescore.document.serial import to_json
 from truescore.errors import plural
-from truescore.report import tables
+from truescore.report import search_tables, tables
 from truescore.report.tracks import MOST_BARS, metric_tracks, slice_tracks
 
 
@@ -27,7 +27,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else say.printable(value),
     )
-    environment.globals.update(say=say, sentences=sentences, tables=tables, plural=plural)
+    environment.globals.update(say=say, sentences=sentences, tables=tables, search_tables=search_tables, plural=plural)
     environment.filters["to_json"] = to_json
     environment.tests["lines"] = lambda cell: isinstance(cell, Lines)
     return environment

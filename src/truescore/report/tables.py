@@ -1,27 +1,23 @@
 """The tables that results of every kind have, for the terminal, Markdown and the page to lay out."""
 
-from math import inf, isfinite, isnan, nan
+from math import isfinite, isnan, nan
 
 from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.details import of_model
 from truescore.document.records import (
-    CandidateRecord,
     ComparisonRecord,
     Document,
-    Params,
-    SearchRecord,
     SliceRecord,
     from_record,
 )
-from truescore.document.sections import Lines, Table
+from truescore.document.sections import Table
 from truescore.document.sentences import difference_figures
-from truescore.errors import significant
 from truescore.inference.estimate import Difference
 
 MOST_SIDE_BY_SIDE = 4
-_LISTED_FOLDS, _LISTED_OUTER_FOLDS = 6, 10
+_LISTED_FOLDS = 6
 _ALL_PAIRS = "Differences and the ranks that a model could have allow for all pairs of models."
 
 
@@ -187,69 +183,6 @@ def learning_table(document: Document) -> Table:
     points = document.cross_validation.learning_curve if document.cross_validation else ()
     rows = [[one.model, f"{one.rows:,}", say.number(one.train), say.number(one.test)] for one in points]
     return Table("Learning curve", ["Model", "Training rows", "On training rows", "On new rows"], rows)
-
-
-def candidate_table(search: SearchRecord, title: str, most: int) -> Table:
-    places = say.decimals(search.expected) + 1
-    ranked = sorted(search.candidates, key=lambda one: (not one.chosen, one.rank or inf))
-    shown = ranked[:most]
-    figures = [
-        [say.number(one.score, places), "" if isnan(one.std) else say.number(one.std, places), _standing(one)]
-        for one in shown
-    ]
-    tied = sum(one.tied_with_best for one in ranked) - 1
-    notes = [f"{len(ranked):,} candidates; {tied:,} others cannot be told from the best."] if len(ranked) > 1 else []
-    header = [f"Tuning {title}", "Spread", ""]
-    return _with_settings("Candidates", [one.params for one in shown], header, figures, notes)
-
-
-def _with_settings(
-    title: str, settings: list[Params], header: list[str], figures: list[list[str]], notes: list[str]
-) -> Table:
-    """A column for each parameter or, where that is too wide, a line for each within one column."""
-    names = say.short_names(dict.fromkeys(name for params in settings for name in params))
-    cells = [[say.setting(params[name]) if name in params else "" for name in names] for params in settings]
-    lines = [
-        Lines(f"{short}={say.setting(params[name])}" for name, short in names.items() if name in params)
-        for params in settings
-    ]
-    stacked = [[cell, *row] for cell, row in zip(lines, figures, strict=True)]
-    narrow = Table(title, ["Settings", *header], stacked, notes=notes)
-    rows = [[*own, *row] for own, row in zip(cells, figures, strict=True)]
-    return Table(title, [*names.values(), *header], rows, len(names), notes, narrow)
-
-
-def _standing(candidate: CandidateRecord) -> str:
-    if candidate.chosen:
-        return "chosen"
-    if candidate.error:
-        return "failed"
-    return "as good" if candidate.tied_with_best else ""
-
-
-def outer_table(search: SearchRecord, title: str) -> Table:
-    folds = search.outer_folds[:_LISTED_OUTER_FOLDS]
-    figures = [[str(one.fold), say.number(one.score)] for one in folds]
-    return _with_settings("Each outer fold's winner", [one.params for one in folds], ["Fold", title], figures, [])
-
-
-def importance_table(search: SearchRecord, most: int, levels: bool) -> Table | None:
-    """Without `levels`, only each column's largest term is shown, unnamed: category names are feature values."""
-    found = search.importances
-    if not found:
-        return None
-    sizes: dict[str, float] = {}
-    for term in found.terms:
-        if term.level is None:
-            sizes.setdefault(term.column, term.value)
-        elif levels:
-            sizes.setdefault(f"{term.column} = {term.level}", term.value)
-        else:
-            sizes.setdefault(term.column, abs(term.value))
-    hides_levels = not levels and any(term.level for term in found.terms)
-    notes = ["A column of categories shows the size of its largest term."] if hides_levels else []
-    rows = [[name, significant(size, 3)] for name, size in sizes.items()][:most]
-    return Table(f"The chosen model's largest {found.kind}s", ["Feature", found.kind.title()], rows, 1, notes)
 
 
 def overview(document: Document) -> list[Table | None]:

@@ -14,13 +14,15 @@ from truescore.document.details import Report
 from truescore.document.sections import Lines, Table
 from truescore.document.sentences import all_notes, rule_sentence, search_sentences
 from truescore.document.wording import printable
-from truescore.report import tables
+from truescore.report import search_tables, tables
 
 _STYLES = {"better": "green", "holds": "green", "chosen": "green", "worse": "red", "fails": "red", "weak": "red"}
 _STYLES |= {"failed": "red", "inconclusive": "yellow", "not shown": "yellow", "not judged": "dim"}
-_STYLES |= {"leader": "green", "tied": "yellow", "weakest": "red"}
+_STYLES |= {"leader": "green", "tied": "yellow", "weakest": "red", "dropped": "dim"}
 # How many candidates, terms and slices are printed.
 _CANDIDATES, _TERMS, _SLICES = 5, 8, 20
+# A cell of more parts runs on and wraps, or a few rows would fill the screen.
+_MOST_LINES = 6
 
 
 def plain_text(report: Report, width: int = 100, mistakes: int = 0) -> str:
@@ -53,10 +55,11 @@ def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
 
 def _tables(report: Report, width: int, mistakes: int) -> Iterator[Table | None]:
     document, models = report.document, report.document.shown_models
+    yield search_tables.final_model_table(document)
     if document.search:
-        yield tables.candidate_table(document.search, document.main.title, _CANDIDATES)
-        yield tables.outer_table(document.search, document.main.title)
-        yield tables.importance_table(document.search, _TERMS, levels=True)
+        yield search_tables.candidate_table(document.search, document.main.title, _CANDIDATES)
+        yield search_tables.outer_table(document.search, document.main.title)
+    yield from search_tables.importance_tables(document, _TERMS, levels=True)
     yield tables.leaderboard_table(document)
     if len(models) > tables.MOST_SIDE_BY_SIDE:
         yield from _in_parts(partial(tables.value_table, document), list(document.glossary)[1:], width)
@@ -84,7 +87,8 @@ def _in_parts(table_of: Callable[[list[str]], Table], columns: list[str], width:
 
 
 def _cell(cell: str) -> str:
-    return "\n".join(printable(part, 100) for part in (cell.parts if isinstance(cell, Lines) else [cell]))
+    parts = [printable(part, 100) for part in (cell.parts if isinstance(cell, Lines) else [cell])]
+    return (", " if len(parts) > _MOST_LINES else "\n").join(parts)
 
 
 def _width(table: Table) -> int:

@@ -53,11 +53,15 @@ def optimism(
 def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estimate]:
     """The winner's own predictions, and its interval moved to the corrected score."""
     dataset, metric, leaders = searched.outer.dataset, searched.board.metric, searched.leaders
-    tests = dict(enumerate(searched.board.parts))
+    board = searched.board
+    # In a race, the folds that dropped the others flatter all who stayed, which no resample of those could show.
+    tests = {fold: board.parts[fold] for fold in board.unraced}
     # The simplest candidate near the best need not be among the leaders, whose spread then stands for its own.
     read = leaders.get(searched.winner) or next(iter(leaders.values()))
     assessment = Assessment(dataset.out_of_fold(tests, {LONE_MODEL: read}), [metric], settings)
     own, score = assessment.estimate(LONE_MODEL, metric), searched.tuning_score
+    if len(tests) < len(board.parts):
+        score = float(np.nanmean(board.folds[searched.winner, list(tests)]))
     shift = score - metric.improving(score) * optimism(dataset, tests, leaders, metric, settings.seed) - own.value
     value, low, high = np.clip(np.array([own.value, own.low, own.high]) + shift, *metric.bounds).tolist()
     return assessment, Estimate(value, low, high, CORRECTED, own.reason)

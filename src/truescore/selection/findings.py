@@ -83,12 +83,14 @@ def grid_findings(grid: Grid, board: Scoreboard) -> Iterator[Finding]:
         )
         return
     for name in grid.settings[best]:
-        if name in grid.listed:
+        if grid.space_of[best].is_listed(name):
             yield from _grid_edge(grid, board.merits, best, name)
 
 
 def _grid_edge(grid: Grid, merit: Floats, best: int, name: str) -> Iterator[Finding]:
-    chosen, tried = grid.settings[best][name], [setting.get(name, "unset") for setting in grid.settings]
+    chosen, space = grid.settings[best][name], grid.space_of[best]
+    by_candidate = zip(grid.settings, grid.space_of, strict=True)
+    tried = [setting.get(name, "unset") if own is space else "unset" for setting, own in by_candidate]
     values = sorted({value for value in tried if isinstance(value, Real) and not isinstance(value, bool)}, key=float)
     if len(values) < 3 or chosen not in (values[0], values[-1]) or (chosen == values[-1] and None in tried):
         return
@@ -103,7 +105,7 @@ def _grid_edge(grid: Grid, merit: Floats, best: int, name: str) -> Iterator[Find
     further = [
         value
         for value in _next_values(values if upward else values[::-1])
-        if allows(estimator, grid.paths[name], value)
+        if allows(estimator, grid.space_of[best].paths[name], value)
     ]
     if further:
         yield Finding(

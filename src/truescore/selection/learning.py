@@ -18,6 +18,10 @@ class Learning(Protocol):
     def stratification(self) -> Stratification: ...
 
     @property
+    def smooth_metric(self) -> str:
+        """One that shows a small gain from more trees, where the user's may only jump."""
+
+    @property
     def learners(self) -> Mapping[str, Callable[[], Any]]:
         """What makes the last step of each built-in model."""
 

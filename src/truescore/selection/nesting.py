@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -43,6 +43,15 @@ class Design:
     def outer_is_tuning(self) -> bool:
         """Then the plain search's fits are the outer loop's too."""
         return self.outer is self.tuning
+
+    @cached_property
+    def inner_by_fold(self) -> list[list[InnerFit]]:
+        """For each outer fold, the fits that make its choice. A race takes them in this order."""
+        by_fold: dict[int, list[InnerFit]] = {}
+        for fit in self.inner:
+            for fold in fit.parts:
+                by_fold.setdefault(fold, []).append(fit)
+        return [by_fold[fold] for fold in sorted(by_fold)]
 
     def fit_count(self, candidates: int) -> int:
         """Where every candidate is tried on every split."""
@@ -95,9 +104,15 @@ def _held_out(dataset: Dataset, cv: Any, test_size: float, seed: int) -> Design:
 def _sharing_folds(made: Splits) -> Design:
     """Leaving two folds out gives an inner fit for the choice of each."""
     tests, rows = [split.test for split in made.splits], made.splits[0].rows
+
+    def turn(pair: tuple[int, int]) -> tuple[int, bool]:
+        """Neighbours in a ring go first, two by two, so that a race's early rounds share as many fits as can be."""
+        first, second = pair
+        return min(second - first, len(tests) - second + first), first % 2 == 1 or second > first + 1
+
     inner = [
         InnerFit(Split(rows, np.concatenate([tests[i], tests[j]])), {i: tests[j], j: tests[i]})
-        for i, j in combinations(range(len(tests)), 2)
+        for i, j in sorted(combinations(range(len(tests)), 2), key=turn)
     ]
     words = f"{made.description} Each fold's choice was made on the other folds alone."
     return Design(BY_NESTING, made.splits, made.splits, inner, words)

@@ -21,6 +21,7 @@ from truescore.fitting.splits import Split, Splits
 from truescore.selection.dataset import Dataset
 from truescore.selection.grids import Grid
 from truescore.selection.nesting import Design
+from truescore.selection.race import mean_standings, ranked_families, splits_by_round
 from truescore.selection.search import Searched
 
 _DIAGRAM_SPLITS, _DIAGRAM_ROWS = 10, 100
@@ -61,25 +62,39 @@ def fold_records(assessment: Assessment, splits: int) -> tuple[FoldRecord, ...]:
 def candidate_records(grid: Grid, design: Design, searched: Searched, alpha: float) -> list[CandidateRecord]:
     board = searched.board
     shares = [len(split.test) / (len(split.test) + len(split.train)) for split in design.tuning[:_SPLITS_MEASURED]]
-    scores, merits, tied = board.scores, board.merits, board.tied_with_best(alpha, float(np.mean(shares)))
+    scores, folds, tied = board.scores, board.folds, board.tied_with_best(alpha, float(np.mean(shares)))
+    shown, standings = _best_of_each(grid, searched), mean_standings(searched.races)
+    merits = board.merits[shown]
     ranks = np.searchsorted(np.sort(-merits), -merits) + 1
     records = []
-    for at, setting in enumerate(grid.settings):
-        has_score, failure = not np.isnan(scores[at]), searched.failures.get(at)
+    for number, (at, family) in enumerate(zip(shown, searched.families, strict=True)):
+        has_score, failure = not np.isnan(scores[at]), searched.failures.get(family[-1])
         records.append(
             CandidateRecord(
-                params=json_value(setting),
+                params=json_value(grid.settings[at]),
                 score=float(scores[at]),
-                std=np.nan if board.pooled else float(board.folds[at, board.defined].std()),
-                rank=int(ranks[at]) if has_score else None,
+                std=np.nan if board.pooled else float(folds[at, board.defined].std()),
+                rank=int(ranks[number]) if has_score else None,
                 train_score=searched.training_scores.get(at, np.nan),
                 tied_with_best=bool(tied[at]),
                 chosen=at == searched.winner,
                 error=failure.summary if failure and not has_score else None,
-                folds=board.folds[at].tolist() if len(board.parts) <= _MOST_CANDIDATE_FOLDS else [],
+                folds=folds[at].tolist() if len(board.parts) <= _MOST_CANDIDATE_FOLDS else [],
+                race=tuple(behind[number] for behind in standings if number in behind),
             )
         )
     return records
+
+
+def _best_of_each(grid: Grid, searched: Searched) -> list[int]:
+    """Each family's member to show: its best size on all tuning folds or, if it was dropped, in the first round."""
+    best = {number: family[0] for number, family in enumerate(searched.families)}
+    if len(grid) > len(grid.families):
+        entrants, board, first = [family[-1] for family in searched.families], searched.board, searched.races[0]
+        for own, splits in ((first, splits_by_round(first)[0]), (board, range(len(board.parts)))):
+            ranked = ranked_families(own, grid, entrants, splits)
+            best |= {grid.family_of[entrant]: index for entrant, (index, _) in ranked.items()}
+    return list((best | {grid.family_of[searched.winner]: searched.winner}).values())
 
 
 def outer_fold_records(grid: Grid, searched: Searched, assessment: Assessment) -> list[OuterFold]:

@@ -38,13 +38,19 @@ class Scoreboard:
     """Predictions are scored as they arrive and then dropped, so memory does not grow with the candidates.
 
     Only where the parts are too small to score are they kept until a candidate's are all in, and pooled.
+
+    A fit that another choice asked for may bring a score for this one too. It stays hidden until this one asks, since
+    its being there at all depends on rows that this choice must not see.
     """
 
     def __init__(self, dataset: Dataset, metric: Metric, parts: Sequence[Rows]) -> None:
         self.dataset, self.metric, self.parts = dataset, metric, parts
         # Candidates × parts.
-        self.folds = np.empty((0, len(parts)))
-        self.arrived = np.empty(self.folds.shape, bool)
+        self._known = np.empty((0, len(parts)))
+        self._is_known, self._is_asked = (np.empty(self._known.shape, bool) for _ in range(2))
+        # In a race: the parts that have no say in who is dropped, and after each round how far behind each family is.
+        self.unraced: Sequence[int] = range(len(parts))
+        self.standings: list[dict[int, float]] = []
         self._data = [dataset.part(rows) if dataset.scorable(rows) else None for rows in parts]
         # Where even perfect predictions have no score, the part is at fault and not the candidate.
         perfect = np.array([self._perfect_score(data) for data in self._data])
@@ -59,17 +65,33 @@ class Scoreboard:
         return self.metric.value(Scored(data, self.dataset.learning.perfect_output(data.truth)))
 
     def make_room(self, candidates: int) -> None:
-        more = (0, candidates - len(self.folds))
-        self.folds = np.pad(self.folds, (more, (0, 0)), constant_values=np.nan)
-        self.arrived = np.pad(self.arrived, (more, (0, 0)))
-        self._pooled_scores = np.pad(self._pooled_scores, more, constant_values=np.nan)
+        if (more := (0, candidates - len(self._known)))[1]:
+            self._known = np.pad(self._known, (more, (0, 0)), constant_values=np.nan)
+            self._is_known, self._is_asked = (np.pad(mask, (more, (0, 0))) for mask in (self._is_known, self._is_asked))
+            self._pooled_scores = np.pad(self._pooled_scores, more, constant_values=np.nan)
+
+    def ask(self, candidates: range, fold: int) -> Mask:
+        """Returns which of their scores are known already."""
+        self._is_asked[candidates.start : candidates.stop, fold] = True
+        return self._is_known[candidates.start : candidates.stop, fold]
+
+    @property
+    def folds(self) -> Floats:
+        """Candidates × parts."""
+        return np.where(self._is_asked, self._known, np.nan)
+
+    @property
+    def arrived(self) -> Mask:
+        return self._is_asked & self._is_known
 
     def add(self, candidate: int, fold: int, arrays: Arrays) -> None:
-        self.arrived[candidate, fold] = True
-        self.folds[candidate, fold] = self._score(self._data[fold], [arrays])
+        if self._is_known[candidate, fold]:
+            return
+        self._is_known[candidate, fold] = True
+        self._known[candidate, fold] = self._score(self._data[fold], [arrays])
         if self.pooled:
             self._waiting.setdefault(candidate, {})[fold] = arrays
-            if self.arrived[candidate].all():
+            if self._is_known[candidate].all():
                 parts = [arrays for _, arrays in sorted(self._waiting.pop(candidate).items())]
                 self._pooled_scores[candidate] = self._score(self.dataset.part(np.concatenate(self.parts)), parts)
 
@@ -82,10 +104,10 @@ class Scoreboard:
     @property
     def scores(self) -> Floats:
         """NaN for a candidate that was dropped, or has a failed fit, or an undefined score where others have one."""
-        if self.pooled:
-            return self._pooled_scores
-        # Contiguous, so that the sums round as scikit-learn's do.
-        means = np.ascontiguousarray(self.folds[:, self.defined]).mean(axis=1)
+        means = self._pooled_scores
+        if not self.pooled:
+            # Contiguous, so that the sums round as scikit-learn's do.
+            means = np.ascontiguousarray(self._known[:, self.defined]).mean(axis=1)
         return np.where(self.arrived.all(axis=1), means, np.nan)
 
     @property

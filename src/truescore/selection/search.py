@@ -1,8 +1,9 @@
 """Running a search: a strategy says what to fit, the design on which rows, and the runner fits it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, repeat, zip_longest
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,11 +19,14 @@ from truescore.fitting.plan import FitTask
 from truescore.fitting.problem import Candidate, private_copy
 from truescore.fitting.readers import Arrays
 from truescore.fitting.runner import Runner
+from truescore.fitting.splits import Split
+from truescore.fitting.stopping import by_size
 from truescore.formulas.metric import Metric
 from truescore.selection.cross_validation import FoldFits, raise_first, sample_of, score_of
 from truescore.selection.dataset import Dataset
 from truescore.selection.grids import Grid
 from truescore.selection.nesting import Design, InnerFit
+from truescore.selection.race import MetricJudge, entrants_of, finalists, race
 from truescore.selection.scoreboard import Scoreboard
 from truescore.selection.strategies import Round, Strategy
 
@@ -46,6 +50,9 @@ class Searched:
     failed_fits: int
     # For a search that is not nested: the best candidates' predictions by fold, best first.
     leaders: Mapping[int, Mapping[int, Arrays]]
+    # Those that took part, and the boards on which they all started.
+    families: Sequence[range]
+    races: Sequence[Scoreboard]
 
     @property
     def tuning_score(self) -> float:
@@ -64,90 +71,133 @@ class SearchRun:
         strategy: Strategy,
     ) -> None:
         self._dataset, self._grid, self._design, self._runner = dataset, grid, design, runner
-        self._metric, self._rule, self._strategy, self._given = metric, rule, strategy, len(grid)
+        self._metric, self._rule, self._strategy = metric, rule, strategy
+        self._judge = MetricJudge.of(dataset, metric)
         # A cached fit keeps all its predictions, for other metrics; otherwise only what this one reads is computed.
-        self._reader = dataset.learning.reader(None if runner.cache else metric.reads)
+        has_sizes = any(space.is_raced for space in grid.spaces)
+        self._reader = dataset.learning.reader(None if runner.cache or has_sizes else metric.reads)
         self._board = Scoreboard(dataset, metric, [split.test for split in design.tuning])
-        self._inner_boards: list[Scoreboard] = []
+        self._inner_boards = [
+            Scoreboard(dataset, metric, [fit.parts[fold] for fit in fits])
+            for fold, fits in enumerate(design.inner_by_fold)
+        ]
         self._training_scores: dict[int, float] = {}
         self._failures: dict[int, Failure] = {}
         self._failed_fits = 0
         self._kept: dict[int, dict[int, Arrays]] = {}
+        # Each failed fit's training set and family, so that it is not asked for again.
+        self._failed: set[tuple[Split, int]] = set()
+        self._listener: Callable[[int, Outcome], None] = lambda family, outcome: None
 
-    def run(self) -> Searched:
-        design = self._design
-        outer_winners = self._choose_within_folds()
-        reusable = self._tune(outer_winners if design.outer_is_tuning else [])
-        winner = self._board.choose(self._rule, self._grid.settings)
+    def run(self, given: int) -> Searched:
+        """Among the grid's first candidates."""
+        design, grid, strategy = self._design, self._grid, self._strategy
+        self._run_within_folds(strategy, given)
+        outer_winners = [board.choose(self._rule, grid.settings) for board in self._inner_boards]
+        if strategy is race and (entrants := finalists(self._inner_boards, outer_winners, grid)):
+            strategy = partial(_among, entrants)
+        reusable = self._tune(
+            self._rounds(strategy, self._board, given), outer_winners if design.outer_is_tuning else []
+        )
+        winner = self._board.choose(self._rule, grid.settings)
         if winner is None:
-            self._refuse_without_winner()
+            self._refuse_without_winner(given)
         if design.method == HELD_OUT:
             outer_winners = [winner]
         outer = self._test(outer_winners, reusable)
         leaders = {index: dict(sorted(self._kept[index].items())) for index in self._ranked(self._kept)}
         return Searched(
-            winner, outer_winners, outer, self._board, self._training_scores, self._failures, self._failed_fits, leaders
+            winner,
+            outer_winners,
+            outer,
+            self._board,
+            self._training_scores,
+            self._failures,
+            self._failed_fits,
+            leaders,
+            [family for family in grid.families if family.stop <= given or self._strategy is not race],
+            self.races,
         )
 
-    def _rounds(self, board: Scoreboard) -> Iterator[Round]:
+    @property
+    def races(self) -> list[Scoreboard]:
+        """The boards on which all candidates start."""
+        return self._inner_boards or [self._board]
+
+    def run_first_round(self, listener: Callable[[int, Outcome], None]) -> None:
+        """For the candidates that have not had it. The listener hears of each fit, with its family."""
+        self._listener = listener
+        if self._inner_boards:
+            self._run_within_folds(self._strategy, len(self._grid), rounds=1)
+        else:
+            self._tune(islice(self._rounds(self._strategy, self._board, len(self._grid)), 1), [])
+        self._listener = lambda family, outcome: None
+
+    def _rounds(self, strategy: Strategy, board: Scoreboard, given: int) -> Iterator[Round]:
         board.make_room(len(self._grid))
-        for one in self._strategy(board, self._grid, self._given):
+        for one in strategy(board, self._grid, given):
             board.make_room(len(self._grid))
             yield one
-        board.make_room(len(self._grid))
 
     def _fitted(self, tasks: Iterable[FitTask]) -> Iterator[tuple[FitTask, int, Outcome]]:
-        self._runner.take_on(self._grid.candidates)
-        for task, index, outcome in self._runner.run(list(tasks)):
+        """A booster in a race gives an outcome for each of its sizes."""
+        grid = self._grid
+        self._runner.take_on(grid.candidates)
+        for task, index, outcome in self._runner.run([task for task in tasks if task.candidates]):
+            self._listener(grid.family_of[index], outcome)
             if outcome.failure:
                 self._failed_fits += 1
-                self._failures.setdefault(index, outcome.failure)
-            yield task, index, outcome
+                self._failures.setdefault(grid.families[grid.family_of[index]][-1], outcome.failure)
+                self._failed.add((task.split, grid.family_of[index]))
+            if outcome.failure or not grid.candidates[index].sizes:
+                yield task, index, outcome
+            else:
+                yield from zip(repeat(task), grid.up_to(index), by_size(outcome, len(task.parts)))
 
-    def _choose_within_folds(self) -> list[int | None]:
-        fits_of: dict[int, list[InnerFit]] = {}
-        for fit in self._design.inner:
-            for fold in fit.parts:
-                fits_of.setdefault(fold, []).append(fit)
-        boards = self._inner_boards = [
-            Scoreboard(self._dataset, self._metric, [fit.parts[fold] for fit in fits_of[fold]])
-            for fold in sorted(fits_of)
-        ]
+    def _lacking(self, board: Scoreboard, one: Round, place: int, split: Split) -> Iterator[int]:
+        """The round's candidates that still need a fit on this split."""
+        for index in one.candidates:
+            is_known = board.ask(self._grid.up_to(index), place)
+            is_done = is_known.any() if one.stops_early else is_known.all()
+            if not is_done and (split, self._grid.family_of[index]) not in self._failed:
+                yield index
+
+    def _run_within_folds(self, strategy: Strategy, given: int, rounds: int | None = None) -> None:
+        boards, family_of = self._inner_boards, self._grid.family_of
         # The folds' rounds go in step, so that a fit which two of them ask for is made once.
-        for rounds in zip_longest(*map(self._rounds, boards)):
-            asked: dict[InnerFit, list[tuple[int, int, frozenset[int]]]] = {}
-            for fold, one in enumerate(rounds):
-                candidates = frozenset(one.candidates if one else ())
+        for in_step in islice(zip_longest(*(self._rounds(strategy, board, given) for board in boards)), rounds):
+            asked: dict[tuple[InnerFit, bool], set[int]] = {}
+            for board, fits, one in zip(boards, self._design.inner_by_fold, in_step, strict=True):
                 for place in one.splits if one else ():
-                    asked.setdefault(fits_of[fold][place], []).append((fold, place, candidates))
-            self._score_within_folds(asked)
-        for board in boards:
+                    lacking = self._lacking(board, one, place, fits[place].split)
+                    asked.setdefault((fits[place], one.stops_early), set()).update(lacking)
+            tasks = {}
+            for (fit, stops_early), indexes in asked.items():
+                largest = list({family_of[index]: index for index in sorted(indexes)}.values())
+                judge = self._judge if stops_early else None
+                tasks[FitTask(fit.split, tuple(fit.parts.values()), largest, self._reader, judge=judge)] = fit
+            self._score_within_folds(tasks)
+
+    def _score_within_folds(self, tasks: Mapping[FitTask, InnerFit]) -> None:
+        for board in self._inner_boards:
             board.make_room(len(self._grid))
-        return [board.choose(self._rule, self._grid.settings) for board in boards]
+        for task, index, outcome in self._fitted(tasks):
+            for fold, arrays in zip(tasks[task].parts, outcome.parts, strict=False):
+                if arrays:
+                    self._inner_boards[fold].add(index, self._design.inner_by_fold[fold].index(tasks[task]), arrays)
 
-    def _score_within_folds(self, asked: Mapping[InnerFit, list[tuple[int, int, frozenset[int]]]]) -> None:
-        """`asked` holds the folds that want a fit, each with its place on their board and their candidates."""
-        fits = {}
-        for fit, askers in asked.items():
-            candidates = sorted(frozenset().union(*(own for _, _, own in askers)))
-            fits[FitTask(fit.split, tuple(fit.parts.values()), candidates, self._reader)] = fit
-        for task, index, outcome in self._fitted(fits):
-            read = dict(zip(fits[task].parts, outcome.parts, strict=False))
-            for fold, place, own in asked[fits[task]]:
-                if index in own and not outcome.failure:
-                    self._inner_boards[fold].add(index, place, read[fold])
-
-    def _tune(self, outer_winners: Sequence[int | None]) -> dict[int, Outcome]:
+    def _tune(self, rounds: Iterable[Round], outer_winners: Sequence[int | None]) -> dict[int, Outcome]:
         """Make the choice on all rows. Where its splits are the outer ones, return the outcomes of their winners."""
         splits, reusable = self._design.tuning, {}
         reader = self._dataset.learning.reader() if outer_winners else self._reader
         seen = {0: sample_of(splits[0].train)}
-        for one in self._rounds(self._board):
+        for one in rounds:
+            judge = self._judge if one.stops_early else None
             for batch in self._batches(one.candidates):
-                folds = {
-                    FitTask(splits[fold], (splits[fold].test,), batch, reader, seen.get(fold)): fold
-                    for fold in one.splits
-                }
+                folds = {}
+                for fold in one.splits:
+                    lacking = list(self._lacking(self._board, replace(one, candidates=batch), fold, splits[fold]))
+                    folds[FitTask(splits[fold], (splits[fold].test,), lacking, reader, seen.get(fold), judge)] = fold
                 for task, index, outcome in self._fitted(folds):
                     if outer_winners and outer_winners[folds[task]] == index:
                         reusable[folds[task]] = outcome
@@ -161,7 +211,7 @@ class SearchRun:
         self._board.add(index, fold, outcome.parts[0])
         if task.seen_rows is not None:
             self._training_scores[index] = score_of(self._dataset, self._metric, task.seen_rows, outcome.seen)
-        if self._design.method == CORRECTED:
+        if self._design.method == CORRECTED and fold in self._board.unraced:
             self._kept.setdefault(index, {})[fold] = outcome.parts[0]
 
     @property
@@ -195,10 +245,10 @@ class SearchRun:
         by_fold = {fold: outcomes.get(fold, Outcome(failure=cause)) for fold in range(len(tasks))}
         return FoldFits(self._dataset, tasks, {LONE_MODEL: by_fold})
 
-    def _refuse_without_winner(self) -> NoReturn:
+    def _refuse_without_winner(self, given: int) -> NoReturn:
         metric = self._metric
-        if len(self._failures) == len(self._grid):
-            raise_first(self._failures[0])
+        if len(self._failures) >= len(entrants_of(self._grid, given)):
+            raise_first(self._failures[min(self._failures)])
         raise InputError(
             f"No candidate has a {metric.name}: {metric.undefined}, or the model gives no {metric.reads}. "
             "Choose another metric.",
@@ -207,7 +257,7 @@ class SearchRun:
 
     def progress_in_words(self) -> str:
         progress, boards = self._runner.progress, [*self._inner_boards, self._board]
-        words = f"Interrupted after {progress.done:,} of {plural(progress.total, 'fit')}."
+        words = f"Interrupted after {progress.done:,} of {plural(max(progress.total, progress.done), 'fit')}."
         for board in boards:
             board.make_room(len(self._grid))
         scores = np.hstack([board.folds for board in boards])
@@ -221,6 +271,10 @@ class SearchRun:
         if self._runner.can_resume:
             words += " Run it again to resume."
         return words
+
+
+def _among(entrants: Sequence[int], board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
+    yield Round(entrants, range(len(board.parts)))
 
 
 def refit(candidate: Candidate, runner: Runner) -> Any:

@@ -13,6 +13,8 @@ class Round:
     candidates: Sequence[int]
     # Positions among the scoreboard's parts.
     splits: Sequence[int]
+    # Whether a booster stops when more trees no longer help, and has no scores for the sizes beyond.
+    stops_early: bool = False
 
 
 # The scoreboard holds each round's scores before the next is asked for. A strategy drops a candidate by asking for no

@@ -23,6 +23,8 @@ from truescore.kinds.classification.tables import normalised
 
 # A drawn matrix shows the classes in the commonest confusions, if there are more.
 MOST_SHOWN = 12
+# The lift of fewer rows is mostly noise, and would set the chart's scale.
+_FEWEST_FOR_A_LIFT = 20
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,17 @@ def precision_recall_plot(curves: Sequence[StyledCurve]) -> Plot:
         curve = curves[0].curve
         marks.append(Guide("chance", y=curve.positives / (curve.positives + curve.negatives)))
     return Plot("Positives found (recall)", "Alarms that are true (precision)", marks, is_square=True)
+
+
+def lift_plot(curves: Sequence[StyledCurve], share: float | None) -> Plot:
+    marks: list[Mark] = []
+    for one in curves:
+        (tp, fp), positives, rows = one.counts, one.curve.positives, one.curve.positives + one.curve.negatives
+        shown = tp + fp >= min(_FEWEST_FOR_A_LIFT, rows / 10)
+        flagged = (tp + fp)[shown] / rows
+        marks.append(Line(one.name, one.style, 100 * flagged, tp[shown] / positives / flagged))
+    marks += [Guide("chance", y=1), *([] if share is None else [Guide("flagged", x=100 * share)])]
+    return Plot("% of rows flagged, from the top", "Lift: times the positives of chance", marks)
 
 
 def _at_threshold(model: ModelRecord) -> list[Mark]:

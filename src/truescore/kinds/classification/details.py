@@ -42,6 +42,7 @@ from truescore.kinds.classification.charts import (
     StyledCurve,
     calibration_plot,
     confusion_heatmap,
+    lift_plot,
     most_confused,
     precision_recall_plot,
     probability_bars,
@@ -259,6 +260,9 @@ class ClassDetails(Record, frozen=True):
         if document.threshold:
             caption = "A higher threshold finds fewer positives, more surely."
             figures += one_figure("The trade-off", caption, partial(draw, "thresholds"))
+        if document.flagged_share is not None:
+            caption = "How many times more positives the top rows hold than as many rows taken at random."
+            figures += one_figure("Lift", caption, partial(draw, "lift"))
         return figures
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
@@ -272,6 +276,9 @@ class ClassDetails(Record, frozen=True):
                 required(self.positive is not None, "a positive class")
                 at, _, (curve,) = self._curves_by_model(document, model)[0]
                 return threshold_plot(curve, document.models[at])
+            case "lift":
+                required(self.positive is not None, "a positive class")
+                return lift_plot(self._curves(document, model), document.flagged_share)
             case "scores":
                 return self._score_plot(document, model)
             case "calibration":

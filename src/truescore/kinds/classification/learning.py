@@ -14,7 +14,8 @@ from truescore.data.arrays import Array, Floats
 from truescore.data.labels import Label
 from truescore.data.output import Output
 from truescore.errors import listing, plural, quote
-from truescore.fitting.models import DECADES, SHARED_GRIDS, ParameterLists
+from truescore.fitting.boosters import booster
+from truescore.fitting.models import BOOSTERS, DECADES, SHARED_GRIDS, ParameterLists
 from truescore.fitting.readers import FOREIGN, Arrays, joined
 from truescore.fitting.splits import Split
 from truescore.kinds.classification.fitting import ByClass, ClassReader
@@ -29,6 +30,7 @@ class ClassLearning:
     # What turns a model's one row of coefficients towards that class.
     sign: int
     stratification = ByClass()
+    smooth_metric = "log_loss"
     learners: ClassVar[Mapping[str, Callable[[], Any]]] = {
         "linear": partial(linear_model.LogisticRegression, max_iter=2000),
         "boosting": ensemble.HistGradientBoostingClassifier,
@@ -36,6 +38,7 @@ class ClassLearning:
         "tree": tree.DecisionTreeClassifier,
         "svm": svm.SVC,
         "knn": neighbors.KNeighborsClassifier,
+        **{library: partial(booster, library, "Classifier") for library in BOOSTERS},
     }
     grids: ClassVar[Mapping[str, ParameterLists]] = SHARED_GRIDS | {"linear": {"C": DECADES}}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn import compose, ensemble, linear_model, neighbors, preprocessing, s
 from truescore.analysis.findings import Finding
 from truescore.data.arrays import Array, Floats
 from truescore.data.output import Output
-from truescore.fitting.models import DECADES, SHARED_GRIDS, ParameterLists
+from truescore.fitting.boosters import booster
+from truescore.fitting.models import BOOSTERS, DECADES, SHARED_GRIDS, ParameterLists
 from truescore.fitting.readers import Arrays, joined
 from truescore.fitting.splits import Split
 from truescore.kinds.regression.fitting import ByQuantile, NumberReader
@@ -25,6 +27,7 @@ def _scaled_svr() -> Any:
 @dataclass(frozen=True)
 class NumberLearning:
     stratification = ByQuantile()
+    smooth_metric = "rmse"
     learners: ClassVar[Mapping[str, Callable[[], Any]]] = {
         "linear": linear_model.Ridge,
         "boosting": ensemble.HistGradientBoostingRegressor,
@@ -32,6 +35,7 @@ class NumberLearning:
         "tree": tree.DecisionTreeRegressor,
         "svm": _scaled_svr,
         "knn": neighbors.KNeighborsRegressor,
+        **{library: partial(booster, library, "Regressor") for library in BOOSTERS},
     }
     grids: ClassVar[Mapping[str, ParameterLists]] = SHARED_GRIDS | {"linear": {"alpha": [*DECADES[1:], 10_000]}}
 

@@ -20,6 +20,7 @@ from truescore.report.charts.style import COLOURS, INK, MUTED
 
 _MOST_LEVELS = 12
 _MOST_DOTS = 400
+_SHOWN_IN_A_RACE = 0.95
 # Values that span more than this factor get a logarithmic axis.
 _LOG_SPAN = 50
 Item = TypeVar("Item")
@@ -163,6 +164,27 @@ def candidates(ax: Axes, document: Document, most: int = 12) -> None:
     )
     y_label = ", ".join(name.rpartition("__")[2] for name in names)
     style.finish(ax, document.main.title, y_label, [(mean, "mean ± sd"), (winner, "chosen")])
+
+
+def race(ax: Axes, document: Document) -> None:
+    ran = required([one for one in _search(document).candidates if one.race], "a search that was raced")
+    models, legend = list(dict.fromkeys(one.params.get("model") for one in ran)), {}
+    # The furthest are drawn last, on top.
+    ran.sort(key=lambda one: (one.chosen, len(one.race)))
+    for one in [*_thinned(ran[:-_MOST_DOTS]), *ran[-_MOST_DOTS:]]:
+        model, rounds = one.params.get("model"), range(1, len(one.race) + 1)
+        look: dict[str, Any] = style.dots(models.index(model)) | {"linestyle": "-", "linewidth": 0.8, "alpha": 0.5}
+        if one.chosen:
+            look |= {"color": INK, "linewidth": 2, "alpha": 1}
+        name = "chosen" if one.chosen else str(model or "candidates")
+        (legend[name],) = ax.plot(rounds, one.race, **look, markersize=4)
+    # A few hopeless candidates would squeeze the others into one line.
+    behind = np.concatenate([one.race for one in ran])
+    furthest = max([np.quantile(behind, _SHOWN_IN_A_RACE), *(max(one.race) for one in ran if len(one.race) > 1)]) or 1
+    ax.set(xticks=range(1, max(len(one.race) for one in ran) + 1), ylim=(1.1 * furthest, -0.05 * furthest))
+    style.finish(
+        ax, "Round", f"{document.main.title} behind the leader", [(line, name) for name, line in legend.items()]
+    )
 
 
 def train_vs_validation(ax: Axes, document: Document) -> None:

@@ -1,0 +1,57 @@
+"""Turning a classifier's scores into probabilities that mean what they say. Saved models name this module."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from truescore.data.arrays import Floats, Rows
+
+# Above 0, so that rows keep their order.
+_LEAST_SLOPE = 1e-6
+# An offset's prior variance. It only keeps that of a class which the rows lack from running off.
+_OFFSET_VARIANCE = 10
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """One slope on the logits, and an offset for each class. For two classes that is Platt's scaling."""
+
+    # Added to probabilities, since a forest states 0. None for margins, which are logits already.
+    floor: float | None
+    slope: float
+    offsets: tuple[float, ...]
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return np.asarray(softmax(self.slope * _logits(scores, self.floor) + self.offsets, axis=1))
+
+
+def _logits(scores: Floats, floor: float | None) -> Floats:
+    return scores if floor is None else np.log(scores + floor)
+
+
+def fit_calibrator(scores: Floats, are_probabilities: bool, truth: Rows, weights: Floats | None) -> Calibrator:
+    """`scores` has a column for each class, and `truth` each row's column."""
+    from scipy.optimize import minimize
+
+    rows, classes = scores.shape
+    floor = float(scores[scores > 0].min()) / 2 if are_probabilities else None
+    logits = _logits(scores, floor)
+    logits = logits - logits.mean(axis=1, keepdims=True)
+    scale = float(logits.std()) or 1.0
+    weights = np.ones(rows) if weights is None else weights / weights.mean()
+    # As Platt does, one more row of each class might have been another's. So scores that separate stay finite.
+    doubt = 1 / (np.bincount(truth, minlength=classes)[truth] + 2)
+    wanted = np.where(truth[:, None] == np.arange(classes), 1 - doubt[:, None], doubt[:, None] / (classes - 1))
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slope, offsets = parameters[0], parameters[1:]
+        logs = log_softmax(slope * logits / scale + offsets, axis=1)
+        errors = (np.exp(logs) - wanted) * weights[:, None]
+        value = offsets @ offsets / (2 * _OFFSET_VARIANCE) - weights @ (wanted * logs).sum(axis=1)
+        slopes = np.append((errors * logits).sum() / scale, errors.sum(axis=0) + offsets / _OFFSET_VARIANCE)
+        return value / rows, slopes / rows
+
+    bounds = [(_LEAST_SLOPE, None), *[(None, None)] * classes]
+    slope, *offsets = minimize(loss, np.eye(classes + 1)[0], jac=True, bounds=bounds, tol=1e-12).x.tolist()
+    return Calibrator(floor, slope / scale, tuple(offsets))

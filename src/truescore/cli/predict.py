@@ -1,0 +1,81 @@
+"""`truescore predict`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from truescore.cli import options as o
+from truescore.cli.destinations import check_destinations
+from truescore.cli.fitting import fitting
+from truescore.errors import InputError, listing, plural, quote
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from truescore.api.final_model import FinalModel
+    from truescore.files.table import FileTable
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model that truescore saved.", metavar="MODEL")],
+    table: o.File,
+    output: Annotated[Path, o.option("Where to write the rows, as CSV, .tsv or .parquet.", "Output", "PATH")],
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    keep_na: o.KeepNa = False,
+) -> None:
+    """Add a saved model's "prediction" and "probability" to a table's rows.
+
+    A model file runs code when loaded, so use only one that you trust.
+
+    It reports columns that have moved far from training. If the table holds the target, it says whether the score still
+    agrees with the model's promise.
+
+    \b
+    Example:
+      truescore predict model.pkl new.csv --output scored.csv
+    """
+    from truescore.api.final_model import read_model
+    from truescore.api.predicting import needed_columns, predicted, remarks
+    from truescore.document.wording import printable
+    from truescore.files.new_rows import read_new_rows
+    from truescore.files.source import ReadOptions
+    from truescore.files.table import FileTable
+    from truescore.files.writing import write_table
+
+    check_destinations([model, table], output)
+    with fitting():
+        final = read_model(model)
+        formats = needed_columns(final)
+        file = FileTable(table, ReadOptions(sheet, encoding, decimal, keep_na, expected=tuple(formats)))
+        features = read_new_rows(file, formats)
+        rows, predictions = file.unchanged(), predicted(final, features)
+    if taken := [name for name in predictions.columns if name in rows.columns]:
+        raise InputError(f"{file.title} has a column {listing(taken)} already. Rename or remove it.", column=taken[0])
+    write_table(rows.hstack(predictions), output)
+    lines = [f"Wrote {plural(len(rows), 'row')} to {output}.", *file.notes, *remarks(final, features, predictions)]
+    print("\n".join(map(printable, [*lines, *_against_the_promise(final, file, predictions)])))
+
+
+def _against_the_promise(final: "FinalModel", file: "FileTable", predictions: "pl.DataFrame") -> list[str]:
+    """A truth that cannot be read costs only this check."""
+    from truescore.api.predicting import promise_verdicts
+
+    promise = final.promise
+    if promise is None or promise.target is None:
+        return []
+    try:
+        if (target := file.get(promise.target)) is None:
+            return []
+        file.options = replace(file.options, drop_missing=True)
+        truth = file.labels(target, words_allowed=True) if hasattr(final, "classes_") else file.numbers(target)
+        if not truth.count():
+            return []
+        (truth,), groups = file.one_spelling([truth]), promise.groups and file.get(promise.groups)
+        verdicts = promise_verdicts(final, promise, predictions, truth, file.ids(groups) if groups else None)
+    except InputError as error:
+        return [f"The promise could not be checked against column {quote(promise.target)}. {error}"]
+    return [f"Against column {quote(target)}, on {plural(truth.count(), 'row')}:", *(f"  {one}" for one in verdicts)]

@@ -1,0 +1,70 @@
+"""What `truescore search` does with its winner: explain it, finalize it and save it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from truescore.cli.fitting import reading_its_file
+
+if TYPE_CHECKING:
+    from truescore.analysis.thresholds import Goal
+    from truescore.api.search_result import Search
+    from truescore.document.records import ColumnImportance, FinalModelRecord
+    from truescore.files.feature_file import LoadedFeatures
+
+
+def importances_of(found: Search, is_asked: bool) -> Sequence[ColumnImportance]:
+    """A model of the user's own may be slow or costly to fit again, so that is done only where the result would."""
+    from truescore.api.search_result import measured_importances, shown_importances
+    from truescore.fitting.models import is_trusted
+
+    if is_asked:
+        return measured_importances(found)
+    own = found.importances
+    counts_splits = own is not None and "importance" in own.columns
+    return shown_importances(found) if counts_splits or is_trusted(found.best_estimator) else ()
+
+
+@dataclass(frozen=True)
+class Shipped:
+    record: FinalModelRecord | None = None
+    notes: Sequence[str] = ()
+    saves: dict[Path | None, Callable[[Path], None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Shipping:
+    calibrate: bool
+    goal: Goal | None
+    accept: list[str] | None
+
+    def check(self, truth: Any, task: Any, positive: str | None, models: Mapping[str, Any]) -> None:
+        """Before the search, which may take long."""
+        from truescore.api.finalizing import check_wishes
+        from truescore.api.preparation import target_for
+        from truescore.kinds.inputs import Stated
+
+        if self.calibrate or self.goal:
+            check_wishes(target_for(truth, Stated(task, positive), models.values()), self.calibrate, self.goal)
+
+    def shipped(self, found: Search, loaded: LoadedFeatures, path: Path | None) -> Shipped:
+        from truescore.api.final_model import write_pickles
+        from truescore.api.finalizing import NotCertified
+        from truescore.api.search_result import final_model_of, promise_of
+        from truescore.document.records import FinalModelRecord
+
+        if not self.calibrate and not self.goal:
+            if path is None:
+                return Shipped()
+            promise = promise_of(found)
+            estimator, notes = reading_its_file(found.best_estimator, loaded)
+            return Shipped(None, notes, {path: lambda path: write_pickles(path, estimator, promise)})
+        try:
+            made = final_model_of(found, self.calibrate, self.goal, self.accept)
+        except NotCertified as error:
+            return Shipped(FinalModelRecord(f"{error}{' No model was saved.' if path else ''}"))
+        made.model.estimator, _ = reading_its_file(made.model.estimator, loaded)
+        return Shipped(made.record, (), {path: made.model.save})

@@ -1,0 +1,37 @@
+"""A table to predict for: the columns that a model was fitted on, read as the same kind of thing."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from truescore.data.arrays import vector
+from truescore.data.parsing import ColumnFormat
+from truescore.errors import Input, InputError, listing
+from truescore.files.table import FileTable
+
+
+def read_new_rows(table: FileTable, formats: Mapping[str, ColumnFormat | None]) -> pl.DataFrame:
+    """By the model's names. A column with no format is read as whatever it holds."""
+    own = {name: table.get(name) for name in formats}
+    if absent := [name for name, found in own.items() if found is None]:
+        raise InputError(
+            f"{table.title} has no column {listing(absent)}, which the model was fitted on. Add "
+            f"{'it' if len(absent) == 1 else 'them'}.{table.header_doubts()}",
+            column=absent[0],
+        )
+    names = {name: table.find(name) for name in formats}
+    table.load(names.values(), [names[name] for name, written in formats.items() if written and written.kind == "text"])
+    return pl.DataFrame([_column(table, names[name], written).alias(name) for name, written in formats.items()])
+
+
+def _column(table: FileTable, name: str, written: ColumnFormat | None) -> pl.Series:
+    if written is None:
+        return table.feature(name)
+    if written.kind == "numbers":
+        # This file's own decimal mark counts, whichever the training table had.
+        is_yes_or_no = table.raw(name).dtype == pl.String and not table.holds_numbers(name)
+        if is_yes_or_no and (column := table.feature(name)).dtype == pl.Boolean:
+            return column
+        return table.numbers(name)
+    column = table.categories(name) if written.kind == "text" else table.raw(name)
+    return pl.Series(written.read(vector(column, Input(column=name)), name))

@@ -1,0 +1,65 @@
+"""The built-in boosters: their defaults and search spaces, which go by the table's size."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from truescore.errors import InputError, quote
+from truescore.fitting.ranges import Range
+from truescore.fitting.stages import LIGHTGBM, XGBOOST
+
+# On fewer rows, a model's own threads cost more than they save.
+ROWS_WORTH_THREADS = 50_000
+_PREFIXES = {LIGHTGBM: "LGBM", XGBOOST: "XGB"}
+
+
+def booster(library: str, role: str) -> Any:
+    """`role` is "Classifier" or "Regressor"."""
+    try:
+        return getattr(import_module(library), _PREFIXES[library] + role)()
+    except ImportError:
+        raise InputError(
+            f'The model {quote(library)} needs the extra "boosters". Install it with: pip install '
+            '"truescore-ml[boosters]", or in a checkout pip install ".[boosters]".',
+            argument="models",
+        ) from None
+
+
+def sized_defaults(name: str, rows: int) -> dict[str, Any]:
+    """The libraries' own suit about 100,000 rows. On fewer they are overconfident, and on a few dozen cannot split."""
+    leaves = int(np.clip(round(rows**0.5 / 8), 3, 31))
+    rate = float(np.clip(round(rows**0.2 / 85, 2), 0.04, 0.1))
+    leaf_rows = int(np.clip(rows // 20, 2, 20))
+    shared = {"learning_rate": rate, "n_estimators": 100, "subsample": 0.8, "colsample_bytree": 0.8, "reg_lambda": 1.0}
+    shared |= {"n_jobs": 1} if rows < ROWS_WORTH_THREADS else {}
+    defaults: dict[str, dict[str, Any]] = {
+        "boosting": {
+            "learning_rate": rate,
+            "max_leaf_nodes": leaves,
+            "min_samples_leaf": leaf_rows,
+            "l2_regularization": 1.0,
+        },
+        # Left to itself, LightGBM picks its layout by timing both, which changes the last digits from run to run.
+        LIGHTGBM: shared
+        | {"num_leaves": leaves, "min_child_samples": leaf_rows, "subsample_freq": 1}
+        | {"force_col_wise": True, "verbose": -1},
+        XGBOOST: shared | {"max_depth": round(np.log2(leaves)), "min_child_weight": min(leaf_rows / 10, 1.0)},
+    }
+    return defaults.get(name, {})
+
+
+def own_space(name: str, rows: int) -> dict[str, Any]:
+    leaves, leaf_rows = int(np.clip(rows // 30, 8, 255)), int(np.clip(rows // 10, 4, 100))
+    shared = {
+        "n_estimators": Range(10, 2000, log=True),
+        "learning_rate": Range(0.02, 0.2, log=True),
+        "subsample": Range(0.5, 1.0),
+        "colsample_bytree": Range(0.3, 1.0),
+        "reg_lambda": Range(0.01, 30.0, log=True),
+    }
+    if name == LIGHTGBM:
+        sizes = {"num_leaves": Range(2, leaves, log=True), "min_child_samples": Range(2, leaf_rows, log=True)}
+        return shared | sizes | {"extra_trees": [False, True]}
+    depth = Range(1, round(np.log2(leaves)) + 1)
+    return shared | {"max_depth": depth, "min_child_weight": Range(0.1, leaf_rows / 4, log=True)}

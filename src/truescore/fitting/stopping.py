@@ -1,0 +1,68 @@
+"""One booster's predictions at each of its sizes, up to where more trees no longer help."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Rows
+from truescore.fitting.outcome import Outcome
+from truescore.fitting.readers import Arrays
+
+# A part stops at this many times the size of its last gain. Scores on one fold are too noisy to stop at the first dip.
+_PATIENCE = 2.0
+# A gain is at least this share of the score.
+_LEAST_GAIN = 5e-4
+
+
+class Judge(Protocol):
+    @property
+    def identity(self) -> object:
+        """All that its merits depend on, besides the data."""
+
+    def merits(self, rows: Rows, arrays: Arrays) -> Floats:
+        """By one or more metrics, on a scale where higher is better."""
+
+
+@dataclass
+class _Part:
+    best: Floats
+    last_gain: int
+    has_stopped: bool = False
+
+    def see(self, size: int, merits: Floats) -> None:
+        if (merits > self.best + _LEAST_GAIN * np.abs(self.best)).any() or np.isnan(merits).all():
+            self.best, self.last_gain = np.fmax(self.best, merits), size
+        self.has_stopped = size >= _PATIENCE * self.last_gain
+
+
+class Readings:
+    """Each part stops by its own rows alone, and keeps nothing beyond that, though the fit may go on for another.
+
+    So a fit can serve two outer folds, and neither's rows steer its own choice. With no judge, every size is read.
+    """
+
+    def __init__(self, parts: Sequence[Rows], judge: Judge | None) -> None:
+        self._rows, self._judge = parts, judge
+        self._parts: dict[int, _Part] = {}
+        # For each size in turn: the parts, and then the training rows. What was not read is empty.
+        self.arrays: list[Arrays] = []
+
+    def add(self, size: int, parts: Sequence[Arrays], seen: Arrays) -> bool:
+        """Returns whether all parts have stopped."""
+        for at, arrays in enumerate(parts):
+            part = self._parts.get(at)
+            self.arrays.append({} if part and part.has_stopped else arrays)
+            if self._judge and part is None:
+                self._parts[at] = _Part(self._judge.merits(self._rows[at], arrays), size)
+            elif self._judge and part and not part.has_stopped:
+                part.see(size, self._judge.merits(self._rows[at], arrays))
+        self.arrays.append(seen)
+        return bool(self._parts) and all(part.has_stopped for part in self._parts.values())
+
+
+def by_size(outcome: Outcome, parts: int) -> Iterator[Outcome]:
+    """From one that holds `Readings.arrays`: an outcome for each size that was reached, the smallest first."""
+    for start in range(0, len(outcome.parts), parts + 1):
+        yield replace(outcome, parts=outcome.parts[start : start + parts], seen=outcome.parts[start + parts] or None)

@@ -1,0 +1,86 @@
+"""Which models enter a search, each with its space, and whether they race."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import inf
+from numbers import Real
+from typing import Any
+
+from truescore.errors import InputError, arg, check_choice, quote
+from truescore.fitting.boosters import own_space
+from truescore.fitting.models import BOOSTERS, BUILT_IN
+from truescore.selection.dataset import Dataset
+from truescore.selection.grids import MODEL
+from truescore.selection.spaces import Space, lists_parameter, make_space
+
+
+def model_spaces(
+    given: Mapping[str, Any], built: Mapping[str, Any], param_grid: Any, dataset: Dataset, are_named: bool
+) -> list[Space]:
+    """`given` holds the built-in models' names where `built` holds their pipelines."""
+    grids = _by_model(built, param_grid) if are_named else dict.fromkeys(built, param_grid)
+    spaces = []
+    for name, model in built.items():
+        if grids.get(name) is not None:
+            space = make_space(model, grids[name])
+        elif isinstance(given[name], str):
+            space = _own_space(given[name], model, dataset)
+        elif len(built) > 1:
+            space = make_space(model, {})
+        else:
+            raise InputError(
+                f"Only the built-in models ({', '.join(BUILT_IN)}) have a grid of their own. Set {arg('param_grid')}.",
+                argument="param_grid",
+            )
+        if are_named and MODEL in space.paths:
+            raise InputError(
+                f"Among several models, the setting {quote(MODEL)} names the model. Give that step another name.",
+                argument="param_grid",
+            )
+        spaces.append(replace(space, name=name if are_named else None))
+    return spaces
+
+
+def _own_space(name: str, model: Any, dataset: Dataset) -> Space:
+    if name not in BOOSTERS:
+        return make_space(model, dataset.learning.grids[name])
+    ranges, defaults = own_space(name, len(dataset.truth)), model[-1].get_params()
+    return replace(make_space(model, ranges), first={one: defaults.get(one, False) for one in sorted(ranges)})
+
+
+def _by_model(models: Mapping[str, Any], param_grid: Any) -> Mapping[str, Any]:
+    """From {model: space}, or from one space whose parameters go to each model that lists them."""
+    if param_grid is None:
+        return {}
+    if not isinstance(param_grid, Mapping):
+        raise InputError(f"For several models, give {arg('param_grid')} as {{model: space}}.", argument="param_grid")
+    grids: dict[str, Any] = {}
+    for key, values in param_grid.items():
+        owner, _, parameter = str(key).rpartition(".")
+        if key in models:
+            grids[key] = values
+        elif owner or isinstance(values, Mapping) or values is None:
+            check_choice("param_grid", owner or key, models, "model in this search named")
+            grids[owner] = {**grids.get(owner, {}), parameter: values}
+        elif takers := [name for name, model in models.items() if len(models) == 1 or lists_parameter(model, key)]:
+            grids |= {name: {**grids.get(name, {}), key: values} for name in takers}
+        else:
+            raise InputError(
+                f"None of the models lists a parameter {quote(key)}. Check its spelling, or name its model, as in "
+                f"{next(iter(models))}.{key}.",
+                argument="param_grid",
+            )
+    return grids
+
+
+def is_raced(race: object, budget: object, spaces: list[Space]) -> bool:
+    check_choice("race", race, (True, False, None))
+    if budget is None:
+        return any(space.first is not None for space in spaces) if race is None else bool(race)
+    if isinstance(budget, bool) or not isinstance(budget, Real) or not 0 < float(budget) < inf:
+        raise InputError(
+            f"{arg('budget')} must be a number of seconds above 0, but is {quote(budget)}.", argument="budget"
+        )
+    if race is False:
+        raise InputError(f"A {arg('budget')} is spent by racing. Leave out {arg('race=False')}.", argument="race")
+    return True

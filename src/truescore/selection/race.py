@@ -1,0 +1,130 @@
+"""A strategy that drops the losers after the first folds, and finds each booster's number of trees on the way."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Mask, Rows
+from truescore.data.rows import RowFacts
+from truescore.fitting.readers import Arrays
+from truescore.formulas.metric import Metric
+from truescore.formulas.registry import find_metric
+from truescore.selection.dataset import Dataset
+from truescore.selection.grids import Grid
+from truescore.selection.scoreboard import Scoreboard
+from truescore.selection.strategies import Round
+
+# After each round but the last: the share of the splits that have been seen, and the share and least number that stay.
+_ROUNDS = ((0.2, 0.25, 3), (0.4, 0.1, 2))
+# The choice on all rows is made among this many, which the outer folds' races put forward.
+FINALISTS = 4
+# After the second round, a booster is tried up to this many sizes beyond its best so far.
+_SIZES_AHEAD = 2
+
+
+@dataclass(frozen=True, eq=False)
+class MetricJudge:
+    """A booster grows while it gains on any of these metrics. It travels to workers, so it holds no features."""
+
+    dataset: Dataset
+    metrics: tuple[Metric, ...]
+
+    @staticmethod
+    def of(dataset: Dataset, metric: Metric) -> "MetricJudge":
+        bare = replace(dataset, X=None, y=None, fit_params={}, facts=RowFacts(dataset.facts.importance))
+        return MetricJudge(bare, tuple(dict.fromkeys([metric, find_metric(dataset.learning.smooth_metric)])))
+
+    @property
+    def identity(self) -> object:
+        return self.metrics, self.dataset.task
+
+    def merits(self, rows: Rows, arrays: Arrays) -> Floats:
+        if not self.dataset.scorable(rows):
+            return np.full(len(self.metrics), np.nan)
+        scored = self.dataset.scored(self.dataset.part(rows), [arrays])
+        return np.array(
+            [one.merit(one.value(scored)) if one.reads in scored.output else np.nan for one in self.metrics]
+        )
+
+
+def splits_by_round(board: Scoreboard) -> list[list[int]]:
+    """Each round's and those before it. Parts that are too small to score allow no race."""
+    order = list(range(len(board.parts)))
+    if board.pooled:
+        return [order]
+    if board.dataset.facts.time:
+        # The earliest splits train on so few rows that they would favour the simplest candidates.
+        order = [*order[-2::-2], *order[::-2]]
+    order.sort(key=lambda split: not board.defined[split])
+    scorable = int(board.defined.sum())
+    ends = {max(round(scorable * share), 1) for share, _, _ in _ROUNDS} - {scorable}
+    return [*(order[:end] for end in sorted(ends)), order]
+
+
+def staying(families: int, after_round: int) -> int:
+    _, share, least = _ROUNDS[after_round]
+    return max(ceil(families * share - 1e-9), least)
+
+
+def ranked_families(
+    board: Scoreboard, grid: Grid, entrants: Sequence[int], splits: Sequence[int]
+) -> dict[int, tuple[int, float]]:
+    """For each entrant that has a score on these splits, the best first: its best size's index, and that merit."""
+    merits = board.metric.merit(board.folds[:, [split for split in splits if board.defined[split]]].mean(axis=1))
+    found = {}
+    for entrant in entrants:
+        sizes = grid.up_to(entrant)
+        if not np.isnan(own := merits[sizes.start : sizes.stop]).all():
+            found[entrant] = sizes[int(np.nanargmax(own))], float(np.nanmax(own))
+    return dict(sorted(found.items(), key=lambda item: (-item[1][1], item[0])))
+
+
+def entrants_of(grid: Grid, given: int) -> list[int]:
+    """Each family's largest member stands for it."""
+    return [family[-1] for family in grid.families if family.stop <= given]
+
+
+def race(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
+    entrants, rounds = entrants_of(grid, given), splits_by_round(board)
+    families, board.standings = len(entrants), []
+    if len(rounds) > 1:
+        board.unraced = sorted(set(rounds[-1]) - set(rounds[-2]))
+    for number, splits in enumerate(rounds):
+        yield Round(entrants, splits, stops_early=number == 0 and not board.pooled)
+        if board.pooled or not (ranked := ranked_families(board, grid, entrants, splits)):
+            return
+        lead = next(iter(ranked.values()))[1]
+        board.standings.append({grid.family_of[entrant]: lead - merit for entrant, (_, merit) in ranked.items()})
+        if splits is not rounds[-1]:
+            kept = list(ranked)[: staying(families, number)]
+            if number == 0:
+                arrived = np.asarray(board.arrived[:, splits].any(axis=1))
+                entrants = [_reached(arrived, grid, entrant) for entrant in kept]
+            else:
+                entrants = [min(entrant, ranked[entrant][0] + _SIZES_AHEAD) for entrant in kept]
+
+
+def _reached(arrived: Mask, grid: Grid, entrant: int) -> int:
+    return max(index for index in grid.up_to(entrant) if arrived[index])
+
+
+def finalists(boards: Sequence[Scoreboard], winners: Sequence[int | None], grid: Grid) -> list[int]:
+    """For the choice on all rows, which may use all that the outer folds' races saw: the likeliest winners."""
+    wins = Counter(grid.family_of[winner] for winner in winners if winner is not None)
+    behind = mean_standings(boards)
+    # The first round is the one that all families ran.
+    ranked = sorted(behind[0] if behind else wins, key=lambda family: (-wins[family], behind and behind[0][family]))
+    arrived = np.any([board.arrived.any(axis=1) for board in boards], axis=0)
+    return [_reached(arrived, grid, grid.families[family][-1]) for family in ranked[:FINALISTS]]
+
+
+def mean_standings(boards: Sequence[Scoreboard]) -> list[dict[int, float]]:
+    """After each round: how far each family was behind the leader, over the races that it was still in."""
+    rounds = []
+    for standings in zip(*(board.standings for board in boards if board.standings), strict=False):
+        families = sorted(set().union(*standings))
+        rounds.append({one: float(np.mean([own[one] for own in standings if one in own])) for one in families})
+    return rounds

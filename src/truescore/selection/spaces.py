@@ -1,0 +1,192 @@
+"""One model's search space, with every parameter's name checked before any fit."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from math import ceil, inf, log, prod
+from random import Random
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.pipeline import Pipeline
+
+from truescore.errors import InputError, arg, quote, unknown
+from truescore.fitting.plan import final_step, is_size, size_path
+from truescore.fitting.splits import MAX_FITS
+from truescore.fitting.stages import is_booster
+
+# A name this like a listed one is a slip. Real neighbours, such as colsample_bynode and _bytree, are less alike.
+_MISSPELT = 0.9
+# From a range or a long list, sizes are taken this many times apart. A score is nearly flat over such a step.
+_SIZE_STEP, _MOST_LISTED_SIZES = 1.5, 30
+# This many draws show which sizes a distribution gives.
+_SIZES_DRAWN = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """`grids` and `paths` go by the parameters' names as given."""
+
+    model: Any
+    grids: list[dict[str, Any]]
+    # Each parameter's full name.
+    paths: dict[str, str]
+    # Among several models: this one's name.
+    name: str | None = None
+    # Settings that are known to be good, and are tried first.
+    first: Mapping[str, Any] | None = None
+    # In a race, a booster's number of trees is no candidate of its own.
+    is_raced: bool = False
+
+    def full(self, setting: Mapping[str, Any]) -> dict[str, Any]:
+        return {self.paths[name]: value for name, value in setting.items()}
+
+    def is_listed(self, name: str) -> bool:
+        """Only such a parameter has edges."""
+        return any(isinstance(grid.get(name), list) for grid in self.grids)
+
+    @cached_property
+    def _sampled(self) -> list[dict[str, Any]]:
+        """The grids, each with the sizes of its booster as one value."""
+        grids = []
+        for grid in self.grids:
+            steps = {name: values[0] for name, values in grid.items() if isinstance(values, list)}
+            example = self.full(dict.fromkeys(grid) | steps)
+            path = size_path(self.model, example)
+            name = next((name for name in grid if self.paths[name] == path), None)
+            is_tuned = self.is_raced and is_booster(final_step(self.model, example)[0])
+            grids.append(grid | {name: _as_sizes(grid[name])} if name and is_tuned else grid)
+        return grids
+
+    @property
+    def size(self) -> float:
+        """The number of candidates, which with a range is infinite."""
+        return sum(prod(map(_count, grid.values())) for grid in self._sampled)
+
+    def settings(self, most: int | None, seed: int) -> Iterator[dict[str, Any]]:
+        """All in order, or up to `most` at random. In a race, a smaller sample is the start of a larger one."""
+        if self.first is not None:
+            sizes = {
+                name: values.sizes for name, values in self._sampled[0].items() if isinstance(values, _RangeOfSizes)
+            }
+            yield {**self.first, **sizes}
+        if self.size == inf:
+            yield from ParameterSampler(self._sampled, most or MAX_FITS, random_state=seed)
+            return
+        whole = ParameterGrid([{name: _listed(values) for name, values in grid.items()} for grid in self._sampled])
+        if most is None or (most >= self.size and not self.is_raced):
+            yield from whole
+        elif not self.is_raced:
+            yield from ParameterSampler(self._sampled, most, random_state=seed)
+        else:
+            yield from (whole[at] for at in _shuffled(len(whole), seed))
+
+
+def _shuffled(count: int, seed: int) -> Iterator[int]:
+    """One at a time, since a grid may be far too large to list."""
+    rng, moved = Random(seed), dict[int, int]()
+    for place in range(count):
+        other = rng.randrange(place, count)
+        yield moved.get(other, other)
+        moved[other] = moved.pop(place, place)
+
+
+class Sizes(tuple[int, ...]):
+    """A booster's numbers of trees, the smallest first, which one fit serves."""
+
+
+@dataclass(frozen=True)
+class _RangeOfSizes:
+    given: Any
+    sizes: Sizes
+
+    def rvs(self, random_state: Any) -> Sizes:
+        # The draw keeps the other parameters' values the same as without a race.
+        self.given.rvs(random_state=random_state)
+        return self.sizes
+
+
+def _as_sizes(values: Any) -> Any:
+    state = np.random.RandomState(0)
+    tried = values if isinstance(values, list) else [values.rvs(random_state=state) for _ in range(_SIZES_DRAWN)]
+    if not all(map(is_size, tried)) or len(set(tried)) < 2:
+        return values
+    distinct = np.unique(tried)
+    if isinstance(values, list) and len(distinct) <= _MOST_LISTED_SIZES:
+        return [Sizes(distinct.tolist())]
+    least, most = distinct[0], distinct[-1]
+    wanted = np.geomspace(least, most, max(ceil(log(most / least, _SIZE_STEP)), 2) + 1)
+    sizes = Sizes(np.unique(distinct[np.abs(np.subtract.outer(wanted, distinct)).argmin(axis=1)]).tolist())
+    return [sizes] if isinstance(values, list) else _RangeOfSizes(values, sizes)
+
+
+def _listed(values: Any) -> Any:
+    return [values.sizes] if isinstance(values, _RangeOfSizes) else values
+
+
+def _count(values: Any) -> float:
+    return len(_listed(values)) if isinstance(_listed(values), list) else inf
+
+
+def make_space(model: Any, param_grid: Any) -> Space:
+    grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
+    if not isinstance(grids, Sequence) or not grids or not all(isinstance(grid, Mapping) for grid in grids):
+        raise InputError(
+            f'{arg("param_grid")} must map names to lists of values, such as {{"C": [0.1, 1, 10]}}, or be a list of '
+            "such.",
+            argument="param_grid",
+        )
+    checked = [{name: _values(name, values) for name, values in grid.items()} for grid in grids]
+    return Space(model, checked, {name: _full_name(model, name, grid) for grid in checked for name in grid})
+
+
+def lists_parameter(model: Any, name: str) -> bool:
+    return any(name in (path, path.rpartition("__")[2]) for path in model.get_params(deep=True))
+
+
+def _values(name: str, values: Any) -> Any:
+    if hasattr(values, "rvs"):
+        return values
+    if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
+        raise InputError(
+            f"The values of {quote(name)} must be a list with at least one, but are {values!r}. Put them in brackets.",
+            argument="param_grid",
+        )
+    return values.tolist() if isinstance(values, np.ndarray) else list(values)
+
+
+def _full_name(model: Any, name: str, grid: Mapping[str, Any]) -> str:
+    """The parameter's name in the whole model. A bare name may be one of the final step's."""
+    # A grid may swap in other steps, and the name must then fit each of them.
+    swaps = [
+        {key: value}
+        for key, values in grid.items()
+        if name.startswith(f"{key}__") and isinstance(values, list)
+        for value in values
+    ]
+    variants = [clone(model).set_params(**swap) for swap in swaps if swap.keys() <= model.get_params().keys()]
+    example = grid[name][0] if isinstance(grid[name], list) else grid[name].rvs(random_state=0)
+    return [_path_in(variant, name, example) for variant in variants or [model]][-1]
+
+
+def _path_in(model: Any, name: str, example: Any) -> str:
+    known = list(model.get_params(deep=True))
+    final = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    in_final = [path for path in sorted(known, key=len, reverse=True) if final and path.startswith(final)]
+    short = {path.rpartition("__")[2]: path for path in in_final}
+    if name in known or name in short:
+        return name if name in known else short[name]
+    # The boosting libraries take parameters that they do not list, and misspellings too.
+    owner, _, last = name.rpartition("__")
+    siblings = [path.rpartition("__")[2] for path in known if path.startswith(owner)]
+    has_swapped_letters = any(sorted(last) == sorted(sibling) for sibling in siblings)
+    if not has_swapped_letters and not get_close_matches(last, siblings, cutoff=_MISSPELT):
+        for path in (name, final + name):
+            with suppress(ValueError, TypeError, AttributeError):
+                clone(model).set_params(**{path: example})
+                return path
+    raise unknown("parameter", name, known if "__" in name or not short else sorted(short), most=30)
