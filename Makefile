@@ -35,11 +35,14 @@ wheel-check:
 benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/fitting.py
+	$(BIN)/python benchmarks/racing.py
 
 studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
 	$(BIN)/python studies/decisions.py
 	$(BIN)/python studies/fitting.py
+	$(BIN)/python studies/real.py
+	$(BIN)/python studies/shipping.py
 	$(BIN)/python studies/leaks.py
 
 docs: .venv/.core

@@ -230,18 +230,18 @@ def _notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[str]:
     yield from weight_notes(dataset, {LONE_MODEL: grid.variants()})
     if searched.board.pooled:
         yield "The tuning scores are pooled over folds, which are too small to score."
-    if standings := mean_standings(searched.races):
-        yield _race_note(searched, standings)
+    if len(mean_standings(searched.races)) > 1:
+        yield _race_note(searched)
     if unlisted := grid.unlisted():
         yield f"The model does not list {listing(unlisted)}, and may ignore a misspelt name."
 
 
-def _race_note(searched: Searched, standings: list[dict[int, float]]) -> str:
-    counts = " to ".join(f"{len(one):,}" for one in searched.races[0].standings or standings)
+def _race_note(searched: Searched) -> str:
+    counts = " to ".join(f"{len(one):,}" for one in max((board.standings for board in searched.races), key=len))
     if searched.races[0] is not searched.board:
         return f"Each outer fold ran its own race, from {counts} candidates. Their best went on to the final choice."
     note = f"The race went from {counts} candidates."
-    if searched.outer.tasks or len(standings) == 1:
+    if searched.outer.tasks:
         return note
     return f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that dropped none."
 

@@ -26,24 +26,26 @@ def booster(library: str, role: str) -> Any:
         ) from None
 
 
-def sized_defaults(name: str, rows: int) -> dict[str, Any]:
-    """The libraries' own suit about 100,000 rows. On fewer they are overconfident, and on a few dozen cannot split."""
-    leaves = int(np.clip(round(rows**0.5 / 8), 3, 31))
-    rate = float(np.clip(round(rows**0.2 / 85, 2), 0.04, 0.1))
-    leaf_rows = int(np.clip(rows // 20, 2, 20))
-    shared = {"learning_rate": rate, "n_estimators": 100, "subsample": 0.8, "colsample_bytree": 0.8, "reg_lambda": 1.0}
+def sized_defaults(name: str, rows: int, is_classifier: bool) -> dict[str, Any]:
+    """The libraries' own suit about 100,000 rows. On fewer they are overconfident, and on a few dozen cannot split.
+
+    A classifier's leaves chase certainty, so it gets fewer of them, and a penalty that large tables outgrow.
+    """
+    leaves = int(np.clip(round(rows**0.5 / 6), 4, 31) if is_classifier else np.clip(rows // 40, 6, 31))
+    leaf_rows, penalty = int(np.clip(rows // 40, 2, 20)), 10.0 if is_classifier else 1.0
+    shared = {
+        "learning_rate": 0.1,
+        "n_estimators": 100,
+        "subsample": 0.8,
+        "colsample_bytree": 0.8,
+        "reg_lambda": penalty,
+    }
     shared |= {"n_jobs": 1} if rows < ROWS_WORTH_THREADS else {}
+    # Left to itself, LightGBM picks its layout by timing both, which changes the last digits from run to run.
+    quiet = {"subsample_freq": 1, "force_col_wise": True, "verbose": -1}
     defaults: dict[str, dict[str, Any]] = {
-        "boosting": {
-            "learning_rate": rate,
-            "max_leaf_nodes": leaves,
-            "min_samples_leaf": leaf_rows,
-            "l2_regularization": 1.0,
-        },
-        # Left to itself, LightGBM picks its layout by timing both, which changes the last digits from run to run.
-        LIGHTGBM: shared
-        | {"num_leaves": leaves, "min_child_samples": leaf_rows, "subsample_freq": 1}
-        | {"force_col_wise": True, "verbose": -1},
+        "boosting": {"max_leaf_nodes": leaves, "min_samples_leaf": leaf_rows, "l2_regularization": penalty},
+        LIGHTGBM: shared | quiet | {"num_leaves": leaves, "min_child_samples": leaf_rows},
         XGBOOST: shared | {"max_depth": round(np.log2(leaves)), "min_child_weight": min(leaf_rows / 10, 1.0)},
     }
     return defaults.get(name, {})

@@ -73,7 +73,8 @@ def ranked_families(
     board: Scoreboard, grid: Grid, entrants: Sequence[int], splits: Sequence[int]
 ) -> dict[int, tuple[int, float]]:
     """For each entrant that has a score on these splits, the best first: its best size's index, and that merit."""
-    merits = board.metric.merit(board.folds[:, [split for split in splits if board.defined[split]]].mean(axis=1))
+    scorable = [split for split in splits if board.defined[split]]
+    merits = board.merits if board.pooled else board.metric.merit(board.folds[:, scorable].mean(axis=1))
     found = {}
     for entrant in entrants:
         sizes = grid.up_to(entrant)
@@ -94,7 +95,7 @@ def race(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
         board.unraced = sorted(set(rounds[-1]) - set(rounds[-2]))
     for number, splits in enumerate(rounds):
         yield Round(entrants, splits, stops_early=number == 0 and not board.pooled)
-        if board.pooled or not (ranked := ranked_families(board, grid, entrants, splits)):
+        if not (ranked := ranked_families(board, grid, entrants, splits)):
             return
         lead = next(iter(ranked.values()))[1]
         board.standings.append({grid.family_of[entrant]: lead - merit for entrant, (_, merit) in ranked.items()})

@@ -1,0 +1,228 @@
+"""Racing: who is dropped, what is shared, and that no outer fold steers its own choice."""
+
+import numpy as np
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from pytest import approx
+from scipy import stats
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.datasets import make_classification, make_regression
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+import truescore as ts
+
+X, Y = make_classification(400, 8, flip_y=0.2, random_state=0)
+NUMBERS = make_regression(200, 4, noise=60, random_state=0)
+FOLDS = list(KFold(5, shuffle=True, random_state=0).split(X))
+LIGHT = LGBMClassifier(n_jobs=1, verbose=-1, random_state=0)
+SPACE = {
+    "n_estimators": ts.Range(3, 200, log=True),
+    "learning_rate": ts.Range(0.05, 1.0, log=True),
+    "max_depth": [1, 2, 4],
+}
+
+
+class Slow(ClassifierMixin, BaseEstimator):
+    """Its fit takes `pause` seconds, on a clock that the test moves."""
+
+    clock = 0.0
+
+    def __init__(self, C=1.0, pause=1.0):
+        self.C, self.pause = C, pause
+
+    def fit(self, X, y):
+        Slow.clock += self.pause * len(y) / 320
+        self.classes_, self.weights_ = np.unique(y), np.random.default_rng(int(1e6 * self.C)).normal(size=X.shape[1])
+        return self
+
+    def decision_function(self, X):
+        return X @ self.weights_
+
+    def predict(self, X):
+        return self.classes_[(self.decision_function(X) > 0) * 1]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    Slow.clock = 0.0
+    for name in ("api.search.monotonic", "selection.budget.monotonic", "fitting.fit.perf_counter"):
+        module, function = f"truescore.{name}".rsplit(".", 1)
+        monkeypatch.setattr(__import__(module, fromlist=["_"]), function, lambda: Slow.clock)
+
+
+def test_a_race_finds_the_clear_winner_with_few_fits():
+    grid = {"alpha": np.logspace(-1, 6, 30)}
+    raced, whole = (
+        ts.search(Ridge(), grid, *make_regression(300, 20, noise=1, random_state=0), race=race) for race in (True, None)
+    )
+    assert (raced.best_params, raced.tuning_score) == (whole.best_params, whole.tuning_score)
+    assert raced.expected == whole.expected
+    assert raced.fits.run <= 6 * raced.n_iter == 180 and whole.fits.run == 15 * 30 + 1
+    assert raced.candidates["score"].is_not_nan().sum() == 4 and "race" not in whole.candidates.columns
+
+
+def test_ranges_are_sampled_thirty_times_and_alike_with_or_without_a_race():
+    space = {"C": stats.loguniform(1e-3, 10)}
+    raced, whole = (ts.search(LogisticRegression(), space, X, Y, race=race, nested=False) for race in (True, False))
+    assert raced.candidates["C"].to_list() == whole.candidates["C"].to_list() and raced.n_iter == 30
+    assert raced.fits.run == 30 + 8 + 3 * 3 + 1
+
+
+@pytest.mark.parametrize("model", [LIGHT, XGBClassifier(n_jobs=1, random_state=0)], ids=["lightgbm", "xgboost"])
+def test_a_raced_boosters_scores_are_those_of_plain_fits(model):
+    found = ts.search(model, SPACE, X, Y, cv=FOLDS, race=True, n_iter=8, scoring="log_loss")
+
+    def plain(params):
+        settings = {name: params[name] for name in SPACE}
+        return -cross_val_score(clone(model).set_params(**settings), X, Y, cv=FOLDS, scoring="neg_log_loss")
+
+    for finalist in found.candidates.drop_nulls("rank").iter_rows(named=True):
+        assert finalist["folds"] == approx(plain(finalist), rel=1e-5)
+    for outer in found.outer_folds.iter_rows(named=True):
+        assert outer["score"] == approx(plain(outer)[outer["fold"] - 1], rel=1e-5)
+    assert found.best_estimator.n_estimators == found.best_params["n_estimators"] and found.n_iter == 8
+
+
+@pytest.mark.parametrize("fold", range(5))
+def test_an_outer_folds_labels_do_not_steer_its_own_choice(fold):
+    changed = Y.copy()
+    changed[FOLDS[fold][1]] ^= 1
+    before, after = (
+        ts.search(LIGHT, SPACE, X, y, cv=FOLDS, race=True, n_iter=12).outer_folds.select(*SPACE).rows()
+        for y in (Y, changed)
+    )
+    assert before[fold] == after[fold] and before != after
+
+
+def test_a_part_keeps_nothing_beyond_its_own_stop():
+    from truescore.fitting.stopping import Readings
+
+    class ByValue:
+        def merits(self, rows, arrays):
+            return arrays["merit"]
+
+    readings = Readings([[0], [1]], ByValue())
+    stops = [
+        readings.add(size, [{"merit": np.array([-size])}, {"merit": np.array([min(size, 40.0)])}], {})
+        for size in (10, 20, 40, 80)
+    ]
+    assert stops == [False, False, False, True]
+    assert [bool(one) for one in readings.arrays[::3]] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    "model", [LGBMRegressor(n_jobs=1, verbose=-1), GradientBoostingRegressor()], ids=["watched", "refitted"]
+)
+def test_a_booster_stops_when_more_trees_no_longer_help(model):
+    # Growing the largest would take hours.
+    found = ts.search(model, {"n_estimators": ts.Range(5, 10**8, log=True)}, *NUMBERS, race=True, nested=False)
+    assert found.n_iter == 1 and 5 < found.best_params["n_estimators"] < 200
+
+
+def test_without_nesting_a_race_on_noise_expects_chance():
+    expected = []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        noise, y = rng.normal(size=(200, 8)), np.arange(200) % 2
+        expected.append(ts.search(Slow(), {"C": ts.Range(0.0, 1.0)}, noise, y, race=True, nested=False).expected.value)
+    assert np.mean(expected) == approx(0.5, abs=0.02)
+
+
+def test_a_race_resumes_from_the_cache_and_is_the_same_on_workers():
+    def search(**options):
+        return ts.search(LIGHT, SPACE, X, Y, race=True, n_iter=6, **options)
+
+    first, again, apart = search(cache="cache"), search(cache="cache"), search(n_jobs=2)
+    assert again.fits.run == 1 and again.fits.reused == first.fits.run - 1
+    assert first.candidates.equals(again.candidates) and first.candidates.equals(apart.candidates)
+    assert first.expected == again.expected == apart.expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cv": LeaveOneOut()},
+        {"cv": 2},
+        {"cv": 10},
+        {"test_size": 0.3},
+        {"time": np.arange(60)},
+        {"groups": np.arange(60) // 3},
+        {"rule": "one_se"},
+    ],
+    ids=["leave-one-out", "two", "ten", "held out", "time", "groups", "one_se"],
+)
+def test_a_race_runs_under_any_splits(options):
+    if isinstance(options.get("cv"), LeaveOneOut):
+        options = options | {"nested": False}
+    space = {"n_estimators": [2, 4, 8], "min_child_samples": [2, 5, 10, 40]}
+    found = ts.search(LIGHT, space, X[:60], Y[:60], race=True, **options)
+    assert found.n_iter == 4 and found.best_params["min_child_samples"] < 40 and found.expected.high > 0.6
+
+
+def test_several_models_compete_and_the_expected_score_covers_the_choice():
+    models = {"tree": DecisionTreeClassifier(), "linear": LogisticRegression(), "broken": LogisticRegression(C=-1)}
+    found = ts.search(models, {"tree": {"max_depth": [20, None]}, "linear": {"C": [1]}}, X, Y, cv=FOLDS)
+    assert found.best_params == {"model": "linear", "C": 1}
+    assert found.candidates["model"].to_list() == ["tree", "linear", "broken", "tree"]
+    assert found.expected.value == approx(cross_val_score(models["linear"], X, Y, cv=FOLDS, scoring="roc_auc").mean())
+    assert found.outer_folds["model"].to_list() == ["linear"] * 5
+
+
+def test_one_space_goes_to_the_models_that_list_its_parameters():
+    found = ts.search(["linear", "tree"], {"C": [1], "tree.max_depth": [1, 2]}, X, Y, nested=False)
+    assert found.candidates.select("model", "C", "max_depth").rows() == [
+        ("linear", 1, None),
+        ("tree", None, 1),
+        ("tree", None, 2),
+    ]
+    for space in ({"depth": [1]}, {"forest": {"max_depth": [1]}}, [{"C": [1]}]):
+        with pytest.raises(ts.InputError) as refused:
+            ts.search(["linear", "tree"], space, X, Y)
+        assert refused.value.argument == "param_grid"
+
+
+@pytest.mark.parametrize(("budget", "nested"), [(25, True), (200, True), (700, True), (150, False)])
+def test_a_budget_is_kept_and_its_search_can_be_repeated(clock, budget, nested):
+    space = {"C": ts.Range(0.0, 1.0), "pause": ts.Range(0.5, 1.5)}
+    found = ts.search(Slow(), space, X, Y, budget=budget, nested=nested)
+    assert 0.8 * budget <= Slow.clock <= 1.2 * budget or (found.n_iter == 1 and Slow.clock <= budget)
+    again = ts.search(Slow(), space, X, Y, n_iter=found.n_iter, race=True, nested=nested)
+    assert again.candidates.equals(found.candidates) and again.expected == found.expected
+
+
+def test_a_budget_ends_early_once_a_grid_is_used_up(clock):
+    assert ts.search(Slow(), {"C": [0.1, 0.2, 0.3]}, X, Y, budget=10**6).n_iter == 3
+
+
+def test_a_budget_that_no_candidate_fits_is_refused_at_once(clock):
+    with pytest.raises(ts.InputError, match="Even one candidate"):
+        ts.search(Slow(), {"C": [1]}, X, Y, budget=5)
+    assert Slow.clock < 1
+    # One fit on this table would take the whole budget, so samples of it have to tell.
+    Slow.clock, rows = 0.0, np.tile(np.arange(400), 200)
+    with pytest.raises(ts.InputError, match="Even one candidate"):
+        ts.search(Slow(), {"C": [1]}, X[rows, :1], Y[rows], budget=150)
+    assert Slow.clock < 40
+
+
+@pytest.mark.parametrize("options", [{"budget": 0}, {"budget": "60"}, {"budget": 5, "race": False}, {"race": "yes"}])
+def test_a_wrong_budget_or_race_is_refused(options):
+    with pytest.raises(ts.InputError) as refused:
+        ts.search("linear", None, X, Y, **options)
+    assert refused.value.argument in options
+
+
+def test_a_range_gives_whole_numbers_or_fractions_within_its_ends():
+    state = np.random.RandomState(0)
+    whole, fractions, decades = (
+        [ts.Range(*ends).rvs(state) for _ in range(2000)] for ends in ((2, 5), (0, 1), (0.001, 10, True))
+    )
+    assert set(whole) == {2, 3, 4, 5} and stats.kstest(fractions, "uniform").pvalue > 0.01
+    assert stats.kstest(decades, stats.loguniform(0.001, 10).cdf).pvalue > 0.01
+    for ends in ((5, 2), (0, 1, True), ("a", 1)):
+        with pytest.raises(ts.InputError):
+            ts.Range(*ends)
