@@ -181,7 +181,7 @@ def test_grid_findings(model, grid, code):
     [
         ({"svc__gama": [1]}, {}, 'Did you mean "svc__gamma"'),
         ({"C": 1}, {}, "list"),
-        ({"C": stats.loguniform(1, 9)}, {}, "n_iter"),
+        ({"C": stats.loguniform(1, 9)}, {"n_iter": 0}, "n_iter"),
         ({"C": range(1, 1001), "gamma": range(1000)}, {}, "15,000,000 fits"),
         ({"C": [1]}, {"scoring": "log_loss"}, "needs probabilities"),
     ],

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from msgspec.structs import asdict as fields_of
 
+import truescore
 from truescore.analysis.gate import Accept
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.thresholds import Goal
@@ -26,7 +27,6 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 
 if TYPE_CHECKING:
-    from truescore.api.final_model import FinalModel
     from truescore.api.finalizing import Finalized
     from truescore.api.promise import Promise
     from truescore.selection.refitting import Refitting
@@ -158,7 +158,7 @@ class Search(Result):
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
         accept: Accept = None,
-    ) -> FinalModel:
+    ) -> truescore.FinalModel:
         """The chosen model as one fitted estimator that decides. See `Study.finalize`."""
         return final_model_of(self, calibrate, Goal.if_any(require, maximize, costs, share), accept).model
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import asdict as fields_of
 
+import truescore
 from truescore.analysis.assessment import scores_by_fold
 from truescore.analysis.gate import Accept
 from truescore.analysis.thresholds import Goal
@@ -25,7 +26,6 @@ from truescore.formulas.metric import Metric
 from truescore.kinds.kind import kind_of
 
 if TYPE_CHECKING:
-    from truescore.api.final_model import FinalModel
     from truescore.selection.cross_validation import FoldFits
     from truescore.selection.refitting import Refitting
 
@@ -122,7 +122,7 @@ class Study(Evaluation):
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
         accept: Accept = None,
-    ) -> FinalModel:
+    ) -> truescore.FinalModel:
         """One fitted estimator that decides, with an estimate of what it will score.
 
         With no arguments it is fitted on all rows. For a calibration or a threshold some folds are held out, and the
