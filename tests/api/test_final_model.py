@@ -12,7 +12,9 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit
+from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 import truescore as ts
@@ -157,3 +159,41 @@ def test_a_share_flags_the_highest_scores(rng):
     assert ts.choose_threshold([0, 1, 1], [0.1, 0.5, 0.9], counts=[90, 8, 2], share=0.1).value == 0.5
     with pytest.raises(ts.InputError, match="between 0 and 1"):
         ts.choose_threshold(y, scores, share=5)
+
+
+class Lucky(Witness):
+    """All are equally good, and each errs in its own way."""
+
+    def __init__(self, seed=0):
+        self.seed = seed
+
+    def predict_proba(self, X):
+        noise = np.sin(1e4 * (1 + self.seed) * X["noise"].to_numpy())
+        return expit(np.outer(X["debt"] + 4 * noise, [1, -1]))
+
+
+@pytest.mark.parametrize("options", [{}, {"nested": False}], ids=["nested", "not nested"])
+def test_the_held_out_rows_have_no_say_in_the_settings(options):
+    folds, chosen = list(KFold(5).split(X[:200])), []
+    for y in (Y[:200], pd.concat([Y[:160], Y[160:200].map({"bad": "good", "good": "bad"})])):
+        found = ts.search(Lucky(), {"seed": list(range(30))}, X[:200], y, pos_label="bad", cv=folds, **options)
+        chosen.append((found.best_params["seed"], found.finalize(share=0.3).estimator.seed))
+    assert chosen[0][1] == chosen[1][1] and chosen[0][0] != chosen[1][0]
+
+
+def test_a_step_that_works_in_place_changes_neither_the_threshold_nor_the_table():
+    table, model = X.to_numpy() * 10 + 50, make_pipeline(StandardScaler(copy=False), LogisticRegression())
+    study, before = ts.cross_validate(model, table, Y, pos_label="bad"), table.copy()
+    assert (study.finalize(share=0.3).predict(table) == "bad").mean() == approx(0.3, abs=0.06)
+    assert study.finalize().threshold == 0.5 and np.array_equal(table, before)
+
+
+def test_later_changes_to_the_model_or_table_do_not_reach_it():
+    table, model = X.copy(), LogisticRegression()
+    study = ts.cross_validate(model, table, Y, pos_label="bad")
+    model.set_params(C=1e-6)
+    assert study.finalize().estimator.C == 1
+    table["age"] *= 2
+    with pytest.raises(ts.InputError, match="changed in place"):
+        study.finalize()
+    assert ts.cross_validate("linear", X.to_numpy().tolist(), Y).finalize().promise.profile.rows == 2000

@@ -156,3 +156,23 @@ def test_a_model_of_release_0_1_predicts(cli, name):
         pl.read_csv(STORED / "probabilities.csv")[name].to_list()
     )
     assert "no promise" in ran.out
+
+
+def test_signs_and_known_words_for_missing_stay_as_they_are(predict):
+    def odd(table):
+        return table.with_columns(pl.col("home").replace("Rent", "NA"), pl.col("late").replace({"Yes": "+", "No": "-"}))
+
+    steps = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["home"]), remainder="passthrough")
+    model = make_pipeline(steps, LogisticRegression())
+    ts.cross_validate(model, odd(loans(800, 0)).drop("ref"), "late", cv=3, pos_label="+").finalize().save("m.pkl")
+    predict(odd(NEW))
+    assert written()["prediction"].to_list() == loaded().predict(odd(NEW).select("debt", "home")).tolist()
+
+
+def test_parquet_output_keeps_types_and_csv_refuses_lists(cli, predict):
+    assert "C=" in cli(*SEARCH[:4], "--grid=linear.C=1", *SEARCH[5:]).out
+    predict(NEW)
+    cli("predict", "m.pkl", "new.csv", "--output", "out.parquet")
+    assert pl.read_parquet("out.parquet").drop("prediction", "probability").equals(NEW)
+    NEW.with_columns(tags=pl.lit([1, 2])).write_parquet("new.parquet")
+    cli("predict", "m.pkl", "new.parquet", "--output", "lists.csv").refused('"tags"', ".parquet")

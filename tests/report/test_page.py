@@ -226,7 +226,7 @@ def test_stored_format_1_documents_open(show, kind):
 
 def test_every_chart_draws_on_given_axes():
     results, drawn = [RESULTS[name]() for name in ("hostile", "regression", "search")], set()
-    results.append(ts.search("tree", None, *load_iris(return_X_y=True), race=True, nested=False))
+    results.append(ts.search("tree", None, *load_iris(return_X_y=True), race=True, n_iter=6))
     charts = {name for name in dir(results[0].plot) if not name.startswith("_")}
     for result in results:
         for name in charts:

@@ -107,8 +107,8 @@ def test_a_part_keeps_nothing_beyond_its_own_stop():
 
     readings = Readings([[0], [1]], ByValue())
     stops = [
-        readings.add(size, [{"merit": np.array([-size])}, {"merit": np.array([min(size, 40.0)])}], {})
-        for size in (10, 20, 40, 80)
+        readings.add(size, [{"merit": np.array([-size])}, {"merit": np.array([min(size, 80.0)])}], {})
+        for size in (10, 50, 80, 200)
     ]
     assert stops == [False, False, False, True]
     assert [bool(one) for one in readings.arrays[::3]] == [True, True, False, False]
@@ -226,3 +226,14 @@ def test_a_range_gives_whole_numbers_or_fractions_within_its_ends():
     for ends in ((5, 2), (0, 1, True), ("a", 1)):
         with pytest.raises(ts.InputError):
             ts.Range(*ends)
+
+
+@pytest.mark.parametrize("options", [{}, {"cv": "holdout", "test_size": 0.2}], ids=["nested", "one round"])
+def test_an_overrun_does_not_discard_the_candidates_that_ran(clock, options):
+    found = ts.search(Slow(), [{"pause": [900]}, {"C": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}], X, Y, budget=200, **options)
+    assert Slow.clock > 200 and found.n_iter >= 4
+
+
+def test_a_race_that_would_leave_no_honest_rows_is_refused():
+    with pytest.raises(ts.InputError, match="several times"):
+        ts.search("linear", None, X, Y, race=True, nested=False, cv=ts.Scheme(repeats=2))

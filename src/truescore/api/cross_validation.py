@@ -38,7 +38,6 @@ from truescore.selection.cross_validation import FoldFits, fold_tasks
 from truescore.selection.findings import failed_models
 from truescore.selection.learning_curve import learning_points, learning_tasks
 from truescore.selection.records import fold_records
-from truescore.selection.refitting import Refitting
 
 Splitting: TypeAlias = int | str | Scheme | Splitter | ListedSplits | None
 
@@ -133,9 +132,7 @@ def cross_validate(
         record = with_fields(record, learning_curve=tuple(learning_points([*map(run, growing), fits], main)))
     variants = {name: [model] for name, model in prepared.models.items()}
     notes = (*source.document.notes, *weight_notes(dataset, variants), *runner.notes)
-    refitting = Refitting(
-        dataset, made.splits, dict(zip(names, candidates, strict=True)), main, settings, n_jobs, prepared.group_column
-    )
+    refitting = prepared.refitting(made.splits, dict(zip(names, candidates, strict=True)), main, settings, n_jobs)
     source = finished(source, cross_validation=with_fields(record, warnings=warn_once(runner)), notes=notes)
     return Study(source, fits, refitting)
 

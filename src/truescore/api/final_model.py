@@ -18,6 +18,7 @@ from truescore.data.arrays import Array, Floats
 from truescore.data.atomic import saving
 from truescore.data.labels import Label, labels_at
 from truescore.errors import InputError
+from truescore.fitting.problem import private_copy
 
 
 def _gives_probabilities(model: FinalModel) -> bool:
@@ -32,7 +33,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     """One fitted estimator that holds the preparation, any calibration, the positive class and the threshold.
 
     Attributes:
-        estimator: The fitted model inside.
+        estimator: The fitted model inside. It gets a copy of its input, since a step may work in place.
         positive: The positive class of a binary task.
         threshold: `predict` gives the positive class where its score is at or above this.
         expected: By metric, an `Estimate` of what this very model scores on new rows.
@@ -82,8 +83,8 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     def uncalibrated(self, X: Features) -> Floats:
         """The inner model's probabilities or else its margins, with a column for each class."""
         if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(self.estimator.predict_proba(X), float)
-        margins = np.asarray(self.estimator.decision_function(X), float)
+            return np.asarray(self.estimator.predict_proba(private_copy(X)), float)
+        margins = np.asarray(self.estimator.decision_function(private_copy(X)), float)
         return np.column_stack([-margins, margins]) if margins.size == len(margins) else margins
 
     def scores(self, X: Features) -> Floats:
@@ -99,7 +100,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     @available_if(_gives_margins)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Features) -> Floats:
         """The inner model's own."""
-        return np.asarray(self.estimator.decision_function(X))
+        return np.asarray(self.estimator.decision_function(private_copy(X)))
 
     def predict(self, X: Features) -> Array:
         """The decision for each row."""
@@ -108,7 +109,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
             return self.classes_.take(labels_at(self.scores(X)[:, positive], self.threshold, positive))
         if self.calibrator is not None:
             return np.asarray(self.classes_[self.scores(X).argmax(axis=1)])
-        return np.asarray(self.estimator.predict(X))
+        return np.asarray(self.estimator.predict(private_copy(X)))
 
     def score(self, X: Features, y: Column, sample_weight: Column | None = None) -> float:
         """Accuracy or R², as in scikit-learn."""

@@ -141,7 +141,10 @@ def _follows_the_usual_threshold(model: FinalModel, dataset: Dataset) -> bool:
 def _measured_apart(refitting: Refitting, name: str, source: Source, calibrate: bool, goal: Goal | None) -> Finalized:
     dataset, split = refitting.dataset, _held_out(refitting, goal)
     problem, settings = dataset.problem, replace(refitting.settings, inflation=1.0)
-    model = FinalModel(fitted_on(refitting.candidates[name], problem, split.train), source.bare_details.positive)
+    candidate, winning = refitting.candidates[name], None
+    if refitting.rechoosing:
+        candidate, winning = refitting.rechoosing(split, refitting)
+    model = FinalModel(fitted_on(candidate, problem, split.train), source.bare_details.positive)
     if not model.has_scores:
         raise InputError(
             "A threshold or a calibration needs scores, and this model gives only labels.", argument="models"
@@ -156,6 +159,8 @@ def _measured_apart(refitting: Refitting, name: str, source: Source, calibrate: 
         f"It was fitted on {len(split.train):,} rows, and {'calibrated and ' if calibrate else ''}measured on "
         f"{len(split.test):,} others."
     )
+    if winning and candidate.params is not refitting.candidates[name].params:
+        method += f" Those had no say in its settings, which are {say.settings_text(winning)}."
     chosen = None
     if goal:
         chosen, at_threshold = _chosen(data, goal, settings, len(split.test) / len(dataset.truth))

@@ -1,7 +1,7 @@
 """A saved model on a new table: its predictions, and what has changed since it was fitted."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -41,6 +41,11 @@ def needed_columns(model: FinalModel) -> Mapping[str, ColumnFormat | None]:
     if not hasattr(model.estimator, "feature_names_in_"):
         raise InputError("This model was not fitted on a table with named columns. Predict with it in Python.")
     return dict.fromkeys(map(str, model.estimator.feature_names_in_))
+
+
+def known_levels(model: FinalModel) -> dict[str, Collection[str]]:
+    profile = _profile(model)
+    return {column.name: column.levels for column in profile.columns} if profile else {}
 
 
 def _for_the_model(model: FinalModel, features: pl.DataFrame) -> Any:

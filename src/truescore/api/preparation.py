@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as with_fields
+from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from truescore.analysis.findings import Finding, once_for_all
@@ -28,7 +30,7 @@ from truescore.document.records import CrossValidationRecord, WarningRecord
 from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, listing, plural, quote
 from truescore.fitting.models import built_in, for_table, reads_tables
-from truescore.fitting.problem import row_count
+from truescore.fitting.problem import Candidate, row_count
 from truescore.fitting.readying import check_estimator
 from truescore.fitting.routing import weight_keyword
 from truescore.fitting.runner import Runner
@@ -43,6 +45,7 @@ from truescore.selection.cross_validation import FoldFits
 from truescore.selection.dataset import Dataset, make_dataset
 from truescore.selection.findings import future_in_training, overfitting
 from truescore.selection.records import splits_record
+from truescore.selection.refitting import Refitting, witness_of
 from truescore.selection.screening.table import Screening, screen
 
 _MOST_WARNINGS = 10
@@ -81,6 +84,18 @@ class Preparation:
     @property
     def dataset(self) -> Dataset:
         return self.screening.dataset
+
+    def refitting(
+        self,
+        splits: Sequence[Split],
+        candidates: Mapping[str, Candidate],
+        metric: Metric,
+        settings: Settings,
+        n_jobs: Any,
+    ) -> Refitting:
+        return Refitting(
+            self.dataset, splits, candidates, metric, settings, n_jobs, self.group_column, witness_of(self.dataset)
+        )
 
     def findings(self, splits: list[Split]) -> list[Finding]:
         """About the table and how it is split."""
@@ -121,7 +136,9 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     screening = screen(dataset, arguments.cv, described, arguments.seed)
     ignored = [*described, *screening.identifiers, *screening.adopted]
     learners, rows = dataset.learning.learners, len(dataset.truth)
-    built = {name: own[name] if name in own else built_in(model, learners, rows) for name, model in given.items()}
+    built = {
+        name: _own_copy(own[name]) if name in own else built_in(model, learners, rows) for name, model in given.items()
+    }
     on_tables = {name: model for name, model in built.items() if reads_tables(model)}
     formats = text_formats(dataset.X, ignored) if on_tables else {}
     built |= {name: for_table(model, ignored, formats) for name, model in on_tables.items()}
@@ -133,6 +150,13 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     return Preparation(
         built, dataset, screening, sliced, rules, gate, len(on_tables) == len(built), notes, group_column
     )
+
+
+def _own_copy(model: Any) -> Any:
+    """The user may change the model before it is fitted again. If it cannot be cloned, its fits will say so."""
+    with suppress(Exception):
+        return clone(model)
+    return model
 
 
 def target_for(y: Any, stated: Stated, models: Iterable[Any]) -> Predictions:

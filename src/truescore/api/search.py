@@ -49,6 +49,7 @@ from truescore.document.wording import printable
 from truescore.engine.settings import NESTED, Settings
 from truescore.errors import InputError, arg, check_choice, check_whole, listing, plural
 from truescore.fitting.runner import Fits, Runner
+from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Splits, check_fit_count
 from truescore.formulas.choice import MetricNames, choose_metrics, named_metrics
 from truescore.formulas.metric import Metric
@@ -70,9 +71,8 @@ from truescore.selection.records import (
     importance_record,
     outer_fold_records,
 )
-from truescore.selection.refitting import Refitting
 from truescore.selection.scoreboard import RULES
-from truescore.selection.search import Searched, SearchRun, refit
+from truescore.selection.search import Rechoosing, Searched, SearchRun, refit
 from truescore.selection.spaces import Space
 from truescore.selection.strategies import exhaustive
 
@@ -149,6 +149,12 @@ def search(
         raise InputError(f"{arg('by')} and {arg('require')} need {unseen_predictions()}", argument="nested")
     spaces = model_spaces(given, prepared.models, param_grid, dataset, are_named)
     races = is_raced(race, budget, spaces)
+    if races and not design.outer and design.tests_rows_again:
+        raise InputError(
+            "These splits test each row several times, so after a race no rows are left to give an honest score. "
+            f"Leave out {arg('nested=False')}, split once, or set {arg('race=False')}.",
+            argument="nested",
+        )
     grid = _grid([replace(space, is_raced=races) for space in spaces], design, n_iter, budget, seed)
     # A step that the grid swaps in may give scores where the placeholder gives none.
     firsts = {
@@ -160,7 +166,8 @@ def search(
 
     fits = design.fit_count(len(grid.families))
     runner = Runner(dataset.problem, grid.candidates, n_jobs, cache, ceil(fits * _RACED_SHARE) if races else fits)
-    run = SearchRun(dataset, grid, design, runner, metric, rule, racing if races else exhaustive)
+    strategy = racing if races else exhaustive
+    run = SearchRun(dataset, grid, design, runner, metric, rule, strategy)
     try:
         entered = (
             len(grid) if budget is None else Budget(budget, start, grid, design, runner, run).enter(dataset, metric)
@@ -193,8 +200,12 @@ def search(
     source = finished(source, cross_validation=splits, notes=notes)
     whole = finished(source, kind="search", search=record)
     winner = {LONE_MODEL: replace(grid.candidates[searched.winner], sizes=())}
-    refitting = Refitting(
-        dataset, design.outer or design.tuning, winner, metric, settings, n_jobs, prepared.group_column
+    known = dict(zip(design.outer, searched.outer_winners, strict=True))
+    refitting = replace(
+        prepared.refitting(design.outer or design.tuning, winner, metric, settings, n_jobs),
+        rechoosing=Rechoosing(
+            grid, entered, cv if as_scheme(cv) or hasattr(cv, "split") else None, rule, strategy, known
+        ),
     )
     chosen = Chosen(grid.settings[searched.winner], estimator, terms, refitting)
     if design.outer:

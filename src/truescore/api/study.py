@@ -155,7 +155,7 @@ class Study(Evaluation):
 def kept(refitting: Refitting | None) -> Refitting:
     if refitting is None:
         raise InputError("A saved result does not hold the table or the models. Run it again.")
-    return refitting
+    return refitting.checked()
 
 
 def column_importances(study: Study, model: str | None) -> list[ColumnImportance]:

@@ -39,24 +39,29 @@ def predict(
       truescore predict model.pkl new.csv --output scored.csv
     """
     from truescore.api.final_model import read_model
-    from truescore.api.predicting import needed_columns, predicted, remarks
+    from truescore.api.predicting import known_levels, needed_columns, predicted, remarks
     from truescore.document.wording import printable
     from truescore.files.new_rows import read_new_rows
     from truescore.files.source import ReadOptions
     from truescore.files.table import FileTable
-    from truescore.files.writing import write_table
+    from truescore.files.writing import is_parquet, write_table
 
     check_destinations([model, table], output)
     with fitting():
         final = read_model(model)
         formats = needed_columns(final)
         file = FileTable(table, ReadOptions(sheet, encoding, decimal, keep_na, expected=tuple(formats)))
-        features = read_new_rows(file, formats)
-        rows, predictions = file.unchanged(), predicted(final, features)
+        features = read_new_rows(file, formats, known_levels(final))
+        rows, predictions = file.unchanged(as_text=not is_parquet(output)), predicted(final, features)
     if taken := [name for name in predictions.columns if name in rows.columns]:
         raise InputError(f"{file.title} has a column {listing(taken)} already. Rename or remove it.", column=taken[0])
     write_table(rows.hstack(predictions), output)
-    lines = [f"Wrote {plural(len(rows), 'row')} to {output}.", *file.notes, *remarks(final, features, predictions)]
+    skipped = f", and left out {file.skipped_rows:,} that held no data" if file.skipped_rows else ""
+    lines = [
+        f"Wrote {plural(len(rows), 'row')} to {output}{skipped}.",
+        *file.notes,
+        *remarks(final, features, predictions),
+    ]
     print("\n".join(map(printable, [*lines, *_against_the_promise(final, file, predictions)])))
 
 

@@ -145,16 +145,18 @@ def search(
         check_destinations(source_files(), html, save_predictions, save_model)
         arguments = arguments_for(models, loaded)
         shipping.check(arguments["y"], task, positive, models)
+        space = grid_of(grid)
+        are_named = len(models) > 1 or any("." in name for name in space or ())
         found = ts.search(
-            models if len(models) > 1 else next(iter(models.values())),
-            grid_of(grid),
+            models if are_named else next(iter(models.values())),
+            space,
             **arguments,
             scoring=metric,
             cv=scheme,
             nested=not no_nested,
             n_iter=n_iter,
             race=race,
-            budget=_for_the_search(budget, monotonic() - start, html),
+            budget=_for_the_search(budget, monotonic() - start, html, shipping.share_of_budget(not no_nested)),
             rule=rule,
             test_size=test_size,
             task=task,
@@ -168,8 +170,8 @@ def search(
         )
         permuted = importances_of(found, importances)
         shipped = shipping.shipped(found, loaded, save_model)
-    loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
-    report = output.report(found, loaded, importances=permuted, final_model=shipped.record)
+        loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
+        report = output.report(found, loaded, importances=permuted, final_model=shipped.record)
     saves: dict[Path | None, Callable[[Path], None]] = {
         save_predictions: lambda path: found.evaluation.save_predictions(path)
     }
@@ -177,9 +179,9 @@ def search(
     raise typer.Exit(exit_status(report))
 
 
-def _for_the_search(budget: float | None, spent: float, page: Path | None) -> float | None:
-    """The command has work before and after it. Still, the search gets at least half."""
+def _for_the_search(budget: float | None, spent: float, page: Path | None, share: float) -> float | None:
+    """The command has work before and after it. `share` of the search's time goes to choosing again."""
     if budget is None or not budget > 0:
         return budget
     left = budget * (1 - _SHARE_AFTER_THE_SEARCH) - spent - (_SECONDS_FOR_A_PAGE if page else 0)
-    return max(left, budget / 2)
+    return max(left, budget / 2) * (1 - share)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from truescore.document.records import ColumnImportance, FinalModelRecord
     from truescore.files.feature_file import LoadedFeatures
 
+_AGAIN_IF_NESTED, _AGAIN_IF_NOT_NESTED = 0.15, 0.45
+
 
 def importances_of(found: Search, is_asked: bool) -> Sequence[ColumnImportance]:
     """A model of the user's own may be slow or costly to fit again, so that is done only where the result would."""
@@ -23,9 +25,8 @@ def importances_of(found: Search, is_asked: bool) -> Sequence[ColumnImportance]:
 
     if is_asked:
         return measured_importances(found)
-    own = found.importances
-    counts_splits = own is not None and "importance" in own.columns
-    return shown_importances(found) if counts_splits or is_trusted(found.best_estimator) else ()
+    # The result itself shows them in place of counts of splits.
+    return shown_importances(found) if is_trusted(found.best_estimator) else ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Shipping:
     calibrate: bool
     goal: Goal | None
     accept: list[str] | None
+
+    def share_of_budget(self, is_nested: bool) -> float:
+        """For choosing again without the held-out rows. Nesting did that for one fold, but a rule may need two."""
+        if not is_nested:
+            return _AGAIN_IF_NOT_NESTED if self.calibrate or self.goal else 0.0
+        return _AGAIN_IF_NESTED if self.goal and self.goal.require else 0.0
 
     def check(self, truth: Any, task: Any, positive: str | None, models: Mapping[str, Any]) -> None:
         """Before the search, which may take long."""

@@ -1,6 +1,6 @@
 """A table to predict for: the columns that a model was fitted on, read as the same kind of thing."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -10,7 +10,9 @@ from truescore.errors import Input, InputError, listing
 from truescore.files.table import FileTable
 
 
-def read_new_rows(table: FileTable, formats: Mapping[str, ColumnFormat | None]) -> pl.DataFrame:
+def read_new_rows(
+    table: FileTable, formats: Mapping[str, ColumnFormat | None], levels: Mapping[str, Collection[str]]
+) -> pl.DataFrame:
     """By the model's names. A column with no format is read as whatever it holds."""
     own = {name: table.get(name) for name in formats}
     if absent := [name for name, found in own.items() if found is None]:
@@ -21,10 +23,12 @@ def read_new_rows(table: FileTable, formats: Mapping[str, ColumnFormat | None]) 
         )
     names = {name: table.find(name) for name in formats}
     table.load(names.values(), [names[name] for name, written in formats.items() if written and written.kind == "text"])
-    return pl.DataFrame([_column(table, names[name], written).alias(name) for name, written in formats.items()])
+    return pl.DataFrame(
+        [_column(table, names[name], written, levels.get(name, ())).alias(name) for name, written in formats.items()]
+    )
 
 
-def _column(table: FileTable, name: str, written: ColumnFormat | None) -> pl.Series:
+def _column(table: FileTable, name: str, written: ColumnFormat | None, levels: Collection[str]) -> pl.Series:
     if written is None:
         return table.feature(name)
     if written.kind == "numbers":
@@ -33,5 +37,5 @@ def _column(table: FileTable, name: str, written: ColumnFormat | None) -> pl.Ser
         if is_yes_or_no and (column := table.feature(name)).dtype == pl.Boolean:
             return column
         return table.numbers(name)
-    column = table.categories(name) if written.kind == "text" else table.raw(name)
+    column = table.categories(name, levels) if written.kind == "text" else table.raw(name)
     return pl.Series(written.read(vector(column, Input(column=name)), name))

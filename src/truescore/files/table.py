@@ -1,6 +1,6 @@
 """A file's columns, read on demand and for a purpose: as numbers, labels, ids, times or features."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -328,18 +328,24 @@ class FileTable:
             self.formats[name] = replace(written, spellings=dict(changed.sort("given").rows()), none_share=none_share)
         return words
 
-    def categories(self, name: str) -> pl.Series:
-        """Text as it is written, but for the words that mean missing."""
+    def categories(self, name: str, known: Collection[str]) -> pl.Series:
+        """Text as it is written. A word that means missing is that, unless it is a known level."""
         column = self._as_written(name)
         if column.dtype != pl.String:
             return column
-        return cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        words = cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        return column.zip_with(column.is_in(list(known)).fill_null(False), words)
 
-    def unchanged(self) -> pl.DataFrame:
+    @property
+    def skipped_rows(self) -> int:
+        """Empty ones, repeated headers and totals."""
+        return 0 if self._kept is None else self._source.rows - len(self._kept)
+
+    def unchanged(self, as_text: bool) -> pl.DataFrame:
         """The rows in use, with every column as the file holds it. A repeated name gets a number."""
         positions = range(len(self._headers))
         with reading(self.title):
-            found = self._source.read(positions, positions if self._source.is_text else [])
+            found = self._source.read(positions, positions if as_text and self._source.is_text else [])
         columns: dict[str, pl.Series] = {}
         for at, (name, column) in enumerate(zip(self._headers, found, strict=True), 1):
             self._check_letters(name, column := self._in_use(column))

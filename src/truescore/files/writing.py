@@ -6,16 +6,29 @@ import re
 import polars as pl
 
 from truescore.data.atomic import saving
+from truescore.errors import InputError, listing
 
 # Text that a spreadsheet would run as a formula, also where apostrophes already precede it.
 FORMULA_START = r"('*[=+@\t\r-])"
-# A number is no formula, though it starts with a sign.
-_NUMBER = r"^[+-]\d*[.,]?\d[\d.,]*([eE][+-]?\d+)?%?$"
+# Neither a number nor a lone sign is a formula.
+_NUMBER = r"^[+-](\d*[.,]?\d[\d.,]*([eE][+-]?\d+)?%?)?$"
+
+
+def is_parquet(path: str | os.PathLike[str]) -> bool:
+    return str(path).lower().endswith(".parquet")
 
 
 def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    unwritable = [
+        name for name, dtype in table.schema.items() if dtype.is_nested() or dtype in (pl.Duration, pl.Binary)
+    ]
+    if unwritable and not is_parquet(path):
+        raise InputError(
+            f"A CSV file cannot hold column {listing(unwritable)}. Write to a name that ends in .parquet.",
+            column=unwritable[0],
+        )
     with saving(path) as file:
-        if str(path).lower().endswith(".parquet"):
+        if is_parquet(path):
             table.write_parquet(file)
         else:
             # A spreadsheet would run a label such as =SUM(A1) as a formula. The reader takes the apostrophe off again.

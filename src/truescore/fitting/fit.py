@@ -23,7 +23,7 @@ from truescore.fitting.readers import Arrays, Fitted
 from truescore.fitting.readying import limit_threads
 from truescore.fitting.stages import first_stages, holds_stage, is_staged
 from truescore.fitting.stopping import Readings
-from truescore.fitting.watching import can_be_watched, saying, watch
+from truescore.fitting.watching import Watched, can_be_watched, saying, watch
 
 # A booster that cannot be read as it grows is fitted afresh at this many times the size, which wastes at most a third.
 _GROWTH, _FIRST_FIT = 4, 100
@@ -177,7 +177,8 @@ class JobRun:
             return readings.add(size, read[: len(task.parts)], read[len(task.parts)])
 
         more = watch(readied.final, list(map(self.stack[-1].output, parts)), set(fit.candidate.sizes), listener)
-        self._fit(fit, replace(readied, arguments=readied.arguments | more), None)
+        with suppress(Watched):
+            self._fit(fit, replace(readied, arguments=readied.arguments | more), None)
 
     def _training_input(self) -> Any:
         shared = len(self.job.fits) > 1 or self.job.fits[0].candidate.sizes or isinstance(self.stack[-1].train, Replay)

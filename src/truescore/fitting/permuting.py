@@ -11,7 +11,7 @@ import polars as pl
 from truescore.data.arrays import Rows, is_pandas, vector
 from truescore.data.features import raw_columns
 from truescore.errors import Input, InputError
-from truescore.fitting.problem import take_rows
+from truescore.fitting.problem import private_copy, take_rows
 from truescore.fitting.readers import FOREIGN, Arrays, Fitted, Reader
 
 # One prediction serves as many columns as fit in this, since a pipeline's cost is mostly for each call.
@@ -38,7 +38,7 @@ class PermutingReader:
 
         def predicted(table: Any, positions: Rows) -> Arrays:
             truth = take_rows(fitted.truth, positions)
-            return self.reader.read(Fitted(model, lambda: table, lambda: (model, table), truth, {}))
+            return self.reader.read(Fitted(model, lambda: private_copy(table), lambda: (model, table), truth, {}))
 
         plain = predicted(take_rows(X, np.arange(rows)), np.arange(rows))
         plain.pop(FOREIGN, None)

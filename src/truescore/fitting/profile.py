@@ -10,11 +10,12 @@ import polars as pl
 from scipy.special import bdtr, bdtrc
 
 from truescore.data.arrays import Floats, Mask, is_pandas, missing, take, vector
-from truescore.data.features import is_categorical, raw_columns, read_feature
+from truescore.data.features import is_categorical, raw_columns, read_feature, table_columns
 from truescore.data.labels import spelling
 from truescore.data.parsing import ColumnFormat
 from truescore.errors import Input, InputError, listing, quote, significant
 from truescore.fitting.parser_step import as_pandas
+from truescore.fitting.problem import row_count
 
 # Rarer levels may be people's names, and stay out of the saved model.
 _FEWEST_ROWS, _MOST_LEVELS = 5, 200
@@ -118,14 +119,14 @@ class Profile:
 
 def profile_of(X: Any, formats: Mapping[str, ColumnFormat] | None) -> Profile | None:
     """`formats` holds the columns that a model reads itself, if it does. None for input that no file could hold."""
-    raw = raw_columns(X)
+    raw = table_columns(X) if formats else raw_columns(X)
     with suppress(InputError, TypeError, ValueError):
         columns = [_column_profile(name, raw[name], formats[name] if formats else None) for name in formats or raw]
         categories = {name: column.dtype for name, column in raw.items() if is_categorical(column) and not formats}
         container: Literal["pandas", "polars", "array"] = "array"
         if not isinstance(X, np.ndarray):
             container = "pandas" if is_pandas(X) else "polars"
-        return Profile(X.shape[0], columns, container, categories) if columns else None
+        return Profile(row_count(X) or 0, columns, container, categories) if columns else None
     return None
 
 

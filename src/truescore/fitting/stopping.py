@@ -10,10 +10,11 @@ from truescore.data.arrays import Floats, Rows
 from truescore.fitting.outcome import Outcome
 from truescore.fitting.readers import Arrays
 
-# A part stops at this many times the size of its last gain. Scores on one fold are too noisy to stop at the first dip.
-_PATIENCE = 2.0
-# A gain is at least this share of the score.
-_LEAST_GAIN = 5e-4
+# A part stops at this many times the size of its last gain, and this many trees more. A first dip may be noise.
+_PATIENCE, _PATIENT_TREES = 1.3, 30
+# A gain is this share of the score for each tree that it took, over the root of the part's rows. So about 700 trees
+# must gain as much as the score's own noise.
+_LEAST_GAIN = 0.0015
 
 
 class Judge(Protocol):
@@ -29,12 +30,14 @@ class Judge(Protocol):
 class _Part:
     best: Floats
     last_gain: int
+    rows: int
     has_stopped: bool = False
 
     def see(self, size: int, merits: Floats) -> None:
-        if (merits > self.best + _LEAST_GAIN * np.abs(self.best)).any() or np.isnan(merits).all():
+        least = _LEAST_GAIN * (size - self.last_gain) / self.rows**0.5
+        if (merits > self.best + least * np.abs(self.best)).any() or np.isnan(merits).all():
             self.best, self.last_gain = np.fmax(self.best, merits), size
-        self.has_stopped = size >= _PATIENCE * self.last_gain
+        self.has_stopped = size >= _PATIENCE * self.last_gain + _PATIENT_TREES
 
 
 class Readings:
@@ -55,7 +58,7 @@ class Readings:
             part = self._parts.get(at)
             self.arrays.append({} if part and part.has_stopped else arrays)
             if self._judge and part is None:
-                self._parts[at] = _Part(self._judge.merits(self._rows[at], arrays), size)
+                self._parts[at] = _Part(self._judge.merits(self._rows[at], arrays), size, len(self._rows[at]))
             elif self._judge and part and not part.has_stopped:
                 part.see(size, self._judge.merits(self._rows[at], arrays))
         self.arrays.append(seen)

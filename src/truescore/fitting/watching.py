@@ -16,6 +16,10 @@ Listener: TypeAlias = Callable[[int, list[Array]], bool]
 _GIVING_PROBABILITIES = (None, "binary", "multiclass", "binary:logistic", "multi:softprob")
 
 
+class Watched(Exception):
+    """Ends a fit that has been read. LightGBM would go on to copy the model, which takes an eighth of the time."""
+
+
 @dataclass(frozen=True)
 class _Numbers:
     values: Array
@@ -77,8 +81,8 @@ def _lightgbm_callback(tables: Sequence[Any], sizes: Collection[int], listener: 
             return []
 
         booster.eval_valid(keep)
-        if listener(size, predictions):
-            raise lightgbm.callback.EarlyStopException(state.iteration, [])
+        if listener(size, predictions) or size == max(sizes):
+            raise Watched
 
     return after_a_tree
 

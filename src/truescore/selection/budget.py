@@ -24,6 +24,8 @@ from truescore.selection.search import SearchRun
 
 # The call may take this many times its budget.
 _TOLERANCE = 1.2
+# Candidates are left out again only for an overrun of more than this share.
+_SLACK = 0.1
 # Candidates enter until the race looks like taking this share. The rest is for errors in that, and for the intervals.
 _AIM = 0.95
 # Each batch of candidates takes about this share of the time that is still free, and at most doubles their number.
@@ -67,8 +69,9 @@ class Budget:
             grid.take(int(np.clip(_BATCH_SHARE * free / each, 1, entered)))
             spent += self._first_round()
         entered = len(grid.families)
-        # The last to enter may be leaders that are too slow to finish.
-        while entered > 1 and self._elapsed + self._still_needed(entered) > (1 + _TOLERANCE) / 2 * self._seconds:
+        # The last to enter may be leaders that are too slow to finish. Leaving out others would save little.
+        least = self._still_needed(1) + _SLACK * self._seconds
+        while self._still_needed(entered) > max((1 + _SLACK) * self._seconds - self._elapsed, least):
             entered -= max(entered // 20, 1)
         return grid.families[entered - 1].stop
 

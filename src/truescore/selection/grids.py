@@ -40,6 +40,10 @@ class Grid:
     def __len__(self) -> int:
         return len(self.candidates)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A result keeps its grid, and takes no more candidates."""
+        return vars(self) | {"_upcoming": iter(())}
+
     def take(self, families: int) -> None:
         for space, setting in islice(self._upcoming, families):
             self.add(setting, space)

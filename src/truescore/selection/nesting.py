@@ -53,6 +53,10 @@ class Design:
                 by_fold.setdefault(fold, []).append(fit)
         return [by_fold[fold] for fold in sorted(by_fold)]
 
+    @property
+    def tests_rows_again(self) -> bool:
+        return bool(np.bincount(np.concatenate([split.test for split in self.tuning])).max() > 1)
+
     def fit_count(self, candidates: int) -> int:
         """Where every candidate is tried on every split."""
         outer = 0 if self.outer_is_tuning else len(self.outer)
@@ -121,18 +125,29 @@ def _sharing_folds(made: Splits) -> Design:
 def _split_afresh(dataset: Dataset, cv: Any, tuning: Splits, outer: Splits, seed: int) -> Design:
     inner_cv, inner = None if _is_of_whole_table(cv) else cv, []
     for fold, split in enumerate(outer.splits):
-        try:
-            within = _splits_within(dataset, split.train, inner_cv, seed).splits
-        except InputError:
-            # What fits the whole table may not fit a part, as with one fold for each group.
-            inner_cv = None
-            within = _or_refuse_nesting(partial(_splits_within, dataset, split.train, None, seed)).splits
+        within, inner_cv = _inner_splits(dataset, split, inner_cv, seed)
         check_fit_count(len(within) * len(outer.splits))
         inner += [InnerFit(one, {fold: one.test}) for one in within]
     how = "afresh" if inner_cv is cv else "in the default way"
     words = f"{outer.description} Each training part was split {how} to make its choice."
     are_same = len(outer.splits) == len(tuning.splits) and all(map(_equal, outer.splits, tuning.splits))
     return Design(BY_NESTING, tuning.splits, tuning.splits if are_same else outer.splits, inner, words)
+
+
+def _inner_splits(dataset: Dataset, split: Split, cv: Any, seed: int) -> tuple[list[Split], Any]:
+    """Of its training rows, and the `cv` that made them."""
+    try:
+        return _splits_within(dataset, split.train, cv, seed).splits, cv
+    except InputError:
+        # What fits the whole table may not fit a part, as with one fold for each group.
+        return _or_refuse_nesting(partial(_splits_within, dataset, split.train, None, seed)).splits, None
+
+
+def design_without(dataset: Dataset, cv: Any, held: Split, seed: int) -> Design:
+    """For a choice in which the held-out rows have no say."""
+    return Design(
+        HELD_OUT, _inner_splits(dataset, held, None if _is_of_whole_table(cv) else cv, seed)[0], [held], [], ""
+    )
 
 
 def _or_refuse_nesting(split: Callable[[], Splits]) -> Splits:

@@ -115,11 +115,18 @@ def _reached(arrived: Mask, grid: Grid, entrant: int) -> int:
 def finalists(boards: Sequence[Scoreboard], winners: Sequence[int | None], grid: Grid) -> list[int]:
     """For the choice on all rows, which may use all that the outer folds' races saw: the likeliest winners."""
     wins = Counter(grid.family_of[winner] for winner in winners if winner is not None)
-    behind = mean_standings(boards)
     # The first round is the one that all families ran.
-    ranked = sorted(behind[0] if behind else wins, key=lambda family: (-wins[family], behind and behind[0][family]))
-    arrived = np.any([board.arrived.any(axis=1) for board in boards], axis=0)
-    return [_reached(arrived, grid, grid.families[family][-1]) for family in ranked[:FINALISTS]]
+    behind = next(iter(mean_standings(boards)), {})
+    ranked = sorted(behind, key=lambda family: (-wins[family], behind[family]))
+    return [_promising_size(boards, winners, grid, grid.families[family]) for family in ranked[:FINALISTS]]
+
+
+def _promising_size(boards: Sequence[Scoreboard], winners: Sequence[int | None], grid: Grid, family: range) -> int:
+    """One beyond where it did best in the first round, or won. More rows bear more trees."""
+    first = (ranked_families(board, grid, [family[-1]], splits_by_round(board)[0]) for board in boards)
+    usual = int(np.median([index for ranked in first for index, _ in ranked.values()]))
+    won = (winner for winner in winners if winner is not None and winner in family)
+    return min(max([usual, *won]) + 1, family[-1])
 
 
 def mean_standings(boards: Sequence[Scoreboard]) -> list[dict[int, float]]:

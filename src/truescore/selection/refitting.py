@@ -1,6 +1,7 @@
 """What a study or a search keeps, so that its models can be fitted again: to explain them, or to ship one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,15 @@ import numpy as np
 from truescore.data.arrays import Rows
 from truescore.data.features import raw_columns
 from truescore.engine.settings import Settings
+from truescore.errors import InputError
+from truescore.fitting.fingerprint import Uncacheable, fingerprint
 from truescore.fitting.models import reads_tables
-from truescore.fitting.problem import Candidate, Problem, is_pairwise, take_rows
+from truescore.fitting.problem import Candidate, Problem, is_pairwise, row_count, take_rows
 from truescore.fitting.splits import Split
 from truescore.formulas.metric import Metric
 from truescore.selection.dataset import Dataset
+
+_WITNESSES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,18 @@ class Refitting:
     n_jobs: Any
     # The name of the groups' column, if they came from one.
     groups: str | None
+    # Of the table as it was scored.
+    witness: str | None
+    # For a search: the winner, and its settings, where a split's test rows have no say.
+    rechoosing: Callable[[Split, "Refitting"], tuple[Candidate, Mapping[str, Any]]] | None = None
+
+    def checked(self) -> "Refitting":
+        if witness_of(self.dataset) != self.witness:
+            raise InputError(
+                "The table was changed in place after it was scored. Run this again on it, or pass a copy.",
+                argument="X",
+            )
+        return self
 
     def distinct_splits(self) -> list[Split]:
         """The first ones, up to where a row would be tested again."""
@@ -44,6 +61,14 @@ class Refitting:
         if is_pairwise(base):
             return {}
         return {name: at for at, name in enumerate(raw_columns(self.dataset.X)) if name not in ignored}
+
+
+def witness_of(dataset: Dataset) -> str | None:
+    """A sample of the rows shows a table that was sorted, cut or rescaled. A copy would double the memory."""
+    rows = row_count(dataset.X) or 0
+    with suppress(Uncacheable):
+        return fingerprint(rows, take_rows(dataset.X, np.arange(0, rows, rows // _WITNESSES + 1))).digest
+    return None
 
 
 def fitted_on(candidate: Candidate, problem: Problem, rows: Rows) -> Any:

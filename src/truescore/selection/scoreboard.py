@@ -124,13 +124,16 @@ class Scoreboard:
         return float(scores.std(ddof=1) / np.sqrt(len(scores))) if len(scores) > 1 and not self.pooled else 0.0
 
     def choose(self, rule: str, settings: Sequence[Mapping[str, Any]]) -> int | None:
-        best = self.best()
-        if best is None or rule == "best":
+        """Among the first candidates, whose settings these are."""
+        merits = self.merits[: len(settings)]
+        if np.isnan(merits).all():
+            return None
+        best = int(np.nanargmax(merits))
+        if rule == "best":
             return best
-        shortfall = self.merits[best] - self.merits
+        shortfall = merits[best] - merits
         near = np.flatnonzero(shortfall <= self.standard_error(best))
-        complexity = _complexity(settings)
-        return int(near[np.lexsort((shortfall[near], complexity[near]))[0]])
+        return int(near[np.lexsort((shortfall[near], _complexity(settings)[near]))[0]])
 
     def tied_with_best(self, alpha: float, test_share: float) -> Mask:
         """By Nadeau and Bengio's t-test on the folds' differences, which allows for their shared training rows."""

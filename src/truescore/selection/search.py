@@ -25,8 +25,9 @@ from truescore.formulas.metric import Metric
 from truescore.selection.cross_validation import FoldFits, raise_first, sample_of, score_of
 from truescore.selection.dataset import Dataset
 from truescore.selection.grids import Grid
-from truescore.selection.nesting import Design, InnerFit
+from truescore.selection.nesting import Design, InnerFit, design_without
 from truescore.selection.race import MetricJudge, entrants_of, finalists, race
+from truescore.selection.refitting import Refitting
 from truescore.selection.scoreboard import Scoreboard
 from truescore.selection.strategies import Round, Strategy
 
@@ -93,13 +94,15 @@ class SearchRun:
         """Among the grid's first candidates."""
         design, grid, strategy = self._design, self._grid, self._strategy
         self._run_within_folds(strategy, given)
-        outer_winners = [board.choose(self._rule, grid.settings) for board in self._inner_boards]
+        # Under a budget, the last candidates may have had a first round and then been left out.
+        settings = grid.settings[:given] if strategy is race else grid.settings
+        outer_winners = [board.choose(self._rule, settings) for board in self._inner_boards]
         if strategy is race and (entrants := finalists(self._inner_boards, outer_winners, grid)):
             strategy = partial(_among, entrants)
         reusable = self._tune(
             self._rounds(strategy, self._board, given), outer_winners if design.outer_is_tuning else []
         )
-        winner = self._board.choose(self._rule, grid.settings)
+        winner = self._board.choose(self._rule, settings)
         if winner is None:
             self._refuse_without_winner(given)
         if design.method == HELD_OUT:
@@ -275,6 +278,33 @@ class SearchRun:
 
 def _among(entrants: Sequence[int], board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
     yield Round(entrants, range(len(board.parts)))
+
+
+@dataclass(frozen=True, eq=False)
+class Rechoosing:
+    """A search's winner flatters the rows that chose it, so a model that is to be measured on some is chosen again."""
+
+    grid: Grid
+    given: int
+    cv: Any
+    rule: str
+    strategy: Strategy
+    # The outer splits' own winners.
+    known: Mapping[Split, int | None]
+
+    def winner_without(self, held: Split, refitting: Refitting) -> int:
+        winner = 0 if self.given == 1 else self.known.get(held)
+        if winner is not None:
+            return winner
+        dataset = refitting.dataset
+        design = design_without(dataset, self.cv, held, refitting.settings.seed)
+        runner = Runner(dataset.problem, self.grid.candidates, refitting.n_jobs, None)
+        run = SearchRun(dataset, self.grid, design, runner, refitting.metric, self.rule, self.strategy)
+        return run.run(self.given).winner
+
+    def __call__(self, held: Split, refitting: Refitting) -> tuple[Candidate, Mapping[str, Any]]:
+        winner = self.winner_without(held, refitting)
+        return self.grid.candidates[winner], self.grid.settings[winner]
 
 
 def refit(candidate: Candidate, runner: Runner) -> Any:

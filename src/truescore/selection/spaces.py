@@ -184,7 +184,7 @@ def _path_in(model: Any, name: str, example: Any) -> str:
     owner, _, last = name.rpartition("__")
     siblings = [path.rpartition("__")[2] for path in known if path.startswith(owner)]
     has_swapped_letters = any(sorted(last) == sorted(sibling) for sibling in siblings)
-    if not has_swapped_letters and not get_close_matches(last, siblings, cutoff=_MISSPELT):
+    if "." not in name and not has_swapped_letters and not get_close_matches(last, siblings, cutoff=_MISSPELT):
         for path in (name, final + name):
             with suppress(ValueError, TypeError, AttributeError):
                 clone(model).set_params(**{path: example})
