@@ -6,68 +6,18 @@ range's, and it gives a verdict where an estimated difference lies outside it.
 """
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from common import covers, percent, replicate, row, table
 from populations import GROUPS, ROWS, SERIES, population
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from real_models import METRICS, MODELS, evaluated, fitted, fixed_models, members, true_scores
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-import truescore as ts
-
-METRICS = {True: ["roc_auc", "accuracy", "log_loss"], False: ["rmse", "r2"]}
-# The main model, the same without its strongest feature, and a tree or small forest, which states 0 and 1.
-MODELS = ("linear", "weaker", "trees")
 SIZES = {"plain rows": (100, 300, 1000), "cross-validation": (100, 300, 1000), "groups": (30, 100), "time": (300, 1000)}
 TABLES = {"plain rows": ROWS, "cross-validation": ROWS, "groups": GROUPS, "time": SERIES}
 REPLICATIONS = {"cross-validation": 200}
-TRAINING_ROWS, TRUTH_ROWS = 2000, 10_000
-
-
-def fitted(X, y, is_forest=False):
-    """A function from features to each model's predictions."""
-    if y.dtype == bool:
-        linear, weaker = (LogisticRegression(solver="newton-cholesky").fit(part, y) for part in (X, X[:, 1:]))
-        trees = DecisionTreeClassifier(min_samples_leaf=10, random_state=0)
-        trees = (RandomForestClassifier(30, min_samples_leaf=5, random_state=0) if is_forest else trees).fit(X, y)
-    else:
-        linear, weaker = (Ridge().fit(part, y) for part in (X, X[:, 1:]))
-        trees = DecisionTreeRegressor(min_samples_leaf=10, random_state=0).fit(X, y)
-
-    def predict(model, new):
-        return model.predict_proba(new)[:, 1] if y.dtype == bool else model.predict(new)
-
-    return lambda new: np.array([predict(linear, new), predict(weaker, new[:, 1:]), predict(trees, new)])
-
-
-def evaluated(y, predictions, **options):
-    outputs = dict(zip(MODELS, predictions, strict=False))
-    is_binary = y.dtype == bool
-    given = {"y_score": outputs} if is_binary else {"y_pred": outputs, "task": "regression"}
-    return ts.evaluate(y, **given, metrics=METRICS[is_binary], **options)
-
-
-def true_scores(y, predictions):
-    """Metrics × models."""
-    found = evaluated(y, predictions, intervals=None)
-    return np.array([[found[model, metric].value for model in MODELS] for metric in METRICS[y.dtype == bool]])
-
-
-@cache
-def fixed_models(name):
-    data = population(name)
-    rows = np.random.default_rng(0).choice(len(data.y), TRAINING_ROWS, replace=False)
-    predictions = fitted(data.X[rows], data.y[rows], is_forest=True)(data.X)
-    return predictions, true_scores(data.y, predictions)
-
-
-@cache
-def members(name):
-    groups = population(name).groups
-    return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+TRUTH_ROWS = 10_000
 
 
 def sample(rng, design, name, size):
