@@ -5,6 +5,7 @@ import pickle
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pytest import approx
 from scipy.special import expit, logit
@@ -197,3 +198,17 @@ def test_later_changes_to_the_model_or_table_do_not_reach_it():
     with pytest.raises(ts.InputError, match="changed in place"):
         study.finalize()
     assert ts.cross_validate("linear", X.to_numpy().tolist(), Y).finalize().promise.profile.rows == 2000
+
+
+def test_a_class_that_the_held_out_rows_lack_cannot_be_calibrated():
+    rng = np.random.default_rng(0)
+    y = np.array([3, 3, *rng.integers(0, 3, 198)])
+    study = ts.cross_validate("linear", rng.normal(size=(200, 2)) + y[:, None], y, cv=KFold(5))
+    with pytest.raises(ts.InputError, match="none of class 3"):
+        study.finalize("linear", calibrate=True)
+
+
+def test_na_beside_real_gaps_is_a_level():
+    region = np.random.default_rng(0).choice(["NA", "EU", None], 300).tolist()
+    table = pl.DataFrame({"region": region, "x": np.arange(300) % 7, "y": [5.5 * (one == "NA") for one in region]})
+    assert ts.cross_validate("linear", table, "y", cv=3)["rmse"].value < 0.2

@@ -176,3 +176,36 @@ def test_parquet_output_keeps_types_and_csv_refuses_lists(cli, predict):
     assert pl.read_parquet("out.parquet").drop("prediction", "probability").equals(NEW)
     NEW.with_columns(tags=pl.lit([1, 2])).write_parquet("new.parquet")
     cli("predict", "m.pkl", "new.parquet", "--output", "lists.csv").refused('"tags"', ".parquet")
+
+
+def test_a_batch_with_one_value_of_a_flag_or_without_the_level_none_is_read(cli, predict):
+    def widened(table):
+        home = pl.col("home").replace({"Other": "None"})
+        return table.with_columns(
+            home, flag=pl.when(pl.col("debt") > 0).then(pl.lit("True")).otherwise(pl.lit("False"))
+        )
+
+    widened(loans(800, 0)).write_csv("train.csv")
+    cli(*SEARCH)
+    batch = widened(NEW).filter(pl.col("flag") == "False").with_columns(pl.col("home").replace({"None": None}))
+    predict(batch)
+    filled = batch.with_columns(pl.col("home").fill_null(""))
+    assert written()["probability"].to_numpy() == approx(loaded().predict_proba(filled)[:, 1])
+
+
+def test_a_weighted_promise_is_checked_with_the_weights(cli, predict):
+    def weighted(table):
+        return table.with_columns(w=pl.when(pl.col("late") == "Yes").then(1).otherwise(9))
+
+    weighted(loans(800, 0)).write_csv("train.csv")
+    cli(*SEARCH, "--weight=w", "--share=0.1")
+    assert "agrees with" in next(line for line in predict(weighted(NEW)).out.splitlines() if "Selection" in line)
+    assert 'cannot be checked without column "w"' in predict(NEW).out
+
+
+def test_a_workbooks_whole_numbers_stay_whole_and_other_formats_are_refused(cli, predict):
+    cli(*SEARCH)
+    NEW.with_columns(number=10**12).write_excel("new.xlsx")
+    cli("predict", "m.pkl", "new.xlsx", "--output", "out.csv")
+    assert ",1000000000000," in Path("out.csv").read_text()
+    assert "Cannot write a .xlsx" in cli("predict", "m.pkl", "new.xlsx", "--output", "out.xlsx").err

@@ -206,7 +206,9 @@ def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
     if scored.data.has_importance:
         reason = "with importance weights a threshold misses its target too often to be called certified"
         return Certificate(
-            None, walk.best_on_sample(), f"{reason}. If the weights count rows, give them as {arg('counts')}"
+            None,
+            walk.best_on_sample(),
+            f"{reason}. If the weights count rows, repeat the rows, or give them to evaluate as {arg('counts')}",
         )
     passed, draws = walk.certified(), cache(lambda: make_draws(scored.data, settings))
 

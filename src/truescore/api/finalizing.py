@@ -30,7 +30,7 @@ from truescore.document import wording as say
 from truescore.document.details import of_model
 from truescore.document.records import Expectation, FinalModelRecord, from_record
 from truescore.engine.settings import Settings
-from truescore.errors import InputError, arg, plural, significant
+from truescore.errors import InputError, arg, listing, plural, significant
 from truescore.fitting.models import reads_tables
 from truescore.fitting.problem import is_pairwise, take_rows
 from truescore.fitting.profile import profile_of
@@ -200,10 +200,10 @@ def _held_out(refitting: Refitting, goal: Goal | None) -> Split:
 def _calibrator(model: FinalModel, X: Any, truth: Array, weights: Floats | None) -> Calibrator:
     is_class = truth[:, None] == model.classes_
     kept = is_class.any(axis=1) if weights is None else is_class.any(axis=1) & (weights > 0)
-    if is_class[kept].any(axis=0).sum() < 2:
+    if absent := model.classes_[~is_class[kept].any(axis=0)].tolist():
         raise InputError(
-            f"The held-out rows have only one class, so they cannot calibrate. "
-            f"Add rows, or leave out {arg('calibrate')}.",
+            f"The held-out rows have none of class {listing(absent, 3)}, so they can neither calibrate nor measure it. "
+            f"Add rows of it, merge it with another class, or leave out {arg('calibrate')}.",
             argument="calibrate",
         )
     are_probabilities = hasattr(model.estimator, "predict_proba")
@@ -242,7 +242,16 @@ def _promise(
     kept = tuple(dict.fromkeys(name for name in checked if name in built_in)) or tuple(built_in[:1])
     confidence = refitting.settings.confidence
     return Promise(
-        dataset.task.name, dataset.target_name, positive, expected, kept, confidence, profile, groups=refitting.groups
+        dataset.task.name,
+        dataset.target_name,
+        positive,
+        expected,
+        kept,
+        confidence,
+        profile,
+        groups=refitting.columns["groups"],
+        is_weighted=dataset.problem.weights is not None,
+        weights=refitting.columns["sample_weight"],
     )
 
 
@@ -252,11 +261,12 @@ def _listed(expected: Expected, titles: Mapping[str, str]) -> tuple[Expectation,
 
 def _summary(model: FinalModel, main: Metric, chosen: ChosenThreshold | None, level: str) -> str:
     expected = model.expected
+    whole = "the rows' weight" if model.promise and model.promise.is_weighted else "rows"
     if chosen is None:
         return f"Expect {main.title} {say.with_span(expected[main.name])} of the calibrated final model."
     aim = f"for {chosen.goal}" if chosen.bar is None else f"which meets {chosen.goal} with {level} confidence"
     return (
         f"The final model says {model.positive} from a score of {significant(model.threshold or 0, 4)}, {aim}. "
-        f"It flags {say.percent(expected['selection_rate'].value)} of rows, "
+        f"It flags {say.percent(expected['selection_rate'].value)} of {whole}, "
         f"at precision {say.with_span(expected['precision'])} and recall {say.with_span(expected['recall'])}."
     )

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -35,7 +36,11 @@ def _profile(model: FinalModel) -> Profile | None:
 def needed_columns(model: FinalModel) -> Mapping[str, ColumnFormat | None]:
     first, profile = _first_step(model), _profile(model)
     if isinstance(first, TableEncoder | TableParser):
-        return first.formats_ if isinstance(first, TableEncoder) else first.formats
+        attribute = "formats_" if isinstance(first, TableEncoder) else "formats"
+        # The guard against a reader that loses the word "None" is not needed against our own.
+        formats = {name: one and replace(one, none_share=0) for name, one in getattr(first, attribute).items()}
+        setattr(first, attribute, formats)
+        return formats
     if profile:
         return {column.name: column.written for column in profile.columns}
     if not hasattr(model.estimator, "feature_names_in_"):
@@ -107,7 +112,12 @@ def remarks(model: FinalModel, features: pl.DataFrame, predictions: pl.DataFrame
 
 
 def promise_verdicts(
-    model: FinalModel, promise: Promise, predictions: pl.DataFrame, truth: pl.Series, groups: pl.Series | None
+    model: FinalModel,
+    promise: Promise,
+    predictions: pl.DataFrame,
+    truth: pl.Series,
+    groups: pl.Series | None,
+    weights: pl.Series | None,
 ) -> list[str]:
     """On the rows that have a truth."""
     known, outputs = truth.is_not_null(), dict[str, Any]()
@@ -123,6 +133,8 @@ def promise_verdicts(
         outputs["score_type"] = "probability" if scores[0] == PROBABILITY else "margin"
     if groups is not None and not groups.filter(known).has_nulls():
         outputs["groups"] = groups.filter(known)
+    if weights is not None:
+        outputs["sample_weight"] = weights.filter(known)
     task: Any = promise.task
     found = evaluate(
         truth, predictions[PREDICTION], task=task, metrics=promise.checked, confidence=promise.confidence, **outputs

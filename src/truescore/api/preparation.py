@@ -79,7 +79,7 @@ class Preparation:
     gate: Gate
     all_built_in: bool
     reading_notes: list[str]
-    group_column: str | None
+    role_columns: dict[str, str | None]
 
     @property
     def dataset(self) -> Dataset:
@@ -94,7 +94,7 @@ class Preparation:
         n_jobs: Any,
     ) -> Refitting:
         return Refitting(
-            self.dataset, splits, candidates, metric, settings, n_jobs, self.group_column, witness_of(self.dataset)
+            self.dataset, splits, candidates, metric, settings, n_jobs, self.role_columns, witness_of(self.dataset)
         )
 
     def findings(self, splits: list[Split]) -> list[Finding]:
@@ -142,13 +142,13 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     on_tables = {name: model for name, model in built.items() if reads_tables(model)}
     formats = text_formats(dataset.X, ignored) if on_tables else {}
     built |= {name: for_table(model, ignored, formats) for name, model in on_tables.items()}
-    group_column = getattr(roles["groups"], "name", None)
+    role_columns = {role: getattr(column, "name", None) for role, column in roles.items()}
     if screening.entity and screening.entity[0] in screening.adopted:
-        group_column = screening.entity[0]
+        role_columns["groups"] = screening.entity[0]
     if parsed := [name for name, written in formats.items() if written.kind == "numbers"]:
         notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
     return Preparation(
-        built, dataset, screening, sliced, rules, gate, len(on_tables) == len(built), notes, group_column
+        built, dataset, screening, sliced, rules, gate, len(on_tables) == len(built), notes, role_columns
     )
 
 

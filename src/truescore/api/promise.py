@@ -41,6 +41,9 @@ class Promise:
     rule: str | None = None
     # The column whose rows belong together.
     groups: str | None = None
+    # Whether it is about weighted rows, and the column that held the weights.
+    is_weighted: bool = False
+    weights: str | None = None
 
     def verdicts(self, found: "Evaluation") -> Iterator[str]:
         """A sentence for the rule, and one for each metric."""

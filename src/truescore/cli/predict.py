@@ -9,7 +9,7 @@ import typer
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.fitting import fitting
-from truescore.errors import InputError, listing, plural, quote
+from truescore.errors import InputError, arg, listing, plural, quote
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,6 +46,11 @@ def predict(
     from truescore.files.table import FileTable
     from truescore.files.writing import is_parquet, write_table
 
+    if output.suffix.lower() not in ("", ".csv", ".tsv", ".txt", ".parquet"):
+        raise InputError(
+            f"Cannot write a {output.suffix} file. Give {arg('output')} a name that ends in .csv, .tsv or .parquet.",
+            argument="output",
+        )
     check_destinations([model, table], output)
     with fitting():
         final = read_model(model)
@@ -80,7 +85,11 @@ def _against_the_promise(final: "FinalModel", file: "FileTable", predictions: "p
         if not truth.count():
             return []
         (truth,), groups = file.one_spelling([truth]), promise.groups and file.get(promise.groups)
-        verdicts = promise_verdicts(final, promise, predictions, truth, file.ids(groups) if groups else None)
+        if promise.is_weighted and not (promise.weights and file.get(promise.weights)):
+            needed = f"column {quote(promise.weights)}" if promise.weights else "their weights"
+            return [f"The promise is about weighted rows, so it cannot be checked without {needed}."]
+        weights = file.amounts(file.find(promise.weights)) if promise.weights else None
+        verdicts = promise_verdicts(final, promise, predictions, truth, file.ids(groups) if groups else None, weights)
     except InputError as error:
         return [f"The promise could not be checked against column {quote(promise.target)}. {error}"]
     return [f"Against column {quote(target)}, on {plural(truth.count(), 'row')}:", *(f"  {one}" for one in verdicts)]

@@ -38,6 +38,8 @@ class Source:
     place: str = "row"
     # Whether numbers are written out, so that 3.1 and 3.10 can be told apart.
     is_text: bool = False
+    # Whether whole numbers are stored as floats too.
+    has_only_floats: bool = False
     # The decimal mark that the file's numbers show, or else whether a point may well stand between thousands.
     decimal: str | None = None
     point_in_doubt: bool = False

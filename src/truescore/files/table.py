@@ -349,6 +349,9 @@ class FileTable:
         columns: dict[str, pl.Series] = {}
         for at, (name, column) in enumerate(zip(self._headers, found, strict=True), 1):
             self._check_letters(name, column := self._in_use(column))
+            if self._source.has_only_floats and column.dtype.is_float():
+                whole = column.cast(pl.Int64, strict=False)
+                column = whole if whole.eq_missing(column).all() else column
             columns[name if name not in columns else f"{name}_{at}"] = column
         return pl.DataFrame([column.alias(name) for name, column in columns.items()])
 

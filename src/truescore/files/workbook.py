@@ -63,6 +63,7 @@ def _table(book: fastexcel.ExcelReader, options: ReadOptions, title: str) -> Sou
     return replace(
         frame_source(body, header),
         line=lambda row: row + at + 2,
+        has_only_floats=True,
         notes=[f"Read from the sheet {quote(fitting[0])}."] if len(book.sheet_names) > 1 else [],
         last_row=body.row(filled[-1]) if len(filled) else (),
     )

@@ -19,7 +19,7 @@ from truescore.fitting.outcome import UnusableColumnWarning
 
 _LEVELS, _WORDS = 200, 300
 _MOST_DENSE_CELLS = 20_000_000
-_MISSING = "(missing)"
+_MISSING, _MISSING_WORDS = "(missing)", ("", "na", "nan", "n/a", "null")
 # A column is pointed out once this much more of it is unusable than in training, and chance is this unlikely a cause.
 _MORE_UNUSABLE, _CHANCE = 0.2, 0.01
 # Format 1 of the saved model does not record the share. With this one, only a nearly useless column is pointed out.
@@ -41,9 +41,10 @@ def _check_usable(column: str, unusable: int, rows: int, usual_share: float) -> 
         )
 
 
-def _text(column: Vector) -> pl.Series:
+def _text(column: Vector, levels: Sequence[str] = ()) -> pl.Series:
+    """A word that means missing is that, unless it is one of the levels."""
     text = pl.Series(column).cast(pl.String).str.strip_chars().str.to_lowercase()
-    return text.replace(["", "na", "nan", "n/a", "null"], _MISSING).fill_null(_MISSING)
+    return text.replace([word for word in _MISSING_WORDS if word not in levels], _MISSING).fill_null(_MISSING)
 
 
 def _commonest(words: pl.Series, most: int) -> list[str]:
@@ -112,10 +113,12 @@ class _Categories:
 
     def text(self, column: Vector) -> pl.Series:
         if self.part is None:
-            return _text(column)
+            return _text(column, self.levels)
         return _dates(column).dt.strftime("%A" if self.part == "weekday" else "%B").fill_null(_MISSING)
 
     def fit(self, column: Vector) -> "_Categories":
+        # Beside real gaps, "NA" may well be North America.
+        self.levels = ["na"] if pl.Series(column).has_nulls() else []
         text = self.text(column)
         self.levels = _commonest(text, _LEVELS)
         # A level that occurs once stands for the new ones that later rows will bring.
@@ -231,6 +234,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         given = columns_named(X, self.formats_)
         columns = {name: read_feature(column, name, self.formats_[name]) for name, column in given.items()}
+        if not any(map(len, columns.values())):
+            raise InputError("The table has no rows to predict for.", argument="X")
         if self.compact:
             series = [one for part in self.parts_ for one in part.compact(columns[part.column])]
             return _Frame({f"x{at}": one for at, one in enumerate(series)})

@@ -9,6 +9,8 @@ from truescore.document.records import CandidateRecord, Document, Importances, P
 from truescore.document.sections import Lines, Table
 from truescore.errors import significant
 
+# With more, the scores would be pushed off the page.
+_MOST_SETTING_COLUMNS = 5
 _LISTED_OUTER_FOLDS = 10
 
 
@@ -43,6 +45,8 @@ def _with_settings(
     ]
     stacked = [[cell, *row] for cell, row in zip(lines, figures, strict=True)]
     narrow = Table(title, ["Settings", *header], stacked, notes=notes)
+    if len(names) > _MOST_SETTING_COLUMNS:
+        return narrow
     rows = [[*own, *row] for own, row in zip(cells, figures, strict=True)]
     return Table(title, [*names.values(), *header], rows, len(names), notes, narrow)
 

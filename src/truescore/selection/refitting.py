@@ -29,8 +29,8 @@ class Refitting:
     metric: Metric
     settings: Settings
     n_jobs: Any
-    # The name of the groups' column, if they came from one.
-    groups: str | None
+    # By "groups" and "sample_weight", the name of the column, if they came from one.
+    columns: Mapping[str, str | None]
     # Of the table as it was scored.
     witness: str | None
     # For a search: the winner, and its settings, where a split's test rows have no say.
