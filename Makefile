@@ -35,6 +35,7 @@ wheel-check:
 benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/fitting.py
+	$(BIN)/python benchmarks/kinds.py
 	$(BIN)/python benchmarks/racing.py
 
 studies: .venv/.studies
@@ -43,6 +44,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/fitting.py
 	$(BIN)/python studies/real.py
 	$(BIN)/python studies/shipping.py
+	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 
 docs: .venv/.core

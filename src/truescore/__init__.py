@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from truescore.api.evaluate import choose_threshold, evaluate
     from truescore.api.evaluation import Comparison, Evaluation, Threshold
     from truescore.api.final_model import FinalModel
+    from truescore.api.items import evaluate_items
     from truescore.api.loading import load
+    from truescore.api.retrieval import evaluate_retrieval
     from truescore.api.search import search
     from truescore.api.search_result import Search
     from truescore.api.softmax import softmax
@@ -33,6 +35,8 @@ _HOMES = {
     "api.evaluate": ("choose_threshold", "evaluate"),
     "api.evaluation": ("Comparison", "Evaluation", "Threshold"),
     "api.final_model": ("FinalModel",),
+    "api.items": ("evaluate_items",),
+    "api.retrieval": ("evaluate_retrieval",),
     "api.loading": ("load",),
     "api.search": ("search",),
     "api.search_result": ("Search",),
@@ -62,6 +66,8 @@ __all__ = [
     "choose_threshold",
     "cross_validate",
     "evaluate",
+    "evaluate_items",
+    "evaluate_retrieval",
     "load",
     "metrics",
     "on_table",

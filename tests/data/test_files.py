@@ -18,7 +18,8 @@ from pytest import approx
 from samples import binary
 
 from truescore.files import limits
-from truescore.files.prediction_file import Request, read_prediction_file
+from truescore.files.prediction_file import read_prediction_file
+from truescore.files.request import Request
 from truescore.files.source import ReadOptions
 from truescore.files.table import FileTable
 

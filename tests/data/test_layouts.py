@@ -5,7 +5,8 @@ from pytest import approx
 from samples import binary, blurred
 from sklearn.metrics import log_loss, roc_auc_score
 
-from truescore.files.prediction_file import Request, read_prediction_file
+from truescore.files.prediction_file import read_prediction_file
+from truescore.files.request import Request
 from truescore.files.source import ReadOptions
 from truescore.files.writing import write_table
 from truescore.kinds.reading import TRUTH_HOLDS

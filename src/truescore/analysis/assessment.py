@@ -1,6 +1,7 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
 from math import ceil, log10
 
@@ -64,19 +65,25 @@ class Assessment(Memo):
         return list(self.data.models)
 
     def applies(self, model: str, metric: Metric) -> bool:
-        return model == BASELINE or metric.reads in self.data.models[model]
+        return self.data.task.has_baseline if model == BASELINE else metric.reads in self.data.models[model]
+
+    def is_given(self, metric: Metric) -> bool:
+        """Whether the baseline for this metric is the user's, and no constant."""
+        return self.data.baseline is not None and metric.reads in self.data.baseline
 
     def scored(self, model: str) -> Scored:
         return self.once(("model", model), lambda: Scored(self.data, self.data.models[model]))
 
     def baseline(self, metric: Metric) -> Scored:
+        if self.data.baseline is not None and self.is_given(metric):
+            return self.once(BASELINE, partial(Scored, self.data, self.data.baseline))
         return self.once("baselines", lambda: Baselines(self.data, self.training)).of(metric)
 
     def side(self, model: str, metric: Metric) -> Scored | float:
         """What stands for a model in a metric. For the baseline that may be a fixed chance level."""
         if model != BASELINE:
             return self.scored(model)
-        if metric.chance is not None and np.count_nonzero(self.data.stratum_totals) > 1:
+        if metric.chance is not None and not self.is_given(metric) and np.count_nonzero(self.data.stratum_totals) > 1:
             return float(metric.chance)
         return self.baseline(metric)
 
@@ -172,9 +179,13 @@ class Assessment(Memo):
         return [(models[one], models[other]) for one, other in zip(*np.nonzero(np.triu(is_apart, 1)), strict=True)]
 
     def _tested(self, reference: str, model: str, metric: Metric) -> Tested:
-        other, own = self.side(reference, metric), self.side(model, metric)
-        if not (self.applies(reference, metric) and self.applies(model, metric) and isinstance(own, Scored)):
+        if BASELINE in (reference, model) and not self.applies(BASELINE, metric):
+            return Tested(np.nan, reason="this task has no baseline")
+        if not (self.applies(reference, metric) and self.applies(model, metric)):
             return Tested(np.nan, reason=f"both models need {metric.reads}")
+        other, own = self.side(reference, metric), self.side(model, metric)
+        if not isinstance(own, Scored):
+            return Tested(np.nan, reason="that is the baseline itself")
         if not isinstance(other, Scored):
             return from_chance(metric, own, other, self.settings, self.draws)
         tested = difference(metric, own, other, self.settings, self.draws)
@@ -184,6 +195,8 @@ class Assessment(Memo):
 
     def is_perfect_if_constant(self, metric: Metric) -> bool:
         """Then no model can beat the baseline, and none is judged against it."""
+        if self.is_given(metric):
+            return False
         if metric.target is None:
             return metric.gameable
         baseline = self.estimate(BASELINE, metric)

@@ -70,7 +70,7 @@ class Baselines(Memo):
     def _fixed(self, value: ArrayLike, reads: str) -> Scored:
         """Metrics with the same constant share its summaries."""
         array = np.asarray(value)
-        return self.once((array.dtype, array.tobytes()), lambda: self._saying(value, reads))
+        return self.once((array.dtype, array.shape, array.tobytes()), lambda: self._saying(value, reads))
 
     def _saying(self, value: ArrayLike, reads: str) -> Scored:
         output = self.data.task.output_saying(repeated(value, len(self.data)), reads)

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.slices import Slice
+from truescore.analysis.slices import Slice, flagging_metric
 from truescore.data.output import BASELINE
 from truescore.errors import listing, plural, quote, significant
 from truescore.inference.estimate import BETTER, WORSE
@@ -47,26 +47,27 @@ def once_for_all(assessment: Assessment, *checks: Check) -> Iterator[Finding]:
 def no_better_than_baseline(assessment: Assessment, model: str) -> Iterator[Finding]:
     main = assessment.main
     found = assessment.compare(BASELINE, model, main)
-    if found.verdict == BETTER or np.isnan(found.p_value):
+    if found.verdict == BETTER or np.isnan(found.p_value) or model == assessment.data.baseline_model:
         return
     seen = "is worse than" if found.verdict == WORSE else "is not shown to beat"
     is_ahead = assessment.is_ahead(model, main, found.value)
     remedy = "Test it on more rows" if is_ahead else "Check the features and the labels"
+    rival = "the baseline" if assessment.is_given(main) else "a constant prediction"
     yield Finding(
         "no-better-than-baseline",
-        f"{who(assessment, model)} {seen} a constant prediction on {main.title}, "
+        f"{who(assessment, model)} {seen} {rival} on {main.title}, "
         f"so it may have learned nothing of use. {remedy} before relying on it.",
     )
 
 
 def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding]:
-    main = assessment.main
+    main = flagging_metric(assessment)
     for model in assessment.models:
         weak = [one for one in slices if one.flagged and one.model == model]
         if not weak:
             continue
         named = ", where ".join(
-            f"{one.by} is {quote(one.name)} ({significant(one.estimates[main].value, 3)})"
+            f"{one.by} is {quote(one.name)} ({significant(one.estimate(main).value, 3)})"
             for one in weak[:_SLICES_NAMED]
         )
         if len(weak) > _SLICES_NAMED:

@@ -67,7 +67,8 @@ def dissent(assessment: Assessment, leader: str) -> Iterator[Dissent]:
         return
     rivals = list(assessment.models)
     # Losing to the baseline on other metrics is no disagreement where the main one says the same.
-    if assessment.main.gameable or assessment.compare(BASELINE, leader, assessment.main).verdict == BETTER:
+    beats_it = assessment.compare(BASELINE, leader, assessment.main).verdict == BETTER
+    if assessment.data.task.has_baseline and (assessment.main.gameable or beats_it):
         rivals.append(BASELINE)
     for metric in assessment.metrics[1:]:
         if metric.gameable or metric.is_fragile or not assessment.applies(leader, metric):

@@ -49,7 +49,9 @@ class Judged:
 
 def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleResult]:
     models, results = [*scores.models, *gate.unscored], []
-    for rule, subjects in zip(rules, subjects_of(rules, models, scores.slice_columns), strict=True):
+    for rule, subjects in zip(
+        rules, subjects_of(rules, models, scores.slice_columns, scores.baseline_model), strict=True
+    ):
         metric, bar = scores.name_of(rule.metric_name), rule.bar([*models, BASELINE])
         for model in subjects:
             if model in gate.unscored or bar.against in gate.unscored:

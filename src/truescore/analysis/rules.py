@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg, listing, no_such, quote
-from truescore.formulas.choice import MetricNames, check_applies, choose_metrics
+from truescore.formulas.choice import MetricNames, check_applies, choose_metrics, metric_for
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS, find_metric, is_negated
 
@@ -84,17 +84,21 @@ def _parsed(text: str) -> Rule:
     return Rule(text.strip(), name, match["comparison"], match["bar"], match["subject"], disparity)
 
 
-def subjects_of(rules: Sequence[Rule], models: Sequence[str], columns: Collection[str] = ()) -> list[list[str]]:
+def subjects_of(
+    rules: Sequence[Rule], models: Sequence[str], columns: Collection[str] = (), baseline_model: str | None = None
+) -> list[list[str]]:
     """Each rule's models: the one it names, or else all that no rule has as its bar. `columns` are those sliced by."""
     bars = [rule.bar([*models, BASELINE]) for rule in rules]
+    as_bars = {baseline_model if bar.against == BASELINE else bar.against for bar in bars}
     found = []
     for rule, bar in zip(rules, bars, strict=True):
         _check_slicing(rule, bar, columns)
-        _check_range(rule, bar)
+        if rule.metric_name in METRICS:
+            _check_range(rule, bar, rule.metric)
         if rule.subject is not None and rule.subject not in models:
             raise rule.refusal(f"cannot be applied. {no_such('model', rule.subject, models)}")
         if rule.subject is None:
-            subjects = [model for model in models if all(model != one.against for one in bars)]
+            subjects = [model for model in models if model not in as_bars]
         else:
             subjects = [rule.subject] if rule.subject != bar.against else []
         if not subjects:
@@ -114,11 +118,11 @@ def _check_slicing(rule: Rule, bar: Bar, columns: Collection[str]) -> None:
         raise rule.refusal(f"needs slices by {quote(bar.by)}, and the rows are sliced {sliced}. Set {arg('by')}.", "by")
 
 
-def _check_range(rule: Rule, bar: Bar) -> None:
+def _check_range(rule: Rule, bar: Bar, metric: Metric) -> None:
     """Such a rule could never fail, or never hold. Most likely a percentage was meant."""
-    if rule.metric_name not in METRICS or bar.against is not None:
+    if bar.against is not None:
         return
-    least, most = rule.metric.bounds
+    least, most = metric.bounds
     if rule.disparity:
         least, most = 0, most - least if rule.disparity == GAP else 1
     if not least <= bar.number <= most:
@@ -129,6 +133,8 @@ def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) ->
     """Those that were named or are usual, and those that the rules need."""
     by_name = {metric.name: metric for metric in choose_metrics(data, names)}
     for rule in rules:
-        if rule.metric_name not in by_name:
-            by_name.setdefault(rule.metric.name, check_applies(rule.metric, data))
+        metric = by_name.get(rule.metric_name) or metric_for(data.task, rule.metric_name)
+        by_name.setdefault(metric.name, check_applies(metric, data))
+        if re.fullmatch(_NUMBER, rule.right_side):
+            _check_range(rule, rule.bar(), metric)
     return list(by_name.values())

@@ -8,9 +8,8 @@ from typing import Any, Protocol, TypeAlias
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.slices import Slice
-from truescore.formulas.choice import check_applies
+from truescore.formulas.choice import check_applies, metric_for
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Difference, Estimate
 
 Figure: TypeAlias = Estimate | Difference
@@ -28,6 +27,9 @@ class SliceFigure:
 class Scores(Protocol):
     @property
     def models(self) -> list[str]: ...
+
+    @property
+    def baseline_model(self) -> str | None: ...
 
     @property
     def slice_columns(self) -> list[str]: ...
@@ -51,6 +53,10 @@ class AssessedScores:
 
     assessment: Assessment
     slices: Sequence[Slice] = ()
+
+    @property
+    def baseline_model(self) -> str | None:
+        return self.assessment.data.baseline_model
 
     @property
     def slice_columns(self) -> list[str]:
@@ -86,7 +92,7 @@ class AssessedScores:
     def find(self, given: str | Metric) -> Metric:
         # A metric of the user's may have been replaced by another of its name since.
         listed = (metric for metric in self.assessment.metrics if metric.name == given)
-        return check_applies(next(listed, None) or find_metric(given), self.assessment.data)
+        return check_applies(next(listed, None) or metric_for(self.assessment.data.task, given), self.assessment.data)
 
 
 @dataclass(frozen=True)

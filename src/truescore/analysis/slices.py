@@ -14,7 +14,7 @@ from truescore.engine.draws import Draws, Remainder, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads
-from truescore.formulas.choice import choose_metrics, named_metrics
+from truescore.formulas.choice import choose_metrics, metric_for, named_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
 from truescore.inference.interval import estimate
@@ -65,6 +65,12 @@ class Slice:
         models = {name: output for name, output in self.whole.data.models.items() if name in (reference, self.model)}
         part = replace(self.whole.data, models=models, folds=None).take(self.rows)
         return Assessment(part, [metric], self.whole.settings).compare(reference, self.model, metric)
+
+
+def flagging_metric(assessment: Assessment) -> Metric:
+    data, main = assessment.data, assessment.main
+    name = data.task.scale_free(data, main.name)
+    return main if name == main.name else metric_for(data.task, name)
 
 
 def assess_slices(assessment: Assessment, columns: Mapping[str, Coded]) -> list[Slice]:
@@ -122,7 +128,8 @@ def _measure(metrics: list[Metric], whole: Assessment, by: str, name: str, rows:
             if whole.applies(model, metric):
                 one.estimates[metric] = estimate(metric, scored, whole.settings, lambda: draws)
         main = one.estimates.get(whole.main, Estimate(np.nan))
-        if is_large and len(rows) < len(whole.data) and not np.isnan(main.low):
+        has_scale = not np.isnan(main.low) and not np.isnan(flagging_metric(whole).value(scored))
+        if is_large and len(rows) < len(whole.data) and has_scale:
             robust = whole.robust().draws()
             _test(one, scored, draws if robust is whole.draws() else robust.on(rows, part), robust)
         slices.append(one)
@@ -133,7 +140,7 @@ def _measure(metrics: list[Metric], whole: Assessment, by: str, name: str, rows:
 def _test(one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
     try:
         rest = _rest(one, draws)
-        own = merit_draws(one.whole.main, scored, own_draws, OPTIMISTIC)
+        own = merit_draws(flagging_metric(one.whole), scored, own_draws, OPTIMISTIC)
     except NoInterval:
         return
     one.no_worse += int(np.count_nonzero(~(own < rest)))
@@ -141,8 +148,8 @@ def _test(one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
 
 
 def _rest(one: Slice, draws: Draws) -> Floats:
-    """Pessimistic draws of the main metric's merit on the rows outside the slice."""
-    metric, data, whole = one.whole.main, one.whole.data, one.whole.scored(one.model)
+    """Pessimistic draws of the flagging metric's merit on the rows outside the slice."""
+    metric, data, whole = flagging_metric(one.whole), one.whole.data, one.whole.scored(one.model)
     rest_draws: Draws
     if metric.summary.subtracts and data.units.count > _UNITS_TO_SUBTRACT and len(one.rows) < len(data) * _SMALL_SHARE:
         rest, rest_draws = whole, Remainder(draws, one.rows)

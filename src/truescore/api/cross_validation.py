@@ -94,7 +94,7 @@ def cross_validate(
     settings, seed = Settings(confidence, seed=random_state, inflation=CROSS_VALIDATED), random_state
     rows, stated = RowInputs(sample_weight, groups=groups, time=time), Stated(task, pos_label)
     prepared = prepare(models, FitArguments(X, y, rows, stated, cv, fit_params, by, require, accept, seed))
-    dataset, names, named = prepared.dataset, list(prepared.models), named_metrics(metrics)
+    dataset, names, named = prepared.dataset, list(prepared.models), named_metrics(metrics, prepared.dataset.task)
     for name, model in prepared.models.items():
         if not _predicts(model):
             message = f"Model {quote(name)} has no predict method. End it with a classifier or a regressor."

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sized
+from dataclasses import replace
 from typing import cast
+
+import numpy as np
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.gate import Accept, Gate
@@ -12,18 +15,29 @@ from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
 from truescore.api.evaluation import Evaluation, Threshold
 from truescore.api.sources import at_threshold, computed, finished
-from truescore.api.types import ByModel, Column, Intervals, LogTarget, Rules, ScoreType, SliceColumns, TaskName
-from truescore.data.arrays import Vector, check_indexes, check_rows, complete
+from truescore.api.types import (
+    ByModel,
+    Column,
+    Intervals,
+    LogTarget,
+    Quantiles,
+    Rules,
+    ScoreType,
+    SliceColumns,
+    TaskName,
+)
+from truescore.data.arrays import Array, Vector, check_indexes, check_rows, complete
 from truescore.data.labels import Label
+from truescore.data.levels import level_of
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.engine.settings import CROSS_VALIDATED, Settings
-from truescore.errors import Input, InputError, arg, check_choice
+from truescore.errors import Input, InputError, arg, check_choice, quote
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
 from truescore.kinds.classification.binary import Binary
-from truescore.kinds.inputs import Stated
+from truescore.kinds.inputs import Offered, Stated
 from truescore.kinds.kind import kind_of
 from truescore.kinds.reading import read_predictions
 
@@ -33,10 +47,11 @@ def evaluate(
     y_pred: ByModel | None = None,
     y_score: ByModel | None = None,
     *,
+    quantiles: Quantiles | Mapping[str, Quantiles | None] | None = None,
     task: TaskName | None = None,
     pos_label: Label | None = None,
     labels: Iterable[Label] | None = None,
-    threshold: float | None = None,
+    threshold: float | Column | Mapping[Label, float] | None = None,
     score_type: ScoreType | None = None,
     log_target: LogTarget | None = None,
     sample_weight: Column | None = None,
@@ -45,7 +60,9 @@ def evaluate(
     time: Column | None = None,
     fold: Column | None = None,
     row_id: Column | None = None,
-    baseline: Mapping[str, Column] | None = None,
+    series: Column | None = None,
+    horizon: Column | None = None,
+    baseline: Column | Quantiles | Mapping[str, Column] | str | None = None,
     by: SliceColumns | None = None,
     metrics: MetricNames = None,
     require: Rules = None,
@@ -57,13 +74,14 @@ def evaluate(
     """Score predictions: each metric with an interval, beside a baseline, with verdicts and findings.
 
     Args:
-        y_true: The true labels or numbers.
+        y_true: The true labels or numbers, or for multilabel a matrix of 0 and 1.
         y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
         y_score: Scores for the positive class, one column per class, or {model name: those}.
-        task: "binary", "multiclass" or "regression". Inferred and stated if left out.
+        quantiles: Forecasts, as {level: values} or {model name: those}.
+        task: "binary", "multiclass", "multilabel", "regression" or "forecast". Inferred and stated if left out.
         pos_label: The positive class, where it is not evident.
         labels: The classes in order, which names the columns of a bare `y_score` array.
-        threshold: A row is positive when its score is at or above this.
+        threshold: A row is positive when its score is at or above this. For multilabel, each label may have its own.
         score_type: "probability", "logit", "margin" or "rank". Inferred from the range if left out.
         log_target: "log", "log1p", "log2" or "log10", to undo on truth and predictions before scoring.
         sample_weight: Importance weights. Their scale has no effect.
@@ -72,7 +90,10 @@ def evaluate(
         time: Rows close in time are not independent.
         fold: For out-of-fold predictions, each row's fold.
         row_id: Predictions with the same id are of one row, and add no evidence.
-        baseline: With `fold`: the baseline_ columns of saved predictions, by the rest of their names.
+        series: For forecasts, the series that each row belongs to.
+        horizon: For forecasts, how far ahead each was made.
+        baseline: Predictions to beat, or a model's name, in place of the best constant. Or with `fold`, the baseline_
+            columns of saved predictions, by the rest of their names.
         by: {name: values} or a frame, to slice by.
         metrics: Names that replace the default list. The first is the main metric.
         require: Rules such as "roc_auc>=0.8", whose results go into the output.
@@ -90,22 +111,42 @@ def evaluate(
     check_indexes({truth: y_true} | slice_inputs(by))
     stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
     rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
-    data, given_rows = read_predictions(y_true, y_pred, y_score, stated, rows).detached(), len(cast(Sized, y_true))
+    are_constants = isinstance(baseline, Mapping) and not any(map(level_of, baseline))
+    values = None if are_constants or isinstance(baseline, str) else baseline
+    offered = Offered(y_pred, y_score, quantiles, values, series, horizon, by)
+    data = read_predictions(y_true, offered, stated, rows).detached()
+    given_rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
+    if isinstance(baseline, str):
+        check_choice("baseline", baseline, data.models, "model")
+        data = replace(data, baseline=data.models[baseline], baseline_model=baseline)
     training: Training | None = None
-    if baseline is not None:
-        training = _saved_constants(baseline, data, given_rows)
+    if are_constants:
+        training = _saved_constants(cast(Mapping[str, Column], baseline), data, given_rows)
     elif fold is not None:
         training = other_folds(data)
     sliced = slice_columns(by, truth, given_rows)
     subjects_of(rules, list(data.models), sliced)
     assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
-    return Evaluation(finished(computed(assessment, "evaluation", gate, sliced, rules)))
+    source = computed(assessment, "evaluation", gate, sliced, rules)
+    return Evaluation(finished(source, notes=(*source.document.notes, *_baseline_notes(assessment))))
+
+
+def _baseline_notes(assessment: Assessment) -> list[str]:
+    data = assessment.data
+    notes = [f"The baseline is {quote(data.baseline_model)}."] if data.baseline_model else []
+    lacking = [metric.title for metric in assessment.metrics if not assessment.is_given(metric)]
+    if data.baseline is not None and lacking:
+        notes.append(
+            f"The baseline's predictions do not serve for {', '.join(lacking)}, so there it is the best constant."
+        )
+    return notes
 
 
 def _saved_constants(columns: Mapping[str, Column], data: Predictions, rows: int) -> SavedConstants:
-    if not isinstance(columns, Mapping) or data.folds is None:
+    if data.folds is None:
         raise InputError(
-            f"{arg('baseline')} takes the baseline_ columns of saved predictions, by name, beside their {arg('fold')}.",
+            f"{arg('baseline')} takes predictions or a model's name. The baseline_ columns of saved predictions need "
+            f"their {arg('fold')}.",
             argument="baseline",
         )
 
@@ -152,7 +193,7 @@ def choose_threshold(
     """
     settings, stated = Settings(confidence, seed=random_state), Stated(Binary.name, pos_label, score_type=score_type)
     rows = RowInputs(sample_weight, counts, groups, time, row_id=row_id)
-    data = read_predictions(y_true, None, y_score, stated, rows).detached()
+    data = read_predictions(y_true, Offered(y_score=y_score), stated, rows).detached()
     if len(data.models) > 1:
         raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
     (model,) = data.models

@@ -12,7 +12,7 @@ from truescore.analysis.gate import Accept
 from truescore.analysis.optimise import threshold_table
 from truescore.analysis.requirements import RuleResult, check_rules
 from truescore.analysis.rules import parse_rules
-from truescore.analysis.scores import Scores, WithExpected
+from truescore.analysis.scores import AssessedScores, Scores, WithExpected
 from truescore.analysis.thresholds import Goal
 from truescore.api.result import Result, frame_of
 from truescore.api.sources import Source, at_threshold
@@ -28,6 +28,8 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
 from truescore.kinds.classification import tables
 from truescore.kinds.kind import kind_of
+from truescore.kinds.multilabel.by_label import label_thresholds
+from truescore.kinds.scored_rows.details import disagreement_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,8 +123,9 @@ class Evaluation(Result):
         return tables.matrix_of(self._scored(model, "labels"), self.classes if labels is None else labels, normalize)
 
     def per_class(self, model: str | None = None) -> pl.DataFrame:
-        """Precision, recall, F1, specificity and support."""
-        return tables.class_table(self._scored(model, "labels"))
+        """Precision, recall, F1, specificity and support. For multilabel, a row for each label."""
+        scored = self._scored(model, "labels")
+        return scored.data.classification.class_table(scored)
 
     def confused_pairs(self, model: str | None = None, *, n: int = 10) -> pl.DataFrame:
         """The commonest mistakes, each with its share of the true class."""
@@ -144,6 +147,12 @@ class Evaluation(Result):
         scored = self._scored(model)
         return _row_frame(scored, scored.data.rows_at(positions_of(rows)))
 
+    def disagreements(self, reference: str, model: str, metric: str | Metric | None = None) -> pl.DataFrame:
+        """For item scores and retrieval: each item or query on which they differ, from `model`'s best to its worst."""
+        assessment = self._source.assessment
+        wanted = AssessedScores(assessment).find(metric or assessment.main)
+        return disagreement_table(assessment, self._model(reference), self._model(model), wanted)
+
     def choose_threshold(
         self,
         model: str | None = None,
@@ -158,6 +167,22 @@ class Evaluation(Result):
         data, goal = self._scored(model, "scores").data, Goal(require, maximize, costs, share)
         settings, gate = self._source.assessment.settings, self._source.gate.accepting(accept)
         return Threshold(at_threshold(data, self._model(model), goal, settings, gate))
+
+    def label_thresholds(
+        self,
+        model: str | None = None,
+        *,
+        require: str | None = None,
+        maximize: str | Metric | None = None,
+        costs: Mapping[str, float] | None = None,
+        share: float | None = None,
+        accept: Accept = None,
+    ) -> pl.DataFrame:
+        """For multilabel: `choose_threshold` for each label. Its "threshold" column suits `evaluate`'s argument."""
+        name, goal = self._model(model), Goal(require, maximize, costs, share)
+        settings, gate = self._source.assessment.settings, self._source.gate.accepting(accept)
+        found = label_thresholds(name, self._scored(name), goal, settings, gate)
+        return frame_of(map(fields_of, found)).drop("model").rename({"label": "class"})
 
 
 def _row_frame(scored: Scored, rows: Rows) -> pl.DataFrame:

@@ -29,7 +29,7 @@ from truescore.data.predictions import Predictions
 from truescore.document import wording as say
 from truescore.document.details import of_model
 from truescore.document.records import Expectation, FinalModelRecord, from_record
-from truescore.engine.settings import Settings
+from truescore.engine.settings import MOST_CONFIDENCE, Settings
 from truescore.errors import InputError, arg, listing, plural, significant
 from truescore.fitting.models import reads_tables
 from truescore.fitting.problem import is_pairwise, take_rows
@@ -40,14 +40,18 @@ from truescore.formulas.choice import choose_metrics, named_metrics
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.inference.estimate import Estimate
+from truescore.inference.interval import within
 from truescore.kinds.kind import kind_of
 from truescore.selection.dataset import Dataset
+from truescore.selection.growth import change_from_all_rows
 from truescore.selection.refitting import Refitting, fitted_on
 
 # The share of rows to hold out. For a rule it grows towards the second, until they hold enough of the rarer class.
 _HELD_OUT, _MOST_HELD_OUT = 0.2, 0.4
 # Enough is at least this many, and as many as would show so many misses at the rule's bar.
 _ENOUGH_ROWS, _ENOUGH_MISSES = 150, 10
+# A tuned threshold lies where chance favoured the held-out rows, much as if it were the best of this many.
+_THRESHOLDS_TRIED = 10
 # Any others that the task allows are estimated beside its usual ones.
 _FURTHER_METRICS = ("selection_rate", "fpr", "fnr", "npv")
 
@@ -72,7 +76,8 @@ def check_wishes(data: Predictions, calibrate: bool, goal: Goal | None) -> None:
         )
     if calibrate and "probabilities" not in data.task.outputs:
         raise InputError(
-            f"Only probabilities are calibrated, and the task is {data.task.name}. Leave out {arg('calibrate')}.",
+            f"Only the probabilities of classes are calibrated, and the task is {data.task.name}. Leave out "
+            f"{arg('calibrate')}.",
             argument="calibrate",
         )
     if goal:
@@ -110,12 +115,21 @@ def _on_all_rows(refitting: Refitting, name: str, source: Source, whole: Any) ->
     if whole is None:
         whole = fitted_on(refitting.candidates[name], dataset.problem, np.arange(len(dataset.truth)))
     promise = plain_promise(refitting, name, source, whole)
-    model, expected = FinalModel(whole, promise.positive, promise=promise), promise.expected
+    expected, metrics = promise.expected, source.assessment.metrics
+    changes = change_from_all_rows(refitting, name, metrics)
+    for metric in (metric for metric in metrics if metric.name in changes.keys() & expected.keys()):
+        own, change = expected[metric.name], changes[metric.name]
+        low, high = within(own.low + min(change, 0), own.high + max(change, 0), metric.bounds)
+        expected[metric.name] = replace(own, low=low, high=high)
+    model = FinalModel(whole, promise.positive, promise=promise)
     if model.positive is not None and _follows_the_usual_threshold(model, dataset):
         model.threshold = _usual_threshold(model)
     titles = {metric: entry.title for metric, entry in document.glossary.items()}
     summary = f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} of the final model."
-    method = f"It was fitted on all {len(dataset.truth):,} rows, and its scores are those of the cross-validation."
+    method = (
+        f"It was fitted on all {len(dataset.truth):,} rows. Its scores are those of the cross-validation, with room "
+        "for what the further rows change."
+    )
     return Finalized(model, FinalModelRecord(summary, model.threshold, method, _listed(expected, titles)))
 
 
@@ -168,6 +182,12 @@ def _measured_apart(refitting: Refitting, name: str, source: Source, calibrate: 
     metrics = _metrics(data, refitting.metric, chosen)
     assessment = Assessment(data, metrics, settings)
     expected = Expected({metric.name: assessment.estimate(LONE_MODEL, metric) for metric in metrics})
+    if goal and (goal.maximize or goal.costs):
+        strict = replace(
+            assessment,
+            settings=replace(settings, confidence=min(1 - settings.alpha / _THRESHOLDS_TRIED, MOST_CONFIDENCE)),
+        )
+        expected |= {metric.name: strict.estimate(LONE_MODEL, metric) for metric in metrics if metric.reads == "labels"}
     if chosen and chosen.expected:
         expected[chosen.metric.name] = chosen.expected
     checked = [refitting.metric.name, *(["selection_rate", "precision", "recall"] if goal else [])]

@@ -25,6 +25,17 @@ def look_up_by(X: Any, by: Any, rows: int | None) -> Any:
     return by
 
 
+def take_out_labels(X: Any, y: Any) -> tuple[Any, Any]:
+    """A list of the table's own columns names a multilabel target."""
+    columns = frame_columns(X) or {}
+    if not isinstance(y, list | tuple) or not y or len(y) == len(next(iter(columns.values()), y)):
+        return X, y
+    if not all(isinstance(name, str) for name in y) or columns.keys().isdisjoint(y):
+        return X, y
+    names = list(_columns(X, list(y)))
+    return (X.drop(columns=names), X[names]) if is_pandas(X) else (X.drop(names), X.select(names))
+
+
 def take_out(X: Any, arguments: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The table without the columns that arguments name, and the arguments with those columns in place of names."""
     names = [value for value in arguments.values() if isinstance(value, str)]

@@ -75,6 +75,26 @@ class Plots:
         """How each class's scores are spread."""
         return self._of_task("scores", ax, ChartRequest(model))
 
+    def labels(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """For multilabel: each label's F1 against the rows that have it."""
+        return self._of_task("labels", ax, ChartRequest(model))
+
+    def differences(self, ax: Axes | None = None) -> Axes:
+        """For item scores and retrieval: the two leading models' difference on each item or query, in order."""
+        return self._of_task("differences", ax, ChartRequest())
+
+    def coverage(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """For forecasts: the share of the truth at or below each quantile, against that quantile's level."""
+        return self._of_task("coverage", ax, ChartRequest(model))
+
+    def horizons(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """For forecasts: the main metric by horizon."""
+        return self._of_task("horizons", ax, ChartRequest(model))
+
+    def bands(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """For forecasts: the first series, with a model's widest interval."""
+        return self._of_task("bands", ax, ChartRequest(model))
+
     def calibration(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """Observed rates against stated probabilities. On the diagonal, probabilities can be taken at their word."""
         return self._of_task("calibration", ax, ChartRequest(model))

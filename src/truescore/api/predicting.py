@@ -73,6 +73,8 @@ def predicted(model: FinalModel, features: pl.DataFrame) -> pl.DataFrame:
         try:
             X = _for_the_model(model, features)
             labels = np.ravel(model.predict(X))
+            if len(labels) != len(features):
+                raise InputError("This model gives several labels or numbers for a row. Predict with it in Python.")
             scores = model.scores(X) if model.has_scores else None
         except InputError:
             raise

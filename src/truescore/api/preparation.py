@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from truescore.analysis.findings import Finding, once_for_all
 from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
-from truescore.api.named_columns import check_not_needed, described_columns, look_up_by, take_out
+from truescore.api.named_columns import check_not_needed, described_columns, look_up_by, take_out, take_out_labels
 from truescore.api.sources import Computed, computed, finished
 from truescore.api.types import Rules
 from truescore.data.arrays import Coded, check_distinct, check_indexes
@@ -124,7 +124,8 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     given, rules, gate = models_by_name(models), parse_rules(arguments.require), Gate().accepting(arguments.accept)
     own = {name: model for name, model in given.items() if not isinstance(model, str)}
     by = look_up_by(arguments.X, arguments.by, row_count(arguments.X))
-    X, roles = take_out(arguments.X, {"y": arguments.y, **vars(arguments.rows)})
+    X, y = take_out_labels(arguments.X, arguments.y)
+    X, roles = take_out(X, {"y": y, **vars(arguments.rows)})
     y = roles.pop("y")
     check_not_needed(own, X, roles)
     check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
@@ -135,9 +136,10 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     described = described_columns(dataset.X, roles)
     screening = screen(dataset, arguments.cv, described, arguments.seed)
     ignored = [*described, *screening.identifiers, *screening.adopted]
-    learners, rows = dataset.learning.learners, len(dataset.truth)
+    learning, rows = dataset.learning, len(dataset.truth)
     built = {
-        name: _own_copy(own[name]) if name in own else built_in(model, learners, rows) for name, model in given.items()
+        name: _own_copy(own[name]) if name in own else built_in(model, learning.learners, learning.adapted, rows)
+        for name, model in given.items()
     }
     on_tables = {name: model for name, model in built.items() if reads_tables(model)}
     formats = text_formats(dataset.X, ignored) if on_tables else {}
@@ -218,7 +220,9 @@ def warn_once(runner: Runner) -> tuple[WarningRecord, ...]:
 def _repeat_notes(data: Predictions) -> list[str]:
     if data.repeats < 2 or not kind_of(data).bare_details().classes:
         return []
-    return [f"Confusion matrices count all {len(data):,} predictions, {data.repeats:.2g} for each row."]
+    return [
+        f"Confusion matrices and tables by class count all {len(data):,} predictions, {data.repeats:.2g} for each row."
+    ]
 
 
 def out_of_fold(

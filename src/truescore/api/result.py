@@ -63,7 +63,7 @@ class Result:
                 f"There are several models: {listing(models)}. Name one, as in [model, metric].", argument="model"
             )
         name = models[0] if name is None else str(name)
-        check_choice("model", name, [*models, BASELINE], "model")
+        check_choice("model", name, [*models, BASELINE] if self._source.document.has_baseline else models, "model")
         return name
 
     @property

@@ -141,7 +141,7 @@ def search(
     given = models_by_name(model if are_named else {LONE_MODEL: model})
     arguments = FitArguments(X, y, rows, stated, cv, fit_params, by, require, accept, seed)
     prepared = prepare(given, arguments, are_rivals=True)
-    dataset, named = prepared.dataset, named_metrics(scoring)
+    dataset, named = prepared.dataset, named_metrics(scoring, prepared.dataset.task)
     design = design_search(dataset, cv, nested, test_size, seed)
     if design.method == HELD_OUT:
         settings = replace(settings, inflation=1.0)

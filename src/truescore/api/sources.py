@@ -14,10 +14,11 @@ from truescore.analysis.findings import once_for_all, weak_slices
 from truescore.analysis.gate import LEAK, Gate
 from truescore.analysis.leaderboard import Standing, dissent, leaderboard
 from truescore.analysis.requirements import check_rules
-from truescore.analysis.rules import Rule
+from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
 from truescore.analysis.scores import AssessedScores, Scores, SliceFigure
 from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
+from truescore.api.types import Rules
 from truescore.data.arrays import Coded
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
@@ -38,8 +39,9 @@ from truescore.document.details import Details, Extras, Report
 from truescore.document.records import Document, ResultType, from_record
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg
+from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import METRICS, find_metric
+from truescore.formulas.registry import METRICS, find_metric, in_snake_case
 from truescore.inference.estimate import Difference, Estimate
 from truescore.kinds.kind import kind_of
 
@@ -112,6 +114,16 @@ def finished(source: Computed, **changes: object) -> Computed:
     return replace(source, document=with_headline(with_fields(document, findings=tuple(leak_first))))
 
 
+def evaluated(
+    data: Predictions, sliced: Mapping[str, Coded], metrics: MetricNames, require: Rules, settings: Settings
+) -> Computed:
+    """For a kind that has a function of its own."""
+    rules = parse_rules(require)
+    subjects_of(rules, list(data.models), sliced)
+    assessment = Assessment(data, metrics_for(data, metrics, rules), settings)
+    return finished(computed(assessment, "evaluation", Gate(), sliced, rules))
+
+
 def at_threshold(data: Predictions, model: str, goal: Goal, settings: Settings, gate: Gate) -> Computed:
     if not kind_of(data).has_threshold or model not in data.models:
         raise InputError("A threshold needs a binary task and one model's scores.")
@@ -172,6 +184,10 @@ class Recorded:
         return self.document.model_names
 
     @property
+    def baseline_model(self) -> str | None:
+        return self.document.baseline_model
+
+    @property
     def slice_columns(self) -> list[str]:
         return list(dict.fromkeys(one.by for one in self.document.slices))
 
@@ -198,7 +214,8 @@ class Recorded:
 
     def name_of(self, metric: str | Metric) -> str:
         held = self.document.glossary | self.document.slice_glossary
-        name = metric if isinstance(metric, str) and metric in held else find_metric(metric).name
+        spellings = [metric, in_snake_case(metric)] if isinstance(metric, str) else []
+        name = next((one for one in spellings if one in held), None) or find_metric(metric).name
         if name not in held:
             raise InputError(f"{self.subject} estimates only {', '.join(held)}. {self.remedy}", argument="metrics")
         return name

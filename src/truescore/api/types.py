@@ -34,6 +34,8 @@ class Shaped(Protocol):
 # One value per row: a list, or a column of NumPy, pandas, polars or Arrow. Scores may have a column for each class.
 Column: TypeAlias = ArrayLike | pl.Series | Sequence[object]
 ByModel: TypeAlias = Column | Mapping[str, Column | None]
+# Each level's predicted quantiles, or a frame whose columns are named like q10 or 0.1.
+Quantiles: TypeAlias = Mapping[float, Column] | Shaped
 Features: TypeAlias = Shaped | pl.LazyFrame | Mapping[str, Column] | Sequence[object]
 SliceColumns: TypeAlias = Column | Shaped | Mapping[str, Column]
 Model: TypeAlias = Estimator | str
@@ -45,7 +47,7 @@ FilePath: TypeAlias = str | PathLike[str]
 CacheFolder: TypeAlias = FilePath | bool | None
 Jobs: TypeAlias = int | Literal["auto"] | None
 
-TaskName: TypeAlias = Literal["binary", "multiclass", "classification", "regression"]
+TaskName: TypeAlias = Literal["binary", "multiclass", "classification", "multilabel", "regression", "forecast"]
 ScoreType: TypeAlias = Literal["probability", "logit", "margin", "rank"]
 LogTarget: TypeAlias = Literal["log", "log1p", "log2", "log10"]
 Intervals: TypeAlias = Literal["robust", "classic"] | None

@@ -15,7 +15,7 @@ from truescore.cli.output import Output, exit_status, mistakes_to_list
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
-    from truescore.files.prediction_file import Loaded
+    from truescore.files.request import Loaded
 
 
 def evaluate(
@@ -24,18 +24,25 @@ def evaluate(
     pred: o.Pred = None,
     score: o.Score = None,
     proba: o.Proba = None,
+    truth_prefix: o.TruthPrefix = None,
+    quantile: o.Quantile = None,
+    level: o.Level = None,
+    baseline: o.Baseline = None,
     weight: o.Weight = None,
     count: o.Count = None,
     group: o.Group = None,
     time: o.Time = None,
+    series: o.Series = None,
+    horizon: o.Horizon = None,
     fold: o.Fold = None,
     row_id: o.RowId = None,
     by: o.By = None,
     truth_file: o.TruthFile = None,
     on: o.On = None,
     positive: o.Positive = None,
-    task: o.Task = None,
+    task: o.AnyTask = None,
     threshold: o.Threshold = None,
+    label_thresholds: o.LabelThresholds = None,
     score_type: o.ScoreType = None,
     log_target: o.LogTarget = None,
     metric: o.Metrics = None,
@@ -59,22 +66,27 @@ def evaluate(
 ) -> None:
     """Score a file of predictions: metrics with intervals, a baseline, and a verdict between models.
 
-    Files from tidymodels, mlr3, caret, H2O, PyCaret and AutoGluon need no column flags, or only --truth.
+    Files from tidymodels, mlr3, caret, H2O, PyCaret, AutoGluon, Nixtla and Prophet need no column flags, or
+    only --truth.
 
     \b
     Examples:
       truescore evaluate test.csv --truth churned --score p_churn --html report.html
       truescore evaluate test.csv --truth y --score old --score new --require "roc_auc>old"
       truescore evaluate test.csv --truth price --pred estimate --by city --group seller
+      truescore evaluate tags.csv --truth-prefix true_ --proba new=p_
+      truescore evaluate backtest.csv --baseline SeasonalNaive --by horizon
       truescore evaluate submission.csv --truth-file solution.csv --on id
     """
-    from truescore.files.prediction_file import Request, read_prediction_file
+    from truescore.files.prediction_file import read_prediction_file
+    from truescore.files.request import Request
     from truescore.files.source import ReadOptions
     from truescore.kinds.reading import TRUTH_HOLDS
 
     output = Output(json, markdown, html, mistakes_to_list(mistakes, by))
     check_destinations([file, truth_file], html)
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "fold": fold, "row_id": row_id}
+    roles |= {"series": series, "horizon": horizon}
     models = _in_order_given({"pred": pred, "score": score, "proba": proba})
     request = Request(
         truth,
@@ -86,6 +98,10 @@ def evaluate(
         positive,
         task,
         TRUTH_HOLDS,
+        baseline,
+        truth_prefix,
+        quantile or [],
+        level,
         partial(command_for, "evaluate", file),
     )
     loaded = read_prediction_file(
@@ -104,7 +120,10 @@ def evaluate(
             intervals=None if intervals == "none" else intervals,
             random_state=seed,
         )
-    report = output.report(result, loaded, show_ids, [_position(loaded, number) for number in line or []])
+    if label_thresholds and result.task != "multilabel":
+        raise InputError("--label-thresholds is for multilabel tasks. For two classes, see truescore threshold.")
+    inspected = [_position(loaded, number) for number in line or []]
+    report = output.report(result, loaded, shows_ids=show_ids, inspected=inspected, label_thresholds=label_thresholds)
     output.show(report)
     raise typer.Exit(exit_status(report))
 

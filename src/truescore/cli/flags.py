@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from truescore.errors import Terms, speaking_in
 
 if TYPE_CHECKING:
-    from truescore.files.prediction_file import Loaded
+    from truescore.files.request import Loaded
 
 _FLAGS = {
     "y_true": "--truth",
@@ -25,14 +25,16 @@ _FLAGS = {
     "n_jobs": "--jobs",
     "X": "The table",
     "param_grid": "--grid",
+    "quantiles": "--quantile",
     "race=False": "--no-race",
     "nested=False": "--no-nested",
     'cv="shuffled"': "--cv shuffled",
     'cv="stratified"': "--cv stratified",
 }
 _SAME_NAME = """
-accept budget by cache calibrate confidence cv decimal drop_missing encoding fold folds gap intervals keep_na log_target
-maximize n_iter on race repeats require row_id rule score_type share sheet task test_size text threshold time truth_file
+accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding fold folds gap horizon
+intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id rule score
+score_type series share shared_items sheet task test_size text threshold time truth_file truth_prefix
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

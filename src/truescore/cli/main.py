@@ -14,8 +14,10 @@ from truescore.cli.cv import cv
 from truescore.cli.demo import demo
 from truescore.cli.evaluate import evaluate
 from truescore.cli.flags import FLAG_TERMS
+from truescore.cli.items import items
 from truescore.cli.predict import predict
 from truescore.cli.report import report
+from truescore.cli.retrieval import retrieval
 from truescore.cli.search import search
 from truescore.cli.threshold import threshold
 from truescore.errors import InputError, speaking_in
@@ -31,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, evaluate, threshold, cv, search, predict, report, cache):
+for command in (demo, evaluate, threshold, items, retrieval, cv, search, predict, report, cache):
     app.command()(command)
 
 

@@ -24,6 +24,16 @@ Pred = Annotated[
 ]
 Score = Annotated[list[str] | None, option("A model's scores for the positive class.", _COLUMNS, "[NAME=]COL")]
 Proba = Annotated[list[str] | None, option("A model's columns named PREFIX plus a class.", _COLUMNS, "[NAME=]PREFIX")]
+TruthPrefix = Annotated[
+    str | None, option("For multilabel: the truth's columns are PREFIX plus a label.", _COLUMNS, "PREFIX")
+]
+Quantile = Annotated[list[str] | None, option("A forecast's quantile, such as 0.9=high.", _COLUMNS, "[NAME:]LEVEL=COL")]
+Level = Annotated[float | None, option("The percent that Prophet's bounds should cover.", _COLUMNS, "80")]
+Series = Annotated[str | None, option("Each forecast's series.", _COLUMNS, "COL")]
+Horizon = Annotated[str | None, option("How far ahead each forecast was made.", _COLUMNS, "COL")]
+Baseline = Annotated[
+    str | None, option("A model or a column to beat, in place of the best constant.", _COLUMNS, "NAME")
+]
 Weight = Annotated[str | None, option("Importance weights.", _COLUMNS, "COL")]
 Count = Annotated[str | None, option("How many independent rows each row stands for.", _COLUMNS, "COL")]
 Group = Annotated[str | None, option("Rows that belong together, such as one patient's.", _COLUMNS, "COL")]
@@ -39,6 +49,10 @@ Text = Annotated[list[str] | None, option("Read this column as categories, even 
 
 Positive = Annotated[str | None, option("The positive class, where it is not evident.", _SCORING, "LABEL")]
 Task = Annotated[Literal["binary", "multiclass", "regression"] | None, option("Inferred if left out.", _SCORING)]
+AnyTask = Annotated[
+    Literal["binary", "multiclass", "multilabel", "regression", "forecast"] | None,
+    option("Inferred if left out.", _SCORING),
+]
 Threshold = Annotated[float | None, option("A row is positive when its score is at or above this.", _SCORING, "T")]
 ScoreType = Annotated[
     Literal["probability", "logit", "margin", "rank"] | None, option("Inferred from the range if left out.", _SCORING)
@@ -64,6 +78,9 @@ Cost = Annotated[
     str | None, option("The cheapest threshold, at these prices of a false alarm and a miss.", GOAL, "fp=1,fn=5")
 ]
 Share = Annotated[float | None, option("The threshold that flags this share of rows, such as 0.05.", GOAL, "F")]
+LabelThresholds = Annotated[
+    str | None, option("For multilabel: each label's best threshold on this metric, such as f1.", _SCORING, "NAME")
+]
 Importances = Annotated[
     bool, option("Also measure what each column is worth, by permuting it.", _SCORING, None, "--importances")
 ]

@@ -5,18 +5,17 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
     from truescore.api.result import Result
     from truescore.document.details import Report
-    from truescore.document.records import ColumnImportance, FinalModelRecord
-    from truescore.files.prediction_file import Loaded
+    from truescore.files.request import Loaded
 
 _WIDTH_OF_A_PIPE = 120
 
@@ -32,23 +31,15 @@ class Output:
         if self.json and self.markdown:
             raise InputError("--json and --markdown both go to standard output. Choose one.")
 
-    def report(
-        self,
-        result: "Result",
-        loaded: "Loaded | None" = None,
-        show_ids: bool = False,
-        inspected: Sequence[int] = (),
-        importances: Sequence["ColumnImportance"] = (),
-        final_model: "FinalModelRecord | None" = None,
-    ) -> "Report":
+    def report(self, result: "Result", loaded: "Loaded | None" = None, **extras: Any) -> "Report":
+        """`extras` are fields of `Extras`."""
         from truescore.api.result import report_of
         from truescore.document.details import Extras
 
-        command, has_charts = shlex.join(["truescore", *sys.argv[1:]]), self.json or self.html is not None
-        extras = Extras(
-            has_charts, show_ids, inspected, command=command, importances=importances, final_model=final_model
-        )
-        return report_of(result, replace(extras, line=loaded.line, notes=loaded.notes) if loaded else extras)
+        if loaded:
+            extras |= {"line": loaded.line, "notes": loaded.notes}
+        command = shlex.join(["truescore", *sys.argv[1:]])
+        return report_of(result, Extras(self.json or self.html is not None, command=command, **extras))
 
     def show(self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
         """Files first, since the reader of a pipe may leave early. One that fails costs none of the other outputs."""

@@ -57,7 +57,8 @@ def threshold(
       truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
       truescore threshold test.csv --truth fraud --score p --share 0.05
     """
-    from truescore.files.prediction_file import Request, read_prediction_file
+    from truescore.files.prediction_file import read_prediction_file
+    from truescore.files.request import Request
     from truescore.files.source import ReadOptions
     from truescore.files.writing import write_table
     from truescore.kinds.reading import TRUTH_HOLDS
@@ -70,7 +71,7 @@ def threshold(
         )
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "row_id": row_id}
     models, example = [("score", score)] if score else [], partial(command_for, "evaluate", file)
-    request = Request(truth, models, roles, [], truth_file, on, positive, None, TRUTH_HOLDS, example)
+    request = Request(truth, models, roles, [], truth_file, on, positive, None, TRUTH_HOLDS, example=example)
     loaded = read_prediction_file(
         file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     )

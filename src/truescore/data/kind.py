@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows
 from truescore.data.labels import Label
-from truescore.data.output import Output
+from truescore.data.output import Output, repeated
 
 if TYPE_CHECKING:
     from truescore.data.predictions import Predictions
@@ -40,6 +42,19 @@ class Task(Protocol):
     def slice_metrics(self) -> tuple[str, ...]:
         """What slices show beside the default metrics."""
 
+    @property
+    def has_baseline(self) -> bool: ...
+
+    @property
+    def row_names(self) -> tuple[str, str]:
+        """What one row is called, and many."""
+
+    def own_metric(self, name: str) -> Any:
+        """The `Metric` of a name that only this kind has, or that means something else here. None for any other."""
+
+    def scale_free(self, data: "Predictions", metric: str) -> str:
+        """The metric by which to flag weak slices, where the main one would flag the large."""
+
     def strata(self, truth: Array) -> tuple[Rows, int]:
         """Each row's stratum, and how many there are. Each gets pseudo-rows, and the rarer ones limit the evidence."""
 
@@ -62,6 +77,29 @@ class Task(Protocol):
         """The truth and the prediction, as a user's own function gets them."""
 
 
+class UsualTask:
+    """The answers that most kinds give."""
+
+    has_baseline = True
+    row_names = "row", "rows"
+    slice_metrics: tuple[str, ...] = ()
+
+    def own_metric(self, name: str) -> Any:
+        return None
+
+    def scale_free(self, data: "Predictions", metric: str) -> str:
+        return metric
+
+    def strata(self, truth: Array) -> tuple[Rows, int]:
+        return repeated(np.int32(0), len(truth)), 1
+
+    def objection(self, metric: str, without_positive: str | None) -> str | None:
+        return None
+
+    def rival_constants(self, data: "Predictions", reads: str) -> Sequence[ArrayLike]:
+        return []
+
+
 class ClassTask(Task, Protocol):
     """What summaries and formulas of classes need besides. The truth and the labels are positions in `classes`."""
 
@@ -70,6 +108,9 @@ class ClassTask(Task, Protocol):
 
     @property
     def positive(self) -> int | None: ...
+
+    def class_table(self, scored: Any) -> pl.DataFrame:
+        """A row for each class, from a `Scored`."""
 
     def score_for(self, scores: Floats, label: int) -> Floats:
         """The scores that rank one class against the rest."""

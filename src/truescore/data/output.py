@@ -34,6 +34,7 @@ OUTPUTS = {
         "classes", "probabilities. Give a {} between 0 and 1, or set {} to logit", ("y_score", "score_type")
     ),
     "values": OutputColumn("regression", "predicted numbers. Give {}", ("y_pred",)),
+    "quantiles": OutputColumn("forecasts", "predicted quantiles. Give {}", ("quantiles",)),
 }
 
 
@@ -90,4 +91,4 @@ def repeated(value: ArrayLike, rows: int) -> Array:
 
 def own_copy(column: Array) -> Array:
     """Validation passes floats through, so only they can still be the caller's. Codes are always made anew."""
-    return column.copy() if column.dtype.kind == "f" else column
+    return column.copy(order="K") if column.dtype.kind == "f" else column

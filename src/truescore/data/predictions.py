@@ -42,6 +42,10 @@ class Predictions:
     notes: tuple[str, ...] = ()
     # The name of the truth's column, if it has one.
     target: str | None = None
+    # Predictions of the user's, in place of the best constant.
+    baseline: Output | None = None
+    # The model whose predictions those are, if any.
+    baseline_model: str | None = None
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -149,7 +153,9 @@ class Predictions:
     def detached(self) -> "Predictions":
         """A copy that later changes to the caller's arrays cannot reach."""
         models = {name: output.detached() for name, output in self.models.items()}
-        return replace(self, truth=own_copy(self.truth), models=models)
+        return replace(
+            self, truth=own_copy(self.truth), models=models, baseline=self.baseline and self.baseline.detached()
+        )
 
     def take(self, rows: Rows) -> "Predictions":
         return replace(
@@ -162,6 +168,7 @@ class Predictions:
             folds=self.folds and Coded(self.folds.codes[rows], self.folds.values),
             row_ids=self.row_ids and Coded(self.row_ids.codes[rows], self.row_ids.values),
             positions=self.input_positions(rows),
+            baseline=self.baseline and self.baseline.take(rows),
         )
 
 

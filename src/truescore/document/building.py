@@ -6,6 +6,7 @@ from importlib.metadata import version
 from itertools import combinations, product
 from math import isfinite
 from platform import python_version
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from truescore.analysis.gate import Gate
 from truescore.analysis.slices import Slice
 from truescore.analysis.thresholds import ChosenThreshold
 from truescore.data.output import BASELINE
+from truescore.data.predictions import Predictions
 from truescore.document.details import Report
 from truescore.document.headline import headline
 from truescore.document.records import (
@@ -66,7 +68,16 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
         metrics=tuple(estimates),
         findings=(),
         target=data.target,
+        baseline=_baseline_of(data),
+        baseline_model=data.baseline_model,
+        row_names=data.task.row_names,
     )
+
+
+def _baseline_of(data: Predictions) -> Literal["given", "none"] | None:
+    if not data.task.has_baseline:
+        return "none"
+    return None if data.baseline is None else "given"
 
 
 def with_headline(document: Document) -> Document:
@@ -124,7 +135,7 @@ def _compared(
     if assessment.settings.intervals is None:
         return
     for (reference, model), metric in product(pairs, metrics):
-        is_pointless = reference == BASELINE and metric.gameable
+        is_pointless = reference == BASELINE and metric.gameable and not assessment.is_given(metric)
         if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
             found = dict(vars(assessment.compare(reference, model, metric)))
             for bound in ("low_adjusted", "high_adjusted"):
@@ -156,7 +167,7 @@ def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
 def provenance(assessment: Assessment, report: Report) -> Provenance:
     data, settings, digest = assessment.data, assessment.settings, sha256()
     # Probabilities follow from the scores, and models may share an array.
-    given = ("labels", "scores", "values")
+    given = ("labels", "scores", "values", "quantiles")
     outputs = {id(output[name]): output[name] for output in data.models.values() for name in given if name in output}
     for array in (data.truth, data.weights, data.units.codes, *outputs.values()):
         if array is not None:
@@ -166,5 +177,6 @@ def provenance(assessment: Assessment, report: Report) -> Provenance:
     # Arrays cannot be written into a call, so it shows only the settings.
     stated = report.details.call_arguments() | {"confidence": settings.confidence, "random_state": settings.seed}
     arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
-    call = f"truescore.{_FUNCTIONS[report.document.kind]}(..., {arguments})"
+    function = report.details.function or _FUNCTIONS[report.document.kind]
+    call = f"truescore.{function}(..., {arguments})"
     return Provenance(versions, settings.seed, digest.hexdigest()[:16], call)

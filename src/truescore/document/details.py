@@ -37,6 +37,10 @@ class Details(Protocol):
     @property
     def positive(self) -> Label | None: ...
 
+    @property
+    def function(self) -> str | None:
+        """The public one that evaluates it, where that is not `evaluate`."""
+
     def title(self, document: Document) -> str: ...
 
     def facts(self, document: Document) -> list[str]:
@@ -58,6 +62,33 @@ class Details(Protocol):
         """What it would take to repeat the call with nothing left to infer."""
 
 
+class UsualDetails(Record, frozen=True):
+    """The answers that most kinds give."""
+
+    @property
+    def function(self) -> str | None:
+        return None
+
+    def facts(self, document: Document) -> list[str]:
+        return []
+
+    def tables(self, document: Document) -> list[Table]:
+        return []
+
+    def call_arguments(self) -> dict[str, object]:
+        return {}
+
+
+class WithoutClasses(UsualDetails, frozen=True):
+    @property
+    def classes(self) -> Sequence[Label]:
+        return ()
+
+    @property
+    def positive(self) -> None:
+        return None
+
+
 @dataclass(frozen=True)
 class Report:
     document: Document
@@ -66,7 +97,9 @@ class Report:
     @property
     def facts(self) -> list[str]:
         document = self.document
-        rows = plural(document.rows, "weighted row" if document.weighted else "row")
+        rows = plural(
+            document.rows, *(f"weighted {name}" if document.weighted else name for name in document.row_names)
+        )
         if document.units.kind != "rows":
             rows += f" in {document.units.count:,} {document.units.kind}"
         return [self.details.title(document), rows, *self.details.facts(document)]
@@ -85,6 +118,8 @@ class Extras:
     notes: Sequence[str] = ()
     command: str | None = None
     importances: Sequence[ColumnImportance] = ()
+    # The metric for which each label of a multilabel task gets a threshold of its own.
+    label_thresholds: str | None = None
     final_model: FinalModelRecord | None = None
 
 

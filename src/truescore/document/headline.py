@@ -134,10 +134,12 @@ def _among_models(document: Document, leader: Standing, rivals: list[Standing]) 
         return f"{leader.model} is {difference.verdict} than {rival}{task}: {figures}.", advice
     verdict = f"{leader.model} cannot be told apart from {rival}{task}: {figures}"
     if difference.reason:
-        return f"{verdict}; {difference.reason}.", "Test on more rows."
+        return f"{verdict}; {difference.reason}.", f"Test on more {document.row_names[1]}."
     if difference.low == difference.high:
         return f"{verdict}.", _by_other_metrics(document, leader.model, nearest) or "On that metric, either will do."
-    advice = _by_other_metrics(document, leader.model, nearest) or "If that matters, test on more rows."
+    advice = (
+        _by_other_metrics(document, leader.model, nearest) or f"If that matters, test on more {document.row_names[1]}."
+    )
     return f"{verdict}. {_how_large(document, difference)}", advice
 
 

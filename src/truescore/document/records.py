@@ -275,6 +275,15 @@ class Document(Record, frozen=True):
     gate: Gate | None = None
     column_importances: tuple[ColumnImportance, ...] = ()
     final_model: FinalModelRecord | None = None
+    # Absent where it is the best constant.
+    baseline: Literal["given", "none"] | None = None
+    baseline_model: str | None = None
+    # What one row is called, and many.
+    row_names: tuple[str, str] = ("row", "rows")
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.baseline != "none"
 
     @property
     def has_leaderboard(self) -> bool:

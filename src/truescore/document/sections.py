@@ -1,6 +1,6 @@
 """What a kind of task shows: tables and chart data that can be drawn with no knowledge of that kind."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -46,6 +46,7 @@ class Line:
     y: Numbers
     has_steps: bool = False
     has_dots: bool = False
+    is_joined: bool = True
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,24 @@ class Whiskers:
 
 
 @dataclass(frozen=True)
+class Band:
+    name: str
+    style: int
+    x: Numbers
+    low: Numbers
+    high: Numbers
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Dots in no model's colour."""
+
+    name: str
+    x: Numbers
+    y: Numbers
+
+
+@dataclass(frozen=True)
 class Histogram:
     name: str
     style: int
@@ -89,7 +108,7 @@ class Guide:
     diagonal: tuple[float, float] = (0, 1)
 
 
-Mark: TypeAlias = Line | Highlight | Scatter | Whiskers | Histogram | Guide
+Mark: TypeAlias = Line | Highlight | Scatter | Whiskers | Band | Truth | Histogram | Guide
 
 
 @dataclass(frozen=True)
@@ -100,6 +119,8 @@ class Plot:
     # Both axes run from 0 to 1.
     is_square: bool = False
     has_y_scale: bool = True
+    # Labels in place of the x axis's numbers.
+    x_ticks: Mapping[float, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

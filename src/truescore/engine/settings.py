@@ -12,6 +12,7 @@ _LEAST_DRAWS = 1000
 _DRAWS_PER_ALPHA = 10
 # Out-of-fold predictions share training rows, so they vary together: docs/methods.md has the measured coverage.
 CROSS_VALIDATED, NESTED = 1.5, 2.0
+MOST_CONFIDENCE = 0.999
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class Settings:
     inflation: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.confidence, Real) or not 0.5 <= self.confidence <= 0.999:
+        if not isinstance(self.confidence, Real) or not 0.5 <= self.confidence <= MOST_CONFIDENCE:
             raise InputError(
-                f"{arg('confidence')} must be from 0.5 to 0.999, such as 0.95, but is {quote(self.confidence)}.",
+                f"{arg('confidence')} must be from 0.5 to {MOST_CONFIDENCE}, such as 0.95, but is "
+                f"{quote(self.confidence)}.",
                 argument="confidence",
             )
         check_choice("intervals", self.intervals, ("robust", "classic", None))

@@ -8,7 +8,7 @@ import polars as pl
 
 from truescore.data.parsing import ColumnFormat
 from truescore.errors import InputError, arg, quote
-from truescore.files.prediction_file import Loaded
+from truescore.files.request import Loaded
 from truescore.files.source import ReadOptions
 from truescore.files.table import FileTable, gather
 

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import os
 import sys
 import zlib
 from collections.abc import Iterator
@@ -43,6 +44,14 @@ def open_source(path: str, options: ReadOptions, title: str) -> Source:
         source = _open(path, options, title)
     limits.check_row_count(source.rows - 1, title)
     return source
+
+
+def read_text(path: str | os.PathLike[str], title: str, encoding: str | None = None) -> bytes:
+    """A whole file, gzipped or not, as UTF-8."""
+    with reading(title), Path(path).expanduser().open("rb") as file:
+        limits.check_text_size(os.fstat(file.fileno()).st_size, title)
+        raw = file.read()
+        return decode(_unzipped(raw, title) if raw.startswith(_GZIP) else raw, encoding, title).text
 
 
 def _open(path: str, options: ReadOptions, title: str) -> Source:

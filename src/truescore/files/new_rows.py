@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from truescore.data import cells
 from truescore.data.arrays import vector
 from truescore.data.parsing import ColumnFormat
 from truescore.errors import Input, InputError, listing
@@ -34,10 +33,6 @@ def _column(table: FileTable, name: str, written: ColumnFormat | None, levels: C
         return table.feature(name)
     if written.kind == "numbers":
         # This file's own decimal mark counts, whichever the training table had.
-        if table.raw(name).dtype == pl.String:
-            words = cells.without_missing_words(table.raw(name)).str.to_lowercase()
-            if words.count() and words.is_in(["true", "false"]).all():
-                return words == "true"
-        return table.numbers(name)
+        return table.numbers_or_truth_values(name)
     column = table.categories(name, levels) if written.kind == "text" else table.raw(name)
     return pl.Series(written.read(vector(column, Input(column=name)), name))

@@ -1,7 +1,6 @@
 """From a file of predictions and the user's column flags to the arguments of `evaluate`."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,41 +12,15 @@ from truescore.data.output import LONE_MODEL
 from truescore.errors import Input, InputError, arg, listing, quote
 from truescore.files import guess, outputs
 from truescore.files.candidates import rows_by_candidate, side_by_side
+from truescore.files.forecast_file import ForecastFile, is_backtest
 from truescore.files.join import align
+from truescore.files.label_file import LabelFile, holds_saved_labels
 from truescore.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
+from truescore.files.request import ID_ROLES, Loaded, Request, RowReader
 from truescore.files.source import ReadOptions
-from truescore.files.table import FileTable, gather
+from truescore.files.table import FileTable
 
 _ARGUMENTS = {"pred": "y_pred", "score": "y_score", "proba": "labels"}
-_ID_ROLES = ("groups", "fold", "row_id", "pos_label", "task")
-
-
-@dataclass(frozen=True)
-class Request:
-    """The column flags. `models` holds ("pred", "score" or "proba", "[NAME=]COLUMN") in the order given."""
-
-    truth: str | None = None
-    models: list[tuple[str, str]] = field(default_factory=list)
-    # Columns by the argument of `evaluate` that they fill.
-    roles: dict[str, str | None] = field(default_factory=dict)
-    by: list[str] = field(default_factory=list)
-    truth_file: str | None = None
-    on: str | None = None
-    pos_label: str | None = None
-    task: str | None = None
-    # What the truth holds under each `task`: classes or quantities.
-    truth_holds: Mapping[str, str] = field(default_factory=dict)
-    # How the user would write a call with these arguments.
-    example: Callable[[Mapping[str, str]], str] = str
-
-
-@dataclass(frozen=True)
-class Loaded:
-    arguments: dict[str, Any]
-    notes: list[str]
-    # From a position in the arguments to the line in the file.
-    line: Callable[[int], int]
-    place: str
 
 
 def read_prediction_file(path: str, request: Request, options: ReadOptions) -> Loaded:
@@ -56,12 +29,22 @@ def read_prediction_file(path: str, request: Request, options: ReadOptions) -> L
             f"{arg('truth_file')} and {arg('on')} go together: the file with the truth, and the id column in both.",
             argument="truth_file",
         )
-    named = [request.truth, request.on, *(spec.rpartition("=")[2] for _, spec in request.models)]
+    named = [
+        request.truth,
+        request.on,
+        request.baseline,
+        *(spec.rpartition("=")[2] for spec in request.quantiles),
+        *(spec.rpartition("=")[2] for _, spec in request.models),
+    ]
     options = replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
     table = solution = FileTable(path, options)
     if request.truth_file and request.on:
         solution = FileTable(request.truth_file, replace(options, sheet=None))
         align(table, solution, request.on)
+    if request.truth_prefix is not None or holds_saved_labels(table):
+        return LabelFile(table, solution, request).read()
+    if request.quantiles or is_backtest(table, request):
+        return ForecastFile(table, solution, request).read()
     return _Reader(table, solution, request).read()
 
 
@@ -83,17 +66,14 @@ class _Spec:
         return (self.column.strip(" _.") or LONE_MODEL) if self.kind == "proba" else self.column.strip()
 
 
-class _Reader:
+class _Reader(RowReader):
     def __init__(self, table: FileTable, solution: FileTable, request: Request) -> None:
-        self.table, self.solution, self.request = table, solution, request
+        super().__init__(table, solution, request)
         self.layout: Layout = recognise(table, request.truth and solution.get(request.truth))
         self.truth = self._truth_column()
         # Unnamed labels and unnamed scores, one of each, are taken as one model.
         self.lone_pair = False
         self.models = self._flagged_models() or self.layout.models
-        self.roles = {role: name for role, name in request.roles.items() if name}
-        self.used: list[str] = []
-        self.notes: list[str] = []
 
     def _ambiguous(self, what: str, truth: str | None = None) -> InputError:
         request = self.request
@@ -164,11 +144,6 @@ class _Reader:
                     model.pred, model.score, model.confidence = model.pred or known.pred, None, known.confidence
         return models
 
-    def _home(self, name: str) -> tuple[FileTable, str]:
-        """A column of the predictions file or, failing that, of the truth file."""
-        table = self.solution if self.table.get(name) is None and self.solution.get(name) else self.table
-        return table, table.find(name)
-
     def read(self) -> Loaded:
         table, request = self.table, self.request
         self._load()
@@ -179,15 +154,12 @@ class _Reader:
         by_layout = not request.models or bool(row_id and table.ids(row_id).is_duplicated().any())
         arguments = self._described_rows(by_layout)
         arguments |= self._outputs(arguments)
-        rows = table.complete_rows(_series(arguments))
-        arguments["by"] = {name: home.slices(name) for home, name in map(self._home, request.by)} or None
-        arguments = arguments if rows is None else gather(arguments, rows)
+        arguments, rows = self._completed(arguments, {})
         self._check_one_model(arguments)
         if by_layout and (by_candidate := self._candidates(arguments, rows)):
             arguments, first = side_by_side(arguments, by_candidate)
             rows = first if rows is None else rows[first]
-        notes = dict.fromkeys([self._columns_note(), *self.notes, *table.notes, *self.solution.notes])
-        return Loaded(arguments, list(notes), lambda row: table.line(row if rows is None else rows[row]), table.place)
+        return self._loaded(arguments, rows, self.truth, "" if request.models else self.layout.tool)
 
     def _load(self) -> None:
         """Every column that is known by now, in one pass over the file."""
@@ -199,7 +171,7 @@ class _Reader:
                 )
             named.append(self.truth)
         described = filter(None, map(self.table.get, [*self.roles.values(), *self.request.by]))
-        ids = (self.table.get(name) for role, name in self.roles.items() if role in _ID_ROLES)
+        ids = (self.table.get(name) for role, name in self.roles.items() if role in ID_ROLES)
         self.table.load([*named, *described], list(filter(None, ids)))
 
     def _check_truth(self) -> None:
@@ -265,7 +237,7 @@ class _Reader:
             self.roles = {
                 role: name for role, name in self.layout.roles.items() if name and name != counts
             } | self.roles
-        arguments: dict[str, Any] = {role: self._role(role, *self._home(name)) for role, name in self.roles.items()}
+        arguments = self._role_columns()
         for role in ("pos_label", "task"):
             arguments[role] = getattr(self.request, role) or (arguments[role][0] if role in arguments else None)
         if by_layout and self.layout.fold and "fold" not in arguments:
@@ -277,19 +249,18 @@ class _Reader:
                 self.roles["fold"] = " and ".join(self.layout.fold)
         return arguments
 
-    @staticmethod
-    def _role(role: str, table: FileTable, name: str) -> pl.Series:
-        if role in _ID_ROLES:
-            return table.ids(name)
-        return table.times(name) if role == "time" else table.amounts(name)
-
     def _outputs(self, arguments: dict[str, Any]) -> dict[str, Any]:
         table, holds = self.table, self.request.truth_holds.get(arguments["task"])
         with_labels = {name: model.pred for name, model in self.models.items() if model.pred}
 
         baseline = dict(self.layout.baseline)
         majority = [baseline["majority"]] if "majority" in baseline else []
-        truth, *predicted = self._labels([*with_labels.values(), *majority], holds)
+        own = self._baseline_column()
+        is_scored = any(model.score or model.prefixes for model in self.models.values())
+        is_score = own is not None and is_scored and guess.is_score(table, own, self.solution.raw(self.truth))
+        as_labels = [own] if own and not is_score else []
+        truth, *predicted = self._labels([*with_labels.values(), *majority, *as_labels], holds)
+        given = predicted.pop() if as_labels else table.numbers(own) if own else self.request.baseline
         constants = {
             key: predicted.pop() if key == "majority" else table.numbers(name) for key, name in baseline.items()
         }
@@ -310,7 +281,11 @@ class _Reader:
             "y_true": truth,
             "y_pred": {name: y_pred.get(name) for name in self.models} if y_pred else None,
             "y_score": y_score or None,
-        } | ({"baseline": constants} if constants else {})
+        } | ({"baseline": constants if given is None else given} if constants or given is not None else {})
+
+    def _baseline_column(self) -> str | None:
+        name = self.request.baseline
+        return None if name is None or name in self.models else self.table.find(name)
 
     def _labels(self, predicted: list[str], holds: str | None) -> list[pl.Series]:
         """The truth and the predictions of it, read alike."""
@@ -393,19 +368,6 @@ class _Reader:
         sliced = set(map(self.table.get, self.request.by))
         return [name for name in others if name not in sliced and find_label(classes, name) is None]
 
-    def _columns_note(self) -> str:
-        tool = f" ({self.layout.tool} layout)" if self.layout.tool and not self.request.models else ""
-        roles = [
-            f"{role.replace('_', ' ')} {quote(name)}"
-            for role, name in self.roles.items()
-            if role not in ("pos_label", "task")
-        ]
-        return (
-            f"Columns{tool}: "
-            + "; ".join([f"truth {quote(self.truth)}", f"predictions {listing(self.used, 8)}", *roles])
-            + "."
-        )
-
 
 def _are_quantities(columns: list[pl.Series]) -> bool:
     """Whether the numbers in some column show that text in another is miswritten numbers, such as [12.3]."""
@@ -415,11 +377,3 @@ def _are_quantities(columns: list[pl.Series]) -> bool:
     if truth.dtype == pl.String and truth.n_unique() <= MAX_EVIDENT_CLASSES:
         return False
     return any(column.dtype.is_float() and (column != column.round()).any() for column in columns)
-
-
-def _series(value: Any) -> Iterator[pl.Series]:
-    if isinstance(value, pl.Series):
-        yield value
-    elif isinstance(value, Mapping | pl.DataFrame):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _series(item)

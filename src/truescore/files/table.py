@@ -192,6 +192,13 @@ class FileTable:
             )
         return column
 
+    def numbers_or_truth_values(self, name: str) -> pl.Series:
+        if self.raw(name).dtype == pl.String:
+            words = cells.without_missing_words(self.raw(name)).str.to_lowercase()
+            if words.count() and words.is_in(["true", "false"]).all():
+                return words == "true"
+        return self.numbers(name)
+
     def amounts(self, name: str) -> pl.Series:
         """Weights or counts."""
         column = self.numbers(name)

@@ -16,6 +16,9 @@ _FEWEST_TURNS = 5
 
 
 def row_folds(basis: Basis, folds: int, stratify: bool, state: np.random.RandomState | None) -> Iterator[Rows]:
+    can_deal = stratify and folds <= len(basis)
+    if can_deal and state and (dealt := basis.stratification.dealt(basis.target, folds, state)) is not None:
+        return (np.flatnonzero(dealt == fold) for fold in range(folds))
     return _dealt(basis.row_strata(folds), folds, stratify, state)
 
 

@@ -28,14 +28,16 @@ SHARED_GRIDS: dict[str, ParameterLists] = {
 }
 
 
-def built_in(name: str, learners: Mapping[str, Callable[[], Any]], rows: int) -> Pipeline:
+def built_in(
+    name: str, learners: Mapping[str, Callable[[], Any]], adapted: Callable[[Any], Any], rows: int
+) -> Pipeline:
     check_choice("models", name, learners, "built-in model")
     learner = learners[name]()
     learner.set_params(**sized_defaults(name, rows, is_classifier(learner)))
     weighted = getattr(learner, "regressor", learner)
     if get_config()["enable_metadata_routing"] and hasattr(weighted, "set_fit_request"):
         weighted.set_fit_request(sample_weight=True)
-    return on_table(learner)
+    return on_table(adapted(learner))
 
 
 def on_table(estimator: Any) -> Pipeline:

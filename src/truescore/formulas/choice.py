@@ -1,22 +1,30 @@
 """Which metrics an evaluation reports. The first is the main one."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
+from truescore.data.kind import Task
 from truescore.data.output import OUTPUTS
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric
+from truescore.formulas.registry import METRICS, find_metric, in_snake_case
 
 MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
 
 
-def named_metrics(names: MetricNames) -> list[Metric]:
+def metric_for(task: Task | None, given: str | Metric) -> Metric:
+    """A kind of task may have its own metric of that name."""
+    is_users = not isinstance(given, str) or (given in METRICS and not METRICS[given].is_built_in)
+    own = None if task is None or is_users else task.own_metric(in_snake_case(str(given)))
+    return cast(Metric, own) if own else find_metric(given)
+
+
+def named_metrics(names: MetricNames, task: Task | None = None) -> list[Metric]:
     if names is None:
         return []
     given = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
-    metrics = list(dict.fromkeys(map(find_metric, given)))
+    metrics = list(dict.fromkeys(metric_for(task, name) for name in given))
     if len({metric.name for metric in metrics}) < len(metrics):
         raise InputError(
             f"Two of the metrics have the same name. Give each its own, as {arg('name')} in ts.metrics.custom.",
@@ -41,9 +49,9 @@ def check_applies(metric: Metric, data: Predictions) -> Metric:
 
 
 def choose_metrics(data: Predictions, names: MetricNames = None) -> list[Metric]:
-    if named := named_metrics(names):
+    if named := named_metrics(names, data.task):
         return [check_applies(metric, data) for metric in named]
-    outputs, defaults = data.models.values(), named_metrics(data.task.default_metrics)
+    outputs, defaults = data.models.values(), named_metrics(data.task.default_metrics, data.task)
     usable = [metric for metric in defaults if any(metric.reads in output for output in outputs)]
     main = next((metric for metric in usable if all(metric.reads in output for output in outputs)), usable[0])
     return [main, *(metric for metric in usable if metric is not main)]

@@ -53,13 +53,13 @@ def family(pattern: str) -> Callable[[Callable[[str], None]], Callable[[str], No
     return add
 
 
-def _in_snake_case(name: str) -> str:
+def in_snake_case(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def is_negated(name: str) -> bool:
     """Whether it is one of scikit-learn's names for minus a loss."""
-    return name not in METRICS and _in_snake_case(name).startswith("neg_")
+    return name not in METRICS and in_snake_case(name).startswith("neg_")
 
 
 def find_metric(given: str | Metric) -> Metric:
@@ -82,7 +82,7 @@ def find_metric(given: str | Metric) -> Metric:
 
 
 def _spellings(given: str) -> list[str]:
-    name = _in_snake_case(given).removeprefix("neg_")
+    name = in_snake_case(given).removeprefix("neg_")
     average = next((suffix for suffix in AVERAGES if name.endswith(suffix)), "")
     stem = name.removesuffix(average)
     return [given, _ALIASES.get(name, _ALIASES.get(stem, stem) + average), name.removesuffix("_score")]

@@ -22,7 +22,7 @@ _ERROR = {"direction": LOWER, "bounds": (0, np.inf)}
 _BELOW_LOG = "a value is at or below −1, where the logarithm ends"
 
 
-def _absolute(scored: Scored) -> Floats:
+def absolute_error(scored: Scored) -> Floats:
     error: Floats = scored.data.truth - scored.output["values"]
     return np.abs(error, out=error)
 
@@ -33,7 +33,7 @@ def _squared(scored: Scored) -> Floats:
 
 
 def _relative(scored: Scored) -> Floats:
-    return np.asarray(_absolute(scored) / np.abs(scored.data.truth))
+    return np.asarray(absolute_error(scored) / np.abs(scored.data.truth))
 
 
 def _squared_log(scored: Scored) -> Floats:
@@ -70,13 +70,13 @@ def r2(unexplained: Floats) -> Floats:
     return 1 - unexplained
 
 
-@metric(title="MAE", summary=Mean(_absolute, "values"), baseline=MEDIAN, **_ERROR)
+@metric(title="MAE", summary=Mean(absolute_error, "values"), baseline=MEDIAN, **_ERROR)
 def mae(mean: Floats) -> Floats:
     """The average size of an error, in the target's units."""
     return mean
 
 
-@metric(title="Median absolute error", summary=Median(_absolute, "values"), baseline=DENSEST_HALF, **_ERROR)
+@metric(title="Median absolute error", summary=Median(absolute_error, "values"), baseline=DENSEST_HALF, **_ERROR)
 def median_absolute_error(median: Floats) -> Floats:
     """Half of all errors are smaller than this."""
     return median

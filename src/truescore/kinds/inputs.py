@@ -1,21 +1,24 @@
 """The truth and the models' outputs as checked columns, before any kind of task has read them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from truescore.data.arrays import (
-    Floats,
     Vector,
     check_distinct,
     check_indexes,
     check_rows,
     complete,
     frame_columns,
+    is_fractional,
     number_table,
 )
+from truescore.data.levels import by_level, check_not_quantiles, is_by_model
+from truescore.data.matrices import ScoreTable, is_matrix, matrix
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.predictions import Predictions
+from truescore.data.rows import RowInputs
 from truescore.errors import Input, InputError, arg
 
 
@@ -26,21 +29,23 @@ class Stated:
     task: str | None = None
     pos_label: Any = None
     labels: Any = None
-    threshold: float | None = None
+    threshold: Any = None
     score_type: str | None = None
     log_target: str | None = None
 
 
 @dataclass(frozen=True)
-class ScoreTable:
-    name: Input
-    # One or two dimensions.
-    values: Floats
-    column_names: list[Any] | None
+class Offered:
+    """The public arguments that hold predictions, or that place them in a series, as they were given."""
 
-    @property
-    def has_columns(self) -> bool:
-        return self.values.ndim == 2
+    y_pred: Any = None
+    y_score: Any = None
+    quantiles: Any = None
+    # Values, and not a name.
+    baseline: Any = None
+    series: Any = None
+    horizon: Any = None
+    by: Any = None
 
 
 @dataclass(frozen=True)
@@ -51,63 +56,116 @@ class Given:
     scores: Mapping[str, ScoreTable] = field(default_factory=dict)
     # The models in the order given.
     models: Sequence[str] = ()
+    # Where the truth has several columns: it, and the predictions in place of `predicted`.
+    truth_table: ScoreTable | None = None
+    predicted_tables: Mapping[str, ScoreTable] = field(default_factory=dict)
+    # By model and level.
+    quantiles: Mapping[str, Mapping[float, Vector]] = field(default_factory=dict)
+    offered: Offered = Offered()
+    rows: RowInputs = field(default_factory=RowInputs)
 
     @property
     def is_for_fitting(self) -> bool:
         return not self.models
 
 
-def gather_predictions(y_true: Any, y_pred: Any, y_score: Any, aligned: Mapping[Input, Any]) -> Given:
-    """`aligned` holds the other inputs that have a value for each row."""
-    order, preds, scores = _by_model(y_pred, y_score)
-    truth_name = Input("y_true")
+def gather_truth(truth: Any, name: Input) -> Given:
+    if is_matrix(truth):
+        table = matrix(truth, name)
+        return Given(name, table.values, truth_table=table)
+    return Given(name, complete(truth, name))
+
+
+def gather_predictions(y_true: Any, offered: Offered, rows: RowInputs) -> Given:
+    """The baseline comes last, as one more model."""
+    truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
+    order, preds, scores, quantiles = _by_model(offered, has_matrix)
+    if (baseline := offered.baseline) is not None:
+        order.append(BASELINE)
+        if isinstance(baseline, Mapping):
+            quantiles[BASELINE] = baseline
+        else:
+            (scores if scores and _are_scores(baseline, has_matrix) else preds)[BASELINE] = baseline
+    levels = {model: by_level(own, input_of("quantiles", model)) for model, own in quantiles.items()}
     outputs = {input_of("y_pred", model): values for model, values in preds.items()}
     outputs |= {input_of("y_score", model): values for model, values in scores.items()}
-    check_indexes({truth_name: y_true, **aligned, **outputs})
-    truth = complete(y_true, truth_name)
-    predicted = {model: complete(values, input_of("y_pred", model)) for model, values in preds.items()}
-    tables = {model: _score_table(values, input_of("y_score", model)) for model, values in scores.items()}
-    lengths = {input_of("y_pred", model): len(column) for model, column in predicted.items()}
-    check_rows({truth_name: len(truth)} | lengths | {table.name: len(table.values) for table in tables.values()})
-    return Given(truth_name, truth, predicted, tables, [model for model in order if model in preds | scores])
+    outputs |= {level_input(model, level): values for model, own in levels.items() for level, values in own.items()}
+    placing = {Input("series"): offered.series, Input("horizon"): offered.horizon}
+    check_indexes({truth_name: y_true, **rows.given(), **placing, **outputs})
+
+    def column(name: Input) -> Vector:
+        values = complete(outputs[name], name)
+        check_rows({truth_name: len(given.truth), name: len(values)})
+        return values
+
+    def table(name: Input) -> ScoreTable:
+        found = matrix(outputs[name], name) if has_matrix else ScoreTable(name, *number_table(outputs[name], name))
+        check_rows({truth_name: len(given.truth), name: len(found.values)})
+        return found
+
+    given = gather_truth(y_true, truth_name)
+    tabled = [model for model, values in preds.items() if has_matrix and is_matrix(values)]
+    return replace(
+        given,
+        predicted={model: column(input_of("y_pred", model)) for model in preds if model not in tabled},
+        predicted_tables={model: table(input_of("y_pred", model)) for model in tabled},
+        scores={model: table(input_of("y_score", model)) for model in scores},
+        quantiles={model: {level: column(level_input(model, level)) for level in own} for model, own in levels.items()},
+        models=[model for model in order if model in preds | scores | levels],
+        offered=offered,
+        rows=rows,
+    )
 
 
-def _score_table(values: Any, name: Input) -> ScoreTable:
-    return ScoreTable(name, *number_table(values, name))
+def _are_scores(baseline: Any, has_matrix: bool) -> bool:
+    name = Input("baseline")
+    if not is_matrix(baseline):
+        return is_fractional(complete(baseline, name))
+    return not has_matrix or is_fractional(matrix(baseline, name).values)
 
 
 def input_of(argument: str, model: str) -> Input:
+    if model == BASELINE:
+        return Input(BASELINE)
     return Input(argument, model=None if model == LONE_MODEL else model)
 
 
-def _by_model(y_pred: Any, y_score: Any) -> tuple[list[str], dict[str, Any], dict[str, Any]]:
-    """The models in order, their labels and their scores. None in a mapping only holds a model's place."""
-    if len(columns := frame_columns(y_pred) or {}) > 1:
+def level_input(model: str, level: float) -> Input:
+    return replace(input_of("quantiles", model), column=f"{level:g}")
+
+
+def _by_model(offered: Offered, has_matrix: bool) -> tuple[list[str], dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The models in order, their labels, scores and quantiles. None in a mapping only holds a model's place."""
+    y_pred, quantiles = offered.y_pred, offered.quantiles
+    if not has_matrix and len(columns := frame_columns(y_pred) or {}) > 1:
+        check_not_quantiles(columns)
         y_pred = columns
-    mappings = [given for given in (y_pred, y_score) if isinstance(given, Mapping)]
+    by_model = quantiles if is_by_model(quantiles) else None
+    mappings = [given for given in (y_pred, offered.y_score, by_model) if isinstance(given, Mapping)]
     for mapping in mappings:
         check_distinct(mapping, "models")
     names = list(dict.fromkeys(str(key) for mapping in mappings for key in mapping))
     if BASELINE in names:
-        raise InputError(f'The name "{BASELINE}" is kept for the best constant prediction. Rename that model.')
+        raise InputError(
+            f'The name "{BASELINE}" is reserved. Rename that model, or give its predictions as {arg("baseline")}.'
+        )
 
-    def named(given: Any) -> dict[str, Any]:
-        if given is None or isinstance(given, Mapping):
+    def named(argument: str, given: Any) -> dict[str, Any]:
+        if given is None or any(given is mapping for mapping in mappings):
             return {str(key): value for key, value in (given or {}).items() if value is not None}
         if len(names) > 1:
             raise InputError(
-                f"With several models, give both {arg('y_pred')} and {arg('y_score')} as {{model name: values}}.",
-                argument="y_pred",
+                f"With several models, give {arg(argument)} too as {{model name: values}}.", argument=argument
             )
         return {names[0] if names else LONE_MODEL: given}
 
-    preds, scores = named(y_pred), named(y_score)
-    if not preds and not scores:
+    found = named("y_pred", y_pred), named("y_score", offered.y_score), named("quantiles", quantiles)
+    if not any(found):
         raise InputError(
             f"There is nothing to score. Give predicted labels or numbers as {arg('y_pred')}, or {arg('y_score')}.",
             argument="y_pred",
         )
-    return names or [LONE_MODEL], preds, scores
+    return names or [LONE_MODEL], *found
 
 
 def model_suffix(data: Predictions, model: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Literal, NoReturn, Protocol, cast
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding
@@ -12,6 +12,7 @@ from truescore.data.kind import Task
 from truescore.data.predictions import Predictions
 from truescore.document.details import Details, Extras
 from truescore.engine.scored import Scored
+from truescore.errors import InputError
 from truescore.formulas.metric import Metric
 from truescore.kinds.inputs import Given, Stated
 
@@ -63,11 +64,28 @@ class Family:
 
     # The values of `task` that choose it.
     names: tuple[str, ...]
-    # Whether it is the one, where no `task` is given. It raises where the input does not settle that.
-    claims: Callable[[Given, Stated], bool]
-    read: Callable[[Given, Stated], Predictions]
     details: type[Details]
+    # Whether it is the one, where no `task` is given. It raises where the input does not settle that.
+    claims: Callable[[Given, Stated], bool] = lambda given, stated: False
+    # None for a kind that has a function of its own in place of `evaluate`.
+    read: Callable[[Given, Stated], Predictions] | None = None
     # How a file's truth column is to be read.
-    truth_holds: Literal["classes", "quantities"]
+    truth_holds: Literal["classes", "quantities"] = "classes"
     # scikit-learn's tag for its models.
-    estimator_type: str
+    estimator_type: str | None = None
+
+
+class NeverFitted:
+    """For a kind whose models are fitted elsewhere."""
+
+    def saved_columns(self, data: Predictions) -> NoReturn:
+        self.learning()
+
+    def baseline_columns(self, training: Training, data: Predictions) -> NoReturn:
+        self.learning()
+
+    def read_baseline(self, column: Callable[[str], Vector]) -> NoReturn:
+        self.learning()
+
+    def learning(self) -> NoReturn:
+        raise InputError("This kind of task can be evaluated, but not cross-validated.", argument="task")

@@ -4,18 +4,24 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from truescore.data.arrays import check_rows, complete
+from truescore.data.arrays import check_rows
+from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows, with_rows
 from truescore.errors import Input, InputError, arg, check_choice
 from truescore.kinds.classification.reading import CLASSIFICATION
-from truescore.kinds.inputs import Given, Stated, gather_predictions
+from truescore.kinds.forecasts.reading import FORECASTS
+from truescore.kinds.inputs import Given, Offered, Stated, gather_predictions, gather_truth
+from truescore.kinds.items.kind import ITEMS
 from truescore.kinds.kind import Family
+from truescore.kinds.multilabel.reading import MULTILABEL
 from truescore.kinds.regression.reading import REGRESSION
+from truescore.kinds.retrieval.kind import RETRIEVAL
 
 # Where no task is given, the first that claims the input reads it.
-FAMILIES = (REGRESSION, CLASSIFICATION)
+FAMILIES = (FORECASTS, MULTILABEL, REGRESSION, CLASSIFICATION, ITEMS, RETRIEVAL)
 _BY_NAME = {name: family for family in reversed(FAMILIES) for name in family.names}
+_READABLE = [name for name, family in _BY_NAME.items() if family.read]
 TRUTH_HOLDS = {name: family.truth_holds for name, family in _BY_NAME.items()}
 _NO_ROW_INPUTS = RowInputs()
 
@@ -25,21 +31,19 @@ def family_named(task: str) -> Family:
     return _BY_NAME[task]
 
 
-def read_predictions(
-    y_true: Any, y_pred: Any, y_score: Any, stated: Stated, rows: RowInputs = _NO_ROW_INPUTS
-) -> Predictions:
-    given = gather_predictions(y_true, y_pred, y_score, rows.given())
+def read_predictions(y_true: Any, offered: Offered, stated: Stated, rows: RowInputs = _NO_ROW_INPUTS) -> Predictions:
+    given = gather_predictions(y_true, offered, rows)
     data = _read(given, stated)
-    data = replace(data, models={model: data.models[model] for model in given.models}, target=_name_of(y_true))
+    models = {model: data.models[model] for model in given.models}
+    data = replace(data, baseline=models.pop(BASELINE, None), models=models, target=_name_of(y_true))
     return with_rows(data, read_rows(rows, given.truth_name, len(data))) if rows.given() else data
 
 
 def read_target(y: Any, stated: Stated, estimator_types: Collection[str]) -> Predictions:
     """With no models yet. `estimator_types` are scikit-learn's tags for the user's own."""
-    name = Input("y")
-    truth = complete(y, name)
-    check_rows({name: len(truth)})
-    data = _read(Given(name, truth), replace(stated, task=_task_of_models(stated.task, estimator_types)))
+    given = gather_truth(y, Input("y"))
+    check_rows({given.truth_name: len(given.truth)})
+    data = _read(given, replace(stated, task=_task_of_models(given, stated, estimator_types)))
     return replace(data, target=_name_of(y))
 
 
@@ -49,21 +53,31 @@ def _name_of(truth: Any) -> str | None:
     return name if isinstance(name, str) and name not in ("", "y_true") else None
 
 
-def _task_of_models(task: str | None, estimator_types: Collection[str]) -> str | None:
-    families = [family for family in FAMILIES if family.estimator_type in estimator_types]
+def _task_of_models(given: Given, stated: Stated, estimator_types: Collection[str]) -> str | None:
+    families = [family for family in FAMILIES if family.estimator_type and family.estimator_type in estimator_types]
     if not families:
-        return task
-    if len(families) > 1:
+        return stated.task
+    if len({family.estimator_type for family in families}) > 1:
         raise InputError("The models mix classifiers and regressors. Compare models of one kind.", argument="models")
-    (family,) = families
-    if task is not None and family_named(task) is not family:
+    *others, usual = families
+    if stated.task is not None and family_named(stated.task) not in families:
         raise InputError(
-            f"{arg('task')} is {task}, but the model is for {family.names[0]}. Change one of them.", argument="task"
+            f"{arg('task')} is {stated.task}, but the model is for {usual.names[0]}. Change one of them.",
+            argument="task",
         )
-    return task or family.names[0]
+    return stated.task or next((family for family in others if family.claims(given, stated)), usual).names[0]
 
 
 def _read(given: Given, stated: Stated) -> Predictions:
     if stated.task is not None:
-        return family_named(stated.task).read(given, stated)
-    return next(family for family in FAMILIES if family.claims(given, stated)).read(given, stated)
+        check_choice("task", stated.task, _READABLE, "task")
+    family = _BY_NAME[stated.task] if stated.task else next(one for one in FAMILIES if one.claims(given, stated))
+    if family is not FORECASTS and FORECASTS.claims(given, stated):
+        if family is not REGRESSION:
+            raise InputError(
+                f"Quantiles, series and horizons are for forecasts, but {arg('task')} is {stated.task}.",
+                argument="task",
+            )
+        family = FORECASTS
+    assert family.read is not None
+    return family.read(given, stated)

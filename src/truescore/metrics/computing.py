@@ -23,7 +23,7 @@ from truescore.formulas.registry import find_metric
 from truescore.kinds.classification.multiclass import Multiclass
 from truescore.kinds.classification.reading import CLASSIFICATION
 from truescore.kinds.classification.tables import class_positions
-from truescore.kinds.inputs import Stated
+from truescore.kinds.inputs import Offered, Stated
 from truescore.kinds.reading import read_predictions
 from truescore.kinds.regression.kind import Regression
 from truescore.summaries.counts import CONFUSION
@@ -67,7 +67,7 @@ def lone(data: Predictions) -> Scored:
 
 def read_labels(y_true: Column, y_pred: Column, sample_weight: Column | None, pos_label: Label | None = None) -> Scored:
     stated = Stated(CLASSIFICATION.names[0], pos_label)
-    return lone(read_predictions(y_true, y_pred, None, stated, RowInputs(sample_weight)))
+    return lone(read_predictions(y_true, Offered(y_pred), stated, RowInputs(sample_weight)))
 
 
 def value_of(name: str, scored: Scored) -> float:
@@ -121,7 +121,7 @@ def of_scores(
     # Two columns say which class each belongs to, so only a metric of the positive class needs one named.
     if not metric.without_positive and pos_label is None and _has_columns(y_score):
         stated = replace(stated, task=Multiclass.name)
-    scored = lone(read_predictions(y_true, None, y_score, stated, RowInputs(sample_weight)))
+    scored = lone(read_predictions(y_true, Offered(y_score=y_score), stated, RowInputs(sample_weight)))
     return value_of(metric.name, scored)
 
 
@@ -129,7 +129,9 @@ def of_numbers(
     name: str, y_true: Column, y_pred: Column, sample_weight: Column | None, log_target: LogTarget | None
 ) -> float:
     metric, stated = find_metric(name), Stated(Regression.name, log_target=log_target)
-    return _result(metric.value(lone(read_predictions(y_true, y_pred, None, stated, RowInputs(sample_weight)))), metric)
+    return _result(
+        metric.value(lone(read_predictions(y_true, Offered(y_pred), stated, RowInputs(sample_weight)))), metric
+    )
 
 
 def plain_auc(y_true: Any, y_score: Any) -> float | None:

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 
-from truescore.data.output import OUTPUTS
 from truescore.errors import InputError, arg, check_choice
 from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.formulas.registry import METRICS
@@ -41,7 +40,7 @@ def custom(
         >>> custom(bias, needs="values", best=0).name
         'bias'
     """
-    check_choice("needs", needs, OUTPUTS)
+    check_choice("needs", needs, ("labels", "scores", "probabilities", "values"))
     target = float(best) if isinstance(best, Real) and not isinstance(best, bool) and isfinite(best) else None
     if target is None and best not in ("higher", "lower"):
         raise InputError(f'{arg("best")} must be "higher", "lower" or a number, but is {best!r}.', argument="best")

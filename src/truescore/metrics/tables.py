@@ -17,7 +17,7 @@ from truescore.errors import Input
 from truescore.formulas.label import RATES
 from truescore.kinds.classification.binary import Binary
 from truescore.kinds.classification.tables import class_table, matrix_of
-from truescore.kinds.inputs import Stated
+from truescore.kinds.inputs import Offered, Stated
 from truescore.kinds.reading import read_predictions
 from truescore.metrics.computing import lone, read_labels
 from truescore.summaries.ranks import sorted_by_positive
@@ -77,7 +77,7 @@ def classification_report(y_true: Column, y_pred: Column, *, sample_weight: Colu
 
 
 def _sorted(y_true: Column, y_score: Column, pos_label: Label | None, sample_weight: Column | None) -> SortedScores:
-    data = read_predictions(y_true, None, y_score, Stated(Binary.name, pos_label), RowInputs(sample_weight))
+    data = read_predictions(y_true, Offered(y_score=y_score), Stated(Binary.name, pos_label), RowInputs(sample_weight))
     return sorted_by_positive(lone(data))
 
 

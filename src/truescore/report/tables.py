@@ -33,11 +33,13 @@ def metric_table(document: Document, models: list[str]) -> Table:
         own = [document.estimate(model, metric) for model in models]
         places = say.decimals(*filter(None, own))
         cells = [say.with_span(found, places) if found else "" for found in own]
-        rows.append([entry.title, *cells, say.number(document.value(BASELINE, metric), places)])
+        baseline = [say.number(document.value(BASELINE, metric), places)] if document.has_baseline else []
+        rows.append([entry.title, *cells, *baseline])
     key = [f"Brackets hold {document.level} intervals."] if document.intervals else []
     if grades := [f"{one.model} {one.grade}" for one in document.metrics if one.model in models and one.grade]:
         key.append(f"ROC AUC in words: {', '.join(grades)}.")
-    return Table("", ["Metric", *models, "Baseline"], rows, notes=[*metric_notes(document, models), " ".join(key)])
+    header = ["Metric", *models, "Baseline"][: len(rows[0])]
+    return Table("", header, rows, notes=[*metric_notes(document, models), " ".join(key)])
 
 
 def _lone_metric_table(document: Document, model: str) -> Table:
@@ -50,7 +52,8 @@ def _lone_metric_table(document: Document, model: str) -> Table:
         )
     name = "Value" if model == LONE_MODEL else model
     header = ["Metric", name, f"{document.level} interval", "Baseline", "Against it", ""]
-    return Table("", header, rows, notes=metric_notes(document, [model]))
+    kept = len(header) if document.has_baseline else header.index("Baseline", 2)
+    return Table("", header[:kept], [row[:kept] for row in rows], notes=metric_notes(document, [model]))
 
 
 def metric_notes(document: Document, models: list[str]) -> list[str]:
@@ -74,7 +77,8 @@ def leaderboard_table(document: Document) -> Table | None:
         figures = say.with_span(one, places), difference_figures(behind) if behind else ""
         rows.append([one.model, *figures, "–".join(ranks), standing])
     header = ["Model", document.main.title, "Minus the leader", "Rank", ""]
-    notes = [f"The baseline has {say.number(document.value(BASELINE), places)}. {_ALL_PAIRS}"]
+    baseline = f"The baseline has {say.number(document.value(BASELINE), places)}. " if document.has_baseline else ""
+    notes = [baseline + _ALL_PAIRS]
     narrow = Table("Leaderboard", [*header[:2], *header[3:]], [[*row[:2], *row[3:]] for row in rows], notes=notes)
     return Table("Leaderboard", header, rows, notes=notes, narrow=narrow)
 
@@ -93,6 +97,7 @@ def value_table(document: Document, metrics: list[str]) -> Table:
         places = say.decimals(*filter(None, estimates[:-1]))
         columns.append([say.number(found.value, places) if found else "" for found in estimates])
     rows = [list(row) for row in zip([*document.shown_models, "Baseline"], *columns, strict=True)]
+    rows = rows if document.has_baseline else rows[:-1]
     return Table("", ["Model", *(document.glossary[metric].title for metric in metrics)], rows)
 
 
@@ -144,7 +149,7 @@ def slice_table(document: Document, model: str, most: int) -> Table:
     ]
     more = len(document.main_slices(model)) - len(shown)
     notes = [f"{more:,} more slices are in the JSON."] if more else []
-    header = ["Column", "Slice", "Rows", document.main.title, *beside, ""]
+    header = ["Column", "Slice", document.row_names[1].capitalize(), document.main.title, *beside, ""]
     return Table(document.titled("Slices, worst first", model), header, rows, 2, notes)
 
 

@@ -104,7 +104,7 @@ def _as_given(y: Any, values: Array) -> Any:
     array = np.asarray(y)
     if array.dtype.kind not in ("OU" if values.dtype.kind == "U" else "biuf"):
         return values
-    if not np.array_equal(array.ravel(), values):
+    if not np.array_equal(array.ravel(), values.ravel()):
         return values
     return y.copy() if is_pandas(y) else array.copy()
 

@@ -44,7 +44,7 @@ def model_spaces(
 def _own_space(name: str, model: Any, dataset: Dataset) -> Space:
     if name not in BOOSTERS:
         return make_space(model, dataset.learning.grids[name])
-    ranges, defaults = own_space(name, len(dataset.truth)), model[-1].get_params()
+    ranges, defaults = own_space(name, len(dataset.truth)), getattr(model[-1], "estimator", model[-1]).get_params()
     return replace(make_space(model, ranges), first={one: defaults.get(one, False) for one in sorted(ranges)})
 
 

@@ -28,6 +28,9 @@ class Learning(Protocol):
     @property
     def grids(self) -> Mapping[str, ParameterLists]: ...
 
+    def adapted(self, learner: Any) -> Any:
+        """One of the `learners`, able to fit this kind of target."""
+
     def target_for_models(self, truth: Array) -> Array: ...
 
     def reader(self, reads: str | None = None) -> Reader:
@@ -45,6 +48,9 @@ class Learning(Protocol):
         """One for each feature, from a linear model's rows of them."""
 
     def screening_target(self, truth: Array) -> Target: ...
+
+    def leak_targets(self, truth: Array) -> Sequence[Target]:
+        """The parts of the target that a column could give away."""
 
     def split_findings(self, truth: Array, splits: Sequence[Split]) -> Iterable[Finding]: ...
 

@@ -10,8 +10,8 @@ import numpy as np
 from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.rows import RowFacts
 from truescore.fitting.readers import Arrays
+from truescore.formulas.choice import metric_for
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import find_metric
 from truescore.selection.dataset import Dataset
 from truescore.selection.grids import Grid
 from truescore.selection.scoreboard import Scoreboard
@@ -35,7 +35,9 @@ class MetricJudge:
     @staticmethod
     def of(dataset: Dataset, metric: Metric) -> "MetricJudge":
         bare = replace(dataset, X=None, y=None, fit_params={}, facts=RowFacts(dataset.facts.importance))
-        return MetricJudge(bare, tuple(dict.fromkeys([metric, find_metric(dataset.learning.smooth_metric)])))
+        return MetricJudge(
+            bare, tuple(dict.fromkeys([metric, metric_for(dataset.task, dataset.learning.smooth_metric)]))
+        )
 
     @property
     def identity(self) -> object:

@@ -111,7 +111,7 @@ class Mean(Summary[Floats]):
         return float(ends.min()), float(ends.max())
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
-        if self.worst is None:
+        if not self.has_worst_case:
             require_rows(scored.data, draws.settings)
         loss, size = draws.once((scored, self), lambda: self._drawn_totals(scored, draws))
         if lean.side != PLAIN:
@@ -187,7 +187,7 @@ class Mean(Summary[Floats]):
     def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
         """How far one more row could move the difference down, and up."""
         data = pair.scored.data
-        row = 0.0 if self.worst is None else self.worst(data) * lean.weight(data) / data.total
+        row = 0.0 if self.worst is None else self.worst(data) * lean.weight(data) / self._total_size(pair.scored)
         return row, row
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
@@ -200,20 +200,37 @@ class Mean(Summary[Floats]):
             squares += np.einsum("i,i", pulls, pulls if level.copies is None else pulls / level.copies[span])
         return float(squares * units / (units - 1))
 
+    def _slope(self, formula: Formula, mean: float) -> float:
+        step = mean * _STEP
+        return float(np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step)) if step else 0.0
+
     def _pulls(self, formula: Formula, scored: Scored, units: Units) -> Callable[[slice], Floats]:
         """How much each unit in a span moves the metric, to first order."""
 
         def by_span() -> Callable[[slice], Floats]:
             loss, size = self._by_unit(scored, units)
             mean = float(self.exact(scored)[0])
-            step = mean * _STEP
-            slope = np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step) if step else 0.0
-            scale = float(slope / self._total_size(scored))
+            scale = self._slope(formula, mean) / self._total_size(scored)
             return lambda span: (loss[span] - mean * size[span]) * scale
 
         if units.size > _UNITS_AT_A_TIME:
             return by_span()
         return scored.once((formula, "pulls", units), lambda: by_span()(slice(None))).__getitem__
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ratio(Mean):
+    """Each row has a size of its own."""
+
+    size: RowValues
+
+    @property
+    def subtracts(self) -> bool:
+        """A size may depend on the other rows."""
+        return False
+
+    def _sizes(self, scored: Scored) -> Summed:
+        return Summed(self.size)
 
 
 @dataclass(frozen=True)
@@ -248,3 +265,12 @@ class ShareOfVariance(Mean):
             return Summed(_SquaredDeviation(origin, float(data.weighted(data.truth - origin).sum() / data.total)))
 
         return scored.once(_SquaredDeviation, around_the_mean)
+
+
+def at_most_one(_: Predictions) -> float:
+    """The worst of a loss that is a share."""
+    return 1
+
+
+def complement(share: Floats) -> Floats:
+    return 1 - share

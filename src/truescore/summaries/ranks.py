@@ -1,8 +1,8 @@
 """How scores order the rows, from which ROC AUC and average precision follow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,8 @@ RANKED_ROW = 1 / 8
 _BINNED_AT_A_TIME = 1 << 18
 # Drawing one ranking takes about as long as a pass over this many rows.
 _ROWS_A_RANKING_IS_WORTH = 8192
+# By side, the drawn weights of one ranking's pseudo-positive and pseudo-negative.
+PseudoRows: TypeAlias = Mapping[int, tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,7 @@ class Ranking(Summary[Ranks]):
     def subtracts(self) -> bool:
         return self.of == "positive"
 
-    def _rankings(self, data: Predictions) -> list[OneVersus]:
+    def _rankings(self, data: Predictions) -> Sequence[OneVersus]:
         if self.of == "positive":
             return [OneVersus(data.binary.positive)]
         if self.of == "each":
@@ -189,17 +191,26 @@ class Ranking(Summary[Ranks]):
 
     def _drawn(self, scored: Scored, draws: Draws, lean: Lean) -> _Drawn:
         """All sides at once, since they share the pass over the rows."""
-        rankings, shape = self._rankings(scored.data), HALF_ROW if lean.is_cautious else RANKED_ROW
-        extra = {
-            side: Lean(side, lean.rows).by_stratum(scored.data, draws, shape) for side in (PESSIMISTIC, OPTIMISTIC)
-        }
+        rankings = self._rankings(scored.data)
         each = in_threads(
-            lambda ranking: _draw_one(ranking.bins(scored), scored, draws, extra),
-            rankings,
+            lambda job: _draw_one(job[0].bins(scored), scored, draws, job[1]),
+            list(zip(rankings, self._pseudo_rows(rankings, scored.data, draws, lean), strict=True)),
             len(rankings) * _ROWS_A_RANKING_IS_WORTH,
         )
         by_side = {side: Ranks.stacked([one.by_side[side] for one in each]) for side in each[0].by_side}
         return _Drawn(by_side, Ranks.stacked([one.binned for one in each]))
+
+    def _pseudo_rows(
+        self, rankings: Sequence[OneVersus], data: Predictions, draws: Draws, lean: Lean
+    ) -> Iterator[PseudoRows]:
+        shape, present = HALF_ROW if lean.is_cautious else RANKED_ROW, np.flatnonzero(data.stratum_totals)
+        extra = {side: Lean(side, lean.rows).by_stratum(data, draws, shape) for side in (PESSIMISTIC, OPTIMISTIC)}
+        for ranking in rankings:
+            label, rival = ranking.label, ranking.rival
+            if rival is None:
+                # Any other class serves as the pseudo-negative; the next one keeps the rankings' weights independent.
+                rival = int(present[np.searchsorted(present, label, "right") % len(present)])
+            yield {side: (weights[label], weights[rival]) for side, weights in extra.items()}
 
     def spread(self, pair: Pair, lean: Lean) -> Spread | None:
         if pair.reference.output.is_constant:
@@ -236,20 +247,17 @@ class Ranking(Summary[Ranks]):
         return float(counts[counts > 0].min())
 
 
-def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: Mapping[int, Floats]) -> _Drawn:
-    label, rival = bins.ranking.label, bins.ranking.rival
-    if rival is None:
-        # Any other class serves as the pseudo-negative; the next one keeps the rankings' weights independent.
-        present = np.flatnonzero(scored.data.stratum_totals)
-        rival = int(present[np.searchsorted(present, label, "right") % len(present)])
+def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows) -> _Drawn:
     totals, nothing = draws.totals(scored, bins), np.zeros(draws.count)
     worst, plain, best = (Ranks.empty(draws.count) for _ in range(3))
     plain.add_below(totals)
     # A negative above every score, and a positive below.
-    for part in ([extra[PESSIMISTIC][rival], nothing], totals, [nothing, extra[PESSIMISTIC][label]]):
+    positive, negative = extra[PESSIMISTIC]
+    for part in ([negative, nothing], totals, [nothing, positive]):
         worst.add_below(np.asarray(part))
     # The other way round.
-    for part in ([nothing, extra[OPTIMISTIC][label]], totals, [extra[OPTIMISTIC][rival], nothing]):
+    positive, negative = extra[OPTIMISTIC]
+    for part in ([nothing, positive], totals, [negative, nothing]):
         best.add_below(np.asarray(part))
     binned = scored.once((bins, Ranks), lambda: _binned(bins, scored))
     return _Drawn({PESSIMISTIC: worst, PLAIN: plain, OPTIMISTIC: best}, binned)

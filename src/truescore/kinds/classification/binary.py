@@ -68,9 +68,6 @@ class Binary(Classes):
         *("f1", "mcc", "log_loss", "brier_score"),
     )
 
-    def objection(self, metric: str, without_positive: str | None) -> str | None:
-        return None
-
     def scored_output(self, scores: Floats, labels: Codes | None, stated: Stated, name: Input) -> Output:
         score_type = score_type_of(scores, stated.score_type, name)
         if scores.ndim == 2:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.training import Training
 from truescore.data.arrays import Array, Codes, Floats, Rows, Vector, factorize, numbers
+from truescore.data.kind import UsualTask
 from truescore.data.labels import Label, find_label
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -24,6 +25,7 @@ from truescore.formulas.label import accuracy
 from truescore.formulas.metric import Metric
 from truescore.formulas.probability import log_loss
 from truescore.kinds.charting import worst_of_each
+from truescore.kinds.classification import tables
 from truescore.kinds.classification.details import ClassDetails
 from truescore.kinds.classification.records import (
     ClassRow,
@@ -42,7 +44,7 @@ _COMMONEST_CLASSES_TRIED = 5
 
 
 @dataclass(frozen=True)
-class Classes(ABC):
+class Classes(UsualTask, ABC):
     """The truth and the labels are positions in `classes`."""
 
     classes: tuple[Label, ...]
@@ -94,6 +96,9 @@ class Classes(ABC):
         for start in range(min(len(present), 2)):
             yield rows[start::2], wrong[start::2]
             yield rows[start::2], right[start::2]
+
+    def class_table(self, scored: Scored) -> pl.DataFrame:
+        return tables.class_table(scored)
 
     def named(self, codes: Rows) -> pl.Series:
         return pl.Series(self.classes, strict=False).gather(codes)

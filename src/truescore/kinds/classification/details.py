@@ -13,6 +13,7 @@ from truescore.document import wording as say
 from truescore.document.details import (
     LISTED_ROWS,
     ChartRequest,
+    UsualDetails,
     figure_for_each,
     lacking,
     of_model,
@@ -20,7 +21,7 @@ from truescore.document.details import (
     place_heading,
     required,
 )
-from truescore.document.records import Document, ModelRecord, Record
+from truescore.document.records import Document, ModelRecord
 from truescore.document.sections import (
     Bar,
     Bars,
@@ -62,6 +63,7 @@ from truescore.kinds.classification.records import (
 )
 
 _SCORE_TYPES = {"probability": "probabilities", "logit": "logits", "margin": "margins", "rank": "ranks only"}
+_BASELINES = {None: "Baseline (the commonest class)", "given": "Baseline"}
 _LARGEST_PRINTED_MATRIX = 10
 # How many classes or pairs are printed, and how many rows get a card on the page.
 _PRINTED, _CARDS = 5, 6
@@ -73,7 +75,7 @@ _RATES_EXPLAINED = (
 )
 
 
-class ClassDetails(Record, frozen=True):
+class ClassDetails(UsualDetails, frozen=True):
     classes: tuple[Label, ...]
     positive: Label | None = None
     confusion: tuple[ConfusionRecord, ...] = ()
@@ -205,7 +207,7 @@ class ClassDetails(Record, frozen=True):
             counts = np.array(matrix.counts, float)
             matrices.append(
                 Matrix(
-                    title="Baseline (the commonest class)" if matrix.model == BASELINE else matrix.model,
+                    title=_BASELINES[document.baseline] if matrix.model == BASELINE else matrix.model,
                     labels=[str(matrix.classes[at]) for at in shown],
                     counts=counts[np.ix_(shown, shown)].tolist(),
                     row_totals=counts.sum(axis=1)[shown].tolist(),

@@ -79,6 +79,9 @@ class ByClass:
         np.maximum.at(rarest, groups, rarity[target])
         return rarest
 
+    def dealt(self, target: Array, folds: int, state: np.random.RandomState) -> None:
+        return None
+
     def fewer_folds(self, target: Array, usual: int) -> tuple[int, str] | None:
         sizes = np.unique(target, return_counts=True)[1]
         if len(sizes) == 2 and 2 <= sizes.min() < usual:

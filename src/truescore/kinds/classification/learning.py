@@ -16,10 +16,12 @@ from truescore.data.output import Output
 from truescore.errors import listing, plural, quote
 from truescore.fitting.boosters import booster
 from truescore.fitting.models import BOOSTERS, DECADES, SHARED_GRIDS, ParameterLists
-from truescore.fitting.readers import FOREIGN, Arrays, joined
+from truescore.fitting.readers import FOREIGN, Arrays, Reader, joined
 from truescore.fitting.splits import Split
+from truescore.fitting.strata import Stratification
 from truescore.kinds.classification.fitting import ByClass, ClassReader
 from truescore.kinds.classification.screening import ClassTarget
+from truescore.selection.screening.target import Target
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class ClassLearning:
     score_column: int | None
     # What turns a model's one row of coefficients towards that class.
     sign: int
-    stratification = ByClass()
+    stratification: ClassVar[Stratification] = ByClass()
     smooth_metric = "log_loss"
     learners: ClassVar[Mapping[str, Callable[[], Any]]] = {
         "linear": partial(linear_model.LogisticRegression, max_iter=2000),
@@ -42,10 +44,13 @@ class ClassLearning:
     }
     grids: ClassVar[Mapping[str, ParameterLists]] = SHARED_GRIDS | {"linear": {"C": DECADES}}
 
+    def adapted(self, learner: Any) -> Any:
+        return learner
+
     def target_for_models(self, truth: Array) -> Array:
         return np.asarray(np.array(self.classes)[truth])
 
-    def reader(self, reads: str | None = None) -> ClassReader:
+    def reader(self, reads: str | None = None) -> Reader:
         return ClassReader(self.classes, self.score_column, labels=reads in ("labels", None), scores=reads != "labels")
 
     def output_of(self, parts: Sequence[Arrays]) -> Output:
@@ -84,6 +89,9 @@ class ClassLearning:
 
     def screening_target(self, truth: Array) -> ClassTarget:
         return ClassTarget(truth)
+
+    def leak_targets(self, truth: Array) -> list[Target]:
+        return [self.screening_target(truth)]
 
     def split_findings(self, truth: Array, splits: Sequence[Split]) -> Iterator[Finding]:
         size = len(self.classes)

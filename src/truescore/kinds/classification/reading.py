@@ -19,6 +19,7 @@ from truescore.data.labels import (
     partner,
     recode,
 )
+from truescore.data.matrices import ScoreTable
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
@@ -26,8 +27,9 @@ from truescore.errors import Input, InputError, arg, listing, plural, quote
 from truescore.kinds.classification.binary import Binary
 from truescore.kinds.classification.details import ClassDetails
 from truescore.kinds.classification.multiclass import Multiclass, TwoLabels
+from truescore.kinds.classification.one_hot import as_classes
 from truescore.kinds.classification.scores import column_classes
-from truescore.kinds.inputs import Given, ScoreTable, Stated, input_of
+from truescore.kinds.inputs import Given, Stated, input_of
 from truescore.kinds.kind import Family
 
 # On fewer rows, a class may well be missing from one column by chance.
@@ -35,6 +37,10 @@ _ROWS_THAT_SHOW_A_CODING = 5
 
 
 def _read(given: Given, stated: Stated) -> Predictions:
+    if given.truth_table:
+        data = _read(*as_classes(given, given.truth_table, stated))
+        note = f"The truth has one 1 in every row, so its columns are classes. If not, set {arg('task')} to multilabel."
+        return replace(data, notes=(note, *data.notes))
     _check_arguments(given, stated)
     coded = factorize(given.truth)
     true_labels = _true_labels(given, coded, stated.task)

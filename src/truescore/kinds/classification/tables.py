@@ -19,8 +19,14 @@ from truescore.summaries.counts import CONFUSION
 _AXES = {"true": 1, "truth": 1, "pred": 0, "prediction": 0, "all": None, "total": None}
 
 
+def _check_one_class_a_row(scored: Scored) -> None:
+    if scored.data.truth.ndim > 1:
+        raise InputError("A row can have several labels, so none is confused with another. See per_class().")
+
+
 def class_positions(scored: Scored, labels: Any) -> list[int]:
     """Where each wanted class is among the data's, or -1 for one that does not occur."""
+    _check_one_class_a_row(scored)
     classes = scored.data.classification.classes
     seen = np.flatnonzero(CONFUSION.exact(scored).seen).tolist()
     if labels is None:
@@ -64,6 +70,7 @@ def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:
 
 def confused_pairs(scored: Scored, count: int) -> pl.DataFrame:
     """The commonest mistakes, each with its share of the true class."""
+    _check_one_class_a_row(scored)
     data, labels = scored.data, scored.output["labels"]
     wrong = np.flatnonzero(labels != data.truth)
     pairs, which = np.unique(

@@ -7,12 +7,12 @@ import numpy as np
 
 from truescore.analysis.assessment import Assessment
 from truescore.data.arrays import Rows
-from truescore.data.labels import Label
 from truescore.document.details import (
     LISTED_ROWS,
     ChartRequest,
     Extras,
     ListedRow,
+    WithoutClasses,
     figure_for_each,
     listed_row,
     of_model,
@@ -52,30 +52,13 @@ class NumberCharts(Record, frozen=True):
     residuals: ResidualBars
 
 
-class NumberDetails(Record, frozen=True):
+class NumberDetails(WithoutClasses, frozen=True):
     mistakes: tuple[NumberRow, ...] = ()
     inspected: tuple[NumberRow, ...] = ()
     charts: tuple[NumberCharts, ...] = ()
 
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        return ()
-
-    @property
-    def positive(self) -> None:
-        return None
-
     def title(self, document: Document) -> str:
         return "Regression"
-
-    def facts(self, document: Document) -> list[str]:
-        return []
-
-    def call_arguments(self) -> dict[str, object]:
-        return {}
-
-    def tables(self, document: Document) -> list[Table]:
-        return []
 
     def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
         return [

@@ -34,5 +34,8 @@ class ByQuantile:
     def of_groups(self, target: Array, groups: Codes, folds: int) -> Rows:
         return self.of_rows(np.bincount(groups, target) / np.bincount(groups), folds)
 
+    def dealt(self, target: Array, folds: int, state: np.random.RandomState) -> None:
+        return None
+
     def fewer_folds(self, target: Array, usual: int) -> None:
         return None

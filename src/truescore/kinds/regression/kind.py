@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,10 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
 from truescore.analysis.training import Training
 from truescore.data.arrays import Array, Rows, Vector, numbers
-from truescore.data.output import Output, repeated
+from truescore.data.kind import UsualTask
+from truescore.data.output import Output
 from truescore.data.predictions import Predictions
+from truescore.data.units import TIME_BLOCKS
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import Input
@@ -31,6 +33,7 @@ from truescore.formulas.regression import rmse
 from truescore.kinds.inputs import model_suffix
 from truescore.kinds.regression.checks import heavy_tailed_errors
 from truescore.kinds.regression.details import NumberDetails, largest_residuals, number_details
+from truescore.kinds.regression.relative import IN_THE_TARGETS_UNITS, SCALE_FREE, scale_free_error
 
 if TYPE_CHECKING:
     from truescore.selection.learning import Learning
@@ -39,18 +42,22 @@ _FITTED_CONSTANTS = (MEAN, MEDIAN, DENSEST_HALF, LOG_MEAN, RELATIVE_MEDIAN, LEAS
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(UsualTask):
     name = "regression"
-    outputs = ("values",)
-    default_metrics = ("rmse", "mae", "r2", "mape")
-    slice_metrics = ()
+    outputs: ClassVar[tuple[str, ...]] = ("values",)
     has_threshold = False
 
-    def strata(self, truth: Array) -> tuple[Rows, int]:
-        return repeated(np.int32(0), len(truth)), 1
+    @property
+    def default_metrics(self) -> tuple[str, ...]:
+        return "rmse", "mae", "r2", "mape"
 
-    def objection(self, metric: str, without_positive: str | None) -> str | None:
-        return None
+    def own_metric(self, name: str) -> Metric | None:
+        return SCALE_FREE.get(name)
+
+    def scale_free(self, data: Predictions, metric: str) -> str:
+        """Rows in time order are series, whose sizes differ by nature."""
+        is_series = data.baseline is not None or data.units.kind == TIME_BLOCKS
+        return scale_free_error(data) if is_series and metric in IN_THE_TARGETS_UNITS else metric
 
     def unseen_rows(self, truth: Array, output: Output, reads: str) -> list[tuple[Rows, Array]]:
         """The largest error on each side, once more."""
@@ -62,9 +69,6 @@ class Regression:
 
     def output_saying(self, by_row: Array, reads: str) -> Output:
         return Output({"values": by_row})
-
-    def rival_constants(self, data: Predictions, reads: str) -> list[ArrayLike]:
-        return []
 
     def best_constant(self, data: Predictions, reads: str, merit: Callable[[ArrayLike], float]) -> float:
         spread = float(np.ptp(data.truth)) or 1.0

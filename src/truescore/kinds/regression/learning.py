@@ -17,6 +17,7 @@ from truescore.fitting.readers import Arrays, joined
 from truescore.fitting.splits import Split
 from truescore.kinds.regression.fitting import ByQuantile, NumberReader
 from truescore.kinds.regression.screening import NumberTarget
+from truescore.selection.screening.target import Target
 
 
 def _scaled_svr() -> Any:
@@ -39,6 +40,9 @@ class NumberLearning:
     }
     grids: ClassVar[Mapping[str, ParameterLists]] = SHARED_GRIDS | {"linear": {"alpha": [*DECADES[1:], 10_000]}}
 
+    def adapted(self, learner: Any) -> Any:
+        return learner
+
     def target_for_models(self, truth: Array) -> Array:
         return truth
 
@@ -59,6 +63,9 @@ class NumberLearning:
 
     def screening_target(self, truth: Array) -> NumberTarget:
         return NumberTarget(truth)
+
+    def leak_targets(self, truth: Array) -> list[Target]:
+        return [self.screening_target(truth)]
 
     def split_findings(self, truth: Array, splits: Sequence[Split]) -> list[Finding]:
         return []

@@ -7,10 +7,11 @@ import polars as pl
 
 from truescore.data.arrays import Array, Floats, Vector, is_fractional, numbers
 from truescore.data.labels import MAX_EVIDENT_CLASSES
+from truescore.data.levels import look_like_quantiles
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
-from truescore.errors import Input, InputError, arg, check_choice
+from truescore.errors import Input, InputError, arg, check_choice, listing
 from truescore.kinds.inputs import Given, Stated, input_of
 from truescore.kinds.kind import Family
 from truescore.kinds.regression.details import NumberDetails
@@ -38,7 +39,12 @@ def _claims(given: Given, stated: Stated) -> bool:
     if stated.log_target:
         return True
     truth, guesses = given.truth, [column for column in given.predicted.values() if isinstance(column, np.ndarray)]
-    if isinstance(truth, pl.Series) or truth.dtype.kind in "bM" or len(guesses) < len(given.predicted):
+    if (
+        given.truth_table
+        or isinstance(truth, pl.Series)
+        or truth.dtype.kind in "bM"
+        or len(guesses) < len(given.predicted)
+    ):
         return False
     if _class_arguments(given, stated):
         return False
@@ -81,19 +87,30 @@ def _whole_numbers_are_quantities(truth: Array, guesses: Sequence[Array]) -> boo
     )
 
 
-def _read(given: Given, stated: Stated) -> Predictions:
+def read_numbers(given: Given, stated: Stated) -> Predictions:
+    if given.truth_table:
+        raise given.truth_name.error(
+            f"{given.truth_name} has several columns, and a regression has one target. Score each by itself."
+        )
     for name in _class_arguments(given, stated):
         remedy = f"Give the predictions as {arg('y_pred')}." if name == "y_score" else "Leave it out."
         raise InputError(f"{arg(name)} is for classes, but the task is regression. {remedy}", argument=name)
     log, models = stated.log_target, {}
     for model, column in given.predicted.items():
-        models[model] = Output({"values": _on_scale(column, input_of("y_pred", model), log)})
-    truth = _on_scale(given.truth, given.truth_name, log)
-    notes = (f"Scored on the original scale, with {log} undone on truth and predictions.",) if log else ()
+        models[model] = Output({"values": on_scale(column, input_of("y_pred", model), log)})
+    truth = on_scale(given.truth, given.truth_name, log)
+    notes: tuple[str, ...] = (
+        (f"Scored on the original scale, with {log} undone on truth and predictions.",) if log else ()
+    )
+    if look_like_quantiles(given.predicted):
+        notes += (
+            f"{listing(given.predicted, 3)} are scored as rival models. If they are quantiles, give them as "
+            f"{arg('quantiles')}.",
+        )
     return Predictions(Regression(), truth, models, Units(len(truth)), notes=notes)
 
 
-def _on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
+def on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
     values, subject = numbers(column, name), str(name)
     if log_target is not None:
         check_choice("log_target", log_target, _UNDO_LOG)
@@ -106,4 +123,4 @@ def _on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
     return values
 
 
-REGRESSION = Family(("regression",), _claims, _read, NumberDetails, "quantities", "regressor")
+REGRESSION = Family(("regression",), NumberDetails, _claims, read_numbers, "quantities", "regressor")

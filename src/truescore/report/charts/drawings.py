@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from truescore.document import wording as say
 from truescore.document.sections import (
+    Band,
     Bars,
     Drawing,
     Guide,
@@ -17,6 +18,7 @@ from truescore.document.sections import (
     Mark,
     Plot,
     Scatter,
+    Truth,
     Whiskers,
 )
 from truescore.report.charts import style
@@ -44,6 +46,8 @@ def _plot(ax: Axes, plot: Plot) -> None:
     legend = [entry for mark in plot.marks if (entry := _mark(ax, mark))]
     if plot.is_square:
         ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    elif plot.x_ticks:
+        ax.set_xticks(list(plot.x_ticks), [style.text(label, 16) for label in plot.x_ticks.values()])
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if not plot.has_y_scale:
@@ -55,16 +59,22 @@ def _mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
     """Draws it, and returns its entry in the legend."""
     if isinstance(mark, Guide):
         return _guide(ax, mark), mark.name
+    if isinstance(mark, Truth):
+        return ax.plot(mark.x, mark.y, "o", color=style.INK, markersize=3, zorder=3)[0], mark.name
     look = style.line(mark.style)
     match mark:
         case Line():
             if mark.has_dots:
                 look |= style.dots(mark.style) | {"markersize": 4}
+            if not mark.is_joined:
+                look["linestyle"] = "none"
             return ax.plot(mark.x, mark.y, drawstyle="steps-pre" if mark.has_steps else "default", **look)[0], mark.name
         case Histogram():
             if mark.is_filled:
                 ax.stairs(mark.heights, mark.edges, fill=True, alpha=0.25, color=look["color"])
             return ax.stairs(mark.heights, mark.edges, **look), mark.name
+        case Band():
+            return ax.fill_between(mark.x, mark.low, mark.high, color=look["color"], alpha=0.2, linewidth=0), mark.name
         case Highlight():
             ax.plot([mark.x], [mark.y], **style.dots(mark.style), markersize=8, markeredgecolor=style.PAPER, zorder=3)
         case Scatter():

@@ -98,24 +98,28 @@ class Screening:
                 )
 
     def _leaky_column(self, features: Columns) -> Iterator[Finding]:
-        target = self.dataset.screening_target
-        if leak := leaky_columns(features, target, self.dataset.facts, self.entity and self.entity[0]):
+        dataset, entity = self.dataset, self.entity and self.entity[0]
+        targets = dataset.learning.leak_targets(dataset.truth)
+        if leaks := [leak for target in targets if (leak := leaky_columns(features, target, dataset.facts, entity))]:
+            columns = list(dict.fromkeys(name for leak in leaks for name in leak.columns))
+            target, leak = targets[0], replace(leaks[0], columns=columns)
             (measure, alone), (_, without) = map(target.skill_in_words, (leak.alone, leak.without))
             subject = f"Column {listing(leak.columns)} predicts"
             if len(leak.columns) > 1:
                 subject = f"Columns {listing(leak.columns)} each predict"
+            leaked = "a label" if len(targets) > 1 else "the target"
             seen = f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach {without:.2f}"
             if leak.is_copy:
                 seen = "as only a copy or a transform of it would"
             yield Finding(
                 "leaky-column",
-                f"{subject} the target {seen}. A column recorded after the outcome gives a score that new data will "
+                f"{subject} {leaked} {seen}. A column recorded after the outcome gives a score that new data will "
                 "not: drop any that is unknown when predicting.",
                 columns=tuple(leak.columns),
             )
 
     def _duplicate_rows(self, features: Columns, splits: list[Split]) -> Iterator[Finding]:
-        codes = dependence.copied_rows(features, self.dataset.truth)
+        codes = dependence.copied_rows(features, self.dataset.screening_target.truth)
         if codes is not None and divides(splits, codes):
             yield Finding(
                 "duplicate-rows",

@@ -1,0 +1,100 @@
+"""`truescore items`."""
+
+from typing import Annotated
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.destinations import check_destinations
+from truescore.cli.flags import FLAG_TERMS
+from truescore.cli.output import Output, exit_status
+from truescore.errors import InputError, Terms, quote, speaking_in
+
+_COLUMNS, _SCORING = "Columns", "Scoring"
+
+
+def items(
+    files: Annotated[
+        list[str],
+        typer.Argument(help="Tables, folders or samples files of lm_eval, or Inspect logs.", metavar="FILE..."),
+    ],
+    score: Annotated[
+        list[str] | None, o.option("The column, metric or scorer. In a wide table, once a model.", _COLUMNS, "NAME")
+    ] = None,
+    model: Annotated[str | None, o.option("Each row's model.", _COLUMNS, "COL")] = None,
+    item: Annotated[
+        list[str] | None, o.option("Each row's item. Several columns name it together.", _COLUMNS, "COL")
+    ] = None,
+    group: Annotated[
+        str | None, o.option("Items that belong together, such as one passage's.", _COLUMNS, "COL")
+    ] = None,
+    by: o.By = None,
+    metric: Annotated[
+        list[str] | None, o.option("mean, pass@K or pass^K. The first is the main one.", _SCORING, "NAME")
+    ] = None,
+    lower_is_better: Annotated[bool, o.option("The scores are losses.", _SCORING, None, "--lower-is-better")] = False,
+    bounds: Annotated[str | None, o.option("The least and greatest possible score.", _SCORING, "LOW,HIGH")] = None,
+    shared_items: Annotated[
+        bool, o.option("Compare models on the items that all of them have.", _SCORING, None, "--shared-items")
+    ] = False,
+    confidence: o.Confidence = 0.95,
+    require: o.Require = None,
+    seed: o.Seed = 0,
+    drop_missing: Annotated[
+        bool, o.option("Leave out samples with no score.", "Reading the file", None, "--drop-missing")
+    ] = False,
+    sheet: o.Sheet = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    mistakes: o.Mistakes = None,
+) -> None:
+    """Compare models on a benchmark's items. Several samples of one item count as one item.
+
+    \b
+    Examples:
+      truescore items scores.csv --score correct --model model --item question --by subject
+      truescore items results/model_a results/model_b --score exact_match,strict-match
+      truescore items logs/a.eval logs/b.eval --metric pass@5
+    """
+    from truescore.files.items.gathering import read_item_files
+    from truescore.files.items.samples import ITEM, MODEL, SCORE, ItemRequest
+    from truescore.files.source import ReadOptions
+
+    output = Output(json, markdown, html, mistakes or 0)
+    check_destinations(files, html)
+    others = list(dict.fromkeys([*(by or []), *filter(None, [group])]))
+    options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
+    samples = read_item_files(files, ItemRequest(score or [], model, item or [], others, options))
+    table = samples.table
+    with speaking_in(Terms(FLAG_TERMS.arguments, lambda row: f"for item {quote(table[ITEM][row])}")):
+        result = ts.evaluate_items(
+            table[SCORE],
+            table[MODEL],
+            table[ITEM],
+            table[group] if group else None,
+            {name: table[name] for name in by or []},
+            metric,
+            "lower" if lower_is_better or samples.is_lower_better else "higher",
+            _bounds(bounds),
+            shared_items,
+            require=require,
+            confidence=confidence,
+            random_state=seed,
+        )
+    report = output.report(result, notes=samples.notes)
+    output.show(report)
+    raise typer.Exit(exit_status(report))
+
+
+def _bounds(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"Cannot read --bounds {quote(text)}. Write it as 1,10.") from None
+    return low, high

@@ -1,0 +1,81 @@
+"""`truescore retrieval`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import truescore as ts
+from truescore.cli import options as o
+from truescore.cli.destinations import check_destinations
+from truescore.cli.output import Output, exit_status
+from truescore.errors import InputError
+
+_METRICS = (
+    "ndcg@10, map, mrr, precision@10, recall@100, success@1 or judged@10, at any cut-off. The first is the main one."
+)
+
+
+def retrieval(
+    qrels: Annotated[str, typer.Argument(help="The judgments, in TREC's format.", metavar="QRELS")],
+    runs: Annotated[list[str], typer.Argument(help="A run for each model, in TREC's format.", metavar="RUN...")],
+    metric: Annotated[list[str] | None, o.option(_METRICS, "Scoring", "NAME")] = None,
+    relevant: Annotated[
+        int, o.option("The least grade that counts, for all but NDCG. Default: 1.", "Scoring", "N")
+    ] = 1,
+    queries: Annotated[
+        str | None, o.option("A table of the queries for --group and --by, with their ids first.", "Columns", "FILE")
+    ] = None,
+    group: Annotated[
+        str | None, o.option("Queries that belong together, such as one session's.", "Columns", "COL")
+    ] = None,
+    by: o.By = None,
+    confidence: o.Confidence = 0.95,
+    require: o.Require = None,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    mistakes: o.Mistakes = None,
+) -> None:
+    """Compare search systems on judged queries. The values are those of trec_eval -c.
+
+    \b
+    Example:
+      truescore retrieval qrels.txt bm25.run dense.run --metric ndcg@10 --metric recall@100 --relevant 2
+    """
+    output = Output(json, markdown, html, mistakes or 0)
+    check_destinations([qrels, *runs, queries], html)
+    columns = _by_query(queries, [*(by or []), *filter(None, [group])])
+    result = ts.evaluate_retrieval(
+        qrels,
+        list(runs),
+        metric,
+        relevant,
+        groups=columns[group] if group else None,
+        by={name: columns[name] for name in by or []},
+        require=require,
+        confidence=confidence,
+        random_state=seed,
+    )
+    report = output.report(result)
+    output.show(report)
+    raise typer.Exit(exit_status(report))
+
+
+def _by_query(path: str | None, names: list[str]) -> dict[str, dict[str, Any]]:
+    from truescore.files.source import ReadOptions
+    from truescore.files.table import FileTable
+
+    if bool(path) != bool(names):
+        raise InputError("--group and --by name columns of the --queries table. Give both, or neither.")
+    if path is None:
+        return {}
+    table = FileTable(path, ReadOptions(expected=tuple(names)))
+    table.load(map(table.find, names), table.names[:1])
+    ids = table.ids(table.names[0])
+    if ids.is_duplicated().any():
+        raise InputError(
+            f"The first column of {table.title} must name each query once, but repeats one "
+            f"{table.where(ids.is_duplicated())}."
+        )
+    return {name: dict(zip(ids, table.slices(table.find(name)), strict=True)) for name in names}

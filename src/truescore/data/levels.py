@@ -1,0 +1,64 @@
+"""The levels of quantiles, as numbers and in the names of columns."""
+
+import re
+from collections.abc import Collection, Mapping
+from numbers import Real
+from typing import Any
+
+from truescore.data.arrays import frame_columns
+from truescore.errors import Input, InputError, arg, listing, quote
+
+# Two digits, since q1 and p2 are as often a quarter or a prediction.
+_NAMED = r"(?i)(?:q|p|quantile)[ _-]?(?:(0?\.\d+)|(\d\d(?:\.\d+)?))|(\d\d?(?:\.\d+)?)%"
+# Levels are compared at this many digits, so that 1 - 0.9 is 0.1.
+DIGITS = 6
+
+
+def _named_level(name: object) -> float | None:
+    match = re.fullmatch(_NAMED, str(name).strip())
+    if not match:
+        return None
+    return float(match[1]) if match[1] else float(match[2] or match[3]) / 100
+
+
+def level_of(key: object) -> float | None:
+    is_plain = isinstance(key, Real) or re.fullmatch(r"0?\.\d+", str(key).strip())
+    level = float(str(key)) if is_plain and not isinstance(key, bool) else _named_level(key)
+    return round(level, DIGITS) if level is not None and 0 < level < 1 else None
+
+
+def look_like_quantiles(names: Collection[object]) -> bool:
+    return len(names) > 1 and all(map(level_of, names))
+
+
+def check_not_quantiles(columns: Collection[object]) -> None:
+    if len(named := [name for name in columns if _named_level(name)]) > 1:
+        raise InputError(
+            f"The columns {listing(named, 5)} of {arg('y_pred')} look like quantiles. Give them as {arg('quantiles')} "
+            f"or, if they are rival models, as {{model name: values}}.",
+            argument="quantiles",
+        )
+
+
+def _columns(given: Any) -> Mapping[Any, Any] | None:
+    return given if isinstance(given, Mapping) else frame_columns(given)
+
+
+def is_by_model(quantiles: Any) -> bool:
+    return isinstance(quantiles, Mapping) and all(
+        own is None or _columns(own) is not None for own in quantiles.values()
+    )
+
+
+def by_level(given: Any, name: Input) -> dict[float, Any]:
+    """From the lowest level up."""
+    if not (columns := _columns(given)):
+        raise name.error(f"{name} must map each level to its values, such as {{0.1: low, 0.9: high}}.")
+    found = {}
+    for key, values in columns.items():
+        if (level := level_of(key)) is None:
+            raise name.error(f"{name} has the level {quote(key)}, but a level lies between 0 and 1. Write 10% as 0.1.")
+        if level in found:
+            raise name.error(f"{name} has the level {level:g} twice. Keep one.")
+        found[level] = values
+    return dict(sorted(found.items()))

@@ -1,0 +1,104 @@
+"""Input with a column for each label."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product, takewhile
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from truescore.data.arrays import Array, frame_columns, number_table
+from truescore.data.labels import Label, plain, spelling
+from truescore.errors import Input, InputError, arg, listing, plural
+
+MOST_CELLS = 200_000_000
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    name: Input
+    # One or two dimensions.
+    values: Array
+    column_names: list[Any] | None
+
+    @property
+    def has_columns(self) -> bool:
+        return self.values.ndim == 2
+
+
+def is_matrix(data: Any) -> bool:
+    """Whether it has several columns, or each row is a list of several values."""
+    if (columns := frame_columns(data)) is not None:
+        return len(columns) > 1
+    shape: tuple[int, ...] = getattr(data, "shape", ())
+    if len(shape) == 2:
+        return bool(shape[1] > 1)
+    is_listed = isinstance(data, list | tuple) or len(shape) == 1
+    first = next(iter(data), None) if is_listed else None
+    return isinstance(first, list | tuple | np.ndarray | pl.Series) and np.size(first) > 1
+
+
+def matrix(data: Any, name: Input) -> ScoreTable:
+    """Whole numbers and booleans keep their type, in which they take less room."""
+    if hasattr(data, "toarray"):
+        if data.shape[0] * data.shape[1] > MOST_CELLS:
+            raise name.error(
+                f"{name} has more than {MOST_CELLS:,} cells, which is the limit. Use fewer rows or labels."
+            )
+        data = data.toarray()
+    if (
+        isinstance(data, list | tuple)
+        and len(data)
+        and all(np.ndim(part) == 2 and np.shape(part)[1] == 2 for part in data)
+    ):
+        # As predict_proba gives them: for each label, the chances of its absence and its presence.
+        data = np.column_stack([np.asarray(part)[:, 1] for part in data])
+    if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biu":
+        return ScoreTable(name, data, None)
+    return ScoreTable(name, *number_table(data, name))
+
+
+def label_names(truth: ScoreTable, stated: Iterable[Label] | None) -> list[Label]:
+    """The columns' own names, or else those stated, or else their positions."""
+    width, listed = truth.values.shape[1], None if stated is None else list(map(plain, stated))
+    names = truth.column_names and list(map(plain, truth.column_names))
+    if listed is not None and (len(set(listed)) != width or len(listed) != width or names not in (None, listed)):
+        raise InputError(
+            f"{arg('labels')} must name the {width} columns of {truth.name} in order, but is {listing(listed)}.",
+            argument="labels",
+        )
+    return names or listed or list(range(width))
+
+
+def in_label_order(table: ScoreTable, labels: Sequence[Label]) -> Array:
+    """Named columns are found by name, after any prefix that they share. Others go by position."""
+    name, width = table.name, table.values.shape[1] if table.has_columns else 1
+    if width != len(labels):
+        raise name.error(f"{name} has {plural(width, 'column')}, but the truth has {len(labels)}. Give one for each.")
+    if table.column_names is None or (list(labels) == list(range(width)) and not _are_numbered(table.column_names)):
+        return table.values
+    for own, wanted in product(_stems(table.column_names), _stems(labels)):
+        if set(own) == set(wanted) and len(set(own)) == width:
+            places = {stem: at for at, stem in enumerate(own)}
+            return table.values if own == wanted else table.values[:, [places[stem] for stem in wanted]]
+    raise name.error(
+        f"The columns of {name} are {listing(table.column_names, 4)}, and those of the truth {listing(labels, 4)}. "
+        "Name them alike, or pass .to_numpy() to pair them by position."
+    )
+
+
+def _are_numbered(names: Sequence[object]) -> bool:
+    return set(map(str, names)) == set(map(str, range(len(names))))
+
+
+def _stems(names: Sequence[object]) -> list[list[str]]:
+    """The names as they are, and without what all start with, and all end with."""
+    words = [spelling(str(name)) for name in names]
+    start = _shared_start(words)
+    end = _shared_start([word[start:][::-1] for word in words])
+    return [words, [word[start : len(word) - end] for word in words]]
+
+
+def _shared_start(words: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False)))

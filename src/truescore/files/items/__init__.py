@@ -1,0 +1,1 @@
+"""Files of item scores: tables, lm-evaluation-harness output and Inspect logs."""

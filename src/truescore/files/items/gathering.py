@@ -1,0 +1,79 @@
+"""Several files of item scores as one table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from truescore.errors import InputError, arg, listing, plural, quote
+from truescore.files.items.harness import harness_samples, is_harness_output, samples_files
+from truescore.files.items.inspect_logs import inspect_samples, is_inspect_log
+from truescore.files.items.samples import CONTENT, ITEM, MODEL, SCORE, ItemRequest, Samples
+from truescore.files.items.tables import table_samples
+
+
+def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
+    harness, parts = dict[Path, None](), []
+    for given in dict.fromkeys(paths):
+        path = Path(given).expanduser()
+        if is_harness_output(path):
+            harness |= dict.fromkeys(samples_files(path))
+        elif path.is_dir():
+            logs = sorted(filter(is_inspect_log, path.iterdir()))
+            if not logs:
+                raise InputError(
+                    f"The folder {quote(given)} holds no samples of lm_eval and no Inspect log. Run lm_eval with "
+                    "--log_samples, or name the files."
+                )
+            parts += [inspect_samples(log, request) for log in logs]
+        elif is_inspect_log(path):
+            parts.append(inspect_samples(path, request))
+        else:
+            parts.append(table_samples(given, request, len(paths) > 1))
+    parts += [harness_samples(list(harness), request)] if harness else []
+    if len(scores := dict.fromkeys(part.score for part in parts if part.score)) > 1:
+        raise InputError(
+            f"The files hold different scores: {listing(scores)}. Choose one with {arg('score')}.", argument="score"
+        )
+    notes = [*(f"The score is {quote(score)}." for score in scores), *(note for part in parts for note in part.notes)]
+    notes += _repeated_runs(parts)
+    table = pl.concat((part.table for part in parts), how="diagonal_relaxed").fill_nan(None)
+    _check_same_items(table)
+    table = _scored(table, request, notes)
+    return Samples(table, None, list(dict.fromkeys(notes)), any(part.is_lower_better for part in parts))
+
+
+def _repeated_runs(parts: Sequence[Samples]) -> list[str]:
+    pairs = pl.concat(part.table.select(MODEL, ITEM).unique() for part in parts)
+    repeated = pairs.filter(pairs.is_duplicated())[MODEL].unique().sort()
+    return (
+        [f"Several files hold {listing(repeated, 3)} on the same items, and are taken as its samples."]
+        if len(repeated)
+        else []
+    )
+
+
+def _check_same_items(table: pl.DataFrame) -> None:
+    if CONTENT not in table.columns:
+        return
+    versions = table.group_by(ITEM, maintain_order=True).agg(pl.col(CONTENT).drop_nulls().n_unique())
+    if len(changed := versions.filter(pl.col(CONTENT) > 1)[ITEM]):
+        raise InputError(
+            f"The doc_hash of {plural(len(changed), 'item')} differs between the runs, such as {listing(changed, 3)}, "
+            "so they were asked different things. Run all models on one version of the task."
+        )
+
+
+def _scored(table: pl.DataFrame, request: ItemRequest, notes: list[str]) -> pl.DataFrame:
+    failed = table.filter(pl.col(SCORE).is_null())
+    if not len(failed):
+        return table
+    counted = f"{len(failed):,} of {plural(len(table), 'sample')}"
+    if not request.options.drop_missing:
+        raise InputError(
+            f"{counted} failed and have no score, such as item {quote(failed[ITEM][0])} of {quote(failed[MODEL][0])}. "
+            f"Run them again, or pass {arg('drop_missing')} to leave them out.",
+            argument="drop_missing",
+        )
+    notes.append(f"Left out {counted}, which have no score. If the hard ones failed, that flatters.")
+    return table.drop_nulls(SCORE)

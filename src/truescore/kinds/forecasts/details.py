@@ -1,0 +1,114 @@
+"""What a forecast's result holds and shows: coverage against its level, error by horizon, and some series."""
+
+from dataclasses import replace
+from functools import partial
+
+from msgspec.structs import asdict as fields_of
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.leaderboard import leaderboard
+from truescore.data.output import BASELINE
+from truescore.document.details import ChartRequest, Extras, of_model, one_figure, required
+from truescore.document.records import Document
+from truescore.document.sections import Band, Drawing, Figure, Guide, Line, Mark, Plot, Section, Truth
+from truescore.errors import listing
+from truescore.kinds.charting import charted
+from truescore.kinds.forecasts.metrics import levels_of
+from truescore.kinds.forecasts.records import (
+    HorizonScores,
+    LevelShares,
+    Placing,
+    SeriesBand,
+    horizon_scores,
+    level_shares,
+    series_bands,
+)
+from truescore.kinds.regression.details import NumberDetails, number_details
+
+_MOST_MODELS_BANDED, _TIMES_LABELLED = 3, 3
+
+
+class ForecastDetails(NumberDetails, frozen=True):
+    levels: tuple[float, ...] = ()
+    level_shares: tuple[LevelShares, ...] = ()
+    horizons: tuple[HorizonScores, ...] = ()
+    bands: tuple[SeriesBand, ...] = ()
+
+    def title(self, document: Document) -> str:
+        return "Forecasts"
+
+    def facts(self, document: Document) -> list[str]:
+        return [f"quantiles {listing(self.levels, 9)}"] if self.levels else []
+
+    def sections(self, document: Document) -> list[Section]:
+        caption = (
+            "Above the line a quantile is too high, and below it too low. Narrow intervals run flatter than the line."
+        )
+        figures = one_figure("Coverage against its level", caption, partial(self._coverage, document, None))
+        figures += one_figure(
+            "Error by horizon",
+            "Without intervals. Slice by horizon for those.",
+            partial(self._horizons, document, None),
+        )
+        series = [
+            Figure(document.titled(one.series or "The series", one.model), "", self._band(document, one))
+            for one in self.bands
+        ]
+        note = "The largest, a middle and the smallest series, each time from its shortest horizon."
+        return [Section("Forecasts", figures=figures), Section("Series", note, series), *super().sections(document)]
+
+    def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
+        if chart == "bands":
+            own = (one for one in self.bands if one.model in document.chosen_models(request.model))
+            return self._band(document, required(next(own, None), "a time, and one series or their names"))
+        if draw := {"coverage": self._coverage, "horizons": self._horizons}.get(chart):
+            return draw(document, request.model)
+        return super().drawing(chart, document, request)
+
+    def _coverage(self, document: Document, model: str | None) -> Plot:
+        found = charted(document, {one.model: one for one in self.level_shares}, model, "quantiles")
+        lines = [Line(name, style, self.levels, one.shares, has_dots=True) for style, name, one in found]
+        return Plot(
+            "Level of the quantile", "Share of the truth at or below it", [*lines, Guide("as stated")], is_square=True
+        )
+
+    def _horizons(self, document: Document, model: str | None) -> Plot:
+        found = charted(document, {one.model: one for one in self.horizons}, model, "horizons")
+        found += [(len(document.models), BASELINE, one) for one in of_model(self.horizons, BASELINE)]
+        horizons = found[0][2].horizons
+        numbers = [float(one) for one in horizons if not isinstance(one, str)]
+        x = numbers or list(map(float, range(len(horizons))))
+        lines = [Line(name, style, x, one.values, has_dots=True) for style, name, one in found]
+        return Plot(
+            "Horizon", document.main.title, lines, x_ticks=_ticks(x, list(map(str, horizons)), 2 * _TIMES_LABELLED)
+        )
+
+    def _band(self, document: Document, one: SeriesBand) -> Plot:
+        style, x = document.model_names.index(one.model), list(map(float, range(len(one.times))))
+        marks: list[Mark] = [Truth("true", x, one.truth)]
+        if one.values:
+            marks.append(Line("forecast", style, x, one.values))
+        if one.low:
+            marks.append(Band(f"{self.levels[0]:g} to {self.levels[-1]:g}", style, x, one.low, one.high))
+        return Plot("Time", document.target or "Value", marks, x_ticks=_ticks(x, one.times, _TIMES_LABELLED))
+
+
+def _ticks(x: list[float], labels: list[str], most: int) -> dict[float, str]:
+    step = max(-(-(len(x) - 1) // (most - 1)), 1)
+    return dict(zip(x[::step], labels[::step], strict=True))
+
+
+def forecast_details(assessment: Assessment, placing: Placing, extras: Extras) -> ForecastDetails:
+    data, main = assessment.data, assessment.main
+    with_points = replace(data, models={model: output for model, output in data.models.items() if "values" in output})
+    of_points = fields_of(number_details(replace(assessment, data=with_points), extras))
+    if not extras.has_charts:
+        return ForecastDetails(**of_points, levels=levels_of(data))
+    leading = [one.model for one in leaderboard(assessment, main)[:_MOST_MODELS_BANDED]]
+    return ForecastDetails(
+        **of_points,
+        levels=levels_of(data),
+        level_shares=tuple(level_shares(assessment)),
+        horizons=tuple(horizon_scores(assessment, placing.horizon)),
+        bands=tuple(series_bands(assessment, placing, leading)),
+    )

@@ -1,0 +1,73 @@
+"""Reading forecasts: each model's quantiles, and each row's place in a series."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from truescore.data.arrays import Coded, check_rows, identifiers, missing, vector
+from truescore.data.output import BASELINE, Output
+from truescore.data.predictions import Predictions
+from truescore.data.rows import RowInputs, read_rows
+from truescore.data.slicing import named_columns
+from truescore.errors import Input, InputError, listing, quote
+from truescore.kinds.forecasts.details import ForecastDetails
+from truescore.kinds.forecasts.kind import Forecasts
+from truescore.kinds.forecasts.records import Placing
+from truescore.kinds.inputs import Given, Stated, level_input
+from truescore.kinds.kind import Family
+from truescore.kinds.regression.reading import on_scale, read_numbers
+
+
+def _claims(given: Given, stated: Stated) -> bool:
+    return bool(given.quantiles) or given.offered.series is not None or given.offered.horizon is not None
+
+
+def _read(given: Given, stated: Stated) -> Predictions:
+    data, levels = read_numbers(given, stated), _shared_levels(given)
+    columns = {model: dict(output.columns) for model, output in data.models.items()}
+    for model, own in given.quantiles.items():
+        each = [on_scale(values, level_input(model, level), stated.log_target) for level, values in own.items()]
+        columns.setdefault(model, {})["quantiles"] = np.column_stack(each)
+    notes = data.notes
+    if levels and list(columns.get(BASELINE, {})) == ["values"]:
+        columns[BASELINE]["quantiles"] = np.repeat(columns[BASELINE]["values"][:, None], len(levels), axis=1)
+        notes += ("The baseline states no quantiles, so its one value stands for all, which is easy to beat on those.",)
+    models = {model: Output(own) for model, own in columns.items()}
+    return replace(data, task=Forecasts(levels, _placing(given)), models=models, notes=notes)
+
+
+def _shared_levels(given: Given) -> tuple[float, ...]:
+    by_levels = {tuple(own): model for model, own in given.quantiles.items()}
+    if len(by_levels) > 1:
+        each = "; ".join(f"{quote(model)} has {listing(levels)}" for levels, model in by_levels.items())
+        raise InputError(
+            f"Models are compared on the same quantiles, but {each}. Give only those that all have.",
+            argument="quantiles",
+        )
+    return next(iter(by_levels), ())
+
+
+def _placing(given: Given) -> Placing:
+    """Where no argument says, a column to slice by that has a usual name does."""
+    by = {str(name).lower(): column for name, column in named_columns(given.offered.by).items()}
+
+    def coded(argument: str, column: Any, *usual_names: str) -> Coded | None:
+        if column is None:
+            usual = (vector(by[name], Input("by", name)) for name in usual_names if name in by)
+            column = next((one for one in usual if len(one) == len(given.truth) and not missing(one).any()), None)
+        if column is None:
+            return None
+        found = identifiers(column, Input(argument))
+        check_rows({given.truth_name: len(given.truth), Input(argument): len(found.codes)})
+        return found
+
+    time = read_rows(RowInputs(time=given.rows.time), given.truth_name, len(given.truth)).time
+    return Placing(
+        coded("series", given.offered.series, "series", "unique_id"),
+        coded("horizon", given.offered.horizon, "horizon"),
+        time,
+    )
+
+
+FORECASTS = Family((Forecasts.name,), ForecastDetails, _claims, _read, "quantities")

@@ -1,0 +1,1 @@
+"""Rows that can have any number of labels."""

@@ -1,0 +1,1 @@
+"""Ranked documents for each query, against judgments of their relevance."""

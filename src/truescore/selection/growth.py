@@ -1,0 +1,49 @@
+"""How a model's scores move as its training rows grow from a fold's to all."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from truescore.data.arrays import Rows
+from truescore.fitting.problem import is_pairwise, take_rows
+from truescore.fitting.readers import Arrays, Fitted
+from truescore.fitting.splits import Split
+from truescore.formulas.metric import Metric
+from truescore.selection.refitting import Refitting, fitted_on
+
+# Each takes two fits.
+_SPLITS_TRIED = 2
+
+
+def change_from_all_rows(refitting: Refitting, model: str, metrics: Sequence[Metric]) -> dict[str, float]:
+    """It is taken to equal the change over the step before: from as much fewer rows to a fold's.
+
+    A penalty weighs less on more rows, so a strongly shrunk model grows bolder, and its labels shift.
+    """
+    dataset, splits, rng = (
+        refitting.dataset,
+        refitting.distinct_splits()[-_SPLITS_TRIED:],
+        np.random.default_rng(refitting.settings.seed),
+    )
+    problem, candidate = dataset.problem, refitting.candidates[model]
+
+    def predicted(split: Split, train: Rows) -> Arrays:
+        estimator = fitted_on(candidate, problem, train)
+        X = problem.features(split.test, train, is_pairwise(estimator))
+        return dataset.learning.reader().read(
+            Fitted(estimator, lambda: X, lambda: (estimator, X), take_rows(problem.y, split.test), {})
+        )
+
+    def fewer(train: Rows) -> Rows:
+        return train[rng.random(len(train)) < len(train) / len(dataset.truth)]
+
+    # A model may fail on fewer rows, as where a rare class drops out. Its cross-validation then stands as it is.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        part = dataset.part(np.concatenate([split.test for split in splits]))
+        usual = dataset.scored(part, [predicted(split, split.train) for split in splits])
+        smaller = dataset.scored(part, [predicted(split, fewer(split.train)) for split in splits])
+        usable = (metric for metric in metrics if metric.reads in usual.output)
+        return {metric.name: float(np.nan_to_num(metric.value(usual) - metric.value(smaller))) for metric in usable}
+    return {}

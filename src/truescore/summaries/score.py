@@ -1,0 +1,50 @@
+"""The mean of a score that each row has been given, such as a benchmark item's or a query's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.data.output import MOST_LEVELS
+from truescore.data.predictions import Predictions
+from truescore.engine.draws import Draws
+from truescore.engine.scored import Scored
+from truescore.summaries.mean import Mean
+from truescore.summaries.summary import HALF_ROW, PESSIMISTIC, Formula, Lean, Pair
+
+
+@dataclass(frozen=True)
+class Score(Mean):
+    """Its `loss` is the score, negated where higher is better, so its origin means nothing."""
+
+    # The least and the greatest loss, where there are such.
+    limits: tuple[float, float] | None = None
+
+    @property
+    def has_worst_case(self) -> bool:
+        return self.limits is not None
+
+    def possible_values(self, formula: Formula, data: Predictions) -> tuple[float, float]:
+        return formula.bounds
+
+    def _slope(self, formula: Formula, mean: float) -> float:
+        return -formula.direction
+
+    def _pseudo_row(self, scored: Scored, draws: Draws, lean: Lean) -> tuple[Floats, Floats]:
+        """At the limit, which for scores of 0 and 1 gives Clopper and Pearson's bounds. Else the most extreme again."""
+        if self.limits is None:
+            row = self._extremes(scored, scored.data if lean.is_cautious else scored.data.by_rows)[lean.side]
+            weight = lean.gammas(draws, row.shape)[0]
+            return weight * row.loss, weight * row.size
+        weight = lean.by_stratum(scored.data, draws, HALF_ROW, pooled=True).sum(axis=0)
+        return weight * self.limits[lean.side == PESSIMISTIC], weight
+
+    def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
+        data = pair.scored.data
+        row = 0.0 if self.limits is None else (self.limits[1] - self.limits[0]) * lean.weight(data) / data.total
+        return row, row
+
+    def sees_no_difference(self, pair: Pair) -> bool:
+        """Where the scores are the same on every row, and too many to be so by chance."""
+        own = self.losses(pair.scored)
+        return np.array_equal(own, self.losses(pair.reference)) and len(np.unique(own)) > MOST_LEVELS
