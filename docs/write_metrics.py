@@ -12,7 +12,8 @@ INTRODUCTION = """# Metrics
 
 Each name works in `ts.metrics`, in `metrics=`, in `--metric` and in rules. scikit-learn's scorer names, such as
 `neg_mean_squared_error`, and `sensitivity`, `tpr`, `tnr` and `ppv` are accepted too. Losses are positive numbers.
-An undefined value is NaN with a `.reason`, never 0.
+An undefined value is NaN with a `.reason`, never 0. [Items](items.md), [retrieval](retrieval.md),
+[multilabel](multilabel.md) and [forecasts](forecasts.md) list their own metrics, which have no function.
 
 A `_macro` average counts each class equally, `_weighted` counts each by its size, and `_micro` adds up the counts of
 all classes first. In the first two, a class that is never predicted counts as the worst value.

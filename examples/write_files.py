@@ -1,4 +1,6 @@
-"""Writes the files that the manual's commands use. The patients are simulated."""
+"""Writes the files that the manual's commands use. All are simulated."""
+
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -22,4 +24,33 @@ visits = pl.DataFrame(
 visits.write_csv("visits.csv")
 scores = {"old": expit(0.6 * (risk + rng.normal(0, 1.2, 1000))).round(4), "new": expit(0.85 * risk).round(4)}
 visits.select("patient", "clinic", "relapse").with_columns(**scores).write_csv("test.csv")
-print("Wrote visits.csv and test.csv")
+
+# Five answers by each of two models to 80 questions.
+question, ease = np.arange(80).repeat(5), rng.normal(0, 2, 80).repeat(5)
+about = {"question": question, "subject": np.where(question < 40, "algebra", "geometry")}
+pl.concat(
+    pl.DataFrame({"model": model, **about, "score": (rng.random(400) < expit(ease + skill)).astype(int)})
+    for model, skill in {"small": 0, "large": 1}.items()
+).write_csv("answers.csv")
+
+# The grades of 40 documents for each of 50 queries, and two systems' scores.
+grades = rng.choice(3, (50, 40), p=[0.8, 0.15, 0.05])
+Path("qrels.txt").write_text("".join(f"q{q} 0 d{d} {grade}\n" for (q, d), grade in np.ndenumerate(grades)))
+for system, noise in {"bm25": 1.5, "dense": 0.8}.items():
+    ranked = np.ndenumerate(grades + rng.normal(0, noise, grades.shape))
+    Path(f"{system}.run").write_text("".join(f"q{q} Q0 d{d} 0 {score:.5f} {system}\n" for (q, d), score in ranked))
+
+# Three tags of 500 articles.
+odds = dict(zip(["sport", "politics", "science"], rng.normal([0, -1, -3], 2, (500, 3)).T, strict=True))
+tags = {f"true_{tag}": (rng.random(500) < expit(own)).astype(int) for tag, own in odds.items()}
+pl.DataFrame(tags | {f"p_{tag}": expit(own).round(4) for tag, own in odds.items()}).write_csv("tags.csv")
+
+# A back-test as Nixtla's libraries write it: three shops, 120 cut-offs and three horizons.
+parts = []
+for shop, size in {"kiosk": 50, "store": 400, "mall": 3000}.items():
+    sales = (size * (1 + 0.1 * rng.normal(size=124))).round()
+    cutoff, day = np.arange(120).repeat(3), np.arange(120).repeat(3) + np.tile([1, 2, 3], 120)
+    forecasts = {"Naive": sales[cutoff], "Mean": size, "Mean-lo-80": 0.872 * size, "Mean-hi-80": 1.128 * size}
+    parts.append(pl.DataFrame({"unique_id": shop, "ds": day, "cutoff": cutoff, "y": sales[day], **forecasts}))
+pl.concat(parts).write_csv("backtest.csv")
+print("Wrote visits.csv, test.csv, answers.csv, qrels.txt, bm25.run, dense.run, tags.csv and backtest.csv")

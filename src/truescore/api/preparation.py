@@ -220,9 +220,7 @@ def warn_once(runner: Runner) -> tuple[WarningRecord, ...]:
 def _repeat_notes(data: Predictions) -> list[str]:
     if data.repeats < 2 or not kind_of(data).bare_details().classes:
         return []
-    return [
-        f"Confusion matrices and tables by class count all {len(data):,} predictions, {data.repeats:.2g} for each row."
-    ]
+    return [f"Counts by class are of all {len(data):,} predictions, {data.repeats:.2g} for each row."]
 
 
 def out_of_fold(
