@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 import truescore as ts
 
-DATA, REPLICATIONS = Path(__file__).parents[2] / "shared" / "data", 600
+DATA, REPLICATIONS = Path(__file__).parents[2] / "shared" / "data", 1000
 LABEL_METRICS = [
     "f1_macro",
     "f1_micro",
@@ -25,7 +25,7 @@ LABEL_METRICS = [
     "roc_auc_macro",
 ]
 FORECAST_METRICS = ["mae", "wape", "relative_mae", "pinball_loss", "coverage_80", "interval_score_80"]
-HORIZONS, SERIES = 6, 5
+HORIZONS, SERIES, NORMAL_QUANTILES = 6, 5, ndtri([0.1, 0.5, 0.9])
 
 
 def dealt(rng, pair, units=None):
@@ -83,7 +83,7 @@ def multilabel(metrics, truth, pair, seed):
 
 
 def forecasts(metrics, shared, pair, seed, relation="time"):
-    """`shared` holds the truth, the baseline and each row's time or group; a model its 10%, 50% and 90% quantiles."""
+    """`shared` holds the truth, the baseline, the time or group, and any horizon; a model three quantiles."""
     models = dict(zip("ab", pair, strict=True))
     return ts.evaluate(
         shared[:, 0],
@@ -92,6 +92,7 @@ def forecasts(metrics, shared, pair, seed, relation="time"):
         baseline=shared[:, 1],
         metrics=metrics,
         random_state=seed,
+        horizon=shared[:, 3] if relation == "time" else None,
         **{relation: shared[:, 2]},
     )
 
@@ -104,8 +105,8 @@ def walks(rng, cutoffs):
     # The change since the cut-off, so that the truth does not wander.
     truth = 50 + level[series, cutoff + horizon] - level[series, cutoff]
     first, second, naive = 50 + rng.normal(size=(3, SERIES, cutoffs))[:, series, cutoff] * np.array([1, 1, 2])[:, None]
-    reach = np.outer(np.sqrt(horizon + 1), ndtri([0.1, 0.5, 0.9]))
-    return np.column_stack([truth, naive, cutoff + horizon]), (first[:, None] + reach, second[:, None] + reach)
+    reach = np.outer(np.sqrt(horizon + 1), NORMAL_QUANTILES)
+    return np.column_stack([truth, naive, cutoff + horizon, horizon]), (first[:, None] + reach, second[:, None] + reach)
 
 
 def overlapping(rng, seed, cutoffs, truths):

@@ -212,3 +212,13 @@ def test_na_beside_real_gaps_is_a_level():
     region = np.random.default_rng(0).choice(["NA", "EU", None], 300).tolist()
     table = pl.DataFrame({"region": region, "x": np.arange(300) % 7, "y": [5.5 * (one == "NA") for one in region]})
     assert ts.cross_validate("linear", table, "y", cv=3)["rmse"].value < 0.2
+
+
+def test_the_promise_allows_for_a_shrunk_model_growing_bolder_on_all_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(24_000, 1))
+    y = rng.random(len(X)) < expit(3 * X[:, 0] - 1)
+    study = ts.cross_validate(LogisticRegression(C=0.0005), X[:4000], y[:4000])
+    model = study.finalize()
+    loss = metrics.log_loss(y[4000:], model.predict_proba(X[4000:]))
+    assert model.expected["log_loss"].low < loss < study["log_loss"].low

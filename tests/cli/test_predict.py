@@ -178,6 +178,7 @@ def test_parquet_output_keeps_types_and_csv_refuses_lists(cli, predict):
     cli("predict", "m.pkl", "new.parquet", "--output", "lists.csv").refused('"tags"', ".parquet")
 
 
+@pytest.mark.filterwarnings("ignore:Column .home. is missing")
 def test_a_batch_with_one_value_of_a_flag_or_without_the_level_none_is_read(cli, predict):
     def widened(table):
         home = pl.col("home").replace({"Other": "None"})

@@ -19,6 +19,7 @@ RNG = np.random.default_rng(0)
 HARD = np.arange(ROWS) < 150
 NOISE = {"old": np.where(HARD, 6, 1.5), "new": np.where(HARD, 2.5, 0.4)}
 TWO, THREE, NUMBERS = RNG.integers(0, 2, ROWS), RNG.integers(0, 3, ROWS), RNG.normal(0, 4, ROWS)
+TAGS = np.random.default_rng(1).integers(0, 2, (ROWS, 4))
 WORDS = np.array(["cat", "dog"])
 
 
@@ -41,6 +42,30 @@ class Case:
     def evaluate(self, rows=slice(None), **options):
         outputs = {model: values[rows] for model, values in self.outputs.items()}
         return ts.evaluate(self.truth[rows], **{self.argument: outputs}, **options)
+
+
+class Forecast(Case):
+    def evaluate(self, rows=slice(None), **options):
+        outputs = {model: {0.3: values[rows]} for model, values in self.outputs.items()}
+        return ts.evaluate(self.truth[rows], quantiles=outputs, **options)
+
+
+class Items(Case):
+    def evaluate(self, rows=slice(None), **options):
+        return ts.evaluate_items({model: values[rows] for model, values in self.outputs.items()}, **options)
+
+
+class Retrieval(Case):
+    def evaluate(self, rows=slice(None), **options):
+        """An output is the rank of the one relevant document."""
+        runs = {
+            model: {
+                query: {"hit": -rank} | {at: 0.5 - at for at in range(2, rank + 1)}
+                for query, rank in enumerate(ranks[rows])
+            }
+            for model, ranks in self.outputs.items()
+        }
+        return ts.evaluate_retrieval({query: {"hit": 1} for query in runs["old"]}, runs, "mrr", **options)
 
 
 CASES = {
@@ -77,7 +102,36 @@ CASES = {
         sk.root_mean_squared_error,
         better="<",
     ),
+    "multilabel": Case(
+        "multilabel",
+        TAGS,
+        "y_score",
+        by_model(lambda noise: expit(2 * TAGS - 1 + noise[:, None] * RNG.normal(size=TAGS.shape))),
+        "f1_macro",
+        lambda truth, scores, **options: sk.f1_score(truth, scores >= 0.5, average="macro", **options),
+    ),
+    "forecast": Forecast(
+        "forecast",
+        NUMBERS,
+        "quantiles",
+        by_model(lambda noise: NUMBERS + noise * RNG.normal(size=ROWS)),
+        "pinball_loss",
+        lambda truth, values, **options: sk.mean_pinball_loss(truth, values, alpha=0.3, **options),
+        better="<",
+    ),
+    "items": Items(
+        "items",
+        TWO,
+        "",
+        by_model(lambda noise: expit(2 - noise + RNG.normal(size=ROWS))),
+        "mean",
+        lambda _, scores: scores.mean(),
+    ),
+    "retrieval": Retrieval(
+        "retrieval", TWO, "", by_model(lambda noise: 1 + RNG.poisson(noise)), "mrr", lambda _, ranks: np.mean(1 / ranks)
+    ),
 }
+WITH_A_TRUTH = [name for name, case in CASES.items() if case.argument]
 
 
 @pytest.fixture(scope="module", params=CASES.values(), ids=list(CASES))
@@ -95,12 +149,18 @@ def test_every_kind_has_a_case():
     assert tasks == {case.task for case in CASES.values()}
 
 
-def test_the_value_is_the_references_also_with_weights(case, result):
+def test_the_value_is_the_references(case, result):
     assert (result.task, result.frame()["metric"][0]) == (case.task, case.metric)
     assert result["new", case.metric].value == approx(case.reference(case.truth, case.outputs["new"]))
-    weights = np.arange(ROWS) % 4
+
+
+@pytest.mark.parametrize("name", WITH_A_TRUTH)
+def test_weights_and_the_baseline(name):
+    case, weights = CASES[name], np.arange(ROWS) % 4
     expected = case.reference(case.truth, case.outputs["new"], sample_weight=weights)
-    assert case.evaluate(sample_weight=weights)["new", case.metric].value == approx(expected)
+    found = case.evaluate(sample_weight=weights)
+    assert found["new", case.metric].value == approx(expected)
+    assert found.compare("baseline", "new")[case.metric].verdict == "better"
 
 
 def test_an_interval_is_about_as_wide_as_a_plain_bootstraps(case, result, rng):
@@ -118,10 +178,8 @@ def test_copies_in_one_group_add_no_evidence(case, result):
 
 
 def test_verdicts_slices_and_rules(case, result):
-    verdicts = [
-        result.compare(*pair)[case.metric].verdict for pair in (("old", "new"), ("new", "old"), ("baseline", "new"))
-    ]
-    assert verdicts == ["better", "worse", "better"]
+    verdicts = [result.compare(*pair)[case.metric].verdict for pair in (("old", "new"), ("new", "old"))]
+    assert verdicts == ["better", "worse"]
     flagged = result.slices.filter("flagged")
     assert flagged.select("model", "slice").rows() == [("old", "True"), ("new", "True")]
     assert flagged["value"][1] == approx(case.reference(case.truth[HARD], case.outputs["new"][HARD]))
@@ -139,7 +197,8 @@ def test_a_loaded_result_is_the_fresh_one(case, result):
     assert repr(loaded) == repr(result)
     assert loaded["new", case.metric] == result["new", case.metric]
     assert loaded.compare("new", "old")[case.metric] == result.compare("new", "old")[case.metric]
-    assert repr(loaded.compare("baseline", "new")) == repr(result.compare("baseline", "new"))
+    reference = "baseline" if case.argument else "old"
+    assert repr(loaded.compare(reference, "new")) == repr(result.compare(reference, "new"))
     assert loaded.check(f"{case.metric}{case.better}old") == result.requirements
     for table in ("comparisons", "slices"):
         assert getattr(loaded, table).equals(getattr(result, table))
@@ -166,7 +225,9 @@ def test_a_result_cannot_be_changed(result):
 
 
 @pytest.mark.parametrize("cv", [None, "holdout"])
-def test_saved_predictions_give_the_study_again(case, command, cv):
+@pytest.mark.parametrize("name", [name for name in WITH_A_TRUTH if name != "forecast"])
+def test_saved_predictions_give_the_study_again(name, command, cv):
+    case = CASES[name]
     study = ts.cross_validate("linear", case.features, case.truth, cv=cv)
     study.save_predictions("p.csv")
     again = command("evaluate p.csv").json["metrics"]

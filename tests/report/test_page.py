@@ -63,6 +63,9 @@ RESULTS = {
     "random search": lambda: ts.search(
         LogisticRegression(), {"C": stats.loguniform(0.001, 10)}, P[:200, None], Y[:200], n_iter=20, nested=False
     ),
+    "items": lambda: ts.evaluate_items({"old": Y, "new": P}),
+    "multilabel": lambda: ts.evaluate(np.c_[Y, Y[::-1]], y_score=np.c_[P, P[::-1]]),
+    "forecast": lambda: ts.evaluate(P + Y, quantiles={0.1: P, 0.9: P + 1}, time=np.arange(len(Y)), horizon=Y),
     "200 classes, 8 models": many_classes,
     "hostile": hostile,
 }
@@ -225,7 +228,10 @@ def test_stored_format_1_documents_open(show, kind):
 
 
 def test_every_chart_draws_on_given_axes():
-    results, drawn = [RESULTS[name]() for name in ("hostile", "regression", "search")], set()
+    results, drawn = (
+        [RESULTS[name]() for name in ("hostile", "regression", "search", "items", "multilabel", "forecast")],
+        set(),
+    )
     results.append(ts.search("tree", None, *load_iris(return_X_y=True), race=True, n_iter=6))
     charts = {name for name in dir(results[0].plot) if not name.startswith("_")}
     for result in results:

@@ -52,12 +52,11 @@ def no_better_than_baseline(assessment: Assessment, model: str) -> Iterator[Find
     seen = "is worse than" if found.verdict == WORSE else "is not shown to beat"
     is_ahead = assessment.is_ahead(model, main, found.value)
     remedy = "Test it on more rows" if is_ahead else "Check the features and the labels"
+    advice = f"so it may have learned nothing of use. {remedy} before relying on it."
+    if assessment.is_given(main):
+        advice = f"so there is no case for it yet.{' Test it on more rows.' if is_ahead else ''}"
     rival = "the baseline" if assessment.is_given(main) else "a constant prediction"
-    yield Finding(
-        "no-better-than-baseline",
-        f"{who(assessment, model)} {seen} {rival} on {main.title}, "
-        f"so it may have learned nothing of use. {remedy} before relying on it.",
-    )
+    yield Finding("no-better-than-baseline", f"{who(assessment, model)} {seen} {rival} on {main.title}, {advice}")
 
 
 def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding]:

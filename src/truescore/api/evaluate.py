@@ -23,6 +23,7 @@ from truescore.api.types import (
     Quantiles,
     Rules,
     ScoreType,
+    Shaped,
     SliceColumns,
     TaskName,
 )
@@ -51,7 +52,7 @@ def evaluate(
     task: TaskName | None = None,
     pos_label: Label | None = None,
     labels: Iterable[Label] | None = None,
-    threshold: float | Column | Mapping[Label, float] | None = None,
+    threshold: float | Column | Shaped | Mapping[Label, float] | None = None,
     score_type: ScoreType | None = None,
     log_target: LogTarget | None = None,
     sample_weight: Column | None = None,
@@ -112,13 +113,11 @@ def evaluate(
     stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
     rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
     are_constants = isinstance(baseline, Mapping) and not any(map(level_of, baseline))
-    values = None if are_constants or isinstance(baseline, str) else baseline
-    offered = Offered(y_pred, y_score, quantiles, values, series, horizon, by)
+    offered = Offered(y_pred, y_score, quantiles, None if are_constants else baseline, series, horizon, by)
     data = read_predictions(y_true, offered, stated, rows).detached()
     given_rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
     if isinstance(baseline, str):
-        check_choice("baseline", baseline, data.models, "model")
-        data = replace(data, baseline=data.models[baseline], baseline_model=baseline)
+        data = replace(data, baseline_model=baseline)
     training: Training | None = None
     if are_constants:
         training = _saved_constants(cast(Mapping[str, Column], baseline), data, given_rows)

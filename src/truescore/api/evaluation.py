@@ -178,7 +178,7 @@ class Evaluation(Result):
         share: float | None = None,
         accept: Accept = None,
     ) -> pl.DataFrame:
-        """For multilabel: `choose_threshold` for each label. Its "threshold" column suits `evaluate`'s argument."""
+        """For multilabel: `choose_threshold` for each label. The frame suits `evaluate`'s `threshold`."""
         name, goal = self._model(model), Goal(require, maximize, costs, share)
         settings, gate = self._source.assessment.settings, self._source.gate.accepting(accept)
         found = label_thresholds(name, self._scored(name), goal, settings, gate)

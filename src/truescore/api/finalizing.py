@@ -126,10 +126,8 @@ def _on_all_rows(refitting: Refitting, name: str, source: Source, whole: Any) ->
         model.threshold = _usual_threshold(model)
     titles = {metric: entry.title for metric, entry in document.glossary.items()}
     summary = f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} of the final model."
-    method = (
-        f"It was fitted on all {len(dataset.truth):,} rows. Its scores are those of the cross-validation, with room "
-        "for what the further rows change."
-    )
+    room = ", with room for what the further rows change" if changes else ""
+    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores are the cross-validation's{room}."
     return Finalized(model, FinalModelRecord(summary, model.threshold, method, _listed(expected, titles)))
 
 

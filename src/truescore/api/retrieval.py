@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from truescore.api.evaluation import Evaluation
 from truescore.api.sources import evaluated
 from truescore.api.types import Column, FilePath, Rules, Shaped
+from truescore.data.arrays import keyed
 from truescore.data.labels import plain
 from truescore.data.rows import RowInputs, read_rows, with_rows
 from truescore.data.slicing import named_columns, slice_columns
@@ -54,7 +55,7 @@ def evaluate_retrieval(
     queries = data.row_ids.values.tolist()
 
     def in_order(values: Any) -> Any:
-        if not isinstance(values, Mapping):
+        if not isinstance(values := keyed(values), Mapping):
             return values
         by_id = {str(plain(query)): value for query, value in values.items()}
         if by_id.keys().isdisjoint(queries):

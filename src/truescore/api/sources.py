@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan, nan
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from msgspec.structs import replace as with_fields
 
@@ -20,6 +20,7 @@ from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
 from truescore.api.types import Rules
 from truescore.data.arrays import Coded
+from truescore.data.kind import Task
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.data.units import ROWS
@@ -44,6 +45,7 @@ from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS, find_metric, in_snake_case
 from truescore.inference.estimate import Difference, Estimate
 from truescore.kinds.kind import kind_of
+from truescore.kinds.scored_rows.kind import ScoredRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,10 +119,12 @@ def finished(source: Computed, **changes: object) -> Computed:
 def evaluated(
     data: Predictions, sliced: Mapping[str, Coded], metrics: MetricNames, require: Rules, settings: Settings
 ) -> Computed:
-    """For a kind that has a function of its own."""
+    """For a kind whose rows come with their scores."""
     rules = parse_rules(require)
     subjects_of(rules, list(data.models), sliced)
-    assessment = Assessment(data, metrics_for(data, metrics, rules), settings)
+    chosen = metrics_for(data, metrics, rules)
+    task = cast(Task, replace(cast(ScoredRows, data.task), main=chosen[0].name))
+    assessment = Assessment(replace(data, task=task), chosen, settings)
     return finished(computed(assessment, "evaluation", Gate(), sliced, rules))
 
 

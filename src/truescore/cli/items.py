@@ -68,7 +68,7 @@ def items(
     check_destinations(files, html)
     others = list(dict.fromkeys([*(by or []), *filter(None, [group])]))
     options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
-    samples = read_item_files(files, ItemRequest(score or [], model, item or [], others, options))
+    samples = read_item_files(files, ItemRequest(score or [], model, item or [], others, options, shared_items))
     table = samples.table
     with speaking_in(Terms(FLAG_TERMS.arguments, lambda row: f"for item {quote(table[ITEM][row])}")):
         result = ts.evaluate_items(

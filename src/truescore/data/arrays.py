@@ -346,3 +346,9 @@ def is_fractional(column: Vector) -> bool:
     if isinstance(column, pl.Series) or column.dtype.kind != "f":
         return False
     return bool((column[:100] != np.rint(column[:100])).any() or (column != np.rint(column)).any())
+
+
+def keyed(values: Any) -> Any:
+    """A pandas series with an index of its own, as the mapping that it is."""
+    has_keys = is_pandas(values) and values.ndim == 1 and list(values.index) != list(range(len(values)))
+    return values.to_dict() if has_keys else values

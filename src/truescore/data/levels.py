@@ -9,13 +9,14 @@ from truescore.data.arrays import frame_columns
 from truescore.errors import Input, InputError, arg, listing, quote
 
 # Two digits, since q1 and p2 are as often a quarter or a prediction.
-_NAMED = r"(?i)(?:q|p|quantile)[ _-]?(?:(0?\.\d+)|(\d\d(?:\.\d+)?))|(\d\d?(?:\.\d+)?)%"
+_NAMED = r"(?:q|p|quantile)[ _-]?(?:(0?\.\d+)|(\d\d(?:\.\d+)?))|(\d\d?(?:\.\d+)?)%"
+_LIKE_A_BOUND = rf"(.*[\W_])?(?:{_NAMED}|(lo|hi|lower|upper)([_-]?\d+)?)"
 # Levels are compared at this many digits, so that 1 - 0.9 is 0.1.
 DIGITS = 6
 
 
 def _named_level(name: object) -> float | None:
-    match = re.fullmatch(_NAMED, str(name).strip())
+    match = re.fullmatch(_NAMED, str(name).strip().lower())
     if not match:
         return None
     return float(match[1]) if match[1] else float(match[2] or match[3]) / 100
@@ -28,11 +29,15 @@ def level_of(key: object) -> float | None:
 
 
 def look_like_quantiles(names: Collection[object]) -> bool:
-    return len(names) > 1 and all(map(level_of, names))
+    return len(names) > 1 and (all(map(level_of, names)) or len(_named_like_bounds(names)) > 1)
+
+
+def _named_like_bounds(names: Collection[object]) -> list[object]:
+    return [name for name in names if re.fullmatch(_LIKE_A_BOUND, str(name).lower())]
 
 
 def check_not_quantiles(columns: Collection[object]) -> None:
-    if len(named := [name for name in columns if _named_level(name)]) > 1:
+    if len(named := _named_like_bounds(columns)) > 1:
         raise InputError(
             f"The columns {listing(named, 5)} of {arg('y_pred')} look like quantiles. Give them as {arg('quantiles')} "
             f"or, if they are rival models, as {{model name: values}}.",
@@ -57,7 +62,9 @@ def by_level(given: Any, name: Input) -> dict[float, Any]:
     found = {}
     for key, values in columns.items():
         if (level := level_of(key)) is None:
-            raise name.error(f"{name} has the level {quote(key)}, but a level lies between 0 and 1. Write 10% as 0.1.")
+            raise name.error(
+                f"{name} has {quote(key)}, which is not plainly a level between 0 and 1. Write 5% as 0.05 or q05."
+            )
         if level in found:
             raise name.error(f"{name} has the level {level:g} twice. Keep one.")
         found[level] = values

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Array, frame_columns, number_table
+from truescore.data.arrays import Array, frame_columns, is_pandas, number_table
 from truescore.data.labels import Label, plain, spelling
 from truescore.errors import Input, InputError, arg, listing, plural
 
@@ -56,11 +56,14 @@ def matrix(data: Any, name: Input) -> ScoreTable:
         data = np.column_stack([np.asarray(part)[:, 1] for part in data])
     if type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biu":
         return ScoreTable(name, data, None)
-    return ScoreTable(name, *number_table(data, name))
+    values, names = number_table(data, name)
+    if is_pandas(data) and data.ndim == 2 and list(data.columns) != list(range(data.shape[1])):
+        names = list(data.columns)
+    return ScoreTable(name, values, names)
 
 
-def label_names(truth: ScoreTable, stated: Iterable[Label] | None) -> list[Label]:
-    """The columns' own names, or else those stated, or else their positions."""
+def label_names(truth: ScoreTable, stated: Iterable[Label] | None, outputs: Iterable[ScoreTable]) -> list[Label]:
+    """The columns' own names; else those stated, or the first that a model gave, or their positions."""
     width, listed = truth.values.shape[1], None if stated is None else list(map(plain, stated))
     names = truth.column_names and list(map(plain, truth.column_names))
     if listed is not None and (len(set(listed)) != width or len(listed) != width or names not in (None, listed)):
@@ -68,7 +71,9 @@ def label_names(truth: ScoreTable, stated: Iterable[Label] | None) -> list[Label
             f"{arg('labels')} must name the {width} columns of {truth.name} in order, but is {listing(listed)}.",
             argument="labels",
         )
-    return names or listed or list(range(width))
+    given = (one.column_names for one in outputs if one.column_names and len(one.column_names) == width)
+    found: list[Any] = next((own for own in given if not _are_numbered(own)), list(range(width)))
+    return names or listed or found
 
 
 def in_label_order(table: ScoreTable, labels: Sequence[Label]) -> Array:
@@ -76,7 +81,7 @@ def in_label_order(table: ScoreTable, labels: Sequence[Label]) -> Array:
     name, width = table.name, table.values.shape[1] if table.has_columns else 1
     if width != len(labels):
         raise name.error(f"{name} has {plural(width, 'column')}, but the truth has {len(labels)}. Give one for each.")
-    if table.column_names is None or (list(labels) == list(range(width)) and not _are_numbered(table.column_names)):
+    if table.column_names is None:
         return table.values
     for own, wanted in product(_stems(table.column_names), _stems(labels)):
         if set(own) == set(wanted) and len(set(own)) == width:

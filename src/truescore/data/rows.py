@@ -76,7 +76,7 @@ def _counts(data: Any, name: Input) -> Floats:
     return counts
 
 
-def with_rows(data: Predictions, facts: RowFacts) -> Predictions:
+def with_rows(data: Predictions, facts: RowFacts, steps_ahead: int = 0) -> Predictions:
     """Add the rows' weights and how they are related. Rows of zero weight are left out, as if never there."""
     weights, has_importance = facts.counts, False
     if facts.importance is not None:
@@ -85,7 +85,7 @@ def with_rows(data: Predictions, facts: RowFacts) -> Predictions:
         weights = _with_mean_of_one(importance, facts.counts)
     data = replace(
         data,
-        units=find_units(len(data), facts.counts, facts.groups, facts.time, facts.row_ids),
+        units=find_units(len(data), facts.counts, facts.groups, facts.time, facts.row_ids, steps_ahead),
         weights=weights,
         counts=facts.counts,
         has_importance=has_importance,

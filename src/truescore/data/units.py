@@ -12,6 +12,8 @@ from truescore.data.dates import parse_times
 from truescore.errors import Input, InputError
 
 ROWS, GROUPS, TIME_BLOCKS = "rows", "groups", "time blocks"
+# Two series, with some gaps.
+_ROWS_A_TIME_IN_A_PANEL = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,10 @@ class Units:
     kind: str = ROWS
     codes: Codes | None = None
     copies: Floats | None = None
+    # For blocks of time: over how many of them one forecast's errors go together.
+    overlap: float = 0.0
+    # Whether a time has several rows.
+    is_panel: bool = False
 
     @property
     def count(self) -> int:
@@ -65,7 +71,18 @@ class Units:
         if self.codes is None:
             return Units(len(rows), self.kind, None, at_rows(self.copies, rows))
         kept = factorize(self.codes[rows])
-        return Units(len(kept.values), self.kind, kept.codes, at_rows(self.copies, kept.values))
+        return Units(
+            len(kept.values),
+            self.kind,
+            kept.codes,
+            at_rows(self.copies, kept.values),
+            self.overlap * self._density(kept.values),
+            self.is_panel,
+        )
+
+    @staticmethod
+    def _density(kept: Rows) -> float:
+        return len(kept) / float(np.ptp(kept) + 1) if len(kept) else 0.0
 
 
 def time_order(time: Any, name: Input) -> Coded:
@@ -84,14 +101,19 @@ def time_order(time: Any, name: Input) -> Coded:
 
 
 def find_units(
-    rows: int, counts: Floats | None, groups: Coded | None, time: Coded | None, row_ids: Coded | None
+    rows: int,
+    counts: Floats | None,
+    groups: Coded | None,
+    time: Coded | None,
+    row_ids: Coded | None,
+    steps_ahead: int = 0,
 ) -> Units:
     """Groups or blocks of time, whichever are fewer; else rows, where all predictions of one row go together."""
     found = []
     if groups is not None:
         found.append(Units(len(groups.values), GROUPS, groups.codes))
     if time is not None:
-        found.append(_time_blocks(time, rows if row_ids is None else len(row_ids.values)))
+        found.append(_time_blocks(time, rows if row_ids is None else len(row_ids.values), steps_ahead))
     if found:
         return min(found, key=lambda units: units.size)
     if row_ids is None or len(row_ids.values) == rows:
@@ -100,8 +122,14 @@ def find_units(
     return Units(len(row_ids.values), ROWS, row_ids.codes, copies)
 
 
-def _time_blocks(time: Coded, rows: int) -> Units:
+def _time_blocks(time: Coded, rows: int, steps_ahead: int) -> Units:
     """About √rows contiguous blocks, with equal timestamps kept together."""
     sizes = np.bincount(time.codes)
     blocks = factorize((np.cumsum(sizes) - sizes) * isqrt(rows) // len(time.codes))
-    return Units(len(blocks.values), TIME_BLOCKS, blocks.codes[time.codes])
+    return Units(
+        len(blocks.values),
+        TIME_BLOCKS,
+        blocks.codes[time.codes],
+        overlap=steps_ahead * len(blocks.values) / len(sizes),
+        is_panel=rows >= _ROWS_A_TIME_IN_A_PANEL * len(sizes),
+    )

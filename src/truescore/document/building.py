@@ -36,6 +36,7 @@ from truescore.document.records import (
 from truescore.document.serial import json_value
 from truescore.formulas.choice import named_metrics
 from truescore.formulas.metric import HIGHER, Metric
+from truescore.summaries.score import Score
 from truescore.version import VERSION
 
 # With more, the pairs would outweigh the rest of the JSON.
@@ -167,9 +168,15 @@ def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
 def provenance(assessment: Assessment, report: Report) -> Provenance:
     data, settings, digest = assessment.data, assessment.settings, sha256()
     # Probabilities follow from the scores, and models may share an array.
-    given = ("labels", "scores", "values", "quantiles")
-    outputs = {id(output[name]): output[name] for output in data.models.values() for name in given if name in output}
-    for array in (data.truth, data.weights, data.units.codes, *outputs.values()):
+    given, compared = (
+        ("labels", "scores", "values", "quantiles"),
+        [*data.models.values(), *filter(None, [data.baseline])],
+    )
+    outputs = {id(output[name]): output[name] for output in compared for name in given if name in output}
+    # Where rows are scored elsewhere, an output may only point to what was scored.
+    summary = assessment.main.summary
+    losses = [summary.losses(assessment.scored(model)) for model in data.models] if isinstance(summary, Score) else []
+    for array in (data.truth, data.weights, data.units.codes, *outputs.values(), *losses):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
     libraries = ["numpy", "scikit-learn"] if report.document.cross_validation else ["numpy"]

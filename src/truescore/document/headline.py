@@ -81,6 +81,9 @@ def _obstacles(document: Document) -> Iterator[str]:
 
 def _lost_to_the_baseline(document: Document, leader: Standing) -> Iterator[str]:
     found = document.difference(BASELINE, leader.model, document.main_metric)
+    if leader.model == document.baseline_model:
+        yield f"No model is ahead of the baseline, {leader.model}, so keep that."
+        return
     subject = "The tuned model" if document.search else f"The leader, {leader.model},"
     if found is None and document.search and not document.main.gameable:
         # A search that is not nested has only its interval to go by.

@@ -8,11 +8,13 @@ import polars as pl
 
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg, listing, quote
+from truescore.files.horizons import steps_after
 from truescore.files.layouts import recognise
 from truescore.files.request import Loaded, Request, RowReader
 from truescore.files.table import FileTable
 
 _BOUND = r"(?i)(.+)-(lo|hi)-(\d\d?(?:\.\d+)?)"
+_QUANTILE = r"(.+)-q-(\d\d?)"
 _NIXTLA, _PROPHET = "Nixtla", "Prophet"
 _NO_MODELS = ("unique_id", "ds", "cutoff", "y", "index", "fold", "horizon", "h")
 
@@ -82,9 +84,7 @@ class ForecastFile(RowReader):
         for kind, spec in request.models:
             if kind != "pred":
                 raise InputError(f"Forecasts have no scores. Give points as {arg('y_pred')}.", argument="y_pred")
-            name, _, column = (
-                ("", "", spec) if table.get(spec) else spec.partition("=") if "=" in spec else ("", "", spec)
-            )
+            name, _, column = ("", "", spec) if table.get(spec) else spec.rpartition("=")
             point = table.find(column)
             bounds = next((one.quantiles for one in known.values() if one.point == point), {})
             models[name or point] = _Forecaster(point, dict(bounds))
@@ -103,6 +103,8 @@ class ForecastFile(RowReader):
                     argument="quantiles",
                 )
             model.quantiles[level] = table.find(column if sign else level)
+        if request.baseline in known and request.baseline not in models:
+            models[request.baseline] = known[request.baseline]
         return models
 
     def _of_nixtla(self, truth: str) -> dict[str, _Forecaster]:
@@ -116,6 +118,8 @@ class ForecastFile(RowReader):
                 tail = (1 - float(bound[3]) / 100) / 2
                 model = models.setdefault(table.get(bound[1]) or bound[1], _Forecaster())
                 model.quantiles[tail if bound[2].lower() == "lo" else 1 - tail] = name
+            elif quantile := re.fullmatch(_QUANTILE, name):
+                models.setdefault(quantile[1], _Forecaster()).quantiles[float(quantile[2]) / 100] = name
             elif name not in described and table.holds_numbers(name):
                 stem = name.removesuffix("-median")
                 models.setdefault(name if table.get(stem) else stem, _Forecaster()).point = name
@@ -136,7 +140,7 @@ class ForecastFile(RowReader):
         return {LONE_MODEL: model}
 
     def _placed(self, arguments: dict[str, Any], cutoff: str | None) -> dict[str, pl.Series]:
-        """Sets the row ids, and gives the horizon where the file has none: the series' times from the cut-off on."""
+        """Sets the row ids, and gives the horizon where the file has none."""
         if "time" not in arguments:
             return {}
         rows = pl.DataFrame({"time": arguments["time"], "y": arguments["y_true"]}).with_columns(
@@ -144,6 +148,10 @@ class ForecastFile(RowReader):
         )
         # Where one series and time has two true values, something else tells those rows apart.
         arguments.setdefault("row_id", rows.select(pl.struct("series", "time", "y").rank("dense")).to_series())
+        if (distinct := arguments["row_id"].n_unique()) < len(rows):
+            self.notes.append(
+                f"There are {len(rows):,} forecasts of {distinct:,} rows. Those of one row add no evidence."
+            )
         if cutoff is None or "horizon" in arguments:
             return {}
         cutoffs = self.table.times(cutoff)
@@ -151,10 +159,7 @@ class ForecastFile(RowReader):
             raise InputError(
                 f"Columns {listing([self.roles['time'], cutoff])} must both hold dates, or both numbers.", column=cutoff
             )
-        rows = rows.with_columns(cutoff=cutoffs.cast(rows["time"].dtype, strict=False))
-        earlier = pl.col("time").drop_nulls().unique().sort().search_sorted
-        steps = (earlier(pl.col("time"), "right").cast(pl.Int64) - earlier(pl.col("cutoff"), "right")).over("series")
-        horizon = rows.select(pl.when(pl.col("cutoff").is_not_null()).then(steps)).to_series().alias(cutoff)
+        horizon = steps_after(cutoffs, rows["time"], arguments.get("series", 0)).alias(cutoff)
         if (is_past := horizon < 1).any():
             raise InputError(
                 f"The forecast {self.table.where(is_past)} is not for a time after its cut-off, so the model may have "

@@ -15,7 +15,8 @@ SCORE_NAMES = ("y_score", "y_prob", "y_proba", "score", "prob", "proba", "probab
 CLASS_PREFIXES = ("", "p_", "prob_", "proba_", "probability_", "y_score_", "y_prob_", "y_proba_", "p")
 # Enough to tell a header from a title when no column was named.
 KNOWN_NAMES = (
-    *TRUTH_NAMES,
+    # A row of data may well hold that word.
+    *(name for name in TRUTH_NAMES if name != "true"),
     *PRED_NAMES,
     *SCORE_NAMES,
     ".pred",

@@ -13,7 +13,7 @@ from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE, MAJORITY
 from truescore.formulas.metric import HIGHER, LOWER
 from truescore.formulas.registry import family, metric, register
 from truescore.summaries.counts import CONFUSION, Confusion
-from truescore.summaries.mean import Mean
+from truescore.summaries.mean import Mean, at_most_one
 from truescore.summaries.textbook import Proportion, ShareRight
 
 Rate = Callable[[Counts], Floats]
@@ -196,7 +196,7 @@ def _is_selected(scored: Scored) -> Floats:
 
 @metric(
     title="Selection rate",
-    summary=Mean(_is_selected, "labels", worst=lambda _: 1),
+    summary=Mean(_is_selected, "labels", worst=at_most_one),
     direction=LOWER,
     bounds=(0, 1),
     baseline=ALL_NEGATIVE,

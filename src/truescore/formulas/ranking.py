@@ -10,7 +10,7 @@ from truescore.engine.scored import Scored
 from truescore.formulas.constants import ONE_SCORE, SHARES
 from truescore.formulas.metric import HIGHER
 from truescore.formulas.registry import family, metric, register
-from truescore.summaries.mean import Mean
+from truescore.summaries.mean import Mean, at_most_one, complement
 from truescore.summaries.ranks import Ranking, Ranks
 from truescore.summaries.textbook import DeLong
 
@@ -133,10 +133,10 @@ def _beyond_the_top(k: int, scored: Scored) -> Floats:
 def top_k(k: str) -> None:
     register(
         f"top_{k}_accuracy",
-        lambda missed: 1 - missed,
+        complement,
         f"The share of rows whose true class is among the {k} with the highest scores.",
         title=f"Top-{k} accuracy",
-        summary=Mean(partial(_beyond_the_top, int(k)), "scores", worst=lambda _: 1),
+        summary=Mean(partial(_beyond_the_top, int(k)), "scores", worst=at_most_one),
         direction=HIGHER,
         bounds=(0, 1),
         baseline=SHARES,

@@ -4,7 +4,7 @@ The draws reweight units. They are then stretched to the variance found here, an
 as move together. docs/methods.md gives the rules in full.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, inf, log2, sqrt
 
@@ -34,6 +34,7 @@ _LEAST_UNITS = 1.5
 _STEPS = 8
 # A long block of time holds this many independent rows, and there are from 4 to 20 of them.
 _ROWS_A_LONG_BLOCK, _LONG_BLOCKS = 25, (4, 20)
+_HORIZONS_A_LONG_BLOCK, _MOST_PARTED = 2, 0.5
 # Two learners differ by more than their predictions show, except in which labels they get right.
 _LEARNERS_COMPARED = 2.0
 # With repeats, the noise of refitting is measured, and replaces this much of the allowance for it.
@@ -158,8 +159,14 @@ def _over_time(statistic: Statistic, short: _Level, by_rows: _Level) -> _Level:
     """On blocks long enough to be nearly independent. For a score, those may only widen the interval."""
     data = short.draws.data
     effect = max(short.variance / by_rows.variance, 1) if by_rows.variance > 0 else 1
-    size = min(int(np.clip(data.rows / (_ROWS_A_LONG_BLOCK * effect), *_LONG_BLOCKS)), data.units.size)
-    long = statistic.at(short.draws.with_units(size, lambda: data.units.merged(size)))
+    size, overlap = data.rows / (_ROWS_A_LONG_BLOCK * effect), data.units.overlap
+    if overlap:
+        size = min(size, data.units.size / (_HORIZONS_A_LONG_BLOCK * overlap))
+    count = min(int(np.clip(size, *_LONG_BLOCKS)), data.units.size)
+    long = statistic.at(short.draws.with_units(count, lambda: data.units.merged(count)))
+    # Two errors of one forecast lie a third of its horizon apart on average, and a block's edge may part them.
+    parted = min(overlap / 3 * count / data.units.size, _MOST_PARTED)
+    long = replace(long, variance=long.variance / (1 - parted))
     return long if statistic.reference is not None else max(short, long, key=lambda level: level.reach)
 
 

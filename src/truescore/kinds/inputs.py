@@ -5,21 +5,26 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from truescore.data.arrays import (
+    Coded,
     Vector,
     check_distinct,
     check_indexes,
     check_rows,
     complete,
     frame_columns,
+    identifiers,
     is_fractional,
+    missing,
     number_table,
+    vector,
 )
-from truescore.data.levels import by_level, check_not_quantiles, is_by_model
+from truescore.data.levels import by_level, check_not_quantiles, is_by_model, look_like_quantiles
 from truescore.data.matrices import ScoreTable, is_matrix, matrix
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
-from truescore.errors import Input, InputError, arg
+from truescore.data.slicing import named_columns
+from truescore.errors import Input, InputError, arg, check_choice
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Offered:
     y_pred: Any = None
     y_score: Any = None
     quantiles: Any = None
-    # Values, and not a name.
+    # Values, or a model's name.
     baseline: Any = None
     series: Any = None
     horizon: Any = None
@@ -68,6 +73,21 @@ class Given:
     def is_for_fitting(self) -> bool:
         return not self.models
 
+    def placing(self, argument: str, *other_names: str) -> Coded | None:
+        """The series or the horizon. Where that argument is absent, a column to slice by of such a name will do."""
+        column = getattr(self.offered, argument)
+        if column is None:
+            by = named_columns(self.offered.by).items()
+            usual = (
+                vector(own, Input("by", name)) for name, own in by if str(name).lower() in (argument, *other_names)
+            )
+            column = next((one for one in usual if len(one) == len(self.truth) and not missing(one).any()), None)
+        if column is None:
+            return None
+        found = identifiers(column, Input(argument))
+        check_rows({self.truth_name: len(self.truth), Input(argument): len(found.codes)})
+        return found
+
 
 def gather_truth(truth: Any, name: Input) -> Given:
     if is_matrix(truth):
@@ -81,11 +101,15 @@ def gather_predictions(y_true: Any, offered: Offered, rows: RowInputs) -> Given:
     truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
     order, preds, scores, quantiles = _by_model(offered, has_matrix)
     if (baseline := offered.baseline) is not None:
-        order.append(BASELINE)
-        if isinstance(baseline, Mapping):
+        if isinstance(baseline, str):
+            check_choice("baseline", baseline, preds | scores | quantiles, "model")
+            for by_model in (own for own in (preds, scores, quantiles) if baseline in own):
+                by_model[BASELINE] = by_model[baseline]
+        elif isinstance(baseline, Mapping) or (quantiles and look_like_quantiles(frame_columns(baseline) or ())):
             quantiles[BASELINE] = baseline
         else:
             (scores if scores and _are_scores(baseline, has_matrix) else preds)[BASELINE] = baseline
+        order.append(BASELINE)
     levels = {model: by_level(own, input_of("quantiles", model)) for model, own in quantiles.items()}
     outputs = {input_of("y_pred", model): values for model, values in preds.items()}
     outputs |= {input_of("y_score", model): values for model, values in scores.items()}

@@ -23,6 +23,8 @@ FAMILIES = (FORECASTS, MULTILABEL, REGRESSION, CLASSIFICATION, ITEMS, RETRIEVAL)
 _BY_NAME = {name: family for family in reversed(FAMILIES) for name in family.names}
 _READABLE = [name for name, family in _BY_NAME.items() if family.read]
 TRUTH_HOLDS = {name: family.truth_holds for name, family in _BY_NAME.items()}
+# For forecasts that do not say how far they reach.
+_USUAL_HORIZON = 6
 _NO_ROW_INPUTS = RowInputs()
 
 
@@ -36,7 +38,18 @@ def read_predictions(y_true: Any, offered: Offered, stated: Stated, rows: RowInp
     data = _read(given, stated)
     models = {model: data.models[model] for model in given.models}
     data = replace(data, baseline=models.pop(BASELINE, None), models=models, target=_name_of(y_true))
-    return with_rows(data, read_rows(rows, given.truth_name, len(data))) if rows.given() else data
+    if not rows.given():
+        return data
+    return with_rows(data, read_rows(rows, given.truth_name, len(data)), _steps_ahead(given, stated))
+
+
+def _steps_ahead(given: Given, stated: Stated) -> int:
+    """Small whole numbers count steps. Of any other horizons, each is taken as one more."""
+    if horizon := given.placing("horizon"):
+        values = horizon.values
+        are_steps = values.dtype.kind in "iu" and values.max() <= _USUAL_HORIZON * len(values)
+        return max(len(values), int(values.max()) if are_steps else 0)
+    return _USUAL_HORIZON if FORECASTS.claims(given, stated) else 0
 
 
 def read_target(y: Any, stated: Stated, estimator_types: Collection[str]) -> Predictions:

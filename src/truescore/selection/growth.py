@@ -15,6 +15,8 @@ from truescore.selection.refitting import Refitting, fitted_on
 
 # Each takes two fits.
 _SPLITS_TRIED = 2
+# A smaller step changes too little to be told from noise.
+_LEAST_STEP = 0.08
 
 
 def change_from_all_rows(refitting: Refitting, model: str, metrics: Sequence[Metric]) -> dict[str, float]:
@@ -27,6 +29,8 @@ def change_from_all_rows(refitting: Refitting, model: str, metrics: Sequence[Met
         refitting.distinct_splits()[-_SPLITS_TRIED:],
         np.random.default_rng(refitting.settings.seed),
     )
+    if splits[-1].training_rows > (1 - _LEAST_STEP) * len(dataset.truth):
+        return {}
     problem, candidate = dataset.problem, refitting.candidates[model]
 
     def predicted(split: Split, train: Rows) -> Arrays:

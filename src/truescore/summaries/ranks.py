@@ -192,8 +192,9 @@ class Ranking(Summary[Ranks]):
     def _drawn(self, scored: Scored, draws: Draws, lean: Lean) -> _Drawn:
         """All sides at once, since they share the pass over the rows."""
         rankings = self._rankings(scored.data)
+        own_weight = lean.weight(scored.data) if len(rankings) > 2 else 0.0
         each = in_threads(
-            lambda job: _draw_one(job[0].bins(scored), scored, draws, job[1]),
+            lambda job: _draw_one(job[0].bins(scored), scored, draws, job[1], own_weight),
             list(zip(rankings, self._pseudo_rows(rankings, scored.data, draws, lean), strict=True)),
             len(rankings) * _ROWS_A_RANKING_IS_WORTH,
         )
@@ -247,7 +248,7 @@ class Ranking(Summary[Ranks]):
         return float(counts[counts > 0].min())
 
 
-def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows) -> _Drawn:
+def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows, own_weight: float) -> _Drawn:
     totals, nothing = draws.totals(scored, bins), np.zeros(draws.count)
     worst, plain, best = (Ranks.empty(draws.count) for _ in range(3))
     plain.add_below(totals)
@@ -259,11 +260,25 @@ def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows) -> _D
     positive, negative = extra[OPTIMISTIC]
     for part in ([nothing, positive], totals, [negative, nothing]):
         best.add_below(np.asarray(part))
-    binned = scored.once((bins, Ranks), lambda: _binned(bins, scored))
+    binned, exact_totals = scored.once((bins, Ranks), lambda: _binned(bins, scored))
+    if own_weight:
+        worst.precision_sum[:] -= worst.positives * _counting_itself(exact_totals, own_weight)
     return _Drawn({PESSIMISTIC: worst, PLAIN: plain, OPTIMISTIC: best}, binned)
 
 
-def _binned(bins: Bins, scored: Scored) -> Ranks:
-    ranks = Ranks.empty(1)
-    ranks.add_below(np.ascontiguousarray(bins(scored).totals(scored.data.weights)))
-    return ranks
+def _binned(bins: Bins, scored: Scored) -> tuple[Ranks, Floats]:
+    ranks, totals = Ranks.empty(1), np.ascontiguousarray(bins(scored).totals(scored.data.weights))
+    ranks.add_below(totals)
+    return ranks, totals[:, 0]
+
+
+def _counting_itself(totals: Floats, weight: float) -> float:
+    """What average precision gains because each positive counts in the precision at its own rank.
+
+    With few positives that is a bias, which a mean over classes keeps while its noise shrinks.
+    """
+    negatives, positives = totals.reshape(-1, 2)[::-1].T
+    right, called = np.cumsum(positives), np.cumsum(positives + negatives)
+    with np.errstate(all="ignore"):
+        without = np.where(called > weight, np.maximum(right - weight, 0) / (called - weight), 0)
+        return float(np.nansum(positives * (right / called - without)) / positives.sum())

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from truescore.data.arrays import Floats
 from truescore.data.output import MOST_LEVELS
 from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
+from truescore.errors import arg
 from truescore.summaries.mean import Mean
-from truescore.summaries.summary import HALF_ROW, PESSIMISTIC, Formula, Lean, Pair
+from truescore.summaries.summary import HALF_ROW, PESSIMISTIC, Formula, Lean, NoInterval, Pair
+
+_LOOKED_AT, _DIGITS = 1000, 9
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Score(Mean):
     def _pseudo_row(self, scored: Scored, draws: Draws, lean: Lean) -> tuple[Floats, Floats]:
         """At the limit, which for scores of 0 and 1 gives Clopper and Pearson's bounds. Else the most extreme again."""
         if self.limits is None:
+            if not np.ptp(self.losses(scored)):
+                raise NoInterval(f"all scores are the same, so an interval needs their {arg('bounds')}")
             row = self._extremes(scored, scored.data if lean.is_cautious else scored.data.by_rows)[lean.side]
             weight = lean.gammas(draws, row.shape)[0]
             return weight * row.loss, weight * row.size
@@ -40,9 +46,14 @@ class Score(Mean):
         return weight * self.limits[lean.side == PESSIMISTIC], weight
 
     def _unseen_differences(self, pair: Pair, lean: Lean) -> tuple[float, float]:
-        data = pair.scored.data
-        row = 0.0 if self.limits is None else (self.limits[1] - self.limits[0]) * lean.weight(data) / data.total
-        return row, row
+        """A t-test holds where the differences are many and varied. Few levels, or many ties, may hide a large one."""
+        data, own, other = pair.scored.data, self.losses(pair.scored), self.losses(pair.reference)
+        differences = own - other
+        if pl.Series(differences[:_LOOKED_AT]).round(_DIGITS).n_unique() > MOST_LEVELS:
+            unseen = float(np.abs(differences).max() * np.mean(differences == 0))
+        else:
+            unseen = float(np.ptp(self.limits or (own.min(), own.max(), other.min(), other.max())))
+        return (unseen * lean.weight(data) / data.total,) * 2
 
     def sees_no_difference(self, pair: Pair) -> bool:
         """Where the scores are the same on every row, and too many to be so by chance."""

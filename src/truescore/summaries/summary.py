@@ -215,6 +215,6 @@ def drawn_share(units: float, settings: Settings) -> float:
 
 def require_rows(data: Predictions, settings: Settings, what: str = "an interval") -> None:
     """The classic bootstrap makes no allowance for few groups, so there it is those that count."""
-    count, kind = (data.units.count, data.units.kind) if settings.is_classic else (data.rows, "rows")
+    count, kind = (data.units.count, data.units.kind) if settings.is_classic else (data.rows, data.task.row_names[1])
     if count < MIN_UNITS:
         raise NoInterval(f"{what} needs {MIN_UNITS} {kind}, and there are {count}")

@@ -8,8 +8,10 @@ import polars as pl
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.files.items.harness import harness_samples, is_harness_output, samples_files
 from truescore.files.items.inspect_logs import inspect_samples, is_inspect_log
-from truescore.files.items.samples import CONTENT, ITEM, MODEL, SCORE, ItemRequest, Samples
+from truescore.files.items.samples import CONTENT, FILE, ITEM, MODEL, SCORE, ItemRequest, Samples
 from truescore.files.items.tables import table_samples
+
+_FOLDER = "(folder)"
 
 
 def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
@@ -36,21 +38,27 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
             f"The files hold different scores: {listing(scores)}. Choose one with {arg('score')}.", argument="score"
         )
     notes = [*(f"The score is {quote(score)}." for score in scores), *(note for part in parts for note in part.notes)]
-    notes += _repeated_runs(parts)
     table = pl.concat((part.table for part in parts), how="diagonal_relaxed").fill_nan(None)
+    table = _runs_apart(table, notes) if FILE in table.columns else table
     _check_same_items(table)
     table = _scored(table, request, notes)
     return Samples(table, None, list(dict.fromkeys(notes)), any(part.is_lower_better for part in parts))
 
 
-def _repeated_runs(parts: Sequence[Samples]) -> list[str]:
-    pairs = pl.concat(part.table.select(MODEL, ITEM).unique() for part in parts)
-    repeated = pairs.filter(pairs.is_duplicated())[MODEL].unique().sort()
-    return (
-        [f"Several files hold {listing(repeated, 3)} on the same items, and are taken as its samples."]
-        if len(repeated)
-        else []
-    )
+def _runs_apart(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """Two checkpoints may go by one name. Their folders tell them apart, or else their files."""
+    folders = {file: str(Path(file).parent) for file in table[FILE].drop_nulls().unique()}
+    runs = table.with_columns(pl.col(FILE).replace(folders).alias(_FOLDER))
+
+    def repeated(*keys: str) -> pl.Expr:
+        return (pl.col(FILE).drop_nulls().n_unique().over(*keys, MODEL, ITEM) > 1).any().over(MODEL)
+
+    if not len(names := runs.filter(repeated())[MODEL].unique(maintain_order=True)):
+        return table
+    notes.append(f"Several files hold {listing(names, 3)} on the same items. Each is scored as a model of its own.")
+    place = pl.when(repeated(_FOLDER)).then(FILE).otherwise(_FOLDER)
+    named = pl.when(repeated()).then(pl.format("{} ({})", MODEL, place)).otherwise(MODEL)
+    return runs.with_columns(named.alias(MODEL)).drop(_FOLDER)
 
 
 def _check_same_items(table: pl.DataFrame) -> None:

@@ -15,6 +15,7 @@ from truescore.errors import InputError, arg, listing, quote
 from truescore.files.formats import read_text
 from truescore.files.items.samples import (
     CONTENT,
+    FILE,
     ITEM,
     MODEL,
     SCORE,
@@ -138,6 +139,7 @@ def _table(
         )
     columns = {
         MODEL: [model] * len(ids),
+        FILE: [str(file)] * len(ids),
         ITEM: ids,
         SCORE: pl.Series([value for _, value in scored], dtype=pl.Float64, strict=False),
     }

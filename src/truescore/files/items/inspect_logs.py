@@ -14,6 +14,7 @@ from truescore.files import limits
 from truescore.files.formats import read_text, reading
 from truescore.files.items.samples import (
     CONTENT,
+    FILE,
     ITEM,
     MODEL,
     SCORE,
@@ -87,6 +88,7 @@ def inspect_samples(path: Path, request: ItemRequest) -> Samples:
     score = chosen_score(request, names, title)
     columns = {
         MODEL: [log.eval.model] * len(samples),
+        FILE: [str(path)] * len(samples),
         ITEM: [f"{log.eval.task}/{sample.id}" for sample in samples],
         SCORE: pl.Series([_number(own.get(score), title) for own in values], dtype=pl.Float64),
         CONTENT: pl.Series([None] * len(samples), dtype=pl.String),

@@ -12,7 +12,7 @@ from truescore.errors import InputError, arg, check_choice, listing, unknown
 from truescore.files.source import ReadOptions
 
 # The columns of `Samples.table`. The user's own follow, by their names as asked for.
-MODEL, ITEM, SCORE, CONTENT = "(model)", "(item)", "(score)", "(content)"
+MODEL, ITEM, SCORE, CONTENT, FILE = "(model)", "(item)", "(score)", "(content)", "(file)"
 Parsed = TypeVar("Parsed")
 
 
@@ -24,11 +24,15 @@ class ItemRequest:
     # The columns of the groups and the slices.
     others: Sequence[str]
     options: ReadOptions
+    may_have_gaps: bool = False
 
 
 @dataclass(frozen=True)
 class Samples:
-    """A row for each score. `CONTENT`, where a tool gives it, is a hash of what the item asks."""
+    """A row for each score. `CONTENT`, where a tool gives it, is a hash of what the item asks.
+
+    `FILE` is there where a whole file is one model's.
+    """
 
     table: pl.DataFrame
     # What the score is called, where a tool names it.

@@ -8,12 +8,14 @@ import polars as pl
 
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg, listing, quote
-from truescore.files.items.samples import ITEM, MODEL, SCORE, ItemRequest, Samples
+from truescore.files.items.samples import FILE, ITEM, MODEL, SCORE, ItemRequest, Samples
 from truescore.files.table import FileTable
 
 _SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
 _ITEM_NAMES = r"(item|question|task|problem|example|doc|instance|prompt)[ _]?id|item|id"
 _SETS_OF_ITEMS = r"(sub)?(task|set|ject)|dataset|benchmark|category|split|domain|lang(uage)?|method|system|metric|judge"
+_SETS_OF_ITEMS += r"|llm|agent|checkpoint|variant|version|config|(model|run|system)[ _]?(name|id)"
+_QUESTIONS = ("question", "prompt", "problem")
 # Beside the models' columns, these would be taken for one more model.
 _NO_MODELS = r"(.*[ _])?(id|idx|index|no|number|trial|epoch|sample|seed|run|attempt|repeat|n|tokens|time|year)"
 
@@ -39,7 +41,8 @@ def table_samples(path: str, request: ItemRequest, is_one_of_several: bool) -> S
     values = {name: _scores(table, name) for name in scores}
     ids = [table.ids(name) for name in items]
     models = table.one_spelling([table.ids(model).cast(pl.String)]) if model else []
-    rows = table.complete_rows([*ids, *models, *values.values()])
+    has_gaps = request.may_have_gaps and len(scores) > 1
+    rows = table.complete_rows([*ids, *models, *([] if has_gaps else values.values())])
     notes = (
         _check_items_apart(table, [*ids, *models], {model, *items, *scores, *others.values()}, bool(request.items))
         if ids
@@ -52,7 +55,7 @@ def table_samples(path: str, request: ItemRequest, is_one_of_several: bool) -> S
     for further in ids[1:]:
         item = item + "/" + further.cast(pl.String)
     shared = {ITEM: item} | {name: table.slices(own) for name, own in others.items()}
-    lone = Path(path).name.partition(".")[0] if is_one_of_several else LONE_MODEL
+    lone = Path(Path(path).name.removesuffix(".gz")).stem if is_one_of_several else LONE_MODEL
     names = {name: name if len(scores) > 1 else lone for name in scores}
     frames = (
         pl.DataFrame(shared | {SCORE: column}).with_columns(
@@ -61,6 +64,8 @@ def table_samples(path: str, request: ItemRequest, is_one_of_several: bool) -> S
         for name, column in values.items()
     )
     joined = pl.concat(frame if rows is None else frame[rows] for frame in frames)
+    joined = joined.drop_nulls(SCORE) if has_gaps else joined
+    joined = joined if model else joined.with_columns(pl.lit(path).alias(FILE))
     roles = {"scores": scores, "model": [model] if model else [], "item": items}
     note = "Columns: " + "; ".join(f"{role} {listing(names, 8)}" for role, names in roles.items() if names) + "."
     return Samples(joined, notes=[note, *notes, *table.notes])
@@ -90,8 +95,20 @@ def _scores(table: FileTable, name: str) -> pl.Series:
     return table.numbers_or_truth_values(name).cast(pl.Float64)
 
 
+def names_items(name: str) -> bool:
+    return bool(re.fullmatch(_ITEM_NAMES, name.lower()))
+
+
 def _evident_item(table: FileTable, taken: set[str]) -> list[str]:
-    found = [name for name in table.names if re.fullmatch(_ITEM_NAMES, name.lower()) and name not in taken]
+    found = [name for name in table.names if names_items(name) and name not in taken]
+    if not found or found[0].lower() == "id":
+        # A bare id may number the samples of each question.
+        asked = (name for name in table.names if name.lower() in _QUESTIONS and name not in taken)
+        found += [
+            name
+            for name in asked
+            if table.raw(name).is_duplicated().any() and not any(table.raw(one).is_duplicated().any() for one in found)
+        ]
     if len(found) > 1:
         raise InputError(f"Any of {listing(found)} could name the item. Choose with {arg('item')}.", argument="item")
     return found

@@ -19,7 +19,7 @@ def is_one_hot(values: Array) -> bool:
 
 
 def as_classes(given: Given, truth: ScoreTable, stated: Stated) -> tuple[Given, Stated]:
-    classes = label_names(truth, stated.labels)
+    classes = label_names(truth, stated.labels, [*given.predicted_tables.values(), *given.scores.values()])
 
     def column(table: ScoreTable) -> Vector:
         values = in_label_order(table, classes)

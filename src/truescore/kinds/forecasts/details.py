@@ -1,35 +1,46 @@
 """What a forecast's result holds and shows: coverage against its level, error by horizon, and some series."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from msgspec.structs import asdict as fields_of
+from msgspec.structs import replace as with_fields
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.leaderboard import leaderboard
+from truescore.data.arrays import Rows
 from truescore.data.output import BASELINE
-from truescore.document.details import ChartRequest, Extras, of_model, one_figure, required
+from truescore.document.details import LISTED_ROWS, ChartRequest, Extras, of_model, one_figure, place_heading, required
 from truescore.document.records import Document
-from truescore.document.sections import Band, Drawing, Figure, Guide, Line, Mark, Plot, Section, Truth
-from truescore.errors import listing
+from truescore.document.sections import Band, Drawing, Figure, Guide, Line, Mark, Panel, Plot, Section, Table, Truth
+from truescore.engine.scored import Scored
+from truescore.errors import listing, significant
 from truescore.kinds.charting import charted
 from truescore.kinds.forecasts.metrics import levels_of
 from truescore.kinds.forecasts.records import (
     HorizonScores,
     LevelShares,
     Placing,
+    QuantileRow,
     SeriesBand,
     horizon_scores,
+    largest_losses,
     level_shares,
+    quantile_rows,
     series_bands,
 )
 from truescore.kinds.regression.details import NumberDetails, number_details
 
 _MOST_MODELS_BANDED, _TIMES_LABELLED = 3, 3
+_WORST = "Largest pinball losses"
 
 
 class ForecastDetails(NumberDetails, frozen=True):
     levels: tuple[float, ...] = ()
+    # For the models that give no points.
+    worst_quantiles: tuple[QuantileRow, ...] = ()
+    inspected_quantiles: tuple[QuantileRow, ...] = ()
     level_shares: tuple[LevelShares, ...] = ()
     horizons: tuple[HorizonScores, ...] = ()
     bands: tuple[SeriesBand, ...] = ()
@@ -39,6 +50,19 @@ class ForecastDetails(NumberDetails, frozen=True):
 
     def facts(self, document: Document) -> list[str]:
         return [f"quantiles {listing(self.levels, 9)}"] if self.levels else []
+
+    def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
+        return [
+            *super().row_tables(document, model, mistakes),
+            self._quantile_table(document.titled(_WORST, model), of_model(self.worst_quantiles, model)[:mistakes]),
+            self._quantile_table(f"Rows asked for: {model}", of_model(self.inspected_quantiles, model)),
+        ]
+
+    def _quantile_table(self, title: str, listed: Sequence[QuantileRow]) -> Table:
+        rows = [
+            [str(row.place[1]), *(significant(value, 6) for value in (row.truth, row.low, row.high))] for row in listed
+        ]
+        return Table(title, [place_heading(listed), "True", "Lowest quantile", "Highest"], rows)
 
     def sections(self, document: Document) -> list[Section]:
         caption = (
@@ -55,7 +79,10 @@ class ForecastDetails(NumberDetails, frozen=True):
             for one in self.bands
         ]
         note = "The largest, a middle and the smallest series, each time from its shortest horizon."
-        return [Section("Forecasts", figures=figures), Section("Series", note, series), *super().sections(document)]
+        worst = {model: of_model(self.worst_quantiles, model) for model in document.shown_models}
+        panels = [Panel(model, [self._quantile_table("", rows)]) for model, rows in worst.items() if rows]
+        own = Section("Forecasts", figures=figures), Section("Series", note, series), Section(_WORST, panels=panels)
+        return [*own, *super().sections(document)]
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
         if chart == "bands":
@@ -101,13 +128,22 @@ def _ticks(x: list[float], labels: list[str], most: int) -> dict[float, str]:
 def forecast_details(assessment: Assessment, placing: Placing, extras: Extras) -> ForecastDetails:
     data, main = assessment.data, assessment.main
     with_points = replace(data, models={model: output for model, output in data.models.items() if "values" in output})
-    of_points = fields_of(number_details(replace(assessment, data=with_points), extras))
-    if not extras.has_charts:
-        return ForecastDetails(**of_points, levels=levels_of(data))
-    leading = [one.model for one in leaderboard(assessment, main)[:_MOST_MODELS_BANDED]]
-    return ForecastDetails(
-        **of_points,
+    others = {model: assessment.scored(model) for model in data.models if model not in with_points.models}
+
+    def listed(rows_of: Callable[[Scored], Rows]) -> tuple[QuantileRow, ...]:
+        return tuple(row for model, one in others.items() for row in quantile_rows(model, one, rows_of(one), extras))
+
+    details = ForecastDetails(
+        **fields_of(number_details(replace(assessment, data=with_points), extras)),
         levels=levels_of(data),
+        worst_quantiles=listed(lambda scored: largest_losses(scored, LISTED_ROWS)),
+        inspected_quantiles=listed(lambda _: data.rows_at(extras.inspected)),
+    )
+    if not extras.has_charts:
+        return details
+    leading = [one.model for one in leaderboard(assessment, main)[:_MOST_MODELS_BANDED]]
+    return with_fields(
+        details,
         level_shares=tuple(level_shares(assessment)),
         horizons=tuple(horizon_scores(assessment, placing.horizon)),
         bands=tuple(series_bands(assessment, placing, leading)),

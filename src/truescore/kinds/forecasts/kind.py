@@ -16,17 +16,15 @@ from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, listing, plural
 from truescore.formulas.metric import Metric
-from truescore.kinds.charting import worst_of_each
 from truescore.kinds.forecasts.details import ForecastDetails, forecast_details
 from truescore.kinds.forecasts.metrics import (
     central_percents,
     coverage,
     interval_score,
-    pinball,
     pinball_loss,
     weighted_pinball_loss,
 )
-from truescore.kinds.forecasts.records import Placing
+from truescore.kinds.forecasts.records import Placing, largest_losses
 from truescore.kinds.kind import NeverFitted
 from truescore.kinds.regression.checks import heavy_tailed_errors
 from truescore.kinds.regression.kind import Regression
@@ -95,7 +93,7 @@ class Forecasts(NeverFitted, Regression):
     def worst_rows(self, scored: Scored, count: int) -> Rows:
         if "values" in scored.output:
             return super().worst_rows(scored, count)
-        return worst_of_each(scored.data, pinball(scored), count)
+        return largest_losses(scored, count)
 
     def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
         output = scored.output

@@ -1,16 +1,13 @@
 """Reading forecasts: each model's quantiles, and each row's place in a series."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Coded, check_rows, identifiers, missing, vector
 from truescore.data.output import BASELINE, Output
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
-from truescore.data.slicing import named_columns
-from truescore.errors import Input, InputError, listing, quote
+from truescore.errors import InputError, listing, quote
 from truescore.kinds.forecasts.details import ForecastDetails
 from truescore.kinds.forecasts.kind import Forecasts
 from truescore.kinds.forecasts.records import Placing
@@ -49,25 +46,8 @@ def _shared_levels(given: Given) -> tuple[float, ...]:
 
 
 def _placing(given: Given) -> Placing:
-    """Where no argument says, a column to slice by that has a usual name does."""
-    by = {str(name).lower(): column for name, column in named_columns(given.offered.by).items()}
-
-    def coded(argument: str, column: Any, *usual_names: str) -> Coded | None:
-        if column is None:
-            usual = (vector(by[name], Input("by", name)) for name in usual_names if name in by)
-            column = next((one for one in usual if len(one) == len(given.truth) and not missing(one).any()), None)
-        if column is None:
-            return None
-        found = identifiers(column, Input(argument))
-        check_rows({given.truth_name: len(given.truth), Input(argument): len(found.codes)})
-        return found
-
     time = read_rows(RowInputs(time=given.rows.time), given.truth_name, len(given.truth)).time
-    return Placing(
-        coded("series", given.offered.series, "series", "unique_id"),
-        coded("horizon", given.offered.horizon, "horizon"),
-        time,
-    )
+    return Placing(given.placing("series", "unique_id"), given.placing("horizon"), time)
 
 
 FORECASTS = Family((Forecasts.name,), ForecastDetails, _claims, _read, "quantities")

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Array, Coded, Codes
+from truescore.data.arrays import Array, Coded, Codes, Rows
 from truescore.data.labels import Label, plain
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions, rows_by_code
+from truescore.document.details import Extras, ListedRow, listed_row
 from truescore.document.records import Record
 from truescore.document.serial import json_value
+from truescore.engine.scored import Scored
 from truescore.inference.estimate import Number
+from truescore.kinds.charting import worst_of_each
+from truescore.kinds.forecasts.metrics import pinball
 
 _MOST_HORIZONS, _MOST_TIMES, _SERIES_SHOWN = 60, 200, 3
 
@@ -24,6 +28,14 @@ class Placing:
     series: Coded | None
     horizon: Coded | None
     time: Coded | None
+
+
+class QuantileRow(ListedRow, frozen=True, kw_only=True):
+    """With the lowest and the highest quantile."""
+
+    truth: float
+    low: float
+    high: float
 
 
 class LevelShares(Record, frozen=True):
@@ -49,6 +61,18 @@ class SeriesBand(Record, frozen=True):
     values: tuple[float, ...] = ()
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
+
+
+def largest_losses(scored: Scored, count: int) -> Rows:
+    return worst_of_each(scored.data, pinball(scored), count)
+
+
+def quantile_rows(model: str, scored: Scored, rows: Rows, extras: Extras) -> Iterator[QuantileRow]:
+    for at in rows:
+        low, high = scored.output["quantiles"][at, [0, -1]].tolist()
+        yield QuantileRow(
+            **listed_row(scored.data, model, at, extras), truth=float(scored.data.truth[at]), low=low, high=high
+        )
 
 
 def level_shares(assessment: Assessment) -> Iterator[LevelShares]:

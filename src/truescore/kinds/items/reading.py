@@ -33,6 +33,7 @@ from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.data.units import Units
 from truescore.document.serial import json_value
 from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, quote
+from truescore.files.items.tables import names_items
 from truescore.formulas.metric import HIGHER, LOWER
 from truescore.kinds.inputs import input_of
 from truescore.kinds.items.kind import Items
@@ -76,6 +77,12 @@ def read_items(given: ItemInputs, best: str, bounds: Any, shared_items: bool) ->
     sliced = slice_columns(given.by, Input("score"), samples.input_rows)
     parts = _parts(items, sliced, notes)
     cells = parts.codes[samples.rows].astype(np.int64) * len(samples.names) + samples.models
+    if parts is not items and not _is_even(cells, len(parts.values) * len(samples.names), parts, items):
+        raise InputError(
+            f"A column of {arg('by')} differs between the samples or models of some items, so those lie in no one "
+            f"slice. If they are different items, add that column to {arg('item')}.",
+            argument="by",
+        )
     kept = _shared(cells, samples.names, len(parts.values), shared_items, notes)
     outputs = _outputs(samples, cells, kept)
     first = np.unique(parts.codes, return_index=True)[1][kept]
@@ -94,6 +101,11 @@ def read_items(given: ItemInputs, best: str, bounds: Any, shared_items: bool) ->
 def _samples(given: ItemInputs, may_have_gaps: bool) -> _Samples:
     wide = given.score if isinstance(given.score, Mapping) else frame_columns(given.score)
     if given.model is None:
+        if not isinstance(given.score, Mapping) and (ids := [name for name in wide or () if names_items(str(name))]):
+            raise InputError(
+                f"Column {listing(ids)} would be taken for a model. Give it as {arg('item')}, or leave it out.",
+                argument="score",
+            )
         return _wide({LONE_MODEL: given.score} if wide is None else wide, may_have_gaps)
     if wide is not None and len(wide) > 1:
         raise InputError(f"With {arg('model')}, give one column as {arg('score')}.", argument="score")
@@ -101,7 +113,8 @@ def _samples(given: ItemInputs, may_have_gaps: bool) -> _Samples:
         raise InputError(
             f"With {arg('model')}, set {arg('item')} too, so that the models' scores can be paired.", argument="item"
         )
-    scores, models = numbers(given.score, Input("score")), identifiers(given.model, Input("model"))
+    column = next(iter(wide.values())) if wide else given.score
+    scores, models = numbers(column, Input("score")), identifiers(given.model, Input("model"))
     check_rows({Input("score"): len(scores), Input("model"): len(models.codes)})
     # In the order of their first rows, so that the first is the reference.
     order = np.argsort(np.unique(models.codes, return_index=True)[1])
@@ -170,6 +183,12 @@ def _parts(items: Coded, sliced: Mapping[str, Coded], notes: list[str]) -> Coded
         f"one item. If they are different items, add that column to {arg('item')}."
     )
     return _joint([items.codes, *varying.values()])
+
+
+def _is_even(cells: Rows, size: int, parts: Coded, items: Coded) -> bool:
+    """Whether all items have as many parts, and these as many samples. If not, the parts would shift the mean."""
+    parts_of_items = np.bincount(items.codes[np.unique(parts.codes, return_index=True)[1]])
+    return not np.ptp(parts_of_items) and not np.ptp(np.bincount(cells, minlength=size))
 
 
 def _groups(groups: Any, items: Coded, first: Rows) -> Coded | None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Mask
+from truescore.data.arrays import Mask, frame_columns, keyed
 from truescore.data.labels import Label
 from truescore.data.matrices import ScoreTable, in_label_order, label_names
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
-from truescore.errors import InputError, arg, at_row, listing, plural
+from truescore.errors import Input, InputError, arg, at_row, listing, plural
 from truescore.kinds.classification.one_hot import is_one_hot
 from truescore.kinds.classification.scores import DEFAULT_THRESHOLDS, check_threshold, meeting_threshold, score_type_of
 from truescore.kinds.inputs import Given, Stated, input_of
@@ -28,7 +28,7 @@ def _claims(given: Given, stated: Stated) -> bool:
 def _read(given: Given, stated: Stated) -> Predictions:
     _check_arguments(given, stated)
     assert given.truth_table is not None
-    labels = label_names(given.truth_table, stated.labels)
+    labels = label_names(given.truth_table, stated.labels, [*given.predicted_tables.values(), *given.scores.values()])
     truth = _as_booleans(
         given.truth_table, labels, "Each column is a label. For several targets, score each by itself."
     )
@@ -95,12 +95,11 @@ def _scored_output(table: ScoreTable, labels: Sequence[Label], given: Output | N
 
 def _each(threshold: Any, labels: Sequence[Label], score_type: str) -> list[float]:
     """None, which stands for a threshold that was not found, gives the label to no row."""
-    if isinstance(threshold, Mapping):
-        if absent := [label for label in labels if label not in threshold]:
-            raise InputError(
-                f"{arg('threshold')} has none for {listing(absent)}. Give one for each label.", argument="threshold"
-            )
-        threshold = [threshold[label] for label in labels]
+    if (columns := frame_columns(threshold)) and {"class", "threshold"} <= columns.keys():
+        threshold = dict(zip(columns["class"], columns["threshold"], strict=True))
+    if isinstance(threshold := keyed(threshold), Mapping):
+        by_name = ScoreTable(Input("threshold"), np.array([list(threshold.values())], object), list(threshold))
+        threshold = in_label_order(by_name, labels)[0]
     cuts = [threshold] * len(labels) if isinstance(threshold, Real | str) else list(threshold)
     if len(cuts) != len(labels):
         raise InputError(

@@ -15,6 +15,9 @@ from truescore.engine.table import Cells, Tabulation
 from truescore.summaries.ranks import RANKED_ROW, OneVersus, PseudoRows, Ranking
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Lean, Summary
 
+# A label with one row shows no spread at all, and is counted as having this many.
+_FEWEST_WITH_A_SPREAD = 1.5
+
 
 def _entries(matrix: Mask) -> tuple[Rows, Rows]:
     """The rows and columns of those that are set."""
@@ -138,6 +141,15 @@ class LabelRanking(Ranking):
             # A label that every row has gets no pseudo-negative, and so stays out of ROC AUC.
             has_negatives = self.is_pooled or not data.truth[:, ranking.label].all()
             yield {side: (weights[at, 0], weights[at, 1] * has_negatives) for side, weights in extra.items()}
+
+    def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
+        """Reweighting a label's k rows shows only (k - 1) / (k + 1) of their variance, which goes as 1 / k."""
+        variance = super().variance(formula, scored, reference, draws, units)
+        if self.is_pooled or reference is None:
+            return variance
+        rows = label_totals(draws.data) / draws.data.by_rows.typical_unit_weight
+        rows = np.maximum(rows[rows > 0], _FEWEST_WITH_A_SPREAD)
+        return float(variance * np.sum(1 / rows) / np.sum((rows - 1) / (rows + 1) / rows))
 
     def _one_row(self, data: Predictions, lean: Lean) -> float:
         positives, weight = label_totals(data), lean.weight(data)

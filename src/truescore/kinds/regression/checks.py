@@ -15,6 +15,8 @@ _WORST_SHARE = 0.01
 
 
 def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]:
+    if "values" not in assessment.data.models[model]:
+        return
     data, summary, error, affected = assessment.data, SQUARED, "squared", "RMSE, MSE and R² are"
     if assessment.main is mape:
         summary, error, affected = RELATIVE, "relative", "MAPE is"

@@ -14,7 +14,6 @@ from truescore.data.arrays import Array, Rows, Vector, numbers
 from truescore.data.kind import UsualTask
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
-from truescore.data.units import TIME_BLOCKS
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import Input
@@ -55,8 +54,8 @@ class Regression(UsualTask):
         return SCALE_FREE.get(name)
 
     def scale_free(self, data: Predictions, metric: str) -> str:
-        """Rows in time order are series, whose sizes differ by nature."""
-        is_series = data.baseline is not None or data.units.kind == TIME_BLOCKS
+        """Rows that share their times are several series, whose sizes differ by nature."""
+        is_series = data.baseline is not None or data.units.is_panel
         return scale_free_error(data) if is_series and metric in IN_THE_TARGETS_UNITS else metric
 
     def unseen_rows(self, truth: Array, output: Output, reads: str) -> list[tuple[Rows, Array]]:

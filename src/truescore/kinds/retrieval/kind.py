@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, who
+from truescore.analysis.findings import Finding, once_for_all, who
 from truescore.data.output import Output
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
@@ -23,6 +23,7 @@ _BEST, _WORST = 1, 2
 # Ties that can move the main metric this far are pointed out.
 _FAR = 0.01
 _MOST_MODELS_PAIRED = 10
+_ANY_JUDGED = "judged@1000000"
 
 
 class RetrievalDetails(ScoreDetails, frozen=True):
@@ -50,6 +51,10 @@ class Retrieval(ScoredRows):
         return RetrievalDetails.of(assessment, extras)
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
+        yield from once_for_all(assessment, _nothing_judged)
+        yield from self._tied_scores(assessment)
+
+    def _tied_scores(self, assessment: Assessment) -> Iterator[Finding]:
         metric = assessment.main
         ends = {
             model: [
@@ -76,6 +81,15 @@ class Retrieval(ScoredRows):
                 f"orders its {metric.title} runs from {ends[model][0]:.3f} to {ends[model][1]:.3f}.{verdict} Write the "
                 "scores with more digits, or so that they fall with the rank.",
             )
+
+
+def _nothing_judged(assessment: Assessment, model: str) -> Iterator[Finding]:
+    if not retrieval_metric(_ANY_JUDGED).value(assessment.scored(model)):
+        yield Finding(
+            "nothing-judged",
+            f"{who(assessment, model)} returns no document that has a judgment, so it scores 0. Most likely its ids "
+            "are written in another way: compare them with those of the judgments.",
+        )
 
 
 def _in_order(assessment: Assessment, model: str, order: int) -> Output:

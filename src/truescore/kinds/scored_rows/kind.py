@@ -1,7 +1,7 @@
 """A task in which each row has a score for each model."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 import numpy as np
@@ -53,9 +53,12 @@ class _Loss:
         return -self.direction * self.of_rows(scored)
 
 
+@dataclass(frozen=True, eq=False)
 class ScoredRows(UsualTask, NeverFitted):
     """Its outputs are named "scores", whatever the kind keeps there."""
 
+    # The metric by which rows are listed, once that is chosen.
+    main: str = field(default="", kw_only=True)
     outputs = ("scores",)
     has_baseline = has_threshold = False
 
@@ -85,7 +88,7 @@ class ScoredRows(UsualTask, NeverFitted):
         raise InputError("This task has scores, but no truth and no baseline.")
 
     def _main(self, scored: Scored) -> Metric:
-        return metric_for(scored.data.task, scored.data.task.default_metrics[0])
+        return metric_for(scored.data.task, self.main)
 
     def worst_rows(self, scored: Scored, count: int) -> Rows:
         return worst_by(self._main(scored), scored, count)
