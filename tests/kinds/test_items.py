@@ -166,3 +166,12 @@ def test_a_verdict_does_not_depend_on_the_unit(rng):
         marked = ts.evaluate_items({"old": unit * right, "new": unit * np.ones(12)})
         assert marked.compare("old", "new")["mean"].verdict == "inconclusive"
     assert "bounds" in marked["new", "mean"].reason
+
+
+def test_ranks_among_many_models_follow_from_each_pairs_verdict(rng):
+    ease = rng.normal(0, 2, 3000)
+    found = ts.evaluate_items({f"m{at}": ease + rng.logistic(size=3000) + at / 12 > 0 for at in range(20)})
+    for model, low in found.leaderboard().select("model", "rank_low").rows():
+        assert low == 1 + sum(
+            found.compare(other, model)["mean"].verdict == "worse" for other in found.models if other != model
+        )

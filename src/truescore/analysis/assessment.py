@@ -1,8 +1,8 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations
 from math import ceil, log10
 
 import numpy as np
@@ -39,6 +39,8 @@ _LEAST_GROWTH = 2
 _UNITS_FOR_A_FAMILY = 30
 # A test only adds to the plain draws' spread, and skew takes off less than this leaves.
 _SURELY_TIED = 0.7
+# Likewise, the spread of the draws is not this far short of a t-test's error.
+_SURELY_APART = 1.2
 
 
 def roughly(rows: float) -> int:
@@ -165,18 +167,22 @@ class Assessment(Memo):
         except NoInterval:
             return None
 
-    def pairs_to_test(self, metric: Metric) -> list[tuple[str, str]]:
-        """All pairs but those that lie too near for any verdict, which among many models are most."""
+    def shown_differences(self, metric: Metric) -> Iterator[tuple[str, str, float]]:
+        """Each pair that has a verdict. Among many models most lie too near, or too far apart, to need a test."""
         models, noise = self._comparable(metric), self._shared_noise(metric)
-        # In time order, differences are tested on longer blocks, whose spread may be far less.
-        if noise is None or self.data.units.kind == TIME_BLOCKS:
-            return list(combinations(models, 2))
         values = np.array([reported_value(metric, self.scored(model))[0] for model in models])
-        products = noise @ noise.T / noise.shape[1]
-        variances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-        least = _SURELY_TIED * ndtri(self._family(metric).alpha_of_each / 2)
-        is_apart = np.subtract.outer(values, values) ** 2 >= least**2 * variances
-        return [(models[one], models[other]) for one, other in zip(*np.nonzero(np.triu(is_apart, 1)), strict=True)]
+        gaps, near, far = np.subtract.outer(values, values), np.zeros(1), np.full(1, np.inf)
+        # In time order, differences are tested on longer blocks, whose spread may be far less.
+        if noise is not None and self.data.units.kind != TIME_BLOCKS:
+            products = noise @ noise.T / noise.shape[1]
+            variances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+            reach = -ndtri(self._family(metric).alpha_of_each / 2) * np.sqrt(variances.clip(0))
+            near, far = _SURELY_TIED * reach, _SURELY_APART * reach + metric.summary.widest_allowance(self.data)
+        is_sure = np.abs(gaps) > far
+        for one, other in zip(*np.nonzero(np.triu(np.abs(gaps) >= near, 1)), strict=True):
+            pair = models[one], models[other]
+            if difference := float(gaps[one, other]) if is_sure[one, other] else self.shown_difference(*pair, metric):
+                yield *pair, difference
 
     def _tested(self, reference: str, model: str, metric: Metric) -> Tested:
         if BASELINE in (reference, model) and not self.applies(BASELINE, metric):

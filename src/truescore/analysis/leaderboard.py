@@ -48,11 +48,10 @@ def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
     estimates = {model: assessment.estimate(model, metric) for model in models}
     ranked = [model for model in models if assessment.settings.intervals and not isnan(estimates[model].value)]
     best, worst = dict.fromkeys(ranked, 1), dict.fromkeys(ranked, len(ranked))
-    for one, other in assessment.pairs_to_test(metric) if ranked else ():
-        if difference := assessment.shown_difference(one, other, metric):
-            winner, loser = (one, other) if assessment.is_ahead(one, metric, difference) else (other, one)
-            worst[winner] -= 1
-            best[loser] += 1
+    for one, other, difference in assessment.shown_differences(metric) if ranked else ():
+        winner, loser = (one, other) if assessment.is_ahead(one, metric, difference) else (other, one)
+        worst[winner] -= 1
+        best[loser] += 1
     if metric.is_neutral:
         best = worst = {}
     return [

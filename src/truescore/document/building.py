@@ -112,7 +112,9 @@ def metric_records(assessment: Assessment, gate: Gate) -> Iterator[MetricRecord]
 def comparison_records(assessment: Assessment) -> Iterator[ComparisonRecord]:
     """Each model against the first, and against the baseline."""
     first, *others = assessment.models
-    pairs = [(first, model) for model in others] + [(BASELINE, model) for model in assessment.models]
+    pairs = [(first, model) for model in others] + [
+        (BASELINE, model) for model in assessment.models if model != assessment.data.baseline_model
+    ]
     return _compared(assessment, pairs, assessment.metrics)
 
 

@@ -10,7 +10,10 @@ from truescore.errors import InputError, quote
 from truescore.files import limits
 from truescore.files.formats import read_text, reading
 
-QUERY, DOCUMENT, VALUE = "query", "document", "value"
+# The key is a hash of the query and the document.
+QUERY, DOCUMENT, VALUE, KEY = "query", "document", "value", "key"
+# Small enough to stay in the processor's cache.
+_PIECE_BYTES = 1 << 17
 _SPACE, _NEWLINE = b" \n"
 
 
@@ -63,11 +66,9 @@ def _singly_spaced(text: bytes) -> bytes:
     """Fields are apart by any white space, and polars takes exactly one separator."""
     if b"\t" in text or b"\r" in text:
         text = text.replace(b"\t", b" ").replace(b"\r", b"")
-    characters = np.frombuffer(text, np.uint8)
-    extra = np.empty(len(text), bool)
-    extra[:1] = characters[:1] == _SPACE
-    for start in range(1, len(text), limits.PIECE_BYTES):
-        own = characters[start : start + limits.PIECE_BYTES]
+    characters, extra = np.frombuffer(text, np.uint8), [np.arange(int(text.startswith(b" ")))]
+    for start in range(1, len(text), _PIECE_BYTES):
+        own = characters[start : start + _PIECE_BYTES]
         before = characters[start - 1 : start - 1 + len(own)]
-        extra[start : start + len(own)] = (own == _SPACE) & ((before == _SPACE) | (before == _NEWLINE))
-    return characters[~extra].tobytes() if extra.any() else text
+        extra.append(start + np.flatnonzero((own == _SPACE) & ((before == _SPACE) | (before == _NEWLINE))))
+    return np.delete(characters, np.concatenate(extra)).tobytes() if any(map(len, extra)) else text

@@ -1,6 +1,7 @@
 """The tables of a search, of what columns are worth, and of a final model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf, isnan
 
 from truescore.document import wording as say
@@ -46,7 +47,11 @@ def _with_settings(
     stacked = [[cell, *row] for cell, row in zip(lines, figures, strict=True)]
     narrow = Table(title, ["Settings", *header], stacked, notes=notes)
     if len(names) > _MOST_SETTING_COLUMNS:
-        return narrow
+        return replace(
+            narrow,
+            rows=[[", ".join(cell.parts), *row] for cell, row in zip(lines, figures, strict=True)],
+            narrow=narrow,
+        )
     rows = [[*own, *row] for own, row in zip(cells, figures, strict=True)]
     return Table(title, [*names.values(), *header], rows, len(names), notes, narrow)
 

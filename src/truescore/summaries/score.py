@@ -1,9 +1,9 @@
 """The mean of a score that each row has been given, such as a benchmark item's or a query's."""
 
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
-import polars as pl
 
 from truescore.data.arrays import Floats
 from truescore.data.output import MOST_LEVELS
@@ -15,6 +15,8 @@ from truescore.summaries.mean import Mean
 from truescore.summaries.summary import HALF_ROW, PESSIMISTIC, Formula, Lean, NoInterval, Pair
 
 _LOOKED_AT, _DIGITS = 1000, 9
+# The weight of an unseen row is below this at any level that a family of tests could need.
+_MOST_UNSEEN_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,16 @@ class Score(Mean):
         """A t-test holds where the differences are many and varied. Few levels, or many ties, may hide a large one."""
         data, own, other = pair.scored.data, self.losses(pair.scored), self.losses(pair.reference)
         differences = own - other
-        if pl.Series(differences[:_LOOKED_AT]).round(_DIGITS).n_unique() > MOST_LEVELS:
+        if len(np.unique(differences[:_LOOKED_AT].round(_DIGITS))) > MOST_LEVELS:
             unseen = float(np.abs(differences).max() * np.mean(differences == 0))
         else:
             unseen = float(np.ptp(self.limits or (own.min(), own.max(), other.min(), other.max())))
         return (unseen * lean.weight(data) / data.total,) * 2
+
+    def widest_allowance(self, data: Predictions) -> float:
+        if self.limits is None or not data.has_equal_units:
+            return inf
+        return _MOST_UNSEEN_ROWS * (self.limits[1] - self.limits[0]) / data.total
 
     def sees_no_difference(self, pair: Pair) -> bool:
         """Where the scores are the same on every row, and too many to be so by chance."""

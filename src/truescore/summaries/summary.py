@@ -179,6 +179,10 @@ class Summary(ABC, Generic[Totals]):
         own = self.draws(pair.formula, pair.scored, draws, Lean(lean.side, lean.rows, True), stretch)
         return own - self.draws(pair.formula, pair.reference, draws, Lean(-lean.side, lean.rows, True), stretch)
 
+    def widest_allowance(self, data: Predictions) -> float:
+        """The most that pseudo-rows can move the bound of any difference, where that is known."""
+        return inf
+
     def sees_no_difference(self, pair: Pair) -> bool:
         """Whether two models that have the same value here would have it on any rows."""
         return False

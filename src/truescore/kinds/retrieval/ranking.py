@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from truescore.data.arrays import Array, Floats, Mask, Rows
-from truescore.files.trec import DOCUMENT, QUERY, VALUE
+from truescore.files.trec import DOCUMENT, KEY, QUERY, VALUE
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def ranked(run: pl.DataFrame, qrels: pl.DataFrame, queries: int) -> tuple[Rankin
         run = run.sort(QUERY, VALUE, descending=[False, True])
         query, score = run[QUERY].to_numpy(), run[VALUE].to_numpy()
         is_new = np.append(True, query[1:] != query[:-1])
-    judged = run.with_row_index("at").join(qrels.rename({VALUE: "grade"}), [QUERY, DOCUMENT]).sort("at")
+    likely = run.with_row_index("at").filter(pl.col(KEY).is_in(qrels[KEY].implode()))
+    judged = likely.join(qrels.rename({VALUE: "grade"}), [QUERY, DOCUMENT]).sort("at")
     at, grade = judged["at"].to_numpy().astype(np.int64), judged["grade"].to_numpy()
     query_starts = np.flatnonzero(is_new)
     tie_starts = np.flatnonzero(np.append(is_new | np.append(True, score[1:] != score[:-1]), True))

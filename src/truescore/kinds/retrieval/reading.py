@@ -15,7 +15,7 @@ from truescore.data.output import BASELINE, LONE_MODEL, Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
 from truescore.errors import Input, InputError, arg, at_row, check_whole, listing, plural, quote
-from truescore.files.trec import DOCUMENT, QRELS, QUERY, RUN, VALUE, TrecFormat, read_trec
+from truescore.files.trec import DOCUMENT, KEY, QRELS, QUERY, RUN, VALUE, TrecFormat, read_trec
 from truescore.kinds.inputs import input_of
 from truescore.kinds.retrieval.kind import Retrieval
 from truescore.kinds.retrieval.metrics import Judged
@@ -114,6 +114,7 @@ def _table(given: Any, layout: TrecFormat, name: Input) -> pl.DataFrame:
             {QUERY: _as_text(query, name), DOCUMENT: _as_text(document, name), VALUE: numbers(values, name)}
         )
         title = str(name)
+    table = table.with_columns(pl.col(QUERY).hash(1).xor(pl.col(DOCUMENT).hash(2)).alias(KEY))
     _check_no_repeats(table, title)
     return table
 
@@ -151,8 +152,7 @@ def _as_text(ids: Any, name: Input) -> pl.Series:
 
 def _check_no_repeats(table: pl.DataFrame, title: str) -> None:
     # Sorting hashes is several times faster than comparing texts, which only equal hashes then need.
-    hashes = table[QUERY].hash(1).to_numpy() ^ table[DOCUMENT].hash(2).to_numpy()
-    hashes.sort()
+    hashes = np.sort(table[KEY].to_numpy())
     if not (hashes[1:] == hashes[:-1]).any():
         return
     repeats = table.with_row_index("row").filter(~pl.struct(QUERY, DOCUMENT).is_first_distinct())
@@ -167,4 +167,4 @@ def _check_no_repeats(table: pl.DataFrame, title: str) -> None:
 def _coded(table: pl.DataFrame, queries: pl.Series) -> pl.DataFrame:
     """With codes for the judged queries, and without the others."""
     codes = pl.col(QUERY).cast(pl.Enum(queries), strict=False).to_physical().cast(pl.Int32)
-    return table.select(codes, DOCUMENT, VALUE).drop_nulls(QUERY)
+    return table.select(codes, DOCUMENT, VALUE, KEY).drop_nulls(QUERY)
