@@ -131,7 +131,9 @@ def test_other_tasks_get_what_suits_them():
     losses = [metrics.log_loss(three, model.predict_proba(X[["debt"]])) for model in (plain, calibrated)]
     assert losses[1] < 0.8 * losses[0] and calibrated.threshold is None
     numbers = ts.cross_validate("linear", X[["age", "noise"]], X["debt"] + X["age"])
-    assert numbers.finalize().expected["rmse"] == numbers["rmse"] and not hasattr(numbers.finalize(), "predict_proba")
+    final, scored = numbers.finalize(), numbers["rmse"]
+    assert final.expected["rmse"].value == scored.value and not hasattr(final, "predict_proba")
+    assert final.expected["rmse"].low <= scored.low < scored.high <= final.expected["rmse"].high
     for result, wishes in (
         (study, {"share": 0.1}),
         (numbers, {"calibrate": True}),

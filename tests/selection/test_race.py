@@ -29,14 +29,18 @@ SPACE = {
 class Slow(ClassifierMixin, BaseEstimator):
     """Its fit takes `pause` seconds, on a clock that the test moves."""
 
-    clock = 0.0
+    clock, fitted = 0.0, frozenset()
 
     def __init__(self, C=1.0, pause=1.0):
         self.C, self.pause = C, pause
 
     def fit(self, X, y):
         Slow.clock += self.pause * len(y) / 320
+        Slow.fitted |= {self.C}
         self.classes_, self.weights_ = np.unique(y), np.random.default_rng(int(1e6 * self.C)).normal(size=X.shape[1])
+        if not self.C:
+            # A sure loser.
+            self.weights_ = X[y == 0].mean(axis=0) - X[y == 1].mean(axis=0)
         return self
 
     def decision_function(self, X):
@@ -48,7 +52,7 @@ class Slow(ClassifierMixin, BaseEstimator):
 
 @pytest.fixture
 def clock(monkeypatch):
-    Slow.clock = 0.0
+    Slow.clock, Slow.fitted = 0.0, frozenset()
     for name in ("api.search.monotonic", "selection.budget.monotonic", "fitting.fit.perf_counter"):
         module, function = f"truescore.{name}".rsplit(".", 1)
         monkeypatch.setattr(__import__(module, fromlist=["_"]), function, lambda: Slow.clock)
@@ -230,8 +234,12 @@ def test_a_range_gives_whole_numbers_or_fractions_within_its_ends():
 
 @pytest.mark.parametrize("options", [{}, {"cv": "holdout", "test_size": 0.2}], ids=["nested", "one round"])
 def test_an_overrun_does_not_discard_the_candidates_that_ran(clock, options):
-    found = ts.search(Slow(), [{"pause": [900]}, {"C": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}], X, Y, budget=200, **options)
-    assert Slow.clock > 200 and found.n_iter >= 4
+    found = ts.search(
+        Slow(), [{"pause": [900], "C": [0]}, {"C": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}], X, Y, budget=200, **options
+    )
+    assert Slow.clock > 200
+    kept = [one["params"] for one in found.to_dict()["search"]["candidates"]]
+    assert {one["C"] for one in kept} == Slow.fitted
 
 
 def test_a_race_that_would_leave_no_honest_rows_is_refused():
