@@ -235,7 +235,12 @@ def test_a_range_gives_whole_numbers_or_fractions_within_its_ends():
 @pytest.mark.parametrize("options", [{}, {"cv": "holdout", "test_size": 0.2}], ids=["nested", "one round"])
 def test_an_overrun_does_not_discard_the_candidates_that_ran(clock, options):
     found = ts.search(
-        Slow(), [{"pause": [900], "C": [0]}, {"C": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}], X, Y, budget=200, **options
+        Slow(),
+        [{"pause": [900], "C": [0]}, {"C": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}],
+        X,
+        X[:, 0] > 0,
+        budget=200,
+        **options,
     )
     assert Slow.clock > 200
     kept = [one["params"] for one in found.to_dict()["search"]["candidates"]]
