@@ -175,3 +175,8 @@ def test_ranks_among_many_models_follow_from_each_pairs_verdict(rng):
         assert low == 1 + sum(
             found.compare(other, model)["mean"].verdict == "worse" for other in found.models if other != model
         )
+
+
+def test_winning_every_item_leaves_room_for_a_loss():
+    found = ts.evaluate_items({"old": np.zeros(20), "new": np.ones(20)}).compare("old", "new")["mean"]
+    assert 0.6 < found.low < 0.9

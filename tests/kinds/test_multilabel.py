@@ -110,7 +110,9 @@ def test_rare_labels_are_spread_over_the_folds(seed):
     # Twenty labels of three rows each, which share thirty rows.
     truth = np.column_stack([np.isin(np.arange(120), rng.choice(30, 3, replace=False)) for _ in range(20)])
     rows = ts.cross_validate("tree", X, truth, cv=5, random_state=seed).predictions
-    assert rows.group_by("fold").agg(pl.col("^y_true_.*$").sum()).drop("fold").to_numpy().max() < 3
+    held = rows.group_by("fold").agg(pl.col("^y_true_.*$").sum()).drop("fold").to_numpy()
+    # At random, about ten labels would have two rows in one fold.
+    assert held.max() < 3 and np.count_nonzero(held == 2) <= 2
     assert set(rows["fold"].value_counts()["count"]) == {24}
 
 

@@ -70,7 +70,7 @@ class Budget:
             spent += self._first_round()
         entered = len(grid.families)
         # The last to enter may be leaders that are too slow to finish. Leaving out others would save little.
-        least = self._still_needed(1) + _SLACK * self._seconds
+        least = self._still_needed(1) + _SLACK * max(self._seconds, self._elapsed)
         while self._still_needed(entered) > max((1 + _SLACK) * self._seconds - self._elapsed, least):
             entered -= max(entered // 20, 1)
         return grid.families[entered - 1].stop
