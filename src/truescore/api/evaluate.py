@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
 from truescore.api.evaluation import Evaluation, Threshold
 from truescore.api.sources import at_threshold, computed, finished
+from truescore.api.tables import looked_up
 from truescore.api.types import (
     ByModel,
     Column,
@@ -25,6 +26,7 @@ from truescore.api.types import (
     ScoreType,
     Shaped,
     SliceColumns,
+    Table,
     TaskName,
 )
 from truescore.data.arrays import Array, Vector, check_indexes, check_rows, complete
@@ -48,6 +50,7 @@ def evaluate(
     y_pred: ByModel | None = None,
     y_score: ByModel | None = None,
     *,
+    data: Table | None = None,
     quantiles: Quantiles | Mapping[str, Quantiles | None] | None = None,
     task: TaskName | None = None,
     pos_label: Label | None = None,
@@ -78,6 +81,7 @@ def evaluate(
         y_true: The true labels or numbers, or for multilabel a matrix of 0 and 1.
         y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
         y_score: Scores for the positive class, one column per class, or {model name: those}.
+        data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
         quantiles: Forecasts, as {level: values} or {model name: those}.
         task: "binary", "multiclass", "multilabel", "regression" or "forecast". Inferred and stated if left out.
         pos_label: The positive class, where it is not evident.
@@ -109,25 +113,47 @@ def evaluate(
     """
     settings = Settings(confidence, intervals, random_state, CROSS_VALIDATED if fold is not None else 1.0)
     rules, gate, truth = parse_rules(require), Gate().accepting(accept), Input("y_true")
-    check_indexes({truth: y_true} | slice_inputs(by))
-    stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
     rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
-    are_constants = isinstance(baseline, Mapping) and not any(map(level_of, baseline))
-    offered = Offered(y_pred, y_score, quantiles, None if are_constants else baseline, series, horizon, by)
-    data = read_predictions(y_true, offered, stated, rows).detached()
+    offered = Offered(y_pred, y_score, quantiles, baseline, series, horizon, by)
+    y_true, offered, rows = _with_columns(data, task, y_true, offered, rows)
+    check_indexes({truth: y_true} | slice_inputs(offered.by))
+    constants = offered.baseline
+    if are_constants := isinstance(constants, Mapping) and not any(map(level_of, constants)):
+        offered = replace(offered, baseline=None)
+    stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
+    predictions = read_predictions(y_true, offered, stated, rows).detached()
     given_rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
-    if isinstance(baseline, str):
-        data = replace(data, baseline_model=baseline)
+    if isinstance(offered.baseline, str):
+        predictions = replace(predictions, baseline_model=offered.baseline)
     training: Training | None = None
     if are_constants:
-        training = _saved_constants(cast(Mapping[str, Column], baseline), data, given_rows)
+        training = _saved_constants(constants, predictions, given_rows)
     elif fold is not None:
-        training = other_folds(data)
-    sliced = slice_columns(by, truth, given_rows)
-    subjects_of(rules, list(data.models), sliced)
-    assessment = Assessment(data, metrics_for(data, metrics, rules), settings, training)
+        training = other_folds(predictions)
+    sliced = slice_columns(offered.by, truth, given_rows)
+    subjects_of(rules, list(predictions.models), sliced)
+    assessment = Assessment(predictions, metrics_for(predictions, metrics, rules), settings, training)
     source = computed(assessment, "evaluation", gate, sliced, rules)
     return Evaluation(finished(source, notes=(*source.document.notes, *_baseline_notes(assessment))))
+
+
+def _with_columns(
+    data: Table | None, task: str | None, y_true: Any, offered: Offered, rows: RowInputs
+) -> tuple[Any, Offered, RowInputs]:
+    """In place of their names. A baseline's name is a model's, if there is such a model."""
+    if data is None:
+        if isinstance(y_true, str):
+            raise InputError(f"{arg('y_true')} is a name, so give the table as {arg('data')}.", argument="data")
+        return y_true, offered, rows
+    outputs = (offered.y_pred, offered.y_score, offered.quantiles)
+    is_model = isinstance(offered.baseline, str) and any(
+        isinstance(own, Mapping | list) and offered.baseline in own for own in outputs
+    )
+    given = vars(offered) | ({"baseline": None} if is_model else {})
+    own = looked_up(data, task, y_true=y_true, **given, **vars(rows)) | (
+        {"baseline": offered.baseline} if is_model else {}
+    )
+    return own["y_true"], Offered(*map(own.get, vars(offered))), RowInputs(*map(own.get, vars(rows)))
 
 
 def _baseline_notes(assessment: Assessment) -> list[str]:
@@ -162,6 +188,7 @@ def choose_threshold(
     y_true: Column,
     y_score: ByModel,
     *,
+    data: Table | None = None,
     require: str | None = None,
     maximize: str | Metric | None = None,
     costs: Mapping[str, float] | None = None,
@@ -192,8 +219,9 @@ def choose_threshold(
     """
     settings, stated = Settings(confidence, seed=random_state), Stated(Binary.name, pos_label, score_type=score_type)
     rows = RowInputs(sample_weight, counts, groups, time, row_id=row_id)
-    data = read_predictions(y_true, Offered(y_score=y_score), stated, rows).detached()
-    if len(data.models) > 1:
+    y_true, offered, rows = _with_columns(data, Binary.name, y_true, Offered(y_score=y_score), rows)
+    predictions = read_predictions(y_true, offered, stated, rows).detached()
+    if len(predictions.models) > 1:
         raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
-    (model,) = data.models
-    return Threshold(at_threshold(data, model, Goal(require, maximize, costs, share), settings, Gate()))
+    (model,) = predictions.models
+    return Threshold(at_threshold(predictions, model, Goal(require, maximize, costs, share), settings, Gate()))

@@ -44,6 +44,8 @@ ListedSplits: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
 ParameterSpace: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
 Rules: TypeAlias = str | Iterable[str] | None
 FilePath: TypeAlias = str | PathLike[str]
+# A frame of pandas, polars or Dask, or the path of a file, a folder or a glob.
+Table: TypeAlias = Shaped | pl.LazyFrame | FilePath
 CacheFolder: TypeAlias = FilePath | bool | None
 Jobs: TypeAlias = int | Literal["auto"] | None
 

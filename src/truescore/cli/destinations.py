@@ -13,8 +13,11 @@ _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 
 def check_destinations(sources: Sequence[str | Path | None], *paths: Path | None) -> None:
     """`sources` are what the command reads or keeps, where - is standard input."""
+    from truescore.files.parts import part_files
+
     taken: list[Path | int] = [_STANDARD_OUTPUT]
     taken += [_STANDARD_INPUT if source == "-" else Path(source).expanduser() for source in sources if source]
+    taken += [part for source in sources if isinstance(source, str) for part in part_files(source) or ()]
     for path in filter(None, paths):
         full = path.expanduser()
         if full.exists() and not full.is_file() and not full.is_dir():

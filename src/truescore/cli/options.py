@@ -15,7 +15,10 @@ def option(help: str, panel: str, metavar: str | None = None, *names: str) -> ob
 
 File = Annotated[
     str,
-    Argument(help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx, gzipped or not; - is standard input.", metavar="FILE"),
+    Argument(
+        help="CSV, TSV, Parquet, Arrow, JSON Lines or xlsx, or a folder or glob of them; - is standard input.",
+        metavar="FILE",
+    ),
 ]
 
 Truth = Annotated[str | None, option("The true labels or numbers.", _COLUMNS, "COL")]

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from truescore.data import cells
+from truescore.data.labels import MAX_CLASSES
 from truescore.errors import InputError, quote
+from truescore.files import spark
 from truescore.files.limits import check_row_count, check_text_size
 from truescore.files.source import Source
 
@@ -25,8 +27,23 @@ def parquet_source(content: Path | bytes, title: str) -> Source:
     metadata, schema = file.metadata, file.schema_arrow
     leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
 
+    # By a column's name: the vector that it is taken from, its place there, and that vector's width.
+    entries: dict[str, tuple[str, int, int]] = {}
+    for vector in filter(spark.is_scored_vector, list(schema)):
+        with _reading(title):
+            first = next(file.iter_batches(_DELTA_BATCH_ROWS, columns=[vector.name]), None)
+        if first is not None and 0 < (width := spark.width_of(first.column(0))) <= MAX_CLASSES:
+            own = {f"{vector.name}_{place}": (vector.name, place, width) for place in range(width)}
+            kept = (field for field in schema if field.name != vector.name)
+            schema, entries = pa.schema([*kept, *(pa.field(name, pa.float64()) for name in own)]), entries | own
+
     def batches(at: int) -> Iterator[pa.Array]:
         name = schema.names[at]
+        if name in entries:
+            vector, place, width = entries[name]
+            for batch in pq.ParquetFile(_opened(content)).iter_batches(_BATCH_ROWS // width, columns=[vector]):
+                yield pa.array(spark.entry(batch.column(0), place, width))
+            return
         chunks = [metadata.row_group(group).column(leaves[name]) for group in range(metadata.num_row_groups)]
         check_text_size(sum(chunk.total_uncompressed_size for chunk in chunks), title)
         encodings = {encoding for chunk in chunks for encoding in chunk.encodings}

@@ -13,7 +13,7 @@ from truescore.data.arrays import Rows
 from truescore.errors import InputError
 from truescore.files.limits import check_column_count, count_line_ends
 from truescore.files.quotes import check_swallowed_rows, records, regular_quotes
-from truescore.files.source import ReadOptions, Source, blank_rows, find_header
+from truescore.files.source import NoRows, ReadOptions, Source, blank_rows, find_header
 
 _SEPARATORS = ",;\t|"
 # How much of a file's start shows its separator, header and kinds of column.
@@ -34,7 +34,7 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
         raise InputError(f"{title} is empty. It needs a header and at least one row.")
     sample = [record for _, record in head[at + 1 :] if any(cell.strip() for cell in record)]
     if not sample:
-        raise InputError(f"{title} has a header and no rows. Check the step that wrote it.")
+        raise NoRows(f"{title} has a header and no rows. Check the step that wrote it.")
     names, first_line = _names(head[at][1], sample), head[at + 1][0]
     # A header of our own has one column more, to catch a stray separator that would shift a row's values.
     header = separator.join(map(str, range(len(names) + 1))) + "\n"
@@ -44,7 +44,7 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
     last = text[-_HEAD_BYTES:].rstrip(f'\r\n "{separator}'.encode()).rpartition(b"\n")[2]
     return Source(
         names,
-        line_ends - first_line + 2 - len(continued),
+        line_ends - first_line + 2 - text.endswith(b"\n") - len(continued),
         body.read,
         lambda: blank_rows(body.scan([])),
         body.line,

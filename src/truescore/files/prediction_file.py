@@ -59,7 +59,13 @@ class _Spec:
     @staticmethod
     def read(kind: str, text: str, table: FileTable) -> "_Spec":
         name, sign, column = text.partition("=")
-        return _Spec(kind, name, column) if sign and (kind == "proba" or not table.get(text)) else _Spec(kind, "", text)
+        if not sign or (kind != "proba" and table.get(text)):
+            name, column = "", text
+        return (
+            _Spec("proba", name, f"{column}_")
+            if kind != "pred" and column and table.vector_columns(column)
+            else _Spec(kind, name, column)
+        )
 
     @property
     def default_name(self) -> str:

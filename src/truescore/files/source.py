@@ -7,6 +7,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from truescore.data.labels import spelling
+from truescore.errors import InputError
+
+
+class NoRows(InputError):
+    """A file has only its header."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Source:
     # The line in the file of the row at a position.
     line: Callable[[int], int] = lambda row: row + 1
     place: str = "row"
+    # For a table of several files: where a row stands in its own, as words to follow its place in all.
+    within_part: Callable[[int], str] = lambda row: ""
     # Whether numbers are written out, so that 3.1 and 3.10 can be told apart.
     is_text: bool = False
     # Whether whole numbers are stored as floats too.

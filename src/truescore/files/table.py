@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from truescore.data.parsing import ColumnFormat, TextColumn, learn_format, text_
 from truescore.data.slicing import MAX_SLICES, MAX_UNBINNED
 from truescore.errors import Input, InputError, arg, listing, no_such, plural, quote
 from truescore.files import spellings, totals
-from truescore.files.formats import open_source, reading
+from truescore.files.formats import reading
 from truescore.files.limits import check_cell_count
+from truescore.files.parts import open_table
 from truescore.files.source import ReadOptions
 from truescore.files.spellings import folded
 from truescore.files.writing import FORMULA_START
@@ -32,7 +34,7 @@ _PADDED_CODE = r"^\d+(\.\d+0|[eE]\d+)$"
 class FileTable:
     def __init__(self, path: str, options: ReadOptions) -> None:
         self.title, self.options = "standard input" if path == "-" else quote(path), options
-        self._source = open_source(path, options, self.title)
+        self._source = open_table(path, options, self.title)
         self._headers = [name.strip() for name in self._source.names]
         self.names = [name for name in self._headers if folded(name) not in _INDEX_NAMES]
         self.notes, self.place = self._source.notes, self._source.place
@@ -53,6 +55,11 @@ class FileTable:
         if len(found) > 1:
             raise InputError(f"{self.title} has {len(found)} columns named {quote(name)}. Rename all but one.")
         return found[0] if found else None
+
+    def vector_columns(self, name: str) -> list[str]:
+        """Those that a vector of Spark ML was spread over."""
+        found = (self.get(f"{name}_{at}") for at in range(len(self.names))) if self.get(name) is None else ()
+        return list(filter(None, takewhile(bool, found)))
 
     def find(self, name: str) -> str:
         found = self.get(name)
@@ -148,7 +155,9 @@ class FileTable:
         return self._source.line(int(row if self._kept is None else self._kept[row]))
 
     def where(self, bad: pl.Series) -> str:
-        return f"on {self.place} {self.line(bad.arg_true()[0])}"
+        row = bad.arg_true()[0]
+        in_its_part = self._source.within_part(int(row if self._kept is None else self._kept[row]))
+        return f"on {self.place} {self.line(row)}{in_its_part}"
 
     def raw(self, name: str) -> pl.Series:
         self.load([name])

@@ -1,0 +1,169 @@
+"""A folder or a glob of files as one table, with the columns that Spark and Hive keep in folders' names."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from truescore.errors import InputError, listing, plural, quote
+from truescore.files import limits, totals
+from truescore.files.formats import open_source, reading
+from truescore.files.source import NoRows, ReadOptions, Source
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# Beside these, the files are not the table.
+_NOT_PLAIN = {
+    "_temporary": "is still being written, or its job failed. Write it again",
+    "_delta_log": "is a Delta table, whose files include deleted rows. Export it as plain Parquet",
+    ".hoodie": "is a Hudi table, whose files include deleted rows. Export it as plain Parquet",
+}
+
+
+def open_table(path: str, options: ReadOptions, title: str) -> Source:
+    if (files := part_files(path)) is None:
+        return open_source(path, options, title)
+    parts, text_size, rows = [], 0, 0
+    for file in files:
+        # Spark writes a part for each task, also where that has no rows.
+        with suppress(NoRows):
+            part = _Part(quote(str(file)), open_source(str(file), options, quote(str(file))), _partition(file, path))
+            text_size, rows = text_size + file.stat().st_size * part.source.is_text, rows + part.source.rows
+            limits.check_text_size(text_size, title)
+            limits.check_row_count(rows, title)
+            parts += [part] if part.source.rows else []
+    if not parts:
+        raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
+    return _joined(parts)
+
+
+def part_files(path: str) -> list[Path] | None:
+    """In the order of their names, with part-2 before part-10. None where the path is one file's."""
+    full = os.path.expanduser(path)
+    if os.path.isdir(full) and path != "-":
+        matches = [Path(full)]
+    elif glob.has_magic(full) and not os.path.exists(full):
+        matches = list(map(Path, glob.glob(full, recursive=True)))
+    else:
+        return None
+    files = {file for match in matches if not _is_hidden(match.name) or len(matches) == 1 for file in _within(match)}
+    return sorted(
+        files,
+        key=lambda file: [int(word) if at % 2 else word for at, word in enumerate(re.split(r"([0-9]+)", str(file)))],
+    )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_")) and "=" not in name
+
+
+def _within(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    with reading(quote(str(path))):
+        entries = list(path.iterdir())
+    for entry in entries:
+        if entry.name in _NOT_PLAIN:
+            raise InputError(f"{quote(str(path))} {_NOT_PLAIN[entry.name]}.")
+    return [file for entry in entries if not _is_hidden(entry.name) for file in _within(entry)]
+
+
+def _partition(file: Path, path: str) -> dict[str, str | None]:
+    """From the folders below the last one that `path` names in full."""
+    named = [*Path(os.path.expanduser(path)).parts, "*"]
+    below = file.parts[next(at for at, name in enumerate(named) if glob.has_magic(name)) : -1]
+    pairs = (name.partition("=") for name in below if "=" in name)
+    return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, _, value in pairs}
+
+
+@dataclass(frozen=True)
+class _Part:
+    title: str
+    source: Source
+    partition: dict[str, str | None]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.source.names, *(name for name in self.partition if name not in self.source.names)]
+
+    def read(self, names: Sequence[str], as_text: Sequence[str]) -> list[pl.Series]:
+        own = self.source.names
+        stored = [name for name in names if name in own]
+        with reading(self.title):
+            columns = self.source.read(list(map(own.index, stored)), [own.index(one) for one in as_text if one in own])
+        found = dict(zip(stored, columns, strict=True))
+        for name in (name for name in names if name not in own):
+            found[name] = pl.repeat(self.partition[name], self.source.rows, dtype=pl.String, eager=True)
+            if all(column.has_nulls() for column in columns):
+                # An empty row stays empty, so that it is skipped.
+                found[name] = found[name].set(self.source.blank(), None)
+        return [found[name] for name in names]
+
+    def check_beside(self, first: "_Part") -> None:
+        if len(set(self.names)) < len(self.names):
+            raise InputError(f"{self.title} has several columns of one name. Rename all but one.")
+        if odd := sorted(set(self.names) ^ set(first.names)):
+            raise InputError(
+                f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write it "
+                "again, or name the parts with a glob such as folder/*.parquet."
+            )
+        if (at := totals.label_column(self.source.last_row[: len(self.source.names)])) is not None:
+            (labels,) = self.source.read([at], [at])
+            if (labels == labels.drop_nulls()[-1]).sum() == 1:
+                raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
+
+
+def _joined(parts: Sequence[_Part]) -> Source:
+    names, starts = parts[0].names, np.cumsum([0, *(part.source.rows for part in parts)])
+    for part in parts:
+        part.check_beside(parts[0])
+    marks = {part.source.decimal: part.title for part in parts if part.source.decimal}
+    if len(marks) > 1:
+        raise InputError(f"{' and '.join(marks.values())} have different decimal marks. Write all parts alike.")
+
+    def read(columns: Sequence[int], as_text: Sequence[int]) -> list[pl.Series]:
+        wanted = [names[at] for at in columns]
+        by_part = [part.read(wanted, [names[at] for at in as_text]) for part in parts]
+        return [
+            _one_column(name, parts, pieces) for name, pieces in zip(wanted, zip(*by_part, strict=True), strict=True)
+        ]
+
+    def within_part(row: int) -> str:
+        at = int(np.searchsorted(starts, row, "right")) - 1
+        source = parts[at].source
+        return f" ({source.place} {source.line(row - int(starts[at]))} of {parts[at].title})"
+
+    notes = [f"Read {plural(len(parts), 'part')}.", *(note for part in parts for note in part.source.notes)]
+    return Source(
+        names,
+        int(starts[-1]),
+        read,
+        lambda: pl.concat(part.source.blank() for part in parts),
+        within_part=within_part,
+        is_text=any(part.source.is_text for part in parts),
+        decimal=next(iter(marks), None),
+        point_in_doubt=any(part.source.point_in_doubt for part in parts),
+        doubtful_encoding=next(filter(None, (part.source.doubtful_encoding for part in parts)), None),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _one_column(name: str, parts: Sequence[_Part], pieces: Sequence[pl.Series]) -> pl.Series:
+    if len({piece.dtype for piece in pieces}) > 1 and all(part.source.is_text for part in parts):
+        # Each part of text was typed by its own cells, and only all of them together settle that.
+        pieces = [part.read([name], [name])[0].cast(pl.String) for part in parts]
+    if len({piece.dtype for piece in pieces}) > 1:
+        pieces = [piece.cast(pl.String) if piece.dtype in (pl.Categorical, pl.Enum) else piece for piece in pieces]
+    typed = {piece.dtype: part for part, piece in zip(parts, pieces, strict=True) if piece.count()}
+    if len(typed) > 1 and not all(dtype.is_numeric() for dtype in typed):
+        each = " and ".join(f"{dtype} in {part.title}" for dtype, part in typed.items())
+        raise InputError(f"Column {quote(name)} is {each}. Write all parts alike.", column=name)
+    usual = next(iter(typed), pieces[0].dtype)
+    frames = ((piece if piece.count() else piece.cast(usual, strict=False)).to_frame(name) for piece in pieces)
+    return pl.concat(frames, how="vertical_relaxed").to_series()

@@ -1,0 +1,105 @@
+"""Folders of parts, Spark's layout, and `data=`."""
+
+from pathlib import Path
+
+import dask.dataframe
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pytest import approx
+from sklearn.metrics import roc_auc_score
+
+import truescore as ts
+
+RNG = np.random.default_rng(0)
+P = RNG.random(240).round(3)
+TABLE = pl.DataFrame(
+    {"y": (RNG.random(240) < P) * 1, "p": P, "user": np.arange(240) // 3, "country": ["a b"] * 120 + ["c"] * 120}
+)
+AUC = roc_auc_score(TABLE["y"], P)
+FLAGS = "--truth=y", "--score=p", "--json"
+
+
+def written(ending="parquet"):
+    for at, part in enumerate(TABLE.iter_slices(20)):
+        folder = Path("out", "country=" + part["country"][0].replace(" ", "%20"))
+        folder.mkdir(parents=True, exist_ok=True)
+        getattr(part.drop("country"), f"write_{ending}")(last := folder / f"part-{at}.{ending}")
+    getattr(TABLE.drop("country").clear(), f"write_{ending}")(folder / f"part-99.{ending}")
+    Path("out/_SUCCESS").touch()
+    (folder / ".part-0.crc").write_bytes(b"crc")
+    return last
+
+
+@pytest.mark.parametrize("source", ["polars", "pandas", "lazy", "dask", "parquet", "csv", "glob"])
+def test_every_source_gives_what_the_columns_give(source):
+    frames = {"polars": TABLE, "pandas": TABLE.to_pandas(), "lazy": TABLE.lazy(), "glob": "out/*/*.parquet"}
+    frames["dask"] = dask.dataframe.from_pandas(frames["pandas"], npartitions=3)
+    written("csv" if source == "csv" else "parquet")
+    data = frames.get(source, "out")
+    expected = ts.evaluate(TABLE["y"], y_score={"new": P}, groups=TABLE["user"], by=TABLE.select("country"))
+    found = ts.evaluate("y", y_score={"new": "p"}, groups="user", by=["country"], data=data)
+    assert found.frame().equals(expected.frame()) and found.slices.equals(expected.slices)
+    assert (
+        ts.choose_threshold("y", "p", maximize="f1", data=data).value
+        == ts.choose_threshold(TABLE["y"], P, maximize="f1").value
+    )
+    assert ts.evaluate_items("p", item="user", data=data)["mean"].value == approx(P.mean())
+    with pytest.raises(ts.InputError, match='"q"'):
+        ts.evaluate("y", y_score="q", data=data)
+
+
+@pytest.mark.parametrize("harm", ["cut", "empty", "other columns", "other type", "missing value"])
+def test_a_bad_part_is_named(cli, harm):
+    last = written()
+    part = pl.read_parquet(last)
+    changed = {
+        "other columns": part.drop("user"),
+        "other type": part.cast({"p": pl.String}),
+        "missing value": part.with_columns(pl.col("p").shift()),
+    }
+    if harm in changed:
+        changed[harm].write_parquet(last)
+    else:
+        last.write_bytes(last.read_bytes()[: 300 * (harm == "cut")])
+    cli("evaluate", "out", *FLAGS).refused("part-11")
+
+
+def test_parts_of_text_are_typed_together(cli):
+    Path("out").mkdir()
+    Path("out/1.csv").write_text("y,pred\n1,1\n2,2\n")
+    Path("out/2.csv").write_text("pred,y\n2,3+\n3+,3+\n")
+    assert cli("evaluate", "out", "--task=multiclass", "--json").value("accuracy") == 0.75
+
+
+def test_a_part_is_not_overwritten_and_an_unfinished_folder_is_not_read(cli):
+    cli("evaluate", "out", *FLAGS, "--html", written()).refused("overwrite")
+    assert cli("evaluate", "out", *FLAGS).value("roc_auc") == approx(AUC)
+    Path("out/_temporary").mkdir()
+    cli("evaluate", "out", *FLAGS).refused("still being written")
+
+
+def test_sparks_vectors_are_read_dense_or_sparse(cli):
+    scores = np.where(P > 0.9, 1, P)
+    dense = [{"type": 1, "size": None, "indices": None, "values": [1 - p, p]} for p in scores]
+    vectors = [
+        {"type": 0, "size": 2, "indices": [1], "values": [1.0]} if p == 1 else own
+        for p, own in zip(scores, dense, strict=True)
+    ]
+    pq.write_table(pa.table({"label": TABLE["y"].to_numpy() * 1.0, "probability": vectors}), "t.parquet")
+    expected = roc_auc_score(TABLE["y"], scores)
+    assert cli("evaluate", "t.parquet", "--truth=label", "--score=probability", "--json").value("roc_auc") == approx(
+        expected
+    )
+    assert ts.evaluate("label", y_score="probability", data="t.parquet")["roc_auc"].value == approx(expected)
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n\r\n", "\n,\n\n"])
+def test_partitions_line_up_however_a_part_ends(ending):
+    for name, cells in {"a": "1,1\n\n2,2", "b": "1,3\n2,4"}.items():
+        Path(f"out/k={name}").mkdir(parents=True)
+        Path(f"out/k={name}/0.csv").write_bytes(f"y,p\n{cells}{ending}".encode())
+    found = ts.evaluate("y", "p", by="k", task="regression", metrics="mae", data="out")
+    assert found.slices.select("slice", "rows", "value").rows() == [("b", 2, 2), ("a", 2, 0)]
