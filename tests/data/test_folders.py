@@ -103,3 +103,27 @@ def test_partitions_line_up_however_a_part_ends(ending):
         Path(f"out/k={name}/0.csv").write_bytes(f"y,p\n{cells}{ending}".encode())
     found = ts.evaluate("y", "p", by="k", task="regression", metrics="mae", data="out")
     assert found.slices.select("slice", "rows", "value").rows() == [("b", 2, 2), ("a", 2, 0)]
+
+
+@pytest.mark.parametrize("pattern", ["out/*/*.parquet", "out/**", "out/**/*.parquet"])
+def test_a_glob_reads_what_the_folder_would(cli, pattern):
+    written()
+    Path("out/_old").mkdir()
+    TABLE.write_parquet("out/_old/copy.parquet")
+    assert cli("evaluate", pattern, *FLAGS).json["rows"] == 240
+    Path("out/_delta_log").mkdir()
+    cli("evaluate", pattern, *FLAGS).refused("Delta")
+
+
+def test_a_partitions_missing_score_is_no_empty_row(cli):
+    Path("out/k=a").mkdir(parents=True)
+    pl.DataFrame({"score": [1.0, None, 0.0]}).write_parquet("out/k=a/0.parquet")
+    cli("items", "out", "--by=k").refused("1 missing value")
+
+
+def test_names_keep_the_notes_and_the_index_check():
+    written()
+    assert "Read 12 parts." in ts.evaluate("y", y_score="p", data="out").to_dict()["notes"]
+    shuffled = TABLE.to_pandas().assign(q=1 - P).sample(frac=1, random_state=0)
+    with pytest.raises(ts.InputError, match="different order"):
+        ts.evaluate(shuffled["y"].sort_index(), y_score=["q", "p"], labels=[0, 1], data=shuffled)

@@ -115,13 +115,14 @@ def evaluate(
     rules, gate, truth = parse_rules(require), Gate().accepting(accept), Input("y_true")
     rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
     offered = Offered(y_pred, y_score, quantiles, baseline, series, horizon, by)
-    y_true, offered, rows = _with_columns(data, task, y_true, offered, rows)
+    y_true, offered, rows, notes = _with_columns(data, task, y_true, offered, rows)
     check_indexes({truth: y_true} | slice_inputs(offered.by))
     constants = offered.baseline
     if are_constants := isinstance(constants, Mapping) and not any(map(level_of, constants)):
         offered = replace(offered, baseline=None)
     stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
     predictions = read_predictions(y_true, offered, stated, rows).detached()
+    predictions = replace(predictions, notes=(*notes, *predictions.notes))
     given_rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
     if isinstance(offered.baseline, str):
         predictions = replace(predictions, baseline_model=offered.baseline)
@@ -139,21 +140,20 @@ def evaluate(
 
 def _with_columns(
     data: Table | None, task: str | None, y_true: Any, offered: Offered, rows: RowInputs
-) -> tuple[Any, Offered, RowInputs]:
+) -> tuple[Any, Offered, RowInputs, list[str]]:
     """In place of their names. A baseline's name is a model's, if there is such a model."""
     if data is None:
         if isinstance(y_true, str):
             raise InputError(f"{arg('y_true')} is a name, so give the table as {arg('data')}.", argument="data")
-        return y_true, offered, rows
+        return y_true, offered, rows, []
     outputs = (offered.y_pred, offered.y_score, offered.quantiles)
     is_model = isinstance(offered.baseline, str) and any(
         isinstance(own, Mapping | list) and offered.baseline in own for own in outputs
     )
     given = vars(offered) | ({"baseline": None} if is_model else {})
-    own = looked_up(data, task, y_true=y_true, **given, **vars(rows)) | (
-        {"baseline": offered.baseline} if is_model else {}
-    )
-    return own["y_true"], Offered(*map(own.get, vars(offered))), RowInputs(*map(own.get, vars(rows)))
+    own, notes = looked_up(data, task, y_true=y_true, **given, **vars(rows))
+    own |= {"baseline": offered.baseline} if is_model else {}
+    return own["y_true"], Offered(*map(own.get, vars(offered))), RowInputs(*map(own.get, vars(rows))), notes
 
 
 def _baseline_notes(assessment: Assessment) -> list[str]:
@@ -219,8 +219,9 @@ def choose_threshold(
     """
     settings, stated = Settings(confidence, seed=random_state), Stated(Binary.name, pos_label, score_type=score_type)
     rows = RowInputs(sample_weight, counts, groups, time, row_id=row_id)
-    y_true, offered, rows = _with_columns(data, Binary.name, y_true, Offered(y_score=y_score), rows)
+    y_true, offered, rows, notes = _with_columns(data, Binary.name, y_true, Offered(y_score=y_score), rows)
     predictions = read_predictions(y_true, offered, stated, rows).detached()
+    predictions = replace(predictions, notes=(*notes, *predictions.notes))
     if len(predictions.models) > 1:
         raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
     (model,) = predictions.models

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 from truescore.api.evaluation import Evaluation
@@ -54,8 +54,9 @@ def evaluate_items(
     """
     if data is None and isinstance(score, str):
         raise InputError(f"{arg('score')} names a column, so give the table as {arg('data')}.", argument="data")
-    own = looked_up(data, score=score, model=model, item=item, groups=groups, by=by)
-    items = list(own["item"].values()) if isinstance(own["item"], Mapping) else [] if item is None else [own["item"]]
+    own, notes = looked_up(data, score=score, model=model, item=item, groups=groups, by=by)
+    items = list(named_columns(own["item"]).values())
     given = ItemInputs(own["score"], own["model"], items, own["groups"], named_columns(own["by"]))
     scored, sliced = read_items(given, best, bounds, shared_items)
+    scored = replace(scored, notes=(*notes, *scored.notes))
     return Evaluation(evaluated(scored, sliced, metrics, require, Settings(confidence, seed=random_state)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from truescore.data.arrays import vector
+from truescore.data.arrays import is_pandas, vector
 from truescore.data.forks import check_not_forked
 from truescore.errors import Input, InputError, Terms, arg, check_choice, speaking_in
 from truescore.files.source import ReadOptions
@@ -16,10 +16,12 @@ from truescore.kinds.reading import TRUTH_HOLDS
 _LABELS, _IDS = ("y_true", "y_pred"), ("groups", "fold", "row_id", "series", "model", "item")
 # A list of names in these stands for as many separate columns, and elsewhere for one matrix.
 _SEPARATE = ("by", "score", "item")
+# In any other, a list of text holds values.
+_SEVERAL = (*_SEPARATE, *_LABELS, "y_score", "baseline", "quantiles")
 # Only the command has these.
 _FLAGS = Terms(
     {
-        name: f"the command's --{name.replace('_', '-')}"
+        name: f"a frame that you have read yourself, or the command's --{name.replace('_', '-')},"
         for name in ("drop_missing", "keep_na", "decimal", "encoding", "sheet")
     }
 )
@@ -37,10 +39,10 @@ def _names(value: Any) -> Iterator[str]:
             yield from _names(own)
 
 
-def looked_up(data: Any, task: str | None = None, **arguments: Any) -> dict[str, Any]:
-    """The arguments with columns in place of their names. Only those are read."""
+def looked_up(data: Any, task: str | None = None, **arguments: Any) -> tuple[dict[str, Any], list[str]]:
+    """The arguments with columns in place of their names, and any notes on reading them. Only those are read."""
     if data is None:
-        return arguments
+        return arguments, []
     if isinstance(arguments.get("by"), str):
         arguments["by"] = [arguments["by"]]
     separate = _SEPARATE if _are_names(arguments.get("y_true")) else (*_SEPARATE, "y_pred")
@@ -49,19 +51,25 @@ def looked_up(data: Any, task: str | None = None, **arguments: Any) -> dict[str,
         for role, own in arguments.items()
         if role in separate and _are_names(own)
     }
-    named = list(dict.fromkeys((role, name) for role, value in arguments.items() for name in _names(value)))
-    columns = (
-        _from_files(os.fspath(data), named, task) if isinstance(data, str | os.PathLike) else _from_frame(data, named)
+    naming = {role: own for role, own in arguments.items() if role in _SEVERAL or not _are_names(own)}
+    named = list(dict.fromkeys((role, name) for role, value in naming.items() for name in _names(value)))
+    columns, notes = (
+        _from_files(os.fspath(data), named, task)
+        if isinstance(data, str | os.PathLike)
+        else (_from_frame(data, named), [])
     )
 
     def resolved(role: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: resolved(role, own) for key, own in value.items()}
         if _are_names(value):
+            if is_pandas(first := columns[role, value[0]]):
+                # With its index, which other arguments are checked against.
+                return first.to_frame().assign(**{name: columns[role, name] for name in value})
             return pl.DataFrame({name: vector(columns[role, name], Input(column=name)) for name in value})
         return columns[role, value] if isinstance(value, str) else value
 
-    return {role: resolved(role, value) for role, value in arguments.items()}
+    return arguments | {role: resolved(role, value) for role, value in naming.items()}, notes
 
 
 def _from_frame(data: Any, named: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Any]:
@@ -77,12 +85,15 @@ def _from_frame(data: Any, named: Sequence[tuple[str, str]]) -> dict[tuple[str, 
     if isinstance(data, pl.LazyFrame):
         data = data.select(pl.selectors.by_name(names)).collect()
     elif is_dask:
+        data = data[names].compute()
         # Each partition may number its own rows.
-        data = data[names].compute().reset_index(drop=True)
+        data = data if data.index.is_unique else data.reset_index(drop=True)
     return {(role, name): data[name] for role, name in named}
 
 
-def _from_files(path: str, named: Sequence[tuple[str, str]], task: str | None) -> dict[tuple[str, str], Any]:
+def _from_files(
+    path: str, named: Sequence[tuple[str, str]], task: str | None
+) -> tuple[dict[tuple[str, str], Any], list[str]]:
     with speaking_in(_FLAGS):
         table = FileTable(path, ReadOptions(expected=tuple(name for _, name in named)))
         vectors = {name: own for _, name in named if (own := table.vector_columns(name))}
@@ -102,4 +113,6 @@ def _from_files(path: str, named: Sequence[tuple[str, str]], task: str | None) -
             name: pl.DataFrame({str(at): table.numbers(one) for at, one in enumerate(own)})
             for name, own in vectors.items()
         }
-        return {(role, name): spread[name] if name in spread else columns[role, name] for role, name in named}
+        return {
+            (role, name): spread[name] if name in spread else columns[role, name] for role, name in named
+        }, table.notes

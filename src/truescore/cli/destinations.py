@@ -18,6 +18,7 @@ def check_destinations(sources: Sequence[str | Path | None], *paths: Path | None
     taken: list[Path | int] = [_STANDARD_OUTPUT]
     taken += [_STANDARD_INPUT if source == "-" else Path(source).expanduser() for source in sources if source]
     taken += [part for source in sources if isinstance(source, str) for part in part_files(source) or ()]
+    folders = [Path(source).expanduser() for source in sources if isinstance(source, str)]
     for path in filter(None, paths):
         full = path.expanduser()
         if full.exists() and not full.is_file() and not full.is_dir():
@@ -26,6 +27,8 @@ def check_destinations(sources: Sequence[str | Path | None], *paths: Path | None
             raise InputError(
                 f'Writing "{path}" would overwrite a file that this command reads or writes. Choose another path.'
             )
+        if folder := next((one for one in folders if one.resolve() in full.resolve().parents), None):
+            raise InputError(f'"{path}" would be taken for a part of "{folder}" the next time. Write it elsewhere.')
         _check_writable(path, full.resolve())
         taken.append(full)
 

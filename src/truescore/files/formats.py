@@ -42,7 +42,7 @@ def reading(title: str) -> Iterator[None]:
 def open_source(path: str, options: ReadOptions, title: str) -> Source:
     with reading(title):
         source = _open(path, options, title)
-    limits.check_row_count(source.rows - 1, title)
+    limits.check_row_count(source.rows, title)
     return source
 
 

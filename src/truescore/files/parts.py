@@ -47,12 +47,18 @@ def part_files(path: str) -> list[Path] | None:
     """In the order of their names, with part-2 before part-10. None where the path is one file's."""
     full = os.path.expanduser(path)
     if os.path.isdir(full) and path != "-":
-        matches = [Path(full)]
+        files = _within(Path(full))
     elif glob.has_magic(full) and not os.path.exists(full):
-        matches = list(map(Path, glob.glob(full, recursive=True)))
+        files = [
+            file
+            for match in glob.glob(full, recursive=True)
+            if _is_part(Path(match), full)
+            for file in _within(Path(match))
+        ]
     else:
         return None
-    files = {file for match in matches if not _is_hidden(match.name) or len(matches) == 1 for file in _within(match)}
+    # A link may lead to a part again.
+    files = list({file.resolve(): file for file in sorted(files, reverse=True)}.values())
     return sorted(
         files,
         key=lambda file: [int(word) if at % 2 else word for at, word in enumerate(re.split(r"([0-9]+)", str(file)))],
@@ -63,21 +69,36 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_")) and "=" not in name
 
 
+def _named_in_full(path: str) -> int:
+    """How many of its names, from the first, hold no pattern."""
+    return next(at for at, name in enumerate([*Path(os.path.expanduser(path)).parts, "*"]) if glob.has_magic(name))
+
+
+def _is_part(match: Path, pattern: str) -> bool:
+    below = match.parts[_named_in_full(pattern) :]
+    for folder in match.parents[: len(below)]:
+        _check_plain(folder)
+    return not any(map(_is_hidden, below))
+
+
+def _check_plain(folder: Path) -> None:
+    for name, cause in _NOT_PLAIN.items():
+        if (folder / name).exists():
+            raise InputError(f"{quote(str(folder))} {cause}.")
+
+
 def _within(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
+    _check_plain(path)
     with reading(quote(str(path))):
         entries = list(path.iterdir())
-    for entry in entries:
-        if entry.name in _NOT_PLAIN:
-            raise InputError(f"{quote(str(path))} {_NOT_PLAIN[entry.name]}.")
     return [file for entry in entries if not _is_hidden(entry.name) for file in _within(entry)]
 
 
 def _partition(file: Path, path: str) -> dict[str, str | None]:
     """From the folders below the last one that `path` names in full."""
-    named = [*Path(os.path.expanduser(path)).parts, "*"]
-    below = file.parts[next(at for at, name in enumerate(named) if glob.has_magic(name)) : -1]
+    below = file.parts[_named_in_full(path) : -1]
     pairs = (name.partition("=") for name in below if "=" in name)
     return {unquote(key): None if value == _NO_VALUE else unquote(value) for key, _, value in pairs}
 
@@ -90,7 +111,9 @@ class _Part:
 
     @property
     def names(self) -> list[str]:
-        return [*self.source.names, *(name for name in self.partition if name not in self.source.names)]
+        # pandas stores its index only with some tables.
+        stored = (name for name in self.source.names if not name.startswith("__index_level_"))
+        return [*stored, *(name for name in self.partition if name not in self.source.names)]
 
     def read(self, names: Sequence[str], as_text: Sequence[str]) -> list[pl.Series]:
         own = self.source.names
@@ -100,12 +123,23 @@ class _Part:
         found = dict(zip(stored, columns, strict=True))
         for name in (name for name in names if name not in own):
             found[name] = pl.repeat(self.partition[name], self.source.rows, dtype=pl.String, eager=True)
-            if all(column.has_nulls() for column in columns):
+            if self.source.is_text and all(column.has_nulls() for column in columns):
                 # An empty row stays empty, so that it is skipped.
                 found[name] = found[name].set(self.source.blank(), None)
         return [found[name] for name in names]
 
+    def blank(self) -> pl.Series:
+        """A stored row of nulls still has its partition's values."""
+        if self.partition and not self.source.is_text:
+            return pl.repeat(False, self.source.rows, eager=True)
+        return self.source.blank()
+
     def check_beside(self, first: "_Part") -> None:
+        if self.source.is_text != first.source.is_text:
+            raise InputError(
+                f"{first.title} and {self.title} have different formats, and may be copies. Name the parts with a "
+                "glob such as folder/*.parquet."
+            )
         if len(set(self.names)) < len(self.names):
             raise InputError(f"{self.title} has several columns of one name. Rename all but one.")
         if odd := sorted(set(self.names) ^ set(first.names)):
@@ -114,8 +148,8 @@ class _Part:
                 "again, or name the parts with a glob such as folder/*.parquet."
             )
         if (at := totals.label_column(self.source.last_row[: len(self.source.names)])) is not None:
-            (labels,) = self.source.read([at], [at])
-            if (labels == labels.drop_nulls()[-1]).sum() == 1:
+            columns = self.source.read(range(len(self.source.names)), [at])
+            if totals.summary_rows(columns[at], columns, self.source.decimal or "."):
                 raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
 
 
@@ -144,9 +178,9 @@ def _joined(parts: Sequence[_Part]) -> Source:
         names,
         int(starts[-1]),
         read,
-        lambda: pl.concat(part.source.blank() for part in parts),
+        lambda: pl.concat(part.blank() for part in parts),
         within_part=within_part,
-        is_text=any(part.source.is_text for part in parts),
+        is_text=parts[0].source.is_text,
         decimal=next(iter(marks), None),
         point_in_doubt=any(part.source.point_in_doubt for part in parts),
         doubtful_encoding=next(filter(None, (part.source.doubtful_encoding for part in parts)), None),
@@ -155,7 +189,7 @@ def _joined(parts: Sequence[_Part]) -> Source:
 
 
 def _one_column(name: str, parts: Sequence[_Part], pieces: Sequence[pl.Series]) -> pl.Series:
-    if len({piece.dtype for piece in pieces}) > 1 and all(part.source.is_text for part in parts):
+    if len({piece.dtype for piece in pieces}) > 1 and parts[0].source.is_text:
         # Each part of text was typed by its own cells, and only all of them together settle that.
         pieces = [part.read([name], [name])[0].cast(pl.String) for part in parts]
     if len({piece.dtype for piece in pieces}) > 1:

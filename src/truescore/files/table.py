@@ -58,7 +58,11 @@ class FileTable:
 
     def vector_columns(self, name: str) -> list[str]:
         """Those that a vector of Spark ML was spread over."""
-        found = (self.get(f"{name}_{at}") for at in range(len(self.names))) if self.get(name) is None else ()
+        found = (
+            (self.get(f"{name}_{at}") for at in range(len(self.names)))
+            if self.get(name) is None and not self._source.is_text
+            else ()
+        )
         return list(filter(None, takewhile(bool, found)))
 
     def find(self, name: str) -> str:

@@ -20,14 +20,10 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         path = Path(given).expanduser()
         if is_harness_output(path):
             harness |= dict.fromkeys(samples_files(path))
-        elif path.is_dir():
-            logs = sorted(filter(is_inspect_log, path.iterdir()))
-            if not logs:
-                raise InputError(
-                    f"The folder {quote(given)} holds no samples of lm_eval and no Inspect log. Run lm_eval with "
-                    "--log_samples, or name the files."
-                )
+        elif path.is_dir() and (logs := sorted(filter(is_inspect_log, path.iterdir()))):
             parts += [inspect_samples(log, request) for log in logs]
+        elif path.is_dir() and any(path.rglob("results_*.json")):
+            raise InputError(f"The folder {quote(given)} holds no samples of lm_eval. Run that with --log_samples.")
         elif is_inspect_log(path):
             parts.append(inspect_samples(path, request))
         else:
