@@ -78,14 +78,14 @@ CELLS = {
         ("30 groups of 10", partial(two_classes, rows=300, groups=10), 92),
         ("1,000 rows in time, ρ = 0.9", partial(two_classes, rows=1000, rho=0.9), 92),
         ("300 rows, lognormal weights", partial(two_classes, rows=300, weights=1), 90),
-        ("Known miss: those weights, 5% positive", partial(two_classes, rows=300, share=0.05, weights=1), None),
-        ("Known miss: ρ = 0.98", partial(two_classes, rows=1000, rho=0.98), None),
+        ("Those weights, 5% positive", partial(two_classes, rows=300, share=0.05, weights=1), None),
+        ("1,000 rows in time, ρ = 0.98", partial(two_classes, rows=1000, rho=0.98), None),
     ],
     "multiclass": [
         ("3 classes, 60 rows", partial(many_classes, rows=60, classes=3), 92),
         ("10 classes, 500 rows", partial(many_classes, rows=500, classes=10), 92),
         ("4 classes, 3,000 rows", partial(many_classes, rows=3000, classes=4), 92),
-        ("Known miss: 3 rows a class", partial(many_classes, rows=60, classes=20), None),
+        ("3 rows a class", partial(many_classes, rows=60, classes=20), None),
     ],
     "regression": [
         ("30 rows", partial(numbers, rows=30), 92),
