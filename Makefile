@@ -14,8 +14,9 @@ demo: .venv/.core
 test: .venv/.dev
 	$(BIN)/python $(PYTEST)
 
+# ONLY may name some folders of tests.
 test-lowest: .venv-lowest/.test
-	.venv-lowest/bin/python $(PYTEST) -m "not slow and not needs_pinned_scikit_learn"
+	.venv-lowest/bin/python $(PYTEST) -m "not slow and not needs_pinned_scikit_learn" $(ONLY)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -162,7 +162,9 @@ def test_signs_and_known_words_for_missing_stay_as_they_are(predict):
     def odd(table):
         return table.with_columns(pl.col("home").replace("Rent", "NA"), pl.col("late").replace({"Yes": "+", "No": "-"}))
 
-    steps = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["home"]), remainder="passthrough")
+    steps = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["home"]), remainder="passthrough"
+    )
     model = make_pipeline(steps, LogisticRegression())
     ts.cross_validate(model, odd(loans(800, 0)).drop("ref"), "late", cv=3, pos_label="+").finalize().save("m.pkl")
     predict(odd(NEW))

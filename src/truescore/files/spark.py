@@ -14,7 +14,7 @@ _SCORED = r"prob|rawprediction|score"
 
 
 def is_scored_vector(field: pa.Field) -> bool:
-    is_vector = pa.types.is_struct(field.type) and [part.name for part in field.type] == _FIELDS
+    is_vector = pa.types.is_struct(field.type) and {part.name for part in field.type} == set(_FIELDS)
     return is_vector and re.search(_SCORED, field.name.lower()) is not None
 
 
@@ -25,7 +25,7 @@ def width_of(vectors: pa.StructArray) -> int:
 
 def entry(vectors: pa.StructArray, place: int, width: int) -> Floats:
     """Of each vector. NaN where it is missing, or not that wide."""
-    kind, size, indices, values = vectors.flatten()
+    kind, size, indices, values = (pc.struct_field(vectors, name) for name in _FIELDS)
     is_sparse = kind.to_numpy(zero_copy_only=False) == _SPARSE
     lengths = pc.list_value_length(values).fill_null(0).to_numpy()
     rows = np.repeat(np.arange(len(vectors)), lengths)

@@ -46,14 +46,15 @@ def _runs_apart(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     folders = {file: str(Path(file).parent) for file in table[FILE].drop_nulls().unique()}
     runs = table.with_columns(pl.col(FILE).replace(folders).alias(_FOLDER))
 
-    def repeated(*keys: str) -> pl.Expr:
-        return (pl.col(FILE).drop_nulls().n_unique().over(*keys, MODEL, ITEM) > 1).any().over(MODEL)
+    def repeated(*keys: str) -> list[str]:
+        files = runs.group_by(*keys, MODEL, ITEM).agg(pl.col(FILE).drop_nulls().n_unique())
+        return files.filter(pl.col(FILE) > 1)[MODEL].unique().sort().to_list()
 
-    if not len(names := runs.filter(repeated())[MODEL].unique(maintain_order=True)):
+    if not (names := repeated()):
         return table
     notes.append(f"Several files hold {listing(names, 3)} on the same items. Each is scored as a model of its own.")
-    place = pl.when(repeated(_FOLDER)).then(FILE).otherwise(_FOLDER)
-    named = pl.when(repeated()).then(pl.format("{} ({})", MODEL, place)).otherwise(MODEL)
+    place = pl.when(pl.col(MODEL).is_in(repeated(_FOLDER))).then(FILE).otherwise(_FOLDER)
+    named = pl.when(pl.col(MODEL).is_in(names)).then(pl.format("{} ({})", MODEL, place)).otherwise(MODEL)
     return runs.with_columns(named.alias(MODEL)).drop(_FOLDER)
 
 
