@@ -165,7 +165,7 @@ def _measured_apart(refitting: Refitting, name: str, source: Source, calibrate: 
     if calibrate:
         model.calibrator = _calibrator(model, X, np.ravel(truth), at_rows(problem.weights, split.test))
         model.threshold = None if model.positive is None else _usual_threshold(model)
-    arrays = dataset.learning.reader().read(Fitted(model, lambda: X, lambda: (model, X), truth, {}))
+    arrays = dataset.learning.reader().read(Fitted.as_a_whole(model, X, truth))
     data = replace(dataset.out_of_fold({0: split.test}, {LONE_MODEL: {0: arrays}}), folds=None)
     method = (
         f"It was fitted on {len(split.train):,} rows, and {'calibrated and ' if calibrate else ''}measured on "

@@ -48,6 +48,11 @@ class Units:
             return np.bincount(self.codes, values, self.size).astype(float, copy=False)
         return np.broadcast_to(1.0, self.size) if values is None else values
 
+    def count_holding(self, rows: Array) -> float:
+        """How many units hold any of the rows that are marked."""
+        holds = self.totals(rows.astype(float)) > 0
+        return float(np.sum(holds if self.copies is None else self.copies[holds]))
+
     def for_rows(self, by_unit: Array) -> Array:
         return by_unit if self.codes is None else by_unit[self.codes]
 

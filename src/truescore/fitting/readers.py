@@ -28,6 +28,10 @@ class Fitted:
     truth: Any
     score_params: Mapping[str, Any]
 
+    @staticmethod
+    def as_a_whole(model: Any, X: Any, truth: Any) -> "Fitted":
+        return Fitted(model, lambda: X, lambda: (model, X), truth, {})
+
 
 class Reader(Protocol):
     # Whether warnings and errors in reading are kept as data, or left to reach the caller.

@@ -36,9 +36,7 @@ def change_from_all_rows(refitting: Refitting, model: str, metrics: Sequence[Met
     def predicted(split: Split, train: Rows) -> Arrays:
         estimator = fitted_on(candidate, problem, train)
         X = problem.features(split.test, train, is_pairwise(estimator))
-        return dataset.learning.reader().read(
-            Fitted(estimator, lambda: X, lambda: (estimator, X), take_rows(problem.y, split.test), {})
-        )
+        return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))
 
     def fewer(train: Rows) -> Rows:
         return train[rng.random(len(train)) < len(train) / len(dataset.truth)]

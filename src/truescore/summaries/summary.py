@@ -208,8 +208,7 @@ class Summary(ABC, Generic[Totals]):
         if units.codes is None or size == 2:
             return float(counts.sum() - counts.max())
         # A group that holds several of the rarer strata is still one group.
-        holds_rarer = units.totals((codes != counts.argmax()).astype(float)) > 0
-        return float(np.sum(holds_rarer if units.copies is None else units.copies[holds_rarer]))
+        return units.count_holding(codes != counts.argmax())
 
 
 def drawn_share(units: float, settings: Settings) -> float:

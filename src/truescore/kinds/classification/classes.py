@@ -19,7 +19,7 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.document.details import LISTED_ROWS, Extras
 from truescore.engine.scored import Scored
-from truescore.errors import Input, InputError, arg, unknown
+from truescore.errors import Input, unknown
 from truescore.formulas.constants import MAJORITY, SHARES
 from truescore.formulas.label import accuracy
 from truescore.formulas.metric import Metric
@@ -34,6 +34,7 @@ from truescore.kinds.classification.records import (
     confusion_records,
     labelled_models,
 )
+from truescore.kinds.classification.scores import check_has_labels
 from truescore.kinds.inputs import Stated, model_suffix
 
 if TYPE_CHECKING:
@@ -159,11 +160,7 @@ class Classes(UsualTask, ABC):
     def worst_rows(self, scored: Scored, count: int) -> Rows:
         """The most confident mistakes or, with no scores, the first."""
         output = scored.output
-        if "labels" not in output:
-            raise InputError(
-                f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.",
-                argument="threshold",
-            )
+        check_has_labels(output)
         wrong = np.flatnonzero(output["labels"] != scored.data.truth)
         if "scores" in output:
             return worst_of_each(scored.data, self._confidence(output, wrong), count, wrong)

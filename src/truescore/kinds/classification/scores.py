@@ -8,6 +8,7 @@ import numpy as np
 
 from truescore.data.arrays import Codes, Floats
 from truescore.data.labels import Label, as_class, find_label
+from truescore.data.output import Output
 from truescore.data.rounding import LEAST_SLACK, rounding_slack
 from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, plural, quote
 
@@ -105,6 +106,13 @@ def check_threshold(threshold: Any, kind: str) -> None:
         raise InputError(
             f"{arg('threshold')} is {threshold}, but the scores are probabilities. Give one between 0 and 1.",
             argument="threshold",
+        )
+
+
+def check_has_labels(output: Output) -> None:
+    if "labels" not in output:
+        raise InputError(
+            f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.", argument="threshold"
         )
 
 

@@ -25,12 +25,14 @@ from truescore.document.details import (
     place_heading,
     required,
 )
-from truescore.document.records import Document, Record
+from truescore.document.records import Document
 from truescore.document.sections import Drawing, Line, Panel, Plot, Section, Table
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, arg, plural
+from truescore.errors import plural
 from truescore.inference.estimate import Estimate, Number
 from truescore.kinds.charting import charted, worst_of_each
+from truescore.kinds.classification.records import ClassRecord
+from truescore.kinds.classification.scores import check_has_labels
 from truescore.kinds.multilabel.by_label import LabelThreshold, label_table, label_thresholds
 from truescore.kinds.multilabel.metrics import wrong_labels
 
@@ -38,14 +40,7 @@ _PRINTED, _ON_THE_PAGE = 20, 200
 _WORST = "Rows with most labels wrong"
 
 
-class LabelRecord(Record, frozen=True, rename={"label": "class"}):
-    model: str
-    label: Label
-    precision: Number
-    recall: Number
-    f1: Number
-    specificity: Number
-    support: float
+class LabelRecord(ClassRecord, frozen=True):
     average_precision: Number = nan
     roc_auc: Number = nan
 
@@ -151,10 +146,7 @@ def _row_table(title: str, listed: Sequence[LabelRow]) -> Table:
 
 
 def most_wrong(scored: Scored, count: int) -> Rows:
-    if "labels" not in scored.output:
-        raise InputError(
-            f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.", argument="threshold"
-        )
+    check_has_labels(scored.output)
     wrong = wrong_labels(scored)
     rows = np.flatnonzero(wrong)
     return worst_of_each(scored.data, wrong[rows], count, rows)

@@ -44,8 +44,7 @@ def _false_entries(scored: Scored) -> Cells:
 
 
 def _units_with_a_label(data: Predictions) -> float:
-    has_one = data.units.totals(data.truth.any(axis=1).astype(float)) > 0
-    return float(np.sum(has_one if data.units.copies is None else data.units.copies[has_one]))
+    return data.units.count_holding(np.asarray(data.truth.any(axis=1)))
 
 
 def _pseudo_weights(data: Predictions, draws: Draws, lean: Lean, shape: float, labels: int) -> Floats:
