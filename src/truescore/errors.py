@@ -47,6 +47,10 @@ def speaking_in(terms: Terms) -> Iterator[None]:
         _terms.reset(token)
 
 
+def current_terms() -> Terms:
+    return _terms.get()
+
+
 def arg(name: str) -> str:
     return _terms.get().arguments.get(name, f"`{name}`")
 
@@ -124,3 +128,15 @@ def check_whole(argument: str, value: object, least: int) -> None:
 def significant(value: float, figures: int) -> str:
     """To so many significant figures, but a large number in full: 12,899,800 and not 1.29e+07."""
     return f"{value:,.0f}" if 10**figures - 1 <= abs(value) < 1e15 else f"{value:,.{figures}g}"
+
+
+class NeedsAllRows(InputError):
+    """What was asked cannot be had from a table that is read in chunks."""
+
+    def __init__(self, message: str = "", *, of: str = "This", argument: str | None = None) -> None:
+        super().__init__(
+            message
+            or f"{of} needs all rows in memory at once, and this table is read in chunks. Leave that out, or "
+            "evaluate a random sample of the rows.",
+            argument=argument,
+        )

@@ -94,6 +94,8 @@ class Assessment(Memo):
 
     def estimate_all(self) -> None:
         """On millions of rows, what shares no summary is estimated side by side; on fewer, threads cost more."""
+        if self.data.is_streamed:
+            return
         by_summary: dict[object, list[tuple[str, Metric]]] = {}
         for model in [*self.models, BASELINE]:
             for metric in self.metrics:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from truescore.analysis.training import Training
 from truescore.data.kind import Constant
-from truescore.data.output import repeated
+from truescore.data.output import Output, repeated
 from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call
 from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import Metric
@@ -44,8 +45,9 @@ class Baselines(Memo):
         if metric.gameable:
             return fitted
         if rivals := [self._fixed(rival, reads) for rival in data.task.rival_constants(data, reads)]:
+            merits = data.each(partial(_merit, metric), [fitted, *rivals])
             # Rounded, so that the metric's own constant keeps a tie.
-            return max([fitted, *rivals], key=lambda scored: round(_merit(metric, scored), 12))
+            return [fitted, *rivals][int(np.argmax([round(merit, 12) for merit in merits]))]
         if self.training is None or not self.training.is_mutual:
             return fitted
         overall = self._fixed(metric.baseline.of(data), reads)
@@ -73,14 +75,17 @@ class Baselines(Memo):
         return self.once((array.dtype, array.shape, array.tobytes()), lambda: self._saying(value, reads))
 
     def _saying(self, value: ArrayLike, reads: str) -> Scored:
-        output = self.data.task.output_saying(repeated(value, len(self.data)), reads)
-        return Scored(self.data, replace(output, is_constant=True))
+        return Scored(self.data, self.data.derived(Call(_constant_output, np.asarray(value), reads)))
 
     def _trial(self, metric: Metric, value: ArrayLike) -> float:
         # A function of the user's may refuse a constant, such as a negative one for a deviance.
         with suppress(ValueError, ArithmeticError), np.errstate(all="ignore"):
             return _merit(metric, self._saying(value, metric.reads))
         return _UNDEFINED
+
+
+def _constant_output(value: ArrayLike, reads: str, data: Predictions) -> Output:
+    return replace(data.task.output_saying(repeated(value, len(data)), reads), is_constant=True)
 
 
 def _merit(metric: Metric, scored: Scored) -> float:

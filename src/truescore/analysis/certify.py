@@ -5,8 +5,9 @@ The usual interval must clear the bar too, so that a certified threshold also pa
 """
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from math import ceil, log
 
 import numpy as np
@@ -18,12 +19,15 @@ from truescore.analysis.rules import Rule
 from truescore.data.arrays import Floats, Mask
 from truescore.data.labels import labels_at
 from truescore.data.output import Output
+from truescore.data.predictions import Predictions
+from truescore.data.streamed import StreamedUnits, unpooled_squares
+from truescore.data.tallies import Call
 from truescore.data.units import TIME_BLOCKS
-from truescore.engine.draws import make_draws
+from truescore.engine.draws import Draws, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.engine.sorting import Counts, spread_ranks
-from truescore.engine.table import Cells
+from truescore.engine.sorting import Counts, count_below, spread_ranks
+from truescore.engine.table import BlockTable, Cells
 from truescore.errors import InputError, arg, plural, quote
 from truescore.inference.interval import estimate
 from truescore.summaries.ranks import sorted_by_positive
@@ -37,6 +41,7 @@ _FIRST_SHARE_OF_GROUPS = 0.2
 # A threshold that only just fails still takes a good many more rows.
 _LEAST_GROWTH = 1.25
 _MOST_DRAWN_THRESHOLDS = 1000
+_TRIED_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,8 @@ def goal_of(rule: Rule) -> tuple[str, float]:
 
 def all_thresholds(scored: Scored) -> Floats:
     """Each distinct score upward, and one above them all."""
-    distinct = sorted_by_positive(scored).distinct()
-    return np.append(distinct, np.nextafter(distinct[-1], np.inf))
+    ranked = sorted_by_positive(scored)
+    return np.append(ranked.distinct(), np.nextafter(ranked.highest, np.inf))
 
 
 def _hits_and_misses(goal: str, counts: Counts) -> tuple[Floats, Floats]:
@@ -76,6 +81,11 @@ def _hits_and_misses(goal: str, counts: Counts) -> tuple[Floats, Floats]:
         "precision": (counts.tp, counts.fp),
     }
     return pairs[goal]
+
+
+def _between_cuts(cuts: Floats, scored: Scored) -> Cells:
+    reached = count_below(np.nextafter(cuts, -np.inf), scored.output["scores"])
+    return Cells(2 * reached + (scored.data.truth == scored.data.binary.positive), 2 * len(cuts) + 2)
 
 
 class _Walk:
@@ -89,9 +99,9 @@ class _Walk:
         if goal != "specificity":
             # Calling no row positive meets no bar for recall or precision.
             cuts = cuts[:-1]
-        if not self.data.has_plain_rows and len(cuts) > _MOST_DRAWN_THRESHOLDS:
-            cuts = self._thinned(cuts)
         self.order = slice(None, None, 1 if goal == "recall" else -1)
+        if not self.data.has_plain_rows and len(cuts) > _MOST_DRAWN_THRESHOLDS:
+            cuts = np.union1d(self._thinned(cuts), self._near_the_target(cuts[self.order]))
         self.cuts = cuts[self.order]
         counts = sorted_by_positive(scored).counts_at(self.cuts)
         self.hits, self.misses = _hits_and_misses(goal, counts)
@@ -101,11 +111,27 @@ class _Walk:
 
     def _thinned(self, cuts: Floats) -> Floats:
         """Those at which the goal's own class changes sides, and some of the others."""
-        own = np.sort(self.scored.output["scores"][self.data.truth == self.label])
+        ranked = sorted_by_positive(self.scored)
+        own = ranked.negatives if self.goal == "specificity" else ranked.positives
         near = np.searchsorted(cuts, own[spread_ranks(len(own), _MOST_DRAWN_THRESHOLDS)])
         if self.goal == "specificity":
             near += 1
         return cuts.take(np.union1d(near, spread_ranks(len(cuts), _MOST_DRAWN_THRESHOLDS // 4)))
+
+    def _near_the_target(self, cuts: Floats) -> Floats:
+        """On very many rows, the margin that a certificate needs is far less than the step between the others."""
+        if not self.data.is_streamed:
+            return cuts[:0]
+        hits, misses = _hits_and_misses(self.goal, sorted_by_positive(self.scored).counts_at(cuts))
+        last = np.flatnonzero(hits >= self.target * (hits + misses)).max(initial=0)
+        steps = np.geomspace(1, last + 1, _MOST_DRAWN_THRESHOLDS // 4).round().astype(int)
+        return np.asarray(cuts[last + 1 - steps])
+
+    @cached_property
+    def _table(self) -> tuple[Draws, BlockTable]:
+        """By class, and by how many thresholds a score reaches."""
+        draws = make_draws(self.data, self.settings)
+        return draws, draws.blocks.table_of(self.scored, Call(_between_cuts, self.cuts[self.order]))
 
     def _typical_unit(self) -> Floats:
         """ΣT² / ΣT over the units' totals among the rows that each threshold is judged on."""
@@ -114,6 +140,12 @@ class _Walk:
             return np.full(len(self.cuts), data.strata.typical_weight[self.label])
         if data.has_plain_rows:
             return np.ones(len(self.cuts))
+        if isinstance(units, StreamedUnits):
+            moving = self._table[1].moving
+            called = (moving[:, ::2] + moving[:, 1::2])[:, :0:-1].cumsum(axis=1)
+            are_pooled = units.count > len(called)
+            squares = unpooled_squares(called, units.count) if are_pooled else (called**2).sum(axis=0)
+            return np.asarray(squares / (self.hits + self.misses))
         scores, weights = self.scored.output["scores"], data.weighted(np.ones(len(data)))
         codes = np.arange(len(data)) if units.codes is None else units.codes
         order = np.lexsort((-scores, codes))
@@ -128,11 +160,8 @@ class _Walk:
         """For each threshold, the chance of doing this well if the true rate were only the target."""
         if self.data.has_plain_rows:
             return np.where(self.hits > 0, betainc(np.maximum(self.hits, 1), self.misses + 1, self.target), 1.0)
-        draws, cuts = make_draws(self.data, self.settings), self.cuts[self.order]
-        is_positive = self.data.truth == self.data.binary.positive
-        codes = 2 * np.searchsorted(cuts, self.scored.output["scores"], "right") + is_positive
-        table = draws.blocks.table(Cells(codes.astype(np.int32), 2 * len(cuts) + 2))
-        totals = draws.reweighted(table).reshape(len(cuts) + 1, 2, -1)
+        draws, table = self._table
+        totals = draws.reweighted(table).reshape(len(self.cuts) + 1, 2, -1)
         below = totals.cumsum(axis=0)
         above = below[-1] - below
         hits, misses = _hits_and_misses(self.goal, Counts(above[:-1, 1], above[:-1, 0], below[:-1, 1], below[:-1, 0]))
@@ -217,16 +246,39 @@ def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
         return judge(estimate(rule.metric, at_cut, settings, draws), rule, rule.bar()).result == HOLDS
 
     # The test is one-sided and the interval is not, so the boldest thresholds may fall just short.
+    data = scored.data
+    boldest = _first_of_several(data, holds, len(passed)) if data.is_streamed else _first(holds, len(passed))
+    if boldest is None:
+        return Certificate(None, walk.best_on_sample(), *walk.shortfall())
+    return Certificate(float(passed[boldest]), walk.best_on_sample())
+
+
+def _first(holds: Callable[[int], bool], count: int) -> int | None:
     start = 0
-    while start < len(passed):
-        end = min(2 * start, len(passed) - 1)
+    while start < count:
+        end = min(2 * start, count - 1)
         if holds(end):
-            boldest = bisect_left(range(end), True, start, key=holds)
-            return Certificate(float(passed[boldest]), walk.best_on_sample())
+            return bisect_left(range(end), True, start, key=holds)
         start = end + 1
-    return Certificate(None, walk.best_on_sample(), *walk.shortfall())
+    return None
+
+
+def _first_of_several(data: Predictions, holds: Callable[[int], bool], count: int) -> int | None:
+    """Nearly the first, in two rounds of trials that share their passes."""
+    found, tried = None, np.unique(np.geomspace(1, count or 1, _TRIED_AT_ONCE).round().astype(int) - 1)[:count]
+    for _ in range(2):
+        if not any(verdicts := data.each(holds, tried.tolist())):
+            break
+        at = verdicts.index(True)
+        found, failed = int(tried[at]), int(tried[at - 1]) if at else int(tried[0]) - 1
+        tried = np.setdiff1d(np.linspace(failed + 1, found, _TRIED_AT_ONCE).astype(int), found)
+    return found
 
 
 def labelled_at(scored: Scored, cut: float) -> Output:
+    return scored.derived(Call(_labelled_at, cut))
+
+
+def _labelled_at(cut: float, scored: Scored) -> Output:
     labels = labels_at(scored.output["scores"], cut, scored.data.binary.positive)
     return replace(scored.output, columns={**scored.output.columns, "labels": labels}, threshold=cut)

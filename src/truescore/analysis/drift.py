@@ -8,10 +8,11 @@ from scipy.special import fdtrc
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, who
-from truescore.data.predictions import rows_by_code
+from truescore.data.predictions import Subset
 from truescore.data.units import TIME_BLOCKS
 from truescore.engine.scored import Scored
 from truescore.errors import significant
+from truescore.inference.interval import share_passes
 from truescore.inference.noise import Statistic
 from truescore.summaries.summary import MIN_UNITS, NoInterval
 
@@ -27,18 +28,21 @@ def drift(assessment: Assessment, model: str) -> Iterator[Finding]:
     if not assessment.settings.intervals or not assessment.applies(model, metric):
         return
     alone = replace(data, models={model: data.models[model]}, folds=None)
-    periods = data.units.merged(_PERIODS).for_rows(np.arange(_PERIODS, dtype=np.int32))
-    values, variances = [], []
-    for rows in rows_by_code(periods).values():
-        part = alone.take(rows)
-        scored = Scored(part, part.models[model])
-        if np.isnan(metric.value(scored)):
-            continue
-        try:
-            variances.append(Statistic(metric, scored).at(assessment.draws().on(rows, part)).variance)
-        except NoInterval:
-            return
-        values.append(metric.value(scored))
+
+    def of_period(rows: Subset) -> tuple[float, float]:
+        part = alone.part(rows)
+        scored, draws = Scored(part, part.models[model]), assessment.draws().on(rows, part)
+        share_passes(metric, scored, draws)
+        value = metric.value(scored)
+        variance = np.nan if np.isnan(value) else Statistic(metric, scored).at(draws).variance
+        data.release(rows)
+        return value, variance
+
+    try:
+        found = data.each(of_period, data.split_by_unit(data.units.merged(_PERIODS)).values())
+    except NoInterval:
+        return
+    values, variances = ([period[at] for period in found if not np.isnan(period[0])] for at in (0, 1))
     if len(values) < 2 or not np.mean(variances) > 0:
         return
     freedom = data.units.size * len(values) / _PERIODS - len(values)

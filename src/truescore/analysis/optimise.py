@@ -1,10 +1,11 @@
 """The threshold that does best on a metric or on costs, and what choosing it that way is worth on new rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from math import inf
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,14 @@ import polars as pl
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.certify import all_thresholds
 from truescore.data.arrays import Codes, Floats
+from truescore.data.chunks import Chunk
 from truescore.data.labels import labels_at
 from truescore.data.output import LONE_MODEL, Output
-from truescore.data.predictions import Predictions
+from truescore.data.predictions import Predictions, Subset
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call
 from truescore.data.units import Units
+from truescore.engine.draws import hashed
 from truescore.engine.scored import Scored
 from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.engine.threads import in_threads, spans
@@ -86,20 +91,54 @@ def best_threshold(scored: Scored, metric: Metric) -> float:
 
 def cross_fitted(data: Predictions, metric: Metric, settings: Settings) -> Estimate:
     """The metric where each row's label comes from a threshold chosen without that row's unit."""
-    data, folds = _dealt(data, np.random.default_rng([settings.seed, 2]))
-    if folds.min() == folds.max():
+    rng = np.random.default_rng([settings.seed, 2])
+    held_out = _streamed_labels(data, metric, rng) if isinstance(data, Streamed) else _labels(data, metric, rng)
+    if held_out is None:
         return Estimate(np.nan, reason=f"there are too few {data.units.kind} to hold any out")
-    (output,) = data.models.values()
-
-    def chosen_without(fold: int) -> float:
-        part = data.take(np.flatnonzero(folds != fold))
-        return best_threshold(Scored(part, *part.models.values()), metric)
-
-    cuts = np.array(in_threads(chosen_without, range(_FOLDS), len(data)))
-    labels = labels_at(output["scores"], cuts[folds], data.binary.positive)
-    held_out = replace(data, models={LONE_MODEL: Output({"labels": labels})})
     found = Assessment(held_out, [metric], replace(settings, inflation=CROSS_VALIDATED)).estimate(LONE_MODEL, metric)
     return replace(found, method=f"cross-fitted in {_FOLDS} folds; {found.method}")
+
+
+def _labels(data: Predictions, metric: Metric, rng: np.random.Generator) -> Predictions | None:
+    data, folds = _dealt(data, rng)
+    if folds.min() == folds.max():
+        return None
+    cuts = in_threads(lambda fold: _chosen_on(data, metric, np.flatnonzero(folds != fold)), range(_FOLDS), len(data))
+    return replace(data, models={LONE_MODEL: _at_own_cuts(lambda _: folds, np.array(cuts), _only_model(data))})
+
+
+def _streamed_labels(data: Streamed, metric: Metric, rng: np.random.Generator) -> Predictions | None:
+    """A row with a count stays whole here."""
+    by_unit = None if data.units.codes is None else (rng.permutation(data.units.size) % _FOLDS).astype(np.int32)
+    folds = Call(_chunk_folds, by_unit, int(rng.integers(2**63)))
+    parts, cuts = data.selection.split(folds, _FOLDS), np.zeros(_FOLDS)
+    if len(parts) < 2:
+        return None
+
+    def chosen_without(rows: Subset) -> float:
+        cut = _chosen_on(data, metric, data.outside(rows))
+        data.release(rows)
+        return cut
+
+    cuts[list(parts)] = data.each(chosen_without, parts.values())
+    return replace(data, models={LONE_MODEL: _only_model(data).derived(Call(_at_own_cuts, folds, cuts))})
+
+
+def _chunk_folds(by_unit: Codes | None, seed: int, chunk: Chunk) -> Codes:
+    return hashed(seed, _FOLDS, chunk.places) if by_unit is None else chunk.units.for_rows(by_unit)
+
+
+def _only_model(data: Predictions) -> Scored:
+    return Scored(data, *data.models.values())
+
+
+def _chosen_on(data: Predictions, metric: Metric, rows: Subset) -> float:
+    return best_threshold(_only_model(data.part(rows)), metric)
+
+
+def _at_own_cuts(folds: Callable[[Any], Codes], cuts: Floats, scored: Scored) -> Output:
+    data = scored.data
+    return Output({"labels": labels_at(scored.output["scores"], cuts[folds(data)], data.binary.positive)})
 
 
 def _dealt(data: Predictions, rng: np.random.Generator) -> tuple[Predictions, Codes]:

@@ -1,7 +1,7 @@
 """Estimates and differences by the names that a user gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isnan
 from typing import Any, Protocol, TypeAlias
@@ -74,7 +74,14 @@ class AssessedScores:
             is_judged = self.assessment.data.units.are_rows or one.is_judged or isnan(one.estimate(main).value)
             return SliceFigure(one.name, one.size, is_judged, figure)
 
-        return [of(one) for one in self.slices if (one.by, one.model) == (by, model)]
+        def read_ahead(one: Slice) -> SliceFigure:
+            found = of(one)
+            figure = found.figure()
+            data.release(one.rows)
+            return replace(found, figure=lambda: figure)
+
+        data, chosen = self.assessment.data, [one for one in self.slices if (one.by, one.model) == (by, model)]
+        return data.each(read_ahead if data.is_streamed else of, chosen)
 
     @property
     def models(self) -> list[str]:

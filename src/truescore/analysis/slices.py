@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import ceil
 
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Coded, Codes, Floats, Rows
-from truescore.data.predictions import rows_by_code
-from truescore.data.units import GROUPS, Units
+from truescore.data.arrays import Coded, Floats
+from truescore.data.predictions import Subset
+from truescore.data.units import GROUPS
 from truescore.engine.draws import Draws, Remainder, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.engine.threads import in_threads
+from truescore.engine.threads import side_by_side
 from truescore.formulas.choice import choose_metrics, metric_for, named_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
-from truescore.inference.interval import estimate
+from truescore.inference.interval import estimate, share_passes
 from truescore.inference.multiplicity import holm
 from truescore.inference.noise import merit_draws
 from truescore.summaries.summary import MIN_UNITS, OPTIMISTIC, PESSIMISTIC, NoInterval
@@ -28,6 +29,10 @@ _DRAWS_IF_UNDECIDED = 10_000
 _SLACK_DRAWS = 3
 # With this many units, a small slice changes nothing about how the other rows are drawn, so it is just subtracted.
 _UNITS_TO_SUBTRACT, _SMALL_SHARE = 20_000, 0.25
+# Where rows are read in chunks, the other rows of each slice would cost as much as the whole table. This many will do.
+_STREAMED_UNITS_TO_SUBTRACT = 200
+# Where no draw speaks against a flag, a tail is fitted to this many. Its chance is taken this many times.
+_IN_THE_TAIL, _TAIL_ALLOWANCE = 25, 100
 
 
 @dataclass(eq=False)
@@ -38,11 +43,13 @@ class Slice:
     by: str
     name: str
     model: str
-    rows: Rows
+    rows: Subset
     size: int
     estimates: dict[Metric, Estimate] = field(default_factory=dict)
     no_worse: int = 0
     drawn: int = 0
+    # Where it is so much worse that no number of draws would say otherwise, this shows it without them.
+    far_p_value: float = 1.0
     flagged: bool = False
 
     @property
@@ -51,7 +58,13 @@ class Slice:
 
     @property
     def p_value(self) -> float:
-        return (1 + self.no_worse) / (self.drawn + 1) if self.drawn else np.nan
+        if not self.drawn:
+            return np.nan
+        counted = (1 + self.no_worse) / (self.drawn + 1)
+        return counted if self.no_worse else min(counted, self.far_p_value)
+
+    def is_hopeful(self, level: float) -> bool:
+        return self.no_worse <= 2 * level * self.drawn + _SLACK_DRAWS
 
     def estimate(self, metric: Metric) -> Estimate:
         if not self.whole.applies(self.model, metric):
@@ -63,7 +76,7 @@ class Slice:
 
     def minus(self, reference: str, metric: Metric) -> Difference:
         models = {name: output for name, output in self.whole.data.models.items() if name in (reference, self.model)}
-        part = replace(self.whole.data, models=models, folds=None).take(self.rows)
+        part = replace(self.whole.data, models=models, folds=None).part(self.rows)
         return Assessment(part, [metric], self.whole.settings).compare(reference, self.model, metric)
 
 
@@ -79,16 +92,21 @@ def assess_slices(assessment: Assessment, columns: Mapping[str, Coded]) -> list[
     within_groups = Assessment(data.by_rows, assessment.metrics, assessment.settings)
     parts = []
     for by, column in columns.items():
-        codes = column.codes if data.positions is None else column.codes[data.positions]
-        whole = within_groups if _are_the_groups(codes, data.units) else assessment
+        # Then the question is about these very groups, and not about others like them.
+        are_the_groups = data.units.kind == GROUPS and data.slices_are_units(column)
+        whole = within_groups if are_the_groups else assessment
         # Drawn before the threads start, so that they share one set.
         whole.draws().by_rows()
-        parts += [(whole, by, str(column.values[code]), rows) for code, rows in rows_by_code(codes).items()]
+        parts += [(whole, by, str(column.values[code]), rows) for code, rows in data.split(column).items()]
     metrics = _slice_metrics(assessment) if parts else []
-    measured = in_threads(lambda part: _measure(metrics, *part), parts, len(data))
+    level = assessment.settings.alpha / max(len(parts), 1)
+    measured = side_by_side(data, lambda part: _measure(metrics, level, *part), parts, len(data))
     slices = [one for by_model in measured for one in by_model]
     if not main.is_neutral:
         _flag(assessment.settings, [one for one in slices if one.is_judged])
+
+    for one in slices:
+        data.release(one.rows)
 
     def rank(one: Slice) -> tuple[int, float]:
         value = main.merit(one.estimates[main].value) if main in one.estimates else np.nan
@@ -104,36 +122,36 @@ def _slice_metrics(assessment: Assessment) -> list[Metric]:
     return list(dict.fromkeys([*metrics, *named_metrics(data.task.slice_metrics)]))
 
 
-def _are_the_groups(codes: Codes, units: Units) -> bool:
-    """Then the question is about these very groups, and not about others like them."""
-    if units.kind != GROUPS or units.codes is None:
-        return False
-    pairs = np.unique(units.codes.astype(np.int64) * (int(codes.max()) + 1) + codes)
-    return len(pairs) == units.size == len(np.unique(codes))
-
-
-def _draws_on(whole: Draws, rows: Rows) -> Draws:
+def _draws_on(whole: Draws, rows: Subset) -> Draws:
     """A slice that lies in one group says nothing of other groups, so its interval is for that group."""
-    draws = whole.on(rows, replace(whole.data, folds=None).take(rows))
+    draws = whole.on(rows, replace(whole.data, folds=None).part(rows))
     return draws.by_rows() if draws.data.units.kind == GROUPS and draws.data.units.size == 1 else draws
 
 
-def _measure(metrics: list[Metric], whole: Assessment, by: str, name: str, rows: Rows) -> list[Slice]:
+def _measure(metrics: list[Metric], level: float, whole: Assessment, by: str, name: str, rows: Subset) -> list[Slice]:
+    """`level` is about what a flag will take."""
     draws = _draws_on(whole.draws(), rows)
-    part, slices = draws.data, []
+    part = draws.data
     is_large = part.units.count >= MIN_UNITS and part.units.kind == whole.data.units.kind
-    for model, output in part.models.items():
-        one, scored = Slice(whole, by, name, model, rows, part.rows), Scored(part, output)
-        for metric in metrics:
-            if whole.applies(model, metric):
-                one.estimates[metric] = estimate(metric, scored, whole.settings, lambda: draws)
+
+    def of_model(model: str) -> Slice:
+        one, scored = Slice(whole, by, name, model, rows, part.rows), Scored(part, part.models[model])
+        own = [metric for metric in metrics if whole.applies(model, metric)]
+        found = part.each(lambda metric: estimate(metric, scored, whole.settings, lambda: draws), own)
+        one.estimates = dict(zip(own, found, strict=True))
         main = one.estimates.get(whole.main, Estimate(np.nan))
         has_scale = not np.isnan(main.low) and not np.isnan(flagging_metric(whole).value(scored))
         if is_large and len(rows) < len(whole.data) and has_scale:
             robust = whole.robust().draws()
             _test(one, scored, draws if robust is whole.draws() else robust.on(rows, part), robust)
-        slices.append(one)
-    draws.forget()
+        return one
+
+    try:
+        slices = whole.data.each(of_model, part.models)
+    finally:
+        draws.forget()
+    if not any(one.is_judged and one.is_hopeful(level) and one.p_value > level for one in slices):
+        whole.data.release(rows)
     return slices
 
 
@@ -144,19 +162,31 @@ def _test(one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
     except NoInterval:
         return
     one.no_worse += int(np.count_nonzero(~(own < rest)))
+    if not one.no_worse and not one.drawn:
+        one.far_p_value = _far_p_value(rest - own)
     one.drawn += draws.count
+
+
+def _far_p_value(margins: Floats) -> float:
+    """The chance of a margin below 0, were their tail exponential. That of a normal or a Gamma is no heavier."""
+    least = np.sort(margins)[: _IN_THE_TAIL + 1]
+    if not np.isfinite(least).all() or not np.diff(least).all():
+        return 1.0
+    return float(_TAIL_ALLOWANCE * _IN_THE_TAIL / len(margins) * np.exp(-least[-1] / np.mean(least[-1] - least[:-1])))
 
 
 def _rest(one: Slice, draws: Draws) -> Floats:
     """Pessimistic draws of the flagging metric's merit on the rows outside the slice."""
     metric, data, whole = flagging_metric(one.whole), one.whole.data, one.whole.scored(one.model)
     rest_draws: Draws
-    if metric.summary.subtracts and data.units.count > _UNITS_TO_SUBTRACT and len(one.rows) < len(data) * _SMALL_SHARE:
+    enough = _STREAMED_UNITS_TO_SUBTRACT if data.is_streamed else _UNITS_TO_SUBTRACT
+    if metric.summary.subtracts and data.units.count > enough and len(one.rows) < len(data) * _SMALL_SHARE:
         rest, rest_draws = whole, Remainder(draws, one.rows)
     else:
-        rows = np.delete(np.arange(len(data)), one.rows)
-        part = replace(data, models={one.model: whole.output}, folds=None).take(rows)
+        rows = data.outside(one.rows)
+        part = replace(data, models={one.model: whole.output}, folds=None).part(rows)
         rest, rest_draws = Scored(part, part.models[one.model]), draws.on(rows, part)
+        share_passes(metric, rest, rest_draws)
         if part.units.count < MIN_UNITS or np.isnan(metric.value(rest)):
             raise NoInterval
     values = merit_draws(metric, rest, rest_draws, PESSIMISTIC)
@@ -172,12 +202,15 @@ def _flag(settings: Settings, judged: list[Slice]) -> None:
         for one, adjusted in zip(judged, holm(np.array([one.p_value for one in judged])), strict=True):
             one.flagged = bool(adjusted < alpha)
         level = alpha / max(len(judged) - sum(one.p_value < alpha for one in judged) + 1, 1)
-        hopeful = [one for one in judged if not one.flagged and one.no_worse <= 2 * level * one.drawn + _SLACK_DRAWS]
+        hopeful = [one for one in judged if not one.flagged and one.is_hopeful(level)]
         if not hopeful or number == batches:
             return
         wholes = {one.whole for one in hopeful}
         further = {whole: make_draws(whole.data, whole.robust().settings, number) for whole in wholes}
-        for one in hopeful:
-            draws = _draws_on(further[one.whole], one.rows)
-            _test(one, Scored(draws.data, draws.data.models[one.model]), draws, further[one.whole])
-            draws.forget()
+        hopeful[0].whole.data.each(partial(_test_again, further), hopeful)
+
+
+def _test_again(further: Mapping[Assessment, Draws], one: Slice) -> None:
+    draws = _draws_on(further[one.whole], one.rows)
+    _test(one, Scored(draws.data, draws.data.models[one.model]), draws, further[one.whole])
+    draws.forget()

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sized
-from dataclasses import replace
-from typing import Any, cast
-
-import numpy as np
+from collections.abc import Iterable, Mapping
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.gate import Accept, Gate
@@ -14,8 +10,8 @@ from truescore.analysis.rules import metrics_for, parse_rules, subjects_of
 from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
 from truescore.api.evaluation import Evaluation, Threshold
+from truescore.api.reading import Arguments, Read
 from truescore.api.sources import at_threshold, computed, finished
-from truescore.api.tables import looked_up
 from truescore.api.types import (
     ByModel,
     Column,
@@ -23,26 +19,24 @@ from truescore.api.types import (
     LogTarget,
     Quantiles,
     Rules,
+    Scheduler,
     ScoreType,
     Shaped,
     SliceColumns,
     Table,
     TaskName,
 )
-from truescore.data.arrays import Array, Vector, check_indexes, check_rows, complete
+from truescore.data.arrays import Vector, check_rows, complete
 from truescore.data.labels import Label
-from truescore.data.levels import level_of
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
-from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.errors import Input, InputError, arg, check_choice, quote
-from truescore.formulas.choice import MetricNames
+from truescore.formulas.choice import MetricNames, listed_metrics
 from truescore.formulas.metric import Metric
 from truescore.kinds.classification.binary import Binary
 from truescore.kinds.inputs import Offered, Stated
 from truescore.kinds.kind import kind_of
-from truescore.kinds.reading import read_predictions
 
 
 def evaluate(
@@ -51,6 +45,7 @@ def evaluate(
     y_score: ByModel | None = None,
     *,
     data: Table | None = None,
+    scheduler: Scheduler = None,
     quantiles: Quantiles | Mapping[str, Quantiles | None] | None = None,
     task: TaskName | None = None,
     pos_label: Label | None = None,
@@ -82,6 +77,7 @@ def evaluate(
         y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
         y_score: Scores for the positive class, one column per class, or {model name: those}.
         data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
+        scheduler: The address or client of a Dask cluster, whose workers read the files of `data`.
         quantiles: Forecasts, as {level: values} or {model name: those}.
         task: "binary", "multiclass", "multilabel", "regression" or "forecast". Inferred and stated if left out.
         pos_label: The positive class, where it is not evident.
@@ -112,48 +108,28 @@ def evaluate(
         0.75
     """
     settings = Settings(confidence, intervals, random_state, CROSS_VALIDATED if fold is not None else 1.0)
-    rules, gate, truth = parse_rules(require), Gate().accepting(accept), Input("y_true")
-    rows = RowInputs(sample_weight, counts, groups, time, fold, row_id)
-    offered = Offered(y_pred, y_score, quantiles, baseline, series, horizon, by)
-    y_true, offered, rows, notes = _with_columns(data, task, y_true, offered, rows)
-    check_indexes({truth: y_true} | slice_inputs(offered.by))
-    constants = offered.baseline
-    if are_constants := isinstance(constants, Mapping) and not any(map(level_of, constants)):
-        offered = replace(offered, baseline=None)
-    stated = Stated(task, pos_label, labels, threshold, score_type, log_target)
-    predictions = read_predictions(y_true, offered, stated, rows).detached()
-    predictions = replace(predictions, notes=(*notes, *predictions.notes))
-    given_rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
-    if isinstance(offered.baseline, str):
-        predictions = replace(predictions, baseline_model=offered.baseline)
-    training: Training | None = None
-    if are_constants:
-        training = _saved_constants(constants, predictions, given_rows)
-    elif fold is not None:
-        training = other_folds(predictions)
-    sliced = slice_columns(offered.by, truth, given_rows)
-    subjects_of(rules, list(predictions.models), sliced)
-    assessment = Assessment(predictions, metrics_for(predictions, metrics, rules), settings, training)
-    source = computed(assessment, "evaluation", gate, sliced, rules)
-    return Evaluation(finished(source, notes=(*source.document.notes, *_baseline_notes(assessment))))
-
-
-def _with_columns(
-    data: Table | None, task: str | None, y_true: Any, offered: Offered, rows: RowInputs
-) -> tuple[Any, Offered, RowInputs, list[str]]:
-    """In place of their names. A baseline's name is a model's, if there is such a model."""
-    if data is None:
-        if isinstance(y_true, str):
-            raise InputError(f"{arg('y_true')} is a name, so give the table as {arg('data')}.", argument="data")
-        return y_true, offered, rows, []
-    outputs = (offered.y_pred, offered.y_score, offered.quantiles)
-    is_model = isinstance(offered.baseline, str) and any(
-        isinstance(own, Mapping | list) and offered.baseline in own for own in outputs
+    rules, gate = parse_rules(require), Gate().accepting(accept)
+    arguments = Arguments(
+        y_true,
+        Offered(y_pred, y_score, quantiles, baseline, series, horizon, by),
+        RowInputs(sample_weight, counts, groups, time, fold, row_id),
+        Stated(task, pos_label, labels, threshold, score_type, log_target),
     )
-    given = vars(offered) | ({"baseline": None} if is_model else {})
-    own, notes = looked_up(data, task, y_true=y_true, **given, **vars(rows))
-    own |= {"baseline": offered.baseline} if is_model else {}
-    return own["y_true"], Offered(*map(own.get, vars(offered))), RowInputs(*map(own.get, vars(rows))), notes
+    names = listed_metrics(metrics)
+
+    def chosen(read: Read) -> list[Metric]:
+        subjects_of(rules, list(read.predictions.models), read.sliced)
+        return metrics_for(read.predictions, names, rules)
+
+    read = arguments.read(data, scheduler, [*names, *(rule.metric_name for rule in rules)], chosen)
+    training: Training | None = None
+    if read.constants is not None:
+        training = _saved_constants(read.constants, read.predictions, read.rows)
+    elif fold is not None:
+        training = other_folds(read.predictions)
+    assessment = Assessment(read.predictions, chosen(read), settings, training)
+    source = computed(assessment, "evaluation", gate, read.sliced, rules)
+    return Evaluation(finished(source, notes=(*source.document.notes, *_baseline_notes(assessment))))
 
 
 def _baseline_notes(assessment: Assessment) -> list[str]:
@@ -189,6 +165,7 @@ def choose_threshold(
     y_score: ByModel,
     *,
     data: Table | None = None,
+    scheduler: Scheduler = None,
     require: str | None = None,
     maximize: str | Metric | None = None,
     costs: Mapping[str, float] | None = None,
@@ -217,12 +194,15 @@ def choose_threshold(
         >>> choose_threshold([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], maximize="f1").value
         0.35
     """
-    settings, stated = Settings(confidence, seed=random_state), Stated(Binary.name, pos_label, score_type=score_type)
+    settings, goal = Settings(confidence, seed=random_state), Goal(require, maximize, costs, share)
     rows = RowInputs(sample_weight, counts, groups, time, row_id=row_id)
-    y_true, offered, rows, notes = _with_columns(data, Binary.name, y_true, Offered(y_score=y_score), rows)
-    predictions = read_predictions(y_true, offered, stated, rows).detached()
-    predictions = replace(predictions, notes=(*notes, *predictions.notes))
-    if len(predictions.models) > 1:
-        raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
-    (model,) = predictions.models
-    return Threshold(at_threshold(predictions, model, Goal(require, maximize, costs, share), settings, Gate()))
+    arguments = Arguments(y_true, Offered(y_score=y_score), rows, Stated(Binary.name, pos_label, score_type=score_type))
+
+    def only_model(read: Read) -> str:
+        if len(read.predictions.models) > 1:
+            raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
+        goal.check(read.predictions)
+        return next(iter(read.predictions.models))
+
+    read = arguments.read(data, scheduler, (), only_model)
+    return Threshold(at_threshold(read.predictions, only_model(read), goal, settings, Gate()))

@@ -26,6 +26,7 @@ from truescore.engine.scored import Scored
 from truescore.errors import InputError, check_whole
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
+from truescore.kinds.charting import asked_held, worst_held
 from truescore.kinds.classification import tables
 from truescore.kinds.kind import kind_of
 from truescore.kinds.multilabel.by_label import label_thresholds
@@ -140,12 +141,11 @@ class Evaluation(Result):
         """The most confident mistakes with their class probabilities, or the largest residuals."""
         check_whole("n", n, 1)
         scored = self._scored(model)
-        return _row_frame(scored, kind_of(scored.data).worst_rows(scored, n))
+        return _row_frame(*worst_held(kind_of(scored.data).worst_rows, scored, n))
 
     def inspect(self, rows: int | Iterable[int], model: str | None = None) -> pl.DataFrame:
         """What the model said about any rows, given by their positions in the input."""
-        scored = self._scored(model)
-        return _row_frame(scored, scored.data.rows_at(positions_of(rows)))
+        return _row_frame(*asked_held(self._scored(model), positions_of(rows)))
 
     def disagreements(self, reference: str, model: str, metric: str | Metric | None = None) -> pl.DataFrame:
         """For item scores and retrieval: each item or query on which they differ, from `model`'s best to its worst."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from math import isnan, nan
 from typing import TypeAlias, cast
 
@@ -23,6 +24,7 @@ from truescore.data.arrays import Coded
 from truescore.data.kind import Task
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
+from truescore.data.streamed import Streamed
 from truescore.data.units import ROWS
 from truescore.document.building import (
     comparison_records,
@@ -44,7 +46,7 @@ from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS, find_metric, in_snake_case
 from truescore.inference.estimate import Difference, Estimate
-from truescore.kinds.kind import kind_of
+from truescore.kinds.kind import ChunkedKind, kind_of
 from truescore.kinds.scored_rows.kind import ScoredRows
 
 
@@ -90,6 +92,8 @@ def computed(
     fitted_here: bool = False,
 ) -> Computed:
     """Every estimate, verdict and finding that the predictions give. `finished` adds the rest."""
+    if assessment.data.is_streamed:
+        _read_ahead(assessment, by or {})
     assessment.estimate_all()
     slices, standings = assess_slices(assessment, by or {}), leaderboard(assessment, assessment.main)
     leader = standings[0].model
@@ -109,11 +113,35 @@ def computed(
     return Computed(document, assessment, slices)
 
 
+def _read_ahead(assessment: Assessment, by: Mapping[str, Coded]) -> None:
+    """All that the result and its page need of the rows as a whole, in as few passes as can be."""
+    data, kind, sides = assessment.data, cast(ChunkedKind, assessment.data.task), [*assessment.models, BASELINE]
+    data.together(
+        *(partial(assessment.estimate, model, metric) for model in sides for metric in assessment.metrics),
+        *(step for model in assessment.models for step in kind.steps(assessment, model)),
+        *(partial(data.split, column) for column in by.values()),
+        partial(kind.details, assessment, Extras(has_charts=True)),
+    )
+    pairs = list(combinations(sides, 2))
+    data.together(
+        *(partial(assessment.compare, *pair, metric) for pair in pairs for metric in assessment.metrics),
+        lambda: list(kind.findings(assessment, False)),
+    )
+
+
 def finished(source: Computed, **changes: object) -> Computed:
     """With these fields in its document, and the headline."""
     document = with_fields(source.document, **changes)
+    if isinstance(data := source.assessment.data, Streamed):
+        document = with_fields(document, notes=(*document.notes, _chunks_note(data.selection.stream.rank_error)))
     leak_first = sorted(document.findings, key=lambda finding: finding.code != LEAK)
     return replace(source, document=with_headline(with_fields(document, findings=tuple(leak_first))))
+
+
+def _chunks_note(rank_error: float | None) -> str:
+    if not rank_error:
+        return "The rows were summed in chunks. Every metric's value is exact."
+    return "The rows were summed in chunks. ROC AUC and average precision are within 1e-6, and all else is exact."
 
 
 def evaluated(

@@ -2,16 +2,25 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from truescore.data.arrays import is_pandas, vector
 from truescore.data.forks import check_not_forked
-from truescore.errors import Input, InputError, Terms, arg, check_choice, speaking_in
-from truescore.files.source import ReadOptions
+from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, check_choice, speaking_in
+from truescore.files.source import ReadOptions, Source
 from truescore.files.table import FileTable
+from truescore.formulas.metric import Metric
 from truescore.kinds.reading import TRUTH_HOLDS
+from truescore.streaming.files import LargeFiles, large_files
+from truescore.streaming.frames import large_frame, plain_column
+from truescore.streaming.running import Runner
+from truescore.streaming.specimen import Specimen, check_arguments, holding_instead, read_files
+from truescore.streaming.survey import survey
+from truescore.streaming.table import LargeTable
 
 _LABELS, _IDS = ("y_true", "y_pred"), ("groups", "fold", "row_id", "series", "model", "item")
 # A list of names in these stands for as many separate columns, and elsewhere for one matrix.
@@ -39,10 +48,8 @@ def _names(value: Any) -> Iterator[str]:
             yield from _names(own)
 
 
-def looked_up(data: Any, task: str | None = None, **arguments: Any) -> tuple[dict[str, Any], list[str]]:
-    """The arguments with columns in place of their names, and any notes on reading them. Only those are read."""
-    if data is None:
-        return arguments, []
+def _naming(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any], list[tuple[str, str]]]:
+    """The arguments with their lists of names made plain, those of them that may hold names, and each name's role."""
     if isinstance(arguments.get("by"), str):
         arguments["by"] = [arguments["by"]]
     separate = _SEPARATE if _are_names(arguments.get("y_true")) else (*_SEPARATE, "y_pred")
@@ -52,13 +59,61 @@ def looked_up(data: Any, task: str | None = None, **arguments: Any) -> tuple[dic
         if role in separate and _are_names(own)
     }
     naming = {role: own for role, own in arguments.items() if role in _SEVERAL or not _are_names(own)}
-    named = list(dict.fromkeys((role, name) for role, value in naming.items() for name in _names(value)))
-    columns, notes = (
-        _from_files(os.fspath(data), named, task)
-        if isinstance(data, str | os.PathLike)
-        else (_from_frame(data, named), [])
-    )
+    return arguments, naming, list(dict.fromkeys((role, name) for role, own in naming.items() for name in _names(own)))
 
+
+def looked_up(data: Any, task: str | None = None, **arguments: Any) -> tuple[dict[str, Any], list[str]]:
+    """The arguments with columns in place of their names, and any notes on reading them. Only those are read."""
+    if data is None:
+        return arguments, []
+    arguments, naming, named = _naming(arguments)
+    if isinstance(data, str | os.PathLike):
+        columns, notes, _ = _from_files(os.fspath(data), named, task)
+    else:
+        columns, notes = _from_frame(data, named), []
+    return arguments | _with_columns(naming, columns), notes
+
+
+def looked_up_in_specimen(
+    data: Any, scheduler: Any, task: str | None, metrics: Sequence[str | Metric], **arguments: Any
+) -> tuple[dict[str, Any], list[str], Specimen] | None:
+    """Likewise for a table that is read in chunks, whose specimen gives the columns. None for any other."""
+    arguments, naming, named = _naming(arguments)
+    runner, names = Runner(scheduler, _FLAGS.arguments), list(dict.fromkeys(name for _, name in named))
+    large: LargeTable | None = None
+    if isinstance(data, str | os.PathLike):
+        with speaking_in(_FLAGS):
+            large = large_files(os.fspath(data), ReadOptions(expected=tuple(names)), runner)
+    elif isinstance(data, pl.LazyFrame) or hasattr(data, "npartitions"):
+        _check_names(data, names)
+        large = large_frame(data, names, runner)
+    elif scheduler is not None:
+        raise InputError(f"{arg('scheduler')} needs a path or a Dask DataFrame as {arg('data')}.", argument="data")
+    if large is None:
+        return None
+    with holding_instead(large, runner):
+        check_arguments(arguments | {"task": task, "metrics": metrics})
+        _as_names(arguments, dict.fromkeys(names, ()))
+        if isinstance(large, LargeFiles):
+            specimen, (columns, notes, stored) = read_files(
+                large, runner, partial(_from_files, large.path, named, task)
+            )
+        else:
+            specimen = Specimen(large, runner, *survey(large, names, ReadOptions(), runner))
+            columns = {(role, name): specimen.batch.columns[name] for role, name in named}
+            notes, stored = [], {name: (name,) for name in names}
+    return arguments | _with_columns(naming, columns), notes, replace(specimen, named=_as_names(naming, stored))
+
+
+def _as_names(value: Any, stored: Mapping[str, tuple[str, ...]]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_names(own, stored) for key, own in value.items()}
+    if value is None or isinstance(value, str) or _are_names(value):
+        return value and tuple(column for name in _names(value) for column in stored[name])
+    raise NeedsAllRows(of="An array beside the table's columns")
+
+
+def _with_columns(naming: Mapping[str, Any], columns: Mapping[tuple[str, str], Any]) -> dict[str, Any]:
     def resolved(role: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return {key: resolved(role, own) for key, own in value.items()}
@@ -69,11 +124,10 @@ def looked_up(data: Any, task: str | None = None, **arguments: Any) -> tuple[dic
             return pl.DataFrame({name: vector(columns[role, name], Input(column=name)) for name in value})
         return columns[role, value] if isinstance(value, str) else value
 
-    return arguments | {role: resolved(role, value) for role, value in naming.items()}, notes
+    return {role: resolved(role, value) for role, value in naming.items()}
 
 
-def _from_frame(data: Any, named: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Any]:
-    names, is_dask = list(dict.fromkeys(name for _, name in named)), hasattr(data, "npartitions")
+def _check_names(data: Any, names: Sequence[str]) -> None:
     known: Any
     if isinstance(data, pl.LazyFrame):
         check_not_forked()
@@ -82,23 +136,42 @@ def _from_frame(data: Any, named: Sequence[tuple[str, str]]) -> dict[tuple[str, 
         raise InputError(f"{arg('data')} must be a frame or a path, but is a {type(data).__name__}.", argument="data")
     for name in names:
         check_choice("data", name, list(known), f"column of {arg('data')} named")
+
+
+def _from_frame(data: Any, named: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Any]:
+    names = list(dict.fromkeys(name for _, name in named))
+    _check_names(data, names)
     if isinstance(data, pl.LazyFrame):
         data = data.select(pl.selectors.by_name(names)).collect()
-    elif is_dask:
+    elif hasattr(data, "npartitions"):
         data = data[names].compute()
         # Each partition may number its own rows.
         data = data if data.index.is_unique else data.reset_index(drop=True)
-    return {(role, name): data[name] for role, name in named}
+    return {(role, name): _without_vectors(data[name], name) for role, name in named}
+
+
+def _without_vectors(column: Any, name: str) -> Any:
+    """Those of Spark ML."""
+    holds_records = len(column) and (
+        column.dtype == pl.Struct
+        if isinstance(column, pl.Series)
+        else is_pandas(column) and column.ndim == 1 and isinstance(column.iloc[0], dict)
+    )
+    return plain_column(column, name) if holds_records else column
 
 
 def _from_files(
-    path: str, named: Sequence[tuple[str, str]], task: str | None
-) -> tuple[dict[tuple[str, str], Any], list[str]]:
+    path: str, named: Sequence[tuple[str, str]], task: str | None, source: Source | None = None
+) -> tuple[dict[tuple[str, str], Any], list[str], dict[str, tuple[str, ...]]]:
+    """The columns, the notes, and what the file calls the columns of each name."""
     with speaking_in(_FLAGS):
-        table = FileTable(path, ReadOptions(expected=tuple(name for _, name in named)))
+        table = FileTable(path, ReadOptions(expected=tuple(name for _, name in named)), source)
         vectors = {name: own for _, name in named if (own := table.vector_columns(name))}
         plain = [(role, name) for role, name in named if name not in vectors]
-        table.load([table.find(name) for _, name in plain], [table.find(name) for role, name in plain if role in _IDS])
+        stored = {name: tuple(vectors.get(name) or [table.find(name)]) for _, name in named}
+        table.load(
+            [one for own in stored.values() for one in own], [table.find(name) for role, name in plain if role in _IDS]
+        )
         readers = {"time": table.times, "by": table.slices, "horizon": table.slices} | dict.fromkeys(_IDS, table.ids)
         holds = TRUTH_HOLDS.get(task or "")
         if holds != "quantities":
@@ -113,6 +186,8 @@ def _from_files(
             name: pl.DataFrame({str(at): table.numbers(one) for at, one in enumerate(own)})
             for name, own in vectors.items()
         }
-        return {
-            (role, name): spread[name] if name in spread else columns[role, name] for role, name in named
-        }, table.notes
+        return (
+            {(role, name): spread[name] if name in spread else columns[role, name] for role, name in named},
+            table.notes,
+            stored,
+        )

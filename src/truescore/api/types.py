@@ -24,6 +24,11 @@ class Splitter(Protocol):
     def split(self) -> Callable[..., Iterable[tuple[ArrayLike, ArrayLike]]]: ...
 
 
+class Cluster(Protocol):
+    @property
+    def wait_for_workers(self) -> Callable[..., object]: ...
+
+
 class Shaped(Protocol):
     """A frame, an array, a sparse matrix or an Arrow table."""
 
@@ -46,6 +51,8 @@ Rules: TypeAlias = str | Iterable[str] | None
 FilePath: TypeAlias = str | PathLike[str]
 # A frame of pandas, polars or Dask, or the path of a file, a folder or a glob.
 Table: TypeAlias = Shaped | pl.LazyFrame | FilePath
+# A scheduler's address, or a client of Dask's.
+Scheduler: TypeAlias = str | Cluster | None
 CacheFolder: TypeAlias = FilePath | bool | None
 Jobs: TypeAlias = int | Literal["auto"] | None
 

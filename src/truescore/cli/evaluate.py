@@ -3,18 +3,20 @@
 import sys
 from bisect import bisect_left
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.flags import command_for, speaking_of
+from truescore.cli.flags import command_for
 from truescore.cli.output import Output, exit_status, mistakes_to_list
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
+    from truescore.api.evaluation import Evaluation
     from truescore.files.request import Loaded
 
 
@@ -51,6 +53,7 @@ def evaluate(
     require: o.Require = None,
     accept: o.Accept = None,
     seed: o.Seed = 0,
+    scheduler: o.ReadingScheduler = None,
     drop_missing: o.DropMissing = False,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
@@ -78,7 +81,7 @@ def evaluate(
       truescore evaluate backtest.csv --baseline SeasonalNaive --by horizon
       truescore evaluate submission.csv --truth-file solution.csv --on id
     """
-    from truescore.files.prediction_file import read_prediction_file
+    from truescore.cli.scoring import scored_file
     from truescore.files.request import Request
     from truescore.files.source import ReadOptions
     from truescore.kinds.reading import TRUTH_HOLDS
@@ -104,12 +107,10 @@ def evaluate(
         level,
         partial(command_for, "evaluate", file),
     )
-    loaded = read_prediction_file(
-        file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
-    )
-    with speaking_of(loaded):
-        result = ts.evaluate(
-            **loaded.arguments,
+
+    def evaluated(arguments: dict[str, Any]) -> "Evaluation":
+        return ts.evaluate(
+            **arguments,
             threshold=threshold,
             score_type=score_type,
             log_target=log_target,
@@ -120,6 +121,9 @@ def evaluate(
             intervals=None if intervals == "none" else intervals,
             random_state=seed,
         )
+
+    options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
+    result, loaded = scored_file(file, request, options, scheduler, evaluated)
     if label_thresholds and result.task != "multilabel":
         raise InputError("--label-thresholds is for multilabel tasks. For two classes, see truescore threshold.")
     inspected = [_position(loaded, number) for number in line or []]
@@ -137,10 +141,11 @@ def _in_order_given(flags: dict[str, list[str] | None]) -> list[tuple[str, str]]
 
 
 def _position(loaded: "Loaded", line: int) -> int:
-    rows = range(len(loaded.arguments["y_true"]))
-    # Lines rise with the rows, unless a join reordered them.
+    rows = range(loaded.table_rows or len(loaded.arguments["y_true"]))
+    # Lines rise with the rows, unless a join reordered them. A table that is read in chunks is never joined.
     guess = min(bisect_left(rows, line, key=loaded.line), len(rows) - 1)
-    found = guess if loaded.line(guess) == line else next((row for row in rows if loaded.line(row) == line), None)
+    others = () if loaded.table_rows else rows
+    found = next((row for row in chain([guess], others) if loaded.line(row) == line), None)
     if found is None:
         raise InputError(f"No prediction was read from {loaded.place} {line}. Choose one that holds a row of data.")
     return found

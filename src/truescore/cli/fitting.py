@@ -137,15 +137,8 @@ def fitting(scheduler: str | None = None) -> Iterator[None]:
 
 
 def _connect(stack: ExitStack, address: str) -> None:
-    if not find_spec("distributed"):
-        raise InputError('--scheduler needs Dask. Install truescore with its dask extra: pip install ".[dask]".')
-    from distributed import Client
     from joblib import parallel_config
 
-    try:
-        client = stack.enter_context(Client(address, timeout=10))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {quote(address)}: {error}. Check the address, and that it runs."
-        ) from None
-    stack.enter_context(parallel_config(backend="dask", client=client))
+    from truescore.streaming.running import connected
+
+    stack.enter_context(parallel_config(backend="dask", client=stack.enter_context(connected(address))))

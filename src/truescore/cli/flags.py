@@ -33,8 +33,8 @@ _FLAGS = {
 }
 _SAME_NAME = """
 accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding fold folds gap horizon
-intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id rule score
-score_type series share shared_items sheet task test_size text threshold time truth_file truth_prefix
+intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id rule
+scheduler score score_type series share shared_items sheet task test_size text threshold time truth_file truth_prefix
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

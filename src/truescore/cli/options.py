@@ -126,3 +126,4 @@ TestSize = Annotated[float | None, option("The share of rows to hold out.", _SPL
 Gap = Annotated[int, option("Timestamps to skip between training and test rows.", _SPLITS, "N")]
 Jobs = Annotated[int | None, option("Worker processes. Default: all cores, once the job proves slow.", _RUNNING, "N")]
 Scheduler = Annotated[str | None, option("Run the fits on this Dask cluster.", _RUNNING, "ADDRESS")]
+ReadingScheduler = Annotated[str | None, option("Let this Dask cluster's workers read the parts.", _RUNNING, "ADDRESS")]

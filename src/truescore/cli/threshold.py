@@ -2,16 +2,19 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.flags import command_for, speaking_of
+from truescore.cli.flags import command_for
 from truescore.cli.output import Output, exit_status
 from truescore.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from truescore.api.evaluation import Threshold
 
 
 def threshold(
@@ -35,6 +38,7 @@ def threshold(
     score_type: o.ScoreType = None,
     confidence: o.Confidence = 0.95,
     seed: o.Seed = 0,
+    scheduler: o.ReadingScheduler = None,
     drop_missing: o.DropMissing = False,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
@@ -57,7 +61,7 @@ def threshold(
       truescore threshold test.csv --truth fraud --score p --cost fp=1,fn=5
       truescore threshold test.csv --truth fraud --score p --share 0.05
     """
-    from truescore.files.prediction_file import read_prediction_file
+    from truescore.cli.scoring import scored_file
     from truescore.files.request import Request
     from truescore.files.source import ReadOptions
     from truescore.files.writing import write_table
@@ -72,19 +76,14 @@ def threshold(
     roles = {"sample_weight": weight, "counts": count, "groups": group, "time": time, "row_id": row_id}
     models, example = [("score", score)] if score else [], partial(command_for, "evaluate", file)
     request = Request(truth, models, roles, [], truth_file, on, positive, None, TRUTH_HOLDS, example=example)
-    loaded = read_prediction_file(
-        file, request, ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
-    )
-    arguments = {
-        name: value
-        for name, value in loaded.arguments.items()
-        if name not in ("y_pred", "fold", "baseline", "by", "task")
-    }
-    if not arguments["y_score"]:
-        raise InputError("A threshold needs scores. Name their column with --score.")
-    with speaking_of(loaded):
-        result = ts.choose_threshold(
-            **arguments,
+
+    def chosen(arguments: dict[str, Any]) -> "Threshold":
+        if not arguments["y_score"]:
+            raise InputError("A threshold needs scores. Name their column with --score.")
+        return ts.choose_threshold(
+            **{
+                name: own for name, own in arguments.items() if name not in ("y_pred", "fold", "baseline", "by", "task")
+            },
             require=require[0] if require else None,
             maximize=maximize,
             costs=costs_of(cost),
@@ -93,6 +92,9 @@ def threshold(
             confidence=confidence,
             random_state=seed,
         )
+
+    options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
+    result, loaded = scored_file(file, request, options, scheduler, chosen)
     report = output.report(result, loaded)
     output.show(report, {save_table: lambda path: write_table(result.table, path)})
     raise typer.Exit(exit_status(report))

@@ -1,7 +1,8 @@
 """What one model said about each row, as named columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +50,10 @@ class Output:
     threshold: float | None = None
     # The score columns came without names, so their order is an assumption.
     order_assumed: bool = False
+    # For each class, the position of its column among the scores as they were given. Empty for one column.
+    column_order: tuple[int, ...] = ()
+    # Where the rows are read in chunks, the columns are absent, and this gives a chunk's output.
+    of_chunk: "Callable[[Any], Output] | None" = None
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -61,15 +66,17 @@ class Output:
             return self._with_each(lambda column: repeated(column[0], len(rows)))
         return self._with_each(lambda column: column[rows])
 
-    def is_same_model(self, other: "Output") -> bool:
-        """Equal labels may be chance. Equal continuous scores under one rule for the labels are not."""
-        if "scores" not in self or (self.threshold, list(self.columns)) != (other.threshold, list(other.columns)):
-            return False
-        is_equal = all(np.array_equal(column, other[name]) for name, column in self.columns.items())
-        return is_equal and _is_continuous(self["scores"])
+    def differs_from(self, other: "Output") -> bool:
+        return not all(np.array_equal(column, other[name]) for name, column in self.columns.items())
 
     def detached(self) -> "Output":
         return self._with_each(own_copy)
+
+    @staticmethod
+    def joined(parts: "Sequence[Output]") -> "Output":
+        first = parts[0]
+        names = {id(column): name for name, column in first.columns.items()}
+        return first._with_each(lambda column: np.concatenate([part[names[id(column)]] for part in parts]))
 
     def _with_each(self, change: Callable[[Array], Array]) -> "Output":
         # One array may go by two names, and is then changed and held once.
@@ -78,7 +85,7 @@ class Output:
         return replace(self, columns={name: changed[id(column)] for name, column in self.columns.items()})
 
 
-def _is_continuous(scores: Array) -> bool:
+def is_continuous(scores: Array) -> bool:
     """Whether they have many values, or a few with many digits, as a tree's leaves do."""
     levels = np.unique(scores)
     return len(levels) > MOST_LEVELS or (len(levels) > 2 and not np.allclose(levels, levels.round(2)))

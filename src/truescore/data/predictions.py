@@ -1,9 +1,9 @@
 """Predictions: the validated, immutable input of everything else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,11 @@ from truescore.data.kind import BinaryTask, ClassTask, Task
 from truescore.data.output import Output, own_copy
 from truescore.data.units import Units, find_units
 from truescore.errors import InputError
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+# Some rows, as `split` gives them: their positions, or where the rows are read in chunks a `Selection`.
+Subset: TypeAlias = Any
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Predictions:
     baseline: Output | None = None
     # The model whose predictions those are, if any.
     baseline_model: str | None = None
+    # Whether the rows are read in chunks. Code that keeps to the methods below, and to `Scored`'s, serves both.
+    is_streamed: ClassVar[bool] = False
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -133,6 +140,54 @@ class Predictions:
         plain = replace(self, folds=None, row_ids=None, units=Units(len(self)))
         return {fold: (rows, plain.take(rows)) for fold, rows in rows_by_code(self.folds.codes).items()}
 
+    def summed(self, tally: Callable[[Any], Value]) -> Value:
+        """`tally` is a function of any chunk of the rows. Its results must add up, as data/tallies.py has it."""
+        return tally(self)
+
+    def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """Work on several items, which can share its passes over the rows."""
+        return [work(item) for item in items]
+
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        return self.each(lambda step: step(), steps)
+
+    def derived(self, of_chunk: Callable[[Any], Output]) -> Output:
+        """An output that can be made from any chunk of the rows."""
+        return of_chunk(self)
+
+    def sample(self) -> "Predictions":
+        """Enough rows in memory to place bins by."""
+        return self
+
+    def holding(self, positions: Sequence[int]) -> "Predictions":
+        """Rows in memory, among which are those at these positions in the input."""
+        return self
+
+    def units_outside(self, stratum: int) -> float:
+        """How many units hold a row of another stratum."""
+        return self.units.count_holding(self.task.strata(self.truth)[0] != stratum)
+
+    def split(self, column: Coded) -> dict[int, Subset]:
+        """The rows of each code, in a column that has all the input's rows."""
+        return rows_by_code(column.codes if self.positions is None else column.codes[self.positions])
+
+    def slices_are_units(self, column: Coded) -> bool:
+        codes = column.codes if self.positions is None else column.codes[self.positions]
+        pairs = np.unique(cast(Codes, self.units.codes).astype(np.int64) * (int(codes.max()) + 1) + codes)
+        return len(pairs) == self.units.size == len(np.unique(codes))
+
+    def split_by_unit(self, units: Units) -> dict[int, Subset]:
+        return rows_by_code(units.for_rows(np.arange(units.size, dtype=np.int32)))
+
+    def outside(self, rows: Subset) -> Subset:
+        return np.delete(np.arange(len(self)), rows)
+
+    def part(self, rows: Subset) -> "Predictions":
+        return self.take(rows)
+
+    def release(self, rows: Subset) -> None:
+        """Free what was read of these rows."""
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 
@@ -145,9 +200,7 @@ class Predictions:
             return np.arange(0)
         own = self.input_positions(np.arange(len(self)))
         for absent in np.setdiff1d(positions, own).tolist():
-            raise InputError(
-                f"No row was scored at position {absent}. Positions run from 0 to {own.max()}.", row=absent
-            )
+            raise no_row_at(absent, int(own.max()))
         return np.concatenate([np.flatnonzero(own == position) for position in positions])
 
     def detached(self) -> "Predictions":
@@ -170,6 +223,10 @@ class Predictions:
             positions=self.input_positions(rows),
             baseline=self.baseline and self.baseline.take(rows),
         )
+
+
+def no_row_at(position: int, last: int) -> InputError:
+    return InputError(f"No row was scored at position {position}. Positions run from 0 to {last}.", row=position)
 
 
 def rows_by_code(codes: Codes) -> dict[int, Rows]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def read_rows(inputs: RowInputs, truth: Input, rows: int) -> RowFacts:
         return column
 
     return RowFacts(
-        importance=read("sample_weight", _weights),
-        counts=read("counts", _counts),
+        importance=read("sample_weight", partial(_amounts, checked_weights)),
+        counts=read("counts", partial(_amounts, checked_counts)),
         groups=read("groups", identifiers),
         time=read("time", time_order),
         folds=read("fold", identifiers),
@@ -62,18 +63,22 @@ def read_rows(inputs: RowInputs, truth: Input, rows: int) -> RowFacts:
     )
 
 
-def _weights(data: Any, name: Input) -> Floats:
-    values = numbers(data, name).copy()
+def checked_weights(values: Floats, name: Input) -> Floats:
     refuse_rows(values < 0, name, "negative value", "Each must be zero or more.")
-    if len(values) and not values.any():
-        raise name.error(f"{name} is zero in every row, so there are no rows to score. Some must be above zero.")
     return values
 
 
-def _counts(data: Any, name: Input) -> Floats:
-    counts = _weights(data, name)
-    refuse_rows(counts != np.rint(counts), name, "fraction", f"For weights, use {arg('sample_weight')}.")
-    return counts
+def checked_counts(values: Floats, name: Input) -> Floats:
+    checked_weights(values, name)
+    refuse_rows(values != np.rint(values), name, "fraction", f"For weights, use {arg('sample_weight')}.")
+    return values
+
+
+def _amounts(check: Callable[[Floats, Input], Floats], data: Any, name: Input) -> Floats:
+    values = check(numbers(data, name).copy(), name)
+    if len(values) and not values.any():
+        raise name.error(f"{name} is zero in every row, so there are no rows to score. Some must be above zero.")
+    return values
 
 
 def with_rows(data: Predictions, facts: RowFacts, steps_ahead: int = 0) -> Predictions:

@@ -13,7 +13,7 @@ from truescore.errors import Input, InputError
 
 ROWS, GROUPS, TIME_BLOCKS = "rows", "groups", "time blocks"
 # Two series, with some gaps.
-_ROWS_A_TIME_IN_A_PANEL = 1.5
+ROWS_A_TIME_IN_A_PANEL = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,5 +136,5 @@ def _time_blocks(time: Coded, rows: int, steps_ahead: int) -> Units:
         TIME_BLOCKS,
         blocks.codes[time.codes],
         overlap=steps_ahead * len(blocks.values) / len(sizes),
-        is_panel=rows >= _ROWS_A_TIME_IN_A_PANEL * len(sizes),
+        is_panel=rows >= ROWS_A_TIME_IN_A_PANEL * len(sizes),
     )

@@ -17,6 +17,7 @@ from truescore.analysis.slices import Slice
 from truescore.analysis.thresholds import ChosenThreshold
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
+from truescore.data.streamed import Streamed
 from truescore.document.details import Report
 from truescore.document.headline import headline
 from truescore.document.records import (
@@ -168,7 +169,21 @@ def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
 
 
 def provenance(assessment: Assessment, report: Report) -> Provenance:
-    data, settings, digest = assessment.data, assessment.settings, sha256()
+    settings = assessment.settings
+    libraries = ["numpy", "scikit-learn"] if report.document.cross_validation else ["numpy"]
+    versions = {"truescore": VERSION, "python": python_version()} | {name: version(name) for name in libraries}
+    # Arrays cannot be written into a call, so it shows only the settings.
+    stated = report.details.call_arguments() | {"confidence": settings.confidence, "random_state": settings.seed}
+    arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
+    function = report.details.function or _FUNCTIONS[report.document.kind]
+    call = f"truescore.{function}(..., {arguments})"
+    return Provenance(versions, settings.seed, _digest(assessment), call)
+
+
+def _digest(assessment: Assessment) -> str:
+    data, digest = assessment.data, sha256()
+    if isinstance(data, Streamed):
+        return f"{data.selection.stream.checksum:016x}"
     # Probabilities follow from the scores, and models may share an array.
     given, compared = (
         ("labels", "scores", "values", "quantiles"),
@@ -181,11 +196,4 @@ def provenance(assessment: Assessment, report: Report) -> Provenance:
     for array in (data.truth, data.weights, data.units.codes, *outputs.values(), *losses):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)
-    libraries = ["numpy", "scikit-learn"] if report.document.cross_validation else ["numpy"]
-    versions = {"truescore": VERSION, "python": python_version()} | {name: version(name) for name in libraries}
-    # Arrays cannot be written into a call, so it shows only the settings.
-    stated = report.details.call_arguments() | {"confidence": settings.confidence, "random_state": settings.seed}
-    arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
-    function = report.details.function or _FUNCTIONS[report.document.kind]
-    call = f"truescore.{function}(..., {arguments})"
-    return Provenance(versions, settings.seed, digest.hexdigest()[:16], call)
+    return digest.hexdigest()[:16]

@@ -4,25 +4,29 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
-from truescore.data.arrays import Floats, Rows
-from truescore.data.predictions import Predictions
+from truescore.data.arrays import Codes, Floats, Rows
+from truescore.data.chunks import Chunk
+from truescore.data.predictions import Predictions, Subset
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call
 from truescore.data.units import Units
 from truescore.engine import kernels
 from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.engine.table import Blocks, BlockTable, Cells, Tabulation
+from truescore.engine.table import Blocks, BlockTable, Cells, StreamedBlocks, Tabulation
 from truescore.engine.threads import in_threads, spans
 
 # Up to this many units each has its own weight. More are hashed into this many blocks.
 BLOCKS = 2000
 # Besides, this many of the largest counts get a block each.
-_LARGEST_COUNTS = BLOCKS // 4
+LARGEST_COUNTS = BLOCKS // 4
 _QUANTILES = 4096
 _CELLS_A_THREAD = 128
 # What is left of a total after a subtraction is rounding, below this share of it.
@@ -39,9 +43,11 @@ class Draws(Memo):
     settings: Settings
     batch: int
     weights: NDArray[np.float32]
-    blocks: Blocks
+    blocks: Blocks | StreamedBlocks
+    # How many independent copies each block's weight averages over.
+    copies: Floats
     # For the draws of some rows: those of all rows, and which rows these are.
-    origin: "tuple[Draws, Rows] | None" = None
+    origin: "tuple[Draws, Subset] | None" = None
 
     @property
     def count(self) -> int:
@@ -49,14 +55,14 @@ class Draws(Memo):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Cells × draws."""
-        return self.reweighted(self.blocks.table(tabulation(scored)))
+        return self.reweighted(self.blocks.table_of(scored, tabulation))
 
     def reweighted(self, table: BlockTable) -> Floats:
         totals = np.zeros((len(table.steady), self.count))
         in_threads(
             lambda span: kernels.reweight(table.moving, self.weights, totals, span.start, span.stop),
             spans(len(totals), _CELLS_A_THREAD),
-            min(len(self.blocks.codes), table.moving.size),
+            min(len(self.data), table.moving.size),
         )
         if table.steady.any():
             totals += table.steady[:, None]
@@ -66,11 +72,12 @@ class Draws(Memo):
         return self.once(all_rows, lambda: self.totals(scored, all_rows).ravel())
 
     def row_weights(self, draw: int) -> Floats:
-        weights: Floats = self.weights[self.blocks.codes, draw].astype(float)
-        if self.blocks.moving is not None:
-            weights *= self.blocks.moving
-        if self.blocks.steady is not None:
-            weights += self.blocks.steady
+        blocks = cast(Blocks, self.blocks)
+        weights: Floats = self.weights[blocks.codes, draw].astype(float)
+        if blocks.moving is not None:
+            weights *= blocks.moving
+        if blocks.steady is not None:
+            weights += blocks.steady
         return weights
 
     def pseudo(self, shape: float, rows: int, side: int) -> Floats:
@@ -82,9 +89,9 @@ class Draws(Memo):
 
         return self.once((shape, rows, side), draw)
 
-    def on(self, rows: Rows, part: Predictions) -> "Draws":
+    def on(self, rows: Subset, part: Predictions) -> "Draws":
         """The same draws for some of the rows."""
-        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows), (self, rows))
+        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows), self.copies, (self, rows))
 
     def by_rows(self) -> "Draws":
         """Draws that take the rows as independent."""
@@ -113,8 +120,8 @@ def all_rows(_: Scored) -> Cells:
 class Remainder(Draws):
     """Draws for all but a few rows, as the whole minus those rows: the whole is then summed only once."""
 
-    def __init__(self, whole: Draws, left_out: Rows) -> None:
-        super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks.take(left_out))
+    def __init__(self, whole: Draws, left_out: Subset) -> None:
+        super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks, whole.copies)
         self.whole, self.left_out = whole, left_out
 
     def _by_rows(self) -> Draws:
@@ -122,45 +129,82 @@ class Remainder(Draws):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
-        rest = everything - self.reweighted(self.blocks.table(tabulation(scored).take(self.left_out)))
+        rest = everything - self.reweighted(self.blocks.table_of(scored, tabulation, self.left_out))
         rest[np.abs(rest) < _ROUNDING * np.abs(everything)] = 0
         return rest
 
 
 def make_draws(data: Predictions, settings: Settings, batch: int = 0) -> Draws:
     rng = np.random.default_rng([settings.seed, batch, 0])
-    blocks, copies = _own_blocks(data) if data.units.size <= BLOCKS else _shared_blocks(data, _seed_from(rng))
+    blocks, copies = _streamed_blocks(data, settings, rng) if isinstance(data, Streamed) else _held_blocks(data, rng)
     weights = _resampled(rng, copies, settings) if settings.is_classic else _gamma_weights(rng, copies, settings)
-    if blocks.steady is not None:
+    if len(copies) > BLOCKS:
         # With a steady part, the noise that all shared blocks have in common would not cancel in a ratio.
         weights[:BLOCKS] /= weights[:BLOCKS].mean(axis=0)
-    return Draws(data, settings, batch, weights, blocks)
+    return Draws(data, settings, batch, weights, blocks, copies)
 
 
 def _seed_from(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
 
 
-def _own_blocks(data: Predictions) -> tuple[Blocks, Floats]:
-    """The blocks, and how many independent copies each one's weight averages over."""
+def _held_blocks(data: Predictions, rng: np.random.Generator) -> tuple[Blocks, Floats]:
+    """The blocks, and their `copies`."""
     units = data.units
-    copies = np.ones(units.size) if units.copies is None else units.copies
-    return Blocks(units.size, units.for_rows(np.arange(units.size, dtype=np.int32)), data.weights), copies
-
-
-def _shared_blocks(data: Predictions, seed: int) -> tuple[Blocks, Floats]:
-    units, blocks = data.units, np.empty(data.units.size, np.int32)
-    kernels.hash_to_blocks(seed, BLOCKS, blocks)
+    if units.size <= BLOCKS:
+        return _own_blocks(data, units), np.ones(units.size) if units.copies is None else units.copies
+    blocks = hashed(_seed_from(rng), BLOCKS, units.size)
     if units.copies is None:
-        return Blocks(BLOCKS, units.for_rows(blocks), data.weights), np.ones(BLOCKS)
-    largest = np.argpartition(units.copies, -_LARGEST_COUNTS)[-_LARGEST_COUNTS:]
-    blocks[largest] = BLOCKS + np.arange(_LARGEST_COUNTS)
+        return _shared_blocks(data, units, blocks), np.ones(BLOCKS)
+    largest = np.argpartition(units.copies, -LARGEST_COUNTS)[-LARGEST_COUNTS:]
+    blocks[largest] = BLOCKS + np.arange(LARGEST_COUNTS)
+    return _shared_blocks(data, units, blocks), np.append(np.ones(BLOCKS), units.copies[largest])
+
+
+def _streamed_blocks(data: Streamed, settings: Settings, rng: np.random.Generator) -> tuple[StreamedBlocks, Floats]:
+    """Every batch has the blocks of the first, so that further draws take no further pass."""
+    units, copies = data.units, np.ones(BLOCKS)
+    if units.codes is not None and units.size <= BLOCKS:
+        return StreamedBlocks(Call(_chunk_blocks, units.of_chunk, None, None)), np.ones(units.size)
+    # The weights then follow as they do in memory.
+    _seed_from(rng)
+    seed, largest = _seed_from(np.random.default_rng([settings.seed, 0, 0])), None
+    if units.copies is not None and data.largest_counts:
+        largest, counts = data.largest_counts
+        copies = np.concatenate([copies, counts, np.ones(LARGEST_COUNTS - len(counts))])
+    return StreamedBlocks(Call(_chunk_blocks, units.of_chunk, seed, largest)), copies
+
+
+def _chunk_blocks(of_chunk: Callable[[Chunk], Units], seed: int | None, largest: Rows | None, chunk: Chunk) -> Blocks:
+    units = of_chunk(chunk)
+    if seed is None:
+        return _own_blocks(chunk, units)
+    blocks = hashed(seed, BLOCKS, chunk.places if units.codes is None else units.size)
+    if largest is not None:
+        rows = np.searchsorted(chunk.places, largest).clip(max=len(chunk) - 1)
+        is_here = chunk.places[rows] == largest
+        blocks[rows[is_here]] = BLOCKS + np.flatnonzero(is_here)
+    return _shared_blocks(chunk, units, blocks)
+
+
+def hashed(seed: int, count: int, ids: Rows | int) -> Codes:
+    """One of `count` codes for each id, or for each number up to this one."""
+    given, size = (ids, len(ids)) if isinstance(ids, np.ndarray) else (kernels.NO_IDS, ids)
+    codes = np.empty(size, np.int32)
+    kernels.hash_to_blocks(seed, count, given, codes)
+    return codes
+
+
+def _own_blocks(data: Predictions, units: Units) -> Blocks:
+    return Blocks(units.size, units.for_rows(np.arange(units.size, dtype=np.int32)), data.weights)
+
+
+def _shared_blocks(data: Predictions, units: Units, blocks: Codes) -> Blocks:
+    if units.copies is None:
+        return Blocks(BLOCKS, units.for_rows(blocks), data.weights)
     # In a shared block a count of k moves by √k, as k rows would.
-    share = units.copies**-0.5
-    share[largest] = 1
-    share = units.for_rows(share)
-    copies = np.append(np.ones(BLOCKS), units.copies[largest])
-    return Blocks(len(copies), units.for_rows(blocks), data.weighted(share), data.weighted(1 - share)), copies
+    share = units.for_rows(np.where(blocks < BLOCKS, units.copies**-0.5, 1))
+    return Blocks(BLOCKS + LARGEST_COUNTS, units.for_rows(blocks), data.weighted(share), data.weighted(1 - share))
 
 
 def _resampled(rng: np.random.Generator, copies: Floats, settings: Settings) -> NDArray[np.float32]:

@@ -1,66 +1,18 @@
 """The compiled loops. Each is serial and releases the GIL; an empty array stands for "no weights"."""
 
-import logging
-from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 from numba import types
-from numba.core import event
 from numpy.typing import NDArray
 
-from truescore.data.arrays import Codes, Floats, Mask
+from truescore.data.arrays import Codes, Floats, Mask, Rows
+from truescore.engine.compiling import CODES, DRAWS, FLOAT, FLOATS, INT, MASK, TABLE, WHOLES, kernel, split_mix
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 NO_FLOATS: Floats = np.empty(0)
 NO_CODES: Codes = np.empty(0, np.int32)
-
-# Inputs are typed read-only, which writable arrays also satisfy, so each kernel compiles once.
-_FLOATS = types.Array(types.float64, 1, "C", readonly=True)
-_TABLE = types.Array(types.float64, 2, "C", readonly=True)
-_DRAWS = types.Array(types.float32, 2, "C", readonly=True)
-_CODES = types.Array(types.int32, 1, "C", readonly=True)
-_MASK = types.Array(types.boolean, 1, "C", readonly=True)
-_INT, _FLOAT = types.int64, types.float64
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+NO_IDS: Rows = np.empty(0, np.int64)
 
 
-@cache
-def _say_compiling() -> None:
-    logging.getLogger("truescore").warning("truescore is compiling its kernels. This takes a few seconds, once.")
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, _: object) -> None:
-        _say_compiling()
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def _cached(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    try:
-        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
-    except Exception:  # Unpickling a damaged file can raise nearly anything.
-        # With nothing compiled yet, this only empties the cache's index.
-        numba.njit(cache=True, **_OPTIONS)(function).recompile()
-        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
-
-
-def _kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
-    def compile_(function: Kernel) -> Kernel:
-        with event.install_listener("numba:compile", _Announcer()):
-            try:
-                return cast(Kernel, _cached(function, arguments))
-            except Exception:  # No folder can hold the compiled code.
-                return cast(Kernel, numba.njit(arguments, **_OPTIONS)(function))
-
-    return compile_
-
-
-@_kernel(_MASK, _FLOATS, _FLOAT[::1], _FLOAT[::1])
+@kernel(MASK, FLOATS, FLOAT[::1], FLOAT[::1])
 def split_by_class(is_positive: Mask, scores: Floats, negatives: Floats, positives: Floats) -> None:
     """Copy each score to its class's array, which is exactly large enough."""
     n = p = np.uint64(0)
@@ -76,7 +28,7 @@ def split_by_class(is_positive: Mask, scores: Floats, negatives: Floats, positiv
         rest[at] = scores[row + at]
 
 
-@_kernel(_FLOATS, _FLOATS, _FLOATS, _FLOATS, _INT, _INT, _INT, _INT)
+@kernel(FLOATS, FLOATS, FLOATS, FLOATS, INT, INT, INT, INT)
 def merge_ranks(
     negatives: Floats,
     negative_tail: Floats,
@@ -123,21 +75,28 @@ def merge_ranks(
     return misordered, precision
 
 
-@_kernel(_FLOATS, _MASK, _FLOATS, _INT, types.int32[::1])
-def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, span: int, cells: Codes) -> None:
-    """Each row's cell, 2 × bin + class. Gaps between edges are the even bins and the edges the odd ones.
-
-    The edges are padded with infinity to `span`, a power of two.
-    """
-    for row in range(len(scores)):
-        score, at, step = scores[row], np.uint64(0), np.uint64(span >> 1)
+@kernel(FLOATS, FLOATS, types.int32[::1])
+def count_below(values: Floats, edges: Floats, counts: Codes) -> None:
+    """How many of the sorted edges lie below each value. They end in infinity, and number a power of two."""
+    # Many binary searches take each step together, which needs no branch and lets the processor overlap them.
+    for start in range(0, len(values), 256):
+        own, found = values[start : start + 256], counts[start : start + 256]
+        found[:] = 0
+        step = np.uint32(len(edges) >> 1)
         while step:
-            at += step * np.uint64(edges[at + step - np.uint64(1)] < score)
-            step >>= np.uint64(1)
-        cells[row] = 4 * int(at) + 2 * int(edges[at] == score) + int(is_positive[row])
+            for row in range(len(own)):
+                found[row] += step * np.uint32(edges[np.uint32(found[row]) + step - np.uint32(1)] < own[row])
+            step >>= np.uint32(1)
 
 
-@_kernel(_CODES, _CODES, _FLOATS, _FLOAT[:, ::1])
+@kernel(FLOATS, MASK, FLOATS, types.int32[::1])
+def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, cells: Codes) -> None:
+    """From the edges below each row to its cell, 2 × bin + class. Gaps are the even bins, and edges the odd ones."""
+    for row in range(len(scores)):
+        cells[row] = 4 * cells[row] + 2 * int(edges[np.uint32(cells[row])] == scores[row]) + int(is_positive[row])
+
+
+@kernel(CODES, CODES, FLOATS, FLOAT[:, ::1])
 def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> None:
     """Add each row's weight to table[block, cell]. Without blocks or cells, that index is 0."""
     for row in range(max(len(blocks), len(cells), len(weights))):
@@ -146,32 +105,24 @@ def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> Non
         table[block, cell] += weights[row] if len(weights) else 1.0
 
 
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _split_mix(seed: int, position: int) -> np.uint64:
-    """SplitMix64's number at any position of its stream, with no need for those before it."""
-    bits = seed + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@_kernel(types.uint64, _INT, types.int32[::1])
-def hash_to_blocks(seed: int, count: int, blocks: Codes) -> None:
-    """Each unit's block, of `count`, from a hash of its position alone."""
+@kernel(types.uint64, INT, WHOLES, types.int32[::1])
+def hash_to_blocks(seed: int, count: int, ids: Rows, blocks: Codes) -> None:
+    """Each unit's block, of `count`, from a hash of its id alone. With no ids, that is its position."""
     for at in range(len(blocks)):
-        blocks[at] = ((_split_mix(seed, at) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
+        bits = split_mix(seed, ids[at] if len(ids) else at)
+        blocks[at] = ((bits >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
 
 
-@_kernel(types.Array(types.float32, 1, "C", readonly=True), types.uint64, types.float32[::1])
+@kernel(types.Array(types.float32, 1, "C", readonly=True), types.uint64, types.float32[::1])
 def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.float32]) -> None:
     """Fill `out`, whose length divides by 4, from 4,096 choices. One SplitMix64 number makes four picks."""
     for at in range(len(out) // 4):
-        bits = _split_mix(seed, at)
+        bits = split_mix(seed, at)
         for part in range(4):
             out[4 * at + part] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
 
 
-@_kernel(_TABLE, _DRAWS, _FLOAT[:, ::1], _INT, _INT)
+@kernel(TABLE, DRAWS, FLOAT[:, ::1], INT, INT)
 def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int) -> None:
     """totals[cell] += Σ table[block, cell] × draws[block] for cells from start to stop.
 
@@ -198,7 +149,7 @@ def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: i
                     out[draw] += wa * ga[draw]
 
 
-@_kernel(_TABLE, _FLOAT[::1], _FLOAT[::1], _FLOAT[::1], _FLOAT[::1])
+@kernel(TABLE, FLOAT[::1], FLOAT[::1], FLOAT[::1], FLOAT[::1])
 def sweep_bins(totals: Floats, hits: Floats, alarms: Floats, misordered: Floats, precision: Floats) -> None:
     """Walk the bins from the highest score down, and add to each draw's four sums."""
     for cell in range(len(totals) - 2, -1, -2):

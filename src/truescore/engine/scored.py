@@ -1,11 +1,25 @@
 """One model on one set of rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar, cast
 
-from truescore.data.arrays import Rows
-from truescore.data.output import Output
+import numpy as np
+
+from truescore.data.arrays import Floats, Rows
+from truescore.data.chunks import Chunk
+from truescore.data.output import Output, is_continuous
 from truescore.data.predictions import Predictions
+from truescore.data.streamed import Streamed, StreamedUnits, output_on
+from truescore.data.tallies import Call, Extent
+from truescore.data.units import Units
 from truescore.engine.memo import Memo
+
+Value = TypeVar("Value")
+# With more, a table by block and class may well outweigh the rows.
+_FEW_CLASSES = 100
+RowValues: TypeAlias = "Callable[[Scored], Floats]"
 
 
 @dataclass(eq=False)
@@ -13,9 +27,104 @@ class Scored(Memo):
     data: Predictions
     output: Output
 
+    @staticmethod
+    def bare(data: Predictions) -> "Scored":
+        """With no model, for what depends on the truth alone."""
+        return Scored(data, data.derived(_no_output))
+
     def take(self, rows: Rows, part: Predictions) -> "Scored":
         """The same model on some rows, whose Predictions are `part`."""
         for name, output in self.data.models.items():
             if output is self.output:
                 return Scored(part, part.models[name])
         return Scored(part, self.output.take(rows))
+
+    @cached_property
+    def by_class(self) -> "Scored | None":
+        """For a constant prediction of classes: one row for each class, at that class's weight."""
+        data, output = self.data, self.output
+        if not output.is_constant or not 1 < len(data.stratum_totals) <= _FEW_CLASSES:
+            return None
+        classes = np.arange(len(data.stratum_totals), dtype=np.int32)
+        rows = Predictions(data.task, classes, {}, Units(len(classes)), data.stratum_totals)
+        return Scored(
+            rows, replace(output.of_chunk(rows) if output.of_chunk else output.take(classes), is_constant=False)
+        )
+
+    def summed(self, tally: Callable[..., Value], *others: "Scored") -> Value:
+        """`tally` takes this model and the others on any chunk of the rows, and its results add up."""
+        if not self.data.is_streamed:
+            return tally(self, *others)
+        return self.data.summed(self.of_chunks(tally, *others))
+
+    def of_chunks(self, function: Callable[..., Value], *others: "Scored") -> Call[Value]:
+        return Call(_on_outputs, function, tuple(one.output.of_chunk for one in (self, *others)))
+
+    def total(self, values: RowValues) -> float:
+        """At the rows' weights."""
+        return self.once((_total, values), lambda: (self.by_class or self).summed(Call(_total, values)))
+
+    def extent(self, values: RowValues) -> Extent:
+        return self.summed(Call(_extent, values))
+
+    def by_unit(self, units: Units, values: "Callable[[Scored], Floats | None]") -> Floats:
+        """Each unit's sum of the values, or where those are None its rows. Not for streamed rows as their own units."""
+        if isinstance(units, StreamedUnits):
+            return self.summed(Call(_by_unit, units.of_chunk, values))
+        return units.totals(values(self))
+
+    def sample(self) -> "Scored":
+        return self._on(self.data.sample())
+
+    def holding(self, positions: Sequence[int]) -> "Scored":
+        return self._on(self.data.holding(positions))
+
+    def narrowed(self, pick: "Callable[[Scored], Rows]") -> "Scored":
+        """On rows in memory, from which `pick` takes what it would take from all."""
+        if not isinstance(self.data, Streamed):
+            return self
+        return self._on(self.data.selection.picked(self.of_chunks(pick)))
+
+    def _on(self, rows: Predictions) -> "Scored":
+        return self if rows is self.data else Scored(rows, output_on(cast(Chunk, rows), self.output))
+
+    def derived(self, change: "Callable[[Scored], Output]") -> Output:
+        """Another output for the same rows, which can be made from any chunk of them."""
+        return self.data.derived(self.of_chunks(change)) if self.data.is_streamed else change(self)
+
+    def is_same_model(self, other: "Scored") -> bool:
+        """Equal labels may be chance. Equal continuous scores under one rule for the labels are not."""
+        own, theirs = ((one.output.threshold, list(one.output.columns)) for one in (self, other))
+        if "scores" not in self.output or own != theirs or self.summed(_differ, other):
+            return False
+        return is_continuous(self.sample().output["scores"])
+
+
+def _no_output(_: Predictions) -> Output:
+    return Output({})
+
+
+def _on_outputs(function: Callable[..., Value], makers: Sequence[Any], chunk: Chunk) -> Value:
+    """A chunk keeps each model's `Scored`, so that its tallies share what they compute."""
+    return function(*(chunk.once((maker, Scored), Call(_scored, maker, chunk)) for maker in makers))
+
+
+def _scored(maker: Callable[[Chunk], Output], chunk: Chunk) -> Scored:
+    return Scored(chunk, maker(chunk))
+
+
+def _total(values: RowValues, scored: Scored) -> float:
+    return float(scored.data.weighted(values(scored)).sum())
+
+
+def _extent(values: RowValues, scored: Scored) -> Extent:
+    found = values(scored)
+    return Extent(float(np.min(found)), float(np.max(found)))
+
+
+def _by_unit(of_chunk: Callable[[Chunk], Units], values: Callable[[Scored], Floats | None], scored: Scored) -> Floats:
+    return of_chunk(cast(Chunk, scored.data)).totals(values(scored))
+
+
+def _differ(scored: Scored, other: Scored) -> int:
+    return int(scored.output.differs_from(other.output))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truescore.data.arrays import Floats, Mask, Rows
+from truescore.data.arrays import Codes, Floats, Mask, Rows
 from truescore.engine import kernels
 from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
 
@@ -23,7 +23,7 @@ class Counts:
     tn: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SortedScores:
     """Each class's scores in ascending order. A tail holds the weight at or after each position, or is empty."""
 
@@ -31,6 +31,15 @@ class SortedScores:
     positives: Floats
     negative_tail: Floats
     positive_tail: Floats
+
+    @property
+    def error(self) -> float:
+        """The most by which ROC AUC and average precision can be off."""
+        return 0.0
+
+    @property
+    def highest(self) -> float:
+        return max(float(side[-1]) for side in (self.negatives, self.positives) if len(side))
 
     def sums(self) -> tuple[float, float, float, float]:
         """The weight of the positives, of the negatives and of the misordered pairs, and the summed precision."""
@@ -98,6 +107,20 @@ def _split_and_sort(is_positive: Mask, scores: Floats, negatives: Floats, positi
 def _sort_weighted(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     order = np.argsort(scores)
     return scores[order], np.append(np.cumsum(weights[order[::-1]])[::-1], 0.0)
+
+
+def padded(edges: Floats) -> Floats:
+    """As the kernels want them."""
+    found = np.full(1 << len(edges).bit_length(), np.inf)
+    found[: len(edges)] = edges
+    return found
+
+
+def count_below(edges: Floats, values: Floats) -> Codes:
+    """`np.searchsorted`, several times faster."""
+    counts = np.empty(len(values), np.int32)
+    kernels.count_below(np.ascontiguousarray(values, float), padded(edges), counts)
+    return counts
 
 
 def spread_ranks(size: int, count: int) -> Rows:

@@ -4,12 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from truescore.data.arrays import Codes, Floats, Rows, at_rows
+from truescore.data.chunks import Chunk
+from truescore.data.predictions import Subset
+from truescore.data.streamed import StreamedUnits, code_table
+from truescore.data.tallies import Call, InPlace
+from truescore.data.units import Units
 from truescore.engine import kernels
+from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.engine.threads import in_threads, spans
 
@@ -45,6 +51,40 @@ class Cells:
 Tabulation: TypeAlias = Callable[[Scored], Cells]
 
 
+def cell_totals(scored: Scored, tabulation: Tabulation) -> Floats:
+    return (_by_class(scored, tabulation) or scored).summed(Call(_cell_totals, tabulation))
+
+
+def _by_class(scored: Scored, tabulation: Tabulation) -> Scored | None:
+    """A constant puts all rows of a class in one cell."""
+    by_class = scored.by_class
+    return by_class if by_class and tabulation(by_class).rows is None else None
+
+
+def _classes(scored: Scored) -> Cells:
+    return Cells(*scored.data.task.strata(scored.data.truth))
+
+
+def _cell_totals(tabulation: Tabulation, scored: Scored) -> Floats:
+    return tabulation(scored).totals(scored.data.weights)
+
+
+def typical_unit_by_cell(scored: Scored, tabulation: Tabulation) -> Floats:
+    """The weight that a typical unit has in each cell, of those that have any there."""
+    units = scored.data.units
+    if scored.data.has_equal_units:
+        return np.ones(tabulation(scored.sample()).size)
+    if isinstance(units, StreamedUnits):
+        return units.from_table(scored.summed(Call(_units_by_cell, units.of_chunk, tabulation)))[1]
+    cells = tabulation(scored)
+    return units.by_code(cast(Rows, cells.codes), cells.size, scored.data.weights)[1]
+
+
+def _units_by_cell(of_chunk: Callable[[Chunk], Units], tabulation: Tabulation, scored: Scored) -> Floats:
+    cells, chunk = tabulation(scored), cast(Chunk, scored.data)
+    return code_table(of_chunk(chunk), cast(Rows, cells.codes), cells.size, chunk.weights)
+
+
 @dataclass(frozen=True, eq=False)
 class BlockTable:
     # Blocks × cells: the weight that moves with its block's random weight.
@@ -55,9 +95,23 @@ class BlockTable:
     def __add__(self, other: "BlockTable") -> "BlockTable":
         return BlockTable(self.moving + other.moving, self.steady + other.steady)
 
+    def regrouped(self, cells: Cells) -> "BlockTable":
+        """With each of its cells taken as a row, and put into these."""
+        blocks, size = self.moving.shape
+        places = np.zeros(size, np.int32) if cells.codes is None else cells.codes
+        moving = self.moving if cells.values is None else self.moving * cells.values
+        down = np.repeat(np.arange(blocks, dtype=np.int32), size)
+        table = cross_table(down, np.tile(places, blocks), moving.ravel(), (blocks, cells.size))
+        return BlockTable(table, cells.totals(self.steady)[:, 0])
 
-@dataclass(frozen=True, eq=False)
-class Blocks:
+    def __iadd__(self, other: "BlockTable") -> "BlockTable":
+        np.add(self.moving, other.moving, out=self.moving)
+        np.add(self.steady, other.steady, out=self.steady)
+        return self
+
+
+@dataclass(eq=False)
+class Blocks(Memo):
     """Each row's block, and the parts of its weight that do and do not move with that block."""
 
     count: int
@@ -68,17 +122,47 @@ class Blocks:
     def take(self, rows: Rows | slice) -> "Blocks":
         return Blocks(self.count, self.codes[rows], at_rows(self.moving, rows), at_rows(self.steady, rows))
 
+    def table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> BlockTable:
+        if rows is not None:
+            return self.take(rows).table(tabulation(scored).take(rows))
+        if by_class := _by_class(scored, tabulation):
+            return self.once(_classes, lambda: self.table(_classes(scored))).regrouped(tabulation(by_class))
+        return self.table(tabulation(scored))
+
     def table(self, cells: Cells) -> BlockTable:
         blocks = self if cells.rows is None else self.take(cells.rows)
         chunks = spans(len(blocks.codes), _CHUNK_ROWS) or [slice(0)]
         tables = in_threads(lambda chunk: blocks.take(chunk)._table(cells.take(chunk)), chunks, len(blocks.codes))
         return reduce(add, tables)
 
-    def _table(self, cells: Cells) -> BlockTable:
-        moving = cross_table(self.codes, cells.codes, _product(self.moving, cells.values), (self.count, cells.size))
-        if self.steady is None:
-            return BlockTable(moving, np.zeros(cells.size))
-        return BlockTable(moving, cells.totals(self.steady)[:, 0])
+    def _table(self, cells: Cells, total: BlockTable | None = None) -> BlockTable:
+        total = total or BlockTable(np.zeros((self.count, cells.size)), np.zeros(cells.size))
+        _add_rows(self.codes, cells.codes, _product(self.moving, cells.values), total.moving)
+        if self.steady is not None:
+            np.add(total.steady, cells.totals(self.steady)[:, 0], out=total.steady)
+        return total
+
+
+@dataclass(frozen=True)
+class StreamedBlocks:
+    """For rows that are read in chunks: the rule that gives any chunk's blocks."""
+
+    of_chunk: Callable[[Chunk], Blocks]
+
+    def take(self, rows: Subset) -> "Blocks | StreamedBlocks":
+        return self.of_chunk(rows.held()) if rows.is_held else self
+
+    def table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> BlockTable:
+        if rows is None and (by_class := _by_class(scored, tabulation)):
+            return self.table_of(Scored.bare(scored.data), _classes).regrouped(tabulation(by_class))
+        tally = scored.of_chunks(Call(StreamedBlocks._tabled, self, tabulation))
+        return cast(BlockTable, (scored.data if rows is None else rows).summed(tally))
+
+    def _tabled(self, tabulation: Tabulation, scored: Scored) -> InPlace[BlockTable]:
+        chunk, cells = cast(Chunk, scored.data), tabulation(scored)
+        blocks = chunk.once(self, lambda: self.of_chunk(chunk))
+        own = blocks if cells.rows is None else blocks.take(cells.rows)
+        return InPlace(lambda total: own._table(cells.take(slice(None)), total), 8 * blocks.count * cells.size)
 
 
 def _product(weights: Floats | None, values: Floats | None) -> Floats | None:
@@ -90,6 +174,11 @@ def _product(weights: Floats | None, values: Floats | None) -> Floats | None:
 def cross_table(down: Codes | None, across: Rows | None, weights: Floats | None, shape: tuple[int, int]) -> Floats:
     """The rows' total weight for each pair of codes. Absent codes are 0, and absent weights 1."""
     table = np.zeros(shape)
+    _add_rows(down, across, weights, table)
+    return table
+
+
+def _add_rows(down: Codes | None, across: Rows | None, weights: Floats | None, table: Floats) -> None:
     rows = max(len(array) for array in (down, across, weights) if array is not None)
     for span in spans(rows, _PIECE_ROWS):
         kernels.tabulate(
@@ -98,4 +187,3 @@ def cross_table(down: Codes | None, across: Rows | None, weights: Floats | None,
             kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights[span]),
             table,
         )
-    return table

@@ -10,15 +10,26 @@ from typing import TypeVar
 
 import numba
 
+from truescore.data.predictions import Predictions
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Below this many rows, starting a thread costs more than it saves.
 WORTH_A_THREAD = 1 << 16
 
 
+def thread_count() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def side_by_side(data: Predictions, work: Callable[[Item], Result], items: Iterable[Item], rows: float) -> list[Result]:
+    """Work on the same rows: in threads, or where they are read in chunks in the same passes."""
+    return data.each(work, items) if data.is_streamed else in_threads(work, items, rows)
+
+
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: float) -> list[Result]:
     todo = list(items)
-    threads = min(numba.config.NUMBA_NUM_THREADS, len(todo))
+    threads = min(thread_count(), len(todo))
     if threads < 2 or rows < WORTH_A_THREAD or current_thread().name.startswith("truescore"):
         return [work(item) for item in todo]
     # A pool per call, since a lasting one would hang in a forked child.

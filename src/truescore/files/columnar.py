@@ -1,8 +1,9 @@
 """Parquet and Arrow files, a batch at a time. pyarrow knows all their types, and polars gets only plain ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,44 +15,92 @@ from truescore.data.labels import MAX_CLASSES
 from truescore.errors import InputError, quote
 from truescore.files import spark
 from truescore.files.limits import check_row_count, check_text_size
-from truescore.files.source import Source
+from truescore.files.source import Source, no_blanks
 
 _BATCH_ROWS = 1 << 20
 # Text stored as differences from the row before shows its size only once it is read.
 _DELTA_BATCH_ROWS = 1 << 10
 
 
-def parquet_source(content: Path | bytes, title: str) -> Source:
-    with _reading(title):
-        file = pq.ParquetFile(_opened(content))
-    metadata, schema = file.metadata, file.schema_arrow
-    leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
+def _parquet(content: Path | bytes, **options: object) -> pq.ParquetFile:
+    return pq.ParquetFile(_opened(content), page_checksum_verification=True, **options)
 
-    # By a column's name: the vector that it is taken from, its place there, and that vector's width.
-    entries: dict[str, tuple[str, int, int]] = {}
+
+def _spread_schema(file: pq.ParquetFile) -> tuple[pa.Schema, dict[str, tuple[str, int, int]]]:
+    """With Spark's vectors as columns. By each one's name: its vector, its place there, and that vector's width."""
+    schema, entries = file.schema_arrow, dict[str, tuple[str, int, int]]()
     for vector in filter(spark.is_scored_vector, list(schema)):
-        with _reading(title):
-            first = next(file.iter_batches(_DELTA_BATCH_ROWS, columns=[vector.name]), None)
+        first = next(file.iter_batches(_DELTA_BATCH_ROWS, columns=[vector.name]), None)
         if first is not None and 0 < (width := spark.width_of(first.column(0))) <= MAX_CLASSES:
             own = {f"{vector.name}_{place}": (vector.name, place, width) for place in range(width)}
             kept = (field for field in schema if field.name != vector.name)
             schema, entries = pa.schema([*kept, *(pa.field(name, pa.float64()) for name in own)]), entries | own
+    return schema, entries
+
+
+def row_group_sizes(path: Path, title: str) -> list[int]:
+    with _reading(title):
+        metadata = _parquet(path).metadata
+    return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+
+def parquet_chunks(path: Path, groups: range, names: Collection[str], rows: int, title: str) -> Iterator[Source]:
+    """Some row groups, so many rows at a time. Only the columns of these names can be read from them."""
+    with _reading(title):
+        file = _parquet(path)
+        whole, entries = _spread_schema(file)
+        schema = pa.schema(field for field in whole if field.name.strip() in names)
+        stored = list(dict.fromkeys(entries.get(name, (name,))[0] for name in schema.names))
+        first = file.metadata.row_group(groups[0])
+        chunks = (first.column(at) for at in range(first.num_columns))
+        words = [one.path_in_schema for one in chunks if one.physical_type == "BYTE_ARRAY" and _is_coded([one])]
+        # With no buffer, a column of a row group would be read whole, however large.
+        reader = _parquet(path, metadata=file.metadata, read_dictionary=words, buffer_size=1 << 20, pre_buffer=False)
+        for batch in reader.iter_batches(rows, groups, stored, use_threads=False):
+            spread = {
+                vector: spark.spread(batch.column(vector), width)
+                for vector, place, width in entries.values()
+                if not place and vector in stored
+            }
+            arrays = [
+                pa.array(spread[entries[name][0]][:, entries[name][1]]) if name in entries else batch.column(name)
+                for name in schema.names
+            ]
+            source = _Columns(schema, batch.num_rows, partial(_only, arrays), title).source()
+            # A row is empty only if the columns that were not read are empty too.
+            yield source if len(schema) == len(whole) else replace(source, blank=partial(no_blanks, batch.num_rows))
+
+
+def _only(arrays: Sequence[pa.Array], at: int) -> Iterator[pa.Array]:
+    yield arrays[at]
+
+
+def _has_deltas(chunks: Sequence[pq.ColumnChunkMetaData]) -> bool:
+    return any(encoding.startswith("DELTA") and "BYTE" in encoding for chunk in chunks for encoding in chunk.encodings)
+
+
+def _is_coded(chunks: Sequence[pq.ColumnChunkMetaData]) -> bool:
+    """Text that is stored once is best read so, until its full size is known."""
+    return not _has_deltas(chunks) and any(chunk.has_dictionary_page for chunk in chunks)
+
+
+def parquet_source(content: Path | bytes, title: str) -> Source:
+    with _reading(title):
+        file = _parquet(content)
+        metadata, (schema, entries) = file.metadata, _spread_schema(file)
+    leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
 
     def batches(at: int) -> Iterator[pa.Array]:
         name = schema.names[at]
         if name in entries:
             vector, place, width = entries[name]
-            for batch in pq.ParquetFile(_opened(content)).iter_batches(_BATCH_ROWS // width, columns=[vector]):
-                yield pa.array(spark.entry(batch.column(0), place, width))
+            for batch in _parquet(content).iter_batches(_BATCH_ROWS // width, columns=[vector]):
+                yield pa.array(spark.spread(batch.column(0), width)[:, place])
             return
         chunks = [metadata.row_group(group).column(leaves[name]) for group in range(metadata.num_row_groups)]
         check_text_size(sum(chunk.total_uncompressed_size for chunk in chunks), title)
-        encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
-        has_deltas = any(encoding.startswith("DELTA") and "BYTE" in encoding for encoding in encodings)
-        # Text that is stored once stays so until its full size is known.
-        as_dictionary = [name] if not has_deltas and any(chunk.has_dictionary_page for chunk in chunks) else None
-        reader = pq.ParquetFile(_opened(content), metadata=metadata, read_dictionary=as_dictionary)
-        for batch in reader.iter_batches(_DELTA_BATCH_ROWS if has_deltas else _BATCH_ROWS, columns=[name]):
+        reader = _parquet(content, metadata=metadata, read_dictionary=[name] if _is_coded(chunks) else None)
+        for batch in reader.iter_batches(_DELTA_BATCH_ROWS if _has_deltas(chunks) else _BATCH_ROWS, columns=[name]):
             yield batch.column(0)
 
     return _Columns(schema, metadata.num_rows, batches, title).source()

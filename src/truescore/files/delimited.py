@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -17,16 +18,17 @@ from truescore.files.source import NoRows, ReadOptions, Source, blank_rows, find
 
 _SEPARATORS = ",;\t|"
 # How much of a file's start shows its separator, header and kinds of column.
-_HEAD_BYTES = 1 << 16
-_HEAD_ROWS = 200
+HEAD_BYTES = 1 << 16
+HEAD_ROWS = 200
 _WHOLE = r"-?(0|[1-9]\d*)"
 
 
-def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
+def delimited_source(text: bytes, options: ReadOptions, title: str, skipped: int = 0) -> Source:
+    """`skipped` lines of the file are missing from `text`, after its start."""
     line_ends = count_line_ends(text, title)
-    separator = _separator(text)
+    separator = _separator(text[:HEAD_BYTES])
     head = []
-    for line, record in islice(records(text, separator), _HEAD_ROWS):
+    for line, record in islice(records(text, separator), HEAD_ROWS):
         check_column_count(len(record), title)
         head.append((line, record))
     at = find_header([record for _, record in head], options.expected)
@@ -39,9 +41,9 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
     # A header of our own has one column more, to catch a stray separator that would shift a row's values.
     header = separator.join(map(str, range(len(names) + 1))) + "\n"
     text, continued = regular_quotes(header.encode() + _from_line(text, first_line), separator)
-    notes = check_swallowed_rows(text, separator, continued, [names, *sample], first_line - 1, title)
-    body = _Body(text, separator, len(names), sample, first_line, continued, title)
-    last = text[-_HEAD_BYTES:].rstrip(f'\r\n "{separator}'.encode()).rpartition(b"\n")[2]
+    notes = check_swallowed_rows(text, separator, continued, [names, *sample], first_line + skipped - 1, title)
+    body = _Body(text, separator, len(names), sample, first_line + skipped, continued, title)
+    last = text[-HEAD_BYTES:].rstrip(f'\r\n "{separator}'.encode()).rpartition(b"\n")[2]
     return Source(
         names,
         line_ends - first_line + 2 - text.endswith(b"\n") - len(continued),
@@ -58,8 +60,9 @@ def delimited_source(text: bytes, options: ReadOptions, title: str) -> Source:
     )
 
 
-def _separator(text: bytes) -> str:
-    head = "\n".join(text[:_HEAD_BYTES].decode(errors="ignore").replace("\0", "").splitlines()[:_HEAD_ROWS])
+@lru_cache(maxsize=1)
+def _separator(start: bytes) -> str:
+    head = "\n".join(start.decode(errors="ignore").replace("\0", "").splitlines()[:HEAD_ROWS])
     present = [mark for mark in _SEPARATORS if mark in head] or [","]
     # The last line may be cut short.
     lines = [line for line in head.splitlines()[:-1] if line]

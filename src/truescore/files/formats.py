@@ -5,6 +5,7 @@ import gzip
 import os
 import sys
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -52,6 +53,16 @@ def read_text(path: str | os.PathLike[str], title: str, encoding: str | None = N
         limits.check_text_size(os.fstat(file.fileno()).st_size, title)
         raw = file.read()
         return decode(_unzipped(raw, title) if raw.startswith(_GZIP) else raw, encoding, title).text
+
+
+def is_parquet(start: bytes) -> bool:
+    return start.startswith(_PARQUET)
+
+
+def is_plain_text(start: bytes) -> bool:
+    """Whether it is delimited text whose lines can be told without decoding it."""
+    is_json = start.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"["))
+    return not (start.startswith((*_COLUMNAR, *_WORKBOOKS, _GZIP)) or is_json or b"\0" in start) and b"\n" in start
 
 
 def _open(path: str, options: ReadOptions, title: str) -> Source:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import polars as pl
 from truescore.errors import InputError, listing, plural, quote
 from truescore.files import limits, totals
 from truescore.files.formats import open_source, reading
-from truescore.files.source import NoRows, ReadOptions, Source
+from truescore.files.source import NoRows, ReadOptions, Source, no_blanks
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # Beside these, the files are not the table.
@@ -33,14 +33,14 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
     for file in files:
         # Spark writes a part for each task, also where that has no rows.
         with suppress(NoRows):
-            part = _Part(quote(str(file)), open_source(str(file), options, quote(str(file))), _partition(file, path))
+            part = Part(quote(str(file)), open_source(str(file), options, quote(str(file))), partition_of(file, path))
             text_size, rows = text_size + file.stat().st_size * part.source.is_text, rows + part.source.rows
             limits.check_text_size(text_size, title)
             limits.check_row_count(rows, title)
             parts += [part] if part.source.rows else []
     if not parts:
         raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
-    return _joined(parts)
+    return joined_source(parts)
 
 
 def part_files(path: str) -> list[Path] | None:
@@ -96,7 +96,7 @@ def _within(path: Path) -> list[Path]:
     return [file for entry in entries if not _is_hidden(entry.name) for file in _within(entry)]
 
 
-def _partition(file: Path, path: str) -> dict[str, str | None]:
+def partition_of(file: Path, path: str) -> dict[str, str | None]:
     """From the folders below the last one that `path` names in full."""
     below = file.parts[_named_in_full(path) : -1]
     pairs = (name.partition("=") for name in below if "=" in name)
@@ -104,7 +104,7 @@ def _partition(file: Path, path: str) -> dict[str, str | None]:
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     title: str
     source: Source
     partition: dict[str, str | None]
@@ -131,10 +131,10 @@ class _Part:
     def blank(self) -> pl.Series:
         """A stored row of nulls still has its partition's values."""
         if self.partition and not self.source.is_text:
-            return pl.repeat(False, self.source.rows, eager=True)
+            return no_blanks(self.source.rows)
         return self.source.blank()
 
-    def check_beside(self, first: "_Part") -> None:
+    def check_beside(self, first: "Part") -> None:
         if self.source.is_text != first.source.is_text:
             raise InputError(
                 f"{first.title} and {self.title} have different formats, and may be copies. Name the parts with a "
@@ -147,16 +147,19 @@ class _Part:
                 f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write it "
                 "again, or name the parts with a glob such as folder/*.parquet."
             )
+
+    def check_no_totals(self) -> None:
         if (at := totals.label_column(self.source.last_row[: len(self.source.names)])) is not None:
             columns = self.source.read(range(len(self.source.names)), [at])
             if totals.summary_rows(columns[at], columns, self.source.decimal or "."):
                 raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
 
 
-def _joined(parts: Sequence[_Part]) -> Source:
+def joined_source(parts: Sequence[Part]) -> Source:
     names, starts = parts[0].names, np.cumsum([0, *(part.source.rows for part in parts)])
     for part in parts:
         part.check_beside(parts[0])
+        part.check_no_totals()
     marks = {part.source.decimal: part.title for part in parts if part.source.decimal}
     if len(marks) > 1:
         raise InputError(f"{' and '.join(marks.values())} have different decimal marks. Write all parts alike.")
@@ -188,16 +191,21 @@ def _joined(parts: Sequence[_Part]) -> Source:
     )
 
 
-def _one_column(name: str, parts: Sequence[_Part], pieces: Sequence[pl.Series]) -> pl.Series:
+def _one_column(name: str, parts: Sequence[Part], pieces: Sequence[pl.Series]) -> pl.Series:
     if len({piece.dtype for piece in pieces}) > 1 and parts[0].source.is_text:
         # Each part of text was typed by its own cells, and only all of them together settle that.
         pieces = [part.read([name], [name])[0].cast(pl.String) for part in parts]
     if len({piece.dtype for piece in pieces}) > 1:
         pieces = [piece.cast(pl.String) if piece.dtype in (pl.Categorical, pl.Enum) else piece for piece in pieces]
     typed = {piece.dtype: part for part, piece in zip(parts, pieces, strict=True) if piece.count()}
-    if len(typed) > 1 and not all(dtype.is_numeric() for dtype in typed):
-        each = " and ".join(f"{dtype} in {part.title}" for dtype, part in typed.items())
-        raise InputError(f"Column {quote(name)} is {each}. Write all parts alike.", column=name)
+    check_types(name, {dtype: part.title for dtype, part in typed.items()})
     usual = next(iter(typed), pieces[0].dtype)
     frames = ((piece if piece.count() else piece.cast(usual, strict=False)).to_frame(name) for piece in pieces)
     return pl.concat(frames, how="vertical_relaxed").to_series()
+
+
+def check_types(name: str, titles: Mapping[pl.DataType, str]) -> None:
+    """`titles` names a part that has the column as each type."""
+    if len(titles) > 1 and not all(dtype.is_numeric() for dtype in titles):
+        each = " and ".join(f"{dtype} in {title}" for dtype, title in titles.items())
+        raise InputError(f"Column {quote(name)} is {each}. Write all parts alike.", column=name)

@@ -1,5 +1,6 @@
 """From a file of predictions and the user's column flags to the arguments of `evaluate`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import polars as pl
 from truescore.data.arrays import Rows, is_fractional, vector
 from truescore.data.labels import MAX_CLASSES, MAX_EVIDENT_CLASSES, evident_positive, find_label
 from truescore.data.output import LONE_MODEL
-from truescore.errors import Input, InputError, arg, listing, quote
+from truescore.errors import Input, InputError, NeedsAllRows, arg, listing, quote
 from truescore.files import guess, outputs
 from truescore.files.candidates import rows_by_candidate, side_by_side
 from truescore.files.forecast_file import ForecastFile, is_backtest
@@ -17,35 +18,43 @@ from truescore.files.join import align
 from truescore.files.label_file import LabelFile, holds_saved_labels
 from truescore.files.layouts import KNOWN_NAMES, Layout, ModelColumns, recognise
 from truescore.files.request import ID_ROLES, Loaded, Request, RowReader
-from truescore.files.source import ReadOptions
+from truescore.files.source import ReadOptions, Source
 from truescore.files.table import FileTable
 
 _ARGUMENTS = {"pred": "y_pred", "score": "y_score", "proba": "labels"}
 
 
-def read_prediction_file(path: str, request: Request, options: ReadOptions) -> Loaded:
+def read_prediction_file(path: str, request: Request, options: ReadOptions, source: Source | None = None) -> Loaded:
     if (request.truth_file is None) != (request.on is None):
         raise InputError(
             f"{arg('truth_file')} and {arg('on')} go together: the file with the truth, and the id column in both.",
             argument="truth_file",
         )
-    named = [
-        request.truth,
-        request.on,
-        request.baseline,
-        *(spec.rpartition("=")[2] for spec in request.quantiles),
-        *(spec.rpartition("=")[2] for _, spec in request.models),
-    ]
-    options = replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
-    table = solution = FileTable(path, options)
+    options = expecting(request, options)
+    table = solution = FileTable(path, options, source)
     if request.truth_file and request.on:
+        _check_is_whole(table, arg("truth_file"))
         solution = FileTable(request.truth_file, replace(options, sheet=None))
         align(table, solution, request.on)
     if request.truth_prefix is not None or holds_saved_labels(table):
+        _check_is_whole(table, "A multilabel task")
         return LabelFile(table, solution, request).read()
     if request.quantiles or is_backtest(table, request):
+        _check_is_whole(table, "A forecast")
         return ForecastFile(table, solution, request).read()
     return _Reader(table, solution, request).read()
+
+
+def expecting(request: Request, options: ReadOptions) -> ReadOptions:
+    """With the names that the header may hold."""
+    specs = [*request.quantiles, *(spec for _, spec in request.models)]
+    named = [request.truth, request.on, request.baseline, *(spec.rpartition("=")[2] for spec in specs)]
+    return replace(options, expected=(*filter(None, named), *KNOWN_NAMES))
+
+
+def _check_is_whole(table: FileTable, what: str) -> None:
+    if table.is_specimen:
+        raise NeedsAllRows(of=what)
 
 
 @dataclass(frozen=True)
@@ -152,6 +161,9 @@ class _Reader(RowReader):
 
     def read(self) -> Loaded:
         table, request = self.table, self.request
+        layout = self.layout
+        if layout.training[0] or layout.roles.get("row_id") or any(model.confidence for model in self.models.values()):
+            _check_is_whole(table, f"The layout of {layout.tool or 'this file'}")
         self._load()
         self._check_truth()
         self._skip_training_rows()
@@ -274,12 +286,14 @@ class _Reader(RowReader):
         if self.layout.numbers_classes and not self.request.models:
             outputs.check_one_coding(truth, predicted[0])
         self.used += with_labels.values()
+        labelled = {name: model.pred and (model.pred,) for name, model in self.models.items()}
+        self.named |= {"y_true": (self.truth,), "y_pred": labelled, "y_score": {}, "baseline": own and (own,)}
         for name, model in self.models.items():
             if model.score:
                 y_score[name] = table.numbers(model.score)
-                self.used.append(model.score)
+                self._use_scores(name, [model.score])
             elif (model.prefixes or model.confidence) and holds != "quantities":
-                scores = self._class_scores(model, truth, y_pred.get(name), arguments)
+                scores = self._class_scores(name, truth, y_pred.get(name), arguments)
                 y_score |= {} if scores is None else {name: scores}
         if not y_pred and not y_score:
             raise self._ambiguous("predictions", self.truth)
@@ -288,6 +302,10 @@ class _Reader(RowReader):
             "y_pred": {name: y_pred.get(name) for name in self.models} if y_pred else None,
             "y_score": y_score or None,
         } | ({"baseline": constants if given is None else given} if constants or given is not None else {})
+
+    def _use_scores(self, model: str, columns: Collection[str]) -> None:
+        self.used += columns
+        self.named["y_score"][model] = tuple(columns)
 
     def _baseline_column(self) -> str | None:
         name = self.request.baseline
@@ -303,8 +321,9 @@ class _Reader(RowReader):
         return [home.numbers(name) for home, name in places]
 
     def _class_scores(
-        self, model: ModelColumns, truth: pl.Series, predicted: pl.Series | None, arguments: dict[str, Any]
+        self, own_name: str, truth: pl.Series, predicted: pl.Series | None, arguments: dict[str, Any]
     ) -> Any:
+        model = self.models[own_name]
         labelled = [truth] if predicted is None else [truth, predicted]
         if any(
             is_fractional(vector(column.drop_nulls(), Input())) or column.n_unique() > MAX_CLASSES
@@ -322,7 +341,7 @@ class _Reader(RowReader):
         for prefix in model.prefixes:
             found = outputs.class_columns(self.table, prefix, classes, taken, self.layout.numbers_classes)
             if len(found) >= max(len(classes), 2):
-                self.used += found
+                self._use_scores(own_name, found)
                 own, event = list(found.values()), None if self.request.models else self.layout.event
                 if len(own) == 2 and event is not None and evident_positive(own) is None:
                     arguments["pos_label"] = (
@@ -331,7 +350,7 @@ class _Reader(RowReader):
                 return pl.DataFrame({label: self.table.numbers(name) for name, label in found.items()})
             if len(found) == 1 and len(classes) <= 2:
                 ((name, label),) = found.items()
-                self.used.append(name)
+                self._use_scores(own_name, [name])
                 return self.table.numbers(name).alias(f"p_{label}")
             if self.request.models:
                 raise outputs.no_class_columns(self.table, prefix, classes, found)

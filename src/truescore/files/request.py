@@ -1,7 +1,7 @@
 """What the flags ask of a file of predictions, and what all readers of one share."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import polars as pl
@@ -45,6 +45,12 @@ class Loaded:
     # From a position in the arguments to the line in the file.
     line: Callable[[int], int]
     place: str
+    _: KW_ONLY
+    # How many positions there are, where the arguments hold only a specimen.
+    table_rows: int | None = None
+    # The same arguments with the columns' names, where the reader can tell, and the rows that the arguments hold.
+    named: dict[str, Any] = field(default_factory=dict)
+    kept: Rows | None = None
 
 
 class RowReader:
@@ -55,6 +61,7 @@ class RowReader:
         self.roles = {role: name for role, name in request.roles.items() if name}
         self.used: list[str] = []
         self.notes: list[str] = []
+        self.named: dict[str, Any] = {}
 
     def _home(self, name: str) -> tuple[FileTable, str]:
         """A column of the predictions file or, failing that, of the truth file."""
@@ -67,6 +74,7 @@ class RowReader:
                 return table.ids(name)
             return table.times(name) if role == "time" else table.amounts(name)
 
+        self.named |= {role: (self._home(name)[1],) for role, name in self.roles.items()}
         return {role: column(role, *self._home(name)) for role, name in self.roles.items()}
 
     def _completed(
@@ -80,7 +88,7 @@ class RowReader:
             else:
                 home, own = self._home(name)
                 by[own] = home.slices(own)
-        arguments = arguments | {"by": by or None}
+        arguments, self.named["by"] = arguments | {"by": by or None}, {name: (name,) for name in by}
         return (arguments if rows is None else gather(arguments, rows)), rows
 
     def _loaded(self, arguments: dict[str, Any], rows: Rows | None, truth: str, tool: str) -> Loaded:
@@ -92,7 +100,14 @@ class RowReader:
         columns = "; ".join([f"truth {quote(truth)}", f"predictions {listing(self.used, 8)}", *roles])
         note, table = f"Columns{f' ({tool} layout)' if tool else ''}: {columns}.", self.table
         notes = dict.fromkeys([note, *self.notes, *table.notes, *self.solution.notes])
-        return Loaded(arguments, list(notes), lambda row: table.line(row if rows is None else rows[row]), table.place)
+        return Loaded(
+            arguments,
+            list(notes),
+            lambda row: table.line(row if rows is None else rows[row]),
+            table.place,
+            named=self.named,
+            kept=rows,
+        )
 
 
 def _series(value: Any) -> Iterator[pl.Series]:

@@ -28,6 +28,14 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
 
 
+def _next(row: int) -> int:
+    return row + 1
+
+
+def _nowhere(_: int) -> str:
+    return ""
+
+
 @dataclass
 class Source:
     """A file's columns, not yet read. An unnamed column's name is empty."""
@@ -39,10 +47,10 @@ class Source:
     # Whether each row is empty in every column.
     blank: Callable[[], pl.Series]
     # The line in the file of the row at a position.
-    line: Callable[[int], int] = lambda row: row + 1
+    line: Callable[[int], int] = _next
     place: str = "row"
     # For a table of several files: where a row stands in its own, as words to follow its place in all.
-    within_part: Callable[[int], str] = lambda row: ""
+    within_part: Callable[[int], str] = _nowhere
     # Whether numbers are written out, so that 3.1 and 3.10 can be told apart.
     is_text: bool = False
     # Whether whole numbers are stored as floats too.
@@ -54,6 +62,8 @@ class Source:
     last_row: Sequence[object] = ()
     # An encoding that was guessed on too little evidence to trust any letter outside ASCII.
     doubtful_encoding: str | None = None
+    # Whether it holds only some rows of a table that is read in chunks.
+    is_specimen: bool = False
     notes: list[str] = field(default_factory=list)
 
 
@@ -63,6 +73,10 @@ def blank_rows(frame: pl.LazyFrame) -> pl.Series:
         for at, dtype in enumerate(frame.collect_schema().dtypes())
     ]
     return frame.select(pl.all_horizontal(empty)).collect().to_series()
+
+
+def no_blanks(rows: int) -> pl.Series:
+    return pl.repeat(False, rows, eager=True)
 
 
 def frame_source(frame: pl.DataFrame, names: list[str]) -> Source:

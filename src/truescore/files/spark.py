@@ -13,9 +13,12 @@ _FIELDS, _SPARSE = ["type", "size", "indices", "values"], 0
 _SCORED = r"prob|rawprediction|score"
 
 
+def is_vector(kind: pa.DataType) -> bool:
+    return pa.types.is_struct(kind) and {part.name for part in kind} == set(_FIELDS)
+
+
 def is_scored_vector(field: pa.Field) -> bool:
-    is_vector = pa.types.is_struct(field.type) and {part.name for part in field.type} == set(_FIELDS)
-    return is_vector and re.search(_SCORED, field.name.lower()) is not None
+    return is_vector(field.type) and re.search(_SCORED, field.name.lower()) is not None
 
 
 def width_of(vectors: pa.StructArray) -> int:
@@ -23,14 +26,18 @@ def width_of(vectors: pa.StructArray) -> int:
     return int(pc.max(widths).as_py() or 0)
 
 
-def entry(vectors: pa.StructArray, place: int, width: int) -> Floats:
-    """Of each vector. NaN where it is missing, or not that wide."""
+def spread(vectors: pa.StructArray, width: int) -> Floats:
+    """A column for each entry. NaN where a vector is missing, or not that wide."""
     kind, size, indices, values = (pc.struct_field(vectors, name) for name in _FIELDS)
     is_sparse = kind.to_numpy(zero_copy_only=False) == _SPARSE
     lengths = pc.list_value_length(values).fill_null(0).to_numpy()
+    entries = values.flatten().to_numpy(zero_copy_only=False)
+    if not is_sparse.any() and (lengths == width).all():
+        return np.asarray(entries, float).reshape(-1, width)
     rows = np.repeat(np.arange(len(vectors)), lengths)
     places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
     places[is_sparse[rows]] = indices.filter(pa.array(is_sparse)).flatten().to_numpy()
-    found = np.zeros(len(vectors))
-    found[rows[places == place]] = values.flatten().to_numpy(zero_copy_only=False)[places == place]
-    return np.where(np.where(is_sparse, size.to_numpy(zero_copy_only=False), lengths) == width, found, np.nan)
+    found, fits = np.zeros((len(vectors), width)), (places >= 0) & (places < width)
+    found[rows[fits], places[fits]] = entries[fits]
+    found[np.where(is_sparse, size.to_numpy(zero_copy_only=False), lengths) != width] = np.nan
+    return found

@@ -19,12 +19,12 @@ from truescore.files import spellings, totals
 from truescore.files.formats import reading
 from truescore.files.limits import check_cell_count
 from truescore.files.parts import open_table
-from truescore.files.source import ReadOptions
+from truescore.files.source import NoRows, ReadOptions, Source
 from truescore.files.spellings import folded
 from truescore.files.writing import FORMULA_START
 
 _INDEX_NAMES = ("", "unnamed: 0", "__index_level_0__")
-_DOUBTFUL_LABELS = ["na", "n/a", "nan", "null", "#n/a", "<na>"]
+DOUBTFUL_LABELS = ["na", "n/a", "nan", "null", "#n/a", "<na>"]
 # A spreadsheet keeps 15 digits of a number, and a float little more.
 _LONGEST_FLOAT_ID = 10**15
 # Classes such as 3.10 and 1E5, but not 1.000e+00, which is how NumPy writes 1.
@@ -32,9 +32,10 @@ _PADDED_CODE = r"^\d+(\.\d+0|[eE]\d+)$"
 
 
 class FileTable:
-    def __init__(self, path: str, options: ReadOptions) -> None:
+    def __init__(self, path: str, options: ReadOptions, source: Source | None = None) -> None:
         self.title, self.options = "standard input" if path == "-" else quote(path), options
-        self._source = open_table(path, options, self.title)
+        self._source = source or open_table(path, options, self.title)
+        self.is_specimen = self._source.is_specimen
         self._headers = [name.strip() for name in self._source.names]
         self.names = [name for name in self._headers if folded(name) not in _INDEX_NAMES]
         self.notes, self.place = self._source.notes, self._source.place
@@ -115,7 +116,7 @@ class FileTable:
             # Files joined end to end repeat their header.
             skipped |= np.all([(column == column.name).fill_null(False).to_numpy() for column in found], axis=0)
         if skipped.all():
-            raise InputError(f"{self.title} has no rows. Check the step that wrote it.")
+            raise NoRows(f"{self.title} has no rows. Check the step that wrote it.")
         self._kept = np.flatnonzero(~skipped) if skipped.any() else None
 
     def _skip_totals(self, found: Sequence[pl.Series]) -> None:
@@ -154,6 +155,11 @@ class FileTable:
         """Go on with these rows only, in this order."""
         self._kept = rows if self._kept is None else self._kept[rows]
         self._read = {name: column.gather(rows) for name, column in self._read.items()}
+
+    @property
+    def positions(self) -> Rows:
+        """In the file, of the rows in use."""
+        return np.arange(self._source.rows) if self._kept is None else self._kept
 
     def line(self, row: int) -> int:
         return self._source.line(int(row if self._kept is None else self._kept[row]))
@@ -260,7 +266,7 @@ class FileTable:
     def _without_doubtful(self, name: str, column: pl.Series) -> pl.Series:
         words = column.drop_nulls().unique()
         doubtful = column.is_in(
-            words.filter(words.str.to_lowercase().str.strip_chars().is_in(_DOUBTFUL_LABELS)).implode()
+            words.filter(words.str.to_lowercase().str.strip_chars().is_in(DOUBTFUL_LABELS)).implode()
         )
         if doubtful.any() and not self.options.keep_na:
             if not self.options.drop_missing:
@@ -286,7 +292,7 @@ class FileTable:
         ids = cells.whole_if_exact(column)
         if ids.dtype != pl.String or self._is_verbatim:
             return ids
-        ids = cells.without_missing_words(ids, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        ids = cells.without_missing_words(ids, [] if self.options.keep_na else DOUBTFUL_LABELS)
         self._refuse_rounded_ids(ids, ids.str.contains(r"^\d\.\d+[eE]\+\d\d$"))
         if ids.str.contains(r"^-?\d+(\.0)?$").all():
             ids = cells.whole_if_exact(cells.without_zero_decimals(ids))
@@ -353,7 +359,7 @@ class FileTable:
         column = self._as_written(name)
         if column.dtype != pl.String:
             return column
-        words = cells.without_missing_words(column, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        words = cells.without_missing_words(column, [] if self.options.keep_na else DOUBTFUL_LABELS)
         return column.zip_with(column.is_in(list(known)).fill_null(False), words)
 
     @property
@@ -376,7 +382,7 @@ class FileTable:
         return pl.DataFrame([column.alias(name) for name, column in columns.items()])
 
     def _one_way_to_write(self, text: pl.Series) -> pl.Series:
-        words = cells.without_missing_words(text, [] if self.options.keep_na else _DOUBTFUL_LABELS)
+        words = cells.without_missing_words(text, [] if self.options.keep_na else DOUBTFUL_LABELS)
         return words if self.options.exact_labels else self._merged([words])[0]
 
     def one_spelling(self, columns: Sequence[pl.Series]) -> list[pl.Series]:
@@ -409,8 +415,13 @@ class FileTable:
             raise InputError(
                 f"Every row has a missing value in {names}, so no rows are left. Fill them in, or use other columns."
             )
-        self.notes.append(f"Left out {plural(len(lacking[0]) - len(rows), 'row')} with a missing value in {names}.")
+        if not self.is_specimen:
+            self.notes.append(left_out(len(lacking[0]) - len(rows), names))
         return rows
+
+
+def left_out(rows: int, names: str) -> str:
+    return f"Left out {plural(rows, 'row')} with a missing value in {names}."
 
 
 def _tidy(column: pl.Series) -> pl.Series:

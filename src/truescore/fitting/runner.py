@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from joblib import cpu_count, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
+from truescore.data.progress import Progress
 from truescore.errors import InputError, arg, quote
 from truescore.fitting.boosters import ROWS_WORTH_THREADS
 from truescore.fitting.cache import Cache
@@ -20,7 +21,6 @@ from truescore.fitting.models import is_trusted
 from truescore.fitting.outcome import Failure, Outcome
 from truescore.fitting.plan import FitTask, Job, Planned, Planner, jobs_for
 from truescore.fitting.problem import Candidate, Problem, row_count
-from truescore.fitting.progress import Progress
 from truescore.fitting.reuse import Reuse
 from truescore.fitting.workers import Conditions, DaskPool, JoblibPool, WorkerLost, can_travel, dask_client, run_job
 

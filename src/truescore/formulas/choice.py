@@ -20,11 +20,14 @@ def metric_for(task: Task | None, given: str | Metric) -> Metric:
     return cast(Metric, own) if own else find_metric(given)
 
 
-def named_metrics(names: MetricNames, task: Task | None = None) -> list[Metric]:
+def listed_metrics(names: MetricNames) -> list[str | Metric]:
     if names is None:
         return []
-    given = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
-    metrics = list(dict.fromkeys(metric_for(task, name) for name in given))
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+
+
+def named_metrics(names: MetricNames, task: Task | None = None) -> list[Metric]:
+    metrics = list(dict.fromkeys(metric_for(task, name) for name in listed_metrics(names)))
     if len({metric.name for metric in metrics}) < len(metrics):
         raise InputError(
             f"Two of the metrics have the same name. Give each its own, as {arg('name')} in ts.metrics.custom.",

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from truescore.data.arrays import Floats
 from truescore.data.kind import Constant
 from truescore.data.predictions import Predictions
-from truescore.summaries.quantile import weighted_median
+from truescore.engine.scored import Scored
+from truescore.summaries.quantile import values_and_weights, weighted_median
 
 # Where no formula gives the best constant, this many are tried across its range.
 CONSTANTS_TRIED = 41
@@ -31,26 +32,47 @@ def _negative_class(data: Predictions) -> ArrayLike:
     return np.int32(1 - data.binary.positive)
 
 
+def _truth(scored: Scored) -> Floats:
+    return scored.data.truth
+
+
+def _weighted_truth(scored: Scored) -> tuple[Floats, Floats | None]:
+    return scored.data.truth, scored.data.weights
+
+
 def _mean(data: Predictions) -> float:
-    return float(np.average(data.truth, weights=data.weights))
+    return Scored.bare(data).total(_truth) / data.total
 
 
 def _median(data: Predictions) -> float:
-    return weighted_median(data.truth, data.weights)
+    return weighted_median(*values_and_weights(Scored.bare(data), _weighted_truth))
+
+
+def _log_truth(scored: Scored) -> Floats:
+    return np.log1p(scored.data.truth)
 
 
 def _log_mean(data: Predictions) -> float:
-    if data.truth.min() <= -1:
-        return 0.0
-    return float(np.expm1(np.average(np.log1p(data.truth), weights=data.weights)))
+    scored = Scored.bare(data)
+    return 0.0 if scored.extent(_truth).low <= -1 else float(np.expm1(scored.total(_log_truth) / data.total))
+
+
+def _zeros(data: Predictions) -> int:
+    return int(not data.truth.all())
+
+
+def _inversely_weighted(scored: Scored) -> tuple[Floats, Floats | None]:
+    data = scored.data
+    # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
+    truth = np.sort(data.truth) if data.weights is None else data.truth
+    with np.errstate(divide="ignore"):
+        return truth, data.weighted(1 / np.abs(truth))
 
 
 def _relative_median(data: Predictions) -> float:
-    if not data.truth.all():
+    if data.summed(_zeros):
         return 0.0
-    # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
-    truth = np.sort(data.truth) if data.weights is None else data.truth
-    return weighted_median(truth, data.weighted(1 / np.abs(truth)))
+    return weighted_median(*values_and_weights(Scored.bare(data), _inversely_weighted))
 
 
 def symmetric_error(truth: Floats, values: Floats | float) -> Floats:
@@ -60,7 +82,8 @@ def symmetric_error(truth: Floats, values: Floats | float) -> Floats:
 
 def _least_symmetric_error(data: Predictions) -> float:
     """No closed form: the loss is concave between true values, so the best constant is one of them."""
-    return float(min(spread_values(data.truth), key=lambda one: data.weighted(symmetric_error(data.truth, one)).sum()))
+    truth, weights = values_and_weights(Scored.bare(data), _weighted_truth)
+    return float(min(spread_values(truth), key=lambda one: np.average(symmetric_error(truth, one), weights=weights)))
 
 
 def spread_values(truth: Floats) -> Floats:
@@ -69,7 +92,8 @@ def spread_values(truth: Floats) -> Floats:
 
 def _middle_of_densest_half(data: Predictions) -> float:
     """The middle of the shortest range that holds over half of the weight has the least median error."""
-    truth, weights = data.truth, data.weighted(np.ones(len(data)))
+    truth, weights = values_and_weights(Scored.bare(data), _weighted_truth)
+    weights = np.ones(len(truth)) if weights is None else weights
     order = np.argsort(truth)
     values, through = truth[order], np.cumsum(weights[order])
     ends = np.searchsorted(through, through - weights[order] + through[-1] / 2 * (1 + 1e-12))

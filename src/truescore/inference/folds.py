@@ -61,6 +61,9 @@ class Centre:
             return Centre(value, pooled, value, value)
         return Centre(value, pooled, min(value, pooled), max(value, pooled))
 
+    def widened(self, error: float) -> "Centre":
+        return replace(self, least=self.least - error, most=self.most + error)
+
 
 def gain_from_averaging(metric: Metric, scored: Scored) -> float:
     """In merit, where each row's predictions are averaged over the repeats."""

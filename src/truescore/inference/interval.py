@@ -1,6 +1,7 @@
 """One model's metric, with its interval."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil, sqrt
 
 import numpy as np
@@ -52,6 +53,8 @@ def within(low: float, high: float, possible: tuple[float, float]) -> tuple[floa
 
 
 def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> Estimate:
+    if scored.data.is_streamed and settings.intervals:
+        share_passes(metric, scored, draws())
     value, remark = reported_value(metric, scored)
     if np.isnan(value):
         return Estimate(value, reason=metric.undefined)
@@ -65,6 +68,15 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
     low, high = low + (centre.least - centre.pooled), high + (centre.most - centre.pooled)
     low, high = within(low, high, metric.summary.possible_values(metric, scored.data))
     return Estimate(value, min(low, value), max(high, value), method, remark)
+
+
+def share_passes(metric: Metric, scored: Scored, draws: Draws) -> None:
+    """Ask at once for what the interval will need. Anything left out here costs a pass, and changes no figure."""
+    if not scored.data.is_streamed:
+        return
+    data, levels = scored.data, dict.fromkeys([draws, draws.by_rows()])
+    facts = [partial(getattr, one.data, name) for one in levels for name in ("strata", "typical_unit_weight")]
+    data.together(*metric.summary.steps(scored, list(levels)), *facts)
 
 
 def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> tuple[float, float, str]:

@@ -74,6 +74,7 @@ def from_chance(
     centre = Centre.of(metric, reported_value(metric, scored)[0] - chance, metric.value(scored) - chance)
     if untested := _untested(metric, centre, settings):
         return untested
+    centre = centre.widened(metric.summary.error(scored))
     least, most = metric.summary.possible_values(metric, scored.data)
     possible = least - chance, most - chance
     textbook = textbook_of(metric, scored.data, settings)
@@ -95,9 +96,10 @@ def difference(
     centre = Centre.of(metric, own - other, metric.value(scored) - metric.value(reference))
     if untested := _untested(metric, centre, settings):
         return untested
+    centre = centre.widened(metric.summary.error(scored) + metric.summary.error(reference))
     pair, rounding = Pair(metric, scored, reference, settings), ROUNDING * abs(own)
     is_nil = abs(centre.value) <= rounding
-    if is_nil and (scored.output.is_same_model(reference.output) or metric.summary.sees_no_difference(pair)):
+    if is_nil and (scored.is_same_model(reference) or metric.summary.sees_no_difference(pair)):
         return _no_difference("identical scores", settings)
     try:
         evidence, rows = _paired_test(metric, pair, centre, draws)

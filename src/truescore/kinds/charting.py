@@ -1,6 +1,6 @@
 """What the kinds share in choosing rows and chart data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import ceil
 from typing import TypeVar
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from truescore.data.arrays import Floats, Rows
 from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call
 from truescore.document.details import required
 from truescore.document.records import Document
+from truescore.engine.scored import Scored
 
 BARS = 30
 Data = TypeVar("Data")
@@ -17,8 +19,11 @@ Data = TypeVar("Data")
 
 def largest(values: Floats, count: int) -> Rows:
     """Their positions, from the largest down, and of equal ones the first."""
-    top = np.argpartition(values, -count)[-count:] if count < len(values) else np.arange(len(values))
-    return top[np.lexsort((top, -values[top]))]
+    top = np.arange(len(values))
+    if count < len(values):
+        least = np.partition(values, -count)[-count]
+        top = np.append(np.flatnonzero(values > least), np.flatnonzero(values == least)[:count])
+    return top[np.lexsort((top, -values[top]))][:count]
 
 
 def bar_edges(values: Floats) -> Floats:
@@ -48,3 +53,19 @@ def worst_of_each(data: Predictions, badness: Floats, count: int, among: Rows | 
         return worst[:count]
     firsts = np.unique(data.row_ids.codes[worst], return_index=True)[1]
     return worst[np.sort(firsts)[:count]]
+
+
+def worst_held(worst_rows: Callable[[Scored, int], Rows], scored: Scored, count: int) -> tuple[Scored, Rows]:
+    """The model on rows that are in memory, and its worst among them, which are its worst of all."""
+    held = scored.narrowed(Call(_worst_rows, worst_rows, count))
+    return held, worst_rows(held, count)
+
+
+def _worst_rows(of: Callable[[Scored, int], Rows], count: int, scored: Scored) -> Rows:
+    return of(scored, count)
+
+
+def asked_held(scored: Scored, positions: Sequence[int]) -> tuple[Scored, Rows]:
+    """Likewise, for the rows at these positions in the input."""
+    held = scored.holding(positions)
+    return held, held.data.rows_at(positions)

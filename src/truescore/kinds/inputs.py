@@ -99,7 +99,7 @@ def gather_truth(truth: Any, name: Input) -> Given:
 def gather_predictions(y_true: Any, offered: Offered, rows: RowInputs) -> Given:
     """The baseline comes last, as one more model."""
     truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
-    order, preds, scores, quantiles = _by_model(offered, has_matrix)
+    order, preds, scores, quantiles = outputs_by_model(offered, has_matrix)
     if (baseline := offered.baseline) is not None:
         if isinstance(baseline, str):
             check_choice("baseline", baseline, preds | scores | quantiles, "model")
@@ -158,7 +158,9 @@ def level_input(model: str, level: float) -> Input:
     return replace(input_of("quantiles", model), column=f"{level:g}")
 
 
-def _by_model(offered: Offered, has_matrix: bool) -> tuple[list[str], dict[str, Any], dict[str, Any], dict[str, Any]]:
+def outputs_by_model(
+    offered: Offered, has_matrix: bool
+) -> tuple[list[str], dict[str, Any], dict[str, Any], dict[str, Any]]:
     """The models in order, their labels, scores and quantiles. None in a mapping only holds a model's place."""
     y_pred, quantiles = offered.y_pred, offered.quantiles
     if not has_matrix and len(columns := frame_columns(y_pred) or {}) > 1:

@@ -1,18 +1,19 @@
 """All that a kind of task provides. docs/architecture.md says how to add one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NoReturn, Protocol, cast
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding
 from truescore.analysis.training import Training
-from truescore.data.arrays import Array, Rows, Vector
+from truescore.data.arrays import Array, Floats, Rows, Vector
 from truescore.data.kind import Task
+from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.document.details import Details, Extras
 from truescore.engine.scored import Scored
-from truescore.errors import InputError
+from truescore.errors import Input, InputError
 from truescore.formulas.metric import Metric
 from truescore.kinds.inputs import Given, Stated
 
@@ -52,6 +53,20 @@ class Kind(Task, Protocol):
 
     def learning(self) -> "Learning":
         """How models are fitted and read. It is imported here, since evaluating needs no scikit-learn."""
+
+
+class ChunkedKind(Kind, Protocol):
+    """One whose rows can be read in chunks, once a specimen of them has settled it. Classes come as their codes."""
+
+    def chunk_truth(self, values: Array, stated: Stated, name: Input) -> Array: ...
+
+    def chunk_output(
+        self, like: Output, predicted: Array | None, scores: Sequence[Floats], stated: Stated, name: Input
+    ) -> Output:
+        """`like` is the model's output for the specimen, and `scores` are its columns in the order given."""
+
+    def steps(self, assessment: Assessment, model: str) -> Iterable[Callable[[], object]]:
+        """What its findings and details will ask of the rows, so that those share the metrics' passes."""
 
 
 def kind_of(data: Predictions) -> Kind:

@@ -34,6 +34,13 @@ def _by_bin(scored: Scored, rows: slice = slice(None)) -> Cells:
     return Cells(bins, CALIBRATION_BINS, happened - stated)
 
 
+def _gaps(scored: Scored) -> Floats:
+    data, gaps = scored.data, np.zeros((CALIBRATION_BINS, 1))
+    for span in spans(len(data), _ROWS_AT_A_TIME):
+        gaps += _by_bin(scored, span).totals(at_rows(data.weights, span))
+    return gaps
+
+
 @dataclass(frozen=True)
 class Calibration(Summary[Gaps]):
     reads = "probabilities"
@@ -42,10 +49,7 @@ class Calibration(Summary[Gaps]):
         return [_by_bin, all_rows]
 
     def _exact(self, scored: Scored) -> Gaps:
-        data, gaps = scored.data, np.zeros((CALIBRATION_BINS, 1))
-        for span in spans(len(data), _ROWS_AT_A_TIME):
-            gaps += _by_bin(scored, span).totals(at_rows(data.weights, span))
-        return Gaps(gaps, np.array([data.total]))
+        return Gaps(scored.summed(_gaps), np.array([scored.data.total]))
 
     @property
     def has_worst_case(self) -> bool:

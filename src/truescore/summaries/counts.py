@@ -1,7 +1,7 @@
 """Confusion counts, from which every metric of labels follows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from truescore.data.kind import ClassTask
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
-from truescore.engine.table import Cells, Tabulation
+from truescore.engine.table import Cells, Tabulation, cell_totals
 from truescore.engine.threads import spans
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PLAIN, Formula, Lean, Summary
 
@@ -111,7 +111,7 @@ class ConfusionCounts(Summary[Confusion]):
         return [_by_truth_and_success, _by_wrong_label]
 
     def _exact(self, scored: Scored) -> Confusion:
-        totals = [cells(scored).totals(scored.data.weights) for cells in self.tabulations(scored)]
+        totals = scored.data.each(partial(cell_totals, scored), self.tabulations(scored))
         return _confusion(scored.data.classification, totals)
 
     def _plain(self, scored: Scored, draws: Draws) -> Confusion:

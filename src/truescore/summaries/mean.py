@@ -1,17 +1,17 @@
 """The mean of a loss that each row incurs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call, Greatest
 from truescore.data.units import Units
-from truescore.engine.draws import Draws, all_rows
-from truescore.engine.scored import Scored
+from truescore.engine.draws import BLOCKS, Draws, all_rows
+from truescore.engine.scored import RowValues, Scored
 from truescore.engine.table import Cells, Tabulation
 from truescore.engine.threads import spans
 from truescore.summaries.summary import (
@@ -28,7 +28,6 @@ from truescore.summaries.summary import (
     require_rows,
 )
 
-RowValues: TypeAlias = Callable[[Scored], Floats]
 # With no worst case, the pseudo-row is the sample's own worst row again, at a Gamma(1) weight times up to this. Squared
 # normal errors get 1, and heavier tails more.
 _HEAVIEST = 2
@@ -52,10 +51,15 @@ class Summed:
 
     def values(self, scored: Scored) -> Floats:
         with np.errstate(all="ignore"):
+            if by_class := scored.by_class:
+                return scored.once(self, lambda: self.of(by_class).take(scored.data.truth))
             return scored.once(self, lambda: self.of(scored))
 
     def __call__(self, scored: Scored) -> Cells:
         return Cells(None, 1, self.values(scored))
+
+    def total(self, scored: Scored) -> float:
+        return scored.total(Call(Summed.values, self))
 
 
 @dataclass(frozen=True)
@@ -98,11 +102,20 @@ class Mean(Summary[Floats]):
 
     def _total_size(self, scored: Scored) -> float:
         sizes = self._sizes(scored)
-        return scored.data.total if sizes is None else float(scored.data.weighted(sizes.values(scored)).sum())
+        return scored.data.total if sizes is None else sizes.total(scored)
 
     def _exact(self, scored: Scored) -> Floats:
         size = self._total_size(scored)
-        return np.array([scored.data.weighted(self.losses(scored)).sum() / size if size else np.nan])
+        return np.array([Summed(self.loss).total(scored) / size if size else np.nan])
+
+    def steps(self, scored: Scored, draws: Sequence[Draws]) -> Iterator[Callable[[], object]]:
+        yield from super().steps(scored, draws)
+        yield partial(Summed(self.loss).total, scored)
+        if self.worst is None:
+            yield partial(self.mean_square, scored)
+            yield partial(self._extremes, scored, scored.data.by_rows)
+        if scored.data.units.codes is not None:
+            yield partial(self._by_unit, scored, scored.data.units)
 
     def possible_values(self, formula: Formula, data: Predictions) -> tuple[float, float]:
         if self.worst is None:
@@ -144,13 +157,15 @@ class Mean(Summary[Floats]):
     def _cautious_row(self, scored: Scored, side: int) -> PseudoRow:
         return self._extremes(scored, scored.data)[side].times(_EXTREME_UNIT)
 
-    def _tails(self, scored: Scored) -> float:
-        def measured() -> float:
-            data, mean = scored.data, np.average(self.losses(scored), weights=scored.data.weights)
-            squares = np.einsum("i,i", data.weighted(self.losses(scored)), self.losses(scored)) / data.total
-            return float((squares / mean**2 - 1) / _NORMAL_TAILS) if mean**2 else 1.0
+    def mean_square(self, scored: Scored) -> float:
+        squares = scored.once(
+            (self.loss, _squares), lambda: (scored.by_class or scored).summed(Call(_squares, Summed(self.loss)))
+        )
+        return squares / scored.data.total
 
-        return scored.once((self.loss, "tails"), measured)
+    def _tails(self, scored: Scored) -> float:
+        mean = np.float64(Summed(self.loss).total(scored) / scored.data.total)
+        return float((self.mean_square(scored) / mean**2 - 1) / _NORMAL_TAILS) if mean**2 else 1.0
 
     def _worst_row(self, scored: Scored, lean: Lean) -> PseudoRow:
         """As many times as rows move together, but no worse than the worst unit."""
@@ -166,19 +181,22 @@ class Mean(Summary[Floats]):
         """Of these units, the one that pulls the mean up most, and the one that pulls it down most."""
 
         def found() -> dict[int, PseudoRow]:
-            loss, size = map(data.units.per_copy, self._by_unit(scored, data.units))
-            sizes_are_equal = data.has_equal_units and self._sizes(scored) is None
-            pull = loss if sizes_are_equal else loss - self.exact(scored)[0] * size
-            ends = {PESSIMISTIC: pull.argmax(), OPTIMISTIC: pull.argmin()}
-            return {side: PseudoRow(loss[at], size[at]) for side, at in ends.items()}
+            units, sizes = data.units, self._sizes(scored)
+            if units.codes is not None:
+                loss, size = self._by_unit(scored, units)
+                ends = _extreme_units(units, loss, size, float(self.exact(scored)[0]))
+            else:
+                # A sample's mean finds as extreme a row, and is known a pass sooner.
+                mean = 0.0 if data.weights is None and sizes is None else float(self.exact(scored.sample())[0])
+                ends = scored.summed(Call(_extreme_rows, Summed(self.loss), sizes, np.array(mean)))
+            return {PESSIMISTIC: ends[0].carried, OPTIMISTIC: ends[1].carried}
 
         return scored.once((self, "extremes", data.units), found)
 
-    def _by_unit(self, scored: Scored, units: Units) -> tuple[Floats, Floats]:
+    def _by_unit(self, scored: Scored, units: Units) -> list[Floats]:
         """Each unit's total loss and total size."""
-        data, sizes = scored.data, self._sizes(scored)
-        weighted_sizes = data.weights if sizes is None else data.weighted(sizes.values(scored))
-        return units.totals(data.weighted(self.losses(scored))), units.totals(weighted_sizes)
+        both = Summed(self.loss), self._sizes(scored)
+        return scored.data.each(lambda values: scored.by_unit(units, Call(_weighted, values)), both)
 
     def spread(self, pair: Pair, lean: Lean) -> Spread:
         require_rows(pair.scored.data, pair.settings, "a test")
@@ -193,12 +211,27 @@ class Mean(Summary[Floats]):
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
         """From the units' pulls, which needs no draws."""
         level, squares = draws.data.units, 0.0
+        if level.codes is None and scored.data.is_streamed:
+            pulls = self._pulls_by_block(formula, scored, draws)
+            if reference is not None:
+                pulls = pulls - self._pulls_by_block(formula, reference, draws)
+            return float(np.sum(pulls**2 / draws.copies))
         own = self._pulls(formula, scored, level)
         other = reference and self._pulls(formula, reference, level)
         for span in spans(level.size, _UNITS_AT_A_TIME):
             pulls = own(span) - other(span) if other else own(span)
             squares += np.einsum("i,i", pulls, pulls if level.copies is None else pulls / level.copies[span])
         return float(squares * units / (units - 1))
+
+    def _pulls_by_block(self, formula: Formula, scored: Scored, draws: Draws) -> Floats:
+        """Blocks are random sets of rows, so their pulls vary as the rows' do, and are known with no further pass."""
+        loss, size = (draws.blocks.table_of(scored, cells).moving[:, 0] for cells in self.tabulations(scored))
+        mean = float(self.exact(scored)[0])
+        pulls, shared = loss - mean * size, slice(BLOCKS)
+        if len(pulls) > BLOCKS:
+            # As in the draws, what the shared blocks have in common does not move.
+            pulls[shared] -= pulls[shared].mean()
+        return pulls * self._slope(formula, mean) / self._total_size(scored)
 
     def _slope(self, formula: Formula, mean: float) -> float:
         step = mean * _STEP
@@ -218,6 +251,31 @@ class Mean(Summary[Floats]):
         return scored.once((formula, "pulls", units), lambda: by_span()(slice(None))).__getitem__
 
 
+def _weighted(values: Summed | None, scored: Scored) -> Floats | None:
+    return scored.data.weights if values is None else scored.data.weighted(values.values(scored))
+
+
+def _squares(losses: Summed, scored: Scored) -> float:
+    values = losses.values(scored)
+    return float(np.einsum("i,i", scored.data.weighted(values), values))
+
+
+def _extreme_units(units: Units, loss: Floats, size: Floats, mean: float) -> tuple[Greatest, Greatest]:
+    loss, size = units.per_copy(loss), units.per_copy(size)
+    pull = loss - mean * size if mean else loss
+    high, low = pull.argmax(), pull.argmin()
+    return Greatest(pull[high], PseudoRow(loss[high], size[high])), Greatest(
+        -pull[low], PseudoRow(loss[low], size[low])
+    )
+
+
+def _extreme_rows(losses: Summed, sizes: Summed | None, mean: Floats, scored: Scored) -> tuple[Greatest, Greatest]:
+    rows = scored.data.by_rows.units
+    return _extreme_units(
+        rows, rows.totals(_weighted(losses, scored)), rows.totals(_weighted(sizes, scored)), float(mean)
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Ratio(Mean):
     """Each row has a size of its own."""
@@ -233,6 +291,10 @@ class Ratio(Mean):
         return Summed(self.size)
 
 
+def _deviation(origin: float, scored: Scored) -> Floats:
+    return np.asarray(scored.data.truth - origin)
+
+
 @dataclass(frozen=True)
 class _SquaredDeviation:
     """From origin + offset. The origin is a true value, so that a constant deviates by exactly 0, however large."""
@@ -241,7 +303,7 @@ class _SquaredDeviation:
     offset: float
 
     def __call__(self, scored: Scored) -> Floats:
-        deviation: Floats = scored.data.truth - self.origin
+        deviation = _deviation(self.origin, scored)
         deviation -= self.offset
         return np.square(deviation, out=deviation)
 
@@ -261,8 +323,9 @@ class ShareOfVariance(Mean):
 
     def _sizes(self, scored: Scored) -> Summed:
         def around_the_mean() -> Summed:
-            data, origin = scored.data, float(scored.data.truth[0])
-            return Summed(_SquaredDeviation(origin, float(data.weighted(data.truth - origin).sum() / data.total)))
+            data, origin = scored.data, float(scored.data.sample().truth[0])
+            offset = Scored.bare(data).total(Call(_deviation, origin)) / data.total
+            return Summed(_SquaredDeviation(origin, offset))
 
         return scored.once(_SquaredDeviation, around_the_mean)
 

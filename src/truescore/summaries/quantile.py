@@ -1,17 +1,22 @@
 """The median of a loss that each row incurs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from truescore.data.arrays import Floats
-from truescore.data.predictions import Predictions
+from truescore.data.arrays import Floats, Rows
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call
 from truescore.engine.draws import Draws
-from truescore.engine.scored import Scored
+from truescore.engine.scored import RowValues, Scored
+from truescore.engine.sorting import count_below
 from truescore.engine.table import Cells
-from truescore.summaries.mean import RowValues, Summed
+from truescore.summaries.mean import Summed
 from truescore.summaries.summary import Formula, Lean, Summary, require_rows
 
+WeightedValues: TypeAlias = Callable[[Scored], tuple[Floats, Floats | None]]
 # With more distinct losses than this, the draws put them in bins.
 _EDGES = 1000
 _INFINITE = np.finfo(float).max
@@ -22,20 +27,30 @@ def weighted_median(values: Floats, weights: Floats | None) -> float:
     if weights is None:
         return float(np.median(values))
     order = np.arange(len(values)) if (values[1:] >= values[:-1]).all() else np.argsort(values)
-    share = np.cumsum(weights[order]) / weights.sum()
-    return float(values[order[np.searchsorted(share, [0.5 - 1e-12, 0.5 + 1e-12])]].mean())
+    return float(values[order[middle_places(weights[order])]].mean())
 
 
-@dataclass(frozen=True, eq=False)
-class _UpToEdge:
+def middle_places(weights: Floats) -> Rows:
+    return np.searchsorted(np.cumsum(weights) / weights.sum(), [0.5 - 1e-12, 0.5 + 1e-12])
+
+
+def values_and_weights(scored: Scored, of_rows: WeightedValues) -> tuple[Floats, Floats | None]:
+    """Where the rows are read in chunks, these are of fine bins, and the median is still exact."""
+    if not isinstance(scored.data, Streamed):
+        return of_rows(scored)
+    # Small input does not wait for its kernels to load.
+    from truescore.summaries.binned_values import binned_values
+
+    return binned_values(scored.data, scored, of_rows, middle_places)
+
+
+def _weighted_losses(losses: Summed, scored: Scored) -> tuple[Floats, Floats | None]:
+    return losses.values(scored), scored.data.weights
+
+
+def _up_to_edge(losses: Summed, edges: Floats, scored: Scored) -> Cells:
     """Tabulates losses by the first edge that they do not exceed."""
-
-    losses: Summed
-    edges: Floats
-
-    def __call__(self, scored: Scored) -> Cells:
-        codes = np.searchsorted(self.edges, self.losses.values(scored))
-        return Cells(np.minimum(codes, len(self.edges) - 1).astype(np.int32), len(self.edges))
+    return Cells(count_below(edges[:-1], losses.values(scored)), len(edges))
 
 
 @dataclass(frozen=True)
@@ -44,11 +59,16 @@ class Median(Summary[Floats]):
     reads: str
 
     def _exact(self, scored: Scored) -> Floats:
-        return np.array([weighted_median(Summed(self.loss).values(scored), scored.data.weights)])
+        return np.array([weighted_median(*self._losses(scored))])
 
-    def tabulations(self, scored: Scored) -> list[_UpToEdge]:
-        losses = Summed(self.loss)
-        return [scored.once((self, _UpToEdge), lambda: _UpToEdge(losses, _edges(losses.values(scored), scored.data)))]
+    def _losses(self, scored: Scored) -> tuple[Floats, Floats | None]:
+        return values_and_weights(scored, Call(_weighted_losses, Summed(self.loss)))
+
+    def tabulations(self, scored: Scored) -> list[Call[Cells]]:
+        return [Call(_up_to_edge, Summed(self.loss), self._edges(scored))]
+
+    def _edges(self, scored: Scored) -> Floats:
+        return scored.once((self, _edges), lambda: _edges(*self._losses(scored)))
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
         require_rows(scored.data, draws.settings)
@@ -56,15 +76,15 @@ class Median(Summary[Floats]):
         below = draws.once((scored, self), lambda: draws.totals(scored, bins).cumsum(axis=0))
         # The pseudo-unit lies at infinity for the pessimistic bound, and at 0 for the optimistic one.
         half = (below[-1] - lean.side * lean.weight(scored.data) * lean.gammas(draws, 1)[0]) / 2
-        ladder = np.concatenate([[0], bins.edges, [_INFINITE]])
+        ladder = np.concatenate([[0], self._edges(scored), [_INFINITE]])
         return formula.compute(ladder[(below < half).sum(axis=0) + (half > 0)])
 
 
-def _edges(losses: Floats, data: Predictions) -> Floats:
+def _edges(losses: Floats, weights: Floats | None) -> Floats:
     if len(losses) <= _EDGES:
         return np.unique(losses)
     # Cubes crowd the edges around the median, where the draws land.
     levels = 0.5 + np.linspace(-1, 1, _EDGES) ** 3 / 2
-    if data.weights is None:
+    if weights is None:
         return np.unique(np.sort(losses)[(levels * (len(losses) - 1)).astype(int)])
-    return np.unique(np.quantile(losses, levels, weights=data.weights, method="inverted_cdf"))
+    return np.unique(np.quantile(losses, levels, weights=weights, method="inverted_cdf"))

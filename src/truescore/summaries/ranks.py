@@ -1,7 +1,8 @@
 """How scores order the rows, from which ROC AUC and average precision follow."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from truescore.data.arrays import Floats, Mask, Rows, at_rows
 from truescore.data.output import MOST_LEVELS
 from truescore.data.predictions import Predictions, rows_by_code
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.engine.sorting import SortedScores, sort_scores, spread_ranks
-from truescore.engine.table import Cells
-from truescore.engine.threads import in_threads, spans
+from truescore.engine.sorting import SortedScores, padded, sort_scores, spread_ranks
+from truescore.engine.table import Cells, cell_totals
+from truescore.engine.threads import in_threads, side_by_side, spans
 from truescore.summaries.summary import (
     HALF_ROW,
     OPTIMISTIC,
@@ -87,26 +90,36 @@ class OneVersus:
 
     def _sorted(self, scored: Scored) -> SortedScores:
         if not self._is_one_tie(scored):
-            return sort_scores(*self.inputs(scored))
+            data = scored.data
+            return self._binned(data, scored) if isinstance(data, Streamed) else sort_scores(*self.inputs(scored))
         positives = scored.data.stratum_totals[self.label]
         weights = np.array([scored.data.total - positives, positives])
         occurs = weights > 0
         return sort_scores(np.array([False, True])[occurs], np.zeros(2)[occurs], weights[occurs])
 
+    def _binned(self, data: Streamed, scored: Scored) -> SortedScores:
+        # Small input does not wait for its kernels to load.
+        from truescore.summaries.binned_ranks import binned_scores
+
+        inputs, has_thresholds = Call(OneVersus.inputs, self), self.label == data.classification.positive
+        key = self, scored.output.of_chunk
+        return data.selection.once(key, lambda: binned_scores(data, scored, inputs, has_thresholds))
+
     def _is_one_tie(self, scored: Scored) -> bool:
         return self.rival is None and scored.output.is_constant
 
-    def bins(self, scored: Scored) -> "Bins":
-        return scored.once((self, Bins), lambda: Bins(self, self._edges(scored)))
+    def bins(self, scored: Scored) -> Call[Cells]:
+        """Tabulates it by class, and by each edge and each gap between edges."""
+        return scored.once((self, Cells), lambda: Call(_binned_cells, self, self._edges(scored)))
 
     def _edges(self, scored: Scored) -> Floats:
         """Only where negatives fall among positives matters, so the edges are positives' scores: all if few."""
         if self._is_one_tie(scored):
             return np.empty(0)
-        if _is_worth_keeping(scored):
+        if _is_worth_keeping(scored) and not scored.data.is_streamed:
             positives = self.sorted(scored).positives
         else:
-            is_positive, scores, _ = self.inputs(scored)
+            is_positive, scores, _ = self.inputs(scored.sample())
             positives = np.sort(scores[is_positive])
         most = _EDGES if len(scored.data.classification.classes) <= _MANY_CLASSES else _EDGES // 4
         return np.unique(positives[spread_ranks(len(positives), most)])
@@ -121,29 +134,21 @@ def sorted_by_positive(scored: Scored) -> SortedScores:
     return OneVersus(scored.data.binary.positive).sorted(scored)
 
 
-@dataclass(frozen=True, eq=False)
-class Bins:
-    """Tabulates a ranking by class, and by each edge and each gap between edges."""
+def _binned_cells(ranking: OneVersus, edges: Floats, scored: Scored) -> Cells:
+    def cells() -> Cells:
+        if not len(edges) and ranking.rival is None:
+            return Cells((scored.data.truth == ranking.label).view(np.uint8), 2)
+        is_positive, scores, _ = ranking.inputs(scored)
+        codes, all_edges = np.empty(len(scores), np.int32), padded(edges)
 
-    ranking: OneVersus
-    edges: Floats
+        def fill(span: slice) -> None:
+            kernels.count_below(scores[span], all_edges, codes[span])
+            kernels.bin_scores(scores[span], is_positive[span], all_edges, codes[span])
 
-    def __call__(self, scored: Scored) -> Cells:
-        return scored.once(self, lambda: self._cells(scored), _is_worth_keeping(scored))
+        in_threads(fill, spans(len(scores), _BINNED_AT_A_TIME), len(scores))
+        return Cells(codes, 4 * len(edges) + 2, rows=ranking.rows(scored))
 
-    def _cells(self, scored: Scored) -> Cells:
-        if not len(self.edges) and self.ranking.rival is None:
-            return Cells((scored.data.truth == self.ranking.label).view(np.uint8), 2)
-        is_positive, scores, _ = self.ranking.inputs(scored)
-        padded = np.full(1 << len(self.edges).bit_length(), np.inf)
-        padded[: len(self.edges)] = self.edges
-        codes = np.empty(len(scores), np.int32)
-        in_threads(
-            lambda span: kernels.bin_scores(scores[span], is_positive[span], padded, len(padded), codes[span]),
-            spans(len(scores), _BINNED_AT_A_TIME),
-            len(scores),
-        )
-        return Cells(codes, 4 * len(self.edges) + 2, rows=self.ranking.rows(scored))
+    return scored.once((ranking, edges.tobytes()), cells, _is_worth_keeping(scored))
 
 
 @dataclass(frozen=True)
@@ -172,13 +177,23 @@ class Ranking(Summary[Ranks]):
         present = np.flatnonzero(data.stratum_totals).tolist()
         return [OneVersus(label, rival) for label in present for rival in present if rival != label] or [OneVersus(0)]
 
-    def tabulations(self, scored: Scored) -> list[Bins]:
+    def tabulations(self, scored: Scored) -> list[Call[Cells]]:
         return [ranking.bins(scored) for ranking in self._rankings(scored.data)]
 
     def _exact(self, scored: Scored) -> Ranks:
         rankings = self._rankings(scored.data)
-        sums = in_threads(lambda one: one.sorted(scored).sums(), rankings, len(scored.data) * len(rankings) / 8)
+        rows = len(scored.data) * len(rankings) / 8
+        sums = side_by_side(scored.data, lambda one: one.sorted(scored).sums(), rankings, rows)
         return Ranks(*np.array(sums, float).T[:, :, None])
+
+    def steps(self, scored: Scored, draws: Sequence[Draws]) -> Iterator[Callable[[], object]]:
+        yield from super().steps(scored, draws)
+        yield lambda: scored.data.each(partial(cell_totals, scored), self.tabulations(scored))
+
+    def error(self, scored: Scored) -> float:
+        if not scored.data.is_streamed:
+            return 0.0
+        return max(ranking.sorted(scored).error for ranking in self._rankings(scored.data))
 
     def pools_strata(self, formula: Formula) -> bool:
         return False
@@ -193,7 +208,8 @@ class Ranking(Summary[Ranks]):
         """All sides at once, since they share the pass over the rows."""
         rankings = self._rankings(scored.data)
         own_weight = lean.weight(scored.data) if len(rankings) > 2 else 0.0
-        each = in_threads(
+        each = side_by_side(
+            scored.data,
             lambda job: _draw_one(job[0].bins(scored), scored, draws, job[1], own_weight),
             list(zip(rankings, self._pseudo_rows(rankings, scored.data, draws, lean), strict=True)),
             len(rankings) * _ROWS_A_RANKING_IS_WORTH,
@@ -236,6 +252,8 @@ class Ranking(Summary[Ranks]):
 
     def sees_no_difference(self, pair: Pair) -> bool:
         """Where one's scores rise with the other's, as after calibration, and are too many to do so by chance."""
+        if pair.scored.data.is_streamed:
+            return False
         own, other = pair.scored.output["scores"], pair.reference.output["scores"]
         if own.ndim > 1 or len(np.unique(own)) <= MOST_LEVELS:
             return False
@@ -248,7 +266,7 @@ class Ranking(Summary[Ranks]):
         return float(counts[counts > 0].min())
 
 
-def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows, own_weight: float) -> _Drawn:
+def _draw_one(bins: Call[Cells], scored: Scored, draws: Draws, extra: PseudoRows, own_weight: float) -> _Drawn:
     totals, nothing = draws.totals(scored, bins), np.zeros(draws.count)
     worst, plain, best = (Ranks.empty(draws.count) for _ in range(3))
     plain.add_below(totals)
@@ -266,8 +284,8 @@ def _draw_one(bins: Bins, scored: Scored, draws: Draws, extra: PseudoRows, own_w
     return _Drawn({PESSIMISTIC: worst, PLAIN: plain, OPTIMISTIC: best}, binned)
 
 
-def _binned(bins: Bins, scored: Scored) -> tuple[Ranks, Floats]:
-    ranks, totals = Ranks.empty(1), np.ascontiguousarray(bins(scored).totals(scored.data.weights))
+def _binned(bins: Call[Cells], scored: Scored) -> tuple[Ranks, Floats]:
+    ranks, totals = Ranks.empty(1), np.ascontiguousarray(cell_totals(scored, bins))
     ranks.add_below(totals)
     return ranks, totals[:, 0]
 

@@ -5,8 +5,9 @@ little of the worst that could have been seen, and those for the optimistic boun
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf, isinf
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -132,6 +133,20 @@ class Summary(ABC, Generic[Totals]):
     def tabulations(self, scored: Scored) -> Sequence[Tabulation]:
         """The tables that its draws are made of. Each can be summed over any chunks of these rows."""
 
+    def steps(self, scored: Scored, draws: Sequence[Draws]) -> Iterator[Callable[[], object]]:
+        """What an interval will ask of the rows. Where they are read in chunks, these steps share their passes."""
+
+        def tables() -> None:
+            wanted = [(one.blocks, cells) for one in draws for cells in self.tabulations(scored)]
+            scored.data.each(lambda pair: pair[0].table_of(scored, pair[1]), wanted)
+
+        yield partial(self.exact, scored)
+        yield tables
+
+    def error(self, scored: Scored) -> float:
+        """The most by which its metrics can be off on these rows, beyond rounding."""
+        return 0.0
+
     def draws(
         self, formula: Formula, scored: Scored, draws: Draws, lean: Lean = UPRIGHT, stretch: float = 1.0
     ) -> Floats:
@@ -201,14 +216,14 @@ class Summary(ABC, Generic[Totals]):
 
     def scarce_units(self, data: Predictions) -> float:
         """The units that limit the evidence: those outside the commonest stratum, or with one stratum all."""
-        units, (codes, size) = data.units, data.task.strata(data.truth)
+        units, size = data.units, len(data.stratum_totals)
         if size == 1:
             return units.count
         counts = data.strata.units
         if units.codes is None or size == 2:
             return float(counts.sum() - counts.max())
         # A group that holds several of the rarer strata is still one group.
-        return units.count_holding(codes != counts.argmax())
+        return data.units_outside(int(counts.argmax()))
 
 
 def drawn_share(units: float, settings: Settings) -> float:

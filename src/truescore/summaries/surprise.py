@@ -95,12 +95,13 @@ def _sampled(scored: Scored) -> tuple[Floats, Floats | None]:
     """For some rows: each class's log probability, clipped as the loss is, and the rows' weights."""
 
     def taken() -> tuple[Floats, Floats | None]:
-        data = scored.data
+        sample = scored.sample()
+        data = sample.data
         most = max(_MOST_CELLS // len(data.classification.classes), _LEAST_ROWS)
         rows: Rows | slice = slice(None)
         if len(data) > most:
             rows = np.sort(np.random.default_rng(0).integers(0, len(data), most))
-        by_class = data.classification.by_class(scored.output["probabilities"][rows]).T
+        by_class = data.classification.by_class(sample.output["probabilities"][rows]).T
         return np.log(np.maximum(by_class, EPSILON)), at_rows(data.weights, rows)
 
     return scored.once(_sampled, taken)

@@ -1,15 +1,16 @@
 """The textbook methods, for matching a publication: Wilson, DeLong and McNemar."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from scipy.special import bdtr, betainc, betaincinv, ndtr, ndtri
 
-from truescore.data.arrays import Floats, at_rows
-from truescore.data.predictions import Predictions
+from truescore.data.arrays import Floats
+from truescore.data.tallies import Call
 from truescore.engine.scored import Scored
+from truescore.engine.sorting import SortedScores
 from truescore.summaries.counts import CONFUSION, Confusion
 from truescore.summaries.ranks import sorted_by_positive
 from truescore.summaries.tails import crossing
@@ -61,13 +62,17 @@ class ShareRight(Proportion):
         """McNemar's exact test, with an interval that agrees with it."""
         if reference is None:
             return None
-        data = scored.data
-        change = (scored.output["labels"] == data.truth).astype(float) - (reference.output["labels"] == data.truth)
-        gained, lost = (round(data.weighted((change == way).astype(float)).sum()) for way in (1, -1))
-        same = round(data.total) - gained - lost
+        gained, lost = scored.summed(_gained_and_lost, reference)
+        same = round(scored.data.total) - gained - lost
         p_value = min(1.0, 2 * bdtr(min(gained, lost), gained + lost, 0.5))
         low, high = _least_gain(gained, lost, same, alpha / 2), -_least_gain(lost, gained, same, alpha / 2)
         return Test(low, high, p_value, "exact McNemar")
+
+
+def _gained_and_lost(scored: Scored, reference: Scored) -> tuple[int, ...]:
+    data = scored.data
+    change = (scored.output["labels"] == data.truth).astype(float) - (reference.output["labels"] == data.truth)
+    return tuple(round(data.weighted((change == way).astype(float)).sum()) for way in (1, -1))
 
 
 def _least_gain(gained: int, lost: int, same: int, tail: float) -> float:
@@ -92,29 +97,32 @@ class DeLong:
         return test.low, test.high, test.method
 
     def test(self, scored: Scored, reference: Scored | None, difference: float, alpha: float) -> Test:
-        placements = _placements(scored)
-        if reference is not None:
-            placements = placements - _placements(reference)
-        error = _standard_error(scored.data, placements)
+        error = _standard_error([scored] if reference is None else [scored, reference])
         half = float(-ndtri(alpha / 2) * error)
         p_value = float(2 * ndtr(-abs(difference) / error)) if error else float(difference == 0)
         return Test(difference - half, difference + half, p_value, "DeLong")
 
 
-def _placements(scored: Scored) -> Floats:
+def _placements(ranked: SortedScores, scored: Scored) -> Floats:
     """For each row, the share of the other class that it is rightly ordered against."""
     is_positive, scores = scored.data.truth == scored.data.binary.positive, scored.output["scores"]
-    at, above = (sorted_by_positive(scored).counts_at(cuts) for cuts in (scores, np.nextafter(scores, np.inf)))
+    at, above = (ranked.counts_at(cuts) for cuts in (scores, np.nextafter(scores, np.inf)))
     return np.where(is_positive, (at.tn + above.tn) / (at.tn + at.fp), (at.tp + above.tp) / (at.tp + at.fn)) / 2
 
 
-def _standard_error(data: Predictions, placements: Floats) -> float:
-    variance = 0.0
-    for label, size in enumerate(data.stratum_totals):
-        if size <= 1:
-            return np.nan
-        own = np.flatnonzero(data.truth == label)
-        weights = at_rows(data.weights, own)
-        deviations = placements[own] - np.average(placements[own], weights=weights)
-        variance += np.average(deviations**2, weights=weights) / (size - 1)
-    return float(np.sqrt(variance))
+def _squared_deviations(ranked: Sequence[SortedScores], mean: float, *models: Scored) -> Floats:
+    """By class, of one model's placements, or of two models' difference."""
+    own, *other = map(_placements, ranked, models)
+    data, deviations = models[0].data, own - sum(other) - mean
+    return np.bincount(data.truth, data.weighted(deviations**2), 2).astype(float)
+
+
+def _standard_error(models: Sequence[Scored]) -> float:
+    sizes = models[0].data.stratum_totals
+    if sizes.min() <= 1:
+        return np.nan
+    ranked = tuple(map(sorted_by_positive, models))
+    # In either class, the mean placement is the ROC AUC.
+    own, *other = (1 - misordered / (ups * downs) for ups, downs, misordered, _ in (one.sums() for one in ranked))
+    squares = models[0].summed(Call(_squared_deviations, ranked, own - sum(other)), *models[1:])
+    return float(np.sqrt(np.sum(squares / sizes / (sizes - 1))))

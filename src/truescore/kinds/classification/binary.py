@@ -150,14 +150,14 @@ class Binary(Classes):
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
-            yield from once_for_all(assessment, inverted_scores, partial(class_order, self._top_columns))
+            yield from once_for_all(assessment, inverted_scores, partial(class_order, self.top_columns))
         never = partial(never_predicted, "Choose another threshold")
         # Timidity leaves the total of two classes' risks right. Class weights and resampling do not.
         calibration = partial(overconfident, rare_risks_off) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
         yield from imbalanced(assessment.data, "average precision, recall and precision")
 
-    def _top_columns(self, output: Output) -> Codes:
+    def top_columns(self, output: Output) -> Codes:
         return labels_at(output["scores"], DEFAULT_THRESHOLDS[output.score_type or "margin"], self.positive)
 
     def bare_details(self) -> ClassDetails:

@@ -9,6 +9,8 @@ from truescore.analysis.findings import Check, Finding, who
 from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call
+from truescore.engine.scored import Scored
 from truescore.engine.table import cross_table
 from truescore.errors import arg, listing, plural, quote
 from truescore.formulas.probability import calibration_error, log_loss
@@ -24,6 +26,7 @@ _INVERTED, _INVERTED_IF_LOW, _LOW_AUC = 3, 1.7, 0.2
 # Standard errors by which another order of the score columns must fit better. Many orders are open.
 _BETTER_ORDER = 2.4
 _CALIBRATION_TOLERANCE = 0.02
+_GREATEST_LOSS = -np.log(EPSILON)
 _RECALIBRATE = (
     "They may rank well, but cannot be read as chances. "
     "Recalibrate them, for example with scikit-learn's CalibratedClassifierCV."
@@ -68,7 +71,7 @@ def class_order(top_columns: Callable[[Output], Codes], assessment: Assessment, 
     if not output.order_assumed:
         return
     classes = data.classification.classes
-    table = cross_table(top_columns(output), data.truth, None, (len(classes), len(classes)))
+    table = assessment.scored(model).summed(Call(_by_top_column, top_columns))
     order = _best_match(table)
     moved = np.flatnonzero(order != np.arange(len(classes)))
     now, then, rows = table[moved, moved].sum(), table[moved, order[moved]].sum(), table[:, moved].sum()
@@ -80,6 +83,11 @@ def class_order(top_columns: Callable[[Output], Codes], assessment: Assessment, 
             f"The order {listing(classes[at] for at in order)} fits far better, so the score metrics are "
             f"probably wrong. Give the columns' classes as {arg('labels')}.",
         )
+
+
+def _by_top_column(top_columns: Callable[[Output], Codes], scored: Scored) -> Floats:
+    size = len(scored.data.classification.classes)
+    return cross_table(top_columns(scored.output), scored.data.truth, None, (size, size))
 
 
 def _best_match(table: Floats) -> Rows:
@@ -108,14 +116,17 @@ def never_predicted(remedy: str, assessment: Assessment, model: str) -> Iterator
 def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Finding]:
     if log_loss not in assessment.metrics or not assessment.applies(model, log_loss):
         return
-    greatest = -np.log(EPSILON)
-    if clipped := np.count_nonzero(SURPRISE.losses(assessment.scored(model)) >= greatest - 1e-9):
+    if clipped := assessment.scored(model).summed(_clipped_rows):
         yield Finding(
             "clipped-probabilities",
-            f"{who(assessment, model)} gives the true class a probability of 0 in {plural(int(clipped), 'row')}. "
-            f"Log loss would be infinite, so each counts {greatest:.0f}, an arbitrary figure. "
+            f"{who(assessment, model)} gives the true class a probability of 0 in {plural(clipped, 'row')}. "
+            f"Log loss would be infinite, so each counts {_GREATEST_LOSS:.0f}, an arbitrary figure. "
             "Read the Brier score instead, or smooth the probabilities.",
         )
+
+
+def _clipped_rows(scored: Scored) -> int:
+    return int(np.count_nonzero(SURPRISE.losses(scored) >= _GREATEST_LOSS - 1e-9))
 
 
 def overconfident(if_timid: Check | None, assessment: Assessment, model: str) -> Iterator[Finding]:
@@ -149,7 +160,7 @@ def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
 
 def rare_risks_off(assessment: Assessment, model: str) -> Iterator[Finding]:
     data = assessment.data
-    if risk := misstated_risk(data, data.models[model]["probabilities"], assessment.settings.inflation):
+    if risk := misstated_risk(assessment.scored(model), assessment.settings.inflation):
         label = quote(data.classification.classes[risk.label])
         yield Finding(
             "miscalibrated",

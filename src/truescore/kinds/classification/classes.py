@@ -1,9 +1,11 @@
 """What binary and multiclass tasks share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 import numpy as np
@@ -24,9 +26,11 @@ from truescore.formulas.constants import MAJORITY, SHARES
 from truescore.formulas.label import accuracy
 from truescore.formulas.metric import Metric
 from truescore.formulas.probability import log_loss
-from truescore.kinds.charting import worst_of_each
+from truescore.kinds.charting import asked_held, worst_held, worst_of_each
 from truescore.kinds.classification import tables
+from truescore.kinds.classification.checks import class_order, clipped_probabilities, rare_risks_off
 from truescore.kinds.classification.details import ClassDetails
+from truescore.kinds.classification.pairs import pairs_of
 from truescore.kinds.classification.records import (
     ClassRow,
     class_records,
@@ -36,6 +40,7 @@ from truescore.kinds.classification.records import (
 )
 from truescore.kinds.classification.scores import check_has_labels
 from truescore.kinds.inputs import Stated, model_suffix
+from truescore.summaries.calibration import CALIBRATION
 
 if TYPE_CHECKING:
     from truescore.selection.learning import Learning
@@ -66,6 +71,10 @@ class Classes(UsualTask, ABC):
 
     @abstractmethod
     def learning(self) -> "Learning": ...
+
+    @abstractmethod
+    def top_columns(self, output: Output) -> Codes:
+        """The class that each row's scores put first."""
 
     @abstractmethod
     def _best_probabilities(self, data: Predictions, merit: Callable[[ArrayLike], float]) -> ArrayLike: ...
@@ -147,6 +156,30 @@ class Classes(UsualTask, ABC):
         by_row = shares[0].copy() if len(shares) == 1 else np.column_stack(shares)
         return {MAJORITY.name: np.array(places, np.int32)[coded.codes], SHARES.name: by_row}
 
+    def chunk_truth(self, values: Array, stated: Stated, name: Input) -> Array:
+        return values
+
+    def chunk_output(
+        self, like: Output, predicted: Array | None, scores: Sequence[Floats], stated: Stated, name: Input
+    ) -> Output:
+        if not scores:
+            return Output({"labels": cast(Codes, predicted)})
+        table = np.column_stack([scores[at] for at in like.column_order]) if like.column_order else scores[0]
+        return self.scored_output(table, predicted, replace(stated, score_type=like.score_type), name)
+
+    def steps(self, assessment: Assessment, model: str) -> Iterator[Callable[[], object]]:
+        scored = assessment.scored(model)
+        if "labels" in scored.output:
+            yield partial(pairs_of, scored)
+            yield partial(worst_held, self.worst_rows, scored, LISTED_ROWS)
+            yield lambda: pairs_of(assessment.baseline(accuracy))
+        if "probabilities" in scored.output:
+            yield partial(tables.reliability_table, scored, assessment.settings.alpha)
+            yield partial(CALIBRATION.exact, scored)
+            yield lambda: list(rare_risks_off(assessment, model))
+        yield lambda: list(clipped_probabilities(assessment, model))
+        yield lambda: list(class_order(self.top_columns, assessment, model))
+
     def saved_columns(self, data: Predictions) -> dict[str, Vector]:
         columns: dict[str, Vector] = {"y_true": self.named(data.truth)}
         for model, output in data.models.items():
@@ -178,20 +211,23 @@ class Classes(UsualTask, ABC):
 
     def _listed(self, assessment: Assessment, extras: Extras) -> ClassDetails:
         """The details of any classification: its matrices, its table by class and its listed rows."""
-        data, scored = assessment.data, assessment.scored
         labelled = labelled_models(assessment)
 
-        def listed(model: str, rows: Rows) -> Iterator[ClassRow]:
-            return class_rows(scored(model), rows, self.row_columns(scored(model), rows), model, extras)
+        def listed(model: str, scored: Scored, rows: Rows) -> Iterator[ClassRow]:
+            return class_rows(scored, rows, self.row_columns(scored, rows), model, extras)
 
-        worst = {model: self.worst_rows(scored(model), LISTED_ROWS) for model in labelled}
-        asked = data.rows_at(extras.inspected)
+        worst = [listed(model, *worst_held(self.worst_rows, one, LISTED_ROWS)) for model, one in labelled.items()]
+        asked = [
+            listed(model, *asked_held(assessment.scored(model), extras.inspected))
+            for model in assessment.models
+            if len(extras.inspected)
+        ]
         return msgspec.structs.replace(
             self.bare_details(),
             confusion=tuple(confusion_records(assessment)),
             per_class=tuple(row for model, one in labelled.items() for row in class_records(model, one)),
-            mistakes=tuple(row for model, rows in worst.items() for row in listed(model, rows)),
-            inspected=tuple(row for model in assessment.models if len(asked) for row in listed(model, asked)),
+            mistakes=tuple(chain(*worst)),
+            inspected=tuple(chain(*asked)),
         )
 
 

@@ -138,11 +138,14 @@ class Multiclass(Classes):
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
-            yield from once_for_all(assessment, partial(class_order, lambda output: _highest(output["scores"])))
+            yield from once_for_all(assessment, partial(class_order, self.top_columns))
         never = partial(never_predicted, "Give it more rows or more weight in training")
         calibration = partial(overconfident, None) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
         yield from imbalanced(assessment.data, self._judge_by)
+
+    def top_columns(self, output: Output) -> Codes:
+        return _highest(output["scores"])
 
     def bare_details(self) -> ClassDetails:
         return ClassDetails(self.classes)
@@ -163,9 +166,9 @@ class Multiclass(Classes):
         if "scores" not in scored.output:
             return ClassCharts(model)
         largest_classes = [label for label in np.sort(np.argsort(-totals, kind="stable")[:_CURVES]) if totals[label]]
-        curves = (
-            thinned_curve(self.classes[label], OneVersus(label).sorted(scored), _CURVE_POINTS, None)
-            for label in largest_classes
+        curves = scored.data.each(
+            lambda label: thinned_curve(self.classes[label], OneVersus(label).sorted(scored), _CURVE_POINTS, None),
+            largest_classes,
         )
         return ClassCharts(model, tuple(curves), calibration=reliability_records(scored, assessment.settings.alpha))
 

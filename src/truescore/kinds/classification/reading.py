@@ -68,7 +68,9 @@ def _read(given: Given, stated: Stated) -> Predictions:
     for model, table in given.scores.items():
         own, assumed = columns.get(model, (classes, False))
         output = kind.scored_output(_in_class_order(table, own, classes), labels.get(model), stated, table.name)
-        models[model] = replace(output, order_assumed=assumed)
+        places = {label: at for at, label in enumerate(own)}
+        order = tuple(places[label] for label in classes) if table.has_columns else ()
+        models[model] = replace(output, order_assumed=assumed, column_order=order)
     notes = _spelling_notes(true_labels)
     if stated.threshold is not None and given.scores.keys() & labels.keys():
         notes.append("Labels come from the scores at the given threshold, not from the predicted labels.")

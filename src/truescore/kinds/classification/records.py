@@ -14,10 +14,10 @@ from truescore.document.details import Extras, ListedRow, listed_row
 from truescore.document.records import Record
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import SortedScores, spread_ranks
-from truescore.engine.table import cross_table
 from truescore.formulas.label import RATES, accuracy
 from truescore.inference.estimate import Number
 from truescore.kinds.charting import bar_edges
+from truescore.kinds.classification.pairs import pairs_of
 from truescore.kinds.classification.tables import class_table, reliability_table
 from truescore.summaries.counts import CONFUSION
 
@@ -125,11 +125,8 @@ def confusion_records(assessment: Assessment) -> Iterator[ConfusionRecord]:
     classes = data.classification.classes
     confusion = CONFUSION.exact(next(iter(labelled.values())))
     shown = np.sort(np.argsort(-(confusion.missed + confusion.mistaken)[:, 0], kind="stable")[:_MOST_CLASSES])
-    # One more row and column take the classes that are not shown.
-    place, size = np.full(len(classes), len(shown), np.int32), len(shown) + 1
-    place[shown] = np.arange(len(shown))
     for model, scored in (labelled | {BASELINE: assessment.baseline(accuracy)}).items():
-        counts = cross_table(place[data.truth], place[scored.output["labels"]], data.weights, (size, size))[:-1, :-1]
+        counts = pairs_of(scored).matrix(shown)
         cells = counts if data.has_importance else counts.round().astype(int)
         yield ConfusionRecord(model, [classes[at] for at in shown], cells.tolist())
 

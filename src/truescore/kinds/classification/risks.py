@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import gammainc, gammaincc, ndtr, stdtrit
 
 from truescore.data.arrays import Floats, Mask
-from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call
+from truescore.engine.scored import Scored
 
 # For a commoner class, the tolerated factor is a gap that the calibration error sees by itself.
 _RARE = 0.2
@@ -28,40 +29,63 @@ class Risk:
     observed: float
 
 
-def misstated_risk(data: Predictions, probabilities: Floats, inflation: float) -> Risk | None:
+def misstated_risk(scored: Scored, inflation: float) -> Risk | None:
     """The first rare class whose total risk is off by more than the tolerated factor, beyond chance."""
+    data = scored.data
     observed = data.stratum_totals / data.total
     rare = np.flatnonzero(observed < _RARE)
     if not len(rare) or data.units.count < 2:
         return None
     # Few groups say little about their own spread, so the bar is Student's.
     alpha = ndtr(stdtrit(data.units.count - 1, _ALPHA / len(rare)))
-    by_class = data.classification.by_class(probabilities)
-    for label in map(int, rare):
-        risks = by_class[:, label]
-        stated = data.weighted(risks).sum() / data.total
-        if stated == 0 or stated / _TOLERATED <= observed[label] <= stated * _TOLERATED:
-            continue
-        nearest = _TOLERATED if observed[label] > stated else 1 / _TOLERATED
-        if _p_value(data, data.truth == label, risks * nearest, inflation) < alpha:
-            return Risk(label, float(stated), float(observed[label]))
-    return None
+    stated = scored.summed(_stated_totals) / data.total
+
+    def is_off(label: int) -> bool:
+        if stated[label] == 0 or stated[label] / _TOLERATED <= observed[label] <= stated[label] * _TOLERATED:
+            return False
+        nearest = _TOLERATED if observed[label] > stated[label] else 1 / _TOLERATED
+        return bool(_p_value(scored, label, nearest, inflation) < alpha)
+
+    off = rare[data.each(is_off, rare.tolist())].tolist()
+    return Risk(off[0], float(stated[off[0]]), float(observed[off[0]])) if off else None
 
 
-def _p_value(data: Predictions, happened: Mask, risks: Floats, inflation: float) -> float:
+def _stated_totals(scored: Scored) -> Floats:
+    by_class, weights = scored.data.classification.by_class(scored.output["probabilities"]), scored.data.weights
+    return np.asarray(by_class.sum(axis=0) if weights is None else np.einsum("i,ij", weights, by_class))
+
+
+def _events(label: int, factor: float, scored: Scored) -> tuple[Mask, Floats]:
+    """Whether each row is of the class, and its risk of that times the factor."""
+    data = scored.data
+    return data.truth == label, data.classification.by_class(scored.output["probabilities"])[:, label] * factor
+
+
+def _residuals(label: int, factor: float, scored: Scored) -> Floats:
+    happened, risks = _events(label, factor, scored)
+    return scored.data.weighted(happened - risks)
+
+
+def _event_sums(label: int, factor: float, scored: Scored) -> Floats:
+    """The expected and the observed events, the same at squared weights, and the rows' squared residuals."""
+    data, (happened, risks) = scored.data, _events(label, factor, scored)
+    weights, units = data.weighted(np.ones(len(data))), data.units
+    squared = weights**2 if units.copies is None else weights**2 / units.for_rows(units.copies)
+    terms = (weights, risks), (weights, happened), (squared, risks), (squared, happened)
+    return np.array([np.sum(one * other) for one, other in (*terms, (squared, (happened - risks) ** 2))])
+
+
+def _p_value(scored: Scored, label: int, factor: float, inflation: float) -> float:
     """A one-sided Poisson test, on counts scaled down to the number of independent events that they are worth."""
-    weights = data.weighted(np.ones(len(data)))
-    units = data.units
-    copies = np.ones(units.size) if units.copies is None else units.copies
-    row_copies = units.for_rows(copies)
-    expected, observed = weights @ risks, weights @ happened
-    weight_of_event = (weights**2 / row_copies) @ risks / expected
-    # Residuals are not centred, so that groups still count as groups where none of them had an event.
-    residuals = weights * (happened - risks)
-    design_effect = np.sum(units.totals(residuals) ** 2 / copies) / np.sum(residuals**2 / row_copies)
+    units, design_effect = scored.data.units, 1.0
+    expected, observed, heavy_risks, heavy_events, by_rows = scored.summed(Call(_event_sums, label, factor))
+    weight_of_event = heavy_risks / expected
+    if units.codes is not None:
+        # Residuals are not centred, so that groups still count as groups where none of them had an event.
+        design_effect = units.per_copy(scored.by_unit(units, Call(_residuals, label, factor)) ** 2).sum() / by_rows
     if observed > expected:
         # An excess may be one heavy row's doing.
-        weight_of_event = max(weight_of_event, (weights**2 / row_copies) @ happened / observed)
+        weight_of_event = max(weight_of_event, heavy_events / observed)
     scale = weight_of_event * max(design_effect, 1) * inflation
     if observed > expected:
         return float(gammainc(observed / scale, expected / scale))

@@ -1,18 +1,20 @@
 """The confusion matrix, and the tables by class, by pair of classes and by stated probability."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from truescore.data.arrays import Array, Floats, at_rows
+from truescore.data.arrays import Array, Floats
 from truescore.data.labels import as_class
 from truescore.engine.scored import Scored
-from truescore.engine.table import Cells, cross_table
+from truescore.engine.table import Cells, typical_unit_by_cell
 from truescore.errors import InputError, arg, check_choice, listing
 from truescore.formulas.label import RATES
 from truescore.kinds.charting import largest
+from truescore.kinds.classification.pairs import pairs_of
 from truescore.summaries.calibration import CALIBRATION_BINS, binned_events
 from truescore.summaries.counts import CONFUSION
 
@@ -20,7 +22,7 @@ _AXES = {"true": 1, "truth": 1, "pred": 0, "prediction": 0, "all": None, "total"
 
 
 def _check_one_class_a_row(scored: Scored) -> None:
-    if scored.data.truth.ndim > 1:
+    if scored.data.sample().truth.ndim > 1:
         raise InputError("A row can have several labels, so none is confused with another. See per_class().")
 
 
@@ -51,11 +53,8 @@ def normalised(matrix: Floats, normalize: str | None) -> Floats:
 
 
 def matrix_of(scored: Scored, labels: Any = None, normalize: str | None = None) -> Array:
-    data, order = scored.data, class_positions(scored, labels)
-    # The last row and column stay empty, for a class that does not occur.
-    size = len(data.classification.classes) + 1
-    counts = cross_table(data.truth, scored.output["labels"], data.weights, (size, size))
-    matrix = normalised(counts[np.ix_(order, order)], normalize)
+    order = class_positions(scored, labels)
+    matrix = normalised(pairs_of(scored).matrix(order), normalize)
     return matrix if normalize or scored.data.has_importance else matrix.round().astype(np.int64)
 
 
@@ -71,30 +70,36 @@ def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:
 def confused_pairs(scored: Scored, count: int) -> pl.DataFrame:
     """The commonest mistakes, each with its share of the true class."""
     _check_one_class_a_row(scored)
-    data, labels = scored.data, scored.output["labels"]
-    wrong = np.flatnonzero(labels != data.truth)
-    pairs, which = np.unique(
-        data.truth[wrong].astype(np.int64) * len(data.classification.classes) + labels[wrong], return_inverse=True
-    )
-    rows = np.bincount(which, at_rows(data.weights, wrong)).astype(float)
-    top = largest(rows, count)
-    truth, predicted = np.divmod(pairs[top], len(data.classification.classes))
+    data, pairs = scored.data, pairs_of(scored)
+    truth, predicted = np.divmod(pairs.codes, pairs.classes)
+    wrong = np.flatnonzero(truth != predicted)
+    top, rows = wrong[largest(pairs.weights[wrong], count)], pairs.weights
+    truth, predicted = truth[top], predicted[top]
     classes = pl.Series(data.classification.classes, strict=False)
     columns = {"truth": classes.gather(truth), "predicted": classes.gather(predicted), "rows": rows[top]}
     return pl.DataFrame(columns | {"share": rows[top] / data.stratum_totals[truth]})
 
 
+def _stated_bins(scored: Scored) -> Cells:
+    return Cells(binned_events(scored)[0], CALIBRATION_BINS)
+
+
+def _by_stated_bin(scored: Scored) -> Floats:
+    """The weight, the stated probabilities and the events."""
+    bins, stated, happened = binned_events(scored)
+    summed = (Cells(bins, CALIBRATION_BINS, values) for values in (None, stated, happened.astype(np.float64)))
+    return np.array([cells.totals(scored.data.weights)[:, 0] for cells in summed])
+
+
 def reliability_table(scored: Scored, alpha: float) -> pl.DataFrame:
     """Per bin of stated probability: how often the event followed, with an exact interval on the bin's units."""
-    data, (bins, stated, happened) = scored.data, binned_events(scored)
-    weight, stated_sum, events = (
-        Cells(bins, CALIBRATION_BINS, values).totals(data.weights)[:, 0]
-        for values in (None, stated, happened.astype(np.float64))
+    (weight, stated_sum, events), typical = scored.data.together(
+        partial(scored.summed, _by_stated_bin), partial(typical_unit_by_cell, scored, _stated_bins)
     )
     used = weight > 0
     weight = weight[used]
     predicted, observed = stated_sum[used] / weight, np.clip(events[used] / weight, 0, 1)
-    effective = weight / data.units.by_code(bins, CALIBRATION_BINS, data.weights)[1][used]
+    effective = weight / typical[used]
     hits, misses = observed * effective, (1 - observed) * effective
     start = np.flatnonzero(used)
     return pl.DataFrame(

@@ -11,10 +11,10 @@ from truescore.data.arrays import Floats
 from truescore.data.kind import Constant
 from truescore.data.levels import DIGITS
 from truescore.data.predictions import Predictions
-from truescore.engine.scored import Scored
+from truescore.engine.scored import RowValues, Scored
 from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.kinds.regression.relative import ALL_ZERO, share_metric, true_size
-from truescore.summaries.mean import Mean, Ratio, RowValues, at_most_one, complement
+from truescore.summaries.mean import Mean, Ratio, at_most_one, complement
 
 
 class _HasLevels(Protocol):

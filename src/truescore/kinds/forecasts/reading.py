@@ -13,7 +13,8 @@ from truescore.kinds.forecasts.kind import Forecasts
 from truescore.kinds.forecasts.records import Placing
 from truescore.kinds.inputs import Given, Stated, level_input
 from truescore.kinds.kind import Family
-from truescore.kinds.regression.reading import on_scale, read_numbers
+from truescore.kinds.regression.reading import read_numbers
+from truescore.kinds.regression.scale import on_scale
 
 
 def _claims(given: Given, stated: Stated) -> bool:

@@ -6,7 +6,12 @@ import numpy as np
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, who
+from truescore.data.arrays import Floats
+from truescore.data.tallies import Call
+from truescore.data.units import GROUPS
+from truescore.engine.scored import Scored
 from truescore.formulas.regression import RELATIVE, SQUARED, mape
+from truescore.summaries.mean import Mean
 
 # For squared errors this is the kurtosis: 3 for normal errors and 6 for Laplace ones.
 _HEAVY = 10
@@ -20,21 +25,56 @@ def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]
     data, summary, error, affected = assessment.data, SQUARED, "squared", "RMSE, MSE and R² are"
     if assessment.main is mape:
         summary, error, affected = RELATIVE, "relative", "MAPE is"
-    losses = summary.losses(assessment.scored(model))
-    if not 0 < losses.max() < np.inf:
+    scored = assessment.scored(model)
+    greatest = scored.extent(summary.losses).high
+    if not 0 < greatest < np.inf:
         return
-    losses = losses / losses.max()
-    spreads = [(losses, data.weights, "rows")]
-    if data.units.kind == "groups":
-        spreads.append((data.units.totals(losses) / data.units.totals(None), None, "groups"))
-    for values, weights, units in spreads:
-        if np.average(values**2, weights=weights) > _HEAVY * np.average(values, weights=weights) ** 2:
-            few = max(int(len(values) * _WORST_SHARE), 1)
-            share = np.partition(values, -few)[-few:].sum() / values.sum()
-            yield Finding(
-                "heavy-tailed-errors",
-                f"{who(assessment, model)} has a few very large errors: {few:,} of {len(values):,} {units} make up "
-                f"{share:.0%} of the {error} error. {affected} then unstable, with intervals that may be too narrow. "
-                "Look at those rows, and prefer MAE.",
-            )
+    mean, squares = scored.summed(Call(_moments, summary, greatest)) / data.total
+    if squares > _HEAVY * mean**2:
+        few, share = _worst_rows(summary, scored)
+        count, units = len(data), "rows"
+    elif data.units.kind == GROUPS and data.units.size >= data.units.count:
+        sums, rows = (scored.by_unit(data.units, values) for values in (summary.losses, _no_values))
+        means = sums[rows > 0] / rows[rows > 0] / greatest
+        if not np.mean(means**2) > _HEAVY * means.mean() ** 2:
             return
+        (few, share), count, units = _worst(means), len(means), GROUPS
+    else:
+        return
+    yield Finding(
+        "heavy-tailed-errors",
+        f"{who(assessment, model)} has a few very large errors: {few:,} of {count:,} {units} make up "
+        f"{share:.0%} of the {error} error. {affected} then unstable, with intervals that may be too narrow. "
+        "Look at those rows, and prefer MAE.",
+    )
+
+
+def _no_values(_: Scored) -> None:
+    return None
+
+
+def _moments(summary: Mean, greatest: float, scored: Scored) -> Floats:
+    """Of the losses as shares of the greatest, whose squares cannot overflow."""
+    losses = summary.losses(scored) / greatest
+    weighted = scored.data.weighted(losses)
+    return np.array([weighted.sum(), np.einsum("i,i", weighted, losses)])
+
+
+def _worst(values: Floats) -> tuple[int, float]:
+    """How many the worst few are, and their share of the sum."""
+    few = max(int(len(values) * _WORST_SHARE), 1)
+    return few, float(np.partition(values, -few)[-few:].sum() / values.sum())
+
+
+def _worst_rows(summary: Mean, scored: Scored) -> tuple[int, float]:
+    if not scored.data.is_streamed:
+        return _worst(summary.losses(scored))
+    cut = float(np.quantile(summary.losses(scored.sample()), 1 - _WORST_SHARE))
+    few, theirs, total = scored.summed(Call(_from_the_cut, summary, cut))
+    return int(few), float(theirs / total)
+
+
+def _from_the_cut(summary: Mean, cut: float, scored: Scored) -> Floats:
+    losses = summary.losses(scored)
+    worst = losses[losses >= cut] if cut else losses[losses > 0]
+    return np.array([len(worst), worst.sum(), losses.sum()])

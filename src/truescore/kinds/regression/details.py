@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Floats, Rows
+from truescore.data.tallies import Call
 from truescore.document.details import (
     LISTED_ROWS,
     ChartRequest,
@@ -24,7 +25,7 @@ from truescore.document.records import Document, Record
 from truescore.document.sections import Drawing, Guide, Histogram, Panel, Plot, Scatter, Section, Table
 from truescore.engine.scored import Scored
 from truescore.errors import significant
-from truescore.kinds.charting import BARS, bar_edges, charted, worst_of_each
+from truescore.kinds.charting import BARS, asked_held, bar_edges, charted, worst_held, worst_of_each
 
 _DOTS = 500
 _LARGEST = "Largest residuals"
@@ -125,28 +126,44 @@ def largest_residuals(scored: Scored, count: int) -> Rows:
 
 
 def number_details(assessment: Assessment, extras: Extras) -> NumberDetails:
-    data, models = assessment.data, {model: assessment.scored(model) for model in assessment.models}
+    models = {model: assessment.scored(model) for model in assessment.models}
 
-    def listed(rows_of: Callable[[Scored], Rows]) -> Iterator[NumberRow]:
-        for model, scored in models.items():
-            for at in rows_of(scored):
-                truth, value = float(data.truth[at]), float(scored.output["values"][at])
-                place = listed_row(data, model, at, extras)
+    def listed(held: Callable[[Scored], tuple[Scored, Rows]]) -> Iterator[NumberRow]:
+        for model, (scored, rows) in zip(models, map(held, models.values()), strict=True):
+            for at in rows:
+                truth, value = float(scored.data.truth[at]), float(scored.output["values"][at])
+                place = listed_row(scored.data, model, at, extras)
                 yield NumberRow(**place, truth=truth, predicted=value, residual=truth - value)
 
     return NumberDetails(
-        mistakes=tuple(listed(lambda scored: largest_residuals(scored, LISTED_ROWS))),
-        inspected=tuple(listed(lambda _: data.rows_at(extras.inspected))),
-        charts=tuple(_charts(model, scored) for model, scored in models.items() if extras.has_charts),
+        mistakes=tuple(listed(_worst)),
+        inspected=tuple(listed(lambda scored: asked_held(scored, extras.inspected))),
+        charts=tuple(number_charts(model, scored) for model, scored in models.items() if extras.has_charts),
     )
 
 
-def _charts(model: str, scored: Scored) -> NumberCharts:
-    data, values = scored.data, scored.output["values"]
-    sample = np.random.default_rng(0).choice(len(data), min(len(data), _DOTS), replace=False)
-    rows = np.union1d(sample, largest_residuals(scored, LISTED_ROWS))
-    residuals = data.truth - values
-    edges = bar_edges(residuals)
-    counts, _ = np.histogram(residuals, BARS, (edges[0], edges[-1]), weights=data.weights)
-    points = Points(data.truth[rows].tolist(), values[rows].tolist())
-    return NumberCharts(model, points, ResidualBars(edges.tolist(), counts.tolist()))
+def _worst(scored: Scored) -> tuple[Scored, Rows]:
+    return worst_held(largest_residuals, scored, LISTED_ROWS)
+
+
+def _residuals(scored: Scored) -> Floats:
+    return np.asarray(scored.data.truth - scored.output["values"])
+
+
+def _in_bars(edges: Floats, scored: Scored) -> Floats:
+    return np.histogram(_residuals(scored), BARS, (edges[0], edges[-1]), weights=scored.data.weights)[0]
+
+
+def number_charts(model: str, scored: Scored) -> NumberCharts:
+    worst, extent = scored.data.together(partial(_worst, scored), partial(scored.extent, _residuals))
+    sample, edges = scored.sample(), bar_edges(np.array([extent.low, extent.high]))
+    random = sample, np.random.default_rng(0).choice(len(sample.data), min(len(sample.data), _DOTS), replace=False)
+    by_position = {
+        int(position): (float(truth), float(value))
+        for held, rows in (random, worst)
+        for position, truth, value in zip(
+            held.data.input_positions(rows), held.data.truth[rows], held.output["values"][rows], strict=True
+        )
+    }
+    points = Points(*map(list, zip(*(by_position[position] for position in sorted(by_position)), strict=True)))
+    return NumberCharts(model, points, ResidualBars(edges.tolist(), scored.summed(Call(_in_bars, edges)).tolist()))

@@ -1,8 +1,8 @@
 """Regression, as a kind of task."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
 from truescore.analysis.training import Training
-from truescore.data.arrays import Array, Rows, Vector, numbers
+from truescore.data.arrays import Array, Floats, Rows, Vector, numbers
 from truescore.data.kind import UsualTask
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -29,10 +29,11 @@ from truescore.formulas.constants import (
 )
 from truescore.formulas.metric import Metric
 from truescore.formulas.regression import rmse
-from truescore.kinds.inputs import model_suffix
+from truescore.kinds.inputs import Stated, model_suffix
 from truescore.kinds.regression.checks import heavy_tailed_errors
-from truescore.kinds.regression.details import NumberDetails, largest_residuals, number_details
+from truescore.kinds.regression.details import NumberDetails, largest_residuals, number_charts, number_details
 from truescore.kinds.regression.relative import IN_THE_TARGETS_UNITS, SCALE_FREE, scale_free_error
+from truescore.kinds.regression.scale import on_scale
 
 if TYPE_CHECKING:
     from truescore.selection.learning import Learning
@@ -101,6 +102,18 @@ class Regression(UsualTask):
     def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
         truth, values = scored.data.truth[rows], scored.output["values"][rows]
         return {"truth": truth, "predicted": values, "residual": truth - values}
+
+    def chunk_truth(self, values: Array, stated: Stated, name: Input) -> Array:
+        return on_scale(values, name, stated.log_target)
+
+    def chunk_output(
+        self, like: Output, predicted: Array | None, scores: Sequence[Floats], stated: Stated, name: Input
+    ) -> Output:
+        return Output({"values": on_scale(cast(Array, predicted), name, stated.log_target)})
+
+    def steps(self, assessment: Assessment, model: str) -> Iterator[Callable[[], object]]:
+        yield lambda: number_charts(model, assessment.scored(model))
+        yield lambda: list(heavy_tailed_errors(assessment, model))
 
     def saved_columns(self, data: Predictions) -> dict[str, Vector]:
         predicted = {f"y_pred{model_suffix(data, model)}": output["values"] for model, output in data.models.items()}

@@ -1,30 +1,23 @@
 """Reading quantities, and telling them from classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Array, Floats, Vector, is_fractional, numbers
+from truescore.data.arrays import Array, is_fractional
 from truescore.data.labels import MAX_EVIDENT_CLASSES
 from truescore.data.levels import look_like_quantiles
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.units import Units
-from truescore.errors import Input, InputError, arg, check_choice, listing
+from truescore.errors import InputError, arg, listing
 from truescore.kinds.inputs import Given, Stated, input_of
 from truescore.kinds.kind import Family
 from truescore.kinds.regression.details import NumberDetails
 from truescore.kinds.regression.kind import Regression
+from truescore.kinds.regression.scale import on_scale
 
-_UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.exp,
-    "log1p": np.expm1,
-    "log2": np.exp2,
-    "log10": lambda values: 10.0**values,
-}
-# The square of anything larger overflows.
-_LARGEST = 1e150
 # A value with fewer rows than this is rare, as most prices are and few classes.
 _RARE = 5
 
@@ -108,19 +101,6 @@ def read_numbers(given: Given, stated: Stated) -> Predictions:
             f"{arg('quantiles')}.",
         )
     return Predictions(Regression(), truth, models, Units(len(truth)), notes=notes)
-
-
-def on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
-    values, subject = numbers(column, name), str(name)
-    if log_target is not None:
-        check_choice("log_target", log_target, _UNDO_LOG)
-        subject = f"With the log undone by {arg('log_target')}, {name}"
-        with np.errstate(over="ignore"):
-            values = _UNDO_LOG[log_target](values)
-    if max(values.max(), -values.min()) > _LARGEST:
-        row = int(np.argmax(np.abs(values) > _LARGEST))
-        raise name.error(f"{subject} has values beyond 1e150, whose squares overflow. Rescale them.", row)
-    return values
 
 
 REGRESSION = Family(("regression",), NumberDetails, _claims, read_numbers, "quantities", "regressor")

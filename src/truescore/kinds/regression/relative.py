@@ -1,17 +1,18 @@
 """Errors as a share of something, so that series of any size can be compared."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.kind import Constant
 from truescore.data.predictions import Predictions
+from truescore.data.tallies import Call
 from truescore.engine.scored import Scored
 from truescore.formulas.constants import MEDIAN
 from truescore.formulas.metric import LOWER, Metric
 from truescore.formulas.regression import absolute_error
-from truescore.summaries.mean import Ratio
+from truescore.summaries.mean import Ratio, Summed
 
 IN_THE_TARGETS_UNITS = ("rmse", "mse", "mae", "median_absolute_error")
 
@@ -25,9 +26,20 @@ def _has_baseline_values(data: Predictions) -> bool:
 
 
 def _baseline_error(scored: Scored) -> Floats:
-    data = scored.data
-    values = data.baseline["values"] if data.baseline and _has_baseline_values(data) else MEDIAN.of(data)
-    return np.asarray(np.abs(data.truth - values))
+    assert scored.data.baseline is not None
+    return np.asarray(np.abs(scored.data.truth - scored.data.baseline["values"]))
+
+
+def _distance_from(value: float, scored: Scored) -> Floats:
+    return np.asarray(np.abs(scored.data.truth - value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OverTheBaseline(Ratio):
+    def _sizes(self, scored: Scored) -> Summed:
+        if _has_baseline_values(scored.data):
+            return super()._sizes(scored)
+        return scored.once(_distance_from, lambda: Summed(Call(_distance_from, MEDIAN.of(scored.data))))
 
 
 def scale_free_error(data: Predictions) -> str:
@@ -51,7 +63,7 @@ relative_mae = share_metric(
     "relative_mae",
     "Relative MAE",
     "MAE over the baseline's. Below 1 beats it.",
-    Ratio(absolute_error, "values", size=_baseline_error),
+    _OverTheBaseline(absolute_error, "values", size=_baseline_error),
     replace(MEDIAN, is_fitted=False),
     "the baseline makes no error",
 )

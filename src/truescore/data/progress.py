@@ -1,4 +1,4 @@
-"""How far the fits have come, with a bar for a terminal or a notebook."""
+"""How far some work has come, with a bar for a terminal or a notebook."""
 
 from importlib.util import find_spec
 from time import monotonic
@@ -13,7 +13,8 @@ _SECONDS_BEFORE_A_BAR = 0.25
 class Progress:
     """With a total of 0 there is no bar."""
 
-    def __init__(self, total: int = 0) -> None:
+    def __init__(self, total: int = 0, title: str = "Fitting") -> None:
+        self.title = title
         self.total, self.done, self._run, self._start = total, 0, 0, monotonic()
         self._bar: progress.Progress | None = None
 
@@ -32,7 +33,7 @@ class Progress:
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=self.done, total=max(self.total, self.done))
         elif self.total and self._run and self.elapsed > _SECONDS_BEFORE_A_BAR:
-            self._bar = _started_bar(self.done, self.total)
+            self._bar = _started_bar(self.title, self.done, self.total)
 
     def close(self) -> None:
         if self._bar is not None:
@@ -41,10 +42,10 @@ class Progress:
             self._bar = None
 
 
-def _started_bar(done: int, total: int) -> progress.Progress:
+def _started_bar(title: str, done: int, total: int) -> progress.Progress:
     console = Console(stderr=True)
     can_draw = console.is_terminal or (console.is_jupyter and find_spec("ipywidgets"))
-    columns = "Fitting", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
     bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not can_draw)
     bar.add_task("", total=total, completed=done)
     bar.start()

@@ -1,0 +1,101 @@
+"""From the arguments of `evaluate` to predictions, which are held in memory or read in chunks."""
+
+from collections.abc import Callable, Mapping, Sequence, Sized
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from truescore.data.arrays import Array, Coded, check_indexes
+from truescore.data.levels import level_of
+from truescore.data.predictions import Predictions
+from truescore.data.rows import RowInputs, read_rows
+from truescore.data.slicing import slice_columns, slice_inputs
+from truescore.errors import Input, InputError, NeedsAllRows, arg
+from truescore.formulas.metric import Metric
+from truescore.kinds.inputs import Offered, Stated
+from truescore.kinds.reading import read_predictions
+
+if TYPE_CHECKING:
+    from truescore.streaming.specimen import Specimen
+
+
+@dataclass(frozen=True)
+class Read:
+    predictions: Predictions
+    sliced: dict[str, Coded]
+    # The rows that were given, and any baseline_ columns of saved predictions.
+    rows: int
+    constants: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Arguments:
+    y_true: Any
+    offered: Offered
+    rows: RowInputs
+    stated: Stated
+    notes: Sequence[str] = ()
+
+    def read(self, data: Any, scheduler: Any, metrics: Sequence[str | Metric], check: Callable[[Read], object]) -> Read:
+        """`check` may refuse a large table by its specimen, before all of it is summed."""
+        if data is None:
+            if isinstance(self.y_true, str) or scheduler is not None:
+                cause = f"{arg('y_true')} is a name" if scheduler is None else f"{arg('scheduler')} is set"
+                raise InputError(f"{cause}, so give the table as {arg('data')}.", argument="data")
+            return self._held()
+        from truescore.api.tables import looked_up, looked_up_in_specimen
+        from truescore.streaming.specimen import Specimen, SuitsMemory, holding_instead
+
+        if isinstance(data, Specimen):
+            # The command has read the specimen itself.
+            return self._in_chunks(data, check)
+        with suppress(SuitsMemory):
+            if found := looked_up_in_specimen(data, scheduler, self.stated.task, metrics, **self._naming()):
+                columns, notes, specimen = found
+                with holding_instead(specimen.table, specimen.runner):
+                    return self._with(columns, notes)._in_chunks(specimen, check)
+        return self._with(*looked_up(data, self.stated.task, **self._naming()))._held()
+
+    @property
+    def _baseline_is_a_model(self) -> bool:
+        """A baseline's name is a model's, if there is such a model."""
+        outputs, name = (self.offered.y_pred, self.offered.y_score, self.offered.quantiles), self.offered.baseline
+        return isinstance(name, str) and any(isinstance(own, Mapping | list) and name in own for own in outputs)
+
+    def _naming(self) -> dict[str, Any]:
+        given = {"y_true": self.y_true} | vars(self.offered) | vars(self.rows)
+        return given | {"baseline": None} if self._baseline_is_a_model else given
+
+    def _with(self, columns: dict[str, Any], notes: Sequence[str]) -> "Arguments":
+        own = columns | {"baseline": self.offered.baseline} if self._baseline_is_a_model else columns
+        offered, rows = Offered(*map(own.get, vars(self.offered))), RowInputs(*map(own.get, vars(self.rows)))
+        return Arguments(own["y_true"], offered, rows, self.stated, notes)
+
+    def _held(self) -> Read:
+        y_true, offered, truth = self.y_true, self.offered, Input("y_true")
+        check_indexes({truth: y_true} | slice_inputs(offered.by))
+        constants = None
+        if isinstance(offered.baseline, Mapping) and not any(map(level_of, offered.baseline)):
+            constants, offered = offered.baseline, replace(offered, baseline=None)
+        predictions = read_predictions(y_true, offered, self.stated, self.rows).detached()
+        baseline_model = offered.baseline if isinstance(offered.baseline, str) else None
+        predictions = replace(predictions, notes=(*self.notes, *predictions.notes), baseline_model=baseline_model)
+        rows = np.shape(cast(Array, y_true))[0] if hasattr(y_true, "toarray") else len(cast(Sized, y_true))
+        return Read(predictions, slice_columns(offered.by, truth, rows), rows, constants)
+
+    def _in_chunks(self, specimen: "Specimen", check: Callable[[Read], object]) -> Read:
+        from truescore.streaming.settling import streamed
+
+        with specimen.speaking():
+            # Rows of zero weight stay in, so that each row of the specimen shows how its values are read.
+            read = replace(self, rows=RowInputs())._held()
+            facts = read_rows(self.rows, Input("y_true"), read.rows)
+        if read.constants is not None:
+            raise NeedsAllRows(of="The baseline of saved predictions", argument="baseline")
+        check(read)
+        if self.offered.y_pred is None:
+            specimen = replace(specimen, named={**specimen.named, "y_pred": None})
+        predictions, sliced = streamed(specimen, read.predictions, facts, read.sliced, self.stated)
+        return Read(predictions, sliced, specimen.table.rows, None)

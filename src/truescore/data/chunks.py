@@ -1,0 +1,101 @@
+"""Some rows of a table that is too large to hold."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from truescore.data.arrays import Array, Codes, Floats, Rows, at_rows
+from truescore.data.output import Output
+from truescore.data.predictions import Predictions
+from truescore.data.tallies import InPlace
+from truescore.data.units import Units
+
+Value = TypeVar("Value")
+# 2⁶⁴ over the golden ratio. Its multiples fall evenly, whatever period the rows have.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk(Predictions):
+    """Its positions, and the codes of its units and slices, are those of the whole table."""
+
+    by: Mapping[str, Codes] = field(default_factory=dict)
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def places(self) -> Rows:
+        return cast(Rows, self.positions)
+
+    @property
+    def arrays(self) -> list[Array]:
+        """Each once."""
+        outputs = [*self.models.values(), *filter(None, [self.baseline])]
+        own = [self.truth, self.weights, self.counts, self.units.codes, *self.by.values()]
+        columns = (column for output in outputs for column in output.columns.values())
+        return list({id(array): array for array in (*own, *columns) if array is not None}.values())
+
+    def once(self, key: object, compute: Callable[[], Value]) -> Value:
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(Value, self._known[key])
+
+    def forget(self) -> None:
+        """What is remembered refers back here, and would wait for the garbage collector."""
+        self._known.clear()
+
+    def take(self, rows: Rows) -> "Chunk":
+        counts, units = at_rows(self.counts, rows), self.units
+        return replace(
+            self,
+            truth=self.truth[rows],
+            models={name: output.take(rows) for name, output in self.models.items()},
+            baseline=self.baseline and self.baseline.take(rows),
+            units=Units(len(rows), copies=counts) if units.codes is None else replace(units, codes=units.codes[rows]),
+            weights=at_rows(self.weights, rows),
+            counts=counts,
+            positions=self.places[rows],
+            by={name: codes[rows] for name, codes in self.by.items()},
+        )
+
+
+def joined(chunks: Sequence[Chunk]) -> Chunk:
+    first = chunks[0]
+    if len(chunks) == 1:
+        return first
+
+    def column(of: Callable[[Chunk], Any]) -> Any:
+        return None if of(first) is None else np.concatenate(list(map(of, chunks)))
+
+    truth, counts, codes = column(lambda one: one.truth), column(lambda one: one.counts), first.units.codes
+    units = Units(len(truth), copies=counts)
+    return replace(
+        first,
+        truth=truth,
+        models={name: Output.joined([one.models[name] for one in chunks]) for name in first.models},
+        baseline=first.baseline and Output.joined([one.baseline for one in chunks if one.baseline]),
+        units=units if codes is None else replace(first.units, codes=column(lambda one: one.units.codes)),
+        weights=column(lambda one: one.weights),
+        counts=counts,
+        positions=column(lambda one: one.positions),
+        by={name: np.concatenate([one.by[name] for one in chunks]) for name in first.by},
+    )
+
+
+def kept_rows(pick: Callable[[Chunk], Rows], chunk: Chunk) -> InPlace[list[Chunk]]:
+    """A tally of the few rows that are picked. They are picked again from among those of several chunks."""
+
+    def add_to(total: list[Chunk] | None) -> list[Chunk]:
+        both = joined([*(total or ()), chunk.take(np.sort(pick(chunk)))])
+        kept = both.take(np.sort(pick(both))) if total and len(both) else both
+        both.forget()
+        return [kept]
+
+    return InPlace(add_to)
+
+
+def is_sampled(positions: Rows, chances: Floats | float) -> Array:
+    """By the position alone, so that every reader of the table picks the same rows."""
+    limits = np.minimum(np.multiply(chances, 2.0**53), 2.0**53).astype(np.uint64)
+    return np.asarray((positions.view(np.uint64) * _GOLDEN) >> np.uint64(11) < limits)

@@ -1,0 +1,264 @@
+"""Predictions whose rows are read in chunks, and are never all at hand."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn, TypeVar, cast
+
+import numpy as np
+
+from truescore.data.arrays import Coded, Codes, Floats, Rows
+from truescore.data.chunks import Chunk
+from truescore.data.output import BASELINE, Output, repeated
+from truescore.data.predictions import Predictions, Strata, Subset, no_row_at
+from truescore.data.stream import Selection
+from truescore.data.tallies import Call
+from truescore.data.units import Units
+from truescore.errors import NeedsAllRows
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+# More groups than this are hashed into this many sets.
+MOST_GROUPS = 2000
+
+
+class _Absent:
+    """Stands for a column. Any use is refused, so that no figure can come from a part of the rows."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise NeedsAllRows
+
+    __array__ = __array_ufunc__ = __array_function__ = __getitem__ = __len__ = __iter__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = __neg__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else NeedsAllRows
+
+
+ABSENT: Any = _Absent()
+
+
+def own_units(chunk: Chunk) -> Units:
+    return chunk.units
+
+
+def _row_units(chunk: Chunk) -> Units:
+    return Units(len(chunk), copies=chunk.counts)
+
+
+def _recoded(of_chunk: Callable[[Chunk], Units], codes: Codes, size: int, chunk: Chunk) -> Units:
+    units = of_chunk(chunk)
+    return replace(units, size=size, codes=units.for_rows(codes))
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedUnits(Units):
+    of_chunk: Callable[[Chunk], Units] = _row_units
+    # Where that is not `size`: the rows that counts stand for, or the groups.
+    number: int | None = None
+    # Where there are too many groups to tell apart, a unit is a random set of them. This is then their number.
+    pooled_groups: int = 0
+
+    @property
+    def count(self) -> int:
+        return self.number or self.size
+
+    def merged(self, size: int) -> "StreamedUnits":
+        longer = (np.arange(self.size) * size // self.size).astype(np.int32)
+        return StreamedUnits(size, self.kind, ABSENT, of_chunk=Call(_recoded, self.of_chunk, longer, size))
+
+    def keeping(self, kept: Rows) -> "StreamedUnits":
+        codes = np.searchsorted(kept, np.arange(self.size)).clip(max=len(kept) - 1).astype(np.int32)
+        of_chunk = Call(_recoded, self.of_chunk, codes, len(kept))
+        return replace(self, size=len(kept), number=None, of_chunk=of_chunk)
+
+    def from_table(self, table: Floats) -> tuple[Floats, Floats]:
+        """What `by_code` gives, from the sum of `code_table`."""
+        if self.codes is None:
+            units, sums, squares = table
+        else:
+            units, sums = np.count_nonzero(table, axis=0).astype(float), table.sum(axis=0)
+            squares = unpooled_squares(table, self.pooled_groups) if self.pooled_groups else (table**2).sum(axis=0)
+        return units, squares / np.where(sums > 0, sums, 1)
+
+
+def unpooled_squares(totals: Floats, units: int) -> Floats:
+    """The sum of so many units' squared totals, from the totals of random sets of them, down the first axis."""
+    squares, sums = (totals**2).sum(axis=0), totals.sum(axis=0)
+    # A set's square also holds the products of different units, whose expected sum is known.
+    unpooled = (squares - sums**2 / MOST_GROUPS) * MOST_GROUPS / (MOST_GROUPS - 1)
+    # It is never less than if all units were equal.
+    return np.asarray(np.maximum(unpooled, sums**2 / units))
+
+
+def code_table(units: Units, codes: Rows, size: int, weights: Floats | None) -> Floats:
+    """It adds up over chunks. Each unit's weight by code, or for rows their number, weight and squared weight."""
+    if units.codes is not None:
+        cells = units.codes.astype(np.int64) * size + codes
+        return np.bincount(cells, weights, units.size * size).reshape(units.size, size).astype(float)
+    squares = None if weights is None else units.per_copy(weights**2)
+    return np.array([np.bincount(codes, each, size) for each in (units.copies, weights, squares)], float)
+
+
+def _by_stratum(of_chunk: Callable[[Chunk], Units], chunk: Chunk) -> Floats:
+    return code_table(of_chunk(chunk), *chunk.task.strata(chunk.truth), chunk.weights)
+
+
+def _overall(of_chunk: Callable[[Chunk], Units], chunk: Chunk) -> Floats:
+    return code_table(of_chunk(chunk), repeated(np.int32(0), len(chunk)), 1, chunk.weights)
+
+
+def _unit_codes(of_chunk: Callable[[Chunk], Units], chunk: Chunk) -> Codes:
+    return cast(Codes, of_chunk(chunk).codes)
+
+
+def stratum_totals(chunk: Chunk) -> Floats:
+    return chunk.stratum_totals.copy()
+
+
+def counted_rows(chunk: Chunk) -> int:
+    return chunk.rows
+
+
+def _at_positions(positions: Rows, chunk: Chunk) -> Rows:
+    return np.flatnonzero(np.isin(chunk.places, positions))
+
+
+def model_output(name: str, chunk: Chunk) -> Output:
+    return cast(Output, chunk.baseline) if name == BASELINE else chunk.models[name]
+
+
+def absent_output(specimen: Output, of_chunk: Callable[[Chunk], Output]) -> Output:
+    return replace(specimen, columns=dict.fromkeys(specimen.columns, ABSENT), of_chunk=of_chunk)
+
+
+def output_on(chunk: Chunk, output: Output) -> Output:
+    assert output.of_chunk is not None
+    return output.of_chunk(chunk)
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedColumn(Coded):
+    """A column to slice by."""
+
+    name: str = ""
+
+
+def _slice_codes(name: str, chunk: Chunk) -> Codes:
+    return chunk.by[name]
+
+
+def _by_slice(name: str, size: int, chunk: Chunk) -> Floats:
+    return code_table(chunk.units, chunk.by[name], size, None)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Streamed(Predictions):
+    """Each of its arrays is ABSENT. What it knows, it has from tallies."""
+
+    units: StreamedUnits
+    selection: Selection
+    # The positions of the rows with the largest counts, in order, and those counts.
+    largest_counts: tuple[Rows, Floats] | None = None
+    is_streamed = True
+
+    def __len__(self) -> int:
+        return len(self.selection)
+
+    def summed(self, tally: Callable[[Any], Value]) -> Value:
+        return self.selection.summed(tally)
+
+    def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        return self.selection.stream.each(work, items)
+
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        return self.selection.stream.each(lambda step: step(), steps, in_turn=False)
+
+    def derived(self, of_chunk: Callable[[Any], Output]) -> Output:
+        return absent_output(of_chunk(self.selection.stream.specimen.take(np.arange(1))), of_chunk)
+
+    def sample(self) -> Chunk:
+        return self.selection.sample()
+
+    def holding(self, positions: Sequence[int]) -> Chunk:
+        if not len(positions):
+            return self.selection.stream.specimen
+        found = self.selection.picked(Call(_at_positions, np.array(positions)))
+        for absent in np.setdiff1d(positions, found.places).tolist():
+            raise no_row_at(absent, self.selection.stream.rows - 1)
+        return found
+
+    @cached_property
+    def rows(self) -> int:
+        return len(self) if self.counts is None else self.summed(counted_rows)
+
+    @cached_property
+    def _ungrouped(self) -> "Streamed":
+        return replace(self, units=StreamedUnits(len(self), copies=self.counts, number=self.rows))
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.stratum_totals.sum())
+
+    @cached_property
+    def stratum_totals(self) -> Floats:
+        return self.summed(stratum_totals)
+
+    @cached_property
+    def strata(self) -> Strata:
+        if self.has_equal_units:
+            return super().strata
+        return Strata(*self.units.from_table(self.summed(Call(_by_stratum, self.units.of_chunk))))
+
+    @cached_property
+    def typical_unit_weight(self) -> float:
+        if self.has_equal_units:
+            return 1.0
+        return float(self.units.from_table(self.summed(Call(_overall, self.units.of_chunk)))[1][0])
+
+    def units_outside(self, stratum: int) -> float:
+        table = self.summed(Call(_by_stratum, self.units.of_chunk))
+        return float(np.count_nonzero(np.delete(table, stratum, axis=1).any(axis=1)))
+
+    def split(self, column: Coded) -> dict[int, Subset]:
+        key = Call(_slice_codes, cast(StreamedColumn, column).name)
+        return dict(self.selection.split(key, len(column.values)))
+
+    def slices_are_units(self, column: Coded) -> bool:
+        if self.units.pooled_groups or len(self.split(column)) != self.units.count:
+            return False
+        table = self.summed(Call(_by_slice, cast(StreamedColumn, column).name, len(column.values)))
+        return bool(np.count_nonzero(table) == self.units.count)
+
+    def split_by_unit(self, units: Units) -> dict[int, Subset]:
+        return dict(self.selection.split(Call(_unit_codes, cast(StreamedUnits, units).of_chunk), units.size))
+
+    def outside(self, rows: Subset) -> Subset:
+        return rows.outside(self.selection)
+
+    def part(self, rows: Subset) -> Predictions:
+        if rows.is_held:
+            return self._in_memory(rows.held())
+        part = replace(self, selection=rows)
+        if self.units.codes is None:
+            return replace(part, units=replace(self.units, size=len(rows), number=part.rows))
+        kept = np.flatnonzero(rows.summed(Call(_overall, self.units.of_chunk)))
+        return replace(part, units=self.units.keeping(kept))
+
+    def release(self, rows: Subset) -> None:
+        rows.forget()
+
+    def _in_memory(self, chunk: Chunk) -> Predictions:
+        units = replace(self.units.of_chunk(chunk), is_panel=self.units.is_panel)
+        return Predictions(
+            self.task,
+            chunk.truth,
+            {name: output_on(chunk, output) for name, output in self.models.items()},
+            units.take(np.arange(len(chunk))),
+            chunk.weights,
+            chunk.counts,
+            self.has_importance,
+            positions=chunk.positions,
+            baseline=self.baseline and output_on(chunk, self.baseline),
+            baseline_model=self.baseline_model,
+        )

@@ -1,0 +1,158 @@
+"""A fine histogram, for values that are too many to sort. It is made finer, pass by pass, where that matters.
+
+Each bin knows its least and its greatest value. So it is known which bins hold a single one, and how much the order
+within the others could change.
+"""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from truescore.data.arrays import Floats, Mask, Rows
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call, InPlace
+from truescore.engine import chunk_kernels, kernels
+from truescore.engine.scored import Scored
+from truescore.engine.sorting import count_below, spread_ranks
+
+# Of a model on any chunk: whether each row is positive (or None), its value, and its weight (or None).
+Inputs: TypeAlias = Callable[[Scored], tuple[Mask | None, Floats, Floats | None]]
+# 32 bytes each.
+MOST_BINS = 1 << 21
+# Up to this many values take less room than bins for them would.
+FEWER_THAN_BINS = 1 << 21
+_KNOTS = 400
+_NO_MASK = np.empty(0, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """In ascending order. A row of `bins` holds what `fill_bins` says."""
+
+    bins: Floats
+
+    @staticmethod
+    def empty(size: int) -> "Histogram":
+        bins = np.zeros((size, 4))
+        bins[:, 2], bins[:, 3] = np.inf, -np.inf
+        return Histogram(bins)
+
+    def __iadd__(self, other: "Histogram") -> "Histogram":
+        chunk_kernels.merge_bins(self.bins, np.require(other.bins, requirements="W"))
+        return self
+
+    @property
+    def negatives(self) -> Floats:
+        return self.bins[:, 0]
+
+    @property
+    def positives(self) -> Floats:
+        return self.bins[:, 1]
+
+    @property
+    def lows(self) -> Floats:
+        return self.bins[:, 2]
+
+    @property
+    def highs(self) -> Floats:
+        return self.bins[:, 3]
+
+    @cached_property
+    def is_mixed(self) -> Mask:
+        return self.lows < self.highs
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Ranges of values, in order and with both ends, each to be cut into so many bins."""
+
+    lows: Floats
+    highs: Floats
+    counts: Rows
+
+    @staticmethod
+    def between(knots: Floats, counts: Floats | float) -> "Grid":
+        """All numbers: those below the first knot, and those from each knot on."""
+        lows, highs = np.append(-np.inf, knots), np.append(np.nextafter(knots, -np.inf), np.inf)
+        return Grid(lows, highs, np.ceil(np.broadcast_to(counts, len(lows))).astype(np.int64))
+
+
+def knots_of(values: Floats) -> Floats:
+    """Evenly over a sample, and densest at its ends. A value that it often holds gets a range of its own."""
+    if not len(values):
+        return values
+    ordered = np.sort(values)
+    even = ordered[np.linspace(0, len(values) - 1, _KNOTS).astype(int)]
+    distinct, counts = np.unique(ordered, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[: _KNOTS // 4]
+    tied = distinct[common[counts[common] > 1]]
+    return np.concatenate([even, ordered[spread_ranks(len(values), _KNOTS)], tied, np.nextafter(tied, np.inf)])
+
+
+def _keys(values: Floats) -> NDArray[np.uint64]:
+    """Whole numbers in the order of the floats. Even steps of them suit any scale, and end at single values."""
+    bits = (values + 0.0).view(np.int64)
+    return (bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)).view(np.uint64) ^ np.uint64(1 << 63)
+
+
+def _filled(inputs: Inputs, lows: Floats, highs: Floats, counts: Rows, scored: Scored) -> InPlace[Histogram]:
+    offsets = np.append(0, np.cumsum(counts))
+
+    def add_to(total: Histogram | None) -> Histogram:
+        # One more bin takes the values that lie in no range.
+        total = total or Histogram.empty(offsets[-1] + 1)
+        is_positive, values, weights = inputs(scored)
+        first, last = _keys(lows), _keys(highs)
+        places, scales = count_below(highs[:-1], values), counts / ((last - first).astype(float) + 1)
+        chunk_kernels.find_bins(values, first, last, scales, offsets, places)
+        classes = _NO_MASK if is_positive is None else is_positive
+        chunk_kernels.fill_bins(places, values, classes, kernels.NO_FLOATS if weights is None else weights, total.bins)
+        return total
+
+    return InPlace(add_to, 32 * int(offsets[-1]))
+
+
+def _values(inputs: Inputs, nbytes: int, scored: Scored) -> InPlace[list[tuple[Mask | None, Floats, Floats | None]]]:
+    # Copies, since a view would keep its whole chunk.
+    return InPlace(lambda total: [*(total or ()), deepcopy(inputs(scored))], nbytes)
+
+
+def _by_value(data: Streamed, scored: Scored, inputs: Inputs) -> Histogram:
+    """A bin for each value."""
+    tally = scored.of_chunks(Call(_values, inputs, 8 * len(data)))
+    by_chunk = zip(*cast(list[Any], data.summed(tally)), strict=True)
+    is_positive, values, weights = (None if parts[0] is None else np.concatenate(parts) for parts in by_chunk)
+    del data.selection.known[tally]
+    distinct, places = np.unique(cast(Floats, values), return_inverse=True)
+    totals = np.bincount(2 * places + (0 if is_positive is None else is_positive), weights, 2 * len(distinct))
+    return Histogram(np.column_stack([totals.reshape(-1, 2), distinct, distinct]))
+
+
+def refined(
+    scored: Scored,
+    inputs: Inputs,
+    first_grid: Callable[[], Grid],
+    further: Callable[[Histogram], tuple[Rows, Rows] | None],
+) -> Histogram:
+    """The bins that hold rows. `further` names those to cut again, and into how many each, until it gives None."""
+    data = cast(Streamed, scored.data)
+    if len(data) <= FEWER_THAN_BINS:
+        return _by_value(data, scored, inputs)
+    grid, bins, tallies = first_grid(), np.empty((0, 4)), []
+    while True:
+        tallies.append(scored.of_chunks(Call(_filled, inputs, grid.lows, grid.highs, grid.counts)))
+        new = cast(Histogram, data.summed(tallies[-1])).bins[:-1]
+        new = new[new[:, 2] <= new[:, 3]]
+        found = Histogram(np.insert(bins, np.searchsorted(bins[:, 2], new[:, 2]), new, axis=0) if len(bins) else new)
+        if (cuts := further(found)) is None:
+            break
+        loose, counts = cuts
+        grid, bins = Grid(found.lows[loose], found.highs[loose], counts), np.delete(found.bins, loose, axis=0)
+    for tally in tallies:
+        del data.selection.known[tally]
+    return found

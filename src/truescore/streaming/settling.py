@@ -1,0 +1,167 @@
+"""From a specimen's predictions to those of the whole table."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import isqrt
+from typing import Any, TypeVar
+
+import numpy as np
+
+from truescore.data.arrays import Coded, Codes
+from truescore.data.chunks import Chunk, is_sampled
+from truescore.data.output import BASELINE
+from truescore.data.predictions import Predictions
+from truescore.data.rows import RowFacts
+from truescore.data.stream import Pass, Selection, Stream
+from truescore.data.streamed import (
+    ABSENT,
+    MOST_GROUPS,
+    Streamed,
+    StreamedColumn,
+    StreamedUnits,
+    absent_output,
+    counted_rows,
+    model_output,
+    own_units,
+    stratum_totals,
+)
+from truescore.data.tallies import Call
+from truescore.data.units import GROUPS, ROWS, ROWS_A_TIME_IN_A_PANEL, TIME_BLOCKS
+from truescore.errors import InputError, NeedsAllRows, listing
+from truescore.files.table import left_out
+from truescore.kinds.inputs import Stated
+from truescore.streaming.columns import Lookup
+from truescore.streaming.facts import Facts, with_facts
+from truescore.streaming.passes import Passes
+from truescore.streaming.reading import (
+    COUNTS,
+    GROUP_IDS,
+    TIMES,
+    WEIGHTS,
+    Arrays,
+    ChunkReader,
+)
+from truescore.streaming.recipe import column_reader
+from truescore.streaming.specimen import Specimen
+from truescore.streaming.table import Batch
+
+Total = TypeVar("Total")
+# Each class takes a few megabytes of every thread, however many rows there are.
+MOST_CLASSES = 1000
+# A block of time starts at one of the specimen's rows, and holds at least this many of them.
+_ROWS_A_BLOCK = 8
+
+
+def streamed(
+    specimen: Specimen, read: Predictions, facts: RowFacts, sliced: Mapping[str, Coded], stated: Stated
+) -> tuple[Streamed, dict[str, Coded]]:
+    """`read`, `facts` and `sliced` are the specimen's."""
+    if read.task.name not in ("binary", "multiclass", "regression") or len(specimen.named["y_true"]) > 1:
+        raise NeedsAllRows(of="A truth of several columns", argument="y_true")
+    if len(read.stratum_totals) > MOST_CLASSES:
+        raise NeedsAllRows(of=f"A task of over {MOST_CLASSES:,} classes", argument="y_true")
+    columns = column_reader(specimen, read, facts, sliced)
+    passes, own = Passes(specimen.table, specimen.runner, columns), columns(specimen.batch)
+    reader, known = ChunkReader(columns, read.take(np.arange(1)), stated), None
+    if any(role in columns.readers for role in (WEIGHTS, COUNTS, GROUP_IDS, TIMES)):
+        greatest = float(facts.importance.max()) if facts.importance is not None else 1.0
+        known = _some(passes.summed(partial(_add_facts, greatest)))
+        reader = _with_units(_with_weights(reader, known, greatest), known, facts, own, specimen.chance)
+    if not len(own.positions):
+        raise NeedsAllRows(of="A table in which nearly every row has a weight of zero", argument="sample_weight")
+    stream = Stream(partial(_read, passes, reader), reader(specimen.batch, own), specimen.chance, specimen.table.rows)
+    data = _counted(Selection(stream), reader, read, known)
+    stream.checksum = passes.checksum
+    by: dict[str, Coded] = {name: StreamedColumn(ABSENT, column.values, name) for name, column in sliced.items()}
+    return replace(data, notes=(*read.notes, *_notes(passes, reader, known))), by
+
+
+def _some(found: Total | None) -> Total:
+    if found is None:
+        raise InputError("Every row has a missing value or a weight of zero, so no rows are left to score.")
+    return found
+
+
+def _add_facts(greatest: float, before: Facts | None, _: Batch, arrays: Arrays) -> Facts:
+    return with_facts(greatest, before, arrays)
+
+
+def _add_tallies(reader: ChunkReader, tallies: Pass, before: Any, batch: Batch, arrays: Arrays) -> tuple[Any, ...]:
+    return tallies.add(before, reader(batch, arrays))
+
+
+def _read(passes: Passes, reader: ChunkReader, tallies: Pass) -> Sequence[Any]:
+    totals: Sequence[Any] = _some(passes.summed(partial(_add_tallies, reader, tallies)))
+    return totals
+
+
+def _with_weights(reader: ChunkReader, known: Facts, greatest: float) -> ChunkReader:
+    if known.weights is None or known.weights.low == known.weights.high:
+        return reader
+    return replace(reader, weight_scale=known.counted / known.importance / greatest)
+
+
+def _with_units(reader: ChunkReader, known: Facts, facts: RowFacts, own: Arrays, chance: float) -> ChunkReader:
+    """Groups or blocks of time, whichever are fewer."""
+    if known.times is not None:
+        times = np.sort(own.by_role[TIMES][is_sampled(own.positions, chance)]).astype(float)
+        count = min(isqrt(known.rows), len(times) // _ROWS_A_BLOCK)
+        starts = np.setdiff1d(times[np.arange(count) * len(times) // max(count, 1)], times[:1])
+        if known.groups is None or len(starts) + 1 < known.groups.count:
+            return replace(reader, unit_kind=TIME_BLOCKS, block_starts=starts)
+    if facts.groups is None:
+        return reader
+    are_coded = isinstance(reader.columns.readers[GROUP_IDS][1], Lookup)
+    return replace(reader, unit_kind=GROUPS, group_count=len(facts.groups.values) if are_coded else None)
+
+
+def _units(reader: ChunkReader, known: Facts | None, rows: int, counted: int) -> StreamedUnits:
+    if known is None or reader.unit_kind == ROWS:
+        return StreamedUnits(rows, copies=ABSENT if COUNTS in reader.columns.readers else None, number=counted)
+    if known.times is not None and reader.unit_kind == TIME_BLOCKS:
+        is_panel = rows >= ROWS_A_TIME_IN_A_PANEL * known.times.count
+        return StreamedUnits(len(reader.block_starts) + 1, TIME_BLOCKS, ABSENT, is_panel=is_panel, of_chunk=own_units)
+    assert known.groups is not None
+    count, pooled = known.groups.count, known.groups.count if reader.group_count is None else 0
+    size = reader.group_count or MOST_GROUPS
+    return StreamedUnits(size, GROUPS, ABSENT, of_chunk=own_units, number=count, pooled_groups=pooled)
+
+
+def _own_labels(chunk: Chunk) -> Codes:
+    """For each model, whether some label does not follow from its score by a threshold."""
+    return np.array([output.threshold is None for output in chunk.models.values()], np.int32)
+
+
+def _counted(rows: Selection, reader: ChunkReader, read: Predictions, known: Facts | None) -> Streamed:
+    """One pass counts the rows and the classes, and draws the sample that places the bins."""
+    tallies = len, counted_rows, _own_labels, stratum_totals
+    steps: list[Callable[[], Any]] = [*(partial(rows.summed, tally) for tally in tallies), rows.sample]
+    count, counted, own_labels, *_ = rows.stream.each(lambda step: step(), steps)
+    has_counts = COUNTS in reader.columns.readers
+    models = {
+        name: absent_output(replace(output, threshold=None) if is_own else output, Call(model_output, name))
+        for (name, output), is_own in zip(read.models.items(), own_labels, strict=True)
+    }
+    return Streamed(
+        read.task,
+        ABSENT,
+        models,
+        weights=ABSENT if has_counts or reader.weight_scale is not None else None,
+        counts=ABSENT if has_counts else None,
+        has_importance=reader.weight_scale is not None,
+        positions=ABSENT,
+        target=read.target,
+        baseline=read.baseline and absent_output(read.baseline, Call(model_output, BASELINE)),
+        baseline_model=read.baseline_model,
+        units=_units(reader, known, count, counted),
+        selection=rows,
+        largest_counts=(known.largest.positions, known.largest.counts) if known and known.largest else None,
+    )
+
+
+def _notes(passes: Passes, reader: ChunkReader, known: Facts | None) -> Iterator[str]:
+    if passes.incomplete:
+        yield left_out(passes.incomplete, listing(passes.lacking))
+    if known and known.groups and reader.unit_kind == GROUPS and not known.groups.is_exact:
+        yield "The number of groups is an estimate, good to about 0.2%."

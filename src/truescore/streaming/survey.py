@@ -1,0 +1,148 @@
+"""The first pass, which gathers a specimen of a large table: random rows, and those that inference must not miss.
+
+These are the first row of each value of a column that has few, and the rows with each column's extremes. The readers
+of small input then settle the task, the classes and the spellings from the specimen, as they would from all rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from truescore.data import cells
+from truescore.data.arrays import Rows
+from truescore.data.chunks import is_sampled
+from truescore.data.streamed import MOST_GROUPS
+from truescore.data.tallies import merged
+from truescore.errors import InputError
+from truescore.files.parts import check_types
+from truescore.files.source import ReadOptions
+from truescore.streaming import table
+from truescore.streaming.running import Runner
+from truescore.streaming.table import Batch, LargeTable, Piece
+
+# A column with more values than this is known to have many, and no more is asked.
+FEW_VALUES = MOST_GROUPS
+_FIRST_LOOK = 4 * FEW_VALUES
+_POSITION = "\0position"
+_LEAST_RANDOM_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyed:
+    """Rows with their positions, which merge into the specimen."""
+
+    options: ReadOptions
+    random: pl.DataFrame
+    telling: pl.DataFrame
+    # For each column, a part that has it as each type.
+    types: dict[str, dict[pl.DataType, str]]
+
+    def __add__(self, other: "Surveyed") -> "Surveyed":
+        types = {name: own | other.types[name] | own for name, own in self.types.items()}
+        for name, titles in types.items():
+            check_types(name, titles)
+        telling = _stacked([self.telling, other.telling])
+        random = _stacked([self.random, other.random])
+        return replace(self, random=random, telling=telling[_telling_rows(telling, self.options)], types=types)
+
+
+def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A column with no value in some part has no type there."""
+    untyped = (
+        pl.DataFrame([one if one.count() else pl.Series(one.name, [None] * len(one)) for one in frame])
+        for frame in frames
+    )
+    return pl.concat(untyped, how="vertical_relaxed", rechunk=True)
+
+
+def _as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
+    if column.dtype == pl.String:
+        mark = options.decimal or "."
+        if not cells.read_numbers(column.drop_nulls().head(100).str.strip_chars(), mark).count():
+            return None
+        plain = column.cast(pl.Float64, strict=False)
+        is_plain = mark == "." and plain.null_count() == column.null_count()
+        return (plain if is_plain else cells.read_numbers(column.str.strip_chars(), mark)).fill_nan(None)
+    return column if column.dtype.is_numeric() or column.dtype.is_temporal() else None
+
+
+def _telling_in(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
+    if isinstance(column.dtype, pl.Array):
+        for at in range(column.dtype.size):
+            yield from _extremes(column.arr.get(at), options)
+    if column.dtype.is_nested():
+        return
+    first = column.head(_FIRST_LOOK).arg_unique()
+    has_many = len(first) > FEW_VALUES
+    yield (first if has_many else _first_of_each(column, first)).head(FEW_VALUES + 1).to_numpy()
+    yield from _extremes(column, options)
+
+
+def _extremes(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
+    """And the first fraction, which shows that whole numbers are no classes."""
+    numbers = _as_numbers(column, options)
+    if numbers is not None and numbers.count():
+        yield [numbers.arg_min() or 0, numbers.arg_max() or 0]
+        if numbers.dtype.is_float():
+            looked_at = numbers if (numbers.head(100) % 1 == 0).all() else numbers.head(100)
+            yield (looked_at != looked_at.floor()).arg_true().head(1).to_numpy()
+
+
+def _first_of_each(column: pl.Series, first: pl.Series) -> pl.Series:
+    if column.dtype.is_integer() and not column.has_nulls():
+        values = column.to_numpy()
+        # Most often the first rows hold every whole number of the range, and the others can add none.
+        if int(values.max()) - int(values.min()) + 1 == len(first):
+            return first
+    return column.arg_unique()
+
+
+def _gaps(frame: pl.DataFrame, options: ReadOptions) -> Rows:
+    """How many cells of each row may be missing."""
+    words = [word for word in cells.MISSING_WORDS if not (options.keep_na and word == "na")]
+    columns = (cells.without_missing_words(one, words) if one.dtype == pl.String else one for one in frame)
+    return np.asarray(np.sum([column.is_null().to_numpy() for column in columns], axis=0))
+
+
+def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
+    columns = frame.drop(_POSITION)
+    found = [rows for column in columns for rows in _telling_in(column, options)]
+    if options.drop_missing:
+        # A value's first row may be left out for another column's gap. So also its first among the fullest rows.
+        gaps = _gaps(columns, options)
+        order = np.argsort(gaps, kind="stable")
+        found += [order[rows] for column in columns[order] for rows in _telling_in(column, options)]
+        whole = np.flatnonzero(gaps == 0)
+        found += [whole[rows] for column in columns[whole] for rows in _telling_in(column, options)]
+    return np.unique(np.concatenate([np.asarray(rows, np.int64) for rows in [[0], *found]]))
+
+
+def _of_batch(batch: Batch, chance: float, options: ReadOptions) -> Surveyed:
+    frame = pl.DataFrame({**batch.columns, _POSITION: batch.positions})
+    types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
+    random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
+    return Surveyed(options, random, frame[_telling_rows(frame, options)], types)
+
+
+def _of_run(names: Sequence[str], chance: float, options: ReadOptions, pieces: Sequence[Piece]) -> Surveyed | None:
+    total = None
+    for piece in pieces:
+        for batch in piece.batches(names):
+            total = merged(total, _of_batch(batch, chance, options))
+    return total
+
+
+def survey(large: LargeTable, names: Sequence[str], options: ReadOptions, runner: Runner) -> tuple[Batch, float]:
+    """The specimen, and the chance that any one row had to be among its random ones."""
+    wanted = min(table.SPECIMEN_ROWS, max(table.CHUNK_CELLS // len(names), _LEAST_RANDOM_ROWS))
+    chance = wanted / large.rows
+    job = partial(_of_run, names, chance, options)
+    found = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
+    if found is None:
+        raise InputError("The table has only empty rows. Check the step that wrote it.")
+    frame = _stacked([found.random, found.telling]).unique(_POSITION).sort(_POSITION)
+    columns = {name: frame[name] for name in names}
+    return Batch(columns, frame[_POSITION].to_numpy(), "the table", large.place), chance

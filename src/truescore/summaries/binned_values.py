@@ -1,0 +1,48 @@
+"""The spread of a value over rows that are read in chunks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from truescore.data.arrays import Floats, Rows
+from truescore.data.streamed import Streamed
+from truescore.data.tallies import Call
+from truescore.engine.histogram import Grid, Histogram, knots_of, refined
+from truescore.engine.scored import Scored
+
+# A bin of the first pass holds about this share of the rows.
+_SHARE_A_BIN = 2e-6
+# A bin of a few thousand rows then most likely falls into single values.
+_PARTS = 1 << 17
+
+
+def binned_values(
+    data: Streamed,
+    scored: Scored,
+    of_rows: Callable[[Scored], tuple[Floats, Floats | None]],
+    exact_at: Callable[[Floats], Rows],
+) -> tuple[Floats, Floats]:
+    """Each bin's least value and weight. The bins that `exact_at` names, given the weights, hold one value each."""
+
+    def further(histogram: Histogram) -> tuple[Rows, Rows] | None:
+        places = np.unique(exact_at(histogram.negatives))
+        loose = places[histogram.is_mixed[places]]
+        return (loose, np.full(len(loose), _PARTS)) if len(loose) else None
+
+    def first_grid() -> Grid:
+        values, seen = (of_rows(rows)[0] for rows in (scored.sample(), scored.holding(())))
+        knots = np.unique([*knots_of(values), seen.min(), seen.max()])
+        shares = np.bincount(np.searchsorted(knots, values, "right"), minlength=len(knots) + 1) / len(values)
+        return Grid.between(knots, 1 + shares / _SHARE_A_BIN)
+
+    def found() -> tuple[Floats, Floats]:
+        histogram = refined(scored, Call(_of_one_class, of_rows), first_grid, further)
+        return histogram.lows.copy(), histogram.negatives.copy()
+
+    return data.selection.once((of_rows, scored.output.of_chunk), found)
+
+
+def _of_one_class(
+    of_rows: Callable[[Scored], tuple[Floats, Floats | None]], scored: Scored
+) -> tuple[None, Floats, Floats | None]:
+    return None, *of_rows(scored)
