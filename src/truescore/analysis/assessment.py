@@ -30,7 +30,7 @@ from truescore.summaries.summary import NoInterval
 # "Enough rows" give a verdict or a certificate this often.
 POWER = 0.8
 # Threads gain time for whole summaries only on this many times the rows that a single pass needs.
-_ROWS_A_SUMMARY = 32
+_ROWS_A_SUMMARY = 8
 # No number of rows would settle a smaller difference.
 _NO_DIFFERENCE = 1e-12
 # A difference that only the number of models keeps open still takes many more rows.
@@ -93,14 +93,14 @@ class Assessment(Memo):
         return self.once("draws", lambda: make_draws(self.data, self.settings))
 
     def estimate_all(self) -> None:
-        """On millions of rows, what shares no summary is estimated side by side; on fewer, threads cost more."""
+        """On many rows, what shares no summary is estimated side by side; on fewer, threads cost more."""
         if self.data.is_streamed:
             return
         by_summary: dict[object, list[tuple[str, Metric]]] = {}
-        for model in [*self.models, BASELINE]:
+        for model in [BASELINE, *self.models]:
             for metric in self.metrics:
                 if self.applies(model, metric) and metric.summary.suits_threads:
-                    by_summary.setdefault((self.side(model, metric), metric.summary), []).append((model, metric))
+                    by_summary.setdefault((model, metric.summary), []).append((model, metric))
         if self.settings.intervals:
             self.draws()
         size = len(self.data) / _ROWS_A_SUMMARY

@@ -30,7 +30,12 @@ _SLACK_DRAWS = 3
 # With this many units, a small slice changes nothing about how the other rows are drawn, so it is just subtracted.
 _UNITS_TO_SUBTRACT, _SMALL_SHARE = 20_000, 0.25
 # Where rows are read in chunks, the other rows of each slice would cost as much as the whole table. This many will do.
-_STREAMED_UNITS_TO_SUBTRACT = 200
+_MANY_UNITS = 200
+# A slice with less than this share of the rows, and of the evidence, hardly moves the whole. If so many of its draws
+# are no worse than the whole's, it is far from a flag, and the other rows need no draws of their own.
+_SLIGHT_SHARE, _NO_HOPE = 0.04, 0.15
+# Small slices are mostly Python's work, for which threads only wait on each other.
+_THREADS_GAIN = 32
 # Where no draw speaks against a flag, a tail is fitted to this many. Its chance is taken this many times.
 _IN_THE_TAIL, _TAIL_ALLOWANCE = 25, 100
 
@@ -100,7 +105,9 @@ def assess_slices(assessment: Assessment, columns: Mapping[str, Coded]) -> list[
         parts += [(whole, by, str(column.values[code]), rows) for code, rows in data.split(column).items()]
     metrics = _slice_metrics(assessment) if parts else []
     level = assessment.settings.alpha / max(len(parts), 1)
-    measured = side_by_side(data, lambda part: _measure(metrics, level, *part), parts, len(data))
+    measured = side_by_side(
+        data, lambda part: _measure(metrics, level, *part), parts, len(data) / max(len(parts), 1) * _THREADS_GAIN
+    )
     slices = [one for by_model in measured for one in by_model]
     if not main.is_neutral:
         _flag(assessment.settings, [one for one in slices if one.is_judged])
@@ -157,8 +164,8 @@ def _measure(metrics: list[Metric], level: float, whole: Assessment, by: str, na
 
 def _test(one: Slice, scored: Scored, own_draws: Draws, draws: Draws) -> None:
     try:
-        rest = _rest(one, draws)
         own = merit_draws(flagging_metric(one.whole), scored, own_draws, OPTIMISTIC)
+        rest = _rest(one, own, draws)
     except NoInterval:
         return
     one.no_worse += int(np.count_nonzero(~(own < rest)))
@@ -175,11 +182,18 @@ def _far_p_value(margins: Floats) -> float:
     return float(_TAIL_ALLOWANCE * _IN_THE_TAIL / len(margins) * np.exp(-least[-1] / np.mean(least[-1] - least[:-1])))
 
 
-def _rest(one: Slice, draws: Draws) -> Floats:
-    """Pessimistic draws of the flagging metric's merit on the rows outside the slice."""
+def _rest(one: Slice, own: Floats, draws: Draws) -> Floats:
+    """Pessimistic draws of the flagging metric's merit on the rows outside the slice, whose own draws are `own`."""
     metric, data, whole = flagging_metric(one.whole), one.whole.data, one.whole.scored(one.model)
+    if len(one.rows) < len(data) * _SLIGHT_SHARE and data.units.count > _MANY_UNITS:
+        overall = merit_draws(metric, whole, draws, PESSIMISTIC)
+        with np.errstate(all="ignore"):
+            if np.var(overall) < np.var(own) * _SLIGHT_SHARE and np.mean(own >= overall) > max(
+                _NO_HOPE, 3 * draws.settings.alpha
+            ):
+                return overall
     rest_draws: Draws
-    enough = _STREAMED_UNITS_TO_SUBTRACT if data.is_streamed else _UNITS_TO_SUBTRACT
+    enough = _MANY_UNITS if data.is_streamed else _UNITS_TO_SUBTRACT
     if metric.summary.subtracts and data.units.count > enough and len(one.rows) < len(data) * _SMALL_SHARE:
         rest, rest_draws = whole, Remainder(draws, one.rows)
     else:

@@ -20,7 +20,7 @@ CODES = types.Array(types.int32, 1, "C", readonly=True)
 WHOLES = types.Array(types.int64, 1, "C", readonly=True)
 MASK = types.Array(types.boolean, 1, "C", readonly=True)
 INT, FLOAT = types.int64, types.float64
-_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 @cache
@@ -36,22 +36,25 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def _cached(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def _cached(function: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     try:
-        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
+        return numba.njit(arguments, cache=True, **options)(function)
     except Exception:  # Unpickling a damaged file can raise nearly anything.
         # With nothing compiled yet, this only empties the cache's index.
-        numba.njit(cache=True, **_OPTIONS)(function).recompile()
-        return numba.njit(arguments, cache=True, **_OPTIONS)(function)
+        numba.njit(cache=True, **options)(function).recompile()
+        return numba.njit(arguments, cache=True, **options)(function)
 
 
-def kernel(*arguments: Any) -> Callable[[Kernel], Kernel]:
+def kernel(*arguments: Any, any_order: bool = False) -> Callable[[Kernel], Kernel]:
+    """`any_order` lets a sum take several terms at a time."""
+    options = _OPTIONS | ({"fastmath": {"reassoc"}} if any_order else {})
+
     def compile_(function: Kernel) -> Kernel:
         with event.install_listener("numba:compile", _Announcer()):
             try:
-                return cast(Kernel, _cached(function, arguments))
+                return cast(Kernel, _cached(function, arguments, options))
             except Exception:  # No folder can hold the compiled code.
-                return cast(Kernel, numba.njit(arguments, **_OPTIONS)(function))
+                return cast(Kernel, numba.njit(arguments, **options)(function))
 
     return compile_
 

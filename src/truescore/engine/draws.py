@@ -28,6 +28,8 @@ BLOCKS = 2000
 # Besides, this many of the largest counts get a block each.
 LARGEST_COUNTS = BLOCKS // 4
 _QUANTILES = 4096
+# Of a Gamma with less, the quantiles miss most of the weight.
+_LEAST_SHAPE = 0.1
 _CELLS_A_THREAD = 128
 # What is left of a total after a subtraction is rounding, below this share of it.
 _ROUNDING = 1e-10
@@ -87,11 +89,30 @@ class Draws(Memo):
             rng = np.random.default_rng([self.settings.seed, self.batch, _PSEUDO_STREAM + side])
             return rng.standard_gamma(shape, (rows, self.count))
 
-        return self.once((shape, rows, side), draw)
+        # Slices share them with the whole, and would each draw the same.
+        return (self if self.origin is None else self.origin[0]).once((shape, rows, side), draw)
 
     def on(self, rows: Subset, part: Predictions) -> "Draws":
         """The same draws for some of the rows."""
-        return Draws(part, self.settings, self.batch, self.weights, self.blocks.take(rows), self.copies, (self, rows))
+        blocks, weights, copies = self.blocks.take(rows), self.weights, self.copies
+        if isinstance(blocks, Blocks) and len(rows) < blocks.count // 2:
+            # A table of all blocks would be nearly empty.
+            used, codes = np.unique(blocks.codes, return_inverse=True)
+            blocks, weights, copies = (
+                replace(blocks, count=len(used), codes=codes.astype(np.int32)),
+                weights[used],
+                copies[used],
+            )
+        return Draws(part, self.settings, self.batch, weights, blocks, copies, (self, rows))
+
+    def bands(self, width: int) -> "list[tuple[slice, Band]]":
+        return [
+            (
+                span,
+                Band(self.data, self.settings, self.batch, self.weights[:, span], self.blocks, self.copies, None, at),
+            )
+            for at, span in enumerate(spans(self.count, width))
+        ]
 
     def by_rows(self) -> "Draws":
         """Draws that take the rows as independent."""
@@ -113,6 +134,27 @@ class Draws(Memo):
         return replace(self, weights=(self.weights == 0).astype(np.float32))
 
 
+@dataclass(eq=False)
+class Band(Draws):
+    """A few of the draws, for pseudo-rows of so many classes that those of all draws would outweigh the input."""
+
+    number: int = 0
+
+    def pseudo(self, shape: float, rows: int, side: int) -> Floats:
+        rng = np.random.default_rng([self.settings.seed, self.batch, _PSEUDO_STREAM + side, self.number])
+        if shape < _LEAST_SHAPE:
+            # Of such weights, one is most of the sum.
+            weights = np.zeros((self.count, rows)).T
+            present = np.flatnonzero(self.data.stratum_totals)
+            weights[rng.choice(present, self.count), np.arange(self.count)] = rng.standard_gamma(
+                shape * len(present), self.count
+            )
+            return weights
+        flat = np.empty(rows * self.count + 3, np.float32)
+        kernels.pick_at_random(_gamma_quantiles(shape), _seed_from(rng), flat)
+        return np.multiply(flat[:-3].reshape(self.count, rows).T, shape, dtype=float)
+
+
 def all_rows(_: Scored) -> Cells:
     return Cells(None, 1)
 
@@ -129,8 +171,10 @@ class Remainder(Draws):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
-        rest = everything - self.reweighted(self.blocks.table_of(scored, tabulation, self.left_out))
-        rest[np.abs(rest) < _ROUNDING * np.abs(everything)] = 0
+        table, rest = self.blocks.table_of(scored, tabulation, self.left_out), everything.copy()
+        cells = np.flatnonzero(table.moving.any(axis=0) | (table.steady != 0))
+        own = everything[cells] - self.reweighted(BlockTable(table.moving.take(cells, axis=1), table.steady[cells]))
+        rest[cells] = np.where(np.abs(own) < _ROUNDING * np.abs(everything[cells]), 0, own)
         return rest
 
 

@@ -160,3 +160,39 @@ def sweep_bins(totals: Floats, hits: Floats, alarms: Floats, misordered: Floats,
         for draw in range(len(hits)):
             hits[draw] += positives[draw]
             precision[draw] += positives[draw] * hits[draw] / (hits[draw] + alarms[draw] + 1e-300)
+
+
+@kernel(FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, any_order=True)
+def squared_pulls(
+    loss: Floats,
+    size: Floats,
+    mean: float,
+    scale: float,
+    other_loss: Floats,
+    other_size: Floats,
+    other_mean: float,
+    other_scale: float,
+    copies: Floats,
+) -> float:
+    """The sum over units of (scale × (loss − mean × size), less the other's)² / copies."""
+    total = 0.0
+    for at in range(len(loss)):
+        pull = (loss[at] - (mean * size[at] if len(size) else mean)) * scale
+        if len(other_loss):
+            pull -= (other_loss[at] - (other_mean * other_size[at] if len(other_size) else other_mean)) * other_scale
+        total += pull * pull / copies[at] if len(copies) else pull * pull
+    return total
+
+
+@kernel(FLOATS, FLOATS, FLOAT)
+def extreme_pulls(loss: Floats, size: Floats, mean: float) -> tuple[int, int]:
+    """The first places of the greatest and of the least loss − mean × size."""
+    high = low = 0
+    most, least = -np.inf, np.inf
+    for at in range(len(loss)):
+        pull = loss[at] - mean * size[at]
+        if pull > most:
+            most, high = pull, at
+        if pull < least:
+            least, low = pull, at
+    return high, low

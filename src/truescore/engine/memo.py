@@ -17,7 +17,8 @@ class Memo:
             return compute()
         found: Value = self._known.get(key, _ABSENT)
         if found is _ABSENT:
-            found = self._known[key] = compute()
+            # Where two threads compute it at once, both go on with the same.
+            found = self._known.setdefault(key, compute())
         return found
 
     def __getstate__(self) -> dict[str, Any]:

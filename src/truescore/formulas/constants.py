@@ -62,11 +62,9 @@ def _zeros(data: Predictions) -> int:
 
 
 def _inversely_weighted(scored: Scored) -> tuple[Floats, Floats | None]:
-    data = scored.data
-    # Sorting values is several times faster than ordering rows, and orders the rows too if they weigh alike.
-    truth = np.sort(data.truth) if data.weights is None else data.truth
+    inverse = np.abs(scored.data.truth)
     with np.errstate(divide="ignore"):
-        return truth, data.weighted(1 / np.abs(truth))
+        return scored.data.truth, scored.data.weighted(np.reciprocal(inverse, out=inverse))
 
 
 def _relative_median(data: Predictions) -> float:

@@ -33,7 +33,9 @@ def _squared(scored: Scored) -> Floats:
 
 
 def _relative(scored: Scored) -> Floats:
-    return np.asarray(absolute_error(scored) / np.abs(scored.data.truth))
+    error: Floats = scored.data.truth - scored.output["values"]
+    error /= scored.data.truth
+    return np.abs(error, out=error)
 
 
 def _squared_log(scored: Scored) -> Floats:

@@ -1,23 +1,28 @@
 """Confusion counts, from which every metric of labels follows."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.kind import ClassTask
-from truescore.engine.draws import Draws
+from truescore.data.tallies import Call
+from truescore.engine.draws import Band, Draws
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.engine.table import Cells, Tabulation, cell_totals
-from truescore.engine.threads import spans
+from truescore.engine.threads import in_threads, spans
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PLAIN, Formula, Lean, Summary
 
 # Up to this many classes one pass fills the whole matrix; beyond, its margins cost less.
 _MOST_FOR_A_MATRIX = 12
-# Beyond this many, each metric's draws of the counts are made again, since keeping them would outweigh the input.
-_MOST_CLASSES_KEPT = 200
+# Beyond this many, the draws are worked through a few at a time, as many as make up the second number of counts.
+_MOST_CLASSES_AT_ONCE, _COUNTS_A_BAND = 200, 1 << 17
+# One table has up to this many classes.
+_CLASSES_A_TABLE = 1000
 # A wrong pseudo-row is taken for another class, which changes this many times over the draws.
 _MISTAKEN_TURNS = 12
 
@@ -84,16 +89,19 @@ def _by_pair(scored: Scored) -> Cells:
     return Cells(scored.once(_by_pair, codes), size * size)
 
 
-def _by_truth_and_success(scored: Scored) -> Cells:
+def _within(start: int, stop: int, classes: Rows) -> Rows:
+    """Counted from `start`. The others all come after the last."""
+    return np.where((classes >= start) & (classes < stop), classes - start, stop - start)
+
+
+def _by_truth_and_success(start: int, stop: int, scored: Scored) -> Cells:
     truth = scored.data.truth
-    codes = 2 * truth + (truth != scored.output["labels"])
-    return Cells(codes.astype(np.int32), 2 * len(scored.data.classification.classes))
+    return Cells(2 * _within(start, stop, truth) + (truth != scored.output["labels"]), 2 * (stop - start + 1))
 
 
-def _by_wrong_label(scored: Scored) -> Cells:
-    """The last cell takes the rows that are right."""
-    labels, size = scored.output["labels"], len(scored.data.classification.classes)
-    return Cells(np.where(labels != scored.data.truth, labels, size).astype(np.int32), size + 1)
+def _by_wrong_label(start: int, stop: int, scored: Scored) -> Cells:
+    labels = scored.output["labels"]
+    return Cells(_within(start, stop, np.where(labels != scored.data.truth, labels, -1)), stop - start + 1)
 
 
 @dataclass(frozen=True)
@@ -106,62 +114,83 @@ class ConfusionCounts(Summary[Confusion]):
         return True
 
     def tabulations(self, scored: Scored) -> list[Tabulation]:
-        if len(scored.data.classification.classes) <= _MOST_FOR_A_MATRIX:
+        size = len(scored.data.classification.classes)
+        if size <= _MOST_FOR_A_MATRIX:
             return [_by_pair]
-        return [_by_truth_and_success, _by_wrong_label]
+        ranges = spans(size, _CLASSES_A_TABLE)
+        return [Call(by, one.start, one.stop) for one in ranges for by in (_by_truth_and_success, _by_wrong_label)]
 
     def _exact(self, scored: Scored) -> Confusion:
         totals = scored.data.each(partial(cell_totals, scored), self.tabulations(scored))
-        return _confusion(scored.data.classification, totals)
+        return _confusion(scored.data.classification, iter(totals), float)
 
-    def _plain(self, scored: Scored, draws: Draws) -> Confusion:
-        def tally() -> Confusion:
-            totals = [draws.totals(scored, cells) for cells in self.tabulations(scored)]
-            return _confusion(scored.data.classification, totals)
-
-        return draws.once((scored, self), tally)
+    def _plain(self, scored: Scored, draws: Draws, dtype: type) -> Confusion:
+        totals = (draws.totals(scored, cells) for cells in self.tabulations(scored))
+        return draws.once((scored, self), lambda: _confusion(scored.data.classification, totals, dtype))
 
     def pools_strata(self, formula: Formula) -> bool:
         return formula.pooled
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
-        plain = self._plain(scored, draws)
-        if lean.side == PLAIN:
-            return formula.compute(plain)
+        size = len(scored.data.classification.classes)
+        if size <= _MOST_CLASSES_AT_ONCE:
+            plain, key = self._plain(scored, draws, float), (scored, self, lean, formula.pooled)
+            turns = _MISTAKEN_TURNS if np.count_nonzero(plain.seen) > 2 else 1
+            bands = dict(enumerate(spans(draws.count, draws.count // turns)))
+            return formula.compute(draws.once(key, lambda: _nudged(plain, formula, scored, draws, lean, bands)))
+        # Each count is rounded by itself, and all sums of them are in full precision.
+        plain = self._plain(scored, draws, np.float32)
 
-        def nudged() -> Confusion:
-            extra = lean.by_stratum(scored.data, draws, HALF_ROW, formula.pooled)
-            if lean.side == OPTIMISTIC:
-                return replace(plain, right=plain.right + extra)
-            return _with_mistakes(plain, extra)
+        def of_band(job: tuple[slice, Band]) -> Floats:
+            span, band = job
+            right, missed, mistaken = (
+                one[:, span].astype(float) for one in (plain.right, plain.missed, plain.mistaken)
+            )
+            own = replace(plain, right=right, missed=missed, mistaken=mistaken)
+            return formula.compute(_nudged(own, formula, scored, band, lean, {band.number: slice(None)}))
 
-        key = (scored, self, lean, formula.pooled)
-        return formula.compute(draws.once(key, nudged, keep=len(plain.seen) <= _MOST_CLASSES_KEPT))
+        width = min(_COUNTS_A_BAND // size, draws.count // _MISTAKEN_TURNS)
+        return np.concatenate(in_threads(of_band, draws.bands(width), size * draws.count))
 
 
 CONFUSION = ConfusionCounts()
 
 
-def _confusion(task: ClassTask, totals: list[Floats]) -> Confusion:
-    size = len(task.classes)
-    if len(totals) == 1:
-        matrix = totals[0].reshape(size, size, -1)
+def _confusion(task: ClassTask, totals: Iterator[Floats], dtype: type) -> Confusion:
+    size, first = len(task.classes), next(totals)
+    if size <= _MOST_FOR_A_MATRIX:
+        matrix = first.reshape(size, size, -1)
         errors = matrix * (1 - np.eye(size))[:, :, None]
         right, missed, mistaken = matrix[np.arange(size), np.arange(size)], errors.sum(axis=1), errors.sum(axis=0)
     else:
-        by_truth, by_wrong_label = totals
-        right, missed, mistaken = by_truth[::2], by_truth[1::2], by_wrong_label[:size]
-    return Confusion(right, missed, mistaken, (right + missed + mistaken).any(axis=1), task.positive)
+        # Those of a constant are nearly all zeros, which take no memory until they are written.
+        by_draw: Floats = np.zeros((3, first.shape[1], size), dtype)
+        # The classes lie side by side in memory, since a band of draws is taken from all of them.
+        right, missed, mistaken = by_draw.transpose(0, 2, 1)
+        totals = chain([first], totals)
+        for classes, by_truth, by_wrong_label in zip(spans(size, _CLASSES_A_TABLE), totals, totals, strict=True):
+            for counts, own in ((right, by_truth[:-2:2]), (missed, by_truth[1:-2:2]), (mistaken, by_wrong_label[:-1])):
+                if own.any():
+                    counts[classes] = own
+    return Confusion(
+        right, missed, mistaken, right.any(axis=1) | missed.any(axis=1) | mistaken.any(axis=1), task.positive
+    )
 
 
-def _with_mistakes(plain: Confusion, extra: Floats) -> Confusion:
-    """Each class misses its `extra` rows, which another class gets."""
+def _nudged(
+    plain: Confusion, formula: Formula, scored: Scored, draws: Draws, lean: Lean, turns: Mapping[int, slice]
+) -> Confusion:
+    """Each class gets its pseudo-rows right, or misses them. Another then gets them, which changes with each turn."""
+    if lean.side == PLAIN:
+        return plain
+    extra = lean.by_stratum(scored.data, draws, HALF_ROW, formula.pooled)
+    if lean.side == OPTIMISTIC:
+        return replace(plain, right=plain.right + extra)
     classes = np.flatnonzero(plain.seen)
     if len(classes) < 2:
         classes = np.arange(len(plain.seen))
-    mistaken, draws = plain.mistaken.copy(), extra.shape[1]
-    turns = _MISTAKEN_TURNS if len(classes) > 2 else 1
-    for turn, band in enumerate(spans(draws, draws // turns)):
-        others = np.roll(classes, 1 + turn % (len(classes) - 1))
-        mistaken[classes, band] += extra[others, band]
+    mistaken = plain.mistaken.copy(order="K")
+    for turn, band in turns.items():
+        takers = slice(None) if len(classes) == len(extra) else classes
+        mistaken[takers, band] += np.roll(extra[takers, band], 1 + turn % (len(classes) - 1), axis=0)
     return replace(plain, missed=plain.missed + extra, mistaken=mistaken)

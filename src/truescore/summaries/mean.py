@@ -11,9 +11,9 @@ from truescore.data.predictions import Predictions
 from truescore.data.tallies import Call, Greatest
 from truescore.data.units import Units
 from truescore.engine.draws import BLOCKS, Draws, all_rows
+from truescore.engine.kernels import NO_FLOATS, extreme_pulls, squared_pulls
 from truescore.engine.scored import RowValues, Scored
 from truescore.engine.table import Cells, Tabulation
-from truescore.engine.threads import spans
 from truescore.summaries.summary import (
     HALF_ROW,
     OPTIMISTIC,
@@ -39,8 +39,8 @@ _EXTREME_UNIT = 2
 _NORMAL_TAILS = 2
 # A formula's slope is measured this share of the mean to either side.
 _STEP = 1e-4
-# Up to this many units, their pulls are kept for the next comparison. More are taken in spans of this size.
-_UNITS_AT_A_TIME = 1 << 17
+# Up to this many units, their pulls are kept for the next comparison.
+_MOST_UNITS_KEPT = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ class Summed:
 
     def values(self, scored: Scored) -> Floats:
         with np.errstate(all="ignore"):
-            if by_class := scored.by_class:
-                return scored.once(self, lambda: self.of(by_class).take(scored.data.truth))
             return scored.once(self, lambda: self.of(scored))
 
     def __call__(self, scored: Scored) -> Cells:
@@ -210,18 +208,15 @@ class Mean(Summary[Floats]):
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
         """From the units' pulls, which needs no draws."""
-        level, squares = draws.data.units, 0.0
+        level = draws.data.units
         if level.codes is None and scored.data.is_streamed:
             pulls = self._pulls_by_block(formula, scored, draws)
             if reference is not None:
                 pulls = pulls - self._pulls_by_block(formula, reference, draws)
             return float(np.sum(pulls**2 / draws.copies))
         own = self._pulls(formula, scored, level)
-        other = reference and self._pulls(formula, reference, level)
-        for span in spans(level.size, _UNITS_AT_A_TIME):
-            pulls = own(span) - other(span) if other else own(span)
-            squares += np.einsum("i,i", pulls, pulls if level.copies is None else pulls / level.copies[span])
-        return float(squares * units / (units - 1))
+        other = (NO_FLOATS, NO_FLOATS, 0.0, 0.0) if reference is None else self._pulls(formula, reference, level)
+        return squared_pulls(*own, *other, NO_FLOATS if level.copies is None else level.copies) * units / (units - 1)
 
     def _pulls_by_block(self, formula: Formula, scored: Scored, draws: Draws) -> Floats:
         """Blocks are random sets of rows, so their pulls vary as the rows' do, and are known with no further pass."""
@@ -237,18 +232,16 @@ class Mean(Summary[Floats]):
         step = mean * _STEP
         return float(np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step)) if step else 0.0
 
-    def _pulls(self, formula: Formula, scored: Scored, units: Units) -> Callable[[slice], Floats]:
-        """How much each unit in a span moves the metric, to first order."""
+    def _pulls(self, formula: Formula, scored: Scored, units: Units) -> tuple[Floats, Floats, float, float]:
+        """A unit moves the metric, to first order, by (its loss − the mean × its size) × the last of these."""
 
-        def by_span() -> Callable[[slice], Floats]:
-            loss, size = self._by_unit(scored, units)
-            mean = float(self.exact(scored)[0])
-            scale = self._slope(formula, mean) / self._total_size(scored)
-            return lambda span: (loss[span] - mean * size[span]) * scale
+        def found() -> tuple[Floats, Floats, float, float]:
+            (loss, size), mean = self._by_unit(scored, units), float(self.exact(scored)[0])
+            are_ones = units.codes is None and scored.data.weights is None and self._sizes(scored) is None
+            sizes = NO_FLOATS if are_ones else np.ascontiguousarray(size, float)
+            return np.ascontiguousarray(loss, float), sizes, mean, self._slope(formula, mean) / self._total_size(scored)
 
-        if units.size > _UNITS_AT_A_TIME:
-            return by_span()
-        return scored.once((formula, "pulls", units), lambda: by_span()(slice(None))).__getitem__
+        return scored.once((formula, "pulls", units), found, keep=units.size <= _MOST_UNITS_KEPT)
 
 
 def _weighted(values: Summed | None, scored: Scored) -> Floats | None:
@@ -262,11 +255,13 @@ def _squares(losses: Summed, scored: Scored) -> float:
 
 def _extreme_units(units: Units, loss: Floats, size: Floats, mean: float) -> tuple[Greatest, Greatest]:
     loss, size = units.per_copy(loss), units.per_copy(size)
-    pull = loss - mean * size if mean else loss
-    high, low = pull.argmax(), pull.argmin()
-    return Greatest(pull[high], PseudoRow(loss[high], size[high])), Greatest(
-        -pull[low], PseudoRow(loss[low], size[low])
+    ends = (
+        extreme_pulls(np.ascontiguousarray(loss), np.ascontiguousarray(size), mean)
+        if mean
+        else (loss.argmax(), loss.argmin())
     )
+    high, low = (PseudoRow(loss[at], size[at]) for at in ends)
+    return Greatest(high.loss - mean * high.size, high), Greatest(mean * low.size - low.loss, low)
 
 
 def _extreme_rows(losses: Summed, sizes: Summed | None, mean: Floats, scored: Scored) -> tuple[Greatest, Greatest]:

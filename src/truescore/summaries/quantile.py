@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from truescore.data.arrays import Floats, Rows
+from truescore.data.arrays import Floats, Rows, at_rows
 from truescore.data.streamed import Streamed
 from truescore.data.tallies import Call
 from truescore.engine.draws import Draws
@@ -19,15 +19,34 @@ from truescore.summaries.summary import Formula, Lean, Summary, require_rows
 WeightedValues: TypeAlias = Callable[[Scored], tuple[Floats, Floats | None]]
 # With more distinct losses than this, the draws put them in bins.
 _EDGES = 1000
+# Beyond this many values, so many of them show between which two quantiles the median lies.
+_MOST_ORDERED, _LOOKED_AT, _BRACKET = 1 << 16, 1 << 13, (0.48, 0.52)
 _INFINITE = np.finfo(float).max
 
 
 def weighted_median(values: Floats, weights: Floats | None) -> float:
     """Midway between two values where the weight splits evenly, so that whole weights act as repeated rows."""
+    if len(values) > _MOST_ORDERED:
+        values, weights = _near_the_middle(values, weights)
     if weights is None:
         return float(np.median(values))
     order = np.arange(len(values)) if (values[1:] >= values[:-1]).all() else np.argsort(values)
     return float(values[order[middle_places(weights[order])]].mean())
+
+
+def _near_the_middle(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+    """A few values with the same median, where the others stand as two. Or all, if a sample misleads."""
+    every = slice(None, None, len(values) // _LOOKED_AT)
+    low, high = np.quantile(values[every], _BRACKET, weights=at_rows(weights, every), method="inverted_cdf")
+    is_below, is_above = values < low, values > high
+    rows = np.flatnonzero(is_below == is_above)
+    own = np.ones(len(rows)) if weights is None else weights[rows]
+    below, above = (
+        np.count_nonzero(side) if weights is None else np.einsum("i,i", weights, side) for side in (is_below, is_above)
+    )
+    if not abs(below - above) < own.sum() * (1 - 1e-6):
+        return values, weights
+    return np.append(values[rows], [-np.inf, np.inf]), np.append(own, [below, above])
 
 
 def middle_places(weights: Floats) -> Rows:

@@ -1,6 +1,7 @@
 """Findings about predicted numbers."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from truescore.summaries.mean import Mean
 _HEAVY = 10
 # The finding says how much of the error this share of the rows makes up.
 _WORST_SHARE = 0.01
+# Between these, the squares of the losses fit a float.
+_SAFE_MEANS = 1e-100, 1e100
 
 
 def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]:
@@ -26,16 +29,19 @@ def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]
     if assessment.main is mape:
         summary, error, affected = RELATIVE, "relative", "MAPE is"
     scored = assessment.scored(model)
-    greatest = scored.extent(summary.losses).high
-    if not 0 < greatest < np.inf:
+    mean, squares = scored.data.together(lambda: summary.exact(scored)[0], partial(summary.mean_square, scored))
+    if not 0 < mean < np.inf:
         return
-    mean, squares = scored.summed(Call(_moments, summary, greatest)) / data.total
-    if squares > _HEAVY * mean**2:
+    if _SAFE_MEANS[0] < mean < _SAFE_MEANS[1]:
+        squares /= mean**2
+    else:
+        squares = scored.total(Call(_squared_over, summary, mean)) / data.total
+    if squares > _HEAVY:
         few, share = _worst_rows(summary, scored)
         count, units = len(data), "rows"
     elif data.units.kind == GROUPS and data.units.size >= data.units.count:
         sums, rows = (scored.by_unit(data.units, values) for values in (summary.losses, _no_values))
-        means = sums[rows > 0] / rows[rows > 0] / greatest
+        means = sums[rows > 0] / rows[rows > 0] / mean
         if not np.mean(means**2) > _HEAVY * means.mean() ** 2:
             return
         (few, share), count, units = _worst(means), len(means), GROUPS
@@ -53,11 +59,8 @@ def _no_values(_: Scored) -> None:
     return None
 
 
-def _moments(summary: Mean, greatest: float, scored: Scored) -> Floats:
-    """Of the losses as shares of the greatest, whose squares cannot overflow."""
-    losses = summary.losses(scored) / greatest
-    weighted = scored.data.weighted(losses)
-    return np.array([weighted.sum(), np.einsum("i,i", weighted, losses)])
+def _squared_over(summary: Mean, mean: float, scored: Scored) -> Floats:
+    return np.square(summary.losses(scored) / mean)
 
 
 def _worst(values: Floats) -> tuple[int, float]:
