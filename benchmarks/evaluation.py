@@ -73,7 +73,7 @@ def whole_evaluation() -> None:
         lambda: ts.evaluate(y, y_score={"old": p, "new": other}, by={"region": region}),
     )
     faster(
-        "The whole binary evaluation with intervals, 1 million rows", ours, peer, "scikit-learn, ten bare values,", 6
+        "The whole binary evaluation with intervals, 1 million rows", ours, peer, "scikit-learn, ten bare values,", 12
     )
     within("The same, 10 million rows", large, ours, "1 million rows", 14)
     code = "import truescore as ts; y, p = timing.binary_rows(10**7); ts.evaluate(y[:999], y_score=p[:999])\n"
@@ -118,12 +118,29 @@ def other_tasks() -> None:
     truth = rng.normal(100, 10, 1_000_000)
     guess = truth + rng.normal(0, 5, len(truth))
     four = (sk.root_mean_squared_error, sk.mean_absolute_error, sk.r2_score, sk.mean_absolute_percentage_error)
-    ours, peer = seconds(lambda: ts.evaluate(truth, guess), lambda: [metric(truth, guess) for metric in four])
+    ours, peer = seconds(
+        lambda: ts.evaluate(truth, guess), lambda: [metric(truth, guess) for metric in four], rounds=15
+    )
+    within("Regression with intervals, 1 million rows", ours, peer, "scikit-learn, four bare values,", 3)
+
+
+def many_parts() -> None:
+    start = "import numpy as np, truescore as ts; rng = np.random.default_rng(0); ts.evaluate([0, 1], [0, 1])\n"
+    sliced = "y, p = timing.binary_rows(10**5); by = rng.integers(0, 1000, len(y)).astype(str)\n"
+    sliced += "print(timing.seconds(lambda: ts.evaluate(y, y_score=p, by=by), rounds=2)[0])"
+    took = float(in_process("-c", PRELUDE + start + sliced)[0])
+    row("1,000 slices of 100,000 rows", duration(took), "", "", "at most 6 s", took <= 6)
+    classes = "y, other = rng.integers(0, 10**4, (2, 10**5)); said = np.where(rng.random(len(y)) < 0.7, y, other)\n"
+    classes += "print(timing.seconds(lambda: ts.evaluate(y, said, task='multiclass'), rounds=2)[0])"
+    output, peak = in_process("-c", PRELUDE + start + classes)
+    is_met = float(output) <= 5 and peak <= 6e8
     row(
-        "Regression with intervals, 1 million rows",
-        duration(ours),
-        f"scikit-learn, four bare values, {duration(peer)}",
-        f"{ours / peer:.1f}× the time",
+        "10,000 classes, 100,000 rows",
+        f"{duration(float(output))}, {peak / 1e9:.2f} GB",
+        "",
+        "",
+        "at most 5 s and 0.6 GB",
+        is_met,
     )
 
 
@@ -164,6 +181,6 @@ def command() -> None:
 
 if __name__ == "__main__":
     header()
-    for benchmark in (roc_auc, intervals, whole_evaluation, other_tasks, command):
+    for benchmark in (roc_auc, intervals, whole_evaluation, other_tasks, many_parts, command):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

@@ -2,8 +2,8 @@
 
 import os
 import platform
-import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
@@ -34,7 +34,14 @@ def seconds(*calls: Callable[[], object], rounds: int = 5, each: int = 1) -> lis
 
 def in_process(*arguments: str, env: dict[str, str] | None = None) -> tuple[str, int]:
     """Run Python apart, killed if it passes the memory cap. Returns its output and its peak resident bytes."""
-    child = psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}))
+    # A pipe would fill while this waits.
+    with tempfile.TemporaryFile("w+") as output:
+        peak = _peak(psutil.Popen([sys.executable, *arguments], stdout=output, env=os.environ | (env or {})))
+        output.seek(0)
+        return output.read(), peak
+
+
+def _peak(child: psutil.Popen) -> int:
     peak = 0
     while child.poll() is None:
         try:
@@ -45,8 +52,8 @@ def in_process(*arguments: str, env: dict[str, str] | None = None) -> tuple[str,
             child.kill()
         time.sleep(0.005)
     if child.wait():
-        raise RuntimeError(f"python {arguments[0]} failed, or passed {MEMORY_CAP >> 30} GiB")
-    return child.stdout.read(), peak
+        raise RuntimeError(f"python {child.args[1]} failed, or passed {MEMORY_CAP >> 30} GiB")
+    return peak
 
 
 def duration(value: float) -> str:

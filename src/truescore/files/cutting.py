@@ -8,7 +8,7 @@ from typing import BinaryIO, NoReturn
 import numpy as np
 
 from truescore.data.arrays import Rows
-from truescore.errors import InputError, NeedsAllRows, arg, quote
+from truescore.errors import InputError, NeedsAllRows, arg
 from truescore.files import totals
 from truescore.files.delimited import HEAD_BYTES, HEAD_ROWS, delimited_source
 from truescore.files.encoding import decode
@@ -34,9 +34,8 @@ class Cut:
     first_line: int | None = None
 
 
-def cuts_of(path: Path, options: ReadOptions) -> tuple[Source, list[Cut]] | None:
+def cuts_of(path: Path, options: ReadOptions, title: str) -> tuple[Source, list[Cut]] | None:
     """What the file says of its columns, with no means to read them, and its pieces. None where it has no rows."""
-    title = quote(str(path))
     try:
         with reading(title), path.open("rb") as file:
             start = file.read(HEAD_BYTES)

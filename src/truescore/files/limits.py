@@ -26,7 +26,10 @@ def check_text_size(size: int, title: str) -> None:
 
 def check_row_count(rows: int, title: str) -> None:
     if rows > MAX_ROWS:
-        raise InputError(f"{title} has over {MAX_ROWS:,} rows, the most that are read. Take a random sample.")
+        raise InputError(
+            f"{title} has over {MAX_ROWS:,} rows, the most that are held in memory. Take a random sample. Predictions "
+            "of any size are evaluated from Parquet or plain CSV."
+        )
 
 
 def check_column_count(columns: int, title: str) -> None:

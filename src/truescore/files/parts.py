@@ -33,7 +33,7 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
     for file in files:
         # Spark writes a part for each task, also where that has no rows.
         with suppress(NoRows):
-            part = Part(quote(str(file)), open_source(str(file), options, quote(str(file))), partition_of(file, path))
+            part = Part(title_of(file), open_source(str(file), options, title_of(file)), partition_of(file, path))
             text_size, rows = text_size + file.stat().st_size * part.source.is_text, rows + part.source.rows
             limits.check_text_size(text_size, title)
             limits.check_row_count(rows, title)
@@ -41,6 +41,11 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
     if not parts:
         raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
     return joined_source(parts)
+
+
+def title_of(file: Path) -> str:
+    """In full, since it is the end of a long path that tells a part from the others."""
+    return f'"{file}"'
 
 
 def part_files(path: str) -> list[Path] | None:

@@ -15,15 +15,13 @@ from truescore.errors import InputError, NeedsAllRows, quote
 from truescore.files import limits
 from truescore.files.cutting import Cut, cuts_of, span_source
 from truescore.files.formats import is_parquet, is_plain_text, open_source, reading
-from truescore.files.parts import Part, joined_source, part_files, partition_of
+from truescore.files.parts import Part, joined_source, part_files, partition_of, title_of
 from truescore.files.source import NoRows, ReadOptions, Source, no_blanks
 from truescore.files.table import FileTable
 from truescore.streaming import table
 from truescore.streaming.running import Runner
 from truescore.streaming.table import Batch, chunk_rows, in_runs
 
-# A row of text takes at least this many bytes, even compressed.
-_LEAST_ROW_BYTES = 1
 _FILES_A_TASK = 16
 
 
@@ -145,7 +143,9 @@ class LargeFiles:
 def large_files(path: str, options: ReadOptions, runner: Runner) -> LargeFiles | None:
     """None for a table that is plainly best held in memory, or can only be."""
     parts = part_files(path)
-    files = [file.absolute() for file in parts] if parts is not None else [Path(path).expanduser().absolute()]
+    named = [Path(path).expanduser()] if parts is None else parts
+    # A worker has a working folder of its own.
+    files = [file.absolute() for file in named]
     if path == "-" or not files or not all(map(os.path.isfile, files)):
         return None
     with reading(quote(path)):
@@ -154,19 +154,21 @@ def large_files(path: str, options: ReadOptions, runner: Runner) -> LargeFiles |
         size = sum(file.stat().st_size for file in files)
     if parts is None and not (is_parquet(start) or is_plain_text(start)):
         return None
-    if not (runner.has_cluster or is_parquet(start)) and size <= table.MOST_HELD_ROWS * _LEAST_ROW_BYTES:
+    # Text of fewer bytes than that has fewer rows too, and is spared being counted.
+    if not (runner.has_cluster or is_parquet(start)) and size <= table.MOST_HELD_ROWS:
         return None
-    tasks = [files[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
+    titled = list(zip(files, map(title_of, named), strict=True))
+    tasks = [titled[at : at + _FILES_A_TASK] for at in range(0, len(files), _FILES_A_TASK)]
     try:
         found = runner.summed(partial(_cuts_of_each, options), len(tasks), tasks, "Listing")
     except NeedsAllRows:
-        if size > limits.MAX_TEXT_BYTES or runner.has_cluster:
+        if runner.has_cluster or not _are_within_limits(files):
             raise
         return None
     own, pieces = [], list[FilePiece]()
-    for file, full, cuts in zip(parts or [Path(path)], files, found, strict=True):
+    for file, full, cuts in zip(named, files, found, strict=True):
         if cuts is not None:
-            own.append(part := Part(quote(str(file)), cuts[0], partition_of(file, path) if parts else {}))
+            own.append(part := Part(title_of(file), cuts[0], partition_of(file, path) if parts else {}))
             starts = np.cumsum([0, *(cut.rows for cut in cuts[1])]).tolist()
             first = pieces[-1].start + pieces[-1].cut.rows if pieces else 0
             pieces += [
@@ -181,5 +183,18 @@ def large_files(path: str, options: ReadOptions, runner: Runner) -> LargeFiles |
     return None if is_held and large.can_be_held else large
 
 
-def _cuts_of_each(options: ReadOptions, files: Sequence[Path]) -> list[tuple[Source, list[Cut]] | None]:
-    return [cuts_of(file, options) for file in files]
+def _are_within_limits(files: Sequence[Path]) -> bool:
+    def pieces() -> Iterator[bytes]:
+        for file in files:
+            with file.open("rb") as opened:
+                yield from iter(partial(opened.read, limits.PIECE_BYTES), b"")
+
+    try:
+        limits.measure_text(pieces(), "")
+    except InputError:
+        return False
+    return True
+
+
+def _cuts_of_each(options: ReadOptions, files: Sequence[tuple[Path, str]]) -> list[tuple[Source, list[Cut]] | None]:
+    return [cuts_of(file, options, title) for file, title in files]

@@ -108,7 +108,7 @@ def _current_client() -> Any:
     return None
 
 
-def _unpacked(job: bytes, run: Sequence[Any]) -> Any:
+def _read_run(job: bytes, run: Sequence[Any]) -> Any:
     return pickle.loads(job)(run)
 
 
@@ -131,8 +131,8 @@ def _on_dask(
         return delayed(value, name=f"truescore-{uuid4().hex}", traverse=False)
 
     job = literal(cloudpickle.dumps(work))
-    results = [delayed(_unpacked, name="truescore-read")(job, run if is_dask else literal(run)) for run in runs]
-    total = _folded(results, delayed(_merged_copy, name="truescore-merge"))
+    results = [delayed(_read_run)(job, run if is_dask else literal(run)) for run in runs]
+    total = _folded(results, delayed(_merged_copy))
     if client is None:
         from dask.callbacks import Callback
 

@@ -1,0 +1,176 @@
+"""Reading large tables: what only one row shows, what goes wrong in one part, and what is refused."""
+
+import gzip
+from pathlib import Path
+
+import dask.dataframe
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from samples import large_table
+from sklearn import metrics as sk
+
+import truescore as ts
+from truescore.files import limits
+
+TABLE = large_table().select("y", "p", "user", "region", "day", "price", "guess", "kind")
+AUC = sk.roc_auc_score(TABLE["y"], TABLE["p"])
+FLAGS = "--truth", "y", "--score", "p", "--metric", "accuracy"
+RIGHT = sk.accuracy_score(TABLE["y"], TABLE["p"] >= 0.5)
+# The position of a row that is not among the random ones.
+ODD = 7001
+
+pytestmark = pytest.mark.usefixtures("in_chunks")
+
+
+def with_cell(name, value, table=TABLE):
+    return table.with_columns(pl.when(pl.int_range(pl.len()) == ODD).then(pl.lit(value)).otherwise(name).alias(name))
+
+
+def in_parts(table=TABLE, suffix="parquet"):
+    Path("out").mkdir()
+    for at, part in enumerate(table.iter_slices(3000)):
+        getattr(part, f"write_{suffix}")(f"out/part-{at}.{suffix}")
+    return "out"
+
+
+@pytest.fixture
+def past_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROWS", 10_000)
+
+
+@pytest.mark.parametrize("source", ["folder", "csv", "lazy", "dask"])
+def test_every_source_gives_the_same(source, past_the_limit):
+    TABLE.write_csv("table.csv")
+    frames = {"lazy": TABLE.lazy(), "dask": dask.dataframe.from_pandas(TABLE.to_pandas(), npartitions=5)}
+    data = (frames | {"folder": in_parts(), "csv": "table.csv"})[source]
+    found, whole = (
+        ts.evaluate("y", y_score="p", metrics="accuracy", groups="user", by=["region", "day"], data=one)
+        for one in (data, TABLE)
+    )
+    assert found["roc_auc"].value == approx(AUC, abs=1e-6)
+    assert found.summary()["units"] == whole.summary()["units"]
+    assert found.mistakes().equals(whole.mistakes())
+    ours, theirs = (one.slices.filter(by="region").select("slice", "rows", "value") for one in (found, whole))
+    assert ours.equals(theirs) and found.slices.filter(by="day")["rows"].sum() == len(TABLE)
+
+
+def test_sparks_folder(cli, past_the_limit):
+    vector = pl.struct(
+        type=pl.lit(1, pl.Int8),
+        size=pl.lit(None, pl.Int32),
+        indices=pl.lit(None, pl.List(pl.Int32)),
+        values=pl.concat_list(1 - pl.col("p"), "p"),
+    )
+    table = TABLE.select("region", label=pl.col("y").cast(pl.Float64), probability=vector)
+    table.write_parquet("out", partition_by="region")
+    Path("out/_SUCCESS").touch()
+    ran = cli("evaluate", "out", "--truth", "label", "--score", "probability", "--by", "region", "--json")
+    assert ran.value("roc_auc") == approx(AUC, abs=1e-6)
+    assert {one["slice"]: one["rows"] for one in ran.json["slices"]} == {
+        name or "(missing)": rows for name, rows in TABLE["region"].value_counts().rows()
+    }
+    for frame in (table.lazy(), table.head(2000).lazy()):
+        rows = frame.collect().height
+        expected = sk.log_loss(TABLE["y"][:rows], TABLE["p"][:rows])
+        assert ts.evaluate("label", y_score="probability", metrics="log_loss", data=frame)["log_loss"].value == approx(
+            expected
+        )
+
+
+def test_text_as_people_save_it(cli, in_chunks):
+    words = (
+        pl.when(pl.int_range(pl.len()) == ODD)
+        .then(pl.lit("YES "))
+        .when(y=1)
+        .then(pl.lit("yes"))
+        .otherwise(pl.lit("no"))
+    )
+    table = with_cell("y", 1).select("p", y=words, note=pl.lit('two\n"lines"; one cell'))
+    text = table.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+    Path("table.csv").write_text(f"Scores of March\n\n{text}\r\n;;\r\n", newline="")
+    ran = cli("evaluate", "table.csv", *FLAGS, "--json", "--line", str(4 + 2 * ODD))
+    assert ran.value("accuracy") == approx(sk.accuracy_score(with_cell("y", 1)["y"], TABLE["p"] >= 0.5))
+    assert in_chunks and ran.json["rows"] == len(TABLE) and [row["row"] for row in ran.json["inspected"]] == [ODD]
+
+
+def test_gzipped_parts(cli, past_the_limit):
+    for part in Path(in_parts(suffix="csv")).iterdir():
+        part.write_bytes(gzip.compress(part.read_bytes(), 1))
+    Path("out/part-9.csv").write_text(",".join(TABLE.columns))
+    assert cli("evaluate", "out", *FLAGS, "--json").value("accuracy") == approx(RIGHT)
+
+
+def test_one_row_settles_what_it_would_in_memory():
+    assert (
+        ts.evaluate("y", y_score="p", intervals=None, data=with_cell("p", 1.5).lazy()).summary()["models"][0][
+            "score_type"
+        ]
+        == "rank"
+    )
+    assert ts.evaluate(
+        "kind", "guess", intervals=None, data=with_cell("kind", "e").with_columns(guess=pl.lit("a")).lazy()
+    ).classes == list("abcde")
+    whole = TABLE.select(price=pl.col("y") * 2.0, guess=pl.col("y") * 1.0)
+    assert (
+        ts.evaluate("price", "guess", intervals=None, data=with_cell("price", 0.5, whole).lazy()).task == "regression"
+    )
+
+
+@pytest.mark.parametrize("harm", ["cut", "garbled", "other columns", "other type", "missing", "infinite", "word"])
+def test_a_bad_part_is_named(cli, harm, past_the_limit):
+    cells = {"missing": None, "infinite": np.inf, "word": "high"}
+    table = TABLE.cast({"p": pl.String}) if harm == "word" else TABLE
+    in_parts(with_cell("p", cells[harm], table) if harm in cells else table, "csv" if harm == "word" else "parquet")
+    part = Path("out/part-2.parquet")
+    if harm in ("cut", "garbled"):
+        content = part.read_bytes()
+        part.write_bytes(content[:-300] if harm == "cut" else content[:4] + bytes(3000) + content[3004:])
+    elif harm not in cells:
+        stored = pl.read_parquet(part)
+        (stored.drop("user") if harm == "other columns" else stored.cast({"p": pl.String})).write_parquet(part)
+    places = {"missing": "row 1002 of", "infinite": "row 1002 of", "word": "line 1003 of"}
+    cli("evaluate", "out", *FLAGS).refused("part-2", places.get(harm, ""))
+
+
+def test_rows_with_a_gap_are_counted_as_they_are_left_out(cli):
+    table = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("p"))
+    ran = cli("evaluate", in_parts(table), *FLAGS, "--drop-missing", "--json")
+    kept = table.drop_nulls("p")
+    assert ran.value("accuracy") == approx(sk.accuracy_score(kept["y"], kept["p"] >= 0.5))
+    assert [note for note in ran.json["notes"] if "Left out" in note] == [
+        f'Left out {len(table) - len(kept):,} rows with a missing value in "p".'
+    ]
+
+
+def own_metric(truth, predicted, sample_weight):
+    return np.average(truth == predicted, weights=sample_weight)
+
+
+@pytest.mark.parametrize("asked", ["fold", "row_id", "metrics", "sample_weight"])
+def test_what_needs_all_rows_is_refused_before_any_is_read(asked, past_the_limit, monkeypatch):
+    monkeypatch.setattr("truescore.streaming.files.FilePiece.batches", None)
+    values = {
+        "metrics": ts.metrics.custom(own_metric, needs="labels", best="higher"),
+        "sample_weight": np.ones(len(TABLE)),
+    }
+    with pytest.raises(ts.InputError, match="needs all rows"):
+        ts.evaluate("y", y_score="p", data=in_parts(), **{asked: values.get(asked, "user")})
+
+
+def test_within_the_limits_it_is_held_instead(cli, in_chunks):
+    ran = cli("evaluate", in_parts(), *FLAGS, "--row-id", "price", "--json")
+    assert ran.value("accuracy") == approx(RIGHT) and not in_chunks
+
+
+def test_a_table_that_changes_is_refused():
+    found = ts.evaluate("y", y_score="p", metrics="accuracy", data=in_parts())
+    TABLE[:3000].with_columns(pl.col("p") / 2).write_parquet("out/part-0.parquet")
+    with pytest.raises(ts.InputError, match="other rows when it was read again"):
+        found["roc_auc"]
+
+
+def test_a_row_of_totals_is_never_scored(cli, past_the_limit):
+    Path("table.csv").write_text(TABLE.select("user", "price", "guess", "day").write_csv() + "Total,9000,9000,\n")
+    cli("evaluate", "table.csv", "--truth", "price", "--pred", "guess").refused("totals")
