@@ -160,3 +160,8 @@ def test_a_malformed_rule_never_passes(pair, rule):
 def test_a_rule_on_an_undefined_metric_never_passes():
     with pytest.raises(AssertionError, match="no row was predicted positive"):
         ts.evaluate([0, 1] * 20, [0] * 40).require("precision<=1")
+
+
+def test_the_table_of_a_threshold_for_a_share():
+    table = ts.choose_threshold([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8], share=0.25).table
+    assert table["selection_rate"].to_list() == [1, 0.75, 0.5, 0.25]

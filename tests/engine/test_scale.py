@@ -63,3 +63,47 @@ def test_evaluating_imports_neither_scikit_learn_nor_matplotlib(tmp_path):
     assert "ROC AUC" in ran.stdout
     assert "numba" in ran.stderr
     assert not any(name in ran.stderr for name in ("sklearn", "matplotlib", "scipy.stats", "pandas"))
+
+
+@pytest.mark.parametrize("spread", ["even", "tied", "every other row", "one heavy row"])
+@pytest.mark.parametrize("rows", [70_000, 70_001])
+def test_the_median_of_many_rows_is_that_of_all_of_them(spread, rows):
+    rng = np.random.default_rng(0)
+    errors, counts = rng.random(rows), rng.integers(1, 4, rows)
+    errors = {"tied": errors.round(1), "every other row": errors + np.arange(rows) % 2}.get(spread, errors)
+    counts[1] = 100_000 if spread == "one heavy row" else 1
+    for weights, expected in ((None, errors), (counts, errors.repeat(counts))):
+        assert ts.metrics.median_absolute_error(errors, errors * 0, sample_weight=weights) == np.median(expected)
+
+
+def test_many_classes_get_the_intervals_that_few_would(monkeypatch):
+    rng = np.random.default_rng(0)
+    truth, other = rng.integers(0, 240, (2, 3000))
+    said, names = np.where(rng.random(3000) < 0.7, truth, other), ["f1_macro", "accuracy", "mcc"]
+
+    def bounds():
+        found = ts.evaluate(truth, said, task="multiclass", metrics=names)
+        return np.array([[found[name].value, found[name].low, found[name].high] for name in names])
+
+    monkeypatch.setattr("truescore.summaries.counts._CLASSES_A_TABLE", 100)
+    banded = bounds()
+    monkeypatch.setattr("truescore.summaries.counts._CLASSES_A_TABLE", 1000)
+    monkeypatch.setattr("truescore.summaries.counts._MOST_CLASSES_AT_ONCE", 1000)
+    assert banded == pytest.approx(bounds(), abs=0.002)
+    assert banded[1, 0] == np.mean(truth == said)
+
+
+def test_the_shortcuts_for_slices_change_no_flag(monkeypatch):
+    rng = np.random.default_rng(0)
+    part = rng.integers(0, 30, 6000)
+    truth = rng.integers(0, 2, 6000)
+    said = np.where(rng.random(6000) < np.where(part < 8, 0.15 + part * 0.04, 0.15), 1 - truth, truth)
+
+    def flagged():
+        found = ts.evaluate(truth, said, metrics="accuracy", by=part.astype(str)).slices
+        return set(found.filter("flagged")["slice"])
+
+    quick = flagged()
+    monkeypatch.setattr("truescore.analysis.slices._SLIGHT_SHARE", 0)
+    monkeypatch.setattr("truescore.analysis.slices._TAIL_ALLOWANCE", np.inf)
+    assert quick == flagged() and {"5", "6", "7"} <= quick <= set("1234567")

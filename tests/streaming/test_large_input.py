@@ -41,7 +41,7 @@ def past_the_limit(monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["folder", "csv", "lazy", "dask"])
-def test_every_source_gives_the_same(source, past_the_limit):
+def test_every_source_gives_the_same(source, past_the_limit, in_chunks):
     TABLE.write_csv("table.csv")
     frames = {"lazy": TABLE.lazy(), "dask": dask.dataframe.from_pandas(TABLE.to_pandas(), npartitions=5)}
     data = (frames | {"folder": in_parts(), "csv": "table.csv"})[source]
@@ -49,7 +49,7 @@ def test_every_source_gives_the_same(source, past_the_limit):
         ts.evaluate("y", y_score="p", metrics="accuracy", groups="user", by=["region", "day"], data=one)
         for one in (data, TABLE)
     )
-    assert found["roc_auc"].value == approx(AUC, abs=1e-6)
+    assert in_chunks and found["roc_auc"].value == approx(AUC, abs=1e-6)
     assert found.summary()["units"] == whole.summary()["units"]
     assert found.mistakes().equals(whole.mistakes())
     ours, theirs = (one.slices.filter(by="region").select("slice", "rows", "value") for one in (found, whole))
@@ -102,20 +102,30 @@ def test_gzipped_parts(cli, past_the_limit):
     assert cli("evaluate", "out", *FLAGS, "--json").value("accuracy") == approx(RIGHT)
 
 
-def test_one_row_settles_what_it_would_in_memory():
-    assert (
-        ts.evaluate("y", y_score="p", intervals=None, data=with_cell("p", 1.5).lazy()).summary()["models"][0][
-            "score_type"
-        ]
-        == "rank"
-    )
-    assert ts.evaluate(
-        "kind", "guess", intervals=None, data=with_cell("kind", "e").with_columns(guess=pl.lit("a")).lazy()
-    ).classes == list("abcde")
+def test_one_row_settles_what_it_would_in_memory(in_chunks):
+    def summary(table, *names, **more):
+        found = ts.evaluate(*names, **more, intervals=None, data=table.lazy())
+        assert "summed in chunks" in found.notes[-1]
+        return found.summary()
+
+    assert summary(with_cell("p", 1.5), "y", y_score="p")["models"][0]["score_type"] == "rank"
+    assert summary(with_cell("kind", "e").with_columns(said=pl.lit("a")), "kind", "said")["classes"] == list("abcde")
     whole = TABLE.select(price=pl.col("y") * 2.0, guess=pl.col("y") * 1.0)
-    assert (
-        ts.evaluate("price", "guess", intervals=None, data=with_cell("price", 0.5, whole).lazy()).task == "regression"
-    )
+    assert summary(with_cell("price", 0.5, whole), "price", "guess")["task"] == "regression"
+
+
+def test_rare_classes_in_a_sample_are_not_taken_for_prices(past_the_limit):
+    ids = np.random.default_rng(0).zipf(1.3, 100_000) % 900 * 10
+    with pytest.raises(ts.InputError, match="classes or quantities"):
+        ts.evaluate("y", "said", data=pl.LazyFrame({"y": ids, "said": ids}))
+
+
+def test_a_group_whose_first_row_has_a_gap_keeps_its_other_rows(cli):
+    rare = {"y": [1, 1, 0], "p": [None, 0.9, 0.2], "shop": [77] * 3, "region": ["east", None, None]}
+    table = TABLE.select("y", "p", shop=pl.int_range(pl.len()) % 40, region="region")
+    table = pl.concat([table[:ODD], pl.DataFrame(rare), table[ODD:]])
+    ran = cli("evaluate", in_parts(table), *FLAGS, "--group", "shop", "--by", "region", "--drop-missing", "--json")
+    assert (ran.json["rows"], ran.json["units"]["count"]) == (len(TABLE) + 2, 41)
 
 
 @pytest.mark.parametrize("harm", ["cut", "garbled", "other columns", "other type", "missing", "infinite", "word"])
@@ -166,11 +176,13 @@ def test_within_the_limits_it_is_held_instead(cli, in_chunks):
 
 def test_a_table_that_changes_is_refused():
     found = ts.evaluate("y", y_score="p", metrics="accuracy", data=in_parts())
-    TABLE[:3000].with_columns(pl.col("p") / 2).write_parquet("out/part-0.parquet")
+    TABLE[:3000].with_columns(pl.col("p").reverse()).write_parquet("out/part-0.parquet")
     with pytest.raises(ts.InputError, match="other rows when it was read again"):
         found["roc_auc"]
 
 
-def test_a_row_of_totals_is_never_scored(cli, past_the_limit):
-    Path("table.csv").write_text(TABLE.select("user", "price", "guess", "day").write_csv() + "Total,9000,9000,\n")
+@pytest.mark.parametrize("word", ["Total", ""])
+def test_a_row_of_totals_is_never_scored(cli, word, past_the_limit):
+    sums = f"{word},{TABLE['price'].sum()},{TABLE['guess'].sum()},\n"
+    Path("table.csv").write_text(TABLE.select("user", "price", "guess", "day").write_csv() + sums)
     cli("evaluate", "table.csv", "--truth", "price", "--pred", "guess").refused("totals")

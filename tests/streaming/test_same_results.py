@@ -109,7 +109,7 @@ def test_rank_metrics_are_within_a_millionth_however_the_scores_lie(scores, orde
     expected = [
         score(*columns, sample_weight=weight and table["w"]) for score in (sk.roc_auc_score, sk.average_precision_score)
     ]
-    is_exact = "Every metric's value is exact" in found.notes[-1]
+    is_exact = "Every value shown is exact" in found.notes[-1]
     # Cutting the bins beside a heavy tie may happen to leave none mixed.
     assert is_exact == (scores in ("ties", "neighbouring floats")) or scores == "a heavy tie"
     assert [found[name].value for name in names] == approx(expected, abs=1e-12 if is_exact else 1e-6)
@@ -119,7 +119,9 @@ def test_rank_metrics_are_within_a_millionth_however_the_scores_lie(scores, orde
 def test_the_median_is_exact(rows, in_chunks):
     table = TABLE.head(rows).with_columns(guess=pl.col("price") + 1e6 + pl.col("estimate") * 1e-7).sort("guess")
     found = ts.evaluate("price", "guess", metrics="median_absolute_error", data=parquet(table))
-    assert found["median_absolute_error"].value == sk.median_absolute_error(table["price"], table["guess"])
+    assert in_chunks and found["median_absolute_error"].value == sk.median_absolute_error(
+        table["price"], table["guess"]
+    )
 
 
 def test_binning_gives_no_verdict_between_equal_rankings(in_chunks, monkeypatch):
@@ -139,7 +141,7 @@ def test_binning_gives_no_verdict_between_equal_rankings(in_chunks, monkeypatch)
 )
 def test_thresholds(goal, in_chunks):
     found, whole = (ts.choose_threshold("y", "p", **goal, data=data) for data in (parquet(TABLE), TABLE))
-    assert found.value == approx(whole.value, abs=0.01) and found.certified == whole.certified
+    assert in_chunks and found.value == approx(whole.value, abs=0.01) and found.certified == whole.certified
     assert found["recall"].value == approx(sk.recall_score(TABLE["y"], TABLE["p"] >= found.value))
     if "require" in goal:
         assert all(found.check(goal["require"]))
@@ -153,7 +155,7 @@ def test_the_number_of_threads_changes_nothing(in_chunks, monkeypatch):
     for count in (1, 3):
         monkeypatch.setattr(threads.numba.config, "NUMBA_NUM_THREADS", count)
         results.append(ts.evaluate(**NUMBERS, sample_weight="weight", data=path).to_dict())
-    assert results[0] == results[1]
+    assert in_chunks and results[0] == results[1]
 
 
 def test_memory_for_a_pass_changes_only_the_number_of_passes(in_chunks, monkeypatch):
@@ -168,3 +170,26 @@ def test_very_many_groups_are_estimated_and_it_is_said(in_chunks, monkeypatch):
     found = ts.evaluate(**ONE, groups="user", metrics="accuracy", data=parquet(TABLE))
     assert found.summary()["units"]["count"] == approx(TABLE["user"].n_unique(), rel=0.1)
     assert any("groups is an estimate" in note for note in found.notes)
+
+
+def test_the_baseline_of_smape_is_a_value_that_most_rows_hold(in_chunks):
+    table = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 3 == 0).then("price").otherwise(0.0))
+    found = ts.evaluate("price", "guess", metrics="smape", intervals=None, data=parquet(table))
+    assert in_chunks and found["baseline", "smape"].value == approx(1 / 3)
+
+
+def test_heavy_tails_among_tied_errors(in_chunks):
+    table = TABLE.select(
+        price=pl.lit(0.5), guess=pl.when(pl.int_range(pl.len()) % 2000 == 0).then(300.5).otherwise(1.5)
+    )
+    found, whole = (ts.evaluate("price", "guess", metrics="rmse", data=data) for data in (parquet(table), table))
+    assert in_chunks and found.findings == whole.findings and "120 of 12,000" in found.findings[-1].message
+
+
+def test_a_query_that_shuffles_its_rows_is_still_compared_row_by_row(in_chunks):
+    query = TABLE.select("y", "p", "q").with_row_index().lazy().sort(pl.col("index").shuffle())
+    found, whole = (ts.evaluate(**TWO, metrics="accuracy", data=data) for data in (query, TABLE))
+    # Each takes a pass of its own.
+    assert found["old", "log_loss"].value < found["new", "log_loss"].value and len(in_chunks) > 3
+    ours, theirs = (one.compare("old", "new")["log_loss"] for one in (found, whole))
+    assert ours.high - ours.low == approx(theirs.high - theirs.low, rel=0.1)

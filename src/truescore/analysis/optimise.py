@@ -26,6 +26,7 @@ from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.engine.threads import in_threads, spans
 from truescore.errors import InputError, arg, check_choice, quote
 from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE
+from truescore.formulas.label import selection_rate
 from truescore.formulas.metric import LOWER, Metric
 from truescore.inference.estimate import Estimate
 from truescore.summaries.counts import CONFUSION, Confusion
@@ -81,7 +82,10 @@ def _metric_at(scored: Scored, metric: Metric, cuts: Floats) -> Floats:
 def threshold_table(scored: Scored, metrics: list[Metric]) -> pl.DataFrame:
     cuts = all_thresholds(scored)[:-1]
     counts = sorted_by_positive(scored).counts_at(cuts)
-    return pl.DataFrame({"threshold": cuts, **vars(counts), **{m.name: _metric_at(scored, m, cuts) for m in metrics}})
+    # The selection rate is the one metric of labels that is no formula of the confusion counts.
+    selected = (counts.tp + counts.fp) / scored.data.total
+    values = {one.name: selected if one is selection_rate else _metric_at(scored, one, cuts) for one in metrics}
+    return pl.DataFrame({"threshold": cuts, **vars(counts), **values})
 
 
 def best_threshold(scored: Scored, metric: Metric) -> float:

@@ -140,7 +140,7 @@ def finished(source: Computed, **changes: object) -> Computed:
 
 def _chunks_note(rank_error: float | None) -> str:
     if not rank_error:
-        return "The rows were summed in chunks. Every metric's value is exact."
+        return "The rows were summed in chunks. Every value shown is exact."
     return "The rows were summed in chunks. ROC AUC and average precision are within 1e-6, and all else is exact."
 
 

@@ -78,7 +78,7 @@ class Stream:
     chance: float
     # Of the table, before any are left out.
     rows: int
-    checksum: int = 0
+    checksum: Callable[[], int]
     # The most by which any rank metric so far can be off, or None if there is none.
     rank_error: float | None = None
     _wanted: "dict[tuple[Selection, Tally], None]" = field(default_factory=dict)
@@ -165,6 +165,10 @@ class Selection:
             self.known[key] = compute()
         return cast(Value, self.known[key])
 
+    def drop(self, tally: Tally) -> None:
+        """A large total that has served."""
+        del self.known[tally]
+
     def forget(self) -> None:
         if _joined_rows in self.known:
             self.known[_joined_rows].forget()
@@ -196,7 +200,7 @@ class Selection:
             weights = rows.weighted(1 / chances[rows.task.strata(rows.truth)[0]])
             return replace(rows, weights=weights)
 
-        return self.once("sample", drawn)
+        return self.once(Selection.sample, drawn)
 
     def _chances(self) -> Floats:
         """The specimen shows about how many rows each stratum has."""
@@ -219,7 +223,7 @@ class Selection:
     def outside(self, whole: "Selection") -> "Selection":
         assert self.where is not None
         where = Where(self.where.key, self.where.code, is_others=True)
-        return self.once("outside", lambda: Selection(self.stream, where, len(whole) - len(self)))
+        return self.once(Selection.outside, lambda: Selection(self.stream, where, len(whole) - len(self)))
 
 
 def _all_rows(nbytes: int, chunk: Chunk) -> InPlace[list[Chunk]]:

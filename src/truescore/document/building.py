@@ -183,7 +183,7 @@ def provenance(assessment: Assessment, report: Report) -> Provenance:
 def _digest(assessment: Assessment) -> str:
     data, digest = assessment.data, sha256()
     if isinstance(data, Streamed):
-        return f"{data.selection.stream.checksum:016x}"
+        return f"{data.selection.stream.checksum():016x}"
     # Probabilities follow from the scores, and models may share an array.
     given, compared = (
         ("labels", "scores", "values", "quantiles"),

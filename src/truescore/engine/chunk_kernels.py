@@ -1,5 +1,7 @@
 """The compiled loops that only large tables need, so that small input does not wait for them to load."""
 
+from typing import Any
+
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ def find_bins(
     """From the range that each value may lie in to its bin, or to the one after the last if it lies in none."""
     for row in range(len(values)):
         bits, at = np.float64(values[row] + 0.0).view(np.int64), np.uint32(places[row])
+        # As `_keys` in histogram.py.
         key = np.uint64(bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) ^ np.uint64(1 << 63)
         place = min(offsets[at] + np.int64(np.float64(key - first[at]) * scales[at]), offsets[at + 1] - 1)
         places[row] = place if first[at] <= key <= last[at] else offsets[-1]
@@ -56,3 +59,14 @@ def scramble(ids: Rows, hashes: NDArray[np.uint64]) -> None:
     """Different ids stay different."""
     for row in range(len(ids)):
         hashes[row] = split_mix(np.uint64(0), ids[row])
+
+
+@kernel(_KEYS, WHOLES)
+def checksums(bits: NDArray[np.uint64], positions: Rows) -> tuple[Any, Any]:
+    """Of the values in any order, and of each at its position."""
+    plain = placed = np.uint64(0)
+    for row in range(len(bits)):
+        plain += bits[row]
+        # A float's high bits would be lost in the product.
+        placed += (bits[row] ^ (bits[row] >> np.uint64(32))) * (split_mix(np.uint64(0), positions[row]) | np.uint64(1))
+    return plain, placed

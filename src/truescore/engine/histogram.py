@@ -127,7 +127,7 @@ def _by_value(data: Streamed, scored: Scored, inputs: Inputs) -> Histogram:
     tally = scored.of_chunks(Call(_values, inputs, 8 * len(data)))
     by_chunk = zip(*cast(list[Any], data.summed(tally)), strict=True)
     is_positive, values, weights = (None if parts[0] is None else np.concatenate(parts) for parts in by_chunk)
-    del data.selection.known[tally]
+    data.selection.drop(tally)
     distinct, places = np.unique(cast(Floats, values), return_inverse=True)
     totals = np.bincount(2 * places + (0 if is_positive is None else is_positive), weights, 2 * len(distinct))
     return Histogram(np.column_stack([totals.reshape(-1, 2), distinct, distinct]))
@@ -154,5 +154,5 @@ def refined(
         loose, counts = cuts
         grid, bins = Grid(found.lows[loose], found.highs[loose], counts), np.delete(found.bins, loose, axis=0)
     for tally in tallies:
-        del data.selection.known[tally]
+        data.selection.drop(tally)
     return found

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -130,9 +130,12 @@ class _Body:
             for at, column in zip(columns, found, strict=True)
         ]
 
+    @cached_property
+    def _rows_before(self) -> Rows:
+        return self.continued - np.arange(len(self.continued)) - 1
+
     def line(self, row: int) -> int:
-        rows_before = self.continued - np.arange(len(self.continued)) - 1
-        return self.first_line + row + int(np.searchsorted(rows_before, row, "right"))
+        return self.first_line + row + int(self._rows_before.searchsorted(row, "right"))
 
 
 def _number_type(sample: list[list[str]], column: int) -> type[pl.DataType] | None:

@@ -81,11 +81,16 @@ def symmetric_error(truth: Floats, values: Floats | float) -> Floats:
 def _least_symmetric_error(data: Predictions) -> float:
     """No closed form: the loss is concave between true values, so the best constant is one of them."""
     truth, weights = values_and_weights(Scored.bare(data), _weighted_truth)
-    return float(min(spread_values(truth), key=lambda one: np.average(symmetric_error(truth, one), weights=weights)))
+    return float(
+        min(spread_values(truth, weights), key=lambda one: np.average(symmetric_error(truth, one), weights=weights))
+    )
 
 
-def spread_values(truth: Floats) -> Floats:
-    return np.unique(np.quantile(truth, np.linspace(0, 1, CONSTANTS_TRIED), method="nearest"))
+def spread_values(truth: Floats, weights: Floats | None = None) -> Floats:
+    levels = np.linspace(0, 1, CONSTANTS_TRIED)
+    if weights is None:
+        return np.unique(np.quantile(truth, levels, method="nearest"))
+    return np.unique(np.quantile(truth, levels, weights=weights, method="inverted_cdf"))
 
 
 def _middle_of_densest_half(data: Predictions) -> float:

@@ -57,11 +57,11 @@ def worst_of_each(data: Predictions, badness: Floats, count: int, among: Rows | 
 
 def worst_held(worst_rows: Callable[[Scored, int], Rows], scored: Scored, count: int) -> tuple[Scored, Rows]:
     """The model on rows that are in memory, and its worst among them, which are its worst of all."""
-    held = scored.narrowed(Call(_worst_rows, worst_rows, count))
+    held = scored.narrowed(Call(_given_count, worst_rows, count))
     return held, worst_rows(held, count)
 
 
-def _worst_rows(of: Callable[[Scored, int], Rows], count: int, scored: Scored) -> Rows:
+def _given_count(of: Callable[[Scored, int], Rows], count: int, scored: Scored) -> Rows:
     return of(scored, count)
 
 

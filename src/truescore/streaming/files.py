@@ -99,8 +99,7 @@ class LargeFiles:
         return self.described.rows
 
     def suits_memory(self, columns: int) -> bool:
-        is_small = self.rows <= table.MOST_HELD_ROWS and self.rows * columns <= table.MOST_HELD_CELLS
-        return is_small and self.can_be_held
+        return table.is_small(self.rows, columns) and self.can_be_held
 
     @property
     def can_be_held(self) -> bool:

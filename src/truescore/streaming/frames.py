@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -67,8 +69,9 @@ class FramePiece:
 
 def changed() -> InputError:
     return InputError(
-        "The table gave other rows when it was read again. It is read several times, and also for what is asked of the "
-        "result later, so it must stay as it is. If a query makes it at random, write it to Parquet first."
+        "The table gave other rows when it was read again, or the same in another order. It is read several times, and "
+        "also for what is asked of the result later, so it must stay as it is. Write a query's rows to Parquet first, "
+        "or persist() a Dask DataFrame that is shuffled."
     )
 
 
@@ -76,6 +79,8 @@ def changed() -> InputError:
 class LargeLazyFrame:
     frame: pl.LazyFrame
     rows: int
+    # Where its rows were written. The folder goes when this does.
+    folder: TemporaryDirectory[str] | None = None
     is_dask = False
     place = staticmethod(_place)
 
@@ -86,6 +91,16 @@ class LargeLazyFrame:
     def runs(self, names: Sequence[str]) -> tuple[int, Iterator[list[FramePiece]]]:
         size = _LAZY_RUN_CHUNKS * chunk_rows(len(names))
         return ceil(self.rows / size), self._runs(names, size)
+
+    def written(self, names: Sequence[str]) -> "LargeLazyFrame":
+        """A join or a group_by gives its rows in another order each time, and a file in one."""
+        folder = TemporaryDirectory(prefix="truescore-")
+        path = Path(folder.name, "rows.parquet")
+        try:
+            self.frame.select(pl.selectors.by_name(names)).sink_parquet(path, compression="lz4")
+        except OSError as error:
+            raise InputError(f"Cannot write the query's rows to {folder.name}: {error}. Set TMPDIR.") from None
+        return LargeLazyFrame(pl.scan_parquet(path), self.rows, folder)
 
     def _runs(self, names: Sequence[str], size: int) -> Iterator[list[FramePiece]]:
         """Of one size, since polars' own batches depend on its threads."""
@@ -125,8 +140,7 @@ def large_frame(data: Any, names: Sequence[str], runner: Runner) -> LargeLazyFra
                 argument="scheduler",
             )
         rows = int(data.select(pl.len()).collect(engine="streaming").item())
-        is_small = rows <= table.MOST_HELD_ROWS and rows * len(names) <= table.MOST_HELD_CELLS
-        return None if is_small else LargeLazyFrame(data, rows)
+        return None if table.is_small(rows, len(names)) else LargeLazyFrame(data, rows)
     from dask.delayed import delayed
 
     # Once, since Dask may part a frame otherwise for other columns.

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from truescore.streaming.frames import changed
-from truescore.streaming.reading import Arrays, ColumnReader
+from truescore.engine import chunk_kernels
+from truescore.streaming.frames import LargeLazyFrame, changed
+from truescore.streaming.reading import COUNTS, Arrays, ColumnReader
 from truescore.streaming.running import Runner
 from truescore.streaming.table import Batch, LargeTable, Piece
 
@@ -19,20 +20,25 @@ Total = TypeVar("Total")
 class _Seen:
     """What a pass finds besides its total."""
 
-    # It takes no account of the rows' order, which a query need not keep.
+    # Checksums of the values in any order, and of each at its position.
+    content: int = 0
     checksum: int = 0
     incomplete: int = 0
     lacking: frozenset[str] = frozenset()
 
     def __add__(self, other: "_Seen") -> "_Seen":
-        checksum = (self.checksum + other.checksum) % 2**64
-        return _Seen(checksum, self.incomplete + other.incomplete, self.lacking | other.lacking)
+        sums = (self.content + other.content) % 2**64, (self.checksum + other.checksum) % 2**64
+        return _Seen(*sums, self.incomplete + other.incomplete, self.lacking | other.lacking)
 
     @staticmethod
     def of(arrays: Arrays) -> "_Seen":
-        sums = (int(array.view(f"u{array.itemsize}").sum(dtype=np.uint64)) for array in arrays.by_role.values())
-        checksum = len(arrays.positions) + sum(total * 3**at for at, total in enumerate(sums, 1))
-        return _Seen(checksum, arrays.incomplete, frozenset(arrays.lacking))
+        content = checksum = len(arrays.positions)
+        columns = (column for array in arrays.by_role.values() for column in np.atleast_2d(array.T))
+        for at, column in enumerate(columns, 1):
+            bits = np.ascontiguousarray(column).view(f"u{column.itemsize}").astype(np.uint64, copy=False)
+            plain, placed = chunk_kernels.checksums(bits, arrays.positions)
+            content, checksum = content + plain * 3**at, checksum + placed * 3**at
+        return _Seen(content, checksum, arrays.incomplete, frozenset(arrays.lacking))
 
 
 @dataclass(eq=False)
@@ -44,12 +50,20 @@ class Passes:
     _first: _Seen = _Seen()
 
     def summed(self, add: Callable[[Total | None, Batch, Arrays], Total]) -> Total | None:
-        job, title = partial(_of_run, self.columns, add), f"Summing, pass {self.done + 1}"
-        total, seen = self.runner.summed(job, *self.table.runs(self.columns.names), title, self.table.is_dask)
+        total, seen = self._run(add)
         if self.done and seen != self._first:
-            raise changed()
+            # Of what the first pass finds, only the largest counts go by position.
+            is_in_time = self.done == 1 and COUNTS not in self.columns.readers
+            if not (is_in_time and seen.content == self._first.content and isinstance(self.table, LargeLazyFrame)):
+                raise changed()
+            self.table = self.table.written(self.columns.names)
+            total, seen = self._run(add)
         self.done, self._first = self.done + 1, seen
         return total
+
+    def _run(self, add: Callable[[Total | None, Batch, Arrays], Total]) -> tuple[Total | None, _Seen]:
+        job, title = partial(_of_run, self.columns, add), f"Summing, pass {self.done + 1}"
+        return self.runner.summed(job, *self.table.runs(self.columns.names), title, self.table.is_dask)
 
     @property
     def checksum(self) -> int:

@@ -109,16 +109,26 @@ def _current_client() -> Any:
 
 
 def _read_run(job: bytes, run: Sequence[Any]) -> Any:
-    return pickle.loads(job)(run)
+    """Bad input is returned, since a worker logs what is raised as a fault of its own."""
+    try:
+        return pickle.loads(job)(run)
+    except InputError as error:
+        return error
 
 
-def _merged_copy(total: Total, more: Total) -> Total:
+def _merged_copy(total: Any, more: Any) -> Any:
     """Dask may need either again, if a worker is lost."""
-    return cast(Total, merged(deepcopy(total), more))
+    return _refusal(total) or _refusal(more) or merged(deepcopy(total), more)
 
 
-def _done(_: object) -> None:
-    return None
+def _refusal(result: object) -> InputError | None:
+    return result if isinstance(result, InputError) else None
+
+
+def _unless_refused(result: Any) -> Any:
+    if isinstance(result, InputError):
+        raise result
+    return result
 
 
 def _on_dask(
@@ -138,8 +148,8 @@ def _on_dask(
 
         keys = {result.key for result in results}
         with Callback(posttask=lambda key, *_: progress.advance() if key in keys else None):
-            return cast(Total, total.compute(num_workers=min(thread_count(), _MOST_THREADS)))
-    return cast(Total, _on_cluster(client, total, [delayed(_done)(result) for result in results], progress))
+            return cast(Total, _unless_refused(total.compute(num_workers=min(thread_count(), _MOST_THREADS))))
+    return cast(Total, _on_cluster(client, total, [delayed(_refusal)(result) for result in results], progress))
 
 
 def _on_cluster(client: Any, total: Any, marks: list[Any], progress: Progress) -> Any:
@@ -151,8 +161,7 @@ def _on_cluster(client: Any, total: Any, marks: list[Any], progress: Progress) -
         client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
         futures = client.compute([total, *marks])
         for future in as_completed(futures[1:], loop=client.loop):
-            if future.status != "finished":
-                future.result()
+            _unless_refused(future.result())
             progress.advance()
         return futures[0].result()
     except KilledWorker:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from truescore.data.arrays import Coded, Codes
+from truescore.data.arrays import Coded, Codes, is_fractional
 from truescore.data.chunks import Chunk, is_sampled
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
@@ -28,7 +28,7 @@ from truescore.data.streamed import (
 )
 from truescore.data.tallies import Call
 from truescore.data.units import GROUPS, ROWS, ROWS_A_TIME_IN_A_PANEL, TIME_BLOCKS
-from truescore.errors import InputError, NeedsAllRows, listing
+from truescore.errors import InputError, NeedsAllRows, arg, listing
 from truescore.files.table import left_out
 from truescore.kinds.inputs import Stated
 from truescore.streaming.columns import Lookup
@@ -60,7 +60,13 @@ def streamed(
     if read.task.name not in ("binary", "multiclass", "regression") or len(specimen.named["y_true"]) > 1:
         raise NeedsAllRows(of="A truth of several columns", argument="y_true")
     if len(read.stratum_totals) > MOST_CLASSES:
-        raise NeedsAllRows(of=f"A task of over {MOST_CLASSES:,} classes", argument="y_true")
+        raise NeedsAllRows(
+            f"A table that is read in chunks can have up to {MOST_CLASSES:,} classes. Merge the rarest, or evaluate a "
+            "random sample of the rows.",
+            argument="y_true",
+        )
+    if stated.task is None and not stated.log_target:
+        _check_are_quantities(read)
     columns = column_reader(specimen, read, facts, sliced)
     passes, own = Passes(specimen.table, specimen.runner, columns), columns(specimen.batch)
     reader, known = ChunkReader(columns, read.take(np.arange(1)), stated), None
@@ -70,11 +76,28 @@ def streamed(
         reader = _with_units(_with_weights(reader, known, greatest), known, facts, own, specimen.chance)
     if not len(own.positions):
         raise NeedsAllRows(of="A table in which nearly every row has a weight of zero", argument="sample_weight")
-    stream = Stream(partial(_read, passes, reader), reader(specimen.batch, own), specimen.chance, specimen.table.rows)
+    stream = Stream(
+        partial(_read, passes, reader),
+        reader(specimen.batch, own),
+        specimen.chance,
+        specimen.table.rows,
+        partial(getattr, passes, "checksum"),
+    )
     data = _counted(Selection(stream), reader, read, known)
-    stream.checksum = passes.checksum
     by: dict[str, Coded] = {name: StreamedColumn(ABSENT, column.values, name) for name, column in sliced.items()}
     return replace(data, notes=(*read.notes, *_notes(passes, reader, known))), by
+
+
+def _check_are_quantities(read: Predictions) -> None:
+    """In memory, that whole numbers seldom repeat shows it. In a sample, rare classes seldom repeat either."""
+    values = [output["values"] for output in read.models.values() if "values" in output]
+    if values and not any(map(is_fractional, [read.truth, *values])):
+        # Held whole, they may well settle it.
+        raise NeedsAllRows(
+            "The truth and the predictions are whole numbers, which could be classes or quantities. Set "
+            f"{arg('task')} to multiclass or regression.",
+            argument="task",
+        )
 
 
 def _some(found: Total | None) -> Total:

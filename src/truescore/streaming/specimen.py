@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
+from truescore.data import cells
 from truescore.data.arrays import Rows
 from truescore.errors import InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.files.source import ReadOptions, Source
@@ -20,6 +22,8 @@ from truescore.summaries.function import RowFunction
 
 Read = TypeVar("Read")
 _FIRST_ROWS = 5000
+# The sum of very many values is over this many times the largest, even if they lie around 0.
+_SUM_OVER_OTHERS = 10
 
 
 class SuitsMemory(Exception):
@@ -67,7 +71,7 @@ def _of_a_sample(positions: Rows) -> Iterator[None]:
         yield
     except InputError as error:
         if error.row is not None or error.argument == "by":
-            error.args = (f"{error} The table is large, so any count here is from a sample of its rows.",)
+            error.args = (f"{error} Only a sample of the rows was checked, so there may be more.",)
         if error.row is not None:
             error.row = int(positions[error.row])
         raise
@@ -82,12 +86,23 @@ def read_files(large: LargeFiles, runner: Runner, read: Callable[[Source], Read]
     options = replace(large.options, decimal=large.options.decimal or large.described.decimal)
     while True:
         batch, chance = survey(large, names, options, runner)
+        if large.is_one_file and large.described.is_text:
+            _check_no_sums(batch, options.decimal or ".", large)
         try:
             with _of_a_sample(batch.positions):
                 found = read(large.specimen_source(batch.columns, batch.positions))
             return Specimen(large, runner, batch, chance, large.options, large.described), found
         except Unsurveyed as more:
             names += more.names
+
+
+def _check_no_sums(specimen: Batch, decimal: str, large: LargeFiles) -> None:
+    """A first or last row of sums with no word such as Total. The specimen has it, as it is each column's extreme."""
+    texts = (column.cast(pl.String).str.strip_chars() for column in specimen.columns.values())
+    sizes = [cells.read_numbers(text, decimal).abs().fill_nan(None).fill_null(0).to_numpy() for text in texts]
+    for end in (0, len(specimen.positions) - 1):
+        if sum(own[end] > _SUM_OVER_OTHERS * np.delete(own, end).max(initial=0) for own in sizes) > 1:
+            raise NeedsAllRows(f"The row {large.place(int(specimen.positions[end]))} seems to hold totals. Remove it.")
 
 
 def _wanted_columns(large: LargeFiles, read: Callable[[Source], object]) -> list[str]:

@@ -28,6 +28,7 @@ FEW_VALUES = MOST_GROUPS
 _FIRST_LOOK = 4 * FEW_VALUES
 _POSITION = "\0position"
 _LEAST_RANDOM_ROWS = 5000
+_MOST_PATTERNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,23 +101,28 @@ def _first_of_each(column: pl.Series, first: pl.Series) -> pl.Series:
     return column.arg_unique()
 
 
-def _gaps(frame: pl.DataFrame, options: ReadOptions) -> Rows:
-    """How many cells of each row may be missing."""
-    words = [word for word in cells.MISSING_WORDS if not (options.keep_na and word == "na")]
-    columns = (cells.without_missing_words(one, words) if one.dtype == pl.String else one for one in frame)
-    return np.asarray(np.sum([column.is_null().to_numpy() for column in columns], axis=0))
+def _by_gaps(frame: pl.DataFrame) -> list[Rows]:
+    """The rows that lack the same cells, spelled the same way. Those with the fewest gaps come first."""
+
+    def gap(column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column.is_null().cast(pl.Int8)
+        words, codes = cells.MISSING_WORDS, range(2, len(cells.MISSING_WORDS) + 2)
+        spelled = column.str.strip_chars().str.to_lowercase()
+        return spelled.replace_strict([None, *words], [1, *codes], default=0, return_dtype=pl.Int8)
+
+    gaps = pl.DataFrame({str(at): gap(column) for at, column in enumerate(frame)})
+    found = gaps.with_row_index("rows").group_by(gaps.columns).agg("rows")
+    order = [pl.sum_horizontal(pl.col(gaps.columns) > 0), *map(pl.col, gaps.columns)]
+    return [rows.to_numpy() for rows in found.sort(order)["rows"].head(_MOST_PATTERNS)]
 
 
 def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
     columns = frame.drop(_POSITION)
     found = [rows for column in columns for rows in _telling_in(column, options)]
-    if options.drop_missing:
-        # A value's first row may be left out for another column's gap. So also its first among the fullest rows.
-        gaps = _gaps(columns, options)
-        order = np.argsort(gaps, kind="stable")
-        found += [order[rows] for column in columns[order] for rows in _telling_in(column, options)]
-        whole = np.flatnonzero(gaps == 0)
-        found += [whole[rows] for column in columns[whole] for rows in _telling_in(column, options)]
+    # A value's first row may be left out for another column's gap, while a row with other gaps is kept.
+    for alike in _by_gaps(columns) if options.drop_missing else ():
+        found += [alike[rows] for column in columns[alike] for rows in _telling_in(column, options)]
     return np.unique(np.concatenate([np.asarray(rows, np.int64) for rows in [[0], *found]]))
 
 

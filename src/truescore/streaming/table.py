@@ -55,6 +55,10 @@ class LargeTable(Protocol):
     def place(self, position: int) -> str: ...
 
 
+def is_small(rows: int, columns: int) -> bool:
+    return rows <= MOST_HELD_ROWS and rows * columns <= MOST_HELD_CELLS
+
+
 def chunk_rows(columns: int) -> int:
     return max(min(CHUNK_ROWS, CHUNK_CELLS // max(columns, 1)), 1)
 

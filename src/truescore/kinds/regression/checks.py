@@ -37,7 +37,7 @@ def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]
     else:
         squares = scored.total(Call(_squared_over, summary, mean)) / data.total
     if squares > _HEAVY:
-        few, share = _worst_rows(summary, scored)
+        few, share = _worst_of_rows(summary, scored)
         count, units = len(data), "rows"
     elif data.units.kind == GROUPS and data.units.size >= data.units.count:
         sums, rows = (scored.by_unit(data.units, values) for values in (summary.losses, _no_values))
@@ -69,15 +69,17 @@ def _worst(values: Floats) -> tuple[int, float]:
     return few, float(np.partition(values, -few)[-few:].sum() / values.sum())
 
 
-def _worst_rows(summary: Mean, scored: Scored) -> tuple[int, float]:
+def _worst_of_rows(summary: Mean, scored: Scored) -> tuple[int, float]:
     if not scored.data.is_streamed:
         return _worst(summary.losses(scored))
     cut = float(np.quantile(summary.losses(scored.sample()), 1 - _WORST_SHARE))
-    few, theirs, total = scored.summed(Call(_from_the_cut, summary, cut))
-    return int(few), float(theirs / total)
+    beyond, theirs, total = scored.summed(Call(_beyond, summary, cut))
+    few = max(int(len(scored.data) * _WORST_SHARE), 1)
+    # The sample's cut is a little off, and the rows that make up for that lie about at it.
+    return few, float((theirs + (few - beyond) * cut) / total)
 
 
-def _from_the_cut(summary: Mean, cut: float, scored: Scored) -> Floats:
+def _beyond(summary: Mean, cut: float, scored: Scored) -> Floats:
     losses = summary.losses(scored)
-    worst = losses[losses >= cut] if cut else losses[losses > 0]
+    worst = losses[losses > cut]
     return np.array([len(worst), worst.sum(), losses.sum()])
