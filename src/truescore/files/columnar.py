@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import polars as pl
 import pyarrow as pa
@@ -17,6 +18,8 @@ from truescore.files import spark
 from truescore.files.limits import check_row_count, check_text_size
 from truescore.files.source import Source, no_blanks
 
+# By a column's name: the vector that it is taken from, its place there, and that vector's width.
+Entries: TypeAlias = dict[str, tuple[str, int, int]]
 _BATCH_ROWS = 1 << 20
 # Text stored as differences from the row before shows its size only once it is read.
 _DELTA_BATCH_ROWS = 1 << 10
@@ -26,9 +29,9 @@ def _parquet(content: Path | bytes, **options: object) -> pq.ParquetFile:
     return pq.ParquetFile(_opened(content), page_checksum_verification=True, **options)
 
 
-def _spread_schema(file: pq.ParquetFile) -> tuple[pa.Schema, dict[str, tuple[str, int, int]]]:
-    """With Spark's vectors as columns. By each one's name: its vector, its place there, and that vector's width."""
-    schema, entries = file.schema_arrow, dict[str, tuple[str, int, int]]()
+def _spread_schema(file: pq.ParquetFile) -> tuple[pa.Schema, Entries]:
+    """With Spark's vectors as columns."""
+    schema, entries = file.schema_arrow, Entries()
     for vector in filter(spark.is_scored_vector, list(schema)):
         first = next(file.iter_batches(_DELTA_BATCH_ROWS, columns=[vector.name]), None)
         if first is not None and 0 < (width := spark.width_of(first.column(0))) <= MAX_CLASSES:
@@ -56,23 +59,36 @@ def parquet_chunks(path: Path, groups: range, names: Collection[str], rows: int,
         words = [one.path_in_schema for one in chunks if one.physical_type == "BYTE_ARRAY" and _is_coded([one])]
         # With no buffer, a column of a row group would be read whole, however large.
         reader = _parquet(path, metadata=file.metadata, read_dictionary=words, buffer_size=1 << 20, pre_buffer=False)
-        for batch in reader.iter_batches(rows, groups, stored, use_threads=False):
-            spread = {
-                vector: spark.spread(batch.column(vector), width)
-                for vector, place, width in entries.values()
-                if not place and vector in stored
-            }
-            arrays = [
-                pa.array(spread[entries[name][0]][:, entries[name][1]]) if name in entries else batch.column(name)
-                for name in schema.names
-            ]
-            source = _Columns(schema, batch.num_rows, partial(_only, arrays), title).source()
+        for batches in _gathered(reader.iter_batches(rows, groups, stored, use_threads=False), rows):
+            arrays, size = [_spread_arrays(batch, schema, entries) for batch in batches], sum(map(len, batches))
+            source = _Columns(schema, size, partial(_of_each, arrays), title).source()
             # A row is empty only if the columns that were not read are empty too.
-            yield source if len(schema) == len(whole) else replace(source, blank=partial(no_blanks, batch.num_rows))
+            yield source if len(schema) == len(whole) else replace(source, blank=partial(no_blanks, size))
 
 
-def _only(arrays: Sequence[pa.Array], at: int) -> Iterator[pa.Array]:
-    yield arrays[at]
+def _gathered(batches: Iterator[pa.RecordBatch], rows: int) -> Iterator[list[pa.RecordBatch]]:
+    """A batch with text ends where its row group does, which may be soon."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        if waiting and sum(map(len, waiting)) + len(batch) > rows:
+            yield waiting
+            waiting = []
+        waiting.append(batch)
+    if waiting:
+        yield waiting
+
+
+def _spread_arrays(batch: pa.RecordBatch, schema: pa.Schema, entries: Entries) -> list[pa.Array]:
+    widths = {entries[name][0]: entries[name][2] for name in schema.names if name in entries}
+    spread = {vector: spark.spread(batch.column(vector), width) for vector, width in widths.items()}
+    return [
+        pa.array(spread[entries[name][0]][:, entries[name][1]]) if name in entries else batch.column(name)
+        for name in schema.names
+    ]
+
+
+def _of_each(batches: Sequence[Sequence[pa.Array]], at: int) -> Iterator[pa.Array]:
+    return (arrays[at] for arrays in batches)
 
 
 def _has_deltas(chunks: Sequence[pq.ColumnChunkMetaData]) -> bool:

@@ -430,7 +430,10 @@ def _tidy(column: pl.Series) -> pl.Series:
         return column.fill_nan(None) if column.is_nan().any() else column
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
         column = column.cast(pl.String)
-    if column.dtype == pl.String and (blank := column.str.contains(r"^\s*$")).any():
+    # The least and the greatest text are quickly found, and most often show that none starts with a space of any kind.
+    if column.dtype != pl.String or "!" <= str(column.min()) <= str(column.max()) < "\x80":
+        return column
+    if (blank := column.str.contains(r"^\s*$")).any():
         return column.set(blank.fill_null(False), None)
     return column
 

@@ -43,6 +43,8 @@ class Lookup:
         values = self.values
         if not (values.has_nulls() or column.has_nulls()) and self._are_exact_floats:
             codes = self._by_search(column.to_numpy())
+        elif values.dtype == pl.String:
+            codes = self._by_word(column)
         else:
             codes = column.replace_strict(values, self.codes, default=_UNKNOWN, return_dtype=pl.Int32).to_numpy()
         if (least := codes.min()) == _UNKNOWN:
@@ -55,6 +57,14 @@ class Lookup:
         return (dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean) and bool(
             np.abs(self.values.to_numpy().astype(float)).max() < 2**53
         )
+
+    def _by_word(self, column: pl.Series) -> Codes:
+        """Faster than `replace_strict`. Null sorts first among the values."""
+        has_null, words = self.values.has_nulls(), self.values.drop_nulls()
+        places = column.cast(pl.Enum(words), strict=False).to_physical()
+        if places.null_count() > (column.null_count() if has_null else 0):
+            raise changed()
+        return self.codes.take((places.cast(pl.Int32).fill_null(-1) + int(has_null)).to_numpy())
 
     def _by_search(self, column: Array) -> Codes:
         """Several times faster than polars' hashing."""

@@ -101,8 +101,9 @@ class OneVersus:
         # Small input does not wait for its kernels to load.
         from truescore.summaries.binned_ranks import binned_scores
 
-        inputs, has_thresholds = Call(OneVersus.inputs, self), self.label == data.classification.positive
-        key = self, scored.output.of_chunk
+        inputs, key, where = Call(OneVersus.inputs, self), (self, scored.output.of_chunk), data.selection.where
+        # They are chosen on all rows, or on those outside a fold.
+        has_thresholds = self.label == data.classification.positive and (where is None or where.is_others)
         return data.selection.once(key, lambda: binned_scores(data, scored, inputs, has_thresholds))
 
     def _is_one_tie(self, scored: Scored) -> bool:
