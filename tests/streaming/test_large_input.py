@@ -121,11 +121,11 @@ def test_rare_classes_in_a_sample_are_not_taken_for_prices(past_the_limit):
 
 
 def test_a_group_whose_first_row_has_a_gap_keeps_its_other_rows(cli):
-    rare = {"y": [1, 1, 0], "p": [None, 0.9, 0.2], "shop": [77] * 3, "region": ["east", None, None]}
+    rare = pl.DataFrame({"y": [1, 1], "p": [None, 0.9], "shop": [77, 77], "region": ["east", None]})
     table = TABLE.select("y", "p", shop=pl.int_range(pl.len()) % 40, region="region")
-    table = pl.concat([table[:ODD], pl.DataFrame(rare), table[ODD:]])
+    table = pl.concat([rare[:1], table[: ODD - 1], rare[1:], table[ODD - 1 :]])
     ran = cli("evaluate", in_parts(table), *FLAGS, "--group", "shop", "--by", "region", "--drop-missing", "--json")
-    assert (ran.json["rows"], ran.json["units"]["count"]) == (len(TABLE) + 2, 41)
+    assert (ran.json["rows"], ran.json["units"]["count"]) == (len(TABLE) + 1, 41)
 
 
 @pytest.mark.parametrize("harm", ["cut", "garbled", "other columns", "other type", "missing", "infinite", "word"])

@@ -116,7 +116,9 @@ def test_rank_metrics_are_within_a_millionth_however_the_scores_lie(scores, orde
 
 
 @pytest.mark.parametrize("rows", [11_999, 12_000])
-def test_the_median_is_exact(rows, in_chunks):
+def test_the_median_is_exact(rows, in_chunks, monkeypatch):
+    # So that the first bins hold many rows each, as they do in a large table.
+    monkeypatch.setattr("truescore.summaries.binned_values._SHARE_A_BIN", 0.01)
     table = TABLE.head(rows).with_columns(guess=pl.col("price") + 1e6 + pl.col("estimate") * 1e-7).sort("guess")
     found = ts.evaluate("price", "guess", metrics="median_absolute_error", data=parquet(table))
     assert in_chunks and found["median_absolute_error"].value == sk.median_absolute_error(
@@ -173,7 +175,7 @@ def test_very_many_groups_are_estimated_and_it_is_said(in_chunks, monkeypatch):
 
 
 def test_the_baseline_of_smape_is_a_value_that_most_rows_hold(in_chunks):
-    table = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 3 == 0).then("price").otherwise(0.0))
+    table = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 3 == 0).then(pl.col("price") - 1).otherwise(0.0))
     found = ts.evaluate("price", "guess", metrics="smape", intervals=None, data=parquet(table))
     assert in_chunks and found["baseline", "smape"].value == approx(1 / 3)
 
