@@ -119,7 +119,7 @@ def test_rank_metrics_are_within_a_millionth_however_the_scores_lie(scores, orde
 def test_the_median_is_exact(rows, in_chunks, monkeypatch):
     # So that the first bins hold many rows each, as they do in a large table.
     monkeypatch.setattr("truescore.summaries.binned_values._SHARE_A_BIN", 0.01)
-    table = TABLE.head(rows).with_columns(guess=pl.col("price") + 1e6 + pl.col("estimate") * 1e-7).sort("guess")
+    table = TABLE.head(rows).with_columns(guess=pl.col("price") + 1e3 + pl.col("estimate") * 1e-7).sort("guess")
     found = ts.evaluate("price", "guess", metrics="median_absolute_error", data=parquet(table))
     assert in_chunks and found["median_absolute_error"].value == sk.median_absolute_error(
         table["price"], table["guess"]

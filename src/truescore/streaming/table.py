@@ -69,7 +69,8 @@ def in_runs(pieces: Sequence[Item], sizes: Sequence[int], columns: int) -> list[
     rows = most
     for piece, size in zip(pieces, sizes, strict=True):
         if rows >= most:
-            runs, rows = [*runs, []], 0
+            runs.append([])
+            rows = 0
         runs[-1].append(piece)
         rows += size
     return runs
