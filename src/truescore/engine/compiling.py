@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numba
 import numpy as np
@@ -45,9 +45,9 @@ def _cached(function: Callable[..., Any], arguments: tuple[Any, ...], options: d
         return numba.njit(arguments, cache=True, **options)(function)
 
 
-def kernel(*arguments: Any, any_order: bool = False) -> Callable[[Kernel], Kernel]:
-    """`any_order` lets a sum take several terms at a time."""
-    options = _OPTIONS | ({"fastmath": {"reassoc"}} if any_order else {})
+def kernel(*arguments: Any, may: Literal["contract", "reassoc"] | None = None) -> Callable[[Kernel], Kernel]:
+    """It `may` fuse a product with a sum, or add several terms at a time. Either can change the last digit."""
+    options = _OPTIONS | ({"fastmath": {may}} if may else {})
 
     def compile_(function: Kernel) -> Kernel:
         with event.install_listener("numba:compile", _Announcer()):

@@ -122,18 +122,18 @@ def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.floa
             out[4 * at + part] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
 
 
-@kernel(TABLE, DRAWS, FLOAT[:, ::1], INT, INT)
+@kernel(TABLE, DRAWS, FLOAT[:, ::1], INT, INT, may="contract")
 def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int) -> None:
     """totals[cell] += Σ table[block, cell] × draws[block] for cells from start to stop.
 
     Unlike a BLAS product this skips the zeros, most of the table, and its sums do not depend on threads.
     """
-    filled = np.empty(65, np.int64)
-    # A run of 64 blocks keeps its draws in the cache while every cell uses them.
-    for first in range(0, len(table), 64):
+    filled = np.empty(129, np.int64)
+    # A run of 128 blocks keeps its draws in the cache while every cell uses them.
+    for first in range(0, len(table), 128):
         for cell in range(start, stop):
             count = 0
-            for block in range(first, min(first + 64, len(table))):
+            for block in range(first, min(first + 128, len(table))):
                 filled[count] = block
                 count += table[block, cell] != 0
             out = totals[cell]
@@ -142,7 +142,7 @@ def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: i
                 wa, wb, wc, wd = table[a, cell], table[b, cell], table[c, cell], table[d, cell]
                 ga, gb, gc, gd = draws[a], draws[b], draws[c], draws[d]
                 for draw in range(len(out)):
-                    out[draw] += (wa * ga[draw] + wb * gb[draw]) + (wc * gc[draw] + wd * gd[draw])
+                    out[draw] = out[draw] + wa * ga[draw] + wb * gb[draw] + wc * gc[draw] + wd * gd[draw]
             for at in range(count - count % 4, count):
                 wa, ga = table[filled[at], cell], draws[filled[at]]
                 for draw in range(len(out)):
@@ -162,7 +162,7 @@ def sweep_bins(totals: Floats, hits: Floats, alarms: Floats, misordered: Floats,
             precision[draw] += positives[draw] * hits[draw] / (hits[draw] + alarms[draw] + 1e-300)
 
 
-@kernel(FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, any_order=True)
+@kernel(FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, FLOATS, FLOAT, FLOAT, FLOATS, may="reassoc")
 def squared_pulls(
     loss: Floats,
     size: Floats,

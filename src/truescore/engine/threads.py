@@ -1,6 +1,6 @@
 """Threads for kernels that release the GIL.
 
-Work is cut up by its size alone, never by the number of threads, so results are the same on any machine.
+Work is cut up by its size alone, never by the number of threads, so results do not depend on it.
 """
 
 from collections.abc import Callable, Iterable
