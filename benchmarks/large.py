@@ -75,7 +75,7 @@ def main() -> None:
         auc, ours, peak = evaluated(folder)
         code = f"import duckdb; duckdb.sql(\"set memory_limit='6GB'; set temp_directory='{scratch}/spill'\")\n"
         code += "duckdb.sql('set enable_progress_bar=false')\n"
-        code += f"print(duckdb.sql({EXACT_AUC.format(parts=folder / '*.parquet')!r}).fetchone()[0])"
+        code += f"print(duckdb.sql({EXACT_AUC.format(parts=folder / '*.parquet')!r}).fetchall()[0][0])"
         exact, peer, peer_peak = timed("-c", code)
         faster("The whole binary evaluation, 100 million rows of Parquet", ours, peer, "DuckDB, ROC AUC alone,", 2.5)
         error = abs(auc - float(exact))

@@ -100,7 +100,7 @@ class Assessment(Memo):
         for model in [BASELINE, *self.models]:
             for metric in self.metrics:
                 if self.applies(model, metric) and metric.summary.suits_threads:
-                    by_summary.setdefault((model, metric.summary), []).append((model, metric))
+                    by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))
         if self.settings.intervals:
             self.draws()
         size = len(self.data) / _ROWS_A_SUMMARY

@@ -140,6 +140,16 @@ class Predictions:
         plain = replace(self, folds=None, row_ids=None, units=Units(len(self)))
         return {fold: (rows, plain.take(rows)) for fold, rows in rows_by_code(self.folds.codes).items()}
 
+    @cached_property
+    def _of_truth(self) -> dict[object, Any]:
+        return {}
+
+    def of_truth(self, key: object, compute: Callable[[], Value]) -> Value:
+        """Remembers what depends on no model."""
+        if key not in self._of_truth:
+            self._of_truth[key] = compute()
+        return cast(Value, self._of_truth[key])
+
     def summed(self, tally: Callable[[Any], Value]) -> Value:
         """`tally` is a function of any chunk of the rows. Its results must add up, as data/tallies.py has it."""
         return tally(self)

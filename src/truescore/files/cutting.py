@@ -70,29 +70,36 @@ def _row_groups(path: Path, title: str) -> tuple[Source, list[Cut]]:
     return parquet_source(path, title), cuts
 
 
-def _row_ends(text: bytes) -> tuple[Rows, int]:
-    """Where the lines end that are not within quotes, and how many lines end up to the last of those."""
+def _row_ends(text: bytes) -> Rows:
+    """Where the lines end that are not within quotes."""
     letters = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(letters == ord("\n"))
-    if b'"' not in text:
-        return ends, len(ends)
-    are_outside = np.searchsorted(np.flatnonzero(letters == ord('"')), ends) % 2 == 0
-    return ends[are_outside], int(np.flatnonzero(are_outside).max(initial=-1)) + 1
+    return ends[np.searchsorted(np.flatnonzero(letters == ord('"')), ends) % 2 == 0]
+
+
+def _whole_rows(text: bytes) -> tuple[int, int, int]:
+    """Their bytes, how many they are, and their lines."""
+    if b'"' in text:
+        ends = _row_ends(text)
+        size, rows = int(ends.max(initial=-1)) + 1, len(ends)
+        return size, rows, text.count(b"\n", 0, size)
+    # Several times faster than bytes.count.
+    lines = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    return text.rfind(b"\n") + 1, lines, lines
 
 
 def _spans(file: BinaryIO, start: int, title: str) -> Iterator[tuple[slice, int, int]]:
-    """Whole rows: their bytes, how many they are, and their lines."""
     while True:
         file.seek(start)
         text = file.read(PIECE_BYTES)
-        ends, lines = _row_ends(text)
+        size, rows, lines = _whole_rows(text)
         if len(text) < PIECE_BYTES:
-            is_open = int(not text.endswith(b"\n") and bool(text))
-            yield slice(start, start + len(text)), len(ends) + is_open, lines + is_open
+            is_open = int(size < len(text))
+            yield slice(start, start + len(text)), rows + is_open, lines + is_open
             return
-        if not len(ends):
+        if not rows:
             raise cannot_be_cut(title)
-        yield slice(start, start := start + int(ends[-1]) + 1), len(ends), lines
+        yield slice(start, start := start + size), rows, lines
 
 
 def cannot_be_cut(title: str) -> NeedsAllRows:
@@ -105,7 +112,7 @@ def cannot_be_cut(title: str) -> NeedsAllRows:
 def _lines(path: Path, file: BinaryIO, options: ReadOptions, title: str) -> tuple[Source, list[Cut]]:
     file.seek(0)
     text = file.read(PIECE_BYTES)
-    ends = _row_ends(text)[0][HEAD_ROWS:]
+    ends = _row_ends(text)[HEAD_ROWS:]
     if not len(ends := ends[ends >= HEAD_BYTES]):
         raise cannot_be_cut(title)
     size = int(ends[0]) + 1

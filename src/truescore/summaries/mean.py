@@ -57,7 +57,16 @@ class Summed:
         return Cells(None, 1, self.values(scored))
 
     def total(self, scored: Scored) -> float:
-        return scored.total(Call(Summed.values, self))
+        return scored.total(Call(type(self).values, self))
+
+
+@dataclass(frozen=True)
+class _OfTheTruth(Summed):
+    """One array serves all models."""
+
+    def values(self, scored: Scored) -> Floats:
+        with np.errstate(all="ignore"):
+            return scored.data.of_truth(self, lambda: self.of(scored))
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,10 @@ class Mean(Summary[Floats]):
     @property
     def has_worst_case(self) -> bool:
         return self.worst is not None
+
+    @property
+    def basis(self) -> object:
+        return self.loss
 
     def losses(self, scored: Scored) -> Floats:
         return Summed(self.loss).values(scored)
@@ -134,7 +147,8 @@ class Mean(Summary[Floats]):
     def _drawn_totals(self, scored: Scored, draws: Draws) -> tuple[Floats, Floats]:
         sizes = self._sizes(scored)
         size = draws.total_weight(scored) if sizes is None else draws.totals(scored, sizes)[0]
-        return draws.totals(scored, Summed(self.loss))[0], size
+        losses = Summed(self.loss)
+        return draws.once((scored, losses), lambda: draws.totals(scored, losses)[0]), size
 
     def _pseudo_row(self, scored: Scored, draws: Draws, lean: Lean) -> tuple[Floats, Floats]:
         """Its loss and size in each draw."""
@@ -320,9 +334,9 @@ class ShareOfVariance(Mean):
         def around_the_mean() -> Summed:
             data, origin = scored.data, float(scored.data.sample().truth[0])
             offset = Scored.bare(data).total(Call(_deviation, origin)) / data.total
-            return Summed(_SquaredDeviation(origin, offset))
+            return _OfTheTruth(_SquaredDeviation(origin, offset))
 
-        return scored.once(_SquaredDeviation, around_the_mean)
+        return scored.data.of_truth(_SquaredDeviation, around_the_mean)
 
 
 def at_most_one(_: Predictions) -> float:

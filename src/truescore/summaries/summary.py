@@ -123,6 +123,11 @@ class Summary(ABC, Generic[Totals]):
     # Whether estimating it beside others in threads is safe, and gains time.
     suits_threads: ClassVar[bool] = False
 
+    @property
+    def basis(self) -> object:
+        """Summaries with the same one share their work on the rows."""
+        return self
+
     def exact(self, scored: Scored) -> Totals:
         return scored.once(self, lambda: self._exact(scored))
 
