@@ -74,7 +74,7 @@ def _row_ends(text: bytes) -> Rows:
     """Where the lines end that are not within quotes."""
     letters = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(letters == ord("\n"))
-    return ends[np.searchsorted(np.flatnonzero(letters == ord('"')), ends) % 2 == 0]
+    return ends.compress(np.searchsorted(np.flatnonzero(letters == ord('"')), ends) % 2 == 0)
 
 
 def _whole_rows(text: bytes) -> tuple[int, int, int]:

@@ -148,7 +148,7 @@ class Mean(Summary[Floats]):
         sizes = self._sizes(scored)
         size = draws.total_weight(scored) if sizes is None else draws.totals(scored, sizes)[0]
         losses = Summed(self.loss)
-        return draws.once((scored, losses), lambda: draws.totals(scored, losses)[0]), size
+        return draws.once((scored, losses), lambda: draws.totals(scored, losses))[0], size
 
     def _pseudo_row(self, scored: Scored, draws: Draws, lean: Lean) -> tuple[Floats, Floats]:
         """Its loss and size in each draw."""
