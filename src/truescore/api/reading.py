@@ -95,6 +95,7 @@ class Arguments:
         if read.constants is not None:
             raise NeedsAllRows(of="The baseline of saved predictions", argument="baseline")
         check(read)
+        # A file may name labels that the caller leaves aside, as it does to choose a threshold.
         if self.offered.y_pred is None:
             specimen = replace(specimen, named={**specimen.named, "y_pred": None})
         predictions, sliced = streamed(specimen, read.predictions, facts, read.sliced, self.stated)
