@@ -11,11 +11,11 @@ from scipy.special import ndtri
 from truescore.analysis.baseline import Baselines
 from truescore.analysis.training import Training
 from truescore.data.arrays import Floats
+from truescore.data.memo import Memo
 from truescore.data.output import BASELINE, OUTPUTS
 from truescore.data.predictions import Predictions
 from truescore.data.units import TIME_BLOCKS
 from truescore.engine.draws import Draws, make_draws
-from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.threads import in_threads

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from truescore.analysis.training import Training
 from truescore.data.kind import Constant
+from truescore.data.memo import Memo
 from truescore.data.output import Output, repeated
 from truescore.data.predictions import Predictions
 from truescore.data.tallies import Call
-from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import Metric
 from truescore.inference.folds import reported_value

@@ -26,7 +26,7 @@ from truescore.data.units import TIME_BLOCKS
 from truescore.engine.draws import Draws, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.engine.sorting import Counts, count_below, spread_ranks
+from truescore.engine.sorting import Counts, count_reached, spread_ranks
 from truescore.engine.table import BlockTable, Cells
 from truescore.errors import InputError, arg, plural, quote
 from truescore.inference.interval import estimate
@@ -84,7 +84,7 @@ def _hits_and_misses(goal: str, counts: Counts) -> tuple[Floats, Floats]:
 
 
 def _between_cuts(cuts: Floats, scored: Scored) -> Cells:
-    reached = count_below(np.nextafter(cuts, -np.inf), scored.output["scores"])
+    reached = count_reached(cuts, scored.output["scores"])
     return Cells(2 * reached + (scored.data.truth == scored.data.binary.positive), 2 * len(cuts) + 2)
 
 

@@ -138,7 +138,7 @@ def finished(source: Computed, **changes: object) -> Computed:
     return replace(source, document=with_headline(with_fields(document, findings=tuple(leak_first))))
 
 
-def _chunks_note(rank_error: float | None) -> str:
+def _chunks_note(rank_error: float) -> str:
     if not rank_error:
         return "The rows were summed in chunks. Every value shown is exact."
     return "The rows were summed in chunks. ROC AUC and average precision are within 1e-6, and all else is exact."

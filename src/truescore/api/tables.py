@@ -93,6 +93,7 @@ def looked_up_in_specimen(
         return None
     with holding_instead(large, runner):
         check_arguments(arguments | {"task": task, "metrics": metrics})
+        # This refuses an array beside the table, before any pass is spent.
         _as_names(arguments, dict.fromkeys(names, ()))
         if isinstance(large, LargeFiles):
             specimen, (columns, notes, stored) = read_files(

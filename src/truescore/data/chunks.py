@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from truescore.data.predictions import Predictions
 from truescore.data.tallies import InPlace
 from truescore.data.units import Units
 
-Value = TypeVar("Value")
 # 2⁶⁴ over the golden ratio. Its multiples fall evenly, whatever period the rows have.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -22,7 +21,6 @@ class Chunk(Predictions):
     """Its positions, and the codes of its units and slices, are those of the whole table."""
 
     by: Mapping[str, Codes] = field(default_factory=dict)
-    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def places(self) -> Rows:
@@ -35,15 +33,6 @@ class Chunk(Predictions):
         own = [self.truth, self.weights, self.counts, self.units.codes, *self.by.values()]
         columns = (column for output in outputs for column in output.columns.values())
         return list({id(array): array for array in (*own, *columns) if array is not None}.values())
-
-    def once(self, key: object, compute: Callable[[], Value]) -> Value:
-        if key not in self._known:
-            self._known[key] = compute()
-        return cast(Value, self._known[key])
-
-    def forget(self) -> None:
-        """What is remembered refers back here, and would wait for the garbage collector."""
-        self._known.clear()
 
     def take(self, rows: Rows) -> "Chunk":
         counts, units = at_rows(self.counts, rows), self.units
@@ -89,7 +78,7 @@ def kept_rows(pick: Callable[[Chunk], Rows], chunk: Chunk) -> InPlace[list[Chunk
     def add_to(total: list[Chunk] | None) -> list[Chunk]:
         both = joined([*(total or ()), chunk.take(np.sort(pick(chunk)))])
         kept = both.take(np.sort(pick(both))) if total and len(both) else both
-        both.forget()
+        both.memo.forget()
         return [kept]
 
     return InPlace(add_to)

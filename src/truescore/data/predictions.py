@@ -9,6 +9,7 @@ import numpy as np
 
 from truescore.data.arrays import Array, Coded, Codes, Floats, Rows, at_rows, factorize
 from truescore.data.kind import BinaryTask, ClassTask, Task
+from truescore.data.memo import Memo
 from truescore.data.output import Output, own_copy
 from truescore.data.units import Units, find_units
 from truescore.errors import InputError
@@ -141,14 +142,9 @@ class Predictions:
         return {fold: (rows, plain.take(rows)) for fold, rows in rows_by_code(self.folds.codes).items()}
 
     @cached_property
-    def _of_truth(self) -> dict[object, Any]:
-        return {}
-
-    def of_truth(self, key: object, compute: Callable[[], Value]) -> Value:
-        """Remembers what depends on no model."""
-        if key not in self._of_truth:
-            self._of_truth[key] = compute()
-        return cast(Value, self._of_truth[key])
+    def memo(self) -> Memo:
+        """For what is computed from these rows, and shared by all models."""
+        return Memo()
 
     def summed(self, tally: Callable[[Any], Value]) -> Value:
         """`tally` is a function of any chunk of the rows. Its results must add up, as data/tallies.py has it."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.chunks import Chunk, is_sampled, joined, kept_rows
+from truescore.data.memo import Memo
 from truescore.data.predictions import rows_by_code
 from truescore.data.tallies import Call, InPlace, merged
 
@@ -46,8 +47,8 @@ class Where:
 
     def of(self, chunk: Chunk) -> Chunk:
         if self.is_others:
-            return chunk.take(np.flatnonzero(chunk.once(self.key, lambda: self.key(chunk)) != self.code))
-        by_code = chunk.once((self.key, Where), lambda: rows_by_code(self.key(chunk)))
+            return chunk.take(np.flatnonzero(chunk.memo.once(self.key, lambda: self.key(chunk)) != self.code))
+        by_code = chunk.memo.once((self.key, Where), lambda: rows_by_code(self.key(chunk)))
         return chunk.take(by_code.get(self.code, np.arange(0)))
 
 
@@ -64,8 +65,8 @@ class Pass:
             with np.errstate(all="ignore"):
                 after += [merged(next(before, None), tally(part) if len(part) else None) for tally in tallies]
             if where is not None:
-                part.forget()
-        chunk.forget()
+                part.memo.forget()
+        chunk.memo.forget()
         return tuple(after)
 
 
@@ -79,8 +80,8 @@ class Stream:
     # Of the table, before any are left out.
     rows: int
     checksum: Callable[[], int]
-    # The most by which any rank metric so far can be off, or None if there is none.
-    rank_error: float | None = None
+    # The most by which any rank metric so far can be off.
+    rank_error: float = 0.0
     _wanted: "dict[tuple[Selection, Tally], None]" = field(default_factory=dict)
     _wanted_bytes: int = 0
     _put_off: int = 0
@@ -135,17 +136,17 @@ class Stream:
         self._wanted, self._wanted_bytes = {}, 0
         totals = iter(self.read(Pass({rows.where: tallies for rows, tallies in by_rows.items()})))
         for rows, tallies in by_rows.items():
-            rows.known.update(zip(tallies, totals, strict=False))
+            for tally in tallies:
+                rows.learn(tally, next(totals))
 
 
 @dataclass(eq=False)
-class Selection:
+class Selection(Memo):
     """All rows of a stream or some of them, with what is known of those."""
 
     stream: Stream
     where: Where | None = None
     count: int | None = None
-    known: dict[object, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.summed(len) if self.count is None else self.count
@@ -156,23 +157,21 @@ class Selection:
         return cast(Value, self._read(tally))
 
     def _read(self, tally: Tally) -> Any:
-        if tally not in self.known:
+        if tally not in self._known:
             self.stream.want(self, tally)
-        return self.known[tally]
+        return self._known[tally]
 
-    def once(self, key: object, compute: Callable[[], Value]) -> Value:
-        if key not in self.known:
-            self.known[key] = compute()
-        return cast(Value, self.known[key])
+    def learn(self, tally: Tally, total: Any) -> None:
+        self._known[tally] = total
 
     def drop(self, tally: Tally) -> None:
         """A large total that has served."""
-        del self.known[tally]
+        del self._known[tally]
 
     def forget(self) -> None:
-        if _joined_rows in self.known:
-            self.known[_joined_rows].forget()
-        self.known.clear()
+        if _joined_rows in self._known:
+            self._known[_joined_rows].memo.forget()
+        super().forget()
 
     @property
     def _row_bytes(self) -> int:

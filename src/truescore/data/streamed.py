@@ -64,8 +64,7 @@ class StreamedUnits(Units):
         return self.number or self.size
 
     def merged(self, size: int) -> "StreamedUnits":
-        longer = (np.arange(self.size) * size // self.size).astype(np.int32)
-        return StreamedUnits(size, self.kind, ABSENT, of_chunk=Call(_recoded, self.of_chunk, longer, size))
+        return StreamedUnits(size, self.kind, ABSENT, of_chunk=Call(_recoded, self.of_chunk, self._runs(size), size))
 
     def keeping(self, kept: Rows) -> "StreamedUnits":
         codes = np.searchsorted(kept, np.arange(self.size)).clip(max=len(kept) - 1).astype(np.int32)

@@ -39,8 +39,10 @@ class Units:
 
     def merged(self, size: int) -> "Units":
         """Runs of neighbouring units, as `size` longer ones."""
-        longer = (np.arange(self.size) * size // self.size).astype(np.int32)
-        return Units(size, self.kind, self.for_rows(longer))
+        return Units(size, self.kind, self.for_rows(self._runs(size)))
+
+    def _runs(self, size: int) -> Codes:
+        return (np.arange(self.size) * size // self.size).astype(np.int32)
 
     def totals(self, values: Floats | None) -> Floats:
         """Each unit's sum of `values`, or its number of rows."""

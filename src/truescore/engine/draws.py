@@ -12,12 +12,12 @@ from scipy.special import gammaincinv
 
 from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.chunks import Chunk
+from truescore.data.memo import Memo
 from truescore.data.predictions import Predictions, Subset
 from truescore.data.streamed import Streamed
 from truescore.data.tallies import Call
 from truescore.data.units import Units
 from truescore.engine import kernels
-from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.table import Blocks, BlockTable, Cells, StreamedBlocks, Tabulation

@@ -9,12 +9,12 @@ import numpy as np
 
 from truescore.data.arrays import Floats, Rows
 from truescore.data.chunks import Chunk
+from truescore.data.memo import Memo
 from truescore.data.output import Output, is_continuous
 from truescore.data.predictions import Predictions
 from truescore.data.streamed import Streamed, StreamedUnits, output_on
 from truescore.data.tallies import Call, Extent
 from truescore.data.units import Units
-from truescore.engine.memo import Memo
 
 Value = TypeVar("Value")
 # With more, a table by block and class may well outweigh the rows.
@@ -106,7 +106,7 @@ def _no_output(_: Predictions) -> Output:
 
 def _on_outputs(function: Callable[..., Value], makers: Sequence[Any], chunk: Chunk) -> Value:
     """A chunk keeps each model's `Scored`, so that its tallies share what they compute."""
-    return function(*(chunk.once((maker, Scored), Call(_scored, maker, chunk)) for maker in makers))
+    return function(*(chunk.memo.once((maker, Scored), Call(_scored, maker, chunk)) for maker in makers))
 
 
 def _scored(maker: Callable[[Chunk], Output], chunk: Chunk) -> Scored:

@@ -123,6 +123,11 @@ def count_below(edges: Floats, values: Floats) -> Codes:
     return counts
 
 
+def count_reached(starts: Floats, values: Floats) -> Codes:
+    """How many of the sorted starts lie at or below each value."""
+    return count_below(np.nextafter(starts, -np.inf), values)
+
+
 def spread_ranks(size: int, count: int) -> Rows:
     """Up to `count` positions in a sorted array, densest at the ends, where single rows matter."""
     if size <= count:

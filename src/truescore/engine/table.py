@@ -10,12 +10,12 @@ import numpy as np
 
 from truescore.data.arrays import Codes, Floats, Rows, at_rows
 from truescore.data.chunks import Chunk
+from truescore.data.memo import Memo
 from truescore.data.predictions import Subset
 from truescore.data.streamed import StreamedUnits, code_table
 from truescore.data.tallies import Call, InPlace
 from truescore.data.units import Units
 from truescore.engine import kernels
-from truescore.engine.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.engine.threads import in_threads, spans
 
@@ -160,7 +160,7 @@ class StreamedBlocks:
 
     def _tabled(self, tabulation: Tabulation, scored: Scored) -> InPlace[BlockTable]:
         chunk, cells = cast(Chunk, scored.data), tabulation(scored)
-        blocks = chunk.once(self, lambda: self.of_chunk(chunk))
+        blocks = chunk.memo.once(self, lambda: self.of_chunk(chunk))
         own = blocks if cells.rows is None else blocks.take(cells.rows)
         return InPlace(lambda total: own._table(cells.take(slice(None)), total), 8 * blocks.count * cells.size)
 

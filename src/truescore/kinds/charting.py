@@ -19,8 +19,9 @@ Data = TypeVar("Data")
 
 def largest(values: Floats, count: int) -> Rows:
     """Their positions, from the largest down, and of equal ones the first."""
-    top = np.arange(len(values))
-    if count < len(values):
+    if count >= len(values):
+        top = np.arange(len(values))
+    else:
         least = np.partition(values, -count)[-count]
         top = np.append(np.flatnonzero(values > least), np.flatnonzero(values == least)[:count])
     return top[np.lexsort((top, -values[top]))][:count]

@@ -11,7 +11,7 @@ from truescore.data import cells
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, identifiers, vector
 from truescore.data.parsing import ColumnFormat, TextColumn
 from truescore.engine import chunk_kernels
-from truescore.engine.sorting import count_below
+from truescore.engine.sorting import count_below, count_reached
 from truescore.errors import Input, at_row
 from truescore.streaming.frames import changed
 
@@ -111,12 +111,8 @@ class Ranges:
 
     def __call__(self, column: pl.Series) -> Read:
         values, absent = self.quantities(column)
-        codes = reached(self.starts, values)
+        codes = count_reached(self.starts, values)
         return codes if absent is None else np.where(absent, np.int32(len(self.starts) + 1), codes), None
-
-
-def reached(starts: Floats, values: Floats) -> Codes:
-    return count_below(np.nextafter(starts, -np.inf), values)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from truescore.data.arrays import Rows
 from truescore.errors import InputError, NeedsAllRows, quote
 from truescore.files import limits
 from truescore.files.cutting import Cut, cuts_of, span_source
+from truescore.files.delimited import HEAD_BYTES
 from truescore.files.formats import is_parquet, is_plain_text, open_source, reading
 from truescore.files.parts import Part, joined_source, part_files, partition_of, title_of
 from truescore.files.source import NoRows, ReadOptions, Source, no_blanks
@@ -149,7 +150,7 @@ def large_files(path: str, options: ReadOptions, runner: Runner) -> LargeFiles |
         return None
     with reading(quote(path)):
         with files[0].open("rb") as opened:
-            start = opened.read(1 << 16)
+            start = opened.read(HEAD_BYTES)
         size = sum(file.stat().st_size for file in files)
     if parts is None and not (is_parquet(start) or is_plain_text(start)):
         return None

@@ -17,10 +17,11 @@ from truescore.data.rows import checked_counts, checked_weights
 from truescore.data.streamed import MOST_GROUPS
 from truescore.data.units import GROUPS, ROWS, Units
 from truescore.engine.draws import hashed
+from truescore.engine.sorting import count_reached
 from truescore.errors import Input, InputError, Terms, arg, at_row, current_terms, quote, speaking_in
 from truescore.kinds.inputs import Stated, input_of
 from truescore.kinds.kind import ChunkedKind
-from truescore.streaming.columns import Reader, reached
+from truescore.streaming.columns import Reader
 from truescore.streaming.table import Batch
 
 # An argument of `evaluate`, and within it a model or a column to slice by, and a column's place among the scores.
@@ -137,7 +138,7 @@ class ChunkReader:
         if self.unit_kind == ROWS:
             return Units(len(by_role[TRUTH]), copies=by_role.get(COUNTS))
         if self.unit_kind != GROUPS:
-            return Units(len(self.block_starts) + 1, self.unit_kind, reached(self.block_starts, by_role[TIMES]))
+            return Units(len(self.block_starts) + 1, self.unit_kind, count_reached(self.block_starts, by_role[TIMES]))
         if self.group_count is None:
             return Units(MOST_GROUPS, GROUPS, hashed(0, MOST_GROUPS, by_role[GROUP_IDS]))
         return Units(self.group_count, GROUPS, by_role[GROUP_IDS])

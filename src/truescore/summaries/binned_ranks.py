@@ -49,7 +49,7 @@ def binned_scores(data: Streamed, scored: Scored, inputs: Inputs, has_thresholds
     misordered = positives @ (_above(negatives) + negatives / 2)
     totals = float(positives.sum()), float(negatives.sum()), float(misordered), float(least.sum() + most.sum()) / 2
     error, stream = max(float(each.sum()) for each in _errors(histogram)), data.selection.stream
-    stream.rank_error = max(stream.rank_error or 0.0, error)
+    stream.rank_error = max(stream.rank_error, error)
     starts = np.arange(len(positives))
     if not has_thresholds:
         even = np.linspace(0, len(starts) - 1, _POINTS_FOR_A_CURVE).astype(int)
@@ -111,8 +111,8 @@ def _first_grid(scored: Scored, inputs: Inputs, has_thresholds: bool) -> Grid:
         return np.asarray(np.bincount(places[rows], weights[rows], len(knots) + 1) + typical / 2)
 
     negatives, positives = expected(~is_positive), expected(is_positive)
-    ends = np.append(-np.inf, knots), np.append(np.nextafter(knots, -np.inf), np.inf)
-    ranges = Histogram(np.column_stack([negatives, positives, *ends]))
+    uncut = Grid.between(knots, 1)
+    ranges = Histogram(np.column_stack([negatives, positives, uncut.lows, uncut.highs]))
     counts = np.maximum(_parts(np.maximum(*_errors(ranges)), _AIM, 0), 1)
     if has_thresholds:
         shares = np.maximum(negatives / (negatives.sum() or 1), positives / (positives.sum() or 1))

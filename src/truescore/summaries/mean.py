@@ -66,7 +66,7 @@ class _OfTheTruth(Summed):
 
     def values(self, scored: Scored) -> Floats:
         with np.errstate(all="ignore"):
-            return scored.data.of_truth(self, lambda: self.of(scored))
+            return scored.data.memo.once(self, lambda: self.of(scored))
 
 
 @dataclass(frozen=True)
@@ -336,7 +336,7 @@ class ShareOfVariance(Mean):
             offset = Scored.bare(data).total(Call(_deviation, origin)) / data.total
             return _OfTheTruth(_SquaredDeviation(origin, offset))
 
-        return scored.data.of_truth(_SquaredDeviation, around_the_mean)
+        return scored.data.memo.once(_SquaredDeviation, around_the_mean)
 
 
 def at_most_one(_: Predictions) -> float:

@@ -10,7 +10,7 @@ from typing import Protocol, TypeAlias, cast
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask
-from truescore.engine.memo import Memo
+from truescore.data.memo import Memo
 from truescore.engine.scored import Scored
 from truescore.errors import unknown
 from truescore.formulas.metric import Metric
