@@ -127,3 +127,31 @@ def test_names_keep_the_notes_and_the_index_check():
     shuffled = TABLE.to_pandas().assign(q=1 - P).sample(frac=1, random_state=0)
     with pytest.raises(ts.InputError, match="different order"):
         ts.evaluate(shuffled["y"].sort_index(), y_score=["q", "p"], labels=[0, 1], data=shuffled)
+
+
+@pytest.mark.parametrize("path", ["out/k=a", "out/k=a/*.parquet"])
+def test_one_partition_of_a_delta_table_is_refused(cli, path):
+    Path("out/k=a").mkdir(parents=True)
+    Path("out/_delta_log").mkdir()
+    TABLE.write_parquet("out/k=a/0.parquet")
+    cli("evaluate", path, *FLAGS).refused("Delta")
+
+
+def test_a_files_baseline_of_scores_is_not_read_as_labels():
+    Path("table.csv").write_text("y,p,prior\n" + "".join(f"{y},{p},0.30\n" for y, p in TABLE.select("y", "p").rows()))
+    found = ts.evaluate("y", y_score="p", baseline="prior", task="binary", metrics="brier_score", data="table.csv")
+    assert found.frame().filter(model="baseline")["value"][0] == pytest.approx(((TABLE["y"] - 0.3) ** 2).mean())
+
+
+def test_a_stored_column_keeps_its_name_beside_sparks_vector(cli):
+    vector = pl.struct(
+        type=pl.lit(1, pl.Int8),
+        size=pl.lit(None, pl.Int32),
+        indices=pl.lit(None, pl.List(pl.Int32)),
+        values=pl.concat_list(1 - pl.col("p"), "p"),
+    )
+    TABLE.select("y", probability=vector, probability_1="p", guess_0="p", guess_1="p").write_parquet("table.parquet")
+    found = ts.evaluate("y", y_score="probability_1", data="table.parquet")
+    assert found["roc_auc"].value == ts.metrics.roc_auc(TABLE["y"], TABLE["p"])
+    with pytest.raises(ts.InputError, match="guess_0"):
+        ts.evaluate("y", y_score="guess", data="table.parquet")

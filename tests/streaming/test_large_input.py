@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dask.dataframe
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from pytest import approx
@@ -186,3 +187,90 @@ def test_a_row_of_totals_is_never_scored(cli, word, past_the_limit):
     sums = f"{word},{TABLE['price'].sum()},{TABLE['guess'].sum()},\n"
     Path("table.csv").write_text(TABLE.select("user", "price", "guess", "day").write_csv() + sums)
     cli("evaluate", "table.csv", "--truth", "price", "--pred", "guess").refused("totals")
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+@pytest.mark.parametrize(("summary", "end"), [("sum", -1), ("mean", -1), ("sum", 0)])
+def test_a_part_with_an_unlabelled_row_of_sums_is_named(cli, summary, end, is_held, monkeypatch):
+    monkeypatch.setattr(
+        *(("truescore.streaming.table.MOST_HELD_ROWS", 10**6) if is_held else (limits, "MAX_ROWS", 10**4))
+    )
+    in_parts(TABLE.select("price", "guess"), "csv")
+    rows = pl.read_csv("out/part-1.csv")
+    both = [rows, getattr(rows, summary)()]
+    Path("out/part-1.csv").write_text(pl.concat(both if end else both[::-1]).write_csv() + ",\n")
+    cli("evaluate", "out", "--truth", "price", "--pred", "guess").refused("totals", "part-1")
+
+
+def test_the_largest_of_sorted_rows_is_no_total(past_the_limit):
+    price = np.append(np.sort(TABLE["price"]), 50 * TABLE["price"].max())
+    pl.DataFrame({"price": price, "guess": price * 1.1}).write_csv("table.csv")
+    assert ts.evaluate("price", "guess", data="table.csv")["mae"].value == approx(0.1 * np.abs(price).mean())
+
+
+@pytest.mark.parametrize("source", ["lazy", "dask"])
+def test_ordered_categories_count_by_their_values(source, past_the_limit):
+    stars, weight = TABLE["y"].to_numpy() * 3 + 2, np.resize([1, 2, 10], len(TABLE))
+    table = pl.DataFrame({"stars": stars, "weight": weight, "guess": TABLE["p"] * 5})
+    kinds = {"stars": pl.Enum(["2", "5"]), "weight": pl.Enum(["1", "2", "10"])}
+    data = table.cast(dict.fromkeys(kinds, pl.String)).cast(kinds).lazy()
+    if source == "dask":
+        ordered = dict.fromkeys(kinds, pd.CategoricalDtype(ordered=True))
+        data = dask.dataframe.from_pandas(table.to_pandas().astype(ordered), npartitions=3)
+    found = ts.evaluate("stars", "guess", sample_weight="weight", task="regression", metrics="mae", data=data)
+    assert found["mae"].value == approx(sk.mean_absolute_error(stars, table["guess"], sample_weight=weight))
+
+
+def test_pandas_own_types_give_the_slices_that_they_do_in_memory():
+    frame = TABLE.select("y", "p").to_pandas()
+    bands = pd.cut(frame["p"], [0.1, 0.5, 1])
+    days = np.resize(np.array(["2020-01-01", "2020-02-01"], "datetime64[s]"), len(frame))
+    frame = frame.assign(ordered=bands, unordered=bands.cat.as_unordered(), day=days)
+    found, whole = (
+        ts.evaluate("y", y_score="p", metrics="accuracy", by=["ordered", "unordered", "day"], data=data).slices
+        for data in (dask.dataframe.from_pandas(frame, npartitions=3), frame)
+    )
+    assert len(found) == 8 and found.select("slice", "rows", "value").equals(whole.select("slice", "rows", "value"))
+
+
+@pytest.mark.parametrize("levels", [["NA", "EU", "eu"], [str(code) for code in range(100, 125)]])
+def test_declared_categories_are_slices_as_they_are_written(levels, past_the_limit):
+    table = TABLE.with_columns(shop=pl.Series(np.resize(levels, len(TABLE))).cast(pl.Categorical))
+    found = ts.evaluate("y", y_score="p", metrics="accuracy", by="shop", data=in_parts(table))
+    assert sorted(found.slices["slice"]) == sorted(levels)
+
+
+def test_a_rare_value_in_a_row_with_a_gap_is_not_called_missing(cli, past_the_limit):
+    table = with_cell("region", "north pole", with_cell("p", None))
+    ran = cli("evaluate", in_parts(table), *FLAGS, "--by", "region", "--drop-missing", "--json")
+    assert 'Left out 1 row with a missing value in "p".' in ran.json["notes"]
+
+
+def test_a_complete_row_is_never_left_out(cli, monkeypatch, past_the_limit):
+    # Only the rows without gaps are then surveyed by themselves.
+    monkeypatch.setattr("truescore.streaming.survey._MOST_PATTERNS", 1)
+    rare = pl.DataFrame({"y": [1, 1], "p": [None, 0.9], "shop": [7, 7], "region": ["east", None]})
+    table = TABLE.select("y", "p", shop=pl.int_range(pl.len()) % 40 * 2, region="region")
+    table = pl.concat([rare[:1], table[: ODD - 1], rare[1:], table[ODD - 1 :]])
+    cli("evaluate", in_parts(table), *FLAGS, "--group", "shop", "--by", "region", "--drop-missing").refused(
+        "rare value"
+    )
+
+
+def test_another_coding_of_a_rare_class_is_refused(past_the_limit):
+    truth = np.isin(np.arange(len(TABLE)), ODD + np.arange(6)).astype(int)
+    with pytest.raises(ts.InputError, match="code the classes differently"):
+        ts.evaluate("y", "said", data=pl.LazyFrame({"y": truth, "said": -truth}))
+
+
+def test_two_models_beside_a_truth_in_a_list():
+    found = ts.evaluate(["price"], ["guess", "p"], metrics="mae", data=in_parts()).frame().filter(model="guess")
+    assert found["value"][0] == approx(sk.mean_absolute_error(TABLE["price"], TABLE["guess"]))
+
+
+@pytest.mark.parametrize("is_folder", [True, False])
+def test_unused_columns_may_share_a_name(cli, is_folder, in_chunks):
+    Path("out").mkdir()
+    Path("out/part.csv").write_text("y,p,,\n" + "".join(f"{y},{p},,\n" for y, p in TABLE.select("y", "p").rows()))
+    assert cli("evaluate", "out" if is_folder else "out/part.csv", *FLAGS, "--json").value("accuracy") == approx(RIGHT)
+    assert in_chunks

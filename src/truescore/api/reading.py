@@ -90,7 +90,7 @@ class Arguments:
 
         with specimen.speaking():
             # Rows of zero weight stay in, so that each row of the specimen shows how its values are read.
-            read = replace(self, rows=RowInputs())._held()
+            read = replace(self, rows=RowInputs(), stated=replace(self.stated, is_sample=True))._held()
             facts = read_rows(self.rows, Input("y_true"), read.rows)
         if read.constants is not None:
             raise NeedsAllRows(of="The baseline of saved predictions", argument="baseline")

@@ -11,6 +11,7 @@ import polars as pl
 from truescore.data.arrays import is_pandas, vector
 from truescore.data.forks import check_not_forked
 from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, check_choice, speaking_in
+from truescore.files.guess import is_score
 from truescore.files.source import ReadOptions, Source
 from truescore.files.table import FileTable
 from truescore.formulas.metric import Metric
@@ -100,7 +101,8 @@ def looked_up_in_specimen(
                 large, runner, partial(_from_files, large.path, named, task)
             )
         else:
-            specimen = Specimen(large, runner, *survey(large, names, ReadOptions(), runner))
+            batch, chance, _ = survey(large, names, ReadOptions(), runner)
+            specimen = Specimen(large, runner, batch, chance)
             columns = {(role, name): specimen.batch.columns[name] for role, name in named}
             notes, stored = [], {name: (name,) for name in names}
     return arguments | _with_columns(naming, columns), notes, replace(specimen, named=_as_names(naming, stored))
@@ -161,6 +163,13 @@ def _without_vectors(column: Any, name: str) -> Any:
     return plain_column(column, name) if holds_records else column
 
 
+def _has_scored_baseline(table: FileTable, plain: Sequence[tuple[str, str]], named: Sequence[tuple[str, str]]) -> bool:
+    by_role = {role: table.find(name) for role, name in plain}
+    if "y_score" not in dict(named) or not {"y_true", "baseline"} <= by_role.keys():
+        return False
+    return is_score(table, by_role["baseline"], table.raw(by_role["y_true"]))
+
+
 def _from_files(
     path: str, named: Sequence[tuple[str, str]], task: str | None, source: Source | None = None
 ) -> tuple[dict[tuple[str, str], Any], list[str], dict[str, tuple[str, ...]]]:
@@ -175,12 +184,13 @@ def _from_files(
         )
         readers = {"time": table.times, "by": table.slices, "horizon": table.slices} | dict.fromkeys(_IDS, table.ids)
         holds = TRUTH_HOLDS.get(task or "")
+        as_labels = _LABELS if _has_scored_baseline(table, plain, named) else (*_LABELS, "baseline")
         if holds != "quantities":
-            readers |= dict.fromkeys((*_LABELS, "baseline"), lambda name: table.labels(name, holds == "classes"))
+            readers |= dict.fromkeys(as_labels, lambda name: table.labels(name, holds == "classes"))
         columns = {
             (role, name): readers.get(role, table.numbers_or_truth_values)(table.find(name)) for role, name in plain
         }
-        labelled = [key for key in columns if key[0] in (*_LABELS, "baseline")]
+        labelled = [key for key in columns if key[0] in as_labels]
         columns |= dict(zip(labelled, table.one_spelling([columns[key] for key in labelled]), strict=True))
         table.complete_rows(column for (role, _), column in columns.items() if role not in ("by", "score"))
         spread = {

@@ -36,8 +36,10 @@ def _spread_schema(file: pq.ParquetFile) -> tuple[pa.Schema, Entries]:
         first = next(file.iter_batches(_DELTA_BATCH_ROWS, columns=[vector.name]), None)
         if first is not None and 0 < (width := spark.width_of(first.column(0))) <= MAX_CLASSES:
             own = {f"{vector.name}_{place}": (vector.name, place, width) for place in range(width)}
-            kept = (field for field in schema if field.name != vector.name)
-            schema, entries = pa.schema([*kept, *(pa.field(name, pa.float64()) for name in own)]), entries | own
+            # A stored column keeps its name.
+            if own.keys().isdisjoint(schema.names):
+                kept = (field for field in schema if field.name != vector.name)
+                schema, entries = pa.schema([*kept, *(pa.field(name, pa.float64()) for name in own)]), entries | own
     return schema, entries
 
 
@@ -119,7 +121,8 @@ def parquet_source(content: Path | bytes, title: str) -> Source:
         for batch in reader.iter_batches(_DELTA_BATCH_ROWS if _has_deltas(chunks) else _BATCH_ROWS, columns=[name]):
             yield batch.column(0)
 
-    return _Columns(schema, metadata.num_rows, batches, title).source()
+    source = _Columns(schema, metadata.num_rows, batches, title).source()
+    return replace(source, vectors=frozenset(vector for vector, _, _ in entries.values()))
 
 
 def arrow_source(content: Path | bytes, is_stream: bool, title: str) -> Source:
@@ -163,7 +166,8 @@ class _Columns:
     title: str
 
     def source(self) -> Source:
-        return Source(self.schema.names, self.rows, self._read, self._blank)
+        categories = frozenset(field.name for field in self.schema if pa.types.is_dictionary(field.type))
+        return Source(self.schema.names, self.rows, self._read, self._blank, categories=categories)
 
     def _read(self, columns: Sequence[int], _: Sequence[int]) -> list[pl.Series]:
         found, text_size = [], 0

@@ -3,10 +3,13 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
+from typing import TypeAlias
 from urllib.parse import unquote
 
 import numpy as np
@@ -17,6 +20,8 @@ from truescore.files import limits, totals
 from truescore.files.formats import open_source, reading
 from truescore.files.source import NoRows, ReadOptions, Source, no_blanks
 
+# A column's name, and how many before it have the same.
+Key: TypeAlias = tuple[str, int]
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 # Beside these, the files are not the table.
 _NOT_PLAIN = {
@@ -40,7 +45,9 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
             parts += [part] if part.source.rows else []
     if not parts:
         raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
-    return joined_source(parts)
+    starts = accumulate((part.source.rows for part in parts), initial=0)
+    text_parts = [(part.title, start) for part, start in zip(parts, starts, strict=False) if part.source.last_row]
+    return replace(joined_source(parts), text_parts=text_parts)
 
 
 def title_of(file: Path) -> str:
@@ -62,6 +69,10 @@ def part_files(path: str) -> list[Path] | None:
         ]
     else:
         return None
+    # One partition is no more a plain table than all of them.
+    named = Path(*Path(full).parts[: _named_in_full(full)]).absolute()
+    while "=" in named.name:
+        _check_plain(named := named.parent)
     # A link may lead to a part again.
     files = list({file.resolve(): file for file in sorted(files, reverse=True)}.values())
     return sorted(
@@ -120,18 +131,18 @@ class Part:
         stored = (name for name in self.source.names if not name.startswith("__index_level_"))
         return [*stored, *(name for name in self.partition if name not in self.source.names)]
 
-    def read(self, names: Sequence[str], as_text: Sequence[str]) -> list[pl.Series]:
-        own = self.source.names
-        stored = [name for name in names if name in own]
+    def read(self, keys: Sequence[Key], as_text: Sequence[Key]) -> list[pl.Series]:
+        own = _keys(self.source.names)
+        stored = [key for key in keys if key in own]
         with reading(self.title):
-            columns = self.source.read(list(map(own.index, stored)), [own.index(one) for one in as_text if one in own])
+            columns = self.source.read(list(map(own.index, stored)), [own.index(key) for key in as_text if key in own])
         found = dict(zip(stored, columns, strict=True))
-        for name in (name for name in names if name not in own):
-            found[name] = pl.repeat(self.partition[name], self.source.rows, dtype=pl.String, eager=True)
+        for key in (key for key in keys if key not in own):
+            found[key] = pl.repeat(self.partition[key[0]], self.source.rows, dtype=pl.String, eager=True)
             if self.source.is_text and all(column.has_nulls() for column in columns):
                 # An empty row stays empty, so that it is skipped.
-                found[name] = found[name].set(self.source.blank(), None)
-        return [found[name] for name in names]
+                found[key] = found[key].set(self.source.blank(), None)
+        return [found[key] for key in keys]
 
     def blank(self) -> pl.Series:
         """A stored row of nulls still has its partition's values."""
@@ -145,9 +156,7 @@ class Part:
                 f"{first.title} and {self.title} have different formats, and may be copies. Name the parts with a "
                 "glob such as folder/*.parquet."
             )
-        if len(set(self.names)) < len(self.names):
-            raise InputError(f"{self.title} has several columns of one name. Rename all but one.")
-        if odd := sorted(set(self.names) ^ set(first.names)):
+        if odd := [name for name, _ in sorted(set(_keys(self.names)) ^ set(_keys(first.names)))]:
             raise InputError(
                 f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write it "
                 "again, or name the parts with a glob such as folder/*.parquet."
@@ -160,6 +169,14 @@ class Part:
                 raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
 
 
+def _keys(names: Sequence[str]) -> list[Key]:
+    keys, seen = [], Counter[str]()
+    for name in names:
+        keys.append((name, seen[name]))
+        seen[name] += 1
+    return keys
+
+
 def joined_source(parts: Sequence[Part]) -> Source:
     names, starts = parts[0].names, np.cumsum([0, *(part.source.rows for part in parts)])
     for part in parts:
@@ -170,11 +187,10 @@ def joined_source(parts: Sequence[Part]) -> Source:
         raise InputError(f"{' and '.join(marks.values())} have different decimal marks. Write all parts alike.")
 
     def read(columns: Sequence[int], as_text: Sequence[int]) -> list[pl.Series]:
-        wanted = [names[at] for at in columns]
-        by_part = [part.read(wanted, [names[at] for at in as_text]) for part in parts]
-        return [
-            _one_column(name, parts, pieces) for name, pieces in zip(wanted, zip(*by_part, strict=True), strict=True)
-        ]
+        keys = _keys(names)
+        wanted = [keys[at] for at in columns]
+        by_part = [part.read(wanted, [keys[at] for at in as_text]) for part in parts]
+        return [_one_column(key, parts, pieces) for key, pieces in zip(wanted, zip(*by_part, strict=True), strict=True)]
 
     def within_part(row: int) -> str:
         at = int(np.searchsorted(starts, row, "right")) - 1
@@ -191,17 +207,21 @@ def joined_source(parts: Sequence[Part]) -> Source:
         is_text=parts[0].source.is_text,
         decimal=next(iter(marks), None),
         point_in_doubt=any(part.source.point_in_doubt for part in parts),
+        categories=frozenset.intersection(*(part.source.categories for part in parts)),
+        vectors=parts[0].source.vectors,
         doubtful_encoding=next(filter(None, (part.source.doubtful_encoding for part in parts)), None),
         notes=list(dict.fromkeys(notes)),
     )
 
 
-def _one_column(name: str, parts: Sequence[Part], pieces: Sequence[pl.Series]) -> pl.Series:
+def _one_column(key: Key, parts: Sequence[Part], pieces: Sequence[pl.Series]) -> pl.Series:
+    name = key[0]
     if len({piece.dtype for piece in pieces}) > 1 and parts[0].source.is_text:
         # Each part of text was typed by its own cells, and only all of them together settle that.
-        pieces = [part.read([name], [name])[0].cast(pl.String) for part in parts]
+        pieces = [part.read([key], [key])[0].cast(pl.String) for part in parts]
     if len({piece.dtype for piece in pieces}) > 1:
-        pieces = [piece.cast(pl.String) if piece.dtype in (pl.Categorical, pl.Enum) else piece for piece in pieces]
+        text = pl.Categorical if all(name in part.source.categories for part in parts) else pl.String
+        pieces = [piece.cast(text) if piece.dtype in (pl.Categorical, pl.Enum) else piece for piece in pieces]
     typed = {piece.dtype: part for part, piece in zip(parts, pieces, strict=True) if piece.count()}
     check_types(name, {dtype: part.title for dtype, part in typed.items()})
     usual = next(iter(typed), pieces[0].dtype)

@@ -60,6 +60,11 @@ class Source:
     point_in_doubt: bool = False
     # The cells of the last row that has any, in a format where people add a row of totals.
     last_row: Sequence[object] = ()
+    # For a table of several such files: the title of each, and the position of its first row.
+    text_parts: Sequence[tuple[str, int]] = ()
+    # The columns of text that the file declares as categories, and the vectors that were spread over columns.
+    categories: frozenset[str] = frozenset()
+    vectors: frozenset[str] = frozenset()
     # An encoding that was guessed on too little evidence to trust any letter outside ASCII.
     doubtful_encoding: str | None = None
     # Whether it holds only some rows of a table that is read in chunks.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,9 @@ class FileTable:
 
     def vector_columns(self, name: str) -> list[str]:
         """Those that a vector of Spark ML was spread over."""
-        found = (
-            (self.get(f"{name}_{at}") for at in range(len(self.names)))
-            if self.get(name) is None and not self._source.is_text
-            else ()
-        )
-        return list(filter(None, takewhile(bool, found)))
+        if self.get(name) is not None or folded(name) not in map(folded, self._source.vectors):
+            return []
+        return list(filter(None, takewhile(bool, (self.get(f"{name}_{at}") for at in range(len(self.names))))))
 
     def find(self, name: str) -> str:
         found = self.get(name)
@@ -103,6 +100,7 @@ class FileTable:
             if not self._read:
                 self._skip_empty_rows(found)
                 self._skip_totals(found)
+                self._check_parts(found)
         self._read |= {column.name: self._in_use(column) for column in found}
 
     def _in_use(self, column: pl.Series) -> pl.Series:
@@ -136,6 +134,16 @@ class FileTable:
         elif totals.starts_with_totals(used, decimal):
             self.keep(np.arange(1, len(used[0])))
             self.notes.append("The first row is a total or average, and is left out.")
+
+    def _check_parts(self, found: Sequence[pl.Series]) -> None:
+        if not (parts := self._source.text_parts):
+            return
+        used, decimal = list(map(self._in_use, found)), self.options.decimal or self._source.decimal or "."
+        edges = np.searchsorted(self.positions, [*(start for _, start in parts), self._source.rows]).tolist()
+        for (title, _), (start, stop) in zip(parts, pairwise(edges), strict=True):
+            own = [column[start:stop] for column in used]
+            if totals.summary_rows(None, own, decimal) or totals.starts_with_totals(own, decimal):
+                raise InputError(f"{title} seems to start or end with a row of totals. Remove that from each part.")
 
     def take_verbatim(self) -> None:
         """For a table that `write_table` wrote."""

@@ -14,7 +14,7 @@ _WORDS += ["average", "avg", "mean", "median", "std", "mittelwert", "durchschnit
 _ALSO_NAMES = ["min", "max", "count"]
 _WORDS += _ALSO_NAMES
 # With fewer rows above it, an unlabelled row adds up by chance too often.
-_LEAST_ROWS = 10
+LEAST_ROWS = 10
 # The cells that a spreadsheet shows are rounded, and those that it adds are not.
 _SUM_TOLERANCE = 1e-3
 
@@ -51,11 +51,20 @@ def _as_words(labels: pl.Series) -> pl.Series:
 
 
 def _adds_up_unlabelled(used: Sequence[pl.Series], decimal: str) -> bool:
-    if len(used[0]) <= _LEAST_ROWS:
+    if len(used[0]) <= LEAST_ROWS:
         return False
-    numeric = [column for column in used if _last_number(column, decimal) is not None]
-    # One column may add up by chance, and so may a few of a wide table's.
-    return sum(_adds_up(column, decimal) for column in numeric) >= max(2, len(numeric) / 2)
+    return are_enough([_adds_up(column, decimal) for column in used if _last_number(column, decimal) is not None])
+
+
+def are_enough(add_up: Sequence[bool]) -> bool:
+    """Of a row's numbers. One may add up by chance, and so may a few of a wide table's."""
+    return sum(add_up) >= max(2, len(add_up) / 2)
+
+
+def is_sum_or_mean(value: float, total: float, count: int) -> bool:
+    decimals = len(np.format_float_positional(value, trim="-").partition(".")[2])
+    is_mean = isclose(value, total / count, rel_tol=1e-9, abs_tol=0.5 * 10.0 ** -max(decimals, 2))
+    return is_mean or isclose(value, total, rel_tol=_SUM_TOLERANCE)
 
 
 def _adds_up(column: pl.Series, decimal: str) -> bool:
@@ -66,10 +75,7 @@ def _adds_up(column: pl.Series, decimal: str) -> bool:
     others = _as_numbers(column.head(-1), decimal).drop_nulls()
     if others.is_empty():
         return False
-    total = float(others.sum())
-    decimals = len(np.format_float_positional(last, trim="-").partition(".")[2])
-    is_mean = isclose(last, total / len(others), rel_tol=1e-9, abs_tol=0.5 * 10.0 ** -max(decimals, 2))
-    return (is_mean or isclose(last, total, rel_tol=_SUM_TOLERANCE)) and not (others == last).any()
+    return is_sum_or_mean(last, float(others.sum()), len(others)) and not (others == last).any()
 
 
 def _last_number(column: pl.Series, decimal: str) -> float | None:

@@ -37,6 +37,8 @@ class Stated:
     threshold: Any = None
     score_type: str | None = None
     log_target: str | None = None
+    # No argument: whether the rows stand for a larger table, so that what is rare in them may be common there.
+    is_sample: bool = False
 
 
 @dataclass(frozen=True)

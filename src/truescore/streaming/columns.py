@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,8 @@ from truescore.streaming.frames import changed
 
 Read: TypeAlias = tuple[Array, Mask | None]
 Reader: TypeAlias = Callable[[pl.Series], Read]
-_MISSING, _UNKNOWN = -1, -2
+# A value that the specimen has only in rows that were left out, one that means missing, and one that it lacks.
+UNSETTLED, _MISSING, _UNKNOWN = -1, -2, -3
 
 
 def _nulls(column: pl.Series) -> Mask | None:
@@ -32,9 +34,12 @@ class Lookup:
     codes: Codes
 
     @staticmethod
-    def of(stored: pl.Series, kept: Rows, codes: Codes) -> "Lookup":
-        """A value that only occurs in rows that were left out is missing, or is in no other rows."""
-        by_row = np.full(len(stored), _MISSING, np.int32)
+    def of(stored: pl.Series, kept: Rows, codes: Codes, needs_value: bool) -> "Lookup":
+        """`codes` are those of the rows that were kept."""
+        by_row = np.full(len(stored), UNSETTLED, np.int32)
+        if needs_value:
+            plain = cells.without_missing_words(stored) if stored.dtype == pl.String else stored
+            by_row[plain.is_null().to_numpy()] = _MISSING
         by_row[kept] = codes
         found = pl.DataFrame({"value": stored, "code": by_row}).group_by("value").max().sort("value")
         return Lookup(found["value"], found["code"].to_numpy())
@@ -51,7 +56,7 @@ class Lookup:
             raise changed()
         return codes, codes == _MISSING if least == _MISSING else None
 
-    @property
+    @cached_property
     def _are_exact_floats(self) -> bool:
         dtype = self.values.dtype
         return (dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean) and bool(
@@ -83,9 +88,9 @@ class Quantities:
     written: ColumnFormat | None = None
 
     def __call__(self, column: pl.Series) -> Read:
-        if column.dtype == pl.String and self.written is not None:
-            column = self._parsed(column, self.written)
-        if column.dtype in (pl.Date, pl.Datetime, pl.Enum):
+        if self.written is not None:
+            column = self._parsed(column.cast(pl.String), self.written)
+        if column.dtype in (pl.Date, pl.Datetime):
             column = column.to_physical()
         values = column.to_numpy() if column.dtype == pl.Array else vector(column, Input(column=column.name))
         return np.asarray(values, float), _nulls(column)

@@ -11,6 +11,7 @@ from truescore.engine import chunk_kernels
 from truescore.engine.draws import LARGEST_COUNTS
 from truescore.kinds.charting import largest
 from truescore.streaming.reading import COUNTS, GROUP_IDS, TIMES, WEIGHTS, Arrays
+from truescore.streaming.table import Batch
 
 # Up to this many different values are counted exactly, and more to within about 0.2%.
 MOST_COUNTED = 1 << 20
@@ -79,7 +80,7 @@ class Facts:
         return Facts(*map(merged, vars(self).values(), vars(other).values()))
 
 
-def with_facts(greatest: float, before: Facts | None, arrays: Arrays) -> Facts:
+def with_facts(greatest: float, before: Facts | None, _: Batch, arrays: Arrays) -> Facts:
     """`greatest` is about the greatest importance weight."""
     rows, (weights, counts, groups, times) = (
         len(arrays.positions),

@@ -123,10 +123,14 @@ class LargeFiles:
     def specimen_source(self, columns: dict[str, pl.Series], positions: Rows) -> Source:
         names = [name.strip() for name in self.described.names]
 
+        def declared(name: str, column: pl.Series) -> pl.Series:
+            is_category = name in self.described.categories and column.dtype == pl.String
+            return column.cast(pl.Categorical) if is_category else column
+
         def read(wanted: Sequence[int], _: Sequence[int]) -> list[pl.Series]:
             if lacking := [names[at] for at in wanted if names[at] not in columns]:
                 raise Unsurveyed(lacking)
-            return [columns[names[at]] for at in wanted]
+            return [declared(self.described.names[at], columns[names[at]]) for at in wanted]
 
         return replace(
             self.described,

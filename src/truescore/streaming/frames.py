@@ -40,13 +40,18 @@ def plain_column(given: Any, name: str) -> pl.Series:
 def _from_pandas(column: Any, name: str) -> pl.Series:
     import pyarrow as pa
 
-    if getattr(column.dtype, "ordered", False):
-        words = list(map(str, column.dtype.categories))
-        return pl.Series(name, [*words, None], pl.Enum(words))[np.asarray(column.array.codes, np.int64)]
+    if hasattr(column.dtype, "categories"):
+        levels = _from_pandas(column.dtype.categories.to_series(), name)
+        if column.dtype.ordered and levels.dtype == pl.String:
+            levels = levels.cast(pl.Enum(levels))
+        return levels.extend_constant(None, 1)[np.asarray(column.array.codes, np.int64)]
     is_nested = column.dtype == object and len(column) and isinstance(column.iloc[0], dict | list | np.ndarray)
-    if is_nested or not (isinstance(column.dtype, np.dtype) or column.dtype.name.startswith("period")):
+    if is_nested or not (isinstance(column.dtype, np.dtype) or column.dtype.name.startswith(("period", "interval"))):
         return pl.Series(name, pa.array(column))
-    return pl.Series(name, vector(column, Input(column=name)))
+    values = vector(column, Input(column=name))
+    # polars has no unit as coarse as seconds.
+    is_coarse = isinstance(values, np.ndarray) and values.dtype == "datetime64[s]"
+    return pl.Series(name, np.asarray(values, "datetime64[ms]") if is_coarse else values)
 
 
 @dataclass(frozen=True, eq=False)

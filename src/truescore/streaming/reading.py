@@ -18,10 +18,10 @@ from truescore.data.streamed import MOST_GROUPS
 from truescore.data.units import GROUPS, ROWS, Units
 from truescore.engine.draws import hashed
 from truescore.engine.sorting import count_reached
-from truescore.errors import Input, InputError, Terms, arg, at_row, current_terms, quote, speaking_in
+from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, quote, speaking_in
 from truescore.kinds.inputs import Stated, input_of
 from truescore.kinds.kind import ChunkedKind
-from truescore.streaming.columns import Reader
+from truescore.streaming.columns import UNSETTLED, Lookup, Reader
 from truescore.streaming.table import Batch
 
 # An argument of `evaluate`, and within it a model or a column to slice by, and a column's place among the scores.
@@ -54,22 +54,25 @@ class ColumnReader:
 
     def __call__(self, batch: Batch) -> Arrays:
         by_role, absent = {}, dict[str, Mask]()
-        with _placing(batch, batch.positions):
-            for role, (name, read) in self.readers.items():
+        for role, (name, read) in self.readers.items():
+            with _placing(batch, batch.positions):
                 by_role[role], gaps = read(batch.columns[name].alias(name).cast(self.types[name]))
-                absent |= {} if gaps is None else {name: gaps}
-                if gaps is not None and not self.drops_missing:
-                    raise InputError(
-                        f"Column {quote(name)} has a missing value {at_row(int(gaps.argmax()))}. Fill in all such, or "
-                        f"pass {arg('drop_missing')} to leave those rows out.",
-                        argument="drop_missing",
-                        column=name,
-                        row=int(batch.positions[gaps.argmax()]),
-                    )
+            absent |= {} if gaps is None else {name: gaps}
+            if gaps is not None and not self.drops_missing:
+                position = int(batch.positions[gaps.argmax()])
+                raise InputError(
+                    f"Column {quote(name)} has a missing value {batch.place(position)}. Fill in all such, or pass "
+                    f"{arg('drop_missing')} to leave those rows out.",
+                    argument="drop_missing",
+                    column=name,
+                    row=position,
+                )
         found = Arrays(by_role, batch.positions, 0, list(absent))
         if absent:
             is_complete = ~reduce(np.logical_or, absent.values())
             found = replace(_only(found, is_complete), incomplete=int(np.count_nonzero(~is_complete)))
+        if self.drops_missing:
+            self._check_settled(found)
         with _placing(batch, found.positions):
             for role, values in found.by_role.items():
                 if values.dtype.kind == "f":
@@ -77,6 +80,15 @@ class ColumnReader:
             checks = (WEIGHTS, checked_weights), (COUNTS, checked_counts)
             amounts = [check(found.by_role[role], Input(role[0])) for role, check in checks if role in by_role]
         return found if all(one.all() for one in amounts) else _only(found, np.all(amounts, axis=0))
+
+    def _check_settled(self, complete: Arrays) -> None:
+        for role, (name, read) in self.readers.items():
+            if isinstance(read, Lookup) and UNSETTLED in complete.by_role[role]:
+                raise NeedsAllRows(
+                    f"Column {quote(name)} has a rare value, which was sampled only in rows with gaps. Remove the rows "
+                    "that lack a value from the table first.",
+                    argument="drop_missing",
+                )
 
 
 def _only(arrays: Arrays, rows: Mask) -> Arrays:
@@ -91,7 +103,7 @@ def _placing(batch: Batch, positions: Rows) -> Iterator[None]:
         with speaking_in(Terms(current_terms().arguments, lambda row: batch.place(int(positions[row])))):
             yield
     except InputError as error:
-        if error.row is not None and error.argument != "drop_missing":
+        if error.row is not None:
             error.row, error.args = int(positions[error.row]), (f"{error} Later rows were not checked.",)
         raise
 

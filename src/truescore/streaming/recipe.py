@@ -1,7 +1,7 @@
 """Which reader each column of a large table gets, from how its specimen was read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from truescore.data.output import BASELINE
 from truescore.data.parsing import ColumnFormat, TextColumn, dates_or_text
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowFacts
-from truescore.errors import NeedsAllRows, quote
+from truescore.errors import NeedsAllRows, arg, quote
 from truescore.files.table import DOUBTFUL_LABELS
 from truescore.kinds.inputs import Offered, outputs_by_model
 from truescore.streaming.columns import HashedIds, Lookup, Quantities, Ranges, Reader
@@ -44,7 +44,9 @@ class _Recipe:
         elif read.baseline is not None:
             (scores if "scores" in read.baseline else predicted)[BASELINE] = named["baseline"]
         outputs = read.models | ({BASELINE: read.baseline} if read.baseline else {})
-        for model, (name, *_) in predicted.items():
+        for model, (name, *others) in predicted.items():
+            if others:
+                raise NeedsAllRows(of=f"A matrix as {arg('y_pred')}", argument="y_pred")
             output = outputs[model]
             yield (
                 ("y_pred", model, 0),
@@ -69,7 +71,9 @@ class _Recipe:
             yield (
                 ("by", title, 0),
                 name,
-                self._lookup(name, column.codes) if self._has_few(name) else self._ranges(name, column),
+                self._lookup(name, column.codes, needs_value=False)
+                if self._has_few(name)
+                else self._ranges(name, column),
             )
 
     def _stored(self, name: str) -> pl.Series:
@@ -78,18 +82,20 @@ class _Recipe:
     def _has_few(self, name: str) -> bool:
         return self._stored(name).n_unique() <= FEW_VALUES
 
-    def _lookup(self, name: str, codes: Codes) -> Lookup:
+    def _lookup(self, name: str, codes: Codes, needs_value: bool = True) -> Lookup:
         if not self._has_few(name):
             raise NeedsAllRows(of=f"Column {quote(name)}, with over {FEW_VALUES:,} spellings of its classes,")
-        return Lookup.of(self._stored(name), self.kept, codes)
+        return Lookup.of(self._stored(name), self.kept, codes, needs_value)
 
     def _quantities(self, name: str) -> Quantities:
         stored, options, source = self._stored(name), self.specimen.options, self.specimen.described
-        if stored.dtype != pl.String:
+        if stored.dtype not in (pl.String, pl.Enum):
             return Quantities()
-        text = TextColumn(name, stored)
+        text = TextColumn(name, stored := stored.cast(pl.String))
         if options and source:
-            text = TextColumn(name, stored, options.decimal, source.decimal, point_in_doubt=source.point_in_doubt)
+            text = replace(
+                text, decimal=options.decimal, usual_decimal=source.decimal, point_in_doubt=source.point_in_doubt
+            )
         written = ColumnFormat("numbers", text.mark) if text.holds_numbers else dates_or_text(stored, name)
         if written.kind == "text":
             raise NeedsAllRows(of=f"Column {quote(name)}, which holds neither plain numbers nor dates,")

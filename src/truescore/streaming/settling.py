@@ -72,7 +72,7 @@ def streamed(
     reader, known = ChunkReader(columns, read.take(np.arange(1)), stated), None
     if any(role in columns.readers for role in (WEIGHTS, COUNTS, GROUP_IDS, TIMES)):
         greatest = float(facts.importance.max()) if facts.importance is not None else 1.0
-        known = _some(passes.summed(partial(_add_facts, greatest)))
+        known = _some(passes.summed(partial(with_facts, greatest)))
         reader = _with_units(_with_weights(reader, known, greatest), known, facts, own, specimen.chance)
     if not len(own.positions):
         raise NeedsAllRows(of="A table in which nearly every row has a weight of zero", argument="sample_weight")
@@ -104,10 +104,6 @@ def _some(found: Total | None) -> Total:
     if found is None:
         raise InputError("Every row has a missing value or a weight of zero, so no rows are left to score.")
     return found
-
-
-def _add_facts(greatest: float, before: Facts | None, _: Batch, arrays: Arrays) -> Facts:
-    return with_facts(greatest, before, arrays)
 
 
 def _add_tallies(reader: ChunkReader, tallies: Pass, before: Any, batch: Batch, arrays: Arrays) -> tuple[Any, ...]:

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
-from truescore.data import cells
 from truescore.data.arrays import Rows
 from truescore.errors import InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.files.source import ReadOptions, Source
@@ -16,14 +15,13 @@ from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.streaming.files import LargeFiles, Unsurveyed
 from truescore.streaming.running import Runner
-from truescore.streaming.survey import survey
+from truescore.streaming.sums import check_no_sums, stretch_of
+from truescore.streaming.survey import nothing_more, survey
 from truescore.streaming.table import Batch, LargeTable
 from truescore.summaries.function import RowFunction
 
 Read = TypeVar("Read")
 _FIRST_ROWS = 5000
-# The sum of very many values is over this many times the largest, even if they lie around 0.
-_SUM_OVER_OTHERS = 10
 
 
 class SuitsMemory(Exception):
@@ -84,25 +82,17 @@ def read_files(large: LargeFiles, runner: Runner, read: Callable[[Source], Read]
         raise SuitsMemory
     # The file's own mark serves only to find each column's extremes.
     options = replace(large.options, decimal=large.options.decimal or large.described.decimal)
+    beside = partial(stretch_of, options) if large.described.is_text else nothing_more
     while True:
-        batch, chance = survey(large, names, options, runner)
-        if large.is_one_file and large.described.is_text:
-            _check_no_sums(batch, options.decimal or ".", large)
+        batch, chance, stretches = survey(large, names, options, runner, beside)
+        if large.described.is_text:
+            check_no_sums(stretches, batch, options)
         try:
             with _of_a_sample(batch.positions):
                 found = read(large.specimen_source(batch.columns, batch.positions))
             return Specimen(large, runner, batch, chance, large.options, large.described), found
         except Unsurveyed as more:
             names += more.names
-
-
-def _check_no_sums(specimen: Batch, decimal: str, large: LargeFiles) -> None:
-    """A first or last row of sums with no word such as Total. The specimen has it, as it is each column's extreme."""
-    texts = (column.cast(pl.String).str.strip_chars() for column in specimen.columns.values())
-    sizes = [cells.read_numbers(text, decimal).abs().fill_nan(None).fill_null(0).to_numpy() for text in texts]
-    for end in (0, len(specimen.positions) - 1):
-        if sum(own[end] > _SUM_OVER_OTHERS * np.delete(own, end).max(initial=0) for own in sizes) > 1:
-            raise NeedsAllRows(f"The row {large.place(int(specimen.positions[end]))} seems to hold totals. Remove it.")
 
 
 def _wanted_columns(large: LargeFiles, read: Callable[[Source], object]) -> list[str]:

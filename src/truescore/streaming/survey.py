@@ -4,9 +4,10 @@ These are the first row of each value of a column that has few, and the rows wit
 of small input then settle the task, the classes and the spellings from the specimen, as they would from all rows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -59,9 +60,9 @@ def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(untyped, how="vertical_relaxed", rechunk=True)
 
 
-def _as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
-    if column.dtype == pl.String:
-        mark = options.decimal or "."
+def as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
+    if column.dtype in (pl.String, pl.Enum):
+        column, mark = column.cast(pl.String), options.decimal or "."
         if not cells.read_numbers(column.drop_nulls().head(100).str.strip_chars(), mark).count():
             return None
         plain = column.cast(pl.Float64, strict=False)
@@ -84,7 +85,7 @@ def _telling_in(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[in
 
 def _extremes(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
     """And the first fraction, which shows that whole numbers are no classes."""
-    numbers = _as_numbers(column, options)
+    numbers = as_numbers(column, options)
     if numbers is not None and numbers.count():
         yield [numbers.arg_min() or 0, numbers.arg_max() or 0]
         if numbers.dtype.is_float():
@@ -126,29 +127,42 @@ def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
     return np.unique(np.concatenate([np.asarray(rows, np.int64) for rows in [[0], *found]]))
 
 
-def _of_batch(batch: Batch, chance: float, options: ReadOptions) -> Surveyed:
+def _of_batch(chance: float, options: ReadOptions, batch: Batch) -> Surveyed:
     frame = pl.DataFrame({**batch.columns, _POSITION: batch.positions})
     types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
     random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
     return Surveyed(options, random, frame[_telling_rows(frame, options)], types)
 
 
-def _of_run(names: Sequence[str], chance: float, options: ReadOptions, pieces: Sequence[Piece]) -> Surveyed | None:
+def _of_run(
+    names: Sequence[str], tally: Callable[[Batch], Surveyed], beside: Callable[[Batch], Any], pieces: Sequence[Piece]
+) -> tuple[Surveyed, list[Any]] | None:
     total = None
     for piece in pieces:
         for batch in piece.batches(names):
-            total = merged(total, _of_batch(batch, chance, options))
+            total = merged(total, (tally(batch), [beside(batch)]))
     return total
 
 
-def survey(large: LargeTable, names: Sequence[str], options: ReadOptions, runner: Runner) -> tuple[Batch, float]:
-    """The specimen, and the chance that any one row had to be among its random ones."""
+def nothing_more(_: Batch) -> None:
+    return None
+
+
+def survey(
+    large: LargeTable,
+    names: Sequence[str],
+    options: ReadOptions,
+    runner: Runner,
+    beside: Callable[[Batch], Any] = nothing_more,
+) -> tuple[Batch, float, list[Any]]:
+    """The specimen, any one row's chance to be among its random ones, and what `beside` gave for each batch."""
     wanted = min(table.SPECIMEN_ROWS, max(table.CHUNK_CELLS // len(names), _LEAST_RANDOM_ROWS))
     chance = wanted / large.rows
-    job = partial(_of_run, names, chance, options)
-    found = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
-    if found is None:
+    job = partial(_of_run, names, partial(_of_batch, chance, options), beside)
+    total = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
+    if total is None:
         raise InputError("The table has only empty rows. Check the step that wrote it.")
+    found, besides = total
     frame = _stacked([found.random, found.telling]).unique(_POSITION).sort(_POSITION)
     columns = {name: frame[name] for name in names}
-    return Batch(columns, frame[_POSITION].to_numpy(), "the table", large.place), chance
+    return Batch(columns, frame[_POSITION].to_numpy(), "the table", large.place), chance, besides

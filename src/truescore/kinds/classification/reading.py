@@ -49,7 +49,7 @@ def _read(given: Given, stated: Stated) -> Predictions:
     listed = None
     if stated.labels is None:
         for model, guess in guesses.items():
-            _check_one_coding((coded, true_labels), guess, input_of("y_pred", model), stated.task)
+            _check_one_coding((coded, true_labels), guess, input_of("y_pred", model), stated)
     else:
         listed = _given_classes(stated.labels, seen)
     columns = {
@@ -185,7 +185,7 @@ def _predicted_labels(column: Vector, true_labels: list[Label], model: str) -> t
 
 
 def _check_one_coding(
-    truth: tuple[Coded, list[Label]], guess: tuple[Coded, list[Label]], name: Input, task: str | None
+    truth: tuple[Coded, list[Label]], guess: tuple[Coded, list[Label]], name: Input, stated: Stated
 ) -> None:
     """Refuse predictions that write the classes another way, which would otherwise count as mistakes."""
     true_labels, predicted = set(truth[1]), set(guess[1])
@@ -194,7 +194,7 @@ def _check_one_coding(
         raise name.error(
             f"{name} has {quote(pair[1])} where the truth has {quote(pair[0])}. Spell the classes the same way in each."
         )
-    if task == Multiclass.name or not untrue or len(true_labels) != len(predicted) or len(true_labels) < 2:
+    if stated.task == Multiclass.name or not untrue or len(true_labels) != len(predicted) or len(true_labels) < 2:
         return
     shifted = len(untrue) == 1 and all(isinstance(label, int) for label in true_labels | predicted)
     shifted = shifted and len(set(np.subtract(ordered(true_labels), ordered(predicted)))) == 1
@@ -202,7 +202,7 @@ def _check_one_coding(
         np.count_nonzero(column.codes == own.index(odd[0]))
         for (column, own), odd in ((truth, unpredicted), (guess, untrue))
     ]
-    if (len(true_labels) == 2 or shifted) and min(rows) >= _ROWS_THAT_SHOW_A_CODING:
+    if (len(true_labels) == 2 or shifted) and (stated.is_sample or min(rows) >= _ROWS_THAT_SHOW_A_CODING):
         raise name.error(
             f"{name} holds {listing(ordered(predicted), 5)}, but the truth holds {listing(truth[1], 5)}, so they seem "
             f"to code the classes differently. Recode one, or if these are different classes, set {arg('task')} to "
