@@ -69,3 +69,12 @@ def test_the_command_and_a_dask_frame(client, folder, cli):
     assert ts.evaluate(**ARGUMENTS, data=frame, scheduler=client) == ts.evaluate(**ARGUMENTS, data=frame)
     Path("out/part-3.parquet").write_bytes(b"PAR1 and no more")
     cli("evaluate", folder, *flags, "--scheduler", client.scheduler.address).refused("part-3", "damaged")
+
+
+def test_a_cluster_serves_as_its_client_does_and_a_closed_client_is_refused(client, folder):
+    found = ts.evaluate(**ARGUMENTS, data=folder, scheduler=client.cluster)
+    assert found["rmse"].value == pytest.approx(ts.evaluate(**ARGUMENTS, data=TABLE)["rmse"].value)
+    closed = Client(client.cluster, set_as_default=False)
+    closed.close()
+    with pytest.raises(ts.InputError, match="a client that is open"):
+        ts.evaluate(**ARGUMENTS, data=folder, scheduler=closed)

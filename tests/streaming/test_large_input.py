@@ -274,3 +274,18 @@ def test_unused_columns_may_share_a_name(cli, is_folder, in_chunks):
     Path("out/part.csv").write_text("y,p,,\n" + "".join(f"{y},{p},,\n" for y, p in TABLE.select("y", "p").rows()))
     assert cli("evaluate", "out" if is_folder else "out/part.csv", *FLAGS, "--json").value("accuracy") == approx(RIGHT)
     assert in_chunks
+
+
+@pytest.mark.parametrize("rows", [100, len(TABLE)])
+def test_a_part_that_stops_within_a_row_is_named(cli, rows):
+    Path("out").mkdir()
+    text = TABLE.head(rows).write_csv()
+    Path("out/whole.csv").write_text(text.rstrip())
+    assert cli("evaluate", "out", *FLAGS, "--json").json["rows"] == rows
+    Path("out/cut.csv").write_text(text + "1,0.")
+    cli("evaluate", "out", *FLAGS).refused("cut.csv", "cut short")
+
+
+def test_a_count_from_the_sample_is_called_so(cli):
+    table = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 7 > 0).then("p"))
+    cli("evaluate", in_parts(table), *FLAGS).refused("In a sample of", "missing values")

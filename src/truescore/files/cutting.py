@@ -122,8 +122,9 @@ def _lines(path: Path, file: BinaryIO, options: ReadOptions, title: str) -> tupl
         first_line = head_lines + skipped + 1 if rows == lines else None
         cuts += [Cut(rows, None, span, (size, source.rows), skipped, first_line)] if rows else []
         skipped += lines
-    _check_no_totals(span_source(path, cuts[-1], options, title), title)
-    return source, cuts
+    last = span_source(path, cuts[-1], options, title)
+    _check_no_totals(last, title)
+    return replace(source, is_cut_short=last.is_cut_short), cuts
 
 
 def text_source(raw: bytes, options: ReadOptions, title: str, skipped: int = 0) -> Source:

@@ -56,8 +56,17 @@ def delimited_source(text: bytes, options: ReadOptions, title: str, skipped: int
         # Spreadsheets write semicolons where the comma is the decimal mark.
         point_in_doubt=separator == ";",
         last_row=next(records(last, separator), (0, []))[1],
+        is_cut_short=_is_cut_short(text, separator, len(names), sample),
         notes=notes,
     )
+
+
+def _is_cut_short(text: bytes, separator: str, width: int, sample: list[list[str]]) -> bool:
+    tail = text[text.rfind(b"\n") + 1 :]
+    # With an odd number of quotes, it is the end of a cell of several lines.
+    if not tail.strip() or tail.count(b'"') % 2 or any(len(record) < width for record in sample[:-1]):
+        return False
+    return len(next(records(tail, separator))[1]) < width
 
 
 @lru_cache(maxsize=1)

@@ -158,15 +158,19 @@ class Part:
             )
         if odd := [name for name, _ in sorted(set(_keys(self.names)) ^ set(_keys(first.names)))]:
             raise InputError(
-                f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write it "
-                "again, or name the parts with a glob such as folder/*.parquet."
+                f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write "
+                "all parts alike, or name the parts with a glob such as folder/*.parquet."
             )
 
-    def check_no_totals(self) -> None:
+    def check_end(self) -> None:
         if (at := totals.label_column(self.source.last_row[: len(self.source.names)])) is not None:
             columns = self.source.read(range(len(self.source.names)), [at])
             if totals.summary_rows(columns[at], columns, self.source.decimal or "."):
                 raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
+        if self.source.is_cut_short:
+            raise InputError(
+                f"{self.title} stops in the middle of a row, so it seems cut short. Write or copy it again."
+            )
 
 
 def _keys(names: Sequence[str]) -> list[Key]:
@@ -181,7 +185,7 @@ def joined_source(parts: Sequence[Part]) -> Source:
     names, starts = parts[0].names, np.cumsum([0, *(part.source.rows for part in parts)])
     for part in parts:
         part.check_beside(parts[0])
-        part.check_no_totals()
+        part.check_end()
     marks = {part.source.decimal: part.title for part in parts if part.source.decimal}
     if len(marks) > 1:
         raise InputError(f"{' and '.join(marks.values())} have different decimal marks. Write all parts alike.")
@@ -197,7 +201,8 @@ def joined_source(parts: Sequence[Part]) -> Source:
         source = parts[at].source
         return f" ({source.place} {source.line(row - int(starts[at]))} of {parts[at].title})"
 
-    notes = [f"Read {plural(len(parts), 'part')}.", *(note for part in parts for note in part.source.notes)]
+    read_as = f"Read {plural(len(parts), 'part')} as one table, whose row numbers run through all."
+    notes = [read_as if len(parts) > 1 else "Read 1 part.", *(note for part in parts for note in part.source.notes)]
     return Source(
         names,
         int(starts[-1]),

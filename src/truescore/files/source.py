@@ -60,7 +60,9 @@ class Source:
     point_in_doubt: bool = False
     # The cells of the last row that has any, in a format where people add a row of totals.
     last_row: Sequence[object] = ()
-    # For a table of several such files: the title of each, and the position of its first row.
+    # Whether the text stops within a row: with no line end, and with fewer cells than the other rows have.
+    is_cut_short: bool = False
+    # For a table of several files with a `last_row`: each one's title, and the position of its first row.
     text_parts: Sequence[tuple[str, int]] = ()
     # The columns of text that the file declares as categories, and the vectors that were spread over columns.
     categories: frozenset[str] = frozenset()

@@ -60,7 +60,10 @@ class FilePiece:
         done, size = 0, chunk_rows(len(names))
         with reading(self.title):
             for source in self._sources(names):
-                whole = joined_source([Part(self.title, replace(source, last_row=()), self.partition)])
+                # How each file ends was checked when it was listed.
+                whole = joined_source(
+                    [Part(self.title, replace(source, last_row=(), is_cut_short=False), self.partition)]
+                )
                 own, first = FileTable(str(self.path), self.options, whole), self.start + done
                 done += source.rows
                 try:

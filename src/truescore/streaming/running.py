@@ -49,7 +49,7 @@ def connected(address: str, **options: bool) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Runner:
-    # An address, or a client.
+    # An address, a client or a cluster.
     scheduler: Any = None
     # What the front end calls the arguments, for messages that arise in a thread or on a worker.
     terms: Mapping[str, str] = field(default_factory=dict)
@@ -64,9 +64,15 @@ class Runner:
         check_not_forked()
         work = partial(_in_terms, Terms(self.terms), job)
         with closing(Progress(count, title)) as progress:
-            if isinstance(self.scheduler, str):
-                with connected(self.scheduler, set_as_default=False) as client:
+            if isinstance(address := getattr(self.scheduler, "scheduler_address", self.scheduler), str):
+                with connected(address, set_as_default=False) as client:
                     return _on_dask(work, runs, progress, client, is_dask)
+            if self.has_cluster and getattr(self.scheduler, "status", None) != "running":
+                raise InputError(
+                    f"{arg('scheduler')} must be the address of a Dask scheduler, or a client that is open. A result "
+                    "needs it too for what it has yet to read, such as rows to inspect.",
+                    argument="scheduler",
+                )
             if self.has_cluster or is_dask:
                 return _on_dask(work, runs, progress, self.scheduler or _current_client(), is_dask)
             with closing(_in_threads(work, runs, progress)) as results:

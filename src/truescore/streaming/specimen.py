@@ -69,7 +69,7 @@ def _of_a_sample(positions: Rows) -> Iterator[None]:
         yield
     except InputError as error:
         if error.row is not None or error.argument == "by":
-            error.args = (f"{error} Only a sample of the rows was checked, so there may be more.",)
+            error.args = (f"In a sample of {len(positions):,} rows: {error}",)
         if error.row is not None:
             error.row = int(positions[error.row])
         raise
