@@ -148,3 +148,15 @@ def test_rare_labels_do_not_lift_the_interval_of_average_precision_off_the_truth
     scores = truth + rng.normal(size=truth.shape)
     found = ts.evaluate(truth[:150], y_score=scores[:150])["average_precision_macro"]
     assert found.low < sk.average_precision_score(truth, scores) < found.value - 0.03
+
+
+def test_labels_with_one_row_do_not_part_equal_models(rng):
+    truth = np.zeros((80, 14), bool)
+    for label, rows in enumerate([1] * 7 + [6] * 7):
+        truth[rng.choice(80, rows, replace=False), label] = True
+    verdicts = 0
+    for _ in range(200):
+        scores = {model: rng.normal(truth) for model in "ab"}
+        found = ts.evaluate(truth, y_score=scores, metrics="roc_auc_macro", task="multilabel")
+        verdicts += found.compare("a", "b")["roc_auc_macro"].verdict != "inconclusive"
+    assert verdicts / 200 <= 0.075

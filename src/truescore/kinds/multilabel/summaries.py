@@ -15,8 +15,8 @@ from truescore.engine.table import Cells, Tabulation
 from truescore.summaries.ranks import RANKED_ROW, OneVersus, PseudoRows, Ranking
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Lean, Summary
 
-# A label with one row shows no spread at all, and is counted as having this many.
-_FEWEST_WITH_A_SPREAD = 1.5
+# Where nearly every label has one row, the draws show next to nothing, and are taken to show this much.
+_LEAST_SHOWN = 0.2
 
 
 def _entries(matrix: Mask) -> tuple[Rows, Rows]:
@@ -147,8 +147,9 @@ class LabelRanking(Ranking):
         if self.is_pooled or reference is None:
             return variance
         rows = label_totals(draws.data) / draws.data.by_rows.typical_unit_weight
-        rows = np.maximum(rows[rows > 0], _FEWEST_WITH_A_SPREAD)
-        return float(variance * np.sum(1 / rows) / np.sum((rows - 1) / (rows + 1) / rows))
+        rows = np.maximum(rows[rows > 0], 1)
+        shown = np.average((rows - 1) / (rows + 1), weights=1 / rows)
+        return float(variance / max(shown, _LEAST_SHOWN))
 
     def _one_row(self, data: Predictions, lean: Lean) -> float:
         positives, weight = label_totals(data), lean.weight(data)
