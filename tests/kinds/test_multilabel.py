@@ -150,9 +150,10 @@ def test_rare_labels_do_not_lift_the_interval_of_average_precision_off_the_truth
     assert found.low < sk.average_precision_score(truth, scores) < found.value - 0.03
 
 
-def test_labels_with_one_row_do_not_part_equal_models(rng):
-    truth = np.zeros((80, 14), bool)
-    for label, rows in enumerate([1] * 7 + [6] * 7):
+@pytest.mark.parametrize("sizes", [[1] * 7 + [6] * 7, [1, 1, 1, 30]])
+def test_labels_with_one_row_do_not_part_equal_models(sizes, rng):
+    truth = np.zeros((80, len(sizes)), bool)
+    for label, rows in enumerate(sizes):
         truth[rng.choice(80, rows, replace=False), label] = True
     verdicts = 0
     for _ in range(200):
@@ -160,3 +161,13 @@ def test_labels_with_one_row_do_not_part_equal_models(rng):
         found = ts.evaluate(truth, y_score=scores, metrics="roc_auc_macro", task="multilabel")
         verdicts += found.compare("a", "b")["roc_auc_macro"].verdict != "inconclusive"
     assert verdicts / 200 <= 0.075
+
+
+def test_many_labels_with_one_row_can_still_show_the_better_model(rng):
+    truth = np.eye(80, 40, dtype=bool)
+    scores = {"a": rng.normal(0 * truth), "b": rng.normal(3 * truth)}
+    found = ts.evaluate(truth, y_score=scores, metrics="roc_auc_macro", task="multilabel").compare("a", "b")
+    gaps = np.subtract(*(sk.roc_auc_score(truth, scores[model], average=None) for model in "ba"))
+    difference = found["roc_auc_macro"]
+    assert difference.low > 0
+    assert difference.high - difference.low == pytest.approx(2 * 1.99 * np.linalg.norm(gaps) / 40, rel=0.05)

@@ -1,7 +1,7 @@
 """Counts and rankings by label. The truth and the outputs are matrices with a column for each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -12,11 +12,11 @@ from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.engine.table import Cells, Tabulation
-from truescore.summaries.ranks import RANKED_ROW, OneVersus, PseudoRows, Ranking
+from truescore.summaries.ranks import RANKED_ROW, OneVersus, PseudoRows, Ranking, Ranks
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Lean, Summary
 
-# Where nearly every label has one row, the draws show next to nothing, and are taken to show this much.
-_LEAST_SHOWN = 0.2
+# A label whose weight lies in fewer units than this shows no spread in the draws.
+_FEWEST_WITH_A_SPREAD = 1.5
 
 
 def _entries(matrix: Mask) -> tuple[Rows, Rows]:
@@ -121,6 +121,27 @@ class AllLabels(OneLabel):
 
 
 @dataclass(frozen=True)
+class _Holders:
+    """For each pair of a unit and a label that it holds: the unit's share of the label. Absent labels are skipped."""
+
+    units: Rows
+    labels: Rows
+    shares: Floats
+    # For each label, how many equal units it is worth.
+    equal_units: Floats
+
+    @staticmethod
+    def of(data: Predictions) -> "_Holders":
+        rows, labels = _entries(data.truth[:, data.truth.any(axis=0)])
+        size = data.units.size
+        pairs, of_entry = np.unique(labels * size + data.units.for_rows(np.arange(size))[rows], return_inverse=True)
+        (labels, units), totals = np.divmod(pairs, size), np.bincount(of_entry, at_rows(data.weights, rows))
+        shares = totals / np.bincount(labels, totals)[labels]
+        copies = 1 if data.units.copies is None else data.units.copies[units]
+        return _Holders(units, labels, shares, 1 / np.bincount(labels, shares**2 / copies))
+
+
+@dataclass(frozen=True)
 class LabelRanking(Ranking):
     """Of each label that some row has, or pooled."""
 
@@ -142,14 +163,26 @@ class LabelRanking(Ranking):
             yield {side: (weights[at, 0], weights[at, 1] * has_negatives) for side, weights in extra.items()}
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
-        """Reweighting a label's k rows shows only (k - 1) / (k + 1) of their variance, which goes as 1 / k."""
+        """Reweighting a label's k units shows only (k - 1) / (k + 1) of their variance, which goes as 1 / k.
+
+        A label with one unit shows none, so all that the models differ by on it is taken for noise.
+        """
         variance = super().variance(formula, scored, reference, draws, units)
-        if self.is_pooled or reference is None:
+        if self.is_pooled or reference is None or not draws.data.truth.any():
             return variance
-        rows = label_totals(draws.data) / draws.data.by_rows.typical_unit_weight
-        rows = np.maximum(rows[rows > 0], 1)
-        shown = np.average((rows - 1) / (rows + 1), weights=1 / rows)
-        return float(variance / max(shown, _LEAST_SHOWN))
+        held = draws.once(_Holders, lambda: _Holders.of(draws.data))
+        is_lone = held.equal_units < _FEWEST_WITH_A_SPREAD
+        if len(counts := held.equal_units[~is_lone]):
+            variance /= np.average((counts - 1) / (counts + 1), weights=1 / counts)
+        if is_lone.any():
+            gaps = self._by_label(formula, scored) - self._by_label(formula, reference)
+            pulls = np.where(is_lone, np.nan_to_num(gaps), 0) / np.count_nonzero(~np.isnan(gaps))
+            variance += np.sum(np.bincount(held.units, pulls[held.labels] * held.shares) ** 2)
+        return float(variance)
+
+    def _by_label(self, formula: Formula, scored: Scored) -> Floats:
+        """Each label as a draw of its own."""
+        return formula.compute(Ranks(*(sums.T for sums in astuple(self.exact(scored)))))
 
     def _one_row(self, data: Predictions, lean: Lean) -> float:
         positives, weight = label_totals(data), lean.weight(data)
