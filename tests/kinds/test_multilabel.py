@@ -150,16 +150,19 @@ def test_rare_labels_do_not_lift_the_interval_of_average_precision_off_the_truth
     assert found.low < sk.average_precision_score(truth, scores) < found.value - 0.03
 
 
-@pytest.mark.parametrize("sizes", [[1] * 7 + [6] * 7, [1, 1, 1, 30]])
-def test_labels_with_one_row_do_not_part_equal_models(sizes, rng):
+@pytest.mark.parametrize(
+    ("sizes", "metric"),
+    [([1] * 7 + [6] * 7, "roc_auc_macro"), ([1, 1, 1, 30], "roc_auc_macro"), ([1, 2, 2] * 6, "recall_macro")],
+)
+def test_rare_labels_do_not_part_equal_models(sizes, metric, rng):
     truth = np.zeros((80, len(sizes)), bool)
     for label, rows in enumerate(sizes):
         truth[rng.choice(80, rows, replace=False), label] = True
     verdicts = 0
     for _ in range(200):
-        scores = {model: rng.normal(truth) for model in "ab"}
-        found = ts.evaluate(truth, y_score=scores, metrics="roc_auc_macro", task="multilabel")
-        verdicts += found.compare("a", "b")["roc_auc_macro"].verdict != "inconclusive"
+        scores = {model: expit(rng.normal(truth) - 0.5) for model in "ab"}
+        found = ts.evaluate(truth, y_score=scores, metrics=metric, task="multilabel")
+        verdicts += found.compare("a", "b")[metric].verdict != "inconclusive"
     assert verdicts / 200 <= 0.075
 
 

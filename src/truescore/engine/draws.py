@@ -33,8 +33,8 @@ _LEAST_SHAPE = 0.1
 _CELLS_A_THREAD = 128
 # What is left of a total after a subtraction is rounding, below this share of it.
 _ROUNDING = 1e-10
-# Keeps the pseudo-rows' random streams apart from that of the blocks' weights.
-_PSEUDO_STREAM = 10
+# Keeps these random streams apart from that of the blocks' weights.
+_PSEUDO_STREAM, _NORMAL_STREAM = 10, 20
 
 
 @dataclass(eq=False)
@@ -91,6 +91,10 @@ class Draws(Memo):
 
         # Slices share them with the whole, and would each draw the same.
         return (self if self.origin is None else self.origin[0]).once((shape, rows, side), draw)
+
+    def normals(self) -> Floats:
+        """One for each draw, for noise that no weight shows."""
+        return np.random.default_rng([self.settings.seed, self.batch, _NORMAL_STREAM]).standard_normal(self.count)
 
     def on(self, rows: Subset, part: Predictions) -> "Draws":
         """The same draws for some of the rows."""

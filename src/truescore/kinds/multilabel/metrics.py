@@ -17,7 +17,7 @@ from truescore.errors import unknown
 from truescore.formulas.label import RATES
 from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.formulas.registry import find_metric
-from truescore.kinds.multilabel.summaries import LABEL_COUNTS, LabelRanking, label_totals
+from truescore.kinds.multilabel.summaries import LABEL_COUNTS, MACRO_COUNTS, LabelRanking, label_totals
 from truescore.summaries.mean import Mean, Ratio, at_most_one, complement
 from truescore.summaries.ranks import Ranks
 from truescore.summaries.summary import Summary
@@ -115,7 +115,8 @@ def _averaged(rate: str, average: str) -> Metric:
         summary = Ratio(partial(_shortfall, rate), "labels", worst=at_most_one, size=_has_any)
         return _share(name, title, explanation, summary, complement, **facts)
     facts |= {"pooled": True, "undefined": plain.undefined.replace("row", "label")} if average == "micro" else {}
-    return _share(name, title, explanation, LABEL_COUNTS, partial(_over_labels, rate, average), **facts)
+    counts = MACRO_COUNTS if average == "macro" else LABEL_COUNTS
+    return _share(name, title, explanation, counts, partial(_over_labels, rate, average), **facts)
 
 
 _EACH, _POOLED = LabelRanking("each"), LabelRanking("each", is_pooled=True)

@@ -1,7 +1,7 @@
 """Counts and rankings by label. The truth and the outputs are matrices with a column for each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -12,39 +12,36 @@ from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.engine.table import Cells, Tabulation
+from truescore.kinds.multilabel.holders import entries, holders_of, true_entries
 from truescore.summaries.ranks import RANKED_ROW, OneVersus, PseudoRows, Ranking, Ranks
-from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Lean, Summary
-
-# A label whose weight lies in fewer units than this shows no spread in the draws.
-_FEWEST_WITH_A_SPREAD = 1.5
+from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, PLAIN, Formula, Lean, Pair, Summary
 
 
-def _entries(matrix: Mask) -> tuple[Rows, Rows]:
-    """The rows and columns of those that are set."""
-    columns, rows = np.divmod(np.flatnonzero(matrix.T), len(matrix))
-    return rows, columns
-
-
-def _true_entries(scored: Scored) -> Cells:
+def _true_cells(scored: Scored) -> Cells:
     """By label, and by whether it was missed."""
 
     def found() -> Cells:
-        rows, labels = _entries(scored.data.truth)
+        rows, labels = true_entries(scored.data)
         return Cells(2 * labels + ~scored.output["labels"][rows, labels], 2 * scored.data.truth.shape[1], rows=rows)
 
-    return scored.once(_true_entries, found)
+    return scored.once(_true_cells, found)
 
 
-def _false_entries(scored: Scored) -> Cells:
+def _false_cells(scored: Scored) -> Cells:
     def found() -> Cells:
-        rows, labels = _entries(scored.output["labels"] > scored.data.truth)
+        rows, labels = entries(scored.output["labels"] > scored.data.truth)
         return Cells(labels, scored.data.truth.shape[1], rows=rows)
 
-    return scored.once(_false_entries, found)
+    return scored.once(_false_cells, found)
 
 
 def _units_with_a_label(data: Predictions) -> float:
     return data.units.count_holding(np.asarray(data.truth.any(axis=1)))
+
+
+def _by_label(formula: Formula, exact: Counts | Ranks) -> Floats:
+    """An average's terms, by taking each label for a draw of its own."""
+    return formula.compute(type(exact)(*(sums.T for sums in vars(exact).values())))
 
 
 def _pseudo_weights(data: Predictions, draws: Draws, lean: Lean, shape: float, labels: int) -> Floats:
@@ -59,7 +56,7 @@ class LabelCounts(Summary[Counts]):
 
     def tabulations(self, scored: Scored) -> list[Tabulation]:
         # A constant's false labels follow from the true ones, and would fill the whole matrix.
-        return [all_rows, _true_entries, *([] if scored.output.is_constant else [_false_entries])]
+        return [all_rows, _true_cells, *([] if scored.output.is_constant else [_false_cells])]
 
     def _counts(self, scored: Scored, totals: Sequence[Floats]) -> Counts:
         rows, tp, fn = totals[0], totals[1][::2], totals[1][1::2]
@@ -74,7 +71,7 @@ class LabelCounts(Summary[Counts]):
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
         plain = draws.once(
-            (scored, self),
+            (scored, LabelCounts),
             lambda: self._counts(scored, [draws.totals(scored, one) for one in self.tabulations(scored)]),
         )
         if lean.side == PLAIN:
@@ -93,7 +90,40 @@ class LabelCounts(Summary[Counts]):
         return _units_with_a_label(data)
 
 
-LABEL_COUNTS = LabelCounts()
+@dataclass(frozen=True)
+class MacroCounts(LabelCounts):
+    """For an average in which a rare label counts as much as any other."""
+
+    @property
+    def basis(self) -> object:
+        return LABEL_COUNTS
+
+    def exact(self, scored: Scored) -> Counts:
+        return LABEL_COUNTS.exact(scored)
+
+    def paired_draws(self, pair: Pair, draws: Draws, lean: Lean, stretch: float) -> Floats:
+        drawn = super().paired_draws(pair, draws, lean, stretch)
+        if pair.settings.is_classic:
+            return drawn
+        unshown = pair.scored.once((pair.formula, pair.reference, self), lambda: self._unshown_variance(pair))
+        return drawn + sqrt(unshown) * draws.normals()
+
+    def _unshown_variance(self, pair: Pair) -> float:
+        """From the true labels that only one of the models gives."""
+        holders, both = holders_of(pair.scored.data), (pair.scored, pair.reference)
+        own, other = (one.output["labels"][true_entries(pair.scored.data)].astype(float) for one in both)
+        spans = np.mean([_span(pair.formula, self.exact(one))[holders.present] for one in both], axis=0)
+        return holders.unshown_variance((own - other) * spans[holders.labels])
+
+
+def _span(formula: Formula, counts: Counts) -> Floats:
+    """For each label: from its term with all of its rows missed, to that with all found."""
+    positives, nothing = counts.tp + counts.fn, np.zeros_like(counts.tp)
+    found, missed = replace(counts, tp=positives, fn=nothing), replace(counts, tp=nothing, fn=positives)
+    return _by_label(formula, found) - _by_label(formula, missed)
+
+
+LABEL_COUNTS, MACRO_COUNTS = LabelCounts(), MacroCounts()
 
 
 @dataclass(frozen=True)
@@ -121,27 +151,6 @@ class AllLabels(OneLabel):
 
 
 @dataclass(frozen=True)
-class _Holders:
-    """For each pair of a unit and a label that it holds: the unit's share of the label. Absent labels are skipped."""
-
-    units: Rows
-    labels: Rows
-    shares: Floats
-    # For each label, how many equal units it is worth.
-    equal_units: Floats
-
-    @staticmethod
-    def of(data: Predictions) -> "_Holders":
-        rows, labels = _entries(data.truth[:, data.truth.any(axis=0)])
-        size = data.units.size
-        pairs, of_entry = np.unique(labels * size + data.units.for_rows(np.arange(size))[rows], return_inverse=True)
-        (labels, units), totals = np.divmod(pairs, size), np.bincount(of_entry, at_rows(data.weights, rows))
-        shares = totals / np.bincount(labels, totals)[labels]
-        copies = 1 if data.units.copies is None else data.units.copies[units]
-        return _Holders(units, labels, shares, 1 / np.bincount(labels, shares**2 / copies))
-
-
-@dataclass(frozen=True)
 class LabelRanking(Ranking):
     """Of each label that some row has, or pooled."""
 
@@ -163,26 +172,12 @@ class LabelRanking(Ranking):
             yield {side: (weights[at, 0], weights[at, 1] * has_negatives) for side, weights in extra.items()}
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
-        """Reweighting a label's k units shows only (k - 1) / (k + 1) of their variance, which goes as 1 / k.
-
-        A label with one unit shows none, so all that the models differ by on it is taken for noise.
-        """
         variance = super().variance(formula, scored, reference, draws, units)
-        if self.is_pooled or reference is None or not draws.data.truth.any():
+        if self.is_pooled or reference is None or not len(true_entries(draws.data)[0]):
             return variance
-        held = draws.once(_Holders, lambda: _Holders.of(draws.data))
-        is_lone = held.equal_units < _FEWEST_WITH_A_SPREAD
-        if len(counts := held.equal_units[~is_lone]):
-            variance /= np.average((counts - 1) / (counts + 1), weights=1 / counts)
-        if is_lone.any():
-            gaps = self._by_label(formula, scored) - self._by_label(formula, reference)
-            pulls = np.where(is_lone, np.nan_to_num(gaps), 0) / np.count_nonzero(~np.isnan(gaps))
-            variance += np.sum(np.bincount(held.units, pulls[held.labels] * held.shares) ** 2)
-        return float(variance)
-
-    def _by_label(self, formula: Formula, scored: Scored) -> Floats:
-        """Each label as a draw of its own."""
-        return formula.compute(Ranks(*(sums.T for sums in astuple(self.exact(scored)))))
+        gaps = _by_label(formula, self.exact(scored)) - _by_label(formula, self.exact(reference))
+        holders = holders_of(draws.data)
+        return variance / holders.shown_share + holders.lone_variance(gaps)
 
     def _one_row(self, data: Predictions, lean: Lean) -> float:
         positives, weight = label_totals(data), lean.weight(data)
@@ -195,5 +190,5 @@ class LabelRanking(Ranking):
 
 def label_totals(data: Predictions) -> Floats:
     """The weight of the rows that have each label."""
-    rows, labels = _entries(data.truth)
+    rows, labels = true_entries(data)
     return np.bincount(labels, at_rows(data.weights, rows), data.truth.shape[1]).astype(float)
