@@ -123,7 +123,8 @@ def test_a_partitions_missing_score_is_no_empty_row(cli):
 
 def test_names_keep_the_notes_and_the_index_check():
     written()
-    assert ts.evaluate("y", y_score="p", data="out").to_dict()["notes"][0].startswith("Read 12 parts")
+    notes = ts.evaluate("y", y_score="p", data="out").to_dict()["notes"]
+    assert "Read 12 parts as one table, whose row numbers run through all." in notes
     shuffled = TABLE.to_pandas().assign(q=1 - P).sample(frac=1, random_state=0)
     with pytest.raises(ts.InputError, match="different order"):
         ts.evaluate(shuffled["y"].sort_index(), y_score=["q", "p"], labels=[0, 1], data=shuffled)

@@ -101,8 +101,7 @@ def looked_up_in_specimen(
                 large, runner, partial(_from_files, large.path, named, task)
             )
         else:
-            batch, chance, _ = survey(large, names, ReadOptions(), runner)
-            specimen = Specimen(large, runner, batch, chance)
+            specimen = Specimen(large, runner, *survey(large, names, ReadOptions(), runner))
             columns = {(role, name): specimen.batch.columns[name] for role, name in named}
             notes, stored = [], {name: (name,) for name in names}
     return arguments | _with_columns(naming, columns), notes, replace(specimen, named=_as_names(naming, stored))

@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import accumulate
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 from urllib.parse import unquote
@@ -45,9 +44,7 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
             parts += [part] if part.source.rows else []
     if not parts:
         raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
-    starts = accumulate((part.source.rows for part in parts), initial=0)
-    text_parts = [(part.title, start) for part, start in zip(parts, starts, strict=False) if part.source.last_row]
-    return replace(joined_source(parts), text_parts=text_parts)
+    return joined_source(parts)
 
 
 def title_of(file: Path) -> str:
@@ -212,6 +209,7 @@ def joined_source(parts: Sequence[Part]) -> Source:
         is_text=parts[0].source.is_text,
         decimal=next(iter(marks), None),
         point_in_doubt=any(part.source.point_in_doubt for part in parts),
+        text_parts=[(part.title, int(starts[at])) for at, part in enumerate(parts) if part.source.last_row],
         categories=frozenset.intersection(*(part.source.categories for part in parts)),
         vectors=parts[0].source.vectors,
         doubtful_encoding=next(filter(None, (part.source.doubtful_encoding for part in parts)), None),

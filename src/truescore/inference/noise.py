@@ -19,6 +19,7 @@ from truescore.engine.scored import Scored
 from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.folds import fold_scores, has_scorable_folds
 from truescore.summaries.summary import (
+    FEWEST_WITH_A_SPREAD,
     MIN_UNITS,
     OPTIMISTIC,
     ROUNDING,
@@ -28,8 +29,6 @@ from truescore.summaries.summary import (
     drawn_share,
 )
 
-# A stratum whose weight lies in fewer units than this shows nothing of how they differ.
-_LEAST_UNITS = 1.5
 # Design effects are rounded up to this many steps a doubling, so that comparisons share their draws.
 _STEPS = 8
 # A long block of time holds this many independent rows, and there are from 4 to 20 of them.
@@ -150,7 +149,7 @@ def _design_effect(statistic: Statistic, related: _Level, by_rows: _Level) -> fl
     fewest = data.total / data.typical_unit_weight
     if not metric.summary.pools_strata(metric):
         fewest = _units_by_stratum(data).min()
-    if fewest < _LEAST_UNITS or not sqrt(by_rows.variance) > ROUNDING * abs(metric.value(statistic.scored)):
+    if fewest < FEWEST_WITH_A_SPREAD or not sqrt(by_rows.variance) > ROUNDING * abs(metric.value(statistic.scored)):
         return WHOLE_UNIT
     return float(2 ** (ceil(_STEPS * log2(max(related.variance / by_rows.variance, 1))) / _STEPS))
 

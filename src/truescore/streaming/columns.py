@@ -14,6 +14,7 @@ from truescore.data.parsing import ColumnFormat, TextColumn
 from truescore.engine import chunk_kernels
 from truescore.engine.sorting import count_below, count_reached
 from truescore.errors import Input, at_row
+from truescore.files.source import ReadOptions
 from truescore.streaming.frames import changed
 
 Read: TypeAlias = tuple[Array, Mask | None]
@@ -24,6 +25,18 @@ UNSETTLED, _MISSING, _UNKNOWN = -1, -2, -3
 
 def _nulls(column: pl.Series) -> Mask | None:
     return column.is_null().to_numpy() if column.has_nulls() else None
+
+
+def as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
+    """Leniently, before it is settled how the column is read. None for one of words."""
+    if column.dtype in (pl.String, pl.Enum):
+        column, mark = column.cast(pl.String), options.decimal or "."
+        if not cells.read_numbers(column.drop_nulls().head(100).str.strip_chars(), mark).count():
+            return None
+        plain = column.cast(pl.Float64, strict=False)
+        is_plain = mark == "." and plain.null_count() == column.null_count()
+        return (plain if is_plain else cells.read_numbers(column.str.strip_chars(), mark)).fill_nan(None)
+    return column if column.dtype.is_numeric() or column.dtype.is_temporal() else None
 
 
 @dataclass(frozen=True, eq=False)

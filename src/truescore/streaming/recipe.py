@@ -1,7 +1,7 @@
 """Which reader each column of a large table gets, from how its specimen was read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -93,9 +93,7 @@ class _Recipe:
             return Quantities()
         text = TextColumn(name, stored := stored.cast(pl.String))
         if options and source:
-            text = replace(
-                text, decimal=options.decimal, usual_decimal=source.decimal, point_in_doubt=source.point_in_doubt
-            )
+            text = TextColumn(name, stored, options.decimal, source.decimal, point_in_doubt=source.point_in_doubt)
         written = ColumnFormat("numbers", text.mark) if text.holds_numbers else dates_or_text(stored, name)
         if written.kind == "text":
             raise NeedsAllRows(of=f"Column {quote(name)}, which holds neither plain numbers nor dates,")

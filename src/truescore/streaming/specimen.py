@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,8 +14,7 @@ from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.streaming.files import LargeFiles, Unsurveyed
 from truescore.streaming.running import Runner
-from truescore.streaming.sums import check_no_sums, stretch_of
-from truescore.streaming.survey import nothing_more, survey
+from truescore.streaming.survey import survey
 from truescore.streaming.table import Batch, LargeTable
 from truescore.summaries.function import RowFunction
 
@@ -80,13 +78,10 @@ def read_files(large: LargeFiles, runner: Runner, read: Callable[[Source], Read]
     names = _wanted_columns(large, read)
     if not runner.has_cluster and large.suits_memory(len(names)):
         raise SuitsMemory
-    # The file's own mark serves only to find each column's extremes.
+    # The file's own mark serves only to find each column's extremes and sums.
     options = replace(large.options, decimal=large.options.decimal or large.described.decimal)
-    beside = partial(stretch_of, options) if large.described.is_text else nothing_more
     while True:
-        batch, chance, stretches = survey(large, names, options, runner, beside)
-        if large.described.is_text:
-            check_no_sums(stretches, batch, options)
+        batch, chance = survey(large, names, options, runner, large.described.is_text)
         try:
             with _of_a_sample(batch.positions):
                 found = read(large.specimen_source(batch.columns, batch.positions))

@@ -10,7 +10,7 @@ from truescore.data.arrays import Floats
 from truescore.errors import NeedsAllRows
 from truescore.files import totals
 from truescore.files.source import ReadOptions
-from truescore.streaming.survey import as_numbers
+from truescore.streaming.columns import as_numbers
 from truescore.streaming.table import Batch
 
 

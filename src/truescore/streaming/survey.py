@@ -4,10 +4,9 @@ These are the first row of each value of a column that has few, and the rows wit
 of small input then settle the task, the classes and the spellings from the specimen, as they would from all rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,9 @@ from truescore.errors import InputError
 from truescore.files.parts import check_types
 from truescore.files.source import ReadOptions
 from truescore.streaming import table
+from truescore.streaming.columns import as_numbers
 from truescore.streaming.running import Runner
+from truescore.streaming.sums import Stretch, check_no_sums, stretch_of
 from truescore.streaming.table import Batch, LargeTable, Piece
 
 # A column with more values than this is known to have many, and no more is asked.
@@ -58,17 +59,6 @@ def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         for frame in frames
     )
     return pl.concat(untyped, how="vertical_relaxed", rechunk=True)
-
-
-def as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
-    if column.dtype in (pl.String, pl.Enum):
-        column, mark = column.cast(pl.String), options.decimal or "."
-        if not cells.read_numbers(column.drop_nulls().head(100).str.strip_chars(), mark).count():
-            return None
-        plain = column.cast(pl.Float64, strict=False)
-        is_plain = mark == "." and plain.null_count() == column.null_count()
-        return (plain if is_plain else cells.read_numbers(column.str.strip_chars(), mark)).fill_nan(None)
-    return column if column.dtype.is_numeric() or column.dtype.is_temporal() else None
 
 
 def _telling_in(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
@@ -135,34 +125,28 @@ def _of_batch(chance: float, options: ReadOptions, batch: Batch) -> Surveyed:
 
 
 def _of_run(
-    names: Sequence[str], tally: Callable[[Batch], Surveyed], beside: Callable[[Batch], Any], pieces: Sequence[Piece]
-) -> tuple[Surveyed, list[Any]] | None:
+    names: Sequence[str], chance: float, options: ReadOptions, is_text: bool, pieces: Sequence[Piece]
+) -> tuple[Surveyed, list[Stretch]] | None:
     total = None
     for piece in pieces:
         for batch in piece.batches(names):
-            total = merged(total, (tally(batch), [beside(batch)]))
+            total = merged(total, (_of_batch(chance, options, batch), [stretch_of(options, batch)] if is_text else []))
     return total
 
 
-def nothing_more(_: Batch) -> None:
-    return None
-
-
 def survey(
-    large: LargeTable,
-    names: Sequence[str],
-    options: ReadOptions,
-    runner: Runner,
-    beside: Callable[[Batch], Any] = nothing_more,
-) -> tuple[Batch, float, list[Any]]:
-    """The specimen, any one row's chance to be among its random ones, and what `beside` gave for each batch."""
+    large: LargeTable, names: Sequence[str], options: ReadOptions, runner: Runner, is_text: bool = False
+) -> tuple[Batch, float]:
+    """The specimen, and the chance that any one row had to be among its random ones. Text may hold no row of sums."""
     wanted = min(table.SPECIMEN_ROWS, max(table.CHUNK_CELLS // len(names), _LEAST_RANDOM_ROWS))
     chance = wanted / large.rows
-    job = partial(_of_run, names, partial(_of_batch, chance, options), beside)
+    job = partial(_of_run, names, chance, options, is_text)
     total = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
     if total is None:
         raise InputError("The table has only empty rows. Check the step that wrote it.")
-    found, besides = total
+    found, stretches = total
     frame = _stacked([found.random, found.telling]).unique(_POSITION).sort(_POSITION)
-    columns = {name: frame[name] for name in names}
-    return Batch(columns, frame[_POSITION].to_numpy(), "the table", large.place), chance, besides
+    specimen = Batch({name: frame[name] for name in names}, frame[_POSITION].to_numpy(), "the table", large.place)
+    if is_text:
+        check_no_sums(stretches, specimen, options)
+    return specimen, chance

@@ -25,6 +25,8 @@ PESSIMISTIC, PLAIN, OPTIMISTIC = -1, 0, 1
 HALF_ROW = 0.5
 # With no worst case to add, fewer units say too little about their own spread.
 MIN_UNITS = 10
+# A stratum or a label whose weight lies in fewer units than this shows nothing of how they differ.
+FEWEST_WITH_A_SPREAD = 1.5
 # Relative to a metric: a sum of many float64 terms can be off by this much.
 ROUNDING = 1e-11
 

@@ -6,9 +6,7 @@ import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.predictions import Predictions
-
-# A label whose weight lies in fewer units than this shows no spread in the draws.
-_FEWEST_WITH_A_SPREAD = 1.5
+from truescore.summaries.summary import FEWEST_WITH_A_SPREAD
 
 
 def entries(matrix: Mask) -> tuple[Rows, Rows]:
@@ -41,12 +39,12 @@ class Holders:
     @property
     def shown_share(self) -> float:
         """Over the labels that show any, were each one's variance to go as 1 / k."""
-        counts = self.equal_units[self.equal_units >= _FEWEST_WITH_A_SPREAD]
+        counts = self.equal_units[self.equal_units >= FEWEST_WITH_A_SPREAD]
         return float(np.average((counts - 1) / (counts + 1), weights=1 / counts)) if len(counts) else 1.0
 
     def lone_variance(self, gaps: Floats) -> float:
         """Of the mean of two models' gaps by label. On a label with one unit, the whole gap is taken for noise."""
-        is_lone = self.equal_units < _FEWEST_WITH_A_SPREAD
+        is_lone = self.equal_units < FEWEST_WITH_A_SPREAD
         pulls = np.where(is_lone, np.nan_to_num(gaps), 0) / max(np.count_nonzero(~np.isnan(gaps)), 1)
         return self._variance(pulls[self.labels])
 
@@ -63,11 +61,11 @@ def holders_of(data: Predictions) -> Holders:
     def found() -> Holders:
         rows, columns = true_entries(data)
         present, labels = np.unique(columns, return_inverse=True)
-        weights, size = data.weighted(np.ones(len(data)))[rows], data.units.size
-        shares = weights / np.bincount(labels, weights)[labels]
-        pairs, of_entry = np.unique(labels * size + data.units.for_rows(np.arange(size))[rows], return_inverse=True)
-        copies = 1 if data.units.copies is None else data.units.copies[pairs % size]
-        squares = np.bincount(pairs // size, np.bincount(of_entry, shares) ** 2 / copies)
-        return Holders(data, present, rows, labels, shares, 1 / squares)
+        weights = data.weighted(np.ones(len(data)))[rows]
+        totals, (_, typical) = (
+            np.bincount(labels, weights),
+            data.units.take(rows).by_code(labels, len(present), weights),
+        )
+        return Holders(data, present, rows, labels, weights / totals[labels], totals / typical)
 
     return data.memo.once(Holders, found)

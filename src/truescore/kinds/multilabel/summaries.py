@@ -71,7 +71,7 @@ class LabelCounts(Summary[Counts]):
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, lean: Lean) -> Floats:
         plain = draws.once(
-            (scored, LabelCounts),
+            (scored, self.basis),
             lambda: self._counts(scored, [draws.totals(scored, one) for one in self.tabulations(scored)]),
         )
         if lean.side == PLAIN:
@@ -173,7 +173,7 @@ class LabelRanking(Ranking):
 
     def variance(self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, units: float) -> float:
         variance = super().variance(formula, scored, reference, draws, units)
-        if self.is_pooled or reference is None or not len(true_entries(draws.data)[0]):
+        if self.is_pooled or reference is None:
             return variance
         gaps = _by_label(formula, self.exact(scored)) - _by_label(formula, self.exact(reference))
         holders = holders_of(draws.data)
