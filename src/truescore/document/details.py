@@ -49,6 +49,18 @@ class Details(Protocol):
     def facts(self, document: Document) -> list[str]:
         """Return what was given or inferred, in a few words each, for the line under the headline."""
 
+    def highlights(self, document: Document, model: str) -> list[str]:
+        """Return at most two short sentences about the leading `model` that belong on the first screen.
+
+        They need no chart data.
+        """
+
+    def threshold_fit(self, document: Document, model: str) -> str | None:
+        """Return a clause such as "0.5 is too high a threshold for it" if the default way to label misfits `model`.
+
+        The clause starts in lower case and has no full stop, and "it" is the model.
+        """
+
     def tables(self, document: Document) -> list[Table]:
         """Return the task's own tables for the terminal and notebooks."""
 
@@ -74,6 +86,12 @@ class UsualDetails(Record, frozen=True):
 
     def facts(self, document: Document) -> list[str]:
         return []
+
+    def highlights(self, document: Document, model: str) -> list[str]:
+        return []
+
+    def threshold_fit(self, document: Document, model: str) -> str | None:
+        return None
 
     def tables(self, document: Document) -> list[Table]:
         return []

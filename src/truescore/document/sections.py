@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import nan
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -34,6 +35,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # This table is shown instead where the full one is too wide.
     narrow: "Table | None" = None
+    # The page shows only the title of a folded table until the reader opens it.
+    is_folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,35 @@ class Bars:
     bars: list[ChartBar]
 
 
-Drawing: TypeAlias = Plot | Heatmap | Bars
+@dataclass(frozen=True)
+class RankedValue:
+    """One row of a `Ranking`. An undefined value is NaN, and so are both ends where there is no interval."""
+
+    name: str
+    value: float
+    low: float = nan
+    high: float = nan
+    is_marked: bool = False
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A named value that a `Ranking` is read against, such as a band's stated level."""
+
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A chart of named values on one horizontal axis, the first on top. Marked rows stand out."""
+
+    axis_title: str
+    rows: Sequence[RankedValue]
+    reference: Reference | None = None
+
+
+Drawing: TypeAlias = Plot | Heatmap | Bars | Ranking
 
 
 @dataclass(frozen=True)
@@ -219,14 +250,17 @@ class Panel:
 
 @dataclass(frozen=True)
 class Section:
-    """A titled part of the page. It is false if it has nothing to show."""
+    """A part of the page, which answers one question. It is false if it has nothing to show."""
 
+    # The title is the reader's question, and the note explains the terms.
     title: str
     note: str = ""
     figures: Sequence[Figure] = ()
     matrices: Sequence[Matrix] = ()
     slider: Slider | None = None
     panels: Sequence[Panel] = ()
+    # The section opens with this answer to its question, which has this result's figures.
+    conclusion: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.figures or self.matrices or self.slider or self.panels)

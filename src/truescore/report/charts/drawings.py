@@ -16,6 +16,7 @@ from truescore.document.sections import (
     Line,
     Mark,
     Plot,
+    Ranking,
     Ribbon,
     Scatter,
     Truth,
@@ -32,6 +33,8 @@ def draw(ax: Axes, drawing: Drawing) -> None:
             _draw_heatmap(ax, drawing)
         case Bars():
             _draw_bars(ax, drawing)
+        case Ranking():
+            _draw_ranking(ax, drawing)
 
 
 def legend_size(drawing: Drawing) -> int:
@@ -111,3 +114,15 @@ def _draw_bars(ax: Axes, chart: Bars) -> None:
     style.rows(ax, [bar.label for bar in chart.bars], 36)
     ax.set_xlim(0, 1)
     style.finish(ax, chart.title)
+
+
+def _draw_ranking(ax: Axes, ranking: Ranking) -> None:
+    for position, row in enumerate(ranking.rows):
+        colour = style.COLOURS[1 if row.is_marked else 0]
+        if np.isfinite([row.low, row.high]).all():
+            ax.hlines(position, row.low, row.high, color=colour, linewidth=1.8)
+        ax.plot([row.value], [position], "D" if row.is_marked else "o", color=colour, clip_on=False)
+    reference = ranking.reference
+    legend = [(_draw_guide(ax, Guide(reference.name, x=reference.value)), reference.name)] if reference else []
+    style.rows(ax, [row.name for row in ranking.rows], 36)
+    style.finish(ax, ranking.axis_title, legend=legend)
