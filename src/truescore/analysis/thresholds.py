@@ -10,6 +10,7 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.certify import Certificate, all_thresholds, certify, goal_of, labelled_at
 from truescore.analysis.gate import Gate
 from truescore.analysis.optimise import best_threshold, cost_metric, cross_fitted
+from truescore.analysis.rounding import short_threshold
 from truescore.analysis.rules import Rule, parse_rules, subjects_of
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
@@ -23,6 +24,10 @@ from truescore.summaries.counts import CONFUSION
 from truescore.summaries.ranks import sorted_by_positive
 
 _AT_THRESHOLD = ["precision", "recall", "specificity", "f1", "accuracy", "balanced_accuracy", "mcc"]
+_AT_A_SHARE = [*_AT_THRESHOLD[:2], "selection_rate", *_AT_THRESHOLD[2:]]
+# A certificate's test reads only the counts, so it covers every threshold down to the next lower score. But lowering
+# a threshold spends the margin of precision and specificity, so theirs is shortened within this share of the gap.
+_CAUTIOUS_REACH = 0.1
 
 
 @dataclass(frozen=True)
@@ -85,12 +90,17 @@ class ChosenThreshold:
     bar: float | None = None
     # The share of rows that was to be flagged.
     share: float | None = None
+    # The threshold at which the rows were assessed, in the fewest digits that label them alike.
+    short: float | None = None
 
 
 def choose(
-    data: Predictions, model: str, goal: Goal, settings: Settings, gate: Gate
+    data: Predictions, model: str, goal: Goal, settings: Settings, gate: Gate, labels_at_short: bool = False
 ) -> tuple[ChosenThreshold, Assessment]:
-    """Choose the model's threshold for the goal. Return it, and an assessment of the labels that it gives."""
+    """Choose the model's threshold for the goal. Return it, and an assessment of the labels that it gives.
+
+    With `labels_at_short`, the assessed model records the threshold's short form, which gives the same labels.
+    """
     if not data.stratum_totals.all():
         absent = data.binary.classes[int(data.stratum_totals.argmin())]
         raise InputError(
@@ -103,13 +113,19 @@ def choose(
     if goal.require is not None:
         chosen = _certify_for_rule(scored, model, goal.require, settings, gate)
     elif goal.share is not None:
-        return _flag_top_share(scored, model, goal.share, settings)
+        chosen = _flag_top_share(scored, goal.share)
     else:
         chosen = _tune_for_metric(scored, goal.tuned_metric(data), settings)
     certificate = chosen.certificate
     cut = certificate.uncertified if certificate.value is None else certificate.value
-    metrics = named_metrics([chosen.metric, *_AT_THRESHOLD])
-    return chosen, Assessment(replace(data, models={model: labelled_at(scored, cut)}), metrics, settings)
+    is_cautious = goal.require is not None and chosen.metric.name != "recall"
+    short = short_threshold(sorted_by_positive(scored), cut, _CAUTIOUS_REACH if is_cautious else 1)
+    metrics = named_metrics([chosen.metric, *(_AT_THRESHOLD if goal.share is None else _AT_A_SHARE)])
+    labelled = labelled_at(scored, short if labels_at_short else cut)
+    assessment = Assessment(replace(data, models={model: labelled}), metrics, settings)
+    # The truth has no say in which share is flagged, so the precision there needs no cross-fitting.
+    expected = chosen.expected if goal.share is None else assessment.estimate(model, chosen.metric)
+    return replace(chosen, expected=expected, short=short), assessment
 
 
 def _lone_rule(require: str) -> Rule:
@@ -123,21 +139,15 @@ def _lone_rule(require: str) -> Rule:
     return rules[0]
 
 
-def _flag_top_share(scored: Scored, model: str, share: float, settings: Settings) -> tuple[ChosenThreshold, Assessment]:
-    """Choose the threshold that calls most nearly `share` of the rows positive, and assess the labels at it.
-
-    The truth has no say in this choice, so the scores at it need no cross-fitting.
-    """
+def _flag_top_share(scored: Scored, share: float) -> ChosenThreshold:
+    """Choose the threshold that calls most nearly `share` of the rows positive."""
     cuts = all_thresholds(scored)[:-1]
     counts = sorted_by_positive(scored).counts_at(cuts)
     # Tied scores may allow no such share. Of two that are equally near, the smaller is taken.
     gaps = np.abs((counts.tp + counts.fp) / scored.data.total - share).round(12)
     cut = float(cuts[::-1][gaps[::-1].argmin()])
-    metrics = named_metrics([*_AT_THRESHOLD[:2], "selection_rate", *_AT_THRESHOLD[2:]])
-    assessment = Assessment(replace(scored.data, models={model: labelled_at(scored, cut)}), metrics, settings)
-    expected = assessment.estimate(model, metrics[0])
     goal = f"the top {100 * share:.10g}% of rows"
-    return ChosenThreshold(goal, metrics[0], Certificate(cut, cut), expected, share=float(share)), assessment
+    return ChosenThreshold(goal, find_metric("precision"), Certificate(cut, cut), share=float(share))
 
 
 def _certify_for_rule(scored: Scored, model: str, require: str, settings: Settings, gate: Gate) -> ChosenThreshold:

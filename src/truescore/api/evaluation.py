@@ -195,7 +195,7 @@ class Evaluation(Result):
         settings = self._source.assessment.settings
         gate = self._source.gate.accepting(accept)
         thresholds = label_thresholds(name, self._scored(name), goal, settings, gate)
-        return frame_of(map(fields_of, thresholds)).drop("model").rename({"label": "class"})
+        return frame_of(map(fields_of, thresholds)).drop("model", "short").rename({"label": "class"})
 
 
 def _row_frame(scored: Scored, rows: Rows) -> pl.DataFrame:

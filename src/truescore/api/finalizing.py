@@ -226,7 +226,7 @@ def _finalize_with_held_out_rows(
     chosen = None
     if goal:
         chosen, at_threshold = _choose_threshold(data, goal, settings, len(split.test) / len(dataset.truth))
-        model.threshold = chosen.certificate.value
+        model.threshold = chosen.short
         data = at_threshold.data
     metrics = _metrics_to_promise(data, refitting.metric, chosen)
     is_tuned = bool(goal and (goal.maximize or goal.costs))
@@ -312,7 +312,7 @@ def _choose_threshold(
     if not data.stratum_totals.all():
         refusal = NotCertified if goal.require else InputError
         raise refusal(f"{where} there is only one class, so no threshold can be chosen. Add rows of the other.")
-    chosen, assessment = choose(data, LONE_MODEL, goal, settings, Gate())
+    chosen, assessment = choose(data, LONE_MODEL, goal, settings, Gate(), labels_at_short=True)
     if chosen.certificate.value is None:
         reason = f"No threshold can be certified for {chosen.goal}. {where} {chosen.certificate.reason}."
         raise NotCertified(reason, argument="require")

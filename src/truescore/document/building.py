@@ -191,6 +191,7 @@ def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:
         expected=chosen.expected,
         bar=chosen.bar,
         share=chosen.share,
+        short=chosen.short,
         **vars(chosen.certificate),
     )
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
 from truescore.document import wording as say
-from truescore.document.records import ColumnImportance, Document, FinalModelRecord, Record
+from truescore.document.records import ColumnImportance, Document, FinalModelRecord, ModelRecord, Record
 from truescore.document.sections import Drawing, Figure, Section, Table
 from truescore.document.serial import json_value
 from truescore.errors import InputError, plural
@@ -193,6 +193,11 @@ def of_model(records: Iterable[ModelsRecord], model: str) -> list[ModelsRecord]:
 def place_heading(listed: Sequence[ListedRow]) -> str:
     """Return the heading of the column that names these rows: "Id", "Line" or "Row"."""
     return listed[0].place[0] if listed else "Row"
+
+
+def printed_threshold(document: Document, model: ModelRecord) -> str:
+    """Write the threshold that gives a model's labels, in its short form if it was chosen."""
+    return document.threshold.printed if document.threshold else repr(model.threshold)
 
 
 def lacking(needs: str) -> InputError:

@@ -240,7 +240,7 @@ def _search_verdict(document: Document, search: SearchRecord, is_sound: bool) ->
 def _threshold_verdict(document: Document, threshold: ThresholdRecord) -> str:
     """Say which threshold was chosen and what it achieves, or why none could be certified."""
     # repr is the shortest text that reads back as the very same number.
-    subject = f"Threshold {threshold.value!r}{f' for {document.target}' if document.target else ''}"
+    subject = f"Threshold {threshold.printed}{f' for {document.target}' if document.target else ''}"
     if threshold.value is None:
         return f"No threshold can be certified for {threshold.goal}: {threshold.reason}."
     if threshold.share is not None:

@@ -136,6 +136,13 @@ class ThresholdRecord(Record, frozen=True):
     bar: float | None = None
     # The share of rows that was to be flagged.
     share: float | None = None
+    # `value`, or else `uncertified`, in the fewest digits that make the same decisions on these rows.
+    short: float | None = None
+
+    @property
+    def printed(self) -> str:
+        """The threshold at which the rows were assessed, as every output writes it."""
+        return repr(next(cut for cut in (self.short, self.value, self.uncertified) if cut is not None))
 
 
 class SplitDiagram(Record, frozen=True):

@@ -73,8 +73,7 @@ def all_notes(document: Document) -> list[str]:
         notes += _checks_note(document.cross_validation.checks_passed)
     if threshold and threshold.value is None:
         notes.append(
-            f"The figures below are at {threshold.uncertified!r}, the best threshold on these rows. "
-            "It is not certified."
+            f"The figures below are at {threshold.printed}, the best threshold on these rows. It is not certified."
         )
     elif threshold and not threshold.certified and threshold.share is None:
         notes.append(

@@ -61,6 +61,11 @@ class SortedScores:
         """Return the distinct scores of both classes, in ascending order."""
         return np.union1d(self.negatives, self.positives)
 
+    def next_lower(self, threshold: float) -> float:
+        """Return the greatest score under the threshold, minus infinity if there is none, or NaN if unknown."""
+        sides = (side[: side.searchsorted(threshold)] for side in (self.negatives, self.positives))
+        return max((float(side[-1]) for side in sides if len(side)), default=-np.inf)
+
     def counts_at(self, thresholds: Floats) -> Counts:
         """Return the confusion counts at each threshold, where a score at or above it is called positive."""
         tp, positives = _weight_at_or_above(self.positives, self.positive_tail, thresholds)

@@ -46,6 +46,9 @@ class BinnedScores(SortedScores):
     def sums(self) -> tuple[float, float, float, float]:
         return self.totals
 
+    def next_lower(self, threshold: float) -> float:
+        return np.nan
+
 
 def binned_scores(scored: Scored, inputs: Inputs, has_thresholds: bool) -> BinnedScores:
     """Rank a chunked table's scores in bins, fine enough to put ROC AUC and average precision within `TOLERANCE`.

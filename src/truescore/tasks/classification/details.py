@@ -19,6 +19,7 @@ from truescore.document.details import (
     of_model,
     one_figure,
     place_heading,
+    printed_threshold,
     required,
 )
 from truescore.document.records import Document, ModelRecord
@@ -105,17 +106,19 @@ class ClassDetails(UsualDetails, frozen=True):
         elif document.task == "binary":
             classes += ", none positive"
         uses = {
-            model.name: self._describe_scores(model, model.score_type) for model in document.models if model.score_type
+            model.name: self._describe_scores(document, model, model.score_type)
+            for model in document.models
+            if model.score_type
         }
         if len(set(uses.values())) == 1 and len(uses) == len(document.models):
             return [classes, *set(uses.values())]
         return [classes, *(f"{name}: {use}" for name, use in uses.items())]
 
-    def _describe_scores(self, model: ModelRecord, score_type: str) -> str:
+    def _describe_scores(self, document: Document, model: ModelRecord, score_type: str) -> str:
         """Say in a phrase what a model's scores are and how they gave labels, as in "logits at threshold 0.0"."""
         scores = _SCORE_TYPES[score_type]
         if model.threshold is not None:
-            return f"{'scores' if score_type == 'rank' else scores} at threshold {model.threshold!r}"
+            return f"{'scores' if score_type == 'rank' else scores} at threshold {printed_threshold(document, model)}"
         if self.positive is None:
             return scores
         if of_model(self.errors, model.name):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.rounding import short_threshold
 from truescore.data.arrays import Floats, Rows, Vector
 from truescore.data.labels import Label
 from truescore.data.output import BASELINE
@@ -186,13 +187,16 @@ def _likeliest_classes(scored: Scored, row: int) -> tuple[Probability, ...]:
 def thinned_curve(label: Label, ranked: SortedScores, points: int, start: float | None) -> Curve:
     """Count true and false positives at about `points` thresholds, which include `start` if it is given.
 
-    Some thresholds are spread evenly over each class's scores, and some crowd their ends.
+    Some thresholds are spread evenly over each class's scores, and some crowd their ends. Each is then
+    shortened to few digits.
     """
-    picked = [np.array([] if start is None else [start])]
+    picked = []
     for side in filter(len, (ranked.negatives, ranked.positives)):
         at_ends = points // 6 if len(side) > points // 2 else points
         picked += [side[np.linspace(0, len(side) - 1, points // 3).astype(int)], side[spread_ranks(len(side), at_ends)]]
-    cuts = np.unique(np.concatenate(picked))
+    scores = np.unique(np.concatenate(picked)).tolist()
+    short = [short_threshold(ranked, score) for score in scores if score != start]
+    cuts = np.unique(short if start is None else [*short, start])
     counts = ranked.counts_at(cuts)
     everything = ranked.counts_at(np.array([-np.inf]))
     totals = float(everything.tp[0]), float(everything.fp[0])

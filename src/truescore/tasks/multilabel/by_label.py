@@ -90,6 +90,8 @@ class LabelThreshold(Record, frozen=True, rename={"label": _NAME}):
     high: Number = nan
     # Why no threshold was found.
     reason: str | None = None
+    # The threshold in the fewest digits that make the same decisions on these rows.
+    short: float | None = None
 
 
 def label_thresholds(model: str, scored: Scored, goal: Goal, settings: Settings, gate: Gate) -> list[LabelThreshold]:
@@ -111,9 +113,7 @@ def label_thresholds(model: str, scored: Scored, goal: Goal, settings: Settings,
         chosen, _ = choose(data, LONE_MODEL, goal, settings, gate)
         expected = chosen.expected or Estimate(nan)
         certificate = chosen.certificate
-        thresholds.append(
-            LabelThreshold(
-                model, label, certificate.value, expected.value, expected.low, expected.high, certificate.reason
-            )
-        )
+        short = None if certificate.value is None else chosen.short
+        figures = expected.value, expected.low, expected.high
+        thresholds.append(LabelThreshold(model, label, certificate.value, *figures, certificate.reason, short))
     return thresholds

@@ -150,7 +150,9 @@ class LabelDetails(UsualDetails, frozen=True):
         rows = [
             [
                 str(chosen.label),
-                "none" if chosen.threshold is None else repr(chosen.threshold),
+                "none"
+                if chosen.threshold is None
+                else repr(chosen.threshold if chosen.short is None else chosen.short),
                 chosen.reason or say.with_span(Estimate(chosen.expected, chosen.low, chosen.high)),
             ]
             for chosen in of_model(self.label_thresholds, model)
