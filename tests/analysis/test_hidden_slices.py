@@ -35,7 +35,7 @@ def test_a_slice_exactly_at_a_strict_bar_is_not_spared(y, p):
         (800, False, "80% of the rows"),
         (520, True, "52% of the rows"),
         (480, True, None),
-        (200, False, "together they miss"),
+        (200, False, "together those slices miss"),
         (80, False, None),
     ],
 )
@@ -112,7 +112,9 @@ def test_ranges_of_stores_that_a_release_saved_let_no_rule_hold():
     assert ts.load("r.json").check("accuracy>=0.85 by store")[0].result == "not shown"
 
 
-@pytest.mark.parametrize(("weight", "words"), [(20, "63% of the weight"), (3, "together they miss"), (0.5, None)])
+@pytest.mark.parametrize(
+    ("weight", "words"), [(20, "63% of the weight"), (3, "together those slices miss"), (0.5, None)]
+)
 def test_slices_too_small_to_judge_count_by_their_weight(weight, words):
     is_small = ROW < 80
     slices = np.where(is_small, (ROW // 8).astype(str), np.where(ROW // 2 % 2, "a", "b"))

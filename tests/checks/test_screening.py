@@ -109,3 +109,25 @@ def test_a_panel_with_a_time_is_forecast_for_its_own_series(rng):
     assert not screening(table, time="day").adopted
     assert flagged(table, "repeated-entities", time="day") == {"store"}
     assert screening(table.rename(columns={"store": "patient"}), time="day").adopted == ("patient",)
+
+
+ALL_CHECKS = {"leaky-column", "repeated-entities", "time-ordered", "duplicate-rows", "identifier-column"}
+
+
+@pytest.mark.parametrize(
+    ("change", "cannot_run"),
+    [
+        (lambda table: table, set()),
+        (lambda table: table.drop(columns="day"), {"time-ordered"}),
+        (lambda table: table.assign(day=table.day.dt.to_period("Y").dt.start_time), {"time-ordered"}),
+        (lambda table: table.drop(columns="owner"), {"repeated-entities", "identifier-column"}),
+        (lambda table: table.assign(y=(np.arange(200) % 40 == 0).astype(int)), {"leaky-column"}),
+        (lambda table: table[["x", "y"]], ALL_CHECKS),
+    ],
+    ids=["full", "no dates", "one date", "no text or whole numbers", "five positives", "one column"],
+)
+def test_only_checks_that_could_run_are_listed_as_passed(rng, change, cannot_run):
+    table = pd.DataFrame({"x": rng.normal(size=200), "z": rng.normal(size=200), "y": rng.integers(2, size=200)})
+    table["owner"] = rng.choice(["us", "them"], 200)
+    table["day"] = pd.date_range("2020-01-01", periods=200)
+    assert set(screening(change(table)).passed([])) == ALL_CHECKS - cannot_run

@@ -129,7 +129,7 @@ def test_weights_reach_a_fit_that_takes_them_and_the_output_says_where_not(model
         scores.append(r2_score(NUMBERS[test], fitted.predict(X[test]), sample_weight=weights[test]))
     study = ts.cross_validate(model, X, NUMBERS, cv=FOLDS, sample_weight=weights)
     assert study["r2"].value == approx(np.mean(scores))
-    assert ("only to its scores" in " ".join(study.notes)) == (keyword is None)
+    assert ("used only to score it" in " ".join(study.notes)) == (keyword is None)
 
 
 def test_a_frozen_part_is_left_alone():

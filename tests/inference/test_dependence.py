@@ -124,7 +124,7 @@ def test_a_slice_named_horizon_says_that_it_changed_the_intervals(rng):
         ts.evaluate(truth, models, time=np.arange(3000) // 10, by={name: steps}) for name in ("lead", "horizon")
     )
     assert not lead.notes
-    assert "go together over 40 time steps" in " ".join(horizon.notes)
+    assert "correlated over 40 time steps" in " ".join(horizon.notes)
 
 
 def test_the_output_names_both_factors_also_when_loaded(rng):

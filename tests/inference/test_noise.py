@@ -106,5 +106,5 @@ def test_a_function_that_ignores_the_weights_gets_no_interval(rng):
     y, errors = rng.normal(size=(2, 100))
     deaf = ts.metrics.custom(lambda t, v, sample_weight: np.mean((v - t) ** 2), needs="values", best="lower")
     ev = ts.evaluate(y, y + errors, metrics=[deaf])
-    assert "must use sample_weight" in ev[deaf].reason
+    assert "must be changed to use sample_weight" in ev[deaf].reason
     assert ev.check("lambda<9")[0].result == "not shown"

@@ -282,7 +282,7 @@ def test_without_nesting_a_race_is_scored_only_on_the_folds_that_dropped_nobody(
     assert search.best_params == {"column": 0} and dropped_nobody.sum() == folds - dropping
     honest = scores[0, dropped_nobody]
     assert search.expected.value == approx(honest.mean(), rel=0.002)
-    assert f"only the {folds - dropping} folds that dropped none" in " ".join(search.notes)
+    assert f"only the {folds - dropping} folds that played no part in dropping candidates" in " ".join(search.notes)
 
 
 def test_without_nesting_the_folds_that_dropped_candidates_do_not_move_the_expected_score_or_its_interval(rng):

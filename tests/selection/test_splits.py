@@ -95,3 +95,33 @@ def test_a_panel_can_be_split_by_group_and_time_inside_its_outer_folds(rng):
     panel = {"groups": np.arange(48).repeat(17), "time": np.tile(np.arange(17), 48)}
     result = ts.search("linear", {"alpha": [1, 10]}, X, X[:, 0] + rng.normal(size=len(X)), cache=None, **panel)
     assert 0.8 < result["rmse"].value < 1.3
+
+
+@pytest.mark.parametrize(
+    ("cv", "has_groups", "why"),
+    [
+        (None, True, ", since each fold tests only some of the groups in one period."),
+        ("holdout", True, ", since only some of the groups are tested."),
+        (None, False, ", since the earliest rows serve only for training."),
+        (ms.TimeSeriesSplit(3), False, "."),
+    ],
+    ids=["groups and time", "held out", "time", "splitter"],
+)
+def test_the_description_says_when_only_part_of_the_rows_is_tested(rng, cv, has_groups, why):
+    day, store = np.divmod(np.arange(600), 20)
+    X = rng.normal(size=(600, 2))
+    study = ts.cross_validate(
+        Ridge(), X, X[:, 0] + rng.normal(size=600), cv=cv, time=day, groups=store if has_groups else None
+    )
+    document = study.to_dict()
+    assert document["rows"] < 600
+    assert document["cross_validation"]["description"].endswith(
+        f" Testing covers only {document['rows']} of the 600 rows{why}"
+    )
+
+
+def test_repeats_are_explained_beside_the_counts(rng):
+    X = rng.normal(size=(178, 2))
+    study = ts.cross_validate(SVC(), X, X[:, 0] > 0)
+    assert "Each row was tested 4 times, so counts such as true positives are out of 712 predictions." in study.notes
+    assert "Testing covers" not in study.to_dict()["cross_validation"]["description"]

@@ -134,7 +134,7 @@ class Assessment(Memo):
     def _estimate(self, model: str, metric: Metric) -> Estimate:
         """Compute the estimate, which is NaN with a reason if the model lacks the output that the metric reads."""
         if not self.applies(model, metric):
-            return Estimate(np.nan, reason=f"it needs {OUTPUTS[metric.reads].wanted()}")
+            return Estimate(np.nan, reason=f"the metric needs {OUTPUTS[metric.reads].wanted()}")
         side = self.side(model, metric)
         if isinstance(side, Scored):
             return estimate(metric, side, self.settings, self.draws)
@@ -248,7 +248,7 @@ class Assessment(Memo):
         reference_side = self.side(reference, metric)
         model_side = self.side(model, metric)
         if not isinstance(model_side, Scored):
-            return Tested(np.nan, reason="that is the baseline itself")
+            return Tested(np.nan, reason="this model is the baseline")
         if not isinstance(reference_side, Scored):
             return from_chance(metric, model_side, reference_side, self.settings, self.draws)
         tested = difference(metric, model_side, reference_side, self.settings, self.draws)

@@ -245,8 +245,8 @@ class _Walk:
             more = max(self._more_rows(need / have if need > have else _LEAST_GROWTH), 1)
             why = f"certifying {wanted} takes at least {need} {counted}, and there are {have:.0f}"
             if have >= need:
-                why = f"{have:.0f} {counted} leave the interval just short of {wanted}"
-            return f"{why}. About {plural(more, 'more row')} would do", more
+                why = f"{have:.0f} {counted} are slightly too few to certify {wanted}"
+            return f"{why}. About {plural(more, 'more row')} would be enough", more
         if not (ahead := self.shares > self.target).any():
             return (
                 f"no threshold has a {wanted} or more even on these rows. That takes a better model, not more rows",
@@ -256,14 +256,14 @@ class _Walk:
         needed = np.maximum(z**2 * self.target * (1 - self.target) / (self.shares[ahead] - self.target) ** 2, start)
         more = self._more_rows(max((needed / self.effective[ahead]).min(), _LEAST_GROWTH))
         why = f"too few {kind} score high enough to show {wanted} beyond chance"
-        return f"{why}. About {plural(more, 'more row')} like these would do", more
+        return f"{why}. About {plural(more, 'more row')} like these would be enough", more
 
 
 def certify(scored: Scored, rule: Rule, settings: Settings) -> Certificate:
     """Find the boldest threshold at which the rule is shown to hold on new data, or say why there is none."""
     walk = _Walk(scored, *goal_of(rule), settings)
     if scored.data.has_importance:
-        reason = "with importance weights a threshold misses its target too often to be called certified"
+        reason = "a threshold cannot be certified with importance weights, because it would miss its target too often"
         return Certificate(
             None,
             walk.best_on_sample(),

@@ -28,7 +28,7 @@ def ratio(slices: Sequence[Figure], alpha: float) -> Estimate:
     """Return the lowest slice's value over the highest's, with its interval."""
     values, lows, highs = _values_and_bounds(slices)
     if values.min() < 0 or not values.any():
-        return Estimate(np.nan, reason="a ratio needs values of 0 or more, and one above 0")
+        return Estimate(np.nan, reason="a ratio needs values of 0 or more, with at least one above 0")
     # A ratio is a gap between logarithms. A slice at 0 has none, and stands where its high widens as a rate's does.
     columns = [np.where(values > 0, values, highs / np.e), lows, highs]
     least, most = _gap_bounds(np.log(np.maximum(columns, values.max() * np.finfo(float).eps)), alpha)

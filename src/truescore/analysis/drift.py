@@ -54,7 +54,8 @@ def drift(assessment: Assessment, model: str) -> Iterator[Finding]:
     if fdtrc(len(values) - 1, dof, np.var(values, ddof=1) / np.mean(variances)) < _LEVEL:
         yield Finding(
             "drift",
-            f"{who(assessment, model)} changes over the test period: from quarter to quarter of the rows, its "
-            f"{metric.title} is {', '.join(significant(value, 3) for value in values)}. The interval is for this "
-            "period, and later rows may well score outside it. Test on a longer one, and keep measuring in use.",
+            f"{who(assessment, model)} changes over the test period: in successive quarters of the rows, its "
+            f"{metric.title} is {', '.join(significant(value, 3) for value in values)}. The interval describes this "
+            "period only, so later rows may score outside the interval. Test on a longer period, and keep measuring "
+            "the model in use.",
         )

@@ -49,9 +49,10 @@ class Gate:
     def obstacle(self) -> str | None:
         """The reason that no rule can hold, or None if nothing stands in the way."""
         if self.failed:
-            return f"fits of {listing(self.failed, 3)} failed, and no rule holds until they are mended"
+            return f"fits of {listing(self.failed, 3)} failed, and no rule can hold until those failures are fixed"
         if self.is_leaking:
             return (
-                f"a column seems to leak the target. Drop it, or if it is known when predicting, {arg('accept')} {LEAK}"
+                "a column seems to leak the target. Drop the column, or if it is known at prediction time, use "
+                f"{arg('accept')} {LEAK}"
             )
         return None

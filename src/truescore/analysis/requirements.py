@@ -76,8 +76,8 @@ def _idle_margin(scores: Scores, metric: str, rule: Rule, bar: Bar) -> str | Non
     if not all(rule.clears(limit - reference, bar) for limit in scores.limits(metric)):
         return None
     return (
-        f"no value of {metric} can miss this bar, since {bar.against} has {significant(reference, 3)}. "
-        "Narrow the margin, or leave it out"
+        f"no value of {metric} can miss this bar, since {bar.against} scores {significant(reference, 3)}. Narrow the "
+        "margin, or leave it out"
     )
 
 
@@ -90,4 +90,8 @@ def _judge_difference(difference: Difference, rule: Rule, bar: Bar) -> Judged:
     adjusted = Estimate(difference.value, difference.low_adjusted, difference.high_adjusted)
     if judged.result == NOT_SHOWN or isnan(adjusted.low) or judge(adjusted, rule, bar).result == judged.result:
         return judged
-    return Judged(difference, judged.result, ("that is for this pair alone, while verdicts allow for all pairs",))
+    return Judged(
+        difference,
+        judged.result,
+        ("a rule tests this pair alone, so its interval is narrower than in the comparison of all models",),
+    )

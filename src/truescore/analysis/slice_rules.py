@@ -54,9 +54,7 @@ def _judge_worst_slice(figures: Mapping[str, Figure], rule: Rule, bar: Bar, by: 
     by_slice = {name: judge(figure, rule, bar) for name, figure in figures.items()}
     name = min(by_slice, key=lambda name: _worst_first_key(by_slice[name], rule))
     worst = by_slice[name]
-    return Judged(
-        worst.figure, worst.result, (f"that is where {by} is {quote(name)}, the slice that fares worst", *worst.remarks)
-    )
+    return Judged(worst.figure, worst.result, (f"the worst slice is where {by} is {quote(name)}", *worst.remarks))
 
 
 def _worst_first_key(judged: Judged, rule: Rule) -> tuple[int, float]:
@@ -72,7 +70,7 @@ def _judge_disparity(figures: Mapping[str, Figure], rule: Rule, bar: Bar, by: st
     measure = gap if rule.disparity == GAP else ratio
     judged = judge(measure(list(figures.values()), alpha), rule, bar)
     lowest, *_, highest = sorted(figures, key=lambda name: figures[name].value)
-    where = f"it is lowest where {by} is {quote(lowest)}, and highest where it is {quote(highest)}"
+    where = f"the metric is lowest where {by} is {quote(lowest)}, and highest where {by} is {quote(highest)}"
     return Judged(judged.figure, judged.result, (where, *judged.remarks))
 
 
@@ -82,11 +80,15 @@ def _blind_spot(
     """Say what could hide a failure, although the rule holds on the slices that it looked at."""
     if any(is_range_of_ids(by, part.name) for part in slices):
         return (
-            f"the values of {quote(by)} may be ids, and one that fails could hide within a range of them. Merge the "
-            f"ids into fewer groups, or if they are amounts, name the column so, such as {quote(f'{by}_value')}"
+            f"the values of {quote(by)} may be ids, and they were sliced into ranges, where a failing id could hide. "
+            "Merge the ids into fewer groups. If the values are amounts, give the column a name such as "
+            f"{quote(f'{by}_value')}"
         )
     if not any(part.is_judged and part.name in figures for part in slices):
-        return f"no slice of {quote(by)} has {MIN_CLUSTERS} groups or blocks of time, and as many outside it"
+        return (
+            f"no slice of {quote(by)} has {MIN_CLUSTERS} groups or blocks of time inside it and {MIN_CLUSTERS} "
+            "outside it"
+        )
     left_out = [part for part in slices if part.name not in figures]
     share_of_rows = sum(part.rows for part in left_out) / sum(part.rows for part in slices)
     share_of_weight = sum(part.weight for part in left_out) / sum(part.weight for part in slices)
@@ -98,7 +100,7 @@ def _blind_spot(
     if share >= 0.5:
         return f"{unjudged}. Merge the small slices, or add rows"
     if share >= _SIZABLE_SHARE and rule.misses(_value_with_small_slices(left_out, figures, rule), bar):
-        return f"{unjudged}, and together they miss the bar"
+        return f"{unjudged}, and together those slices miss the bar"
     return None
 
 

@@ -20,12 +20,16 @@ if TYPE_CHECKING:
     from truescore.analysis.assessment import Assessment
 
 IS_CONSTANT = "its predictions do not vary from row to row, so it shows no skill"
-HAS_ONLY_A_LEVEL = "it gains only from the level of its predictions, and a constant at that level does as well"
+HAS_ONLY_A_LEVEL = (
+    "it gains only because its average prediction is nearer the truth, and always predicting that average does as well"
+)
 MAY_BE_LOGITS = (
     "the difference does not hold if the raw scores are logits. Pass logits through a softmax, or state that the "
     "scores are margins"
 )
-REASONS = IS_CONSTANT, HAS_ONLY_A_LEVEL, MAY_BE_LOGITS
+# Stored results are recognised by these very words, so an earlier wording stays listed.
+_EARLIER_WORDING = "it gains only from the level of its predictions, and a constant at that level does as well"
+REASONS = IS_CONSTANT, HAS_ONLY_A_LEVEL, MAY_BE_LOGITS, _EARLIER_WORDING
 
 
 def why_no_verdict(

@@ -172,7 +172,8 @@ def _baseline_notes(assessment: Assessment) -> list[str]:
     lacking = [metric.title for metric in assessment.metrics if not assessment.is_given(metric)]
     if data.baseline is not None and lacking:
         notes.append(
-            f"The baseline's predictions do not serve for {', '.join(lacking)}, so there it is the best constant."
+            f"The baseline's predictions cannot be scored on {', '.join(lacking)}, so the best constant prediction is "
+            "the baseline there."
         )
     return notes
 

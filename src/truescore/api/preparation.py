@@ -173,7 +173,10 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     if screening.entity and screening.entity[0] in screening.adopted:
         role_columns["groups"] = screening.entity[0]
     if parsed := [name for name, column_format in formats.items() if column_format.kind == "numbers"]:
-        notes.append(f"The text in {listing(parsed, 5)} was read as numbers. For categories, use a categorical type.")
+        notes.append(
+            f"The text in {listing(parsed, 5)} was read as numbers. If the values are categories, give the column a "
+            "categorical type."
+        )
     return Preparation(
         estimators, dataset, screening, slices, rules, gate, len(on_tables) == len(estimators), notes, role_columns
     )
@@ -233,7 +236,7 @@ def weight_notes(dataset: Dataset, models: Mapping[str, Iterable[Any]]) -> list[
     if dataset.facts.importance is None:
         return []
     return [
-        f"{quote(name)} cannot be fitted with weights, so they apply only to its scores."
+        f"{quote(name)} cannot be fitted with weights, so the weights are used only to score it."
         for name, variants in models.items()
         if any(weight_keyword(variant) is None for variant in variants)
     ]
@@ -250,7 +253,8 @@ def _repeat_notes(data: Predictions) -> list[str]:
     """Return a note that counts by class include every repeat, if rows were predicted several times."""
     if data.repeats < 2 or not task_of(data).bare_details().classes:
         return []
-    return [f"Counts by class are of all {len(data):,} predictions, {data.repeats:.2g} for each row."]
+    times = f"{data.repeats:.0f} times" if data.repeats.is_integer() else f"{data.repeats:.1f} times on average"
+    return [f"Each row was tested {times}, so counts such as true positives are out of {len(data):,} predictions."]
 
 
 def evaluate_out_of_fold(

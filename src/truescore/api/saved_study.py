@@ -92,24 +92,27 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
         unknown = [name for name in self.metrics if _known_metric(data, name) is None]
         if not unknown:
             return []
-        return [f"The study also scored {listing(unknown)}. To get that here, define it with ts.metrics.custom first."]
+        return [
+            f"The study also scored {listing(unknown)}. To report a custom metric here, define it with "
+            "ts.metrics.custom first."
+        ]
 
     def findings(self) -> Iterator[Finding]:
         """Yield the study's leak and failed fits as findings."""
         if self.leaky_columns is not None:
             yield Finding(
                 LEAK,
-                f"The study that made these predictions found a leak of the target in {listing(self.leaky_columns)}, "
-                "so the scores flatter. Drop what leaks and run the study again or, if it is known when predicting, "
-                f"{arg('accept')} {LEAK}.",
+                f"The study that made these predictions found a leak of the target in {listing(self.leaky_columns)}. "
+                "The scores are therefore too optimistic. Drop the leaking columns and run the study again, or if "
+                f"they are known at prediction time, use {arg('accept')} {LEAK}.",
                 columns=self.leaky_columns,
             )
         if self.failed:
             yield Finding(
                 "failed-fits",
-                f"Fits of {listing(self.failed)} failed in the study that made these predictions. They hold only the "
-                "folds on which every model was fitted, so scores may differ from the study's. Mend the cause, and "
-                "run the study again.",
+                f"Fits of {listing(self.failed)} failed in the study that made these predictions. The predictions "
+                "cover only the folds on which every model was fitted, so scores may differ from the study's. Fix the "
+                "error, and run the study again.",
             )
 
 

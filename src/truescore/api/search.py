@@ -237,7 +237,10 @@ def _build_grid(spaces: list[Space], design: Design, n_iter: int | None, budget:
 def _search_findings(searched: Searched, grid: Grid, fits: Fits, is_race: bool) -> list[Finding]:
     """Return the findings about failed fits and, unless it was a race, about the scores across the grid."""
     failures = list(searched.failures.values())
-    effect = f"The {plural(len(failures), 'candidate')} concerned could not win where that happened."
+    effect = (
+        f"This affects {plural(len(failures), 'candidate')}. A candidate cannot win a round of tuning in which its "
+        "fit failed."
+    )
     failed = failed_fits("the search", failures, searched.failed_fits, fits.run + fits.reused, effect)
     # Only a race's finalists have scores, which say nothing of the whole grid.
     return [*failed, *([] if is_race else grid_findings(grid, searched.board))]
@@ -247,11 +250,14 @@ def _search_notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[
     """Yield the notes on unusable weights, pooled tuning scores, any race, and parameters that may be misspelt."""
     yield from weight_notes(dataset, {LONE_MODEL: grid.variants()})
     if searched.board.pooled:
-        yield "The tuning scores are pooled over folds, which are too small to score."
+        yield "The tuning scores are pooled over folds, because each fold is too small to score alone."
     if len(mean_standings(searched.races)) > 1:
         yield _race_note(searched)
     if unlisted := grid.unlisted():
-        yield f"The model does not list {listing(unlisted)}, and may ignore a misspelt name."
+        yield (
+            f"The model does not list {listing(unlisted)} among its parameters. Check the spelling, since the model "
+            "may ignore an unknown name."
+        )
 
 
 def _race_note(searched: Searched) -> str:
@@ -259,11 +265,17 @@ def _race_note(searched: Searched) -> str:
     rounds = max((board.standings for board in searched.races), key=len)
     counts = " to ".join(f"{len(survivors):,}" for survivors in rounds)
     if searched.races[0] is not searched.board:
-        return f"Each outer fold ran its own race, from {counts} candidates. Their best went on to the final choice."
-    note = f"The race went from {counts} candidates."
+        return (
+            f"Each outer fold ran its own race, which drops weak candidates early: from {counts} candidates. The best "
+            "of each race entered the final choice."
+        )
+    note = f"The race dropped weak candidates early, going from {counts} candidates."
     if searched.outer.tasks:
         return note
-    return f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that dropped none."
+    return (
+        f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that played no part "
+        "in dropping candidates."
+    )
 
 
 def _evaluate_outer_folds(

@@ -59,8 +59,8 @@ class CacheValidator:
         notes = [f"Some fits were not cached, because {reason}." for reason in self._uncached_reasons]
         if changed := {index for (index, _), agrees in self._agrees.items() if not agrees}:
             notes.append(
-                f"The cache's fits of {plural(len(changed), 'candidate')} were dropped, "
-                "because a repeated fit came out differently: it reads something that changed, or is not seeded."
+                f"The cached fits of {plural(len(changed), 'candidate')} were dropped, because a repeated fit came "
+                "out differently. The model is not seeded, or reads something that has changed."
             )
         return notes
 

@@ -20,6 +20,7 @@ from truescore.fitting.splits import (
     check_groups,
     explicit_splits,
     trains_on_the_future,
+    untested_sentence,
 )
 
 THREE_WAY = "train-validation-test"
@@ -151,7 +152,7 @@ class Scheme:
         if stratify:
             words.append(basis.stratification.description)
         if by_group:
-            words.append("with each group in one fold")
+            words.append("with each group kept in one fold")
         if self.repeats > 1:
             words.append(f"repeated {self.repeats} times")
         return Splits(splits, ", ".join(words) + ".")
@@ -173,15 +174,21 @@ class Scheme:
         splits = [
             self._split_at_time(time, start, stop) for start, stop in zip(starts, [*starts[1:], rows], strict=True)
         ]
-        gap = f", with a gap of {self.gap:,}" if self.gap else ""
+        gap = f", with a gap of {plural(self.gap, 'time step')}" if self.gap else ""
         order = "time" if basis.time is not None else "file order"
+        apart = ""
+        why = ", since the earliest rows serve only for training"
+        if basis.groups is not None:
+            tested = _count_tested(splits)
+            splits = groups_apart(splits, basis.groups, seed)
+            apart = ", and from other groups"
+            if _count_tested(splits) < tested:
+                why = ", since each fold tests only some of the groups in one period"
         words = (
             f"Split forward in {order} into {plural(len(splits), 'fold')}, "
-            f"each tested on rows later than its training rows{gap}"
+            f"each tested on rows later than its training rows{gap}{apart}."
         )
-        if basis.groups is None:
-            return Splits(splits, f"{words}.")
-        return Splits(groups_apart(splits, basis.groups, seed), f"{words}, and from other groups.")
+        return Splits(splits, words + untested_sentence(splits, why))
 
     def _split_at_time(self, time: Codes, start: int, stop: int) -> Split:
         """Return a split that tests on time ranks from `start` to before `stop`, and trains on all before the gap."""
@@ -208,7 +215,7 @@ class Scheme:
             outer = self._held_out("holdout", basis, seed)
             rest = outer.splits[0].train
             inner = validation._held_out("holdout", basis.take(rest), seed).splits[0].within(rest, rows)
-            words = f"{outer.description} A validation part of the same size was set aside likewise."
+            words = f"{outer.description} A validation set of the same size was held out in the same way."
             return Splits([Split(rows, outer.splits[0].test, inner.train)], words, inner.test)
         if kind == "holdout" and basis.time is not None:
             time = factorize(basis.time).codes
@@ -218,12 +225,14 @@ class Scheme:
                     f"Every row has the same time, so none can be held out as the latest. Leave {arg('time')} out.",
                     argument="time",
                 )
-            splits = splits if basis.groups is None else groups_apart(splits, basis.groups, seed)
-            return Splits(
-                splits,
-                f"The latest {share:.0%} of the rows were held "
-                f"out{'' if basis.groups is None else ', from other groups'}.",
-            )
+            words = f"The latest {share:.0%} of the rows were held out"
+            if basis.groups is None:
+                return Splits(splits, f"{words}.")
+            apart = groups_apart(splits, basis.groups, seed)
+            words += ", and no group is in both training and test."
+            if _count_tested(apart) < _count_tested(splits):
+                words += untested_sentence(apart, ", since only some of the groups are tested")
+            return Splits(apart, words)
         return self._held_out_at_random(kind, basis, share, seed)
 
     def _held_out_at_random(self, kind: str, basis: Basis, share: float, seed: int) -> Splits:
@@ -246,6 +255,10 @@ class Scheme:
         if count > 1:
             words.append(f"{count} times")
         return Splits(splits, ", ".join(words) + ".")
+
+
+def _count_tested(splits: list[Split]) -> int:
+    return sum(len(split.test) for split in splits)
 
 
 def validation_scheme(scheme: Scheme, test_size: float) -> Scheme:

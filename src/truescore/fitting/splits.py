@@ -1,7 +1,7 @@
 """Splits as plain index sets, listed once and checked."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -148,7 +148,7 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
                 argument="cv",
             )
         splits = _splits_from_pairs(cv, len(y))
-        return Splits(splits, f"Split as given, in {plural(len(splits), 'split')}.")
+        return Splits(splits, f"Split as given, in {plural(len(splits), 'split')}.{untested_sentence(splits)}")
     title = " ".join(repr(cv).split()) if " at 0x" not in repr(cv) and "array(" not in repr(cv) else type(cv).__name__
     cv = seeded_splitter(cv, seed)
     try:
@@ -161,7 +161,7 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
         raise
     except (ValueError, IndexError) as error:
         raise InputError(f"{title} cannot split these rows: {error} Change {arg('cv')}.", argument="cv") from error
-    return Splits(splits, f"Split by {title}.")
+    return Splits(splits, f"Split by {title}.{untested_sentence(splits)}")
 
 
 def _splits_from_pairs(pairs: Iterable[Any], rows: int) -> list[Split]:
@@ -212,6 +212,17 @@ def check_groups(splits: Splits, basis: Basis) -> Splits:
             argument="cv",
         )
     return splits
+
+
+def untested_sentence(splits: Sequence[Split], why: str = "") -> str:
+    """Return a sentence to append to a description if some rows are in no test part, and otherwise ""."""
+    rows = splits[0].rows
+    is_tested = np.zeros(rows, bool)
+    for split in splits:
+        is_tested[split.test] = True
+    if is_tested.all():
+        return ""
+    return f" Testing covers only {np.count_nonzero(is_tested):,} of the {rows:,} rows{why}."
 
 
 def is_partition(splits: list[Split]) -> bool:

@@ -10,7 +10,7 @@ from truescore.data.task import Constant
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE, MAJORITY
-from truescore.formulas.metric import HIGHER, LOWER
+from truescore.formulas.metric import HIGHER, LOWER, glossed
 from truescore.formulas.registry import family, metric, register
 from truescore.summaries.counts import CONFUSION, Confusion
 from truescore.summaries.mean import Mean, at_most_one
@@ -36,7 +36,7 @@ def accuracy(confusion: Confusion) -> Floats:
 
 @metric(title="Balanced accuracy", summary=CONFUSION, direction=HIGHER, bounds=(0, 1), baseline=MAJORITY)
 def balanced_accuracy(confusion: Confusion) -> Floats:
-    """Accuracy with every class counting equally, however rare."""
+    """The share of each class's rows that are predicted correctly, averaged so that rare classes count equally."""
     occurs = confusion.actual > 0
     return _sum(np.where(occurs, confusion.right / confusion.actual, 0)) / _sum(occurs)
 
@@ -51,7 +51,7 @@ def balanced_accuracy(confusion: Confusion) -> Floats:
     undefined="the truth or the predictions hold a single class",
 )
 def mcc(confusion: Confusion) -> Floats:
-    """The correlation between prediction and truth: 1 is perfect and 0 is guessing."""
+    """The Matthews correlation between predicted and true classes: 0 is guessing and 1 is perfect."""
     actual = confusion.actual / confusion.total
     predicted = confusion.predicted / _sum(confusion.predicted)
     spread = _sum(actual * (1 - actual)) * _sum(predicted * (1 - predicted))
@@ -68,7 +68,7 @@ def mcc(confusion: Confusion) -> Floats:
     undefined="the truth and the predictions hold the same single class",
 )
 def cohen_kappa(confusion: Confusion) -> Floats:
-    """How far accuracy goes from chance agreement (0) towards perfect (1)."""
+    """Accuracy corrected for agreement by chance: 0 is guessing and 1 is perfect."""
     return _beyond_chance(confusion) / (1 - _sum(confusion.actual * confusion.predicted) / confusion.total**2)
 
 
@@ -116,9 +116,9 @@ def _micro(formula: Rate, direction: int, confusion: Confusion) -> Floats:
 
 
 _AVERAGES = {
-    "macro": (_macro, "averaged with every class counting equally"),
-    "weighted": (_weighted, "averaged with each class counting by its size"),
-    "micro": (_micro, "over the counts of all classes added up"),
+    "macro": (_macro, "for each class, averaged with every class counting equally"),
+    "weighted": (_weighted, "for each class, averaged with larger classes counting more"),
+    "micro": (_micro, "computed once, from the counts of all classes added together"),
 }
 
 
@@ -141,11 +141,12 @@ def rate(
 
     def add(formula: Rate) -> Rate:
         name = formula.__name__
+        explanation = formula.__doc__ or ""
         RATES[name] = formula
         register(
             name,
             partial(_of_positive, formula),
-            formula.__doc__ or "",
+            explanation,
             title=title,
             baseline=baseline,
             gameable=gameable,
@@ -157,7 +158,7 @@ def rate(
             register(
                 f"{name}_{average}",
                 partial(averaged, formula, direction),
-                f"{title} of each class, {how}.",
+                f"{glossed(title, explanation)} {how}.",
                 title=f"{title} ({average})",
                 baseline=MAJORITY,
                 pooled=averaged is _micro,
@@ -170,37 +171,37 @@ def rate(
 
 @rate("Precision", HIGHER, "no row was predicted positive", lambda c: c.tp + c.fp, baseline=ALL_POSITIVE)
 def precision(counts: Counts) -> Floats:
-    """Of the rows called positive, the share that really are."""
+    """The share of predicted positives that really are positive."""
     return counts.tp / (counts.tp + counts.fp)
 
 
 @rate("Recall", HIGHER, "no row is positive", lambda c: c.tp + c.fn, baseline=ALL_POSITIVE, gameable=True)
 def recall(counts: Counts) -> Floats:
-    """Of the rows that really are positive, the share that are found."""
+    """The share of actual positives that the model finds."""
     return counts.tp / (counts.tp + counts.fn)
 
 
 @rate("Specificity", HIGHER, "no row is negative", lambda c: c.tn + c.fp, baseline=ALL_NEGATIVE, gameable=True)
 def specificity(counts: Counts) -> Floats:
-    """Of the rows that really are negative, the share that are left alone."""
+    """The share of actual negatives that the model predicts as negative."""
     return counts.tn / (counts.tn + counts.fp)
 
 
 @rate("NPV", HIGHER, "no row was predicted negative", lambda c: c.tn + c.fn, baseline=ALL_NEGATIVE)
 def npv(counts: Counts) -> Floats:
-    """Of the rows called negative, the share that really are."""
+    """The share of predicted negatives that really are negative."""
     return counts.tn / (counts.tn + counts.fn)
 
 
 @rate("False positive rate", LOWER, "no row is negative", lambda c: c.tn + c.fp, baseline=ALL_NEGATIVE, gameable=True)
 def fpr(counts: Counts) -> Floats:
-    """Of the rows that really are negative, the share that raise a false alarm."""
+    """The share of actual negatives that the model wrongly predicts as positive."""
     return counts.fp / (counts.fp + counts.tn)
 
 
 @rate("False negative rate", LOWER, "no row is positive", lambda c: c.tp + c.fn, baseline=ALL_POSITIVE, gameable=True)
 def fnr(counts: Counts) -> Floats:
-    """Of the rows that really are positive, the share that are missed."""
+    """The share of actual positives that the model misses."""
     return counts.fn / (counts.fn + counts.tp)
 
 
@@ -220,7 +221,7 @@ def _is_selected(scored: Scored) -> Floats:
     without_positive="the confusion matrix",
 )
 def selection_rate(mean: Floats) -> Floats:
-    """The share of all rows that are called positive."""
+    """The share of all rows that the model predicts as positive."""
     return mean
 
 
@@ -234,7 +235,7 @@ def f_score(beta: str) -> None:
 
     leaning = "" if float(beta) == 1 else f", with recall counting {beta} times as much"
     formula.__name__ = f"f{beta}"
-    formula.__doc__ = f"""One number that is high only if precision and recall both are{leaning}."""
+    formula.__doc__ = f"""A score that is high only if precision and recall are both high{leaning}."""
     rate(f"F{beta}", HIGHER, "no row is positive or was predicted positive", baseline=ALL_POSITIVE, beta=float(beta))(
         formula
     )

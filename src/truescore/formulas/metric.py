@@ -98,3 +98,9 @@ class Metric:
     def value(self, scored: Scored) -> float:
         """Return the metric on the rows as they are, without resampling. It is computed once for each model."""
         return scored.once(self, lambda: float(self.compute(self.summary.exact(scored))[0]))
+
+
+def glossed(title: str, explanation: str) -> str:
+    """Return a metric's title with its meaning in brackets, to open the explanation of an average of that metric."""
+    meaning = explanation.partition(":")[0].removesuffix(".")
+    return f"{title} ({meaning[0].lower()}{meaning[1:]})"

@@ -14,7 +14,7 @@ from truescore.summaries.probability_losses import LOG_LOSS, SquaredDistance
 
 @metric(title="Log loss", summary=LOG_LOSS, direction=LOWER, bounds=(0, np.inf), baseline=SHARES)
 def log_loss(mean: Floats) -> Floats:
-    """How surprised the model is by what happened; confident mistakes cost most."""
+    """The error of the predicted probabilities, with confident mistakes costing most: 0 is perfect."""
     return mean
 
 
@@ -39,7 +39,7 @@ def _greatest_distance(data: Predictions) -> float:
     baseline=SHARES,
 )
 def brier_score(mean: Floats) -> Floats:
-    """The squared gap between the stated probability and what happened."""
+    """The average squared gap between the predicted probability and the outcome (0 or 1): 0 is perfect."""
     return mean
 
 
@@ -53,5 +53,5 @@ def brier_score(mean: Floats) -> Floats:
     pools_folds=True,
 )
 def calibration_error(gaps: Gaps) -> Floats:
-    """How far stated probabilities are from the rates that follow them."""
+    """The average gap between predicted probabilities and how often the outcome really occurs: 0 is perfect."""
     return np.asarray(np.abs(gaps.by_bin).sum(axis=0) / gaps.total_weight)

@@ -8,7 +8,7 @@ import numpy as np
 from truescore.data.arrays import Floats
 from truescore.engine.scored import Scored
 from truescore.formulas.constants import ONE_SCORE, SHARES
-from truescore.formulas.metric import HIGHER, Metric
+from truescore.formulas.metric import HIGHER, Metric, glossed
 from truescore.formulas.registry import family, metric, register
 from truescore.summaries.mean import Mean, at_most_one, complement
 from truescore.summaries.ranks import Ranking, Ranks
@@ -55,7 +55,7 @@ def _weighted_mean(each: Callable[[Ranks], Floats], size: Callable[[Ranks], Floa
     **_AUC,
 )
 def roc_auc(ranks: Ranks) -> Floats:
-    """The chance that a positive row scores above a negative one: 0.5 is a coin toss, 1 is perfect."""
+    """The chance that a random positive scores higher than a random negative: 0.5 is guessing and 1 is perfect."""
     return np.asarray(_aucs(ranks)[0])
 
 
@@ -67,7 +67,7 @@ def roc_auc(ranks: Ranks) -> Floats:
     **_RANKING,
 )
 def average_precision(ranks: Ranks) -> Floats:
-    """How clean the top of the ranking is: precision, averaged over all levels of recall."""
+    """How well the highest scores pick out the positives: the area under the precision-recall curve."""
     return np.asarray(_precisions(ranks)[0])
 
 
@@ -80,10 +80,12 @@ def of_each_class(metric: Metric, scored: Scored) -> Floats:
 
 _ABSENT = "a class has no rows"
 _SINGLE = "only one class occurs"
+_ROC_AUC = glossed(roc_auc.title, roc_auc.explanation)
+_AVERAGE_PRECISION = glossed(average_precision.title, average_precision.explanation)
 register(
     "roc_auc_ovr",
     _plain_mean(_aucs),
-    "ROC AUC of each class against the rest, with every class counting equally.",
+    f"{_ROC_AUC} for each class against the rest, averaged with every class counting equally.",
     title="ROC AUC (one vs rest)",
     summary=Ranking("each"),
     undefined=_ABSENT,
@@ -92,7 +94,7 @@ register(
 register(
     "roc_auc_ovr_weighted",
     _weighted_mean(_aucs, lambda ranks: ranks.positives),
-    "ROC AUC of each class against the rest, with each class counting by its size.",
+    f"{_ROC_AUC} for each class against the rest, averaged with larger classes counting more.",
     title="ROC AUC (one vs rest, weighted)",
     summary=Ranking("each"),
     undefined=_SINGLE,
@@ -101,7 +103,7 @@ register(
 register(
     "roc_auc_ovo",
     _plain_mean(_aucs),
-    "ROC AUC averaged over all pairs of classes, so class sizes have no effect.",
+    f"{_ROC_AUC} for each pair of classes, averaged with every pair counting equally.",
     title="ROC AUC (one vs one)",
     summary=Ranking("pairs"),
     undefined=_SINGLE,
@@ -110,7 +112,7 @@ register(
 register(
     "roc_auc_ovo_weighted",
     _weighted_mean(_aucs, lambda ranks: ranks.positives + ranks.negatives),
-    "ROC AUC averaged over all pairs of classes, with each pair counting by its size.",
+    f"{_ROC_AUC} for each pair of classes, averaged with larger pairs counting more.",
     title="ROC AUC (one vs one, weighted)",
     summary=Ranking("pairs"),
     undefined=_SINGLE,
@@ -119,7 +121,7 @@ register(
 register(
     "average_precision_macro",
     _plain_mean(_precisions),
-    "Average precision of each class, with every class counting equally.",
+    f"{_AVERAGE_PRECISION} for each class, averaged with every class counting equally.",
     title="Average precision (macro)",
     summary=Ranking("each"),
     undefined=_ABSENT,
@@ -128,7 +130,7 @@ register(
 register(
     "average_precision_weighted",
     _weighted_mean(_precisions, lambda ranks: ranks.positives),
-    "Average precision of each class, with each class counting by its size.",
+    f"{_AVERAGE_PRECISION} for each class, averaged with larger classes counting more.",
     title="Average precision (weighted)",
     summary=Ranking("each"),
     **_RANKING,
@@ -148,7 +150,7 @@ def top_k(k: str) -> None:
     register(
         f"top_{k}_accuracy",
         complement,
-        f"The share of rows whose true class is among the {k} with the highest scores.",
+        f"The share of rows whose true class is among the {k} classes that the model scores highest.",
         title=f"Top-{k} accuracy",
         summary=Mean(partial(_beyond_the_top, int(k)), "scores", worst=at_most_one),
         direction=HIGHER,

@@ -19,7 +19,7 @@ from truescore.summaries.mean import Mean, ShareOfVariance
 from truescore.summaries.quantile import Median
 
 _ERROR = {"direction": LOWER, "bounds": (0, np.inf)}
-_BELOW_LOG = "a value is at or below −1, where the logarithm ends"
+_BELOW_LOG = "a value is at or below −1, so log(1 + value) does not exist"
 
 
 def absolute_error(scored: Scored) -> Floats:
@@ -69,7 +69,7 @@ def mse(mean: Floats) -> Floats:
     undefined="the truth is constant",
 )
 def r2(unexplained: Floats) -> Floats:
-    """The share of the target's variation that the model explains: 1 is perfect, 0 is the average."""
+    """The share of the target's variance that the model explains: 1 is perfect, and predicting the mean gives 0."""
     return 1 - unexplained
 
 
@@ -81,7 +81,7 @@ def mae(mean: Floats) -> Floats:
 
 @metric(title="Median absolute error", summary=Median(absolute_error, "values"), baseline=DENSEST_HALF, **_ERROR)
 def median_absolute_error(median: Floats) -> Floats:
-    """Half of all errors are smaller than this."""
+    """The middle size of an error, in the target's units: half of the errors are smaller."""
     return median
 
 
@@ -100,7 +100,7 @@ def mape(mean: Floats) -> Floats:
 
 @metric(title="SMAPE", summary=_SYMMETRIC, direction=LOWER, bounds=(0, 1), baseline=LEAST_SYMMETRIC_ERROR)
 def smape(mean: Floats) -> Floats:
-    """The average error as a share of truth and prediction together, from 0 to 1."""
+    """The average error as a share of the true and predicted values added together, from 0 to 1."""
     return mean
 
 
@@ -112,5 +112,5 @@ def msle(mean: Floats) -> Floats:
 
 @metric(title="RMSLE", summary=_SQUARED_LOG, baseline=LOG_MEAN, undefined=_BELOW_LOG, **_ERROR)
 def rmsle(mean: Floats) -> Floats:
-    """The typical error as a ratio: 0.1 means roughly 10% off."""
+    """The typical relative error, measured on a logarithmic scale: 0.1 means roughly 10% off."""
     return np.sqrt(mean)

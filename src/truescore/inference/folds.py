@@ -40,14 +40,16 @@ def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
     if scored.data.folds is None or np.isnan(pooled):
         return pooled, None
     if metric.pools_folds:
-        return pooled, "pooled over folds, since the few rows of one fold would overstate it"
+        return pooled, "pooled over folds, since a single fold has too few rows and would overstate this metric"
     if not has_scorable_folds(scored):
         return pooled, "pooled over folds, which are too small to score one by one"
     scores = fold_scores(metric, scored)
     undefined = int(np.isnan(scores).sum())
     if not mostly_defined(scores):
-        return pooled, f"pooled over folds, because in {undefined} of {len(scores)} {metric.undefined}"
-    remark = f"the mean of {len(scores) - undefined} of {len(scores)} folds; in the others {metric.undefined}"
+        return pooled, f"pooled over folds, because in {undefined} of {len(scores)} folds {metric.undefined}"
+    remark = (
+        f"the mean of {len(scores) - undefined} of {len(scores)} folds, because in the other folds {metric.undefined}"
+    )
     return float(np.nanmean(scores)), remark if undefined else None
 
 

@@ -159,7 +159,7 @@ def accuracy() -> None:
 
 @_declare(of_labels, TWO_CLASSES, 0.417)
 def balanced_accuracy() -> None:
-    """Accuracy with every class counting equally, however rare.
+    """The share of each class's rows that are predicted correctly, averaged so that rare classes count equally.
 
     Formula: the mean recall of the classes that occur.
 
@@ -171,7 +171,7 @@ def balanced_accuracy() -> None:
 
 @_declare(of_labels, TWO_CLASSES, -0.167)
 def mcc() -> None:
-    """The correlation between prediction and truth: 1 is perfect and 0 is guessing.
+    """The Matthews correlation between predicted and true classes: 0 is guessing and 1 is perfect.
 
     Formula: (TP·TN − FP·FN) / √((TP+FP)(TP+FN)(TN+FP)(TN+FN)), and Gorodkin's form for more classes.
 
@@ -183,7 +183,7 @@ def mcc() -> None:
 
 @_declare(of_labels, TWO_CLASSES, -0.154)
 def cohen_kappa() -> None:
-    """How far accuracy goes from chance agreement (0) towards perfect (1).
+    """Accuracy corrected for agreement by chance: 0 is guessing and 1 is perfect.
 
     Formula: (accuracy − chance) / (1 − chance), where chance is Σ true share × predicted share.
 
@@ -195,7 +195,7 @@ def cohen_kappa() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.333)
 def precision() -> None:
-    """Of the rows called positive, the share that really are.
+    """The share of predicted positives that really are positive.
 
     Formula: TP / (TP + FP).
 
@@ -207,7 +207,7 @@ def precision() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.5)
 def recall() -> None:
-    """Of the rows that really are positive, the share that are found.
+    """The share of actual positives that the model finds.
 
     Formula: TP / (TP + FN). Also called sensitivity or the true positive rate.
 
@@ -219,7 +219,7 @@ def recall() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.333)
 def specificity() -> None:
-    """Of the rows that really are negative, the share that are left alone.
+    """The share of actual negatives that the model predicts as negative.
 
     Formula: TN / (TN + FP). Also called the true negative rate.
 
@@ -231,7 +231,7 @@ def specificity() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.5)
 def npv() -> None:
-    """Of the rows called negative, the share that really are.
+    """The share of predicted negatives that really are negative.
 
     Formula: TN / (TN + FN), the negative predictive value.
 
@@ -243,7 +243,7 @@ def npv() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.667)
 def fpr() -> None:
-    """Of the rows that really are negative, the share that raise a false alarm.
+    """The share of actual negatives that the model wrongly predicts as positive.
 
     Formula: FP / (FP + TN), the type I error rate α.
 
@@ -255,7 +255,7 @@ def fpr() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.5)
 def fnr() -> None:
-    """Of the rows that really are positive, the share that are missed.
+    """The share of actual positives that the model misses.
 
     Formula: FN / (FN + TP), the type II error rate β.
 
@@ -267,7 +267,7 @@ def fnr() -> None:
 
 @_declare(of_positive_labels, TWO_CLASSES, 0.6)
 def selection_rate() -> None:
-    """The share of all rows that are called positive.
+    """The share of all rows that the model predicts as positive.
 
     Formula: (TP + FP) / all rows.
 
@@ -279,7 +279,7 @@ def selection_rate() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.4)
 def f1() -> None:
-    """One number that is high only if precision and recall both are.
+    """A score that is high only if precision and recall are both high.
 
     Formula: (1 + β²)·TP / ((1 + β²)·TP + β²·FN + FP). Any β works: f1, f2, f0.5.
 
@@ -291,7 +291,7 @@ def f1() -> None:
 
 @_declare(of_rate, TWO_CLASSES, 0.455)
 def f2() -> None:
-    """One number that is high only if precision and recall both are, with recall counting 2 times as much.
+    """A score that is high only if precision and recall are both high, with recall counting 2 times as much.
 
     Formula: (1 + β²)·TP / ((1 + β²)·TP + β²·FN + FP). Any β works: f1, f2, f0.5.
 
@@ -323,122 +323,170 @@ def fbeta(
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.444)
 def precision_macro() -> None:
-    """Precision of each class, averaged with every class counting equally."""
+    """Precision (the share of predicted positives that really are positive) for each class, averaged with
+    every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.583)
 def precision_weighted() -> None:
-    """Precision of each class, averaged with each class counting by its size."""
+    """Precision (the share of predicted positives that really are positive) for each class, averaged with
+    larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def precision_micro() -> None:
-    """Precision of each class, over the counts of all classes added up."""
+    """Precision (the share of predicted positives that really are positive) computed once, from the counts of
+    all classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def recall_macro() -> None:
-    """Recall of each class, averaged with every class counting equally."""
+    """Recall (the share of actual positives that the model finds) for each class, averaged with every class
+    counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def recall_weighted() -> None:
-    """Recall of each class, averaged with each class counting by its size."""
+    """Recall (the share of actual positives that the model finds) for each class, averaged with larger
+    classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def recall_micro() -> None:
-    """Recall of each class, over the counts of all classes added up."""
+    """Recall (the share of actual positives that the model finds) computed once, from the counts of all
+    classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.778)
 def specificity_macro() -> None:
-    """Specificity of each class, averaged with every class counting equally."""
+    """Specificity (the share of actual negatives that the model predicts as negative) for each class,
+    averaged with every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.833)
 def specificity_weighted() -> None:
-    """Specificity of each class, averaged with each class counting by its size."""
+    """Specificity (the share of actual negatives that the model predicts as negative) for each class,
+    averaged with larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.75)
 def specificity_micro() -> None:
-    """Specificity of each class, over the counts of all classes added up."""
+    """Specificity (the share of actual negatives that the model predicts as negative) computed once, from the
+    counts of all classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.806)
 def npv_macro() -> None:
-    """NPV of each class, averaged with every class counting equally."""
+    """NPV (the share of predicted negatives that really are negative) for each class, averaged with every
+    class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.771)
 def npv_weighted() -> None:
-    """NPV of each class, averaged with each class counting by its size."""
+    """NPV (the share of predicted negatives that really are negative) for each class, averaged with larger
+    classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.75)
 def npv_micro() -> None:
-    """NPV of each class, over the counts of all classes added up."""
+    """NPV (the share of predicted negatives that really are negative) computed once, from the counts of all
+    classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.222)
 def fpr_macro() -> None:
-    """False positive rate of each class, averaged with every class counting equally."""
+    """False positive rate (the share of actual negatives that the model wrongly predicts as positive) for
+    each class, averaged with every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.167)
 def fpr_weighted() -> None:
-    """False positive rate of each class, averaged with each class counting by its size."""
+    """False positive rate (the share of actual negatives that the model wrongly predicts as positive) for
+    each class, averaged with larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.25)
 def fpr_micro() -> None:
-    """False positive rate of each class, over the counts of all classes added up."""
+    """False positive rate (the share of actual negatives that the model wrongly predicts as positive)
+    computed once, from the counts of all classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def fnr_macro() -> None:
-    """False negative rate of each class, averaged with every class counting equally."""
+    """False negative rate (the share of actual positives that the model misses) for each class, averaged with
+    every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def fnr_weighted() -> None:
-    """False negative rate of each class, averaged with each class counting by its size."""
+    """False negative rate (the share of actual positives that the model misses) for each class, averaged with
+    larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def fnr_micro() -> None:
-    """False negative rate of each class, over the counts of all classes added up."""
+    """False negative rate (the share of actual positives that the model misses) computed once, from the
+    counts of all classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.389)
 def f1_macro() -> None:
-    """F1 of each class, averaged with every class counting equally."""
+    """F1 (a score that is high only if precision and recall are both high) for each class, averaged with
+    every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.458)
 def f1_weighted() -> None:
-    """F1 of each class, averaged with each class counting by its size."""
+    """F1 (a score that is high only if precision and recall are both high) for each class, averaged with
+    larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def f1_micro() -> None:
-    """F1 of each class, over the counts of all classes added up."""
+    """F1 (a score that is high only if precision and recall are both high) computed once, from the counts of
+    all classes added together.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.423)
 def f2_macro() -> None:
-    """F2 of each class, averaged with every class counting equally."""
+    """F2 (a score that is high only if precision and recall are both high, with recall counting 2 times as
+    much) for each class, averaged with every class counting equally.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.456)
 def f2_weighted() -> None:
-    """F2 of each class, averaged with each class counting by its size."""
+    """F2 (a score that is high only if precision and recall are both high, with recall counting 2 times as
+    much) for each class, averaged with larger classes counting more.
+    """
 
 
 @_declare(of_averaged_rate, THREE_CLASSES, 0.5)
 def f2_micro() -> None:
-    """F2 of each class, over the counts of all classes added up."""
+    """F2 (a score that is high only if precision and recall are both high, with recall counting 2 times as
+    much) computed once, from the counts of all classes added together.
+    """
 
 
 # Metrics of scores and probabilities.
@@ -446,7 +494,7 @@ def f2_micro() -> None:
 
 @_declare(of_scores, SCORES, 0.472)
 def log_loss() -> None:
-    """How surprised the model is by what happened; confident mistakes cost most.
+    """The error of the predicted probabilities, with confident mistakes costing most: 0 is perfect.
 
     Formula: the mean of −ln(probability of the true class), clipped at the float64 epsilon.
 
@@ -458,7 +506,7 @@ def log_loss() -> None:
 
 @_declare(of_scores, SCORES, 0.158)
 def brier_score() -> None:
-    """The squared gap between the stated probability and what happened.
+    """The average squared gap between the predicted probability and the outcome (0 or 1): 0 is perfect.
 
     Formula: the mean of (probability − outcome)², at most 1; with more than two classes, summed over them, at most 2.
 
@@ -470,7 +518,7 @@ def brier_score() -> None:
 
 @_declare(of_scores, SCORES, 0.337)
 def calibration_error() -> None:
-    """How far stated probabilities are from the rates that follow them.
+    """The average gap between predicted probabilities and how often the outcome really occurs: 0 is perfect.
 
     Formula: Σ |Σ (outcome − probability)| / rows over 10 equal-width bins; with more than two classes, of the likeliest
     class.
@@ -493,7 +541,7 @@ def roc_auc(
     score_type: ScoreType | None = None,
     sample_weight: Column | None = None,
 ) -> float | Floats:
-    """The chance that a positive row scores above a negative one: 0.5 is a coin toss, 1 is perfect.
+    """The chance that a random positive scores higher than a random negative: 0.5 is guessing and 1 is perfect.
 
     Formula: the share of positive-negative pairs in the right order, a tie counting half. In words, it is poor from
     0.5, fair from 0.7, good from 0.8 and excellent from 0.9.
@@ -520,7 +568,7 @@ def roc_auc(
 @with_overloads
 @_declare(of_ranking, SCORES, 0.833)
 def average_precision() -> None:
-    """How clean the top of the ranking is: precision, averaged over all levels of recall.
+    """How well the highest scores pick out the positives: the area under the precision-recall curve.
 
     Formula: Σ (step in recall) × precision over the distinct scores, with no interpolation.
 
@@ -532,37 +580,49 @@ def average_precision() -> None:
 
 @_declare(of_scores, SCORE_COLUMNS, 0.5)
 def roc_auc_ovr() -> None:
-    """ROC AUC of each class against the rest, with every class counting equally."""
+    """ROC AUC (the chance that a random positive scores higher than a random negative) for each class against
+    the rest, averaged with every class counting equally.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.5)
 def roc_auc_ovr_weighted() -> None:
-    """ROC AUC of each class against the rest, with each class counting by its size."""
+    """ROC AUC (the chance that a random positive scores higher than a random negative) for each class against
+    the rest, averaged with larger classes counting more.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.5)
 def roc_auc_ovo() -> None:
-    """ROC AUC averaged over all pairs of classes, so class sizes have no effect."""
+    """ROC AUC (the chance that a random positive scores higher than a random negative) for each pair of
+    classes, averaged with every pair counting equally.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.5)
 def roc_auc_ovo_weighted() -> None:
-    """ROC AUC averaged over all pairs of classes, with each pair counting by its size."""
+    """ROC AUC (the chance that a random positive scores higher than a random negative) for each pair of
+    classes, averaged with larger pairs counting more.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.611)
 def average_precision_macro() -> None:
-    """Average precision of each class, with every class counting equally."""
+    """Average precision (how well the highest scores pick out the positives) for each class, averaged with
+    every class counting equally.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.611)
 def average_precision_weighted() -> None:
-    """Average precision of each class, with each class counting by its size."""
+    """Average precision (how well the highest scores pick out the positives) for each class, averaged with
+    larger classes counting more.
+    """
 
 
 @_declare(of_scores, SCORE_COLUMNS, 0.667)
 def top_2_accuracy() -> None:
-    """The share of rows whose true class is among the 2 with the highest scores.
+    """The share of rows whose true class is among the 2 classes that the model scores highest.
 
     Formula: rows with the true class in the top k / all rows. Any k works: top_3_accuracy, top_5_accuracy.
 
@@ -624,7 +684,7 @@ def mse() -> None:
 
 @_declare(of_numbers, NUMBERS, 0.732)
 def r2() -> None:
-    """The share of the target's variation that the model explains: 1 is perfect, 0 is the average.
+    """The share of the target's variance that the model explains: 1 is perfect, and predicting the mean gives 0.
 
     Formula: 1 − Σ(y − p)² / Σ(y − ȳ)².
 
@@ -648,7 +708,7 @@ def mae() -> None:
 
 @_declare(of_numbers, NUMBERS, 0.5)
 def median_absolute_error() -> None:
-    """Half of all errors are smaller than this.
+    """The middle size of an error, in the target's units: half of the errors are smaller.
 
     Formula: median(|y − p|).
 
@@ -672,7 +732,7 @@ def mape() -> None:
 
 @_declare(of_numbers, NUMBERS, 0.114)
 def smape() -> None:
-    """The average error as a share of truth and prediction together, from 0 to 1.
+    """The average error as a share of the true and predicted values added together, from 0 to 1.
 
     Formula: mean(|y − p| / (|y| + |p|)), where a row with both zero counts 0.
 
@@ -696,7 +756,7 @@ def msle() -> None:
 
 @_declare(of_numbers, NUMBERS, 0.182)
 def rmsle() -> None:
-    """The typical error as a ratio: 0.1 means roughly 10% off.
+    """The typical relative error, measured on a logarithmic scale: 0.1 means roughly 10% off.
 
     Formula: √mean((ln(1 + y) − ln(1 + p))²).
 

@@ -43,8 +43,8 @@ def overfitting(training_scores: Mapping[str, float], assessment: Assessment, mo
         yield Finding(
             "overfitting",
             f"{who(assessment, model)} has {metric.title} {significant(training_score, 3)} on its training rows but "
-            f"{significant(tested.value, 3)} on new ones, "
-            "so most of what it learned is noise. Make it simpler, regularise it more, or add rows.",
+            f"{significant(tested.value, 3)} on held-out rows. Most of what the model learned is noise. Simplify the "
+            "model, regularise it more, or add rows.",
         )
 
 
@@ -53,7 +53,7 @@ def failed_fits(subject: str, failures: Sequence[Failure], count: int, total: in
     if failures:
         first = f"The first error was {failures[0].summary}"
         counted = f"{count:,} of {plural(total, 'fit')} of {subject} failed."
-        message = f"{counted} {effect} Mend the cause, or leave out what triggers it. {first}"
+        message = f"{counted} {effect} Fix the error, or leave out the setting or rows that cause it. {first}"
         yield Finding("failed-fits", message, private=first)
 
 
@@ -61,9 +61,9 @@ def failed_models(fits: FoldFits) -> Iterator[Finding]:
     """Yield a finding for each model of a cross-validation that had failed fits."""
     for model in fits.outcomes:
         failures = fits.failures(model)
-        effect = "Those folds are left out of its score and of the comparisons."
+        effect = "The failed folds are left out of the model's score and of the comparisons."
         if model in fits.unscored:
-            effect = "It has no score."
+            effect = "The model has no score."
         yield from failed_fits(f"model {quote(model)}", failures, len(failures), len(fits.tasks), effect)
 
 
@@ -73,9 +73,9 @@ def future_in_training(time: Categorical | None, splits: Sequence[Split]) -> Ite
     if count:
         yield Finding(
             "future-in-training",
-            f"In {count:,} of {plural(len(splits), 'split')}, models train on rows that are later by "
-            f"{arg('time')} than rows that they are tested on. No model in use can learn from the future, so the "
-            f"score may flatter. Leave {arg('cv')} out to split forward in time.",
+            f"In {count:,} of {plural(len(splits), 'split')}, some training rows are later than the test rows, going "
+            f"by {arg('time')}. A model in use cannot learn from the future, so the score may be too optimistic. "
+            f"Leave {arg('cv')} out to split forward in time.",
         )
 
 
@@ -89,10 +89,9 @@ def grid_findings(grid: Grid, board: Scoreboard) -> Iterator[Finding]:
     if np.ptp(valid) <= board.standard_error(best) * _FLAT:
         yield Finding(
             "flat-grid",
-            f"All {len(valid):,} candidates score alike: their {board.metric.title} spans only {np.ptp(valid):.2g}, "
-            "far less than the noise between "
-            "folds. The choice among them is arbitrary. Try a much wider range or other parameters, "
-            "or keep the defaults.",
+            f"All {len(valid):,} candidates score alike: their {board.metric.title} differs by at most "
+            f"{np.ptp(valid):.2g}. That is far less than the noise between folds, so the winner is arbitrary. Try a "
+            "much wider range or other parameters, or keep the defaults.",
         )
         return
     for name in grid.settings[best]:

@@ -110,7 +110,8 @@ def _held_out_design(dataset: Dataset, cv: Any, test_size: float, seed: int) -> 
     held = Scheme("holdout", test_size=test_size, gap=getattr(as_scheme(cv), "gap", 0)).make(dataset.basis, seed)
     rest = held.splits[0].train
     tuning = _splits_within(dataset, rest if dataset.facts.time else np.sort(rest), cv, seed)
-    description = f"{held.description} They were scored once, after the choice. The others: {tuning.description}"
+    how = tuning.description[0].lower() + tuning.description[1:]
+    description = f"{held.description} The test rows were scored once, after tuning. Tuning used the other rows: {how}"
     return Design(HELD_OUT, tuning.splits, held.splits, [], description)
 
 
@@ -131,7 +132,7 @@ def _shared_folds_design(folds: Splits) -> Design:
         InnerFit(Split(rows, np.concatenate([tests[i], tests[j]])), {i: tests[j], j: tests[i]})
         for i, j in sorted(combinations(range(len(tests)), 2), key=fitting_order)
     ]
-    description = f"{folds.description} Each fold's choice was made on the other folds alone."
+    description = f"{folds.description} For each test fold, the settings were chosen on the other folds alone."
     return Design(BY_NESTING, folds.splits, folds.splits, inner, description)
 
 
@@ -143,8 +144,10 @@ def _resplit_design(dataset: Dataset, cv: Any, tuning: Splits, outer: Splits, se
         within, inner_cv = _inner_splits(dataset, split, inner_cv, seed)
         check_fit_count(len(within) * len(outer.splits))
         inner += [InnerFit(inner_split, {fold: inner_split.test}) for inner_split in within]
-    how = "afresh" if inner_cv is cv else "in the default way"
-    description = f"{outer.description} Each training part was split {how} to make its choice."
+    how = "again" if inner_cv is cv else "in the default way"
+    description = (
+        f"{outer.description} For each test fold, the settings were chosen by splitting its training rows {how}."
+    )
     are_same = len(outer.splits) == len(tuning.splits) and all(map(_have_same_rows, outer.splits, tuning.splits))
     return Design(BY_NESTING, tuning.splits, tuning.splits if are_same else outer.splits, inner, description)
 

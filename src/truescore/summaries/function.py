@@ -52,7 +52,10 @@ class RowFunction(Summary[Floats]):
         if pseudo_rows.side == PLAIN:
             values = self._values_under(scored, scored.output, map(draws.row_weights, range(draws.count)))
             if not np.ptp(values) and not scored.output.is_constant and not self._heeds_weights(scored, draws):
-                raise NoInterval("its function gives one value under any weights. It must use sample_weight")
+                raise NoInterval(
+                    "the metric's function returns the same value for any weights, so it must be changed to use "
+                    "sample_weight"
+                )
             return formula.compute(values)
         values = self.draws(formula, scored, draws)
         if pseudo_rows.is_paired and not self.has_worst_case:

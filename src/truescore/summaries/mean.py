@@ -428,8 +428,8 @@ class ShareOfVariance(Mean):
             or data.memo.once(_share_between_times, lambda: _share_between_times(data)) > _STEADY_LEVEL
         ):
             raise NoInterval(
-                "in time order it has no interval, since it depends on how far the truth happens to move in the test "
-                "period. Judge by RMSE or MAE"
+                "this metric has no interval for rows in time order, since it depends on how far the truth happens to "
+                "move in the test period. Judge by RMSE or MAE"
             )
 
     def _sizes(self, scored: Scored) -> Summed:

@@ -47,9 +47,9 @@ def read_predictions(
     steps_ahead = 0 if rows.time is None else _steps_ahead(columns, options)
     if steps_ahead and outputs.horizon is None and columns.placing("horizon"):
         note = (
-            f"The column horizon of {arg('by')} was taken as how far ahead each prediction was made, so the intervals "
-            f"allow for errors that go together over {plural(steps_ahead, 'time step')}. If it means something else, "
-            "give it another name."
+            f"The column horizon in {arg('by')} was read as how far ahead each prediction was made. The intervals "
+            f"therefore allow for errors that are correlated over {plural(steps_ahead, 'time step')}. If the column "
+            "means something else, rename it."
         )
         data = replace(data, notes=(*data.notes, note))
     return with_rows(data, read_rows(rows, columns.truth_name, len(data)), steps_ahead)

@@ -1,5 +1,7 @@
 """Rows that are not independent because they are close in time, or copied."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -19,6 +21,25 @@ _COPIED_SHARE = 0.02
 _FEWEST_COPIES = 5
 
 
+def _ordering_dates(columns: Columns) -> Iterator[tuple[str, Categorical]]:
+    """Yield the name and coded dates of each column that has enough dates to put the rows in order."""
+    for name, column in columns.items():
+        if is_dates(column) and missing(column).mean() <= _MOST_MISSING:
+            coded = factorize(column)
+            if len(coded.values) >= _FEWEST_DATES:
+                yield name, coded
+
+
+def can_find_drift(columns: Columns) -> bool:
+    """Say whether a table has a column of dates along which a drift could show."""
+    return any(_ordering_dates(columns))
+
+
+def can_find_copies(columns: int, rows: int) -> bool:
+    """Say whether a table has enough columns and rows to tell copies of rows from chance."""
+    return columns >= 2 and rows > _FEWEST_COPIES
+
+
 def time_column(columns: Columns, target: Target) -> tuple[str, Categorical, float] | None:
     """Find the date column along which neighbouring rows' targets are most alike, beyond chance.
 
@@ -26,14 +47,12 @@ def time_column(columns: Columns, target: Target) -> tuple[str, Categorical, flo
     """
     drifting = []
     rows = len(target.truth)
-    for name, column in columns.items():
-        if is_dates(column) and missing(column).mean() <= _MOST_MISSING:
-            coded = factorize(column)
-            # Equal dates go in random order, since the order of rows is no evidence.
-            order = np.argsort(coded.codes + np.random.default_rng(0).random(rows))
-            likeness = target.likeness(order[:-1], order[1:])
-            if len(coded.values) >= _FEWEST_DATES and likeness > max(_ALIKE, _BEYOND_CHANCE / np.sqrt(rows)):
-                drifting.append((name, Categorical(coded.codes.clip(0), coded.values), likeness))
+    for name, coded in _ordering_dates(columns):
+        # Equal dates go in random order, since the order of rows is no evidence.
+        order = np.argsort(coded.codes + np.random.default_rng(0).random(rows))
+        likeness = target.likeness(order[:-1], order[1:])
+        if likeness > max(_ALIKE, _BEYOND_CHANCE / np.sqrt(rows)):
+            drifting.append((name, Categorical(coded.codes.clip(0), coded.values), likeness))
     return max(drifting, key=lambda entry: entry[2], default=None)
 
 
@@ -43,7 +62,7 @@ def copied_rows(columns: Columns, truth: Array) -> Codes | None:
     Columns with few values produce equal rows by chance.
     """
     rows = len(truth)
-    if len(columns) < 2:
+    if not can_find_copies(len(columns), rows):
         return None
     row_hashes = _hashed(truth, 0)
     for number, column in enumerate(columns.values(), 1):

@@ -74,6 +74,16 @@ class _Table:
         return np.column_stack([part.hash().to_numpy() for part in parts])
 
 
+def _could_be_id(name: str, column: Vector) -> bool:
+    return could_be_key(column) and not names.like_category(name)
+
+
+def can_find_entities(columns: Columns, rows: int) -> bool:
+    """Say whether a table has enough rows, and a column of text or whole numbers, to show a repeated id."""
+    has_key = any(_could_be_id(*item) for item in islice(columns.items(), MOST_COLUMNS))
+    return has_key and rows >= _FEWEST_INDIVIDUALS * _FEWEST_ROWS_EACH
+
+
 def repeated_entity(columns: Columns, target: Target) -> tuple[str, Categorical] | None:
     """Return the name and groups of the column most like the id of a repeated patient or country, or None.
 
@@ -82,7 +92,7 @@ def repeated_entity(columns: Columns, target: Target) -> tuple[str, Categorical]
     table = _Table(dict(islice(columns.items(), MOST_COLUMNS)), target)
     possible = []
     for name, column in table.columns.items():
-        if not could_be_key(column) or names.like_category(name):
+        if not _could_be_id(name, column):
             continue
         if not names.like_entity(name) and not _may_be_entity(name, table):
             continue

@@ -25,9 +25,9 @@ _GAPS_FROM_ZERO = 7
 _DENSE = 0.5
 
 
-def can_find_identifiers(rows: int) -> bool:
-    """Say whether a table has enough rows to tell an identifier by its values alone."""
-    return rows >= _FEWEST_ROWS_UNNAMED
+def can_find_identifiers(columns: Columns, rows: int) -> bool:
+    """Say whether a table has enough rows, and a column of text or whole numbers beside others, to show an id."""
+    return rows >= _FEWEST_ROWS_UNNAMED and len(columns) >= 2 and any(map(could_be_key, columns.values()))
 
 
 def identifier_columns(columns: Columns) -> list[str]:

@@ -35,9 +35,9 @@ class Leak:
     is_copy: bool = False
 
 
-def can_find_leaks(columns: int, rows: int) -> bool:
-    """Say whether a table has enough columns and rows to show a leak that is not a plain copy of the target."""
-    return columns >= 2 and rows >= _FEWEST_ROWS
+def can_find_leaks(columns: int, sample: Target) -> bool:
+    """Say whether the columns and the target's sample can show a leak that is not a plain copy of the target."""
+    return columns >= 2 and len(sample.truth) >= _FEWEST_ROWS and len(np.unique(sample.truth)) >= 2
 
 
 def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str | None) -> Leak | None:
@@ -50,7 +50,7 @@ def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str 
     if len(rows) < _FEWEST_ROWS_FOR_A_COPY or len(np.unique(target.truth)) < 2:
         return None
     sample = dict(likeliest({name: take(column, rows) for name, column in columns.items()}, target.table))
-    if not can_find_leaks(len(columns), len(rows)):
+    if not can_find_leaks(len(columns), target):
         copies = [name for name, column in sample.items() if target.is_plain_copy(column)]
         return Leak(copies, is_copy=True) if copies else None
 

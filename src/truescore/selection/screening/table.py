@@ -16,7 +16,7 @@ from truescore.fitting.splits import Split, divides
 from truescore.selection.dataset import Dataset
 from truescore.selection.screening import dependence
 from truescore.selection.screening.columns import Columns
-from truescore.selection.screening.entities import lasts_throughout, repeated_entity
+from truescore.selection.screening.entities import can_find_entities, lasts_throughout, repeated_entity
 from truescore.selection.screening.identifiers import can_find_identifiers, identifier_columns
 from truescore.selection.screening.leaks import can_find_leaks, leaky_columns
 
@@ -39,11 +39,15 @@ class Screening:
     date: tuple[str, Categorical, float] | None = None
     adopted: tuple[str, ...] = ()
 
+    @property
+    def _features(self) -> Columns:
+        """The columns that are neither identifiers nor adopted as the groups or the time."""
+        left_out = (*self.identifiers, *self.adopted)
+        return {name: column for name, column in self.columns.items() if name not in left_out}
+
     def findings(self, splits: list[Split], built_in: bool) -> list[Finding]:
         """Return all findings about the table under these splits. `built_in` says that the models are our own."""
-        features = {
-            name: column for name, column in self.columns.items() if name not in (*self.identifiers, *self.adopted)
-        }
+        features = self._features
         return [
             *self._leaky_column(features),
             *self._repeated_entities(splits[:_LOOKED_AT]),
@@ -54,18 +58,23 @@ class Screening:
         ]
 
     def passed(self, findings: Sequence[Finding]) -> tuple[str, ...]:
-        """Return the codes of the checks that ran and found nothing. Giving groups or time skips their checks."""
-        facts = self.dataset.facts
+        """Return the codes of the checks that could run on this table, and found nothing.
+
+        Giving groups or time skips their checks.
+        """
+        dataset = self.dataset
+        rows = len(dataset.truth)
+        features = len(self._features)
+        targets = dataset.learning.leak_targets(dataset.truth)
         raised = {finding.code for finding in findings}
         ran = {
-            "leaky-column": can_find_leaks(len(self.columns), len(self.dataset.truth)),
-            "repeated-entities": not facts.groups and not self.entity,
-            "time-ordered": not facts.time and not self.date,
-            "duplicate-rows": True,
-            "identifier-column": not isinstance(self.dataset.X, np.ndarray)
-            and can_find_identifiers(len(self.dataset.truth)),
+            "leaky-column": any(can_find_leaks(features, target.take(target.sample())) for target in targets),
+            "repeated-entities": not dataset.facts.groups and not self.entity and can_find_entities(self.columns, rows),
+            "time-ordered": not dataset.facts.time and not self.date and dependence.can_find_drift(self.columns),
+            "duplicate-rows": dependence.can_find_copies(features, rows),
+            "identifier-column": not isinstance(dataset.X, np.ndarray) and can_find_identifiers(self.columns, rows),
         }
-        return tuple(code for code, did in ran.items() if did and self.columns and code not in raised)
+        return tuple(code for code, did in ran.items() if did and code not in raised)
 
     def _remedy(self, name: str, how: str, argument: str) -> str:
         """Return advice on splitting `how` by column `name`: whether that was done, and to give it as `argument`."""
@@ -73,7 +82,7 @@ class Screening:
         if name not in self.adopted and self.adopted:
             return f"To split {how} as well, give the column as {argument}."
         if name not in self.adopted:
-            return f"The splits were kept as chosen: to split {how}, give the column as {argument}."
+            return f"The splits were kept as chosen. To split {how}, give the column as {argument}."
         otherwise = default_random_kind(self.dataset.basis)
         at_random = arg(f'cv="{otherwise}"')
         return (
@@ -88,9 +97,8 @@ class Screening:
             yield Finding(
                 "repeated-entities",
                 f"Column {quote(name)} looks like the id of {len(groups.values):,} people or things with "
-                f"{len(groups.codes) / len(groups.values):.1f} rows each. "
-                "A model that has seen one's other rows scores "
-                f"better on it than on someone new. {self._remedy(name, 'by group', 'groups')}",
+                f"{len(groups.codes) / len(groups.values):.1f} rows each. A model scores better on an id that it has "
+                f"seen in training than on a new id. {self._remedy(name, 'by group', 'groups')}",
             )
 
     def _time_ordered(self, splits: list[Split]) -> Iterator[Finding]:
@@ -102,8 +110,8 @@ class Screening:
             ):
                 yield Finding(
                     "time-ordered",
-                    f"The target drifts along the dates in column {quote(name)}: neighbouring rows correlate at "
-                    f"{likeness:.2f}. Random folds let a model learn from the future. "
+                    f"The target drifts along the dates in column {quote(name)}: the targets of neighbouring rows "
+                    f"have a correlation of {likeness:.2f}. Random folds let a model learn from the future. "
                     f"{self._remedy(name, 'forward in time', 'time')}",
                 )
 
@@ -121,13 +129,16 @@ class Screening:
             if len(leak.columns) > 1:
                 subject = f"Columns {listing(leak.columns)} each predict"
             leaked = "a label" if len(targets) > 1 else "the target"
-            seen = f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach {without:.2f}"
+            seen = (
+                f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach only "
+                f"{without:.2f}"
+            )
             if leak.is_copy:
-                seen = "as only a copy or a transform of it would"
+                seen = "as closely as only a copy or a transform of it could"
             yield Finding(
                 "leaky-column",
-                f"{subject} {leaked} {seen}. A column recorded after the outcome gives a score that new data will "
-                "not: drop any that is unknown when predicting.",
+                f"{subject} {leaked} {seen}. A column that is recorded after the outcome inflates the score. Drop any "
+                "such column that is unknown at prediction time.",
                 columns=tuple(leak.columns),
             )
 
@@ -137,19 +148,23 @@ class Screening:
         if codes is not None and divides(splits, codes):
             yield Finding(
                 "duplicate-rows",
-                f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in "
-                "every column, and copies fall on both sides of the splits, so models are tested on rows that "
-                f"they trained on. Remove the copies, or give them a shared id as {arg('groups')}.",
+                f"{plural(len(codes) - codes.max() - 1, 'row')} of {len(codes):,} are copies of other rows in every "
+                "column. Copies fall on both sides of the splits, so models are tested on rows that they trained on. "
+                f"Remove the copies, or give them a shared id as {arg('groups')}.",
             )
 
     def _identifier_column(self, built_in: bool) -> Iterator[Finding]:
         """Yield a finding for each column that identifies the rows."""
-        remedy = "The built-in models leave it out." if built_in else "Drop it, unless your model already does."
+        remedy = (
+            "The built-in models leave it out, so you need not do anything."
+            if built_in
+            else ("Drop the column, unless your model already does.")
+        )
         for name in self.identifiers:
             yield Finding(
                 "identifier-column",
-                f"Column {quote(name)} has a different value in most rows, like a name or an id. A model could "
-                f"only memorise it, or learn how the file was sorted. {remedy}",
+                f"Column {quote(name)} has a different value in most rows, like a name or an id. A model could only "
+                f"memorise the values, or learn how the file was sorted. {remedy}",
             )
 
 

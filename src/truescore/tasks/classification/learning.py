@@ -117,11 +117,11 @@ class ClassificationFitting:
             if len(split.test) >= size:
                 untested += tested == 0
         if untrained.any():
-            absences, part, harm = untrained, "training", "a model cannot predict a class that it never saw"
+            absences, part, harm = untrained, "training", "A model cannot predict a class that it never saw"
         elif untested.any():
             absences = untested
             part = "test"
-            harm = "metrics that need it are undefined there, and are averaged over the other folds"
+            harm = "Metrics that need the class are undefined there, and are averaged over the other folds"
         else:
             return
         remedy = "The rows may be sorted by class: use shuffled, stratified folds"
@@ -134,22 +134,22 @@ class ClassificationFitting:
             remedy = "Use fewer folds, merge rare classes, or add rows"
         yield Finding(
             "rare-class",
-            f"Class {listing((self.classes[code] for code in np.flatnonzero(absences)), 5)} is missing from the {part} "
-            f"part of {absences.max():,} of {plural(len(splits), 'split')}: {harm}. {remedy}.",
+            f"Class {listing((self.classes[code] for code in np.flatnonzero(absences)), 5)} is missing from the "
+            f"{part} part of {absences.max():,} of {plural(len(splits), 'split')}. {harm}. {remedy}.",
         )
 
     def split_notes(self, splits: Sequence[Split]) -> Iterator[str]:
         """Yield a caution if the splits are leave-one-out, which biases the training classes."""
         if all(len(split.test) == 1 for split in splits):
             yield (
-                "Under leave-one-out, each training part is short of its test row's class. That can lower a score, or "
-                "with balanced class weights give the label away. Stratified folds do neither."
+                "Leave-one-out leaves each test row's class slightly rarer in training. That can lower a score, or "
+                "leak the label through balanced class weights. Stratified folds avoid both problems."
             )
 
     def prediction_notes(self, model: str, parts: Sequence[Arrays]) -> Iterator[str]:
         """Yield a note if a model predicted labels that are not among the classes."""
         if count := sum(int(part[FOREIGN].sum()) for part in parts if FOREIGN in part):
             yield (
-                f"Model {quote(model)} gave a label that is not a class in {plural(count, 'prediction')}. "
-                "Each counts as a mistake, for the class after the true one."
+                f"Model {quote(model)} gave a label that is not a class in {plural(count, 'prediction')}. Each such "
+                "prediction counts as a mistake, and is tallied under the class that follows the true class."
             )

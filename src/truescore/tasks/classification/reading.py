@@ -39,7 +39,10 @@ def _read_predictions(given: Columns, stated: TaskOptions) -> Predictions:
     """Settle the classes and the task, and encode the truth and each model's labels and scores by them."""
     if given.truth_table:
         data = _read_predictions(*as_classes(given, given.truth_table, stated))
-        note = f"The truth has one 1 in every row, so its columns are classes. If not, set {arg('task')} to multilabel."
+        note = (
+            "The truth has one 1 in every row, so its columns were read as classes. If a row can have several labels, "
+            f"set {arg('task')} to multilabel."
+        )
         return replace(data, notes=(note, *data.notes))
     _check_arguments(given, stated)
     coded = factorize(given.truth)
@@ -85,7 +88,7 @@ def _spelling_notes(labels: list[Label]) -> list[str]:
     for label in labels:
         spellings.setdefault(str(label).strip().casefold(), []).append(label)
     alike = [listing(same) for same in spellings.values() if len(same) > 1]
-    return [f"{alike[0]} differ only in case or padding, and count as classes of their own."] if alike else []
+    return [f"{alike[0]} differ only in case or padding, and count as separate classes."] if alike else []
 
 
 def _label_set_notes(labels: list[Label]) -> list[str]:

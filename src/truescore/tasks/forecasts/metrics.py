@@ -81,12 +81,16 @@ def _mean_loss_metric(name: str, title: str, explanation: str, of_rows: RowValue
 
 
 pinball_loss = _mean_loss_metric(
-    "pinball_loss", "Pinball loss", "How far the quantiles miss, on average. It is least for the true ones.", pinball
+    "pinball_loss",
+    "Pinball loss",
+    "The average error of the predicted quantiles, in the target's units, with each miss weighted by its quantile "
+    "level.",
+    pinball,
 )
 weighted_pinball_loss = share_metric(
     "weighted_pinball_loss",
     "Weighted pinball loss",
-    "Pinball loss as a share of the true values.",
+    "Pinball loss (the error of the predicted quantiles) as a share of the total of the true values.",
     Ratio(pinball, "quantiles", size=true_size),
     QUANTILES,
     ALL_ZERO,
@@ -96,7 +100,7 @@ weighted_pinball_loss = share_metric(
 @cache
 def coverage(percent: str) -> Metric:
     """Return the metric for the share of true values within the central interval of this `percent`."""
-    explanation = f"The share of true values within the {percent}% interval. It should be {percent}%."
+    explanation = f"The share of true values inside the {percent}% prediction interval, which should be {percent}%."
     summary = Mean(partial(_is_outside, percent), "quantiles", worst=at_most_one)
     title = f"Coverage of {percent}%"
     return Metric(
@@ -115,7 +119,10 @@ def coverage(percent: str) -> Metric:
 @cache
 def interval_score(percent: str) -> Metric:
     """Return the metric for the mean interval score of the central interval of this `percent`."""
-    explanation = f"The {percent}% interval's width, and a penalty for how far true values lie outside it."
+    explanation = (
+        f"The width of the {percent}% prediction interval, plus a penalty for true values that fall outside the "
+        "interval."
+    )
     return _mean_loss_metric(
         f"interval_score_{percent}", f"Interval score of {percent}%", explanation, partial(_interval_score, percent)
     )

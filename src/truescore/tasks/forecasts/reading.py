@@ -35,7 +35,10 @@ def _read_forecasts(given: Columns, stated: TaskOptions) -> Predictions:
     notes = data.notes
     if levels and list(columns.get(BASELINE, {})) == ["values"]:
         columns[BASELINE]["quantiles"] = np.repeat(columns[BASELINE]["values"][:, None], len(levels), axis=1)
-        notes += ("The baseline states no quantiles, so its one value stands for all, which is easy to beat on those.",)
+        notes += (
+            "The baseline has no quantiles, so its point forecast is used for every quantile. That makes the baseline "
+            "easy to beat on quantile metrics.",
+        )
     models = {model: Output(arrays) for model, arrays in columns.items()}
     return replace(data, task=Forecasts(levels, _read_placing(given)), models=models, notes=notes)
 
@@ -46,7 +49,8 @@ def _shared_levels(given: Columns) -> tuple[float, ...]:
     if len(by_levels) > 1:
         differences = "; ".join(f"{quote(model)} has {listing(levels)}" for levels, model in by_levels.items())
         raise InputError(
-            f"Models are compared on the same quantiles, but {differences}. Give only those that all have.",
+            f"Models are compared on the same quantiles, but {differences}. Give only the quantiles that every model "
+            "has.",
             argument="quantiles",
         )
     return next(iter(by_levels), ())

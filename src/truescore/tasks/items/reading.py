@@ -88,9 +88,9 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     task = Items(HIGHER if best == "higher" else LOWER, bounds, _fewest_samples(outputs, ids))
     if (most := max(int(output["samples"].max()) for output in outputs.values())) > 1:
         counted = f"{most:,}" if task.fewest[2] == most else f"up to {most:,}"
-        notes.append(f"Each item has {counted} samples, which count as one item.")
+        notes.append(f"Each item has {counted} samples. The intervals count items, not samples.")
     if bounds is None:
-        notes.append(f"{UNBOUNDED} If they have limits, give those as {arg('bounds')}.")
+        notes.append(f"{UNBOUNDED} If the scale has limits, give them as {arg('bounds')}.")
     data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
     facts = RowFacts(groups=_groups_of_items(given.groups, items, first_rows), row_ids=ids)
     slices = {name: Categorical(column.codes[first_rows], column.values) for name, column in sliced.items()}
@@ -194,8 +194,8 @@ def _split_by_slices(items: Categorical, sliced: Mapping[str, Categorical], note
     if not varying:
         return items
     notes.append(
-        f"Some items occur under several values of {listing(varying)}. They are scored under each, and still count as "
-        f"one item. If they are different items, add that column to {arg('item')}."
+        f"Some items occur under several values of {listing(varying)}. Such an item is scored in each of its slices, "
+        f"and counts once overall. If they are different items, add that column to {arg('item')}."
     )
     return _combinations([items.codes, *varying.values()])
 

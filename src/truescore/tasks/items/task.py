@@ -77,7 +77,7 @@ def _item_means(scored: Scored) -> Floats:
 @cache
 def _mean_metric(direction: int, bounds: tuple[float, float] | None) -> Metric:
     """Return the metric "mean" for scores with this direction and these bounds."""
-    explanation = "The average score of an item, whose own samples are averaged first."
+    explanation = "The average score over the items, after averaging any repeated samples of each item."
     return score_metric("mean", "Mean score", explanation, _item_means, bounds, direction)
 
 

@@ -110,13 +110,13 @@ class MultilabelFitting(ClassificationFitting):
         if not untrained.any() and not untested.any():
             return
         absent, part = untested, "test"
-        harm = "macro averages leave it out there, which can flatter"
+        harm = "Macro averages leave the label out of those splits, which can inflate them"
         if untrained.any():
             absent, part = untrained, "training"
-            harm = "a model cannot predict a label that it never saw"
+            harm = "A model cannot predict a label that it never saw"
         names = listing((self.classes[label] for label in np.flatnonzero(absent)), 5)
         yield Finding(
             "rare-class",
-            f"Label {names} is missing from the {part} part "
-            f"of some splits: {harm}. Use fewer folds, merge rare labels, or add rows.",
+            f"Label {names} is missing from the {part} part of some splits. {harm}. Use fewer folds, merge rare "
+            "labels, or add rows.",
         )

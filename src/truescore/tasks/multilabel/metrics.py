@@ -15,7 +15,7 @@ from truescore.engine.scored import Scored
 from truescore.engine.sorting import Counts
 from truescore.errors import unknown
 from truescore.formulas.label import RATES
-from truescore.formulas.metric import HIGHER, LOWER, Metric
+from truescore.formulas.metric import HIGHER, LOWER, Metric, glossed
 from truescore.formulas.registry import find_metric
 from truescore.summaries.mean import Mean, Ratio, at_most_one, complement
 from truescore.summaries.ranks import Ranks
@@ -25,16 +25,16 @@ from truescore.tasks.multilabel.summaries import LABEL_COUNTS, MACRO_COUNTS, Lab
 _NO_LABELS = "no row has a label"
 _AVERAGED = r"(precision|recall|f\d{1,3}(?:\.\d+)?)_(macro|micro|weighted|samples)"
 _RATE_AVERAGES = {
-    "macro": "of each label, averaged with every label counting equally",
-    "weighted": "of each label, averaged with each label counting by its rows",
-    "micro": "over the counts of all labels added up",
-    "samples": "of each row's labels, averaged over the rows that have a true or a predicted one",
+    "macro": "for each label, averaged with every label counting equally",
+    "weighted": "for each label, averaged with commoner labels counting more",
+    "micro": "computed once, from the counts of all labels added together",
+    "samples": "for each row's labels, averaged over the rows that have a true or a predicted label",
 }
 _RANKING_AVERAGES = {
-    "macro": "of each label, with every label counting equally",
-    "micro": "of one ranking of all rows and labels",
-    "weighted": "of each label, with each label counting by its rows",
-    "samples": "of each row's ranking of the labels, averaged over the rows where it is defined",
+    "macro": "for each label, averaged with every label counting equally",
+    "micro": "computed once, from the scores of all rows and labels together",
+    "weighted": "for each label, averaged with commoner labels counting more",
+    "samples": "for each row's labels, averaged over the rows where it is defined",
 }
 RowRanking = Callable[[Mask, Floats], Floats]
 
@@ -164,10 +164,15 @@ def _share_metric(
     return Metric(name, title, explanation, summary, formula, **usual | facts)
 
 
+def _wording(plain: Metric, average: str, how: str) -> tuple[str, str, str]:
+    """Return the name, title and explanation of an average of the metric `plain`."""
+    return f"{plain.name}_{average}", f"{plain.title} ({average})", f"{glossed(plain.title, plain.explanation)} {how}."
+
+
 def _averaged_rate(rate: str, average: str) -> Metric:
     """Return the metric that averages a rate, such as recall, over the labels or the rows."""
     plain = find_metric(rate)
-    wording = f"{rate}_{average}", f"{plain.title} ({average})", f"{plain.title} {_RATE_AVERAGES[average]}."
+    wording = _wording(plain, average, _RATE_AVERAGES[average])
     # Giving every label is best on each label alone. Pooled, some are better left out.
     is_best = plain.gameable or average in ("macro", "weighted")
     facts: dict[str, Any] = {"baseline": _EVERY_LABEL if is_best else None, "gameable": plain.gameable}
@@ -188,8 +193,7 @@ _POOLED = LabelRanking("each", is_pooled=True)
 
 def _averaged_ranking(ranking: str, average: str) -> Metric:
     """Return the metric that averages ROC AUC or average precision over the labels or the rows."""
-    title = find_metric(ranking).title
-    wording = f"{ranking}_{average}", f"{title} ({average})", f"{title} {_RANKING_AVERAGES[average]}."
+    wording = _wording(find_metric(ranking), average, _RANKING_AVERAGES[average])
     over_labels, by_row = _RANKINGS[ranking]
     if average == "samples":
         shortfall = partial(_ranking_shortfall, by_row)
@@ -204,14 +208,14 @@ _OTHERS = (
     _share_metric(
         "subset_accuracy",
         "Subset accuracy",
-        "The share of rows whose labels are all right.",
+        "The share of rows in which every label is predicted correctly.",
         Mean(_is_wrong, "labels", at_most_one),
         complement,
     ),
     _share_metric(
         "hamming_loss",
         "Hamming loss",
-        "The share of all decisions, one for each row and label, that are wrong.",
+        "The share of yes-or-no decisions that are wrong, counting every label of every row.",
         LABEL_COUNTS,
         _wrong_share,
         direction=LOWER,

@@ -78,10 +78,13 @@ def _as_booleans(table: ScoreTable, labels: Sequence[Label], remedy: str) -> Mas
 def _notes(truth: Mask, labels: Sequence[Label]) -> Iterator[str]:
     """Yield notes on the labels that no row has and the rows that have no label, which averages leave out."""
     if absent := [label for label, occurs in zip(labels, np.ravel(truth.any(axis=0)), strict=True) if not occurs]:
-        yield f"No row has {listing(absent, 5)}, so macro averages are over the other {len(labels) - len(absent):,}."
+        yield (
+            f"No row has {listing(absent, 5)}, so macro averages cover only the other "
+            f"{plural(len(labels) - len(absent), 'label')}."
+        )
     if bare := int(np.count_nonzero(~truth.any(axis=1))):
         rows = plural(bare, "row has", "rows have")
-        yield f"{rows} no label. Averages over samples leave out those where a model gives none either."
+        yield f"{rows} no label. Per-row (samples) averages skip such a row if the model also predicts no label."
 
 
 def _scored_output(table: ScoreTable, labels: Sequence[Label], given: Output | None, stated: TaskOptions) -> Output:

@@ -14,7 +14,7 @@ from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import Tabulation
 from truescore.formulas.choice import metric_for
-from truescore.formulas.metric import Metric
+from truescore.formulas.metric import Metric, glossed
 from truescore.summaries.summary import PLAIN, Formula, Pair, PseudoRowSide, Spread, Summary
 from truescore.tasks.regression.task import Regression
 
@@ -117,7 +117,7 @@ def averaged(metric: Metric) -> Metric:
     """Return the metric of the same name that is this regression metric's mean over the targets."""
     return replace(
         metric,
-        explanation=f"{metric.explanation} This is its mean over the targets.",
+        explanation=f"{glossed(metric.title, metric.explanation)} for each target, averaged over the targets.",
         summary=MeanOverTargets(metric),
         formula=np.asarray,
         baseline=metric.baseline and for_each_target(metric.baseline),

@@ -47,7 +47,7 @@ def _read(columns: Columns, options: TaskOptions) -> Predictions:
     models = {
         model: Output({"values": _quantities(table, targets, log)}) for model, table in columns.predicted_tables.items()
     }
-    notes = (f"Scored on the original scale, with {log} undone on truth and predictions.",) if log else ()
+    notes = (f"Scored on the original scale, after undoing {log} on the truth and the predictions.",) if log else ()
     # The JSON names a target by text or by its position.
     names = tuple(target if type(target) is int else str(target) for target in targets)
     return Predictions(MultiOutput(names), _quantities(columns.truth_table, targets, log), models, notes=notes)

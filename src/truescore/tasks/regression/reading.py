@@ -99,7 +99,7 @@ def read_numbers(given: Columns, stated: TaskOptions) -> Predictions:
         models[model] = Output({"values": on_scale(column, input_of("y_pred", model), log)})
     truth = on_scale(given.truth, given.truth_name, log)
     notes: tuple[str, ...] = (
-        (f"Scored on the original scale, with {log} undone on truth and predictions.",) if log else ()
+        (f"Scored on the original scale, after undoing {log} on the truth and the predictions.",) if log else ()
     )
     if look_like_quantiles(given.predicted):
         notes += (

@@ -73,7 +73,7 @@ ALL_ZERO = "every true value is zero"
 wape = share_metric(
     "wape",
     "WAPE",
-    "All errors together, as a share of all true values together.",
+    "The total absolute error as a share of the total of the true values: 0.1 means 10% off.",
     Ratio(absolute_error, "values", size=true_size),
     MEDIAN,
     ALL_ZERO,
@@ -81,7 +81,7 @@ wape = share_metric(
 relative_mae = share_metric(
     "relative_mae",
     "Relative MAE",
-    "MAE over the baseline's. Below 1 beats it.",
+    "The model's mean absolute error divided by the baseline's: below 1 beats the baseline.",
     _OverTheBaseline(absolute_error, "values", size=_baseline_error),
     replace(MEDIAN, is_fitted=False),
     "the baseline makes no error",

@@ -93,13 +93,29 @@ def _judged_share(judged: JudgedRankings, depth: float) -> Floats:
 
 
 _METRICS: dict[str, tuple[str, ByRanking, str]] = {
-    "ndcg": ("NDCG", _ndcg, "The grades of {}, counting less further down, as a share of the best possible."),
-    "map": ("MAP", _average_precision, "The precision at each relevant document in {}, averaged over all that exist."),
-    "mrr": ("MRR", _reciprocal_rank, "One over the rank of the first relevant document in {}."),
+    "ndcg": (
+        "NDCG",
+        _ndcg,
+        "How relevant the documents in {} are, with higher ranks counting more: 1 is the ideal order.",
+    ),
+    "map": (
+        "MAP",
+        _average_precision,
+        "Mean average precision: how early the relevant documents come in {}, with missed documents counting as 0.",
+    ),
+    "mrr": (
+        "MRR",
+        _reciprocal_rank,
+        "Mean reciprocal rank: 1 divided by the rank of the first relevant document in {}, or 0 if there is none.",
+    ),
     "precision": ("Precision", _precision, "The share of {} that is relevant."),
     "recall": ("Recall", _recall, "The share of all relevant documents that are in {}."),
     "success": ("Success", _success, "The share of queries with a relevant document in {}."),
-    "judged": ("Judged", _judged_share, "The share of {} that has a judgment. The others count as not relevant."),
+    "judged": (
+        "Judged",
+        _judged_share,
+        "The share of {} that has a relevance judgment; unjudged documents count as not relevant.",
+    ),
 }
 _NAME = rf"({'|'.join(_METRICS)})(?:@([1-9]\d{{0,8}}))?"
 _NEED_A_DEPTH = ("precision", "recall", "success", "judged")

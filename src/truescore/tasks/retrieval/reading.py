@@ -63,11 +63,11 @@ def read_retrieval(qrels: Any, runs: Any, relevant: int) -> Predictions:
     task = Retrieval(JudgedRankings(Rankings.joined(rankings), ideal_rankings(judgments, len(queries)), relevant))
     if hopeless := int(np.count_nonzero(task.judged.relevant_counts == 0)):
         notes.append(
-            f"{plural(hopeless, 'query has', 'queries have')} no relevant document, so no run can score there."
+            f"{plural(hopeless, 'query has', 'queries have')} no relevant document, so no run can score above 0 there."
         )
     ids = Categorical(np.arange(len(queries), dtype=np.int32), queries.to_numpy())
-    notes = notes or ["Every run has every judged query, and no other."]
-    notes += [f"Grades of {relevant} and more are relevant. NDCG uses all grades."] if relevant > 1 else []
+    notes = notes or ["Every run covers exactly the queries that have judgments."]
+    notes += [f"A document counts as relevant from grade {relevant} up. NDCG uses all grades."] if relevant > 1 else []
     return Predictions(task, ids.codes, outputs, row_ids=ids, notes=(*dict.fromkeys(file_notes), *notes))
 
 
@@ -81,7 +81,10 @@ def _query_notes(model: str, rankings: Rankings, queries: int | None) -> Iterato
     if lacking := len(rankings.lengths) - answered:
         yield f"{subject} lacks {plural(lacking, 'judged query', 'judged queries')}, and scores 0 there."
     if queries is not None:
-        yield f"{subject} has {plural(queries - answered, 'query', 'queries')} with no judgments, left out."
+        yield (
+            f"{subject} has {plural(queries - answered, 'query', 'queries')} with no judgments. Unjudged queries are "
+            "not scored."
+        )
 
 
 def _runs_by_model(runs: Any) -> dict[str, Any]:
