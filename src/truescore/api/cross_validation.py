@@ -68,19 +68,19 @@ def cross_validate(
     """Fit each model once on each split, and evaluate the out-of-fold predictions.
 
     Args:
-        models: An estimator, a built-in model's name such as "linear", or a list or {name: model} of those.
+        models: An estimator, a built-in model's name such as "linear", or several as a list or {name: model}.
         X: A frame, an array, a sparse matrix or a precomputed kernel.
         y: The target. Like `groups`, `time` and `sample_weight`, it may be the name of a column of X.
         cv: A number of folds, a kind's name, a `Scheme`, any scikit-learn splitter, or a list of splits. By default
             five folds, which are repeated four times on up to 1,000 rows that have no time.
         groups: Rows of one group stay on one side of every split.
         time: Models train on the past and are tested on what follows.
-        sample_weight: Reaches both the fits and the scores.
+        sample_weight: Weights for both fitting and scoring.
         fit_params: Further arguments of `fit`. Those with one value per row are cut to each fold.
         by: As in `evaluate`, or the names of columns of X.
         train_scores: Also score every training part.
         learning_curve: Also fit on growing shares of the training rows.
-        n_jobs: Worker processes; -1 is all cores, and "auto" is all of them once the work proves slow.
+        n_jobs: The number of worker processes. -1 uses all cores, and "auto" does so once the work proves slow.
         cache: A folder in which each finished fit is stored, and reused.
         random_state: Seeds the splits, every unset random_state in the models, and the intervals.
 

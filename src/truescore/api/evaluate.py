@@ -77,12 +77,12 @@ def evaluate(
 
     Args:
         y_true: The true labels or numbers, or a matrix with a column for each label or target.
-        y_pred: Predicted labels or numbers, or {model name: those}. The first model is the reference.
-        y_score: Scores for the positive class, one column per class, or {model name: those}.
+        y_pred: Predicted labels or numbers, or {model name: predictions}. The first model is the reference.
+        y_score: Scores for the positive class, one column per class, or {model name: scores}.
         data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
-            Those of other tools' predictions are found by themselves.
+            In a file that another tool wrote, truescore finds the columns without being told.
         scheduler: The address or client of a Dask cluster, whose workers read the files of `data`.
-        quantiles: Forecasts, as {level: values} or {model name: those}.
+        quantiles: Forecasts, as {level: values} or {model name: {level: values}}.
         task: Such as "binary", "multiclass" or "regression". It is inferred and stated if left out.
         pos_label: The positive class, where it is not evident.
         labels: The classes in order, which names the columns of a bare `y_score` array.
@@ -90,24 +90,24 @@ def evaluate(
         score_type: "probability", "logit", "margin" or "rank". Inferred from the range if left out.
         log_target: "log", "log1p", "log2" or "log10", to undo on truth and predictions before scoring.
         sample_weight: Importance weights. Their scale has no effect.
-        counts: A row with count k is k independent rows.
-        groups: Rows of one group, such as a patient, are not independent. With several columns, each counts.
-        time: Rows close in time are not independent.
+        counts: A row with count k stands for k independent rows.
+        groups: Marks rows that belong together, such as one patient's. You can give several columns.
+        time: Each row's date or position in time, so that the intervals allow for errors that persist.
         fold: For out-of-fold predictions, each row's fold.
         row_id: Predictions with the same id are of one row, and add no evidence.
-        saved_study: That column of saved predictions, which holds their study's design, settings and gate. With
-            `data` it is found by itself, as their other columns are.
+        saved_study: The column of this name in saved predictions. It records the study's design, its settings and
+            any leak or failed fit. With `data`, truescore finds it without being told.
         series: For forecasts, the series that each row belongs to.
         horizon: For forecasts, how far ahead each was made.
-        baseline: Predictions to beat, or a model's name, in place of the best constant. Or with `fold`, the baseline_
-            columns of saved predictions, by the rest of their names.
-        by: {name: values} or a frame, to slice by.
+        baseline: Predictions to beat, or a model's name, in place of the best constant. With `fold`, it may be the
+            `baseline_*` columns of saved predictions, as {name without the prefix: values}.
+        by: Columns whose slices are scored separately, as {name: values} or a frame.
         metrics: Names that replace the default list. The first is the main metric.
         require: Rules such as "roc_auc>=0.8", whose results go into the output.
         accept: "leaky-column", to let rules hold in spite of that finding.
-        confidence: The intervals' level: 0.95, or for saved predictions their study's.
+        confidence: The intervals' level. The default is 0.95, or the study's level for saved predictions.
         intervals: "robust", "classic" (Wilson, DeLong, McNemar, percentile bootstrap) or None.
-        random_state: The seed of the draws: 0, or for saved predictions their study's.
+        random_state: The seed of the intervals. The default is 0, or the study's seed for saved predictions.
 
     Example:
         >>> evaluate([0, 0, 1, 1], y_score=[0.1, 0.4, 0.35, 0.8])["roc_auc"].value
@@ -222,7 +222,7 @@ def choose_threshold(
 
     Args:
         require: A bar for recall, precision or specificity, such as "recall>=0.9", to certify on new data.
-        maximize: Any label metric. For one where lower is better, it is minimised.
+        maximize: A metric of predicted labels, such as "f1". If lower is better, the metric is minimised.
         costs: The price of each error, such as {"fp": 1, "fn": 5}.
         share: Flag this share of the rows, such as 0.05: those with the highest scores.
 

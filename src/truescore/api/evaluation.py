@@ -44,6 +44,7 @@ class Evaluation(Result):
 
     @property
     def task(self) -> str:
+        """The kind of task, such as "binary" or "regression"."""
         return self._source.document.task
 
     @property
@@ -53,6 +54,7 @@ class Evaluation(Result):
 
     @property
     def classes(self) -> list[Label]:
+        """The classes, in the order that the confusion matrix has them."""
         return list(self._source.bare_details.classes)
 
     @property
@@ -70,7 +72,7 @@ class Evaluation(Result):
         return Comparison(self._model_name(reference), self._model_name(model), self._source)
 
     def check(self, *rules: str | Iterable[str], accept: Accept = None) -> list[RuleResult]:
-        """Return each rule's result for each model that it applies to: holds, fails or not shown."""
+        """Check rules, and return for each rule and model whether it holds, fails or is not shown."""
         parsed = [rule for written in rules for rule in parse_rules(written)]
         if not parsed:
             raise InputError('Give at least one rule, such as "roc_auc>=0.8".', argument="rules")

@@ -52,7 +52,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         estimator: The fitted model inside. It gets a copy of its input, since a step may work in place.
         positive: The positive class of a binary task.
         threshold: `predict` gives the positive class where its score is at or above this.
-        expected: By metric, an `Estimate` of what this very model scores on new rows.
+        expected: By metric, an `Estimate` of what this model scores on new rows.
         caveats: Sentences about any leak or failed fits behind those estimates.
     """
 

@@ -52,8 +52,8 @@ def evaluate_items(
         groups: Items of one group, such as the questions on one passage, are not independent.
         metrics: "mean", which is the default, or "pass@5" or "pass^2" for any number of samples.
         best: Whether "higher" or "lower" scores are better. They are higher, unless the files say otherwise.
-        bounds: The least and greatest possible score. Scores within 0 to 1 are taken as bounded so.
-        shared_items: Where models have different items, compare them on those that all have.
+        bounds: The least and greatest possible score. If all scores lie from 0 to 1, those are the default.
+        shared_items: Where models have different items, compare them on the items that all models have.
         data: A frame, or one or several paths, which are read as `truescore items` reads them: tables, output of
             lm-evaluation-harness or Inspect logs. The other arguments then name columns, and `score`, `item` and `by`
             may name several.

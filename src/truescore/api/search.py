@@ -114,14 +114,14 @@ def search(
 
     Args:
         model: An estimator or pipeline, or a built-in model's name. Several, as a list or {name: model}, compete.
-        param_grid: {parameter: values, a `Range` or a distribution}, or a list of those. None is a built-in model's
-            own. For several models, {name: such a space}.
+        param_grid: {parameter: values, a `Range` or a distribution}, or a list of those. None takes a built-in
+            model's default search space. For several models, give {model name: search space}.
         scoring: The metric that makes the choice. With a list, the first does and the others are reported.
-        nested: True tests the choosing itself in an outer loop; a splitter sets that loop. False is faster, and
-            corrects the winner's score by the bootstrap.
+        nested: True estimates the score by nested cross-validation, and a splitter sets the outer loop. False is
+            faster, and corrects the winner's score by the bootstrap.
         n_iter: Try this many candidates, sampled at random. By default all of a grid, or 30 from a space with ranges.
         race: Drop the losers after the first folds, and stop boosters when more trees no longer help. By default only
-            the own spaces of "lightgbm" and "xgboost" race.
+            the default search spaces of "lightgbm" and "xgboost" are raced.
         budget: Seconds for the whole call, in which to race as many candidates as fit.
         rule: "best", or "one_se" for the simplest candidate within one standard error of the best.
         test_size: Score once on a held-out share of the rows, in place of nesting.

@@ -112,7 +112,8 @@ class Search(Result):
 
         A built-in model's coefficients are per unit of each column, and ranked by the effect of one standard deviation.
         Those of your own pipeline apply to the columns as its earlier steps left them, perhaps scaled.
-        A tree model's own count its splits or their gains. `evaluation.importances()` measures each column's worth.
+        A tree model's importances count its splits or their gains. For permutation importances, call
+        `evaluation.importances()`.
         """
         if self._chosen is not None:
             return None if self._chosen.importances is None else self._chosen.importances.clone()
@@ -123,7 +124,7 @@ class Search(Result):
     def candidates(self) -> pl.DataFrame:
         """A table with a row per candidate, in the order tried: its settings and its tuning scores.
 
-        In a race, one that was dropped has no score, and `race` holds how far it was behind after each round.
+        A candidate that a race dropped has no score. `race` holds how far behind it was after each round.
         """
         table = _frame_with_settings(self._record.candidates)
         return table if self._record.is_race else table.drop("race")
@@ -163,7 +164,7 @@ class Search(Result):
         share: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
-        """Return the chosen model as one fitted estimator that decides. See `Study.finalize`."""
+        """Return the chosen model, fitted and ready to use. See `Study.finalize`."""
         return final_model_of(self, calibrate, Goal.if_any(require, maximize, costs, share), accept).model
 
     def save_model(self, path: FilePath) -> None:

@@ -132,13 +132,13 @@ class Study(Evaluation):
         share: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
-        """Return one fitted estimator that decides, with an estimate of what it will score.
+        """Return a fitted model that is ready to use, with an estimate of what it will score on new rows.
 
-        With no arguments it is fitted on all rows. For a calibration or a threshold some folds are held out, and the
-        very model that was measured on them is kept.
+        With no arguments, the model is fitted on all rows. With a calibration or a threshold, some folds are held out
+        to set and measure those, and the model is not fitted again afterwards.
 
         Args:
-            calibrate: Make its probabilities mean what they say.
+            calibrate: Adjust the probabilities so that they match the observed rates.
             require: A rule to certify, such as "recall>=0.9". Where that cannot be done, InputError says why.
             accept: "leaky-column", to certify in spite of that finding.
 

@@ -46,8 +46,8 @@ class Scheme:
     """A way to split rows, to pass as `cv`.
 
     Args:
-        kind: One of KINDS. None is shuffled folds: stratified for classes, by group where there are groups, and
-            forward in time where there is a time.
+        kind: A kind of split that `--cv` takes, such as "stratified-group". None is shuffled folds: stratified for
+            classes, by group where there are groups, and forward in time where there is a time.
         folds: The number of folds or shuffled splits. None is five, or fewer if a class or the groups run short.
         repeats: How often to repeat a k-fold with other shuffles.
         test_size: The share of rows that hold-out, shuffle-split and train-validation-test set aside.

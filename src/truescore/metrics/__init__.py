@@ -151,9 +151,9 @@ def accuracy() -> None:
 
     Formula: right rows / all rows.
 
-    Use: where classes are of similar size and all mistakes cost the same.
+    Use it when the classes are of similar size and all mistakes cost the same.
 
-    Misleads: with a rare class, since never predicting it already scores high.
+    Caution: With a rare class, a model that never predicts that class already scores high.
     """
 
 
@@ -163,9 +163,9 @@ def balanced_accuracy() -> None:
 
     Formula: the mean recall of the classes that occur.
 
-    Use: in place of accuracy where classes differ in size.
+    Use it in place of accuracy when the classes differ in size.
 
-    Misleads: where false alarms are costly, since few of a rare class's alarms may be true.
+    Caution: It can be high although most predictions of a rare class are false alarms.
     """
 
 
@@ -175,9 +175,9 @@ def mcc() -> None:
 
     Formula: (TP·TN − FP·FN) / √((TP+FP)(TP+FN)(TN+FP)(TN+FN)), and Gorodkin's form for more classes.
 
-    Use: as one number that is high only if all four cells of the confusion matrix are good.
+    Use it when you want one number that is high only if all four cells of the confusion matrix are good.
 
-    Misleads: across data sets with different class shares.
+    Caution: Values are not comparable between data sets with different class shares.
     """
 
 
@@ -187,9 +187,9 @@ def cohen_kappa() -> None:
 
     Formula: (accuracy − chance) / (1 − chance), where chance is Σ true share × predicted share.
 
-    Use: for agreement between two labellers, or a model and a labeller.
+    Use it to measure agreement between two labellers, or between a model and a labeller.
 
-    Misleads: across data sets with different class shares.
+    Caution: Values are not comparable between data sets with different class shares.
     """
 
 
@@ -199,9 +199,10 @@ def precision() -> None:
 
     Formula: TP / (TP + FP).
 
-    Use: where a false alarm is costly.
+    Use it when a false alarm is costly.
 
-    Misleads: alone, since raising one sure alarm makes it perfect; and it falls as positives get rarer.
+    Caution: A model that flags a single sure row has perfect precision, so read it together with recall. Precision also
+    falls as positives get rarer.
     """
 
 
@@ -211,9 +212,9 @@ def recall() -> None:
 
     Formula: TP / (TP + FN). Also called sensitivity or the true positive rate.
 
-    Use: where a miss is costly.
+    Use it when a miss is costly.
 
-    Misleads: alone, since calling every row positive makes it perfect.
+    Caution: A model that flags every row has perfect recall, so read it together with precision or specificity.
     """
 
 
@@ -223,9 +224,9 @@ def specificity() -> None:
 
     Formula: TN / (TN + FP). Also called the true negative rate.
 
-    Use: beside recall, for screening tests.
+    Use it together with recall, as for a screening test.
 
-    Misleads: with rare positives, where 0.99 can still mean mostly false alarms.
+    Caution: When positives are rare, most flagged rows can be false alarms even at a specificity of 0.99.
     """
 
 
@@ -235,9 +236,9 @@ def npv() -> None:
 
     Formula: TN / (TN + FN), the negative predictive value.
 
-    Use: where a negative result ends the inquiry.
+    Use it when nobody looks at a row again after a negative result.
 
-    Misleads: with rare positives, where it is high for any model.
+    Caution: When positives are rare, it is high for any model.
     """
 
 
@@ -247,9 +248,9 @@ def fpr() -> None:
 
     Formula: FP / (FP + TN), the type I error rate α.
 
-    Use: to budget false alarms.
+    Use it to set a limit on false alarms.
 
-    Misleads: alone, since never raising an alarm makes it 0.
+    Caution: A model that flags no row scores a perfect 0, so read it together with the false negative rate.
     """
 
 
@@ -259,9 +260,9 @@ def fnr() -> None:
 
     Formula: FN / (FN + TP), the type II error rate β.
 
-    Use: to budget misses.
+    Use it to set a limit on misses.
 
-    Misleads: alone, since calling every row positive makes it 0.
+    Caution: A model that flags every row scores a perfect 0, so read it together with the false positive rate.
     """
 
 
@@ -271,9 +272,9 @@ def selection_rate() -> None:
 
     Formula: (TP + FP) / all rows.
 
-    Use: to budget a review queue, or by slice to see who is chosen more often.
+    Use it to size a review queue, or by slice to see who is selected more often.
 
-    Misleads: as a score, since it ignores the truth. No value is best, so a difference is only higher or lower.
+    Caution: It ignores the truth, so it does not measure quality. A verdict on it says only higher or lower.
     """
 
 
@@ -283,9 +284,9 @@ def f1() -> None:
 
     Formula: (1 + β²)·TP / ((1 + β²)·TP + β²·FN + FP). Any β works: f1, f2, f0.5.
 
-    Use: where the positive class is rare and both kinds of mistake matter.
+    Use it when the positive class is rare and both kinds of mistake matter.
 
-    Misleads: where positives are common, since it ignores true negatives.
+    Caution: It ignores true negatives, so it flatters a model when positives are common.
     """
 
 
@@ -295,9 +296,9 @@ def f2() -> None:
 
     Formula: (1 + β²)·TP / ((1 + β²)·TP + β²·FN + FP). Any β works: f1, f2, f0.5.
 
-    Use: where the positive class is rare and both kinds of mistake matter.
+    Use it when the positive class is rare and a miss costs more than a false alarm.
 
-    Misleads: where positives are common, since it ignores true negatives.
+    Caution: It ignores true negatives, so it flatters a model when positives are common.
     """
 
 
@@ -498,9 +499,9 @@ def log_loss() -> None:
 
     Formula: the mean of −ln(probability of the true class), clipped at the float64 epsilon.
 
-    Use: where the probabilities themselves are used.
+    Use it when decisions depend on the probabilities themselves.
 
-    Misleads: where a few probabilities are near 0 or 1 and wrong, since those rows decide it.
+    Caution: A few wrong probabilities near 0 or 1 can outweigh all other rows.
     """
 
 
@@ -510,9 +511,9 @@ def brier_score() -> None:
 
     Formula: the mean of (probability − outcome)², at most 1; with more than two classes, summed over them, at most 2.
 
-    Use: to judge probabilities without letting one row dominate.
+    Use it to judge probabilities without letting one row dominate.
 
-    Misleads: with rare positives, where it is small for any model; read it against the baseline.
+    Caution: When positives are rare, it is small for any model, so read it against the baseline.
     """
 
 
@@ -523,9 +524,9 @@ def calibration_error() -> None:
     Formula: Σ |Σ (outcome − probability)| / rows over 10 equal-width bins; with more than two classes, of the likeliest
     class.
 
-    Use: before reading a score as a probability.
+    Use it before you read a score as a probability.
 
-    Misleads: on few rows, where it is biased upward; and always stating the base rate makes it 0.
+    Caution: On few rows it comes out too high. A model that always states the share of positives scores a perfect 0.
     """
 
 
@@ -546,9 +547,9 @@ def roc_auc(
     Formula: the share of positive-negative pairs in the right order, a tie counting half. In words, it is poor from
     0.5, fair from 0.7, good from 0.8 and excellent from 0.9.
 
-    Use: to compare how well models rank, before any threshold is chosen.
+    Use it to compare how well models rank, before you choose a threshold.
 
-    Misleads: with very rare positives, where a high value can go with mostly false alarms.
+    Caution: When positives are very rare, most flagged rows can be false alarms even at a high ROC AUC.
     """
     is_plain = pos_label is None and labels is None and score_type is None and sample_weight is None
     if is_plain and average == "binary" and (auc := plain_auc(y_true, y_score)) is not None:
@@ -572,9 +573,9 @@ def average_precision() -> None:
 
     Formula: Σ (step in recall) × precision over the distinct scores, with no interpolation.
 
-    Use: where positives are rare and the highest scores are acted on.
+    Use it when positives are rare and you act on the highest scores.
 
-    Misleads: across data sets, since chance level is the share of positives.
+    Caution: Guessing scores the share of positives, so values are not comparable between data sets.
     """
 
 
@@ -626,9 +627,9 @@ def top_2_accuracy() -> None:
 
     Formula: rows with the true class in the top k / all rows. Any k works: top_3_accuracy, top_5_accuracy.
 
-    Use: where a person picks from a short list.
+    Use it when a person picks from a short list.
 
-    Misleads: with few classes, where the list holds most of them.
+    Caution: With few classes, the list holds most of them, and any model scores high.
     """
 
 
@@ -664,9 +665,9 @@ def rmse() -> None:
 
     Formula: √mean((y − p)²).
 
-    Use: where one large error is worse than several small ones.
+    Use it when one large error is worse than several small errors.
 
-    Misleads: with outliers, since a few rows then decide it.
+    Caution: A few outliers can outweigh all other rows.
     """
 
 
@@ -676,9 +677,9 @@ def mse() -> None:
 
     Formula: mean((y − p)²).
 
-    Use: to match the loss that most regressors are trained on.
+    Use it to match the loss that most regressors are trained on.
 
-    Misleads: by its squared units, and with outliers.
+    Caution: Its units are the square of the target's, and a few outliers can outweigh all other rows.
     """
 
 
@@ -688,9 +689,9 @@ def r2() -> None:
 
     Formula: 1 − Σ(y − p)² / Σ(y − ȳ)².
 
-    Use: as a score without units.
+    Use it when you want a score without units.
 
-    Misleads: across data sets, since the same errors score higher where the target varies more.
+    Caution: The same errors score higher when the target varies more, so values are not comparable between data sets.
     """
 
 
@@ -700,9 +701,9 @@ def mae() -> None:
 
     Formula: mean(|y − p|).
 
-    Use: where cost grows in step with the error.
+    Use it when the cost of an error is proportional to its size.
 
-    Misleads: where rare large errors matter most.
+    Caution: It says little about rare, large errors.
     """
 
 
@@ -712,9 +713,9 @@ def median_absolute_error() -> None:
 
     Formula: median(|y − p|).
 
-    Use: where the truth holds outliers that no model could predict.
+    Use it when the truth holds outliers that no model could predict.
 
-    Misleads: by ignoring how bad the worse half is.
+    Caution: It ignores how large the worse half of the errors are.
     """
 
 
@@ -724,9 +725,9 @@ def mape() -> None:
 
     Formula: mean(|y − p| / |y|).
 
-    Use: for positive targets that span several scales.
+    Use it for positive targets that span several scales.
 
-    Misleads: with true values near zero; and it favours predictions that are too low.
+    Caution: True values near zero inflate it, and it favours predictions that are too low.
     """
 
 
@@ -736,9 +737,9 @@ def smape() -> None:
 
     Formula: mean(|y − p| / (|y| + |p|)), where a row with both zero counts 0.
 
-    Use: in place of MAPE where true values can be zero.
+    Use it in place of MAPE when true values can be zero.
 
-    Misleads: by punishing a prediction that is too low more than one as far too high.
+    Caution: It punishes a prediction that is too low more than a prediction that is too high by the same amount.
     """
 
 
@@ -748,9 +749,9 @@ def msle() -> None:
 
     Formula: mean((ln(1 + y) − ln(1 + p))²).
 
-    Use: for counts and prices, where ratios matter.
+    Use it for counts and prices, where ratios matter.
 
-    Misleads: by punishing a prediction that is too low more than one as far too high.
+    Caution: It punishes a prediction that is too low more than a prediction that is too high by the same amount.
     """
 
 
@@ -760,9 +761,9 @@ def rmsle() -> None:
 
     Formula: √mean((ln(1 + y) − ln(1 + p))²).
 
-    Use: for counts and prices, where ratios matter.
+    Use it for counts and prices, where ratios matter.
 
-    Misleads: by punishing a prediction that is too low more than one as far too high.
+    Caution: It punishes a prediction that is too low more than a prediction that is too high by the same amount.
     """
 
 

@@ -25,12 +25,14 @@ def custom(
     name: str | None = None,
     bounds: tuple[float, float] = (-inf, inf),
 ) -> Metric:
-    """Add a metric of your own. It gets intervals, comparisons and slices, by its name or as the result.
+    """Register a custom metric, which then gets intervals, comparisons and slices.
+
+    To use the metric, pass its name, or the object that this function returns, in `metrics`.
 
     Args:
         function: `function(y_true, prediction, sample_weight=...)` returns a number. With scores, `y_true`
             is 1 for the positive class and 0 for the other, or with several classes the number of each row's column.
-        needs: What the prediction is.
+        needs: The kind of prediction that the function takes: "labels", "scores", "probabilities" or "values".
         best: "higher", "lower", or the value at which the metric is best, such as 0 for a bias.
         name: By default, the function's. Any name of a built-in metric, of any kind of task, is refused.
         bounds: The least and greatest value that it can have.
