@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as with_fields
-from sklearn.pipeline import Pipeline
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.calibrators import Calibrator, fit_calibrator
@@ -34,7 +33,7 @@ from truescore.document import wording as say
 from truescore.document.records import Expectation, FinalModelRecord
 from truescore.engine.settings import MOST_CONFIDENCE, Settings
 from truescore.errors import InputError, arg, listing, plural, significant
-from truescore.fitting.models import reads_tables
+from truescore.fitting.models import learner_name, reads_tables
 from truescore.fitting.problem import Candidate, is_pairwise, take_rows
 from truescore.fitting.profile import profile_of
 from truescore.fitting.readers import Fitted
@@ -174,7 +173,7 @@ def _describe_model(refitting: Refitting, name: str, candidate: Candidate, estim
         settings = {key: value for key, value in params.items() if not (space.name and key == "model")}
         name = space.name or name
     if name == LONE_MODEL:
-        name = type(estimator[-1] if isinstance(estimator, Pipeline) else estimator).__name__
+        name = learner_name(estimator)
     return f"{name} with {say.settings_text(settings)}" if settings else name
 
 

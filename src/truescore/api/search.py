@@ -48,6 +48,7 @@ from truescore.document.serial import json_value
 from truescore.document.wording import printable
 from truescore.engine.settings import NESTED, Settings
 from truescore.errors import InputError, arg, check_choice, check_whole, listing, plural
+from truescore.fitting.models import learner_name
 from truescore.fitting.runner import FitRunner, Fits
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Splits, check_fit_count
@@ -199,6 +200,7 @@ def search(
         candidates=candidate_records(grid, design, searched, settings.alpha),
         outer_folds=outer_fold_records(grid, searched, source.assessment) if design.inner else [],
         importances=importance_record(terms := coefficient_table(estimator, dataset), is_per_unit(estimator)),
+        model=learner_name(estimator),
     )
     notes = (*source.document.notes, *_search_notes(dataset, grid, searched), *runner.notes)
     splits_record = with_fields(source.document.cross_validation, warnings=warn_once(runner))

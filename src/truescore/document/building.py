@@ -77,6 +77,7 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
         baseline=_baseline_of(data),
         baseline_model=data.baseline_model,
         row_names=data.task.row_names,
+        folds=None if data.folds is None else len(data.folds.values),
     )
 
 

@@ -247,6 +247,8 @@ class SearchRecord(Record, frozen=True):
     candidates: list[CandidateRecord]
     outer_folds: list[OuterFold]
     importances: Importances | None = None
+    # The name of the winner's class, which releases before this field did not record.
+    model: str | None = None
 
     @property
     def is_race(self) -> bool:
@@ -336,6 +338,8 @@ class Document(Record, frozen=True):
     row_names: tuple[str, str] = ("row", "rows")
     # Where rows go together in several ways, these count the clusters of the other factors.
     other_units: tuple[UnitCount, ...] = ()
+    # The number of folds, where each metric is a mean over folds unless its `reason` says that it is pooled.
+    folds: int | None = None
 
     @property
     def has_baseline(self) -> bool:

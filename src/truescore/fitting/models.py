@@ -73,6 +73,11 @@ def reads_tables(model: Any) -> bool:
     return type(model) is Pipeline and isinstance(model.steps[0][1], TableEncoder)
 
 
+def learner_name(model: Any) -> str:
+    """Return the name of a model's class, or of its last step's class if the model is a pipeline."""
+    return type(model[-1] if isinstance(model, Pipeline) else model).__name__
+
+
 def for_table(model: Pipeline, ignore: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Pipeline:
     """Copy a model that starts with the table encoder, and tell the copy the columns to ignore and their formats."""
     copied = clone(model)
