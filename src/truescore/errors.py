@@ -60,6 +60,11 @@ def arg(name: str) -> str:
     return _terms.get().arguments.get(name, f"`{name}`")
 
 
+def if_flag(name: str, words: str, otherwise: str = "") -> str:
+    """Return `words` where the user has a flag for this argument, as on the command line, and else `otherwise`."""
+    return words if name in _terms.get().arguments else otherwise
+
+
 def at_row(row: int) -> str:
     """Return the words that locate a row for the user, such as "at position 3" or "on line 5"."""
     return _terms.get().place(int(row))
@@ -145,10 +150,20 @@ def significant(value: float, figures: int) -> str:
 class NeedsAllRows(InputError):
     """What was asked cannot be had from a table that is read in chunks."""
 
-    def __init__(self, message: str = "", *, of: str = "This", argument: str | None = None) -> None:
-        super().__init__(
-            message
-            or f"{of} needs all rows in memory at once, and this table is read in chunks. Leave that out, or "
-            "evaluate a random sample of the rows.",
-            argument=argument,
-        )
+    @classmethod
+    def of(cls, what: str, remedy: str = "", *, argument: str | None = None) -> "NeedsAllRows":
+        """Return the refusal of `what`, the option or metric at fault. `remedy` says how to do without it."""
+        sample = "a random sample of the rows"
+        advice = f"{remedy}, or evaluate {sample}" if remedy else f"Evaluate {sample}"
+        cause = f"{what} is not supported for tables read in chunks, because it needs all rows in memory"
+        return cls(f"{cause}. {advice}.", argument=argument)
+
+    @classmethod
+    def of_option(cls, argument: str) -> "NeedsAllRows":
+        """Return the refusal of an argument that the user can leave out."""
+        return cls.of(arg(argument), f"Remove {arg(argument)}", argument=argument)
+
+    @classmethod
+    def of_custom_metric(cls, name: str) -> "NeedsAllRows":
+        """Return the refusal of a user's function, which is called on all rows at once."""
+        return cls.of(f"The custom metric {name}", "Use a built-in metric", argument="metrics")

@@ -287,7 +287,12 @@ def test_text_that_is_stored_once_counts_for_every_cell(cli, monkeypatch):
     [
         ("MAX_LINE_BYTES", 300_000, gzip.compress(b"," * 10**6), "a line of over"),
         ("MAX_ROWS", 100, CSV.replace("\n", "\r").encode(), "rows"),
-        ("MAX_COLUMNS", 100, "\n".join(json.dumps({f"k{at}": 1}) for at in range(200)).encode(), "columns, the most"),
+        (
+            "MAX_COLUMNS",
+            100,
+            "\n".join(json.dumps({f"k{at}": 1}) for at in range(200)).encode(),
+            "columns, which is the limit",
+        ),
     ],
     ids=["line", "rows", "JSON keys"],
 )

@@ -126,7 +126,7 @@ def test_a_partitions_missing_score_is_no_empty_row(cli):
 def test_names_keep_the_notes_and_the_index_check():
     written()
     notes = ts.evaluate("y", y_score="p", data="out").to_dict()["notes"]
-    assert "Read 12 parts as one table, whose row numbers run through all." in notes
+    assert "Read 12 files as one table, with the rows numbered consecutively." in notes
     shuffled = TABLE.to_pandas().assign(q=1 - P).sample(frac=1, random_state=0)
     with pytest.raises(ts.InputError, match="different order"):
         ts.evaluate(shuffled["y"].sort_index(), y_score=["q", "p"], labels=[0, 1], data=shuffled)
@@ -184,7 +184,7 @@ def test_a_column_that_is_float32_in_only_some_parts_is_noted(said):
     Path("out").mkdir()
     TABLE.cast({"p": pl.Float32}).write_parquet("out/0.parquet")
     TABLE.write_parquet("out/1.parquet")
-    assert '"p" is float32 in only some parts' in said(ts.evaluate("y", y_score="p", data="out").to_dict())
+    assert '"p" is float32 in only some files' in said(ts.evaluate("y", y_score="p", data="out").to_dict())
     assert "float32" not in said(ts.evaluate("y", y_score="user", data="out").to_dict())
 
 

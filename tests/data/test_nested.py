@@ -132,7 +132,7 @@ def test_the_arrays_of_an_npz_file_are_columns(command, save):
     Path("t.gz").write_bytes(gzip.compress(Path("t.npz").read_bytes()))
     ran = command("evaluate t.npz --truth label --score logits --score-type logit --by site")
     assert ran.value("log_loss") == approx(LOG_LOSS)
-    assert 'Left out "classes", whose length is not 60.' in ran.json["notes"]
+    assert 'Left out the arrays whose length is not 60: "classes".' in ran.json["notes"]
     assert ts.evaluate("label", y_score="logits", score_type="logit", data="t.gz")["log_loss"].value == approx(LOG_LOSS)
 
 

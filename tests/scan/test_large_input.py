@@ -172,8 +172,16 @@ def test_what_needs_all_rows_is_refused_before_any_is_read(asked, past_the_limit
         "metrics": ts.metrics.custom(own_metric, needs="labels", best="higher"),
         "sample_weight": np.ones(len(TABLE)),
     }
-    with pytest.raises(ts.InputError, match="needs all rows"):
+    named = {"metrics": "The custom metric own_metric", "sample_weight": "An array beside the table's columns"}
+    cause = f"{named.get(asked, f'`{asked}`')} is not supported for tables read in chunks, because it needs all rows"
+    with pytest.raises(ts.InputError, match=cause):
         ts.evaluate("y", y_score="p", data=in_parts(), **{asked: values.get(asked, "user")})
+
+
+def test_a_custom_metric_that_is_asked_of_a_result_is_refused_by_name():
+    result = ts.evaluate("y", y_score="p", metrics="accuracy", data=in_parts())
+    with pytest.raises(ts.InputError, match="The custom metric own_metric is not supported for tables read in chunks"):
+        result[ts.metrics.custom(own_metric, needs="labels", best="higher")]
 
 
 def test_within_the_limits_it_is_held_instead(cli, in_chunks):

@@ -73,7 +73,7 @@ def test_columns_are_matched_by_name_and_other_containers_agree():
     assert found.per_class().select("class", "f1").rows() == list(
         zip(truth, map(approx, sk.f1_score(Y, P >= 0.5, average=None)), strict=True)
     )
-    with pytest.raises(ts.InputError, match="Name them alike"):
+    with pytest.raises(ts.InputError, match="Use the same names in both"):
         ts.evaluate(truth, y_score=scores.set_axis(list("abcx"), axis=1))
 
 
@@ -132,7 +132,7 @@ def test_a_file_names_its_models_by_prefix(cli):
     found = cli("evaluate", "t.csv", "--truth-prefix=true_", "--json")
     assert found.value("f1_macro", "old") == approx(sk.f1_score(Y, P > 0.8, average="macro"))
     assert found.value("roc_auc_macro", "new") == approx(sk.roc_auc_score(Y, P))
-    cli("evaluate", "t.csv", "--truth-prefix=true_", "--proba=true_").refused("that of the truth")
+    cli("evaluate", "t.csv", "--truth-prefix=true_", "--proba=true_").refused("selects the columns of the truth")
 
 
 def test_names_count_wherever_they_are_given():

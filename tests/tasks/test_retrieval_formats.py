@@ -126,5 +126,5 @@ def test_a_row_of_lists_for_each_query_is_refused_as_that(writer, depth):
     )
     if writer:
         getattr(run, writer)("run")
-    with pytest.raises(ts.InputError, match="a row for each query and document"):
+    with pytest.raises(ts.InputError, match="one row for each query and document"):
         ts.evaluate_retrieval({1: {"a": 1}, 2: {"b": 1}}, "run" if writer else run)

@@ -10,14 +10,13 @@ from typing import Any, Literal
 import polars as pl
 
 from truescore.api.evaluation import Evaluation
-from truescore.api.reading import PYTHON_TERMS
 from truescore.api.sources import evaluated
 from truescore.api.tables import frame_arguments
 from truescore.api.types import ByModel, Column, FilePath, Rules, Shaped, SliceColumns, Table
 from truescore.data.arrays import is_dask
 from truescore.data.forks import check_not_forked
 from truescore.engine.settings import Settings
-from truescore.errors import InputError, Terms, arg, current_terms, quote, speaking_in
+from truescore.errors import InputError, arg, current_terms, quote, speaking_in
 from truescore.formulas.choice import MetricNames
 from truescore.io.column_spec import are_names, holds_names
 from truescore.io.limits import check_row_count
@@ -65,8 +64,7 @@ def evaluate_items(
         1.0
     """
     inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items)
-    with speaking_in(Terms(PYTHON_TERMS)):
-        return item_evaluation(inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state))
+    return item_evaluation(inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state))
 
 
 def item_evaluation(

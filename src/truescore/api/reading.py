@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
 from truescore.api.validation import Validated, validate, validate_in_chunks
 from truescore.data.arrays import check_indexes, is_pandas
-from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
+from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, speaking_in
 from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
 from truescore.io.column_spec import ColumnSpec
@@ -23,12 +23,6 @@ from truescore.tasks.reading import TRUTH_HOLDS
 if TYPE_CHECKING:
     from truescore.scan.executor import Executor
     from truescore.scan.table import LargeTable
-
-# What Python has in place of the options that only the command takes.
-PYTHON_TERMS = {
-    name: f"a frame that you have read yourself, or the command's --{name.replace('_', '-')},"
-    for name in ("drop_missing", "keep_na", "decimal", "encoding", "sheet")
-} | {"proba": "`y_score` with a column for each class", "level": "`quantiles`, or the command's --level"}
 
 
 @dataclass(frozen=True)
@@ -49,10 +43,9 @@ class Inputs:
         """Read and validate the predictions. `check` may refuse a large table by its sample, before it is summed."""
         if self.data is None:
             return self._from_values()
-        with speaking_in(Terms(PYTHON_TERMS | dict(current_terms().arguments))):
-            if isinstance(self.data, str | os.PathLike):
-                return self._from_files(os.fspath(self.data), metrics, check)
-            return self._from_frame(metrics, check)
+        if isinstance(self.data, str | os.PathLike):
+            return self._from_files(os.fspath(self.data), metrics, check)
+        return self._from_frame(metrics, check)
 
     @property
     def _arguments(self) -> Mapping[str, Any]:

@@ -73,14 +73,14 @@ def validate_in_chunks(
 
     row_inputs = _record(RowInputs, columns)
     if row_inputs.fold is not None or row_inputs.row_id is not None:
-        raise NeedsAllRows(of="A table of folds")
+        raise NeedsAllRows.of_option("row_id" if row_inputs.fold is None else "fold")
     with sample.speaking():
         # Rows of zero weight stay in, so that each row of the sample shows how its values are read.
         unweighted = {name: column for name, column in columns.items() if name not in vars(row_inputs)}
         validated = validate(unweighted, replace(options, is_sample=True), notes)
         facts = read_rows(row_inputs, Input("y_true"), validated.rows)
     if validated.constants is not None:
-        raise NeedsAllRows(of="The baseline of saved predictions", argument="baseline")
+        raise NeedsAllRows.of("The baseline of saved predictions", argument="baseline")
     check(validated)
     predictions, slices = chunked(sample, validated.predictions, facts, validated.slices, options)
     return Validated(predictions, slices, sample.table.rows)

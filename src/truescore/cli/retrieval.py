@@ -7,8 +7,13 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
+from truescore.cli.flags import FLAG_TERMS
 from truescore.cli.output import OutputOptions, exit_status
-from truescore.errors import InputError
+from truescore.errors import InputError, Terms, speaking_in
+
+# This command has no flags for how a table is read, so no message may offer them.
+_LACKING = ("decimal", "drop_missing", "encoding", "sheet")
+_TERMS = Terms({name: flag for name, flag in FLAG_TERMS.arguments.items() if name not in _LACKING})
 
 _METRICS = (
     "ndcg@10, map, mrr, precision@10, recall@100, success@1 or judged@10, at any cut-off. The first is the main one."
@@ -45,18 +50,19 @@ def retrieval(
     """
     output = OutputOptions(json, markdown, html, mistakes or 0)
     check_destinations([qrels, *runs, queries], html)
-    columns = _read_query_columns(queries, [*(by or []), *filter(None, [group])])
-    result = ts.evaluate_retrieval(
-        qrels,
-        list(runs),
-        metric,
-        relevant,
-        groups=columns[group] if group else None,
-        by={name: columns[name] for name in by or []},
-        require=require,
-        confidence=confidence,
-        random_state=seed,
-    )
+    with speaking_in(_TERMS):
+        columns = _read_query_columns(queries, [*(by or []), *filter(None, [group])])
+        result = ts.evaluate_retrieval(
+            qrels,
+            list(runs),
+            metric,
+            relevant,
+            groups=columns[group] if group else None,
+            by={name: columns[name] for name in by or []},
+            require=require,
+            confidence=confidence,
+            random_state=seed,
+        )
     report = output.report(result)
     output.show(report)
     raise typer.Exit(exit_status(report))

@@ -83,7 +83,9 @@ def vector(data: Any, name: Input) -> Vector:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
-        raise name.error(f"{name} is a one-hot matrix. Pass each row's class, such as its argmax(axis=1).")
+        raise name.error(
+            f"{name} is a one-hot matrix. Pass the class of each row instead, for example with .argmax(axis=1)."
+        )
     if array.ndim != 1:
         came = f"has shape {array.shape}" if array.ndim else f"is a {type(data).__name__}"
         raise name.error(f"{name} must hold one value per row, but {came}. Pass a list, an array or one column.")
@@ -109,7 +111,9 @@ def _from_pandas(series: Any) -> NDArray[Any]:
 
 def _seconds(durations: NDArray[Any], name: Input) -> Floats:
     if np.datetime_data(durations.dtype)[0] in ("Y", "M"):
-        raise name.error(f"{name} holds durations in months or years, which have no fixed length. Give numbers.")
+        raise name.error(
+            f"{name} holds durations in months or years, which have no fixed length. Convert the durations to numbers."
+        )
     return np.asarray(durations / np.timedelta64(1, "s"))
 
 
@@ -123,11 +127,14 @@ def _as_array(data: Any, name: Input) -> NDArray[Any]:
         raise name.error(f"The rows of {name} differ in length. Give every row the same number of values.") from None
     except (TypeError, RuntimeError) as error:
         raise name.error(
-            f"NumPy cannot read {name}: {error}. Convert it first; for a tensor, use .detach().float().cpu()."
+            f"NumPy cannot read {name}: {error}. Convert the values to an array first. For a tensor, use "
+            ".detach().float().cpu()."
         ) from None
     if array.dtype.names or array.dtype.kind == "c":
         held = f"records of {', '.join(array.dtype.names)}" if array.dtype.names else "complex numbers"
-        raise name.error(f"{name} holds {held}, which are neither classes nor quantities. Pass one plain column.")
+        raise name.error(
+            f"{name} holds {held}, which are neither classes nor quantities. Pass one column of labels or real numbers."
+        )
     # NumPy would spell a NaN among text as "nan", and so hide a missing value.
     return np.asarray(data, object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
 
@@ -215,14 +222,14 @@ def complete(data: Any, name: Input) -> Vector:
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         check_finite(column, name)
     elif isinstance(column, pl.Series) or column.dtype.kind == "M":
-        refuse_rows(missing(column), name, "missing value", "Fill them in, or leave those rows out.")
+        refuse_rows(missing(column), name, "missing value", "Fill in the missing values, or leave those rows out.")
     return column
 
 
 def check_finite(values: NDArray[Any], name: Input) -> None:
     if not np.isfinite(values).all():
-        refuse_rows(np.isnan(values), name, "missing value", "Fill them in, or leave those rows out.")
-        refuse_rows(np.isinf(values), name, "infinite value", "Make them finite, or leave those rows out.")
+        refuse_rows(np.isnan(values), name, "missing value", "Fill in the missing values, or leave those rows out.")
+        refuse_rows(np.isinf(values), name, "infinite value", "Replace the infinite values, or leave those rows out.")
 
 
 def numbers(data: Any, name: Input) -> Floats:
@@ -236,7 +243,9 @@ def numbers(data: Any, name: Input) -> Floats:
         column = parsed.to_numpy()
         check_finite(column, name)
     if column.dtype.kind == "M":
-        raise name.error(f"{name} must hold numbers, but holds dates. Convert them, to days for example.")
+        raise name.error(
+            f"{name} must hold numbers, but holds dates. Convert the dates to numbers, such as a count of days."
+        )
     return np.ascontiguousarray(column, np.float64)
 
 
@@ -261,7 +270,7 @@ def number_table(data: Any, name: Input) -> tuple[Floats, list[Any] | None]:
         return numbers(array if array.ndim else data, name), None
     if array.dtype == object:
         array = np.where(np.equal(array, np.array(None)), np.nan, array)
-        refuse_rows(array != array, name, "missing value", "Fill them in, or leave those rows out.")
+        refuse_rows(array != array, name, "missing value", "Fill in the missing values, or leave those rows out.")
     flat = array.ravel() if array.dtype.kind in "biuf" else numbers(array.ravel(), name)
     table = np.asarray(flat, np.float64).reshape(array.shape)
     check_finite(table, name)
@@ -296,8 +305,8 @@ def identifiers(data: Any, name: Input) -> Categorical:
             np.spacing(np.abs(column)) > 1,
             name,
             "float",
-            "They are too long for a float to keep their last digits, so different ids may have become one. "
-            "Read them as text or as whole numbers.",
+            "These ids are too long for a float to keep their last digits, so different ids may have become equal. "
+            "Read the ids as text or as whole numbers.",
         )
     return factorize(column)
 
@@ -346,7 +355,9 @@ def check_rows(lengths: Mapping[Input, int]) -> None:
                 "They must be the same length, with one value for each row."
             )
     if not rows:
-        raise first.error(f"{first} is empty: there are no rows to score. Check the filter or file that it came from.")
+        raise first.error(
+            f"{first} is empty: there are no rows to score. Check the filter or file that produced the data."
+        )
 
 
 def check_indexes(inputs: Mapping[Input, Any]) -> None:

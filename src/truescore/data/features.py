@@ -91,9 +91,11 @@ def read_feature(column: Any, name: str, written: ColumnFormat) -> Vector:
         counted = np.asarray(column)
         return np.where(np.isnat(counted), np.nan, counted.astype(np.int64))
     if is_duration != (written.durations == "seconds") and not missing(values).all():
-        fitted = "was not" if is_duration else "was"
+        fitted, now = ("did not hold", "does") if is_duration else ("held", "does not")
         raise InputError(
-            f"Column {quote(name)} {fitted} one of durations when the model was fitted. Convert it.", column=name
+            f"Column {quote(name)} {fitted} durations when the model was fitted, but {now} now. Convert the column to "
+            "the type that the model was fitted on.",
+            column=name,
         )
     return written.read(values, name)
 
@@ -103,7 +105,9 @@ def columns_named(X: Any, names: Collection[str]) -> dict[str, Any]:
     given = table_columns(X)
     by_spelling = {spelling(name): column for name, column in given.items()}
     if absent := [name for name in names if spelling(name) not in by_spelling]:
-        raise InputError(f"The table has no column {listing(absent)}, which the model was fitted on. Add it.")
+        raise InputError(
+            f"The table has no column {listing(absent)}, which the model was fitted on. Add every missing column."
+        )
     return {name: given.get(name, by_spelling[spelling(name)]) for name in names}
 
 

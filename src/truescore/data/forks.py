@@ -34,7 +34,7 @@ def check_not_forked() -> None:
     """Refuse to go on in a process that was forked after polars started. Call it before any work with polars."""
     if _threads_lost:
         raise InputError(
-            "This process was forked from one that had used polars, which would hang here. Start workers with "
-            f'multiprocessing.get_context("spawn") or joblib, or use {arg("n_jobs")}.',
+            "This process was forked from a process that had used polars, so polars would hang here. Start workers "
+            f'with multiprocessing.get_context("spawn") or joblib, or use {arg("n_jobs")}.',
             argument="n_jobs",
         )

@@ -79,8 +79,8 @@ def lookalikes(true_labels: Iterable[Label], predicted: Iterable[Label]) -> tupl
 def check_class_count(count: int, name: Input) -> None:
     if count > MAX_CLASSES:
         raise name.error(
-            f"{name} has {count:,} distinct values, and at most {MAX_CLASSES:,} classes are supported. If these are "
-            f"quantities, the task is regression: set {arg('task')} to regression."
+            f"{name} has {count:,} distinct values, and at most {MAX_CLASSES:,} classes are supported. If the values "
+            f"are quantities, set {arg('task')} to regression."
         )
 
 

@@ -45,8 +45,8 @@ def check_not_quantiles(columns: Collection[object]) -> None:
     """Refuse columns of predictions of which several are named like quantiles or bounds."""
     if len(named := _named_like_bounds(columns)) > 1:
         raise InputError(
-            f"The columns {listing(named, 5)} of {arg('y_pred')} look like quantiles. Give them as {arg('quantiles')} "
-            f"or, if they are rival models, as {{model name: values}}.",
+            f"The columns {listing(named, 5)} of {arg('y_pred')} look like quantiles. Give the columns as "
+            f"{arg('quantiles')}. If they are separate models, give {arg('y_pred')} as {{model name: values}}.",
             argument="quantiles",
         )
 
@@ -71,9 +71,10 @@ def by_level(given: Any, name: Input) -> dict[float, Any]:
     for key, values in columns.items():
         if (level := level_of(key)) is None:
             raise name.error(
-                f"{name} has {quote(key)}, which is not plainly a level between 0 and 1. Write 5% as 0.05 or q05."
+                f"{name} has {quote(key)}, which cannot be read as a quantile level between 0 and 1. Write 5% as 0.05 "
+                "or q05."
             )
         if level in quantiles:
-            raise name.error(f"{name} has the level {level:g} twice. Keep one.")
+            raise name.error(f"{name} has the level {level:g} twice. Give each level once.")
         quantiles[level] = values
     return dict(sorted(quantiles.items()))

@@ -84,7 +84,10 @@ def in_label_order(table: ScoreTable, labels: Sequence[Label]) -> Array:
     name = table.name
     width = table.values.shape[1] if table.has_columns else 1
     if width != len(labels):
-        raise name.error(f"{name} has {plural(width, 'column')}, but the truth has {len(labels)}. Give one for each.")
+        raise name.error(
+            f"{name} has {plural(width, 'column')}, but the truth has {len(labels)}. Give one column for each column "
+            "of the truth."
+        )
     if table.column_names is None or table.column_names == list(labels):
         return table.values
     if set(table.column_names) == set(labels):
@@ -94,8 +97,9 @@ def in_label_order(table: ScoreTable, labels: Sequence[Label]) -> Array:
             places = {stem: index for index, stem in enumerate(stems)}
             return table.values if stems == wanted else table.values[:, [places[stem] for stem in wanted]]
     raise name.error(
-        f"The columns of {name} are {listing(table.column_names, 4)}, and those of the truth {listing(labels, 4)}. "
-        "Name them alike, or pass .to_numpy() to pair them by position."
+        f"The columns of {name} are {listing(table.column_names, 4)}, but the columns of the truth are "
+        f"{listing(labels, 4)}. Use the same names in both, or in Python pass .to_numpy() to pair the columns by "
+        "position."
     )
 
 

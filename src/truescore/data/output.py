@@ -30,10 +30,12 @@ class OutputColumn:
 
 
 OUTPUTS = {
-    "labels": OutputColumn("classes", "predicted labels. Give {}, or a {} for the scores", ("y_pred", "threshold")),
+    "labels": OutputColumn(
+        "classes", "predicted labels. Give {}, or set {} to turn the scores into labels", ("y_pred", "threshold")
+    ),
     "scores": OutputColumn("classes", "scores. Give {}", ("y_score",)),
     "probabilities": OutputColumn(
-        "classes", "probabilities. Give a {} between 0 and 1, or set {} to logit", ("y_score", "score_type")
+        "classes", "probabilities. Give {} as numbers between 0 and 1, or set {} to logit", ("y_score", "score_type")
     ),
     "values": OutputColumn("regression", "predicted numbers. Give {}", ("y_pred",)),
     "quantiles": OutputColumn("forecasts", "predicted quantiles. Give {}", ("quantiles",)),

@@ -12,7 +12,7 @@ from truescore.data import cells
 from truescore.data.arrays import Vector
 from truescore.data.dates import date_order, read_dates
 from truescore.data.labels import plain
-from truescore.errors import Input, InputError, arg, quote
+from truescore.errors import Input, InputError, arg, if_flag, quote
 
 # Up to this many distinct numbers may well be codes, and a frequent word among them a code too.
 FEW_VALUES = 20
@@ -78,10 +78,10 @@ class TextColumn:
             return next(iter(readings))
         if self.usual_decimal is None and not readings["."].equals(readings[","]):
             differs = (readings["."] != readings[","]).fill_null(True) & self._filled.is_not_null()
+            remedy = if_flag("decimal", f'Set {arg("decimal")} to "." or ",".', "Convert the column to numbers first.")
             raise InputError(
                 f"Column {quote(self.name)} has {quote(self._filled.filter(differs)[0])} {self.where(differs)}, which "
-                f'is ambiguous: the mark could be decimal or between thousands. Set {arg("decimal")} to "." or '
-                '",", or in Python convert the column to numbers.',
+                f"is ambiguous: the separator could mark decimals or thousands. {remedy}",
                 argument="decimal",
                 column=self.name,
                 row=differs.arg_true()[0],
@@ -99,7 +99,7 @@ class TextColumn:
             others = f" ({self.stray.sum():,} such cells in all)" if self.stray.sum() > 1 else ""
             raise InputError(
                 f"Column {quote(self.name)} should hold numbers, but has {quote(self.text.filter(self.stray)[0])} "
-                f"{self.where(self.stray)}{others}. Correct it, or empty the cell{remedy}.",
+                f"{self.where(self.stray)}{others}. Correct the value, or empty the cell{remedy}.",
                 column=self.name,
                 row=self.stray.arg_true()[0],
             )
@@ -148,8 +148,9 @@ class ColumnFormat:
         came = "dates" if column.dtype.kind == "M" else "numbers"
         if self.points_between_thousands and came == "numbers" and (fractions := column[column % 1 > 0]).size:
             raise InputError(
-                f"Column {quote(name)} has {fractions[0]}, but when the model was fitted its points stood between "
-                "thousands. Read the column as text, or tell your reader so.",
+                f"Column {quote(name)} has {fractions[0]}, but in the training data this column had points between "
+                'thousands, not decimal points. Read the column as text, or tell your file reader that "." separates '
+                "thousands.",
                 column=name,
             )
         if came == self.kind:
@@ -157,7 +158,9 @@ class ColumnFormat:
         if np.isnan(column).all():
             return np.full(len(column), np.nan if self.kind == "numbers" else np.datetime64("NaT", "us"))
         raise InputError(
-            f"Column {quote(name)} holds {came}, but the model was fitted on {self.kind}. Convert it.", column=name
+            f"Column {quote(name)} holds {came}, but the model was fitted on {self.kind}. Convert the column to "
+            f"{self.kind}.",
+            column=name,
         )
 
     def _numbers(self, text: pl.Series, name: str) -> Vector:
@@ -174,8 +177,8 @@ class ColumnFormat:
         if isinstance(column, pl.Series):
             if (1 - self.none_share) ** len(column) < _CHANCE and column.has_nulls() and "None" not in column:
                 raise InputError(
-                    f'Column {quote(name)} has missing values and no "None", which is a category to the model. '
-                    "pandas takes that word for missing: read the file with keep_default_na=False.",
+                    f'Column {quote(name)} has missing values and no "None", but "None" was a category in the '
+                    "training data. pandas reads that word as missing, so read the file with keep_default_na=False.",
                     column=name,
                 )
             return column.replace(self.spellings) if self.spellings else column
@@ -186,8 +189,8 @@ class ColumnFormat:
         spelled = [self.codes.get(number, str(plain(number))) for number in distinct]
         if None in spelled:
             raise InputError(
-                f"Column {quote(name)} holds the number {distinct[spelled.index(None)]}, which stands for several of "
-                "the codes that the model was fitted on. Read the column as text.",
+                f"Column {quote(name)} holds the number {distinct[spelled.index(None)]}, which matches several of the "
+                'codes that the model was fitted on, as 1 matches both "01" and "001". Read the column as text.',
                 column=name,
             )
         return values.replace_strict(distinct, spelled, default=None, return_dtype=pl.String).cast(pl.String)

@@ -108,13 +108,18 @@ def _coarsest(columns: Iterable[Categorical]) -> list[Categorical]:
 
 
 def checked_weights(values: Floats, name: Input) -> Floats:
-    refuse_rows(values < 0, name, "negative value", "Each must be zero or more.")
+    refuse_rows(values < 0, name, "negative value", "Every weight or count must be zero or more.")
     return values
 
 
 def checked_counts(values: Floats, name: Input) -> Floats:
     checked_weights(values, name)
-    refuse_rows(values != np.rint(values), name, "fraction", f"For weights, use {arg('sample_weight')}.")
+    refuse_rows(
+        values != np.rint(values),
+        name,
+        "fraction",
+        f"Counts must be whole numbers. For weights, use {arg('sample_weight')}.",
+    )
     return values
 
 
@@ -122,7 +127,9 @@ def _amounts(check: Callable[[Floats, Input], Floats], data: Any, name: Input) -
     """Read weights or counts, of which some must be above zero."""
     values = check(numbers(data, name).copy(), name)
     if len(values) and not values.any():
-        raise name.error(f"{name} is zero in every row, so there are no rows to score. Some must be above zero.")
+        raise name.error(
+            f"{name} is zero in every row, so there are no rows to score. Give at least one row a value above zero."
+        )
     return values
 
 
@@ -156,7 +163,7 @@ def _with_mean_of_one(importance: Floats, counts: Floats | None) -> Floats:
     counted = (importance > 0) * counts
     if not counted.any():
         raise Input("sample_weight").error(
-            f"{arg('sample_weight')} times {arg('counts')} is zero in every row, so there are no rows to score. "
-            "Some must be above zero."
+            f"{arg('sample_weight')} times {arg('counts')} is zero in every row, so there are no rows to score. At "
+            "least one row needs both a weight and a count above zero."
         )
     return np.asarray(importance / np.average(importance, weights=counted) * counts)

@@ -81,8 +81,8 @@ def _slices_of_column(column: Vector, name: str, rows_to_judge: int) -> Categori
     title = Input("by", name)
     if isinstance(column, pl.Series) and (count := column.drop_nulls().n_unique()) > MAX_SLICES:
         raise title.error(
-            f"{title} has {count:,} different values, and at most {MAX_SLICES:,} can be slices. Merge its rare "
-            f"values, or if it identifies people or things, give it as {arg('groups')}."
+            f"{title} has {count:,} different values, but a column can have at most {MAX_SLICES:,} slices. Merge the "
+            f"rare values. If the column identifies people or things, give the column as {arg('groups')} instead."
         )
     coded = factorize(column)
     has_few = isinstance(column, pl.Series) or len(coded.values) <= MAX_UNBINNED

@@ -39,11 +39,12 @@ def rows_by_candidate(keys: pl.DataFrame, settings: pl.DataFrame, with_names: bo
     )
     if shared.is_empty():
         raise InputError(
-            f"Rows repeat, but the values of {listing(settings.columns)} do not divide them into models scored on the "
-            "same rows. Keep only one model's rows, or only the columns that name the models."
+            f"Rows repeat, but the values of {listing(settings.columns)} do not divide the table into models that "
+            "were scored on the same rows. Keep the rows of one model, or remove the extra columns that do not name a "
+            "model."
         )
-    note = f"Rows repeat for {len(names):,} candidates, which are compared as models."
+    note = f"The table holds predictions of {len(names):,} candidates, which are compared as models."
     if len(shared) < len(frame):
-        note += f" {plural(len(frame) - len(shared), 'row')} that not all of them predicted are left out."
+        note += f" Left out {plural(len(frame) - len(shared), 'row')} that only some candidates predicted."
     by_name = shared.sort(keys.columns).partition_by("candidate", as_dict=True)
     return {name: by_name[(name,)]["index"].to_numpy() for name in names}, note

@@ -116,7 +116,7 @@ class LayoutReader:
             for role, reference in self.roles.items()
             if role not in (*OPTION_ROLES, STUDY_COLUMN)
         ]
-        note = f"Columns{f' ({tool} layout)' if tool else ''}: {'; '.join(parts)}."
+        note = f"Columns{f' ({tool} format)' if tool else ''}: {'; '.join(parts)}."
         table = self.table
         return TableColumns(
             arguments,
@@ -137,7 +137,7 @@ def matrix_columns(table: FileTable, reference: Reference) -> dict[str, str]:
 
 
 def _listed(reference: Reference) -> str:
-    return quote(title_of(reference)) if isinstance(reference, str) else listing(map(title_of, reference), 8)
+    return quote(title_of(reference)) if isinstance(reference, str) else listing(map(title_of, reference), 5)
 
 
 def _every_series(value: Any) -> Iterator[pl.Series]:

@@ -185,7 +185,9 @@ class _References:
                 return value and value.get(model)
             if len(models) > 1:
                 name = Input(argument)
-                raise name.error(f"With several models, give {name} too as {{model name: values}}.")
+                raise name.error(
+                    f"There are several models, so {name} must name them too. Give {name} as {{model name: values}}."
+                )
             return value
 
         for model in models:

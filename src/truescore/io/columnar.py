@@ -230,7 +230,7 @@ def _reading(title: str) -> Iterator[None]:
     try:
         yield
     except pa.ArrowNotImplementedError as error:
-        raise InputError(f"{title} uses a feature that is not supported: {error}. Save it as CSV.") from None
+        raise InputError(f"{title} uses a feature that is not supported: {error}. Save the table as CSV.") from None
     except pa.ArrowInvalid as error:
         raise OSError(str(error)) from None
 
@@ -319,7 +319,8 @@ class _Columns:
             return self._plain(array.dictionary, name).gather(pl.Series(array.indices))
         if pa.types.is_interval(dtype):
             raise InputError(
-                f"Column {quote(name)} has the type {dtype}, which is not read. Save it as numbers.", column=name
+                f"Column {quote(name)} has the type {dtype}, which is not supported. Save the column as numbers.",
+                column=name,
             )
         if pa.types.is_timestamp(dtype):
             array = array.view(pa.timestamp(dtype.unit))

@@ -8,8 +8,8 @@ from typing import BinaryIO, NoReturn
 import numpy as np
 
 from truescore.data.arrays import Rows
-from truescore.errors import InputError, NeedsAllRows, arg
-from truescore.io import totals
+from truescore.errors import InputError, NeedsAllRows
+from truescore.io import remedies, totals
 from truescore.io.delimited import HEAD_BYTES, HEAD_ROWS, delimited_source
 from truescore.io.encoding import decode
 from truescore.io.formats import is_parquet, is_plain_text, open_source, reading
@@ -60,7 +60,7 @@ def cuts_of(path: Path, options: ReadOptions, title: str) -> tuple[Source, list[
 
 def _unread(*_: object) -> NoReturn:
     """Stand in for the readers of a source that only describes its file."""
-    raise NeedsAllRows
+    raise NeedsAllRows.of("Reading a whole column of the file")
 
 
 def _parquet_cuts(path: Path, title: str) -> tuple[Source, list[Cut]]:
@@ -116,8 +116,8 @@ def _spans(file: BinaryIO, start: int, title: str) -> Iterator[tuple[slice, int,
 
 def cannot_be_cut(title: str) -> NeedsAllRows:
     return NeedsAllRows(
-        f"{title} has stray quotes, or a row of over {PIECE_BYTES >> 20} MB, so it cannot be read in chunks. "
-        "Save it as Parquet, or with quotes only around whole values."
+        f"{title} has stray quotes, or a row of over {PIECE_BYTES >> 20} MB, so the file cannot be read in chunks. "
+        "Save the table as Parquet, or put quotes only around whole values."
     )
 
 
@@ -149,7 +149,7 @@ def text_source(raw: bytes, options: ReadOptions, title: str, skipped: int = 0) 
     except InputError:
         if options.encoding:
             raise
-        raise NeedsAllRows(f"{title} is not UTF-8. Name its encoding with {arg('encoding')}.") from None
+        raise NeedsAllRows(f"{title} is not UTF-8. {remedies.for_encoding()}") from None
     return delimited_source(text, options, title, skipped)
 
 
@@ -177,4 +177,4 @@ def _check_no_totals(source: Source, title: str) -> None:
     if (column := totals.label_column(source.last_row[: len(source.names)])) is not None:
         words = source.read([column], [column])[0].drop_nulls()
         if (words == words[-1]).sum() == 1:
-            raise NeedsAllRows(f"{title} seems to end in a row of totals. Remove that.")
+            raise NeedsAllRows(f"{title} seems to end in a row of totals. Remove that row.")

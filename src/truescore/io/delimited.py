@@ -38,10 +38,10 @@ def delimited_source(text: bytes, options: ReadOptions, title: str, skipped: int
         head.append((line, record))
     header_row = find_header([record for _, record in head], options.expected)
     if header_row is None:
-        raise InputError(f"{title} is empty. It needs a header and at least one row.")
+        raise InputError(f"{title} is empty. A table needs a header and at least one row.")
     sample = [record for _, record in head[header_row + 1 :] if any(cell.strip() for cell in record)]
     if not sample:
-        raise NoRows(f"{title} has a header and no rows. Check the step that wrote it.")
+        raise NoRows(f"{title} has a header and no rows. Check the step that wrote the file.")
     names = _names(head[header_row][1], sample)
     first_line = head[header_row + 1][0]
     # A header of our own has one column more, to catch a stray separator that would shift a row's values.
@@ -49,7 +49,7 @@ def delimited_source(text: bytes, options: ReadOptions, title: str, skipped: int
     text, continued = regular_quotes(header.encode() + _from_line(text, first_line), separator)
     notes = check_swallowed_rows(text, separator, continued, [names, *sample], first_line + skipped - 1, title)
     if doubled:
-        notes.append("A backslash before a quote is read as its escape, as Spark writes it.")
+        notes.append("A backslash before a quote is read as an escape character, as in files from Spark.")
     body = _Body(text, separator, len(names), sample, first_line + skipped, continued, title)
     last = text[-HEAD_BYTES:].rstrip(f'\r\n "{separator}'.encode()).rpartition(b"\n")[2]
     return Source(

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from truescore.errors import InputError, arg
+from truescore.errors import InputError
+from truescore.io import remedies
 
 # chardet is built for prose. On tables of a few labels, the guesses that it got wrong scored about 0.01 or less.
 _LEAST_CONFIDENCE = 0.03
@@ -46,7 +47,7 @@ def _as_utf8(raw: bytes, encoding: str, title: str) -> bytes:
         return _with_newlines(raw.decode(encoding).removeprefix("\ufeff").encode())
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{title} cannot be read as {encoding}: {error}. Name its encoding with {arg('encoding')}.",
+            f"{title} cannot be read as {encoding}: {error}. {remedies.for_encoding()}",
             argument="encoding",
         ) from None
 

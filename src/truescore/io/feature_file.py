@@ -53,7 +53,9 @@ def read_features(
     left_out = {target, *described.values(), *(column for name in drop for column in table.find_all(name))}
     features = [table.find(name) for name in table.names if name not in left_out]
     if not features:
-        raise InputError(f"{table.title} has no columns left to learn from. Drop fewer of them.")
+        raise InputError(
+            f"{table.title} has no columns left to learn from. Keep at least one feature column besides the target."
+        )
     as_text = [table.find(name) for name in text]
     table.load(
         [target, *features, *described.values()], [*as_text, *([described["groups"]] if "groups" in described else [])]

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from truescore.data.output import LONE_MODEL
-from truescore.errors import InputError, arg, listing, quote
+from truescore.errors import InputError, arg, if_flag, listing, plural, quote
 from truescore.io.column_reader import LayoutReader, TableColumns, matrix_columns
 from truescore.io.column_spec import OutputSpec
 from truescore.io.horizons import steps_after
@@ -114,7 +114,10 @@ class ForecastReader(LayoutReader):
             name for model in models.values() for name in (model.point, *model.quantiles.values()) if name
         ]
         if self.solution is table and truth in self.prediction_columns:
-            raise InputError(f"Column {quote(truth)} is both the truth and a prediction. Name another.", column=truth)
+            raise InputError(
+                f"Column {quote(truth)} is both the truth and a prediction. Name a different column for each.",
+                column=truth,
+            )
         table.load(self.prediction_columns)
         return {
             "y_pred": {name: table.numbers(model.point) if model.point else None for name, model in models.items()},
@@ -139,14 +142,18 @@ class ForecastReader(LayoutReader):
         table = self.table
         if spec.level is not None and tool != _PROPHET:
             raise InputError(
-                f"{arg('level')} is for yhat_lower and yhat_upper. Name other bounds with {arg('quantiles')}.",
+                f"{arg('level')} applies only to Prophet's columns yhat_lower and yhat_upper. Name other bounds with "
+                f"{arg('quantiles')}.",
                 argument="level",
             )
         known = self._nixtla_models(truth) if tool == _NIXTLA else self._prophet_models() if tool == _PROPHET else {}
         models = {} if spec.models or any(not output.flag for output in spec.quantiles) else dict(known)
         for output in spec.models:
             if output.role != "pred":
-                raise InputError(f"Forecasts have no scores. Give points as {arg('y_pred')}.", argument="y_pred")
+                raise InputError(
+                    f"Forecasts have no class scores or probabilities. Give point forecasts as {arg('y_pred')}.",
+                    argument="y_pred",
+                )
             whole_flag = table.get(output.flag) if output.flag else None
             point = whole_flag or table.find(str(output.column))
             bounds = next((model.quantiles for model in known.values() if model.point == point), {})
@@ -162,14 +169,16 @@ class ForecastReader(LayoutReader):
         for output in self.spec.quantiles:
             if not output.model and len(models) > 1:
                 raise InputError(
-                    f"Say whose quantile it is, as in {arg('quantiles')} {next(iter(models))}:{output.flag}.",
+                    f"There are several models, so each quantile must name its model, as in {arg('quantiles')} "
+                    f"{next(iter(models))}:{output.flag}.",
                     argument="quantiles",
                 )
             model = output.model or next(iter(models), LONE_MODEL)
             levels = models.setdefault(model, _Forecaster()).quantiles = named.setdefault(model, {})
             if output.level in levels:
                 raise InputError(
-                    f"The quantile {quote(output.level)} is given twice. Name each one's model: NAME:{output.flag}.",
+                    f"The quantile {quote(output.level)} is given twice. Name the model of each quantile, as in "
+                    f"{arg('quantiles')} NAME:{output.flag}.",
                     argument="quantiles",
                 )
             levels[output.level] = self.table.find(str(output.column))
@@ -198,13 +207,20 @@ class ForecastReader(LayoutReader):
         model = _Forecaster(self.table.find("yhat"))
         if level is not None:
             if not 1 < level < 100:
-                raise InputError(f"{arg('level')} is in percent, such as 80, but is {level:g}.", argument="level")
+                raise InputError(
+                    f"{arg('level')} must be a percentage, such as 80, but is {level:g}.", argument="level"
+                )
             tail = (1 - level / 100) / 2
             model.quantiles = {tail: self.table.find("yhat_lower"), 1 - tail: self.table.find("yhat_upper")}
         elif self.table.get("yhat_lower") and not self.spec.quantiles:
+            remedy = if_flag(
+                "level",
+                f"set {arg('level')} (Prophet's default is 80)",
+                f"give them as {arg('quantiles')} (by default 0.1 and 0.9), with yhat as {arg('y_pred')}",
+            )
             self.notes.append(
-                "The file does not say what its bounds should cover. To score them, "
-                f"set {arg('level')}; Prophet's default is 80."
+                "yhat_lower and yhat_upper are not scored, because their level is unknown. To score these bounds, "
+                f"{remedy}."
             )
         return {LONE_MODEL: model}
 
@@ -218,7 +234,8 @@ class ForecastReader(LayoutReader):
         arguments.setdefault("row_id", rows.select(pl.struct("series", "time", "y").rank("dense")).to_series())
         if (distinct := arguments["row_id"].n_unique()) < len(rows):
             self.notes.append(
-                f"There are {len(rows):,} forecasts of {distinct:,} rows. Those of one row add no evidence."
+                f"The {len(rows):,} forecasts cover {plural(distinct, 'actual value')}. Forecasts of the same value "
+                "count once in the intervals."
             )
         if cutoff is None or "horizon" in arguments:
             return {}
@@ -231,7 +248,7 @@ class ForecastReader(LayoutReader):
         if (is_past := horizon < 1).any():
             raise InputError(
                 f"The forecast {self.table.where(is_past)} is not for a time after its cut-off, so the model may have "
-                "seen it. Leave such rows out, or check how the dates are written.",
+                "seen the actual value. Leave such rows out, or check how the dates are written.",
                 column=cutoff,
             )
         return {"horizon": horizon}

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import polars as pl
 
-from truescore.errors import InputError, arg
-from truescore.io import limits
+from truescore.errors import InputError
+from truescore.io import limits, remedies
 from truescore.io.delimited import delimited_source
 from truescore.io.encoding import decode
 from truescore.io.json_rows import json_source
@@ -44,7 +44,7 @@ def reading(title: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {title}: {error.strerror}. Check the path.") from None
         cause = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"{title} is damaged or cut short: {cause}. Save or copy it again.") from None
+        raise InputError(f"{title} is damaged or cut short: {cause}. Save or copy the file again.") from None
 
 
 def open_source(path: str, options: ReadOptions, title: str) -> Source:
@@ -141,6 +141,9 @@ def _text_source(raw: bytes, options: ReadOptions, title: str) -> Source:
         return source
     return replace(
         source,
-        notes=[f"Read as {decoded.guess}. If labels look wrong, set {arg('encoding')}.", *source.notes],
+        notes=[
+            f"The file's encoding was guessed to be {decoded.guess}. If labels look wrong, {remedies.set_encoding()}.",
+            *source.notes,
+        ],
         doubtful_encoding=decoded.guess if decoded.is_doubtful else None,
     )

@@ -69,15 +69,16 @@ def widened(table: FileTable, type_column: str | None, level_column: str, value:
     complete = scored.filter(pl.len().over("forecast") == outputs).sort("forecast", maintain_order=True)
     if complete.is_empty():
         raise InputError(
-            f"No forecast of {table.title} has every model at every level, where the columns {listing(others)} tell "
-            "forecasts apart. Drop any of those that differs between models or levels, or keep fewer models.",
+            f"No forecast of {table.title} has every model at every level. Rows belong to the same forecast when they "
+            f"agree in the columns {listing(others)}. Drop any of these columns that differs between models or "
+            "levels, or keep fewer models.",
             column=level_column,
         )
-    notes = [f"Each row is one quantile, at the level in {quote(level_column)}."]
+    notes = [f"Each row is read as one quantile, whose level is in column {quote(level_column)}."]
     if point_type:
         notes.append(f"The point forecasts are the rows of type {quote(point_type)}.")
     if len(scored) < len(rows):
-        notes.append(f"Left out {plural(len(rows) - len(scored), 'row')} that hold neither a quantile nor a point.")
+        notes.append(f"Left out {plural(len(rows) - len(scored), 'row')} with neither a quantile nor a point forecast.")
     if incomplete := scored["forecast"].n_unique() - complete["forecast"].n_unique():
         notes.append(f"Left out {plural(incomplete, 'forecast')} for which a model or a level is missing.")
     table.keep(complete["forecast"].unique(maintain_order=True).to_numpy().astype(np.int64))

@@ -67,7 +67,7 @@ def _check_distinct(keys: pl.Series, table: FileTable, on: Sequence[str]) -> Non
     if len(twice := keys.filter(keys.is_duplicated()).unique(maintain_order=True)):
         raise InputError(
             f"{table.title} has {plural(len(twice), 'duplicate id')} in {_named(on)}, such as "
-            f"{listing(twice.head(5))}. Keep one row for each.",
+            f"{listing(twice.head(5))}. Keep one row for each id.",
             column=on[0],
         )
 
@@ -81,7 +81,7 @@ def _ids(table: FileTable, name: str) -> pl.Series:
     ids = table.ids(table.find(name))
     if ids.has_nulls():
         raise InputError(
-            f"{table.title} has a missing id {table.where(ids.is_null())}. Give every row one.",
+            f"{table.title} has a missing id {table.where(ids.is_null())}. Give every row an id.",
             row=ids.is_null().arg_true()[0],
         )
     return ids

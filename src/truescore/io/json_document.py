@@ -42,8 +42,8 @@ def find_table(document: Row, options: ReadOptions, may_be_a_row: bool, title: s
         places = listing([".".join(table.path) or "the top level" for table in fitting], 5)
         example = ".".join([*fitting[-1].path, "NAME"])
         raise InputError(
-            f"{title} holds several tables: {places}. Choose one by naming a column with its path, as in {example}, "
-            "or save it as a file of its own."
+            f"{title} holds several tables: {places}. Choose a table by naming a column with its path, as in "
+            f"{example}, or save that table as a separate file."
         )
     return fitting[0]
 

@@ -26,7 +26,7 @@ _START = re.compile(rb'(?P<comments>(?:[ \t\r]*+(?:(?:#|//).*+)?\n)*+)\s*+(?=[\[
 _parse = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant={"Infinity": "inf", "-Infinity": "-inf"}.get
 ).decode
-_REMEDY = 'Write one object a line, such as {"y_true": 1, "y_score": 0.9}.'
+_REMEDY = 'Write one JSON object per line, such as {"y_true": 1, "y_score": 0.9}.'
 _ENTRY = r"(?:-?(?:\d[\d.eE+-]*|inf)|true|false|null)"
 # Objects with more keys than this, of which each has under a tenth, are keyed by data such as words.
 _MOST_SPARSE_KEYS = 100
@@ -176,7 +176,10 @@ def _list_width(column: pl.Series) -> int:
 def _whole_text(text: bytes, first_line: int, title: str) -> Any:
     """Parse the text as one JSON value, unless it is too large for that."""
     if len(text) > limits.MAX_LINE_BYTES:
-        raise InputError(f"{title} is a JSON list or document of over {limits.MAX_LINE_BYTES / 1e6:g} MB. {_REMEDY}")
+        raise InputError(
+            f"{title} is a JSON list or document of over {limits.MAX_LINE_BYTES / 1e6:g} MB, which is the limit. "
+            f"{_REMEDY}"
+        )
     return _parse_value(text, first_line, title)
 
 

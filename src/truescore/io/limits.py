@@ -19,28 +19,30 @@ PIECE_BYTES = 1 << 18
 def check_text_size(size: int, title: str) -> None:
     if size > MAX_TEXT_BYTES:
         raise InputError(
-            f"{title} holds over {MAX_TEXT_BYTES / 1e9:g} GB of text, the most that is read. "
-            "Keep only the columns that you need, or save it as Parquet, whose other columns are not read."
+            f"{title} holds over {MAX_TEXT_BYTES / 1e9:g} GB of text, which is the limit. Keep only the columns that "
+            "you need, or save the table as Parquet, where unused columns are not read."
         )
 
 
 def check_row_count(rows: int, title: str) -> None:
     if rows > MAX_ROWS:
         raise InputError(
-            f"{title} has over {MAX_ROWS:,} rows, the most that are held in memory. Take a random sample. Predictions "
-            "of any size are evaluated from Parquet or plain CSV."
+            f"{title} has over {MAX_ROWS:,} rows, which is the limit for a table in memory. Take a random sample. To "
+            "evaluate predictions of any size, save them as Parquet or uncompressed CSV."
         )
 
 
 def check_column_count(columns: int, title: str) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(f"{title} has over {MAX_COLUMNS:,} columns, the most that are read. Keep those that you need.")
+        raise InputError(
+            f"{title} has over {MAX_COLUMNS:,} columns, which is the limit. Keep only the columns that you need."
+        )
 
 
 def check_cell_count(cells: int, title: str) -> None:
     if cells > MAX_CELLS:
         raise InputError(
-            f"That is over {MAX_CELLS:,} cells of {title}, the most that are read. Use fewer rows or columns."
+            f"Reading {title} would load over {MAX_CELLS:,} cells, which is the limit. Use fewer rows or columns."
         )
 
 
@@ -58,7 +60,7 @@ def measure_text(pieces: Iterable[bytes | memoryview], title: str) -> tuple[int,
         check_row_count(line_ends - 1, title)
         if line_length > MAX_LINE_BYTES:
             raise InputError(
-                f"{title} has a line of over {MAX_LINE_BYTES / 1e6:g} MB, the most that is read. Write one row a line."
+                f"{title} has a line of over {MAX_LINE_BYTES / 1e6:g} MB, which is the limit. Write one row per line."
             )
     return size, line_ends
 

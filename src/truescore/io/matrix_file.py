@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from truescore.data.output import LONE_MODEL
-from truescore.errors import InputError, arg, listing, plural, quote
+from truescore.errors import InputError, arg, if_flag, listing, plural, quote
 from truescore.io.column_reader import LayoutReader, TableColumns, matrix_columns
 from truescore.io.column_spec import OutputSpec, Reference
 from truescore.io.saved_predictions import LABEL_PREFIX, SAVED_LAYOUT, saved_columns
@@ -49,8 +49,9 @@ class MatrixReader(LayoutReader):
         }
         if len(truth) < 2:
             raise InputError(
-                f"{plural(len(truth), 'column starts', 'columns start')} with {quote(prefix)}, and each label needs "
-                f"one. The columns are {listing(self.solution.names, 40)}.{self.solution.header_doubts()}",
+                f"{plural(len(truth), 'column starts', 'columns start')} with {quote(prefix)}, but the truth needs at "
+                "least two such columns, one for each label. The columns are "
+                f"{listing(self.solution.names, 40)}.{self.solution.header_doubts()}",
                 argument="truth_prefix",
             )
         return truth
@@ -68,9 +69,8 @@ class MatrixReader(LayoutReader):
             )
             by_model = outputs["y_pred" if is_predicted else "y_score"]
             if by_model.get(model) is not None:
-                raise InputError(
-                    f"Model {quote(model)} is given twice. Give each its own name, as in {arg('proba')} NAME={prefix}."
-                )
+                example = if_flag("proba", f", as in {arg('proba')} NAME={prefix}")
+                raise InputError(f"Model {quote(model)} is given twice. Give each model a different name{example}.")
             by_model[model] = frame
             # So that the models keep their order.
             outputs["y_pred"].setdefault(model, None)
@@ -96,8 +96,13 @@ class MatrixReader(LayoutReader):
             and all(self.table.get(prefix + label) for label in truth)
         ]
         if not prefixes:
+            remedy = if_flag(
+                "proba",
+                f"Name the prefix of a model's columns with {arg('proba')} NAME=PREFIX.",
+                f"List a model's columns in {arg('y_score')} or {arg('y_pred')}.",
+            )
             raise InputError(
-                f"No other prefix has a column for every label. Name a model's with {arg('proba')} NAME=PREFIX.",
+                f"No predictions were found: only the truth's prefix has a column for every label. {remedy}",
                 argument="labels",
             )
         return prefixes
@@ -113,7 +118,11 @@ class MatrixReader(LayoutReader):
             return self.table.labels(self.table.find(prefix))
         columns = {label: self.table.find(prefix + label) for label in truth}
         if self.solution is self.table and columns == truth:
-            raise InputError(f"The prefix {quote(prefix)} is that of the truth. Name another.", argument="labels")
+            raise InputError(
+                f"The prefix {quote(prefix)} selects the columns of the truth. Name the prefix of the model's columns "
+                "instead.",
+                argument="labels",
+            )
         self.prediction_columns.append(f"{prefix}*")
         return _frame(self.table, columns)
 

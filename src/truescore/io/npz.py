@@ -71,7 +71,7 @@ def npz_source(content: Path | bytes, options: ReadOptions, title: str) -> Sourc
         return [_as_series(matrix[:, entry], names[column]) for entry in entries]
 
     left_out = [name for name in lengths if name not in names]
-    notes = [f"Left out {listing(left_out, 5)}, whose length is not {rows:,}."] if left_out else []
+    notes = [f"Left out the arrays whose length is not {rows:,}: {listing(left_out, 5)}."] if left_out else []
     shapes = [headers[name].shape for name in names]
     widths = {column: shape[1] for column, shape in enumerate(shapes) if len(shape) == 2}
     float32 = frozenset(name for name in names if headers[name].dtype == np.float32)
@@ -96,7 +96,7 @@ def _row_count(lengths: Mapping[str, int], expected: Sequence[str], title: str) 
         each = ", ".join(f"{quote(name)} has {length:,}" for name, length in list(lengths.items())[:8])
         raise InputError(f"The arrays of {title} differ in length: {each}. Save one value or row for each prediction.")
     if not counts or not counts[0][0]:
-        raise NoRows(f"{title} holds no array with rows. Check the step that wrote it.")
+        raise NoRows(f"{title} holds no array with rows. Check the step that wrote the file.")
     return counts[0][0]
 
 
@@ -104,8 +104,8 @@ def _check_loadable(name: str, header: _Header, title: str) -> None:
     """Refuse an array of pickled objects, or one that is past the limits, before it is read."""
     if header.dtype.hasobject:
         raise InputError(
-            f"Array {quote(name)} of {title} holds pickled objects, which could run code and are not read. Save it as "
-            "numbers, or as text with .astype(str).",
+            f"Array {quote(name)} of {title} holds pickled objects, which are not read because they could run code. "
+            "Save the array as numbers, or as text with .astype(str).",
             column=name,
         )
     limits.check_cell_count(prod(header.shape), title)

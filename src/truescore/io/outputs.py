@@ -95,9 +95,9 @@ def check_one_coding(truth: pl.Series, predicted: pl.Series) -> None:
     classes, labels = (column.drop_nulls().unique().sort().to_list() for column in (truth, predicted))
     if len(classes) > 1 and labels != classes and labels == list(range(len(classes))):
         raise InputError(
-            f"Column {quote(predicted.name)} holds {listing(labels)}, but the truth holds {listing(classes)}, so it "
-            "may number the classes by position. Save the predictions with the classes' own labels, or if it does "
-            f"hold those, name it with {arg('y_pred')}.",
+            f"Column {quote(predicted.name)} holds {listing(labels)}, but the truth holds {listing(classes)}, so the "
+            "predictions may number the classes by position. Save the predictions with the same labels as the truth. "
+            f"If the labels are already right, name the column with {arg('y_pred')}.",
             argument="y_pred",
             column=predicted.name,
         )
@@ -133,9 +133,10 @@ def _scores_second_class(scores: pl.Series, called_second: pl.Series) -> bool:
     if first.max() <= lowest_second:
         return True
     raise InputError(
-        f"It is not evident what {quote(scores.name)} is the probability of: the predicted labels follow from it "
-        "neither as the predicted class's nor as the second class's. Give the positive class's probability another "
-        f"name and pass it as {arg('y_score')}, or score the labels alone with {arg('y_pred')}.",
+        f"It is not evident what {quote(scores.name)} is the probability of. The predicted labels do not match the "
+        "column, whether it is read as the probability of the predicted class or of the second class. Save the "
+        f"positive class's probability under another name and pass that column as {arg('y_score')}, or score only the "
+        f"labels with {arg('y_pred')}.",
         argument="y_score",
     )
 

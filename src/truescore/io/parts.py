@@ -27,9 +27,9 @@ _BACKUP_ENDING = r"(?i)(~|\.(bak|backup|orig|old))$"
 _SINK_LOG = "_spark_metadata"
 # Beside these, the files are not the table.
 _NOT_PLAIN = {
-    "_temporary": "is still being written, or its job failed. Write it again",
-    "_delta_log": "is a Delta table, whose files include deleted rows. Export it as plain Parquet",
-    ".hoodie": "is a Hudi table, whose files include deleted rows. Export it as plain Parquet",
+    "_temporary": "is still being written, or the job that wrote it failed. Wait for the job, or run the job again",
+    "_delta_log": "is a Delta table, whose files include deleted rows. Export the table as plain Parquet",
+    ".hoodie": "is a Hudi table, whose files include deleted rows. Export the table as plain Parquet",
 }
 
 
@@ -50,7 +50,7 @@ def open_table(path: str, options: ReadOptions, title: str) -> Source:
             limits.check_row_count(rows, title)
             parts += [part] if part.source.rows else []
     if not parts:
-        raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote it.")
+        raise InputError(f"{title} holds no file with rows. Check the path, and the step that wrote the files.")
     return joined_source(parts)
 
 
@@ -124,7 +124,7 @@ def _logged_files(log: Path, depth: int) -> set[tuple[str, ...]]:
                 for entry in map(json.loads, batch.read_bytes().splitlines()[1:]):
                     actions[entry["action"]].add(tuple(unquote(entry["path"]).split("/")[-depth:]))
             except (ValueError, KeyError, TypeError):
-                raise OSError(f"{batch.name} is no list of files") from None
+                raise OSError(f"{batch.name} is not a list of files") from None
     return actions["add"] - actions["delete"]
 
 
@@ -214,13 +214,14 @@ class Part:
         """Refuse this part if its format or its columns differ from the first part's."""
         if self.source.is_text != first.source.is_text:
             raise InputError(
-                f"{first.title} and {self.title} have different formats, and may be copies. Name the parts with a "
-                "glob such as folder/*.parquet."
+                f"{first.title} and {self.title} have different formats, and may be copies of the same rows. Choose "
+                "the files to read with a glob such as folder/*.parquet."
             )
         if odd := [name for name, _ in sorted(self.outer_keys ^ first.outer_keys)]:
             raise InputError(
-                f"{self.title} has other columns than {first.title}: only one of them has {listing(odd, 5)}. Write "
-                "all parts alike, or name the parts with a glob such as folder/*.parquet."
+                f"{self.title} has other columns than {first.title}: only one of the two files has {listing(odd, 5)}. "
+                "Write all files with the same columns, or choose the files to read with a glob such as "
+                "folder/*.parquet."
             )
 
     def check_end(self) -> None:
@@ -228,10 +229,12 @@ class Part:
         if (label_column := totals.label_column(self.source.last_row[: len(self.source.names)])) is not None:
             columns = self.source.read(range(len(self.source.names)), [label_column])
             if totals.summary_rows(columns[label_column], columns, self.source.decimal or "."):
-                raise InputError(f"{self.title} seems to end in a row of totals. Remove that from each part.")
+                raise InputError(
+                    f"{self.title} seems to end in a row of totals. Remove the row of totals from each file."
+                )
         if self.source.is_cut_short:
             raise InputError(
-                f"{self.title} stops in the middle of a row, so it seems cut short. Write or copy it again."
+                f"{self.title} stops in the middle of a row, so the file seems cut short. Write or copy the file again."
             )
 
 
@@ -254,7 +257,9 @@ def joined_source(parts: Sequence[Part]) -> Source:
         part.check_end()
     marks = {part.source.decimal: part.title for part in parts if part.source.decimal}
     if len(marks) > 1:
-        raise InputError(f"{' and '.join(marks.values())} have different decimal marks. Write all parts alike.")
+        raise InputError(
+            f"{' and '.join(marks.values())} have different decimal marks. Write all files with the same decimal mark."
+        )
 
     def read(columns: Sequence[int], as_text: Sequence[int]) -> list[pl.Series]:
         keys = _keys(names)
@@ -269,7 +274,7 @@ def joined_source(parts: Sequence[Part]) -> Source:
         source = parts[index].source
         return f" ({source.place} {source.line(row - int(starts[index]))} of {parts[index].title})"
 
-    read_as = f"Read {plural(len(parts), 'part')} as one table, whose row numbers run through all."
+    read_as = f"Read {plural(len(parts), 'file')} as one table, with the rows numbered consecutively."
     notes = [read_as if len(parts) > 1 else "Read 1 part.", *(note for part in parts for note in part.source.notes)]
     return Source(
         names,
@@ -303,8 +308,10 @@ def _precision_notes(parts: Sequence[Part]) -> dict[str, str]:
     """Return a note for each column that only some parts store as float32."""
     narrow = [part.source.float32 for part in parts]
     return {
-        name.strip(): f"Column {quote(name)} is float32 in only some parts, so a value such as 0.7 differs slightly "
-        "between them, and does not tie with itself. Write all parts with one type."
+        name.strip(): (
+            f"Column {quote(name)} is float32 in only some files, so equal values such as 0.7 differ slightly and do "
+            "not count as ties. Write all files with the same type."
+        )
         for name in frozenset.union(*narrow) - frozenset.intersection(*narrow)
     }
 
@@ -329,4 +336,6 @@ def check_types(name: str, titles: Mapping[pl.DataType, str]) -> None:
     """Refuse a column with several types, unless all are numbers. `titles` names a part that has each type."""
     if len(titles) > 1 and not all(dtype.is_numeric() for dtype in titles):
         each = " and ".join(f"{dtype} in {title}" for dtype, title in titles.items())
-        raise InputError(f"Column {quote(name)} is {each}. Write all parts alike.", column=name)
+        raise InputError(
+            f"Column {quote(name)} is {each}. Write the column with the same type in all files.", column=name
+        )

@@ -10,7 +10,7 @@ import polars as pl
 from truescore.data.arrays import Rows, is_fractional, positional_names, vector
 from truescore.data.labels import MAX_CLASSES, MAX_EVIDENT_CLASSES, evident_positive, find_label
 from truescore.data.output import LONE_MODEL
-from truescore.errors import Input, InputError, arg, listing, quote
+from truescore.errors import Input, InputError, arg, if_flag, listing, quote
 from truescore.io import guess, outputs
 from truescore.io.candidates import rows_by_candidate, side_by_side
 from truescore.io.column_reader import ID_ROLES, LayoutReader, TableColumns, TaskHints, matrix_columns
@@ -60,12 +60,15 @@ class PlainReader(LayoutReader):
         can_guess = self.solution is self.table and not self.spec.models and not self.layout.tool
         if can_guess and (evident := guess.evident_arguments(self.table, truth)):
             return InputError(
-                f"{message} Name them beside your other options, for example: {self.spec.example(evident)}"
+                f"{message} Add the column names to your other options, for example: {self.spec.example(evident)}"
             )
         if what == "truth":
-            return InputError(f"{message} Name it with {arg('y_true')}.", argument="y_true")
+            return InputError(f"{message} Name the truth column with {arg('y_true')}.", argument="y_true")
+        per_class = if_flag("proba", f", or a column for each class with {arg('proba')}")
         return InputError(
-            f"{message} Name it with {arg('y_pred')}, {arg('y_score')} or {arg('proba')}.", argument="y_pred"
+            f"{message} Name scores with {arg('y_score')}, or predicted labels or numbers with "
+            f"{arg('y_pred')}{per_class}.",
+            argument="y_pred",
         )
 
     def _beside_the_ids(self, table: FileTable) -> list[str]:
@@ -114,14 +117,14 @@ class PlainReader(LayoutReader):
             model = models.setdefault(name, ModelColumns())
             if model.pred if output.role == "pred" else model.has_scores:
                 raise InputError(
-                    f"Model {quote(name)} is given twice. Give each its own name, "
-                    f"as in {arg(_ARGUMENTS[output.role])} NAME={output.column}."
+                    f"Model {quote(name)} is given twice. Give each model a different name, as in "
+                    f"{arg(_ARGUMENTS[output.role])} NAME={output.column}."
                 )
             matrix = matrix_columns(self.table, output.column) if output.column else {}
             if output.role == "pred" and matrix:
                 raise InputError(
-                    f"{arg('y_pred')} takes one label or number for each row, and got several columns. Give a column "
-                    f"for each class as {arg('y_score')}.",
+                    f"{arg('y_pred')} takes one label or number for each row, but got several columns. If the columns "
+                    f"hold a score for each class, give them as {arg('y_score')}.",
                     argument="y_pred",
                 )
             if matrix:
@@ -154,7 +157,8 @@ class PlainReader(LayoutReader):
             # From Python, the truth may stand in for a perfect model.
             if self.truth in named and (not self.spec.models or any(output.flag for output in self.spec.models)):
                 raise InputError(
-                    f"Column {quote(self.truth)} is both the truth and a prediction. Name another.", column=self.truth
+                    f"Column {quote(self.truth)} is both the truth and a prediction. Name a different column for each.",
+                    column=self.truth,
                 )
             named.append(self.truth)
         described = filter(None, map(self.table.get, self._describing_columns))
@@ -180,8 +184,8 @@ class PlainReader(LayoutReader):
         is_training = self.table.raw(name).cast(pl.String).eq_missing(value)
         if is_training.all():
             raise InputError(
-                f"Every row has {quote(value)} in column {quote(name)}, so the model was fitted on them. "
-                "Give held-out predictions, or remove that column to score these.",
+                f"Every row has {quote(value)} in column {quote(name)}, so the model was fitted on all of these rows. "
+                "Give held-out predictions, or remove that column to score the training rows anyway.",
                 column=name,
             )
         if is_training.any():
@@ -202,14 +206,15 @@ class PlainReader(LayoutReader):
         cause = f"The labels in {quote(labels.name)} do not follow from the scores"
         if by_plain_names:
             raise InputError(
-                f"{cause} in {quote(scores.name)}, which may be a feature or the confidence in the predicted label. "
-                f"Name the columns to score with {arg('y_pred')} or {arg('y_score')}.",
+                f"{cause} in {quote(scores.name)}. That column may be a feature, or the confidence in the predicted "
+                f"label. Name the columns to score with {arg('y_pred')} or {arg('y_score')}.",
                 argument="y_pred",
             )
         scored = next(output for output in self.spec.models if output.role != "pred")
+        example = f"{arg('y_pred')} a={labels.name} {arg(_ARGUMENTS[scored.role])} b={scored.column}"
         raise InputError(
-            f"{cause}, so these look like two models. Name them: {arg('y_pred')} a={labels.name} "
-            f"{arg(_ARGUMENTS[scored.role])} b={scored.column}. If they are one model, give both the same name.",
+            f"{cause}, so the labels and the scores look like two models. Name each model, as in {example}. If they "
+            "are one model, give both the same name.",
             argument="y_pred",
         )
 
@@ -325,8 +330,8 @@ class PlainReader(LayoutReader):
         ):
             if self.spec.models:
                 raise InputError(
-                    f"{arg('proba')} is for classes, but the truth or predictions are quantities. Use "
-                    f"{arg('y_pred')} alone.",
+                    f"{arg('proba')} is for classes, but the truth or predictions are quantities. Use {arg('y_pred')} "
+                    "alone.",
                     argument="labels",
                 )
             return None
@@ -353,8 +358,8 @@ class PlainReader(LayoutReader):
             return None
         if len(classes) != 2:
             self.notes.append(
-                f"{quote(model.confidence)} scores only the predicted class, so it is not used. "
-                "Save with raw_score=True."
+                f"Column {quote(model.confidence)} is not used, because it scores only the predicted class. To score "
+                "every class, save PyCaret's predictions with raw_score=True."
             )
             return None
         self.prediction_columns.append(model.confidence)

@@ -25,7 +25,8 @@ def expecting(spec: ColumnSpec, options: ReadOptions) -> ReadOptions:
 def read_prediction_table(table: FileTable, spec: ColumnSpec, hints: TaskHints) -> TableColumns:
     if (spec.truth_file is None) != (not spec.on):
         raise InputError(
-            f"{arg('truth_file')} and {arg('on')} go together: the file with the truth, and the id column in both.",
+            f"{arg('truth_file')} and {arg('on')} go together. Give the file with the truth as {arg('truth_file')}, "
+            f"and the id column that both files share as {arg('on')}.",
             argument="truth_file",
         )
     solution = table
@@ -48,13 +49,13 @@ def relates_rows(table: FileTable, spec: ColumnSpec, hints: TaskHints) -> str | 
     if spec.truth_file:
         return arg("truth_file")
     if _holds_forecasts(table, spec, hints):
-        return "A forecast"
+        return "A table of forecasts"
     if saved_columns(table.names, table.get):
         return "A table of saved predictions"
     layout = recognise(table, table.get(spec.truth) if isinstance(spec.truth, str) else None)
     has_confidence = any(model.confidence for model in layout.models.values())
     if layout.training[0] or layout.roles.get("row_id") or has_confidence or (layout.fold and not spec.models):
-        return f"The layout of {layout.tool or 'this file'}"
+        return f"The format of {layout.tool or 'this file'}"
     return None
 
 

@@ -111,7 +111,11 @@ def check_swallowed_rows(
     if not suspects:
         return []
     start, count = suspects[0]
-    cause = f"A quote on line {start} of {title} makes one row of {count:,} lines that look like rows."
+    cause = (
+        f"A quote on line {start} of {title} joins {count:,} lines into one row, although they look like separate rows."
+    )
     if len(suspects) > spanning / 2:
-        raise InputError(f"{cause} Remove the stray quote, or if they are one cell, save the table as Parquet.")
+        raise InputError(
+            f"{cause} Remove the stray quote. If the lines really are one cell, save the table as Parquet."
+        )
     return [cause]

@@ -130,7 +130,8 @@ class _Reader:
         for usual in (_QUERY_NAMES, _DOCUMENT_NAMES, value_names):
             if not (present := [spellings[name] for name in usual if name in spellings]):
                 raise self.argument.error(
-                    f"{self.title} has no column named {listing(usual)}. Rename one of {listing(spellings.values())}."
+                    f"{self.title} has no column named any of {listing(usual)}. Its columns are "
+                    f"{listing(spellings.values())}. Rename the matching column to {quote(usual[0])}."
                 )
             columns.append(present[0])
         return columns
@@ -143,8 +144,8 @@ class _Reader:
 
     def _lists_error(self) -> InputError:
         return self.argument.error(
-            f"{self.title} has a list of numbers in each row. Give a row for each query and document, as explode() "
-            "in pandas or polars makes of the lists."
+            f"{self.title} has a list of numbers in each row. Give one row for each query and document, for example "
+            "by calling explode() in pandas or polars."
         )
 
     def _as_table(self, queries: Any, documents: Any, values: Any, written: Any = None) -> pl.DataFrame:
@@ -174,8 +175,9 @@ class _Reader:
             return scores_from_ranks(table, self.title)
         if names == {"query-id", "corpus-id", _SCORE} and not _sign_of_a_run(table):
             raise self.argument.error(
-                f"{self.title} has the columns of BEIR's judgments, and its scores look like grades. Give the "
-                'judgments first. If it is a run, rename "corpus-id" to "doc_id".'
+                f"{self.title} was given as a run, but has the columns of BEIR's judgments, and its scores look like "
+                'grades. Give the judgments first, then the runs. If the table really is a run, rename "corpus-id" to '
+                '"doc_id".'
             )
         return table
 
@@ -183,8 +185,8 @@ class _Reader:
         """Refuse judgments whose values, which no column's name declares to be grades, look like a run's scores."""
         if sign := 'it has a column "rank"' if has_ranks else _sign_of_a_run(table):
             raise self.argument.error(
-                f"{self.title} looks like a run, since {sign}. Give the judgments first. If these are they, give them "
-                'as a table whose column of grades is named "relevance".'
+                f"{self.title} looks like a run, since {sign}. Give the judgments first, then the runs. If these "
+                'really are the judgments, give them as a table whose column of grades is named "relevance".'
             )
 
     def _check_no_repeats(self, table: pl.DataFrame) -> None:
@@ -197,7 +199,7 @@ class _Reader:
             place = f"on {self.place} {repeat['line']}" if "line" in repeat else at_row(repeat["row"])
             raise InputError(
                 f"In {self.title}, document {quote(repeat[DOCUMENT])} is listed again for query "
-                f"{quote(repeat[QUERY])} {place}. Keep one."
+                f"{quote(repeat[QUERY])} {place}. List each document once for each query."
             )
 
 
@@ -216,8 +218,8 @@ def read_run(given: Any, argument: Input, judgments: pl.DataFrame, notes: list[s
         results, judged = (table.select(KEY, VALUE).sort(KEY) for table in (run, judgments))
         if results.equals(judged):
             raise argument.error(
-                f"{reader.title} holds the same numbers as the judgments, so it would be scored against itself. Give "
-                'the grades as a column "relevance", and the run\'s scores as a column "score".'
+                f"{reader.title} holds the same numbers as the judgments, so the same table would be scored against "
+                'itself. Give the grades as a column "relevance", and the run\'s scores as a column "score".'
             )
     return run
 

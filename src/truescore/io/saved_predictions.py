@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from truescore.errors import InputError, listing
+from truescore.errors import InputError, listing, quote
 
 SAVED_LAYOUT = "truescore"
 STUDY_COLUMN = "saved_study"
@@ -40,8 +40,8 @@ def saved_columns(names: Sequence[str], get: Callable[[str], str | None]) -> Sav
     lacking = [name for name in ("fold", "row_id", *([] if has_matrix else ["y_true"])) if not get(name)]
     if lacking and get(STUDY_COLUMN):
         raise InputError(
-            f"The table holds saved predictions, as its column {STUDY_COLUMN} shows, but it has no {listing(lacking)}. "
-            "Keep the columns under the names that they were saved with.",
+            f"The column {quote(STUDY_COLUMN)} marks this table as saved predictions, but the table has no "
+            f"{listing(lacking)}. Keep the columns under the names that they were saved with.",
             column=lacking[0],
         )
     if lacking:

@@ -99,7 +99,7 @@ def similar_ids(ids: pl.Series) -> list[str]:
         return []
     return [
         f"Column {quote(ids.name)} has ids that differ only in case or zeros, and they count as different: {shown}. "
-        "If they are the same, spell them alike."
+        "If they are the same id, use one spelling."
     ]
 
 

@@ -16,8 +16,8 @@ from truescore.data.dates import are_months, parse_times
 from truescore.data.labels import MAX_CLASSES
 from truescore.data.parsing import ColumnFormat, TextColumn, learn_format, text_format
 from truescore.data.slicing import MAX_SLICES, MAX_UNBINNED
-from truescore.errors import Input, InputError, arg, listing, no_such, plural, quote
-from truescore.io import spellings, totals
+from truescore.errors import Input, InputError, arg, if_flag, listing, no_such, plural, quote
+from truescore.io import remedies, spellings, totals
 from truescore.io.formats import reading
 from truescore.io.limits import check_cell_count
 from truescore.io.parts import open_table
@@ -139,7 +139,8 @@ class FileTable:
             return column
         if matches := self.vector_columns(name) or self._nested_matches(name, self.names):
             raise InputError(
-                f"{quote(name)} stands for several columns of {self.title}: {listing(matches, 12)}. Name one."
+                f"{quote(name)} stands for several columns of {self.title}: {listing(matches, 12)}. Name one of these "
+                "columns."
             )
         raise InputError(f"{no_such('column', name, self.names, most=40)}{self.header_doubts()}")
 
@@ -154,7 +155,7 @@ class FileTable:
         if names.str.starts_with('{"').any():
             doubts += " The rows look like JSON. If so, remove the lines above the first object."
         if self._source.doubtful_encoding and not "".join(self.names).isascii():
-            doubts += f" If the names look wrong, set {arg('encoding')}."
+            doubts += f" If the names look wrong, {remedies.set_encoding()}."
         return doubts
 
     def load(self, columns: Iterable[str], ids: Iterable[str] = ()) -> None:
@@ -191,7 +192,7 @@ class FileTable:
             # Files joined end to end repeat their header.
             skipped |= np.all([(column == column.name).fill_null(False).to_numpy() for column in columns], axis=0)
         if skipped.all():
-            raise NoRows(f"{self.title} has no rows. Check the step that wrote it.")
+            raise NoRows(f"{self.title} has no rows. Check the step that wrote the table.")
         self._kept = np.flatnonzero(~skipped) if skipped.any() else None
 
     def _skip_totals(self, columns: Sequence[pl.Series]) -> None:
@@ -204,10 +205,15 @@ class FileTable:
         decimal = self.options.decimal or self._source.decimal or "."
         if rows := totals.summary_rows(labels, used, decimal):
             self.keep(np.arange(len(used[0]) - rows))
-            subject = "row is a total or average, and is" if rows == 1 else f"{rows} rows sum up the others, and are"
+            subject = (
+                "row is a total or average, and is" if rows == 1 else f"{rows} rows are totals or averages, and are"
+            )
             self.notes.append(f"The last {subject} left out.")
         elif labels is not None and (labels == labels[-1]).sum() == 1:
-            self.notes.append(f"The last row starts with {quote(labels[-1])}, but does not add up, so it is scored.")
+            self.notes.append(
+                f"The last row starts with {quote(labels[-1])} but is not a total of the other rows, so it is scored "
+                "as data."
+            )
         elif totals.starts_with_totals(used, decimal):
             self.keep(np.arange(1, len(used[0])))
             self.notes.append("The first row is a total or average, and is left out.")
@@ -222,7 +228,9 @@ class FileTable:
         for (title, _), (start, stop) in zip(parts, pairwise(edges), strict=True):
             in_part = [column[start:stop] for column in used]
             if totals.summary_rows(None, in_part, decimal) or totals.starts_with_totals(in_part, decimal):
-                raise InputError(f"{title} seems to start or end with a row of totals. Remove that from each part.")
+                raise InputError(
+                    f"{title} seems to start or end with a row of totals. Remove the row of totals from each file."
+                )
 
     def take_verbatim(self) -> None:
         """Read every label exactly as it is spelled from now on, as suits a table that `write_table` wrote."""
@@ -273,10 +281,10 @@ class FileTable:
         """Refuse a column with letters outside ASCII if the file's encoding is a doubtful guess."""
         guess = self._source.doubtful_encoding
         if guess and column.dtype == pl.String and (foreign := column.str.contains(r"[^\x00-\x7f]")).any():
+            example = if_flag("encoding", " Western European files often use cp1252.")
             raise InputError(
-                f"The encoding of {self.title} is not evident: as {guess}, column {quote(name)} has "
-                f"{quote(column.filter(foreign)[0])} {self.where(foreign)}. Name it with {arg('encoding')}, such as "
-                "cp1252 for Western Europe, or save the file as UTF-8.",
+                f"The encoding of {self.title} is not evident. Read as {guess}, column {quote(name)} has "
+                f"{quote(column.filter(foreign)[0])} {self.where(foreign)}. {remedies.for_encoding()}{example}",
                 argument="encoding",
                 column=name,
                 row=foreign.arg_true()[0],
@@ -299,8 +307,8 @@ class FileTable:
             column = self._text(name).numbers(stray_remedy)
         if column.dtype.is_float() and not allows_infinite and (infinite := column.is_infinite()).any():
             raise InputError(
-                f"Column {quote(name)} has an infinite value {self.where(infinite)}. "
-                "Make it finite, or empty the cell.",
+                f"Column {quote(name)} has an infinite value {self.where(infinite)}. Replace the value with a finite "
+                "number, or empty the cell.",
                 column=name,
                 row=infinite.arg_true()[0],
             )
@@ -319,7 +327,8 @@ class FileTable:
         column = self.numbers(name)
         if column.dtype.is_numeric() and (negative := column < 0).any():
             raise InputError(
-                f"Column {quote(name)} has a negative value {self.where(negative)}. A weight or count is zero or more.",
+                f"Column {quote(name)} has a negative value {self.where(negative)}. Every weight or count must be "
+                "zero or more.",
                 column=name,
                 row=negative.arg_true()[0],
             )
@@ -346,7 +355,7 @@ class FileTable:
             return column
         if words_allowed and self._text(name).stray.any():
             return cells.without_zero_decimals(column)
-        numbers = self.numbers(name, f". If it is a class, pass {arg('task')} multiclass")
+        numbers = self.numbers(name, f". If the value is a class, set {arg('task')} to multiclass")
         if not words_allowed and (numbers != numbers.round()).any():
             has_codes = self.options.exact_labels and cells.share_a_number(column)
             return cells.without_missing_words(column) if has_codes else numbers
@@ -367,11 +376,11 @@ class FileTable:
         )
         if doubtful.any() and not self.options.keep_na:
             if not self.options.drop_missing:
+                as_class = if_flag("keep_na", f"pass {arg('keep_na')}", "rename the class")
                 raise InputError(
                     f"Column {quote(name)} has {quote(column.filter(doubtful)[0])} in "
-                    f"{plural(len(column.filter(doubtful)), 'row')}, the first {self.where(doubtful)}. If it means "
-                    f"missing, pass {arg('drop_missing')} to leave those rows out. If it is a class, pass "
-                    f"{arg('keep_na')}.",
+                    f"{plural(len(column.filter(doubtful)), 'row')}, the first {self.where(doubtful)}. If the word "
+                    f"means missing, {remedies.leave_rows_out()}. If the word is a class, {as_class}.",
                     argument="drop_missing",
                     column=name,
                     row=doubtful.arg_true()[0],
@@ -401,8 +410,8 @@ class FileTable:
     def _refuse_rounded_ids(self, ids: pl.Series, rounded: pl.Series) -> None:
         if rounded.any():
             raise InputError(
-                f"Column {quote(ids.name)} has the id {quote(ids.filter(rounded)[0])} {self.where(rounded)}, which was "
-                "saved as a rounded number, so different ids may have become one. Export the ids again as text.",
+                f"Column {quote(ids.name)} has the id {quote(ids.filter(rounded)[0])} {self.where(rounded)}, which "
+                "was saved as a rounded number, so different ids may have become equal. Export the ids again as text.",
                 column=ids.name,
                 row=rounded.arg_true()[0],
             )
@@ -440,7 +449,8 @@ class FileTable:
             self.formats[name] = written
             if stray_remedy and written.decimal != "," and cells.share_a_number(column):
                 self.notes.append(
-                    f"In column {quote(name)}, spellings such as 3.1 and 3.10 are one number{stray_remedy}."
+                    f"In column {quote(name)}, spellings such as 3.1 and 3.10 are read as the same "
+                    f"number{stray_remedy}."
                 )
             return self.numbers(name)
         if written.kind == "dates":
@@ -506,7 +516,7 @@ class FileTable:
             column = lacking[0]
             raise InputError(
                 f"Column {quote(column.name)} has {plural(column.null_count(), 'missing value')}, the first "
-                f"{self.where(column.is_null())}. Fill them in, or pass {arg('drop_missing')} to leave those rows out.",
+                f"{self.where(column.is_null())}. Fill in the missing values, or {remedies.leave_rows_out()}.",
                 argument="drop_missing",
                 column=column.name,
                 row=column.is_null().arg_true()[0],
@@ -517,7 +527,8 @@ class FileTable:
         names = listing(dict.fromkeys(column.name for column in lacking))
         if not len(rows):
             raise InputError(
-                f"Every row has a missing value in {names}, so no rows are left. Fill them in, or use other columns."
+                f"Every row has a missing value in {names}, so no rows are left. Fill in the missing values, or use "
+                "other columns."
             )
         if not self.is_schema_sample:
             self.notes.append(left_out(len(lacking[0]) - len(rows), names))

@@ -49,8 +49,8 @@ def read_trec_judgments(text: bytes, title: str) -> pl.DataFrame:
     fields = first_line(text).split()
     if len(fields) > len(_QRELS.fields) and is_number(fields[4]) and (len(fields) > 5 or fields[1] == "Q0"):
         raise InputError(
-            f"{title} is a run: its lines hold a rank and a score, as in {quote(first_line(text))}. Give the judgments "
-            "first, with the grade as the last of four fields.",
+            f"{title} is a run: its lines hold a rank and a score, as in {quote(first_line(text))}. Give the "
+            "judgments first, then the runs. A line of judgments has four fields and ends with the grade.",
             argument="qrels",
         )
     return _read_lines(text, _QRELS, title)
@@ -72,7 +72,7 @@ def scores_from_ranks(run: pl.DataFrame, title: str) -> pl.DataFrame:
     if not by_query["are_ranks"].all() or len(by_query) == len(run):
         raise InputError(
             f"{title} has no scores, and its numbers are not evidently ranks, which count up from 0 or 1 in each "
-            'query. If it is a run, give it a header with the columns "query", "document" and "score".',
+            'query. If the file is a run, add a header with the columns "query", "document" and "score".',
             argument="runs",
         )
     return run.select(pl.exclude(VALUE, WRITTEN), -ranks)
@@ -85,7 +85,7 @@ def _read_lines(text: bytes, layout: _Layout, title: str) -> pl.DataFrame:
     last = layout.fields[-1]
     rows = _read_fields(text, layout, [QUERY, DOCUMENT, layout.value, last, _EXTRA], title)
     if not len(rows):
-        raise InputError(f"{title} has no lines. Check the step that wrote it.")
+        raise InputError(f"{title} has no lines. Check the step that wrote the file.")
     values = rows[layout.value].cast(pl.Float64, strict=False).fill_nan(None)
     is_malformed = values.is_null() | rows[last].is_null()
     if layout.is_whole:
@@ -96,8 +96,8 @@ def _read_lines(text: bytes, layout: _Layout, title: str) -> pl.DataFrame:
         line = rows["line"].filter(is_malformed)[0]
         content = text.split(b"\n", line)[line - 1].decode()
         raise InputError(
-            f"Line {line} of {title} is malformed: {quote(content)}. It must hold {', '.join(layout.fields)}, apart by "
-            f"spaces or tabs, with a {'whole ' if layout.is_whole else ''}number as the {layout.value}."
+            f"Line {line} of {title} is malformed: {quote(content)}. Each line must hold {', '.join(layout.fields)}, "
+            f"separated by spaces or tabs, with a {'whole ' if layout.is_whole else ''}number as the {layout.value}."
         )
     return rows.select("line", QUERY, DOCUMENT, values.alias(VALUE), pl.col(layout.value).alias(WRITTEN))
 

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import fastexcel
 
 from truescore.data.labels import spelling
-from truescore.errors import InputError, arg, listing, quote, unknown
+from truescore.errors import InputError, arg, if_flag, listing, quote, unknown
 from truescore.io.limits import PIECE_BYTES, check_text_size
 from truescore.io.source import ReadOptions, Source, blank_rows, find_header, frame_source
 
@@ -57,9 +57,10 @@ def _sheet_source(book: fastexcel.ExcelReader, options: ReadOptions, title: str)
     if not fitting:
         raise InputError(f"{title} has no rows. Check the sheet.")
     if len(fitting) > 1:
-        raise InputError(
-            f"{title} has tables on the sheets {listing(fitting)}. Choose one with {arg('sheet')}.", argument="sheet"
+        remedy = if_flag(
+            "sheet", f"Choose one with {arg('sheet')}.", "Save the sheet that you want as a separate file."
         )
+        raise InputError(f"{title} has tables on the sheets {listing(fitting)}. {remedy}", argument="sheet")
     header_row, header = tables[fitting[0]]
     body = book.load_sheet(fitting[0], header_row=None, skip_rows=header_row + 1, schema_sample_rows=None).to_polars()
     filled = (~blank_rows(body.lazy())).arg_true()
@@ -135,9 +136,10 @@ def _check_sheet(pieces: Iterator[bytes], text_sizes: list[int], title: str) -> 
         check_text_size(text_size, title)
     last_column = max(columns, key=_column_number, default=b"A")
     if last_row * _column_number(last_column) > max(MAX_SPARSE_CELLS, _MOST_SPARSE * filled):
+        remedy = if_flag("sheet", f", or choose another sheet with {arg('sheet')}")
         raise InputError(
             f"{title} reaches to column {last_column.decode()} and row {last_row:,}, but is nearly empty. Delete the "
-            f"stray cells far from the table, or choose another sheet with {arg('sheet')}.",
+            f"stray cells far from the table{remedy}.",
             argument="sheet",
         )
 

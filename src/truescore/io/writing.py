@@ -25,7 +25,7 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     ]
     if unwritable and not is_parquet(path):
         raise InputError(
-            f"A CSV file cannot hold column {listing(unwritable)}. Write to a name that ends in .parquet.",
+            f"A CSV file cannot hold column {listing(unwritable)}. Choose a file name that ends in .parquet.",
             column=unwritable[0],
         )
     with saving(path) as file:

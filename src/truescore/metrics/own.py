@@ -63,7 +63,7 @@ def custom(
         name=name,
         title=name,
         explanation=" ".join(explanation.split()),
-        summary=RowFunction(function, needs),
+        summary=RowFunction(function, needs, name),
         formula=np.asarray,
         direction=LOWER if best == "lower" else HIGHER,
         bounds=bounds,

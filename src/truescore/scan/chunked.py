@@ -28,13 +28,15 @@ class _Absent:
     """A stand-in for a column. Any use is refused, so that no figure can come from a part of the rows."""
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise NeedsAllRows
+        raise NeedsAllRows.of("Reading a whole column of predictions")
 
     __array__ = __array_ufunc__ = __array_function__ = __getitem__ = __len__ = __iter__ = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = __neg__ = _refuse
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(name) if name.startswith("_") else NeedsAllRows
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
 
 
 ABSENT: Any = _Absent()
@@ -234,7 +236,8 @@ class ChunkedPredictions(Predictions):
         if not self.row_set.table.rank_error:
             return ("The rows were summed in chunks. Every value shown is exact.",)
         return (
-            "The rows were summed in chunks. ROC AUC and average precision are within 1e-6, and all else is exact.",
+            "The rows were summed in chunks. ROC AUC and average precision are within 1e-6 of their exact values, and "
+            "all other values are exact.",
         )
 
     def checksum(self) -> str:

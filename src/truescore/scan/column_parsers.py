@@ -58,7 +58,7 @@ class _ParserChooser:
         outputs = read.models | ({BASELINE: read.baseline} if read.baseline else {})
         for model, (name, *others) in predicted.items():
             if others:
-                raise NeedsAllRows(of=f"A matrix as {arg('y_pred')}", argument="y_pred")
+                raise NeedsAllRows.of(f"A matrix as {arg('y_pred')}", "Give one column", argument="y_pred")
             output = outputs[model]
             yield (
                 ("y_pred", model, 0),
@@ -102,7 +102,9 @@ class _ParserChooser:
     def _lookup(self, name: str, codes: Codes, needs_value: bool = True) -> Lookup:
         """Return a parser that gives the column's values the codes that they got in the schema sample."""
         if not self._has_few(name):
-            raise NeedsAllRows(of=f"Column {quote(name)}, with over {FEW_VALUES:,} spellings of its classes,")
+            raise NeedsAllRows.of(
+                f"Column {quote(name)}, with over {FEW_VALUES:,} spellings of its classes,", "Spell each class one way"
+            )
         return Lookup.of(self._stored(name), self.kept, codes, needs_value)
 
     def _quantities(self, name: str) -> Quantities:
@@ -117,7 +119,10 @@ class _ParserChooser:
             text = TextColumn(name, stored, options.decimal, source.decimal, point_in_doubt=source.point_in_doubt)
         written = ColumnFormat("numbers", text.mark) if text.holds_numbers else dates_or_text(stored, name)
         if written.kind == "text":
-            raise NeedsAllRows(of=f"Column {quote(name)}, which holds neither plain numbers nor dates,")
+            raise NeedsAllRows.of(
+                f"Column {quote(name)}, which holds neither plain numbers nor dates,",
+                "Convert the column to numbers or dates",
+            )
         return Quantities(written)
 
     def _ranges(self, name: str, column: Categorical) -> Ranges:

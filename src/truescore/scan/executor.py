@@ -42,7 +42,8 @@ def connected(address: str, **options: bool) -> Iterator[Any]:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, **options)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"Cannot reach a Dask scheduler at {quote(address)}: {error}. Check the address, and that it runs.",
+            f"Cannot reach a Dask scheduler at {quote(address)}: {error}. Check the address, and that the scheduler "
+            "is running.",
             argument="scheduler",
         ) from None
     with client:
@@ -74,8 +75,9 @@ class Executor:
                     return _on_dask(work, runs, progress, client, is_dask)
             if self.has_scheduler and getattr(self.scheduler, "status", None) != "running":
                 raise InputError(
-                    f"{arg('scheduler')} must be the address of a Dask scheduler, or a client that is open. A result "
-                    "needs it too for what it has yet to read, such as rows to inspect.",
+                    f"{arg('scheduler')} must be the address of a Dask scheduler, or a client that is open. Keep the "
+                    "client open while you use the result, which reads the table again for requests such as "
+                    "inspecting rows.",
                     argument="scheduler",
                 )
             if self.has_scheduler or is_dask:
@@ -190,13 +192,13 @@ def _on_scheduler(client: Any, total: Any, marks: list[Any], progress: Progress)
         return futures[0].result()
     except KilledWorker:
         raise InputError(
-            "Several workers died in turn on one part of the table, most likely for lack of memory. Give each "
-            "thread of a worker 1 GB, or write smaller parts."
+            "Several Dask workers died in turn on the same chunk of the table, most likely for lack of memory. Give "
+            "each thread of a worker 1 GB, or write the table as smaller files."
         ) from None
     except (CancelledError, TimeoutError, ImportError, RuntimeError) as error:
         raise InputError(
-            f"The Dask cluster did not finish the work: {error}. Check that it still runs, that it has workers, and "
-            "that they have this version of truescore."
+            f"The Dask cluster did not finish the work: {error}. Check that the cluster is still running, and that it "
+            "has workers with this version of truescore."
         ) from None
     finally:
         for future in futures:

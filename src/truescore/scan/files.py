@@ -85,7 +85,9 @@ class FilePiece:
                     columns = {name: part.raw(name).slice(start, size) for name in names}
                     yield Batch(columns, positions[start : start + size], self.title, self.place)
         if done != self.cut.rows:
-            raise InputError(f"{self.title} has changed while it was being read. Wait until it is written.")
+            raise InputError(
+                f"{self.title} has changed while it was being read. Try again once the file is completely written."
+            )
 
     def line(self, position: int) -> int:
         """Return the line or row, in its own file, of the row at this position in the table."""

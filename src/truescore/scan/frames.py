@@ -46,9 +46,9 @@ class FramePiece:
 def changed() -> InputError:
     """Return the refusal of a table whose rows differ from one pass to the next."""
     return InputError(
-        "The table gave other rows when it was read again, or the same in another order. It is read several times, and "
-        "also for what is asked of the result later, so it must stay as it is. Write a query's rows to Parquet first, "
-        "or persist() a Dask DataFrame that is shuffled."
+        "The table gave other rows when it was read again, or the same rows in another order. A large table is read "
+        "several times, so it must not change while you use the result. Write a query's rows to Parquet first, or "
+        "call persist() on a shuffled Dask DataFrame."
     )
 
 
@@ -76,7 +76,10 @@ class LargeLazyFrame:
         try:
             self.frame.select(pl.selectors.by_name(names)).sink_parquet(path, compression="lz4")
         except OSError as error:
-            raise InputError(f"Cannot write the query's rows to {folder.name}: {error}. Set TMPDIR.") from None
+            raise InputError(
+                f"Cannot write the query's rows to {folder.name}: {error}. Set the environment variable TMPDIR to a "
+                "writable folder with enough space."
+            ) from None
         return LargeLazyFrame(pl.scan_parquet(path), self.rows, folder)
 
     def _runs(self, names: Sequence[str], size: int) -> Iterator[list[FramePiece]]:
@@ -116,7 +119,8 @@ def large_frame(data: Any, names: Sequence[str], executor: Executor) -> LargeLaz
     if isinstance(data, pl.LazyFrame):
         if executor.has_scheduler:
             raise InputError(
-                f"A LazyFrame is read on this machine. Leave out {arg('scheduler')}, or give the files' path.",
+                f"A LazyFrame can only be read on this machine. Leave out {arg('scheduler')}, or give the path of the "
+                f"files as {arg('data')}.",
                 argument="scheduler",
             )
         rows = int(data.select(pl.len()).collect(engine="streaming").item())

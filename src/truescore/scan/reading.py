@@ -16,7 +16,8 @@ from truescore.data.predictions import Predictions
 from truescore.data.rows import checked_counts, checked_weights
 from truescore.engine.draws import hashed
 from truescore.engine.sorting import count_reached
-from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, quote, speaking_in
+from truescore.errors import Input, InputError, NeedsAllRows, Terms, current_terms, quote, speaking_in
+from truescore.io import remedies
 from truescore.scan.chunked import MOST_GROUPS
 from truescore.scan.chunks import Chunk
 from truescore.scan.columns import UNSETTLED, Lookup, Reader
@@ -65,8 +66,8 @@ class ColumnReader:
             if gaps is not None and not self.drops_missing:
                 position = int(batch.positions[gaps.argmax()])
                 raise InputError(
-                    f"Column {quote(name)} has a missing value {batch.place(position)}. Fill in all such, or pass "
-                    f"{arg('drop_missing')} to leave those rows out.",
+                    f"Column {quote(name)} has a missing value {batch.place(position)}. Fill in the missing values, "
+                    f"or {remedies.leave_rows_out()}.",
                     argument="drop_missing",
                     column=name,
                     row=position,
@@ -90,8 +91,8 @@ class ColumnReader:
         for role, (name, read) in self.readers.items():
             if isinstance(read, Lookup) and UNSETTLED in complete.by_role[role]:
                 raise NeedsAllRows(
-                    f"Column {quote(name)} has a rare value, which was sampled only in rows with gaps. Remove the rows "
-                    "that lack a value from the table first.",
+                    f"Column {quote(name)} has a rare value that cannot be read in chunks, because every sampled row "
+                    "with that value has a missing value. Remove the rows with missing values from the table first.",
                     argument="drop_missing",
                 )
 

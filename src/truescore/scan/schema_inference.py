@@ -66,11 +66,11 @@ def chunked(
     `read`, `facts` and `sliced` are what the readers of small input made of the schema sample.
     """
     if read.task.name not in ("binary", "multiclass", "regression") or len(schema_sample.named["y_true"]) > 1:
-        raise NeedsAllRows(of="A truth of several columns", argument="y_true")
+        raise NeedsAllRows.of("A truth of several columns", "Evaluate one column at a time", argument="y_true")
     if len(read.stratum_totals) > MOST_CLASSES:
         raise NeedsAllRows(
-            f"A table that is read in chunks can have up to {MOST_CLASSES:,} classes. Merge the rarest, or evaluate a "
-            "random sample of the rows.",
+            f"A table that is read in chunks can have up to {MOST_CLASSES:,} classes. Merge the rarest classes, or "
+            "evaluate a random sample of the rows.",
             argument="y_true",
         )
     if stated.task is None and not stated.log_target:
@@ -87,7 +87,11 @@ def chunked(
             _with_weights(reader, known, greatest), known, facts, sample_arrays, schema_sample.chance
         )
     if not len(sample_arrays.positions):
-        raise NeedsAllRows(of="A table in which nearly every row has a weight of zero", argument="sample_weight")
+        raise NeedsAllRows.of(
+            "A table in which nearly every row has a weight of zero",
+            "Remove the rows with a weight of zero",
+            argument="sample_weight",
+        )
     sample = reader(schema_sample.batch, sample_arrays)
     table = ChunkedTable(
         Planner(partial(_run_pass, passes, reader), sample.take(np.arange(1))),
@@ -119,7 +123,10 @@ def _check_are_quantities(read: Predictions) -> None:
 def _unless_empty(total: Total | None) -> Total:
     """Return a pass's total, or refuse the table if the pass found no row to score."""
     if total is None:
-        raise InputError("Every row has a missing value or a weight of zero, so no rows are left to score.")
+        raise InputError(
+            "Every row has a missing value or a weight of zero, so no rows are left to score. Check the columns that "
+            "you named."
+        )
     return total
 
 
@@ -214,4 +221,4 @@ def _notes(passes: Passes, reader: ChunkReader, known: Facts | None) -> Iterator
     if passes.incomplete:
         yield left_out(passes.incomplete, listing(passes.lacking))
     if known and known.groups and not known.groups.is_exact:
-        yield "The number of groups is an estimate, good to about 0.2%."
+        yield "The number of groups is an estimate, accurate to about 0.2%."

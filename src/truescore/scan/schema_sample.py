@@ -126,18 +126,22 @@ def why_all_rows(
     """Return the refusal for what cannot be had from chunks, if anything. `layout` names one that relates its rows."""
     for role in ("fold", "row_id", "series", "horizon", STUDY_COLUMN):
         if spec.roles.get(role):
-            return NeedsAllRows(of=arg(role), argument=role)
+            return NeedsAllRows.of_option(role)
     for metric in (METRICS.get(metric) if isinstance(metric, str) else metric for metric in metrics):
         if isinstance(metric, Metric) and isinstance(metric.summary, RowFunction):
-            return NeedsAllRows(of=f"Your own metric, {metric.name},", argument="metrics")
+            return NeedsAllRows.of_custom_metric(metric.name)
     slice_titles = {(title or name).lower() for name, title in spec.by}
+    has_matrix = spec.truth_prefix is not None or isinstance(spec.truth, tuple)
+    has_several_groups = len(list(names_in(spec.roles.get("groups")))) > 1
+    has_horizon = spec.roles.get("time") and "horizon" in slice_titles
     needs = [
-        (spec.quantiles, arg("quantiles"), "quantiles"),
-        (task not in (None, "classification", *CHUNKED_TASKS), f"A {task} task", "task"),
-        (spec.truth_prefix is not None or isinstance(spec.truth, tuple), "A truth of several columns", "y_true"),
-        (len(list(names_in(spec.roles.get("groups")))) > 1, "A second column of groups", "groups"),
-        (spec.roles.get("time") and "horizon" in slice_titles, "A horizon", "by"),
-        (spec.values, "An array beside the table's columns", None),
-        (layout, layout, None),
+        (spec.quantiles, arg("quantiles"), f"Remove {arg('quantiles')}", "quantiles"),
+        (task not in (None, "classification", *CHUNKED_TASKS), f"A {task} task", "", "task"),
+        (has_matrix, "A truth of several columns", "Evaluate one column at a time", "y_true"),
+        (has_several_groups, f"A second column of {arg('groups')}", "Give one column", "groups"),
+        (has_horizon, "Slicing by horizon", f"Remove the horizon from {arg('by')}", "by"),
+        (spec.values, "An array beside the table's columns", "Add the array to the table as a column", None),
+        (layout, str(layout), "", None),
     ]
-    return next((NeedsAllRows(of=str(what), argument=argument) for is_asked, what, argument in needs if is_asked), None)
+    refusals = (NeedsAllRows.of(what, remedy, argument=argument) for asked, what, remedy, argument in needs if asked)
+    return next(refusals, None)

@@ -155,7 +155,7 @@ def survey(
     job = partial(_sample_run, names, chance, options, is_text)
     total = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
     if total is None:
-        raise InputError("The table has only empty rows. Check the step that wrote it.")
+        raise InputError("The table has only empty rows. Check the step that wrote the table.")
     sampled, stretches = total
     frame = _stacked([sampled.random, sampled.telling]).unique(_POSITION).sort(_POSITION)
     schema_sample = Batch({name: frame[name] for name in names}, frame[_POSITION].to_numpy(), "the table", large.place)

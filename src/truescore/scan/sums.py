@@ -62,7 +62,7 @@ def check_no_sums(stretches: Sequence[Stretch], schema_sample: Batch, options: R
                 if np.isfinite(value)
             ]
             if totals.are_enough(add_up):
-                raise NeedsAllRows(f"The row {schema_sample.place(position)} seems to hold totals. Remove it.")
+                raise NeedsAllRows(f"The row {schema_sample.place(position)} seems to hold totals. Remove that row.")
 
 
 def _joined(stretches: Sequence[Stretch]) -> Stretch:

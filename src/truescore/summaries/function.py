@@ -1,7 +1,7 @@
 """A user's own function of the truth, the prediction and the rows' weights."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from truescore.data.output import Output
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import Tabulation
+from truescore.errors import NeedsAllRows
 from truescore.summaries.ranks import RANKED_ROW
 from truescore.summaries.summary import (
     HALF_ROW,
@@ -36,6 +37,8 @@ class RowFunction(Summary[Floats]):
 
     function: Callable[..., float]
     reads: str
+    # The metric's name, for messages.
+    name: str = field(compare=False)
 
     @property
     def has_worst_case(self) -> bool:
@@ -45,6 +48,8 @@ class RowFunction(Summary[Floats]):
         return []
 
     def _exact(self, scored: Scored) -> Floats:
+        if scored.data.is_chunked:
+            raise NeedsAllRows.of_custom_metric(self.name)
         return self._values_under(scored, scored.output, [scored.data.weighted(np.ones(len(scored.data)))])
 
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> Floats:

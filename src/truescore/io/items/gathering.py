@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from truescore.errors import InputError, arg, listing, plural, quote
+from truescore.errors import InputError, arg, if_flag, listing, plural, quote
 from truescore.io.items.harness import harness_samples, is_harness_output, samples_files
 from truescore.io.items.inspect_logs import inspect_samples, is_inspect_log
 from truescore.io.items.samples import CONTENT, FILE, ITEM, MODEL, RUN, SCORE, ItemRequest, Samples
@@ -26,7 +26,10 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         elif path.is_dir() and (logs_inside := sorted(filter(is_inspect_log, path.iterdir()))):
             logs += logs_inside
         elif path.is_dir() and any(path.rglob("results_*.json")):
-            raise InputError(f"The folder {quote(given)} holds no samples of lm_eval. Run that with --log_samples.")
+            raise InputError(
+                f"The folder {quote(given)} holds results of lm_eval but no samples. Run lm_eval again with "
+                "--log_samples."
+            )
         elif is_inspect_log(path):
             logs.append(path)
         else:
@@ -70,7 +73,7 @@ def _name_runs_apart(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
 
     if not (names := models_repeated_within()):
         return table
-    notes.append(f"Several files hold {listing(names, 3)} on the same items. Each is scored as a model of its own.")
+    notes.append(f"Several files score {listing(names, 3)} on the same items, so each run counts as a separate model.")
     place = (
         pl.when(~pl.col(MODEL).is_in(models_repeated_within(_FOLDER)))
         .then(_FOLDER)
@@ -90,8 +93,8 @@ def _check_same_items(table: pl.DataFrame) -> None:
     if len(changed := versions.filter(pl.col(CONTENT) > 1)[ITEM]):
         raise InputError(
             f"The doc_hash or input of {plural(len(changed), 'item')} differs between the runs, such as "
-            f"{listing(changed, 3)}, so they were asked different things. Run all models on one version of the task, "
-            "in one order."
+            f"{listing(changed, 3)}, so the models were asked different questions. Run all models on the same version "
+            "of the task, with the items in the same order."
         )
 
 
@@ -102,10 +105,13 @@ def _without_failed_samples(table: pl.DataFrame, request: ItemRequest, notes: li
         return table
     counted = f"{len(failed):,} of {plural(len(table), 'sample')}"
     if not request.options.drop_missing:
+        remedy = if_flag("drop_missing", f", or pass {arg('drop_missing')} to leave them out")
         raise InputError(
             f"{counted} failed and have no score, such as item {quote(failed[ITEM][0])} of {quote(failed[MODEL][0])}. "
-            f"Run them again, or pass {arg('drop_missing')} to leave them out.",
+            f"Run the failed samples again{remedy}.",
             argument="drop_missing",
         )
-    notes.append(f"Left out {counted}, which have no score. If the hard ones failed, that flatters.")
+    notes.append(
+        f"Left out {counted} for lack of a score, so the results look too good if those samples were the hard cases."
+    )
     return table.drop_nulls(SCORE)

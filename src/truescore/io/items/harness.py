@@ -116,7 +116,9 @@ def harness_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
         rows = [row for row in file.rows if name in row.scores]
         if metric.isdecimal() and any(row.scores[name] == _DOES_NOT_APPLY for row in rows):
             rows = [row for row in rows if row.scores[name] != _DOES_NOT_APPLY]
-            notes.append(f"Left out the items with {_DOES_NOT_APPLY} for {metric}, which are of another length.")
+            notes.append(
+                f"Left out the items that score {_DOES_NOT_APPLY} for {metric}, which marks a different context length."
+            )
         if not rows:
             lacking.append(file.task)
             continue
@@ -129,14 +131,15 @@ def harness_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
             with np.errstate(over="ignore"):
                 figure = float(np.exp(-figure))
             notes.append(
-                f"As {metric}, lm_eval logs each item's log-likelihood. Its negative is scored, so lower is better, "
-                "and the perplexity is exp of the mean."
+                f"The score is the negative log-likelihood of each item, so lower is better, and {metric} is exp(mean "
+                "score)."
             )
         reported = file.results.results.get(file.task, {}).get(name)
         if isinstance(reported, int | float) and not isclose(reported, figure, rel_tol=1e-4, abs_tol=1e-6):
             mismatches.append(
                 f"lm_eval reports {reported:.4g} for {quote(file.model)} on {quote(file.task)}, but the samples give "
-                f"{figure:.4g}. Either some are missing from the file, or its figure is not a mean over items."
+                f"{figure:.4g}. Either samples are missing from the file, or lm_eval's figure is not a mean over "
+                "items."
             )
         tables.append(table)
     if not tables:
@@ -210,14 +213,14 @@ def _samples_table(file: _TaskFile, rows: Sequence[_Row], score: str, request: I
     values = [row.scores[score] for row in rows]
     if not all(isinstance(value, int | float | None) for value in values):
         raise InputError(
-            f"In {title}, {_metric_of(score)} holds lists, since it is computed over all items at once. Choose a "
-            f"{arg('score')} that each item has for itself.",
+            f"In {title}, {_metric_of(score)} holds lists, because lm_eval computes this metric over all items at "
+            f"once. Set {arg('score')} to a metric that has one number for each item.",
             argument="score",
         )
     if len(set(ids)) < len(ids):
         raise InputError(
-            f"{title} has several rows for one item, and does not say which filter each is from. Write it with a "
-            "newer lm_eval."
+            f"{title} has several rows for one item, and does not say which filter each row is from. Write the "
+            "samples again with a newer lm_eval."
         )
     columns = {
         MODEL: file.model,

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 import polars as pl
 from msgspec import Struct, field
 
-from truescore.errors import InputError, arg, listing, quote
+from truescore.errors import InputError, arg, if_flag, listing, quote
 from truescore.io import limits
 from truescore.io.formats import read_text, reading
 from truescore.io.items.samples import (
@@ -136,8 +136,8 @@ def inspect_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
         notes.append(f"Left out the tasks that have no {score}: {listing(dict.fromkeys(lacking), 5)}.")
     logs = {path: log for path, log in logs.items() if score in names[path]}
     notes += [
-        f"As in the log, an item's score for {quote(log.eval.model)} is the {quote(log.reducer)} of its epochs, and "
-        "not their mean."
+        f"As in the log, the epochs of each item are combined by {quote(log.reducer)} for {quote(log.eval.model)}, "
+        "not by their mean."
         for log in logs.values()
         if log.reducer
     ]
@@ -157,14 +157,15 @@ def _retried(logs: dict[Path, _Log]) -> list[Path]:
 def _checked_score_names(log: _Log, title: str, request: ItemRequest) -> list[str]:
     """Return the names of a log's scores, refusing a log that has none or is unfinished."""
     if log.status != "success" and not request.options.drop_missing:
+        remedy = if_flag("drop_missing", f", or pass {arg('drop_missing')} to score the samples in the log")
         raise InputError(
-            f"{title} has the status {quote(log.status)}, so samples may be missing. Finish it with inspect "
-            f"eval-retry, or pass {arg('drop_missing')} to score those that it has.",
+            f'{title} has the status {quote(log.status)}, so samples may be missing. Finish the run with "inspect '
+            f'eval-retry"{remedy}.',
             argument="drop_missing",
         )
     if not (names := log.score_names):
         raise InputError(
-            f"{title} holds no scored samples. Score it with inspect score, and keep the samples in the log."
+            f'{title} holds no scored samples. Score the log with "inspect score", and keep the samples in the log.'
         )
     return names
 
@@ -220,8 +221,8 @@ def _reduce_epochs(reducer: str, values: Sequence[Any], title: str) -> float | N
         return max(numbers)
     if not (match := re.fullmatch(r"(at_least|pass_at|pass_k)_(\d+)", reducer)):
         raise InputError(
-            f"{title} reduces its epochs by {quote(reducer)}, and does not record the result. Score it again with "
-            "inspect score."
+            f"{title} combines its epochs by {quote(reducer)}, but does not record the combined scores. Score the log "
+            'again with "inspect score".'
         )
     k = int(match[2])
     passes = sum(number >= 1 for number in numbers)
@@ -249,8 +250,8 @@ def _as_number(value: Any, title: str) -> float | None:
         number = float(_VALUES.get(value, _VALUES.get(value.lower(), value)) if isinstance(value, str) else value)
     except (TypeError, ValueError):
         raise InputError(
-            f"{title} has the score {quote(value)}, which is no number, nor C, P, I or N. Choose another "
-            f"{arg('score')}.",
+            f"{title} has the score {quote(value)}, which is neither a number nor one of the grades C, P, I and N. "
+            f"Choose another {arg('score')}.",
             argument="score",
         ) from None
     return None if isnan(number) else number
@@ -265,7 +266,7 @@ def _read_log(path: Path) -> _Log:
             with zipfile.ZipFile(file) as archive:
                 return _read_archive(archive, file, title)
         except (zipfile.BadZipFile, KeyError, NotImplementedError, struct.error) as error:
-            raise InputError(f"{title} is not a whole Inspect log ({error}). Copy it again.") from None
+            raise InputError(f"{title} is not a whole Inspect log ({error}). Copy the file again.") from None
 
 
 def _read_archive(archive: zipfile.ZipFile, file: BinaryIO, title: str) -> _Log:

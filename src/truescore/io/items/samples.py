@@ -54,7 +54,11 @@ class Samples:
 def choose_score(request: ItemRequest, names: Sequence[str], title: str) -> str:
     """Return the score that the user asked for among the `names` that a tool wrote, or else the only one."""
     if len(request.scores) > 1 or request.model or request.items:
-        raise InputError(f"Models and items are named in {title}. Give only one {arg('score')}.", argument="score")
+        raise InputError(
+            f"The models and items are already named in {title}. Leave out {arg('model')} and {arg('item')}, and give "
+            f"only one {arg('score')}.",
+            argument="score",
+        )
     if request.scores:
         (wanted,) = request.scores.values()
         # lm-evaluation-harness adds a filter, which need not be named if the metric has only one.
@@ -64,7 +68,7 @@ def choose_score(request: ItemRequest, names: Sequence[str], title: str) -> str:
         names = matches
     if len(names) > 1:
         raise InputError(
-            f"There are the scores {listing(names)} in {title}. Choose one with {arg('score')}.", argument="score"
+            f"There are several scores in {title}: {listing(names)}. Choose one with {arg('score')}.", argument="score"
         )
     return names[0]
 
@@ -89,4 +93,7 @@ def parse_json(text: bytes, schema: type[Parsed], place: str) -> Parsed:
         # Python's own reader takes the NaN that these tools write.
         return msgspec.convert(json.loads(text), schema)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{place} is damaged, or not what its name says: {error}. Write or copy it again.") from None
+        raise InputError(
+            f"{place} is damaged, or is not in the format that the file's name suggests: {error}. Write or copy the "
+            "file again."
+        ) from None

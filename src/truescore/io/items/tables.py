@@ -8,6 +8,7 @@ import polars as pl
 from truescore.data import cells
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg, listing, plural, quote
+from truescore.io import remedies
 from truescore.io.items.samples import FILE, GROUP, ITEM, MODEL, SCORE, TYPED_ID, ItemRequest, Samples
 from truescore.io.table import FileTable
 
@@ -60,8 +61,8 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
     model, items, scores = _find_columns(table, request, {*slices.values(), *group})
     if not items and (model or is_among_several):
         raise InputError(
-            f"It is not evident which column of {table.title} names the item, and the models' scores are paired by it. "
-            f"Name it with {arg('item')}. The columns are {listing(table.names, 40)}.",
+            f"It is not evident which column of {table.title} names the item. That column is needed to pair the "
+            f"models' scores, so name it with {arg('item')}. The columns are {listing(table.names, 40)}.",
             argument="item",
         )
     table.load([*scores.values(), *slices.values()], [*items, *model, *group])
@@ -70,7 +71,7 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
     if (errors := _error_rows(table)) is not None and not request.options.drop_missing:
         raise InputError(
             f"{errors.sum():,} of {plural(len(errors), 'row')} of {table.title} are errors with no answer to score, "
-            f"the first {table.where(errors)}. Run them again, or pass {arg('drop_missing')} to leave them out.",
+            f"the first {table.where(errors)}. Run the failed items again, or {remedies.leave_rows_out()}.",
             argument="drop_missing",
         )
     keys = [*map(table.ids, items), *([] if models is None else [models])]
@@ -128,7 +129,10 @@ def _find_columns(
         columns = _evident_scores(table, {model, *items, *taken}, model)
         scores = {column if len(columns) > 1 else LONE_MODEL: column for column in columns}
     if model and len(scores) > 1:
-        raise InputError(f"With a column of models, give one {arg('score')}.", argument="score")
+        raise InputError(
+            f"The table has a column of models, so only one column can hold the scores. Give one {arg('score')}.",
+            argument="score",
+        )
     return [model] if model else [], items, scores
 
 
@@ -184,22 +188,23 @@ def _check_items_apart(table: FileTable, keys: list[pl.Series], taken: set[str],
         is_lm_eval_filter = name == "filter" and "doc_id" in table.names
         if (name in taken and not is_lm_eval_filter) or rows.with_columns(part=table.raw(name)).n_unique() == distinct:
             continue
-        seen = f"One item occurs under several values of column {quote(name)}"
+        seen = f"The same item id occurs under several values of column {quote(name)}"
         if is_lm_eval_filter:
             raise InputError(
-                f"{seen}, and filters are never mixed. Keep the rows of one, or give that column as {arg('model')}.",
+                f"{seen}, but scores from different filters are never mixed. Keep the rows of one filter, or give "
+                f"{quote(name)} as {arg('model')}.",
                 argument="model",
                 column=name,
             )
         if not is_stated:
             raise InputError(
-                f"{seen}. If those are different items, give both columns as {arg('item')}. To compare or slice by it, "
-                f"set {arg('model')} or {arg('by')}. If they are samples of one item, name its column as "
-                f"{arg('item')}.",
+                f"{seen}. If the rows are different items, give both the id column and {quote(name)} as "
+                f"{arg('item')}. If the rows are samples of one item, give only the id column as {arg('item')}. To "
+                f"compare or slice by {quote(name)}, give that column as {arg('model')} or {arg('by')}.",
                 argument="item",
                 column=name,
             )
-        notes.append(f"{seen}, and those rows count as its samples.")
+        notes.append(f"{seen}, and those rows count as samples of one item.")
     return notes[:1]
 
 
@@ -207,8 +212,8 @@ def _pooled_splits(table: FileTable, taken: set[str]) -> list[str]:
     """Return a note for each column of splits that has several values and no role."""
     splits = {name: table.raw(name) for name in table.names if _last_key(name) == "split" and name not in taken}
     return [
-        f"The splits {listing(column.drop_nulls().unique(maintain_order=True), 5)} are scored together. To see each, "
-        f"give {quote(name)} as {arg('by')}."
+        f"The splits {listing(column.drop_nulls().unique(maintain_order=True), 5)} are scored together. To see each "
+        f"split, give {quote(name)} as {arg('by')}."
         for name, column in splits.items()
         if column.drop_nulls().n_unique() > 1
     ]
@@ -222,7 +227,7 @@ def _last_key(name: str) -> str:
 def read_scores(table: FileTable, name: str) -> pl.Series:
     """Return a column of numbers, truth values or words such as PASS and FAIL as floats."""
     if (passed := passes_from_words(table.raw(name))) is not None:
-        table.notes.append(f"In column {quote(name)}, a word for a pass scores 1, and one for a failure 0.")
+        table.notes.append(f"In column {quote(name)}, words that mean pass score 1, and words that mean fail score 0.")
         return passed
     return table.numbers_or_truth_values(name).cast(pl.Float64)
 
@@ -258,7 +263,7 @@ def _evident_item(table: FileTable, taken: set[str]) -> list[str]:
         ]
     if len(candidates) > 1:
         raise InputError(
-            f"Any of {listing(candidates)} could name the item. Choose with {arg('item')}.", argument="item"
+            f"Any of the columns {listing(candidates)} could name the item. Choose with {arg('item')}.", argument="item"
         )
     return candidates
 
@@ -274,8 +279,8 @@ def _evident_scores(table: FileTable, taken: set[str | None], model: str | None)
     is_wide = rest and not named and are_scores and not any(re.fullmatch(_NO_MODELS, name.lower()) for name in rest)
     if not is_wide or (model and len(rest) > 1):
         raise InputError(
-            f"It is not evident which column of {table.title} holds the scores. Name it with {arg('score')}, once for "
-            f"each model if each has its own. The columns are {listing(table.names, 40)}.{table.header_doubts()}",
+            f"It is not evident which column of {table.title} holds the scores. Name the column with {arg('score')}, "
+            f"or name one column for each model. The columns are {listing(table.names, 40)}.{table.header_doubts()}",
             argument="score",
         )
     return rest

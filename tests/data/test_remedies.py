@@ -1,0 +1,30 @@
+"""A remedy offers a flag only to a user who has that flag."""
+
+from pathlib import Path
+
+import pytest
+
+import truescore as ts
+
+
+@pytest.mark.parametrize(
+    ("table", "in_python", "in_command"),
+    [
+        ("y,said\n1,1\n0,\n1,0\n", "or remove those rows.", "or pass --drop-missing to leave those rows out."),
+        ("y,said\na,a\nNA,b\nb,b\n", "is a class, rename the class.", "is a class, pass --keep-na."),
+        ("y\tsaid\n1,250\t2\n2,500\t3\n", "Convert the column to numbers first.", 'Set --decimal to "." or ",".'),
+    ],
+    ids=["missing", "NA", "decimal mark"],
+)
+def test_python_and_the_command_each_get_a_remedy_that_they_can_follow(cli, table, in_python, in_command):
+    Path("table.csv").write_text(table)
+    with pytest.raises(ts.InputError) as refusal:
+        ts.evaluate("y", "said", data="table.csv")
+    assert str(refusal.value).endswith(in_python) and "--" not in str(refusal.value)
+    cli("evaluate", "table.csv", "--truth", "y", "--pred", "said").refused(in_command)
+
+
+def test_retrieval_offers_no_flag_that_it_lacks(cli):
+    Path("qrels.csv").write_text("query,doc,relevance\nq,a,1\nq,b,\n")
+    Path("run.csv").write_text("query,doc,score\nq,a,0.5\n")
+    cli("retrieval", "qrels.csv", "run.csv").refused("Fill in the missing values, or remove those rows.")
