@@ -28,3 +28,16 @@ def test_retrieval_offers_no_flag_that_it_lacks(cli):
     Path("qrels.csv").write_text("query,doc,relevance\nq,a,1\nq,b,\n")
     Path("run.csv").write_text("query,doc,score\nq,a,0.5\n")
     cli("retrieval", "qrels.csv", "run.csv").refused("Fill in the missing values, or remove those rows.")
+
+
+def test_threshold_asks_only_for_scores(cli):
+    Path("table.csv").write_text("y,aa,bb\n1,0.2,3.1\n0,0.3,0.1\n")
+    ran = cli("threshold", "table.csv", "--truth", "y", "--maximize", "f1")
+    ran.refused("Name the column of scores with --score.")
+    assert "--pred" not in ran.err
+
+
+def test_threshold_suggests_a_threshold_command(cli):
+    Path("table.csv").write_text("churned,model_prob\n1,0.8\n0,0.3\n1,0.6\n0,0.1\n")
+    ran = cli("threshold", "table.csv", "--maximize", "f1")
+    ran.refused("truescore threshold table.csv --truth churned --score model_prob")

@@ -54,7 +54,8 @@ class Inputs:
 
     @property
     def _hints(self) -> TaskHints:
-        return TaskHints(self.options.task, self.options.pos_label, TRUTH_HOLDS, self.options.labels is not None)
+        has_labels = self.options.labels is not None
+        return TaskHints(self.options.task, self.options.pos_label, TRUTH_HOLDS, has_labels, self.needs_scores)
 
     def _from_values(self) -> Validated:
         truth = self._arguments["y_true"]

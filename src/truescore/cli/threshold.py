@@ -78,7 +78,7 @@ def threshold(
         {"sample_weight": weight, "counts": count, "groups": tuple(group or ()), "time": time, "row_id": row_id},
         truth_file=truth_file,
         on=tuple(on or ()),
-        example=partial(command_for, "evaluate", file),
+        example=partial(command_for, "threshold", file),
     )
     read_options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     inputs = Inputs(file, spec, TaskOptions(pos_label=positive, score_type=score_type), scheduler, read_options)

@@ -45,6 +45,8 @@ class TaskHints:
     truth_holds: Mapping[str, str] = field(default_factory=dict)
     # Whether the caller listed the classes of the score columns.
     has_labels: bool = False
+    # Whether the caller takes only scores, so that a message must not ask for labels.
+    needs_scores: bool = False
 
 
 class LayoutReader:

@@ -58,12 +58,15 @@ class PlainReader(LayoutReader):
             f"{self.table.header_doubts()}"
         )
         can_guess = self.solution is self.table and not self.spec.models and not self.layout.tool
-        if can_guess and (evident := guess.evident_arguments(self.table, truth)):
+        evident = guess.evident_arguments(self.table, truth) if can_guess else None
+        if evident and ("y_score" in evident or not self.hints.needs_scores):
             return InputError(
                 f"{message} Add the column names to your other options, for example: {self.spec.example(evident)}"
             )
         if what == "truth":
             return InputError(f"{message} Name the truth column with {arg('y_true')}.", argument="y_true")
+        if self.hints.needs_scores:
+            return InputError(f"{message} Name the column of scores with {arg('y_score')}.", argument="y_pred")
         per_class = if_flag("proba", f", or a column for each class with {arg('proba')}")
         return InputError(
             f"{message} Name scores with {arg('y_score')}, or predicted labels or numbers with "
