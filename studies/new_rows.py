@@ -55,8 +55,8 @@ def verdicts(rng, seed, rows, target):
     doubled = np.where(rng.random(len(truth)) < truth.mean() / (1 - truth.mean()), 1, truth)
     results = []
     for labels in (truth, doubled, rng.permutation(truth)):
-        lines = promise_verdicts(model, model.promise, predictions, pl.Series(labels), {})
-        short = [line for line in lines if "falls short" in line]
+        checked = promise_verdicts(model, model.promise, predictions, pl.Series(labels), {})
+        short = [verdict.sentence for verdict in checked if "falls short" in verdict.sentence]
         results += [any(line.startswith(start) for line in short) for start in ("", "Cost", "Calibration")]
     return results
 

@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold
 import truescore as ts
 from truescore.api.calibration_check import calibration_verdict
 from truescore.api.promise import Expected, Promise
+from truescore.api.verdicts import Outcome, Verdict, answer
 from truescore.data.rows import RowInputs
 from truescore.formulas.registry import find_metric
 from truescore.tasks.inputs import PredictionInputs, TaskOptions
@@ -136,7 +137,9 @@ def test_a_leaking_model_says_so_in_python_and_an_accepted_leak_is_still_named(p
     accepted = search.finalize(accept="leaky-column")
     accepted.predict(leaking)
     accepted.save("m.pkl")
-    assert not recwarn and predict(leaking).startswith('The column "late" seems to leak y. That was accepted')
+    assert not recwarn and predict(leaking).splitlines()[1].startswith(
+        'The column "late" seems to leak y. That was accepted'
+    )
 
 
 def test_a_leak_that_an_earlier_file_holds_only_in_its_description_is_named():
@@ -254,7 +257,7 @@ def test_the_metrics_share_one_error_rate_but_intervals_apart_never_agree():
         metrics = [find_metric(name) for name in ("recall", "precision", "f1", "accuracy", "roc_auc")[:count]]
         expected = Expected({metric.name: ts.Estimate(0.8, 0.75, 0.85) for metric in metrics})
         promise = Promise("binary", "y", 1, expected, (), 0.95, None)
-        return "falls short" in next(promise.verdicts(dict.fromkeys(metrics, now), metrics))
+        return "falls short" in next(promise.verdicts(dict.fromkeys(metrics, now), metrics)).sentence
 
     # The gap is 2.2 standard errors, and five metrics need 2.58.
     assert falls_short(1, ts.Estimate(0.72, 0.67, 0.77)) and not falls_short(5, ts.Estimate(0.72, 0.67, 0.77))
@@ -275,5 +278,55 @@ def test_the_calibration_check_allows_for_groups_also_beside_time(rng):
         data = read_predictions(
             truth, PredictionInputs(y_score=risks), TaskOptions(), RowInputs(groups=patients, time=visits)
         )
-        alarms += "falls short" in calibration_verdict(data, 2000)
+        alarms += "falls short" in calibration_verdict(data, 2000).sentence
     assert alarms <= 1
+
+
+def test_predict_answers_first(predict, churn, shipped):
+    def first_line(table):
+        return predict(table).splitlines()[0]
+
+    new = churn(2400, 2)
+    assert first_line(new) == "The model keeps its promise, as far as 2,400 rows can show."
+    assert first_line(new.assign(churn=new.churn.to_numpy()[::-1])).startswith(
+        "The model does not keep its promise on 2,400 rows. It fails on: Cost per row, ROC AUC"
+    )
+    assert first_line(new.drop(columns="churn")).endswith('was not checked, since the table has no column "churn".')
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "expected"),
+    [
+        ((Outcome.UNCHECKED, Outcome.UNCHECKED), "The promise could not be checked on 90 rows."),
+        ((Outcome.KEPT, Outcome.UNCHECKED), "The model keeps its promise, as far as 90 rows can show. Not checked: b."),
+        (
+            (Outcome.KEPT, Outcome.CHANGED),
+            "The model scores as promised, as far as 90 rows can show, but this has changed: b.",
+        ),
+        ((Outcome.BROKEN, Outcome.UNCHECKED), "The model does not keep its promise on 90 rows. It fails on: a."),
+    ],
+)
+def test_the_answer_claims_no_more_than_was_checked(outcomes, expected):
+    assert answer([Verdict(name, outcome, "") for name, outcome in zip("ab", outcomes, strict=True)], 90) == expected
+
+
+def test_a_handful_of_rows_does_not_show_that_the_promise_is_kept():
+    kept = [Verdict("Recall", Outcome.KEPT, "")]
+    assert answer(kept, 3) == "Nothing contradicts the model's promise, but 3 rows can show very little."
+
+
+def test_a_promised_range_at_a_stricter_level_is_not_given_the_plain_level(predict, churn):
+    study = ts.cross_validate("linear", churn(2000, 0), "churn", cv=5, confidence=0.9)
+    study.finalize(maximize="mcc").save("m.pkl")
+    key = line_of(predict(churn(2000, 1)), "Brackets")
+    assert key == "Brackets hold 90% intervals, but a promised range may be wider to allow for tuning or refitting."
+
+
+def test_predict_fits_one_screen_however_many_columns_moved(cli, predict, rng):
+    table = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("x")
+    table["y"] = (table.x0 > 0) * 1
+    ts.cross_validate("linear", table, "y", cv=3).finalize().save("m.pkl")
+    out = predict((table + 3).assign(y=table.y))
+    everything = cli("predict", "m.pkl", "new.csv", "--output", "out.csv", "--details").out
+    assert len(out.splitlines()) <= 30 and everything.count("has moved") == 40
+    assert f"Add --details for {everything.count('Column ') - out.count('Column ')} more warnings" in out

@@ -153,7 +153,7 @@ def test_runs_of_one_name_are_never_merged(cli):
 def test_slicing_does_not_move_the_mean():
     scores, item = [1, 1, 0, 0], [1, 1, 2, 2]
     assert ts.evaluate_items(scores, item=item, by={"task": list("abab")})["mean"].value == 0.5
-    with pytest.raises(ts.InputError, match="no one slice"):
+    with pytest.raises(ts.InputError, match="no single slice"):
         ts.evaluate_items(scores, item=item, by={"task": list("abaa")})
 
 

@@ -64,7 +64,10 @@ def goal_of(rule: Rule) -> tuple[str, float]:
     name = rule.metric.name
     target = rule.bar().number
     if rule.disparity or rule.bar().by:
-        raise rule.refusal("is about slices, and a threshold is certified for all rows. Check it at that threshold.")
+        raise rule.refusal(
+            "is about slices, but a threshold is certified for all rows together. Choose the threshold first, then "
+            "check this rule at that threshold."
+        )
     if name not in ("recall", "precision", "specificity", *_MIRRORS) or ("<" in rule.comparison) != (name in _MIRRORS):
         raise InputError(
             "A threshold can be certified for recall, precision or specificity at or above a bar, such as "
@@ -72,7 +75,7 @@ def goal_of(rule: Rule) -> tuple[str, float]:
             argument="maximize",
         )
     if not 0 < target < 1:
-        raise rule.refusal("needs a bar between 0 and 1: no sample can certify perfection.")
+        raise rule.refusal("needs a bar between 0 and 1: no sample can certify a perfect score.")
     return (_MIRRORS[name], 1 - target) if name in _MIRRORS else (name, target)
 
 

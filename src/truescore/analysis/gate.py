@@ -29,7 +29,8 @@ class Gate:
         codes = list(accept) if isinstance(accept, Iterable) and not isinstance(accept, str) else [accept]
         if others := [code for code in codes if code != LEAK]:
             raise InputError(
-                f"{arg('accept')} takes only {LEAK}, the one finding that can be waived, but has {quote(others[0])}.",
+                f"{arg('accept')} takes only {LEAK}, the only finding that can be waived, but was given "
+                f"{quote(others[0])}.",
                 argument="accept",
             )
         return replace(self, accepts_leak=self.accepts_leak or bool(codes))

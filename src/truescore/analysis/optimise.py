@@ -43,7 +43,7 @@ def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
     """Validate the prices `fp` and `fn` in `costs`, and return the metric of the mean cost of a row."""
     if not isinstance(costs, Mapping) or not {"fp", "fn"} <= set(costs):
         raise InputError(
-            f"{arg('costs')} needs the price of both errors: fp for a false alarm and fn for a miss.", argument="costs"
+            f"{arg('costs')} needs the cost of both errors: fp for a false alarm and fn for a miss.", argument="costs"
         )
     for kind, price in costs.items():
         check_choice("costs", kind, ("fp", "fn"), "kind of error")

@@ -94,7 +94,7 @@ def _parse_rule(text: str) -> Rule:
     if not match:
         raise InputError(
             f"Cannot read the rule {quote(text)}. Write a metric, one of >=, >, <= or <, and a bar, such as "
-            '"roc_auc>=0.8" or "new: f1>=old-0.01". In a shell, put it in quotes.',
+            '"roc_auc>=0.8" or "new: f1>=old-0.01". In a shell, put the rule in quotes.',
             argument="require",
         )
     name = match["metric"]
@@ -105,8 +105,8 @@ def _parse_rule(text: str) -> Rule:
     if is_negated(name):
         name = find_metric(name).name
         raise InputError(
-            f"In the rule {quote(text)}, it is unclear whether the loss is negative. Write it with {name}, "
-            f'which is positive, and lower if better: "{name}<=0.5", or "{name}<old".',
+            f"In the rule {quote(text)}, it is unclear whether the loss is negative. Write the rule with {name}, "
+            f'which is positive and where lower is better: "{name}<=0.5", or "{name}<old".',
             argument="require",
         )
     return Rule(text.strip(), name, match["comparison"], match["bar"], match["subject"], disparity)
@@ -132,8 +132,8 @@ def subjects_of(
             subjects = [rule.subject] if rule.subject != rival else []
         if not subjects:
             raise rule.refusal(
-                "applies to no model, since a model that is a rule's bar is not judged. "
-                'Name the model to judge, and another as its bar: "new: roc_auc>old".'
+                "applies to no model, since a model used as a benchmark is not checked. Name the model to check and a "
+                'different benchmark, as in "new: roc_auc>old".'
             )
         by_rule.append(subjects)
     return by_rule

@@ -71,7 +71,8 @@ class Goal:
         metric = find_metric(self.maximize or "") if self.costs is None else cost_metric(self.costs, data)
         if metric.summary is not CONFUSION:
             raise InputError(
-                f"{arg('maximize')} takes a built-in metric of labels, such as f1 or mcc; {metric.name} is not one.",
+                f"{arg('maximize')} takes a built-in metric of predicted labels, such as f1 or mcc, but was given "
+                f"{metric.name}.",
                 argument="maximize",
             )
         return metric
@@ -104,7 +105,7 @@ def choose(
     if not data.stratum_totals.all():
         absent = data.binary.classes[int(data.stratum_totals.argmin())]
         raise InputError(
-            f"No row has class {quote(absent)}, and choosing a threshold takes both classes. Add such rows.",
+            f"No row has class {quote(absent)}, and choosing a threshold takes both classes. Add rows of that class.",
             argument="y_true",
         )
     data = replace(data, models={model: data.models[model]}, folds=None)
@@ -133,7 +134,7 @@ def _lone_rule(require: str) -> Rule:
     rules = parse_rules(require)
     if len(rules) != 1:
         raise InputError(
-            f"{arg('require')} takes one rule for a threshold. The result shows the other metrics there.",
+            f"{arg('require')} takes one rule for a threshold. The result shows the other metrics at that threshold.",
             argument="require",
         )
     return rules[0]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from truescore.api.verdicts import Outcome, Verdict
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
 from truescore.document import wording as say
@@ -20,6 +21,7 @@ from truescore.errors import quote
 _FALSE_ALARMS = 0.01
 # A row that was all but ruled out counts no more than this, so that one such row cannot decide.
 _LEAST_PROBABILITY = 1e-4
+_SUBJECT = "Calibration"
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def calibration_rows(held_out: Predictions) -> float:
     return float(residuals.row_variances[:-1].sum() / residuals.variances[:-1].sum())
 
 
-def calibration_verdict(data: Predictions, calibrated_on: float) -> str:
+def calibration_verdict(data: Predictions, calibrated_on: float) -> Verdict:
     """Return a sentence on whether the probabilities are still calibrated on new rows.
 
     `calibrated_on` is how many independent rows the calibration was fitted on, whose noise is allowed for.
@@ -81,8 +83,10 @@ def calibration_verdict(data: Predictions, calibrated_on: float) -> str:
         f"{say.percent(max(stated + residuals.means[shown_class], 0))} of the rows"
     )
     if abs(z_scores[shown_class]) > critical_z:
-        return f"Calibration falls short of the promise: {rates}."
+        return Verdict(_SUBJECT, Outcome.BROKEN, f"Calibration falls short of the promise: {rates}.")
     if abs(z_scores[-1]) > critical_z:
         fault = "too extreme" if z_scores[-1] < 0 else "too cautious"
-        return f"Calibration falls short of the promise: the probabilities are {fault}."
-    return f"Calibration agrees with the promise: {rates}."
+        return Verdict(
+            _SUBJECT, Outcome.BROKEN, f"Calibration falls short of the promise: the probabilities are {fault}."
+        )
+    return Verdict(_SUBJECT, Outcome.KEPT, f"Calibration agrees with the promise: {rates}.")

@@ -248,7 +248,9 @@ def threshold_of_inputs(
 
     def only_model(read: Validated) -> str:
         if len(read.predictions.models) > 1:
-            raise InputError("A threshold belongs to one model. Give one column of scores.", argument="y_score")
+            raise InputError(
+                "A threshold is chosen for one model at a time. Give one column of scores.", argument="y_score"
+            )
         goal.check(read.predictions)
         return next(iter(read.predictions.models))
 

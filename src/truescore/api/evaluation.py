@@ -119,10 +119,10 @@ class Evaluation(Result):
         assessment = self._source.assessment
         task = task_of(assessment.data)
         if reads is not None and reads not in task.outputs:
-            raise InputError(f"This is for {OUTPUTS[reads].suits}, and the task is {task.name}.")
+            raise InputError(f"This method is for {OUTPUTS[reads].suits}, and the task is {task.name}.")
         scored = assessment.baseline(task.shown_baseline(reads)) if name == BASELINE else assessment.scored(name)
         if reads is not None and reads not in scored.output:
-            raise InputError(f"This needs {OUTPUTS[reads].wanted()}.")
+            raise InputError(f"This method needs {OUTPUTS[reads].wanted()}.")
         return scored
 
     def confusion_matrix(

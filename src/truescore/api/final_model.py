@@ -109,7 +109,10 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Features, y: Column | None = None) -> NoReturn:
         """Refuse to fit again, since the threshold and the promise hold only for the model as it is."""
-        raise InputError("A final model's promise is about this very fit. For other rows, search and finalize again.")
+        raise InputError(
+            "A final model cannot be refitted, because its promised scores describe this very fit. To train on other "
+            "rows, search and finalize again."
+        )
 
     def read(self, X: Features) -> NewRows:
         """Prepare a table for `labels_of` and `scores_of`, which is how `predict` and the command both read one."""
@@ -241,12 +244,14 @@ def write_pickles(path: FilePath, *values: object) -> None:
             for value in values:
                 cloudpickle.dump(value, file)
         except (pickle.PicklingError, TypeError) as error:
-            raise InputError(f"The model cannot be saved: {error}. Remove that part from it after its fit.") from None
+            raise InputError(
+                f"The model cannot be saved: {error}. Remove the part that cannot be pickled from the fitted model."
+            ) from None
 
 
 def read_model(path: FilePath) -> FinalModel:
     """Load a pickled model as a `FinalModel`. A plain estimator is wrapped, with any promise that follows it."""
-    remedy = "Save one with truescore search --save-model."
+    remedy = "Save a model with truescore search --save-model."
     try:
         with Path(path).expanduser().open("rb") as file:
             model = pickle.load(file)
@@ -254,7 +259,7 @@ def read_model(path: FilePath) -> FinalModel:
     except OSError as error:
         raise InputError(f'Cannot read "{path}": {error.strerror or error}. {remedy}') from None
     except ImportError as error:
-        raise InputError(f'The model in "{path}" needs {error.name or error}. Install that.') from None
+        raise InputError(f'The model in "{path}" needs {error.name or error}. Install that package.') from None
     except Exception as error:
         raise InputError(f'"{path}" is not a whole saved model ({type(error).__name__}: {error}). {remedy}') from None
     if isinstance(model, FinalModel):

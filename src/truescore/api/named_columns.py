@@ -85,5 +85,6 @@ def check_not_needed(models: Mapping[str, Any], X: Any, roles: Mapping[str, Any]
                 if isinstance(names, list | tuple) and (lost := [name for name in names if name in taken_by]):
                     raise InputError(
                         f"Model {quote(title)} uses column {quote(lost[0])}, which {arg(taken_by[lost[0]])} takes out "
-                        "of the features. To have it as both, copy it under another name, or in Python pass its values."
+                        "of the features. To use the column in both roles, copy it under another name, or in Python "
+                        "pass its values instead of its name."
                     )

@@ -14,10 +14,11 @@ from truescore.api.calibration_check import calibration_verdict
 from truescore.api.evaluate import evaluate
 from truescore.api.final_model import FinalModel
 from truescore.api.promise import Promise
+from truescore.api.verdicts import Verdict
 from truescore.data.labels import Label, as_class, evident_positive, plain
 from truescore.data.parsing import ColumnFormat
 from truescore.document import wording as say
-from truescore.errors import InputError, listing, quote
+from truescore.errors import InputError, listing, plural, quote
 from truescore.fitting.encoder import TableEncoder
 from truescore.fitting.intake import NewRows, needed_columns, table_reader
 from truescore.fitting.outcome import UnusableColumnWarning
@@ -110,28 +111,29 @@ def positive_class(model: FinalModel) -> Label | None:
     return classes[1 if evident is None else evident]
 
 
-def remarks(model: FinalModel, rows: NewRows, predictions: pl.DataFrame) -> Iterator[str]:
-    """Yield sentences on what was predicted, and on what is odd about the rows or has moved since training."""
+def prediction_sentences(model: FinalModel, predictions: pl.DataFrame) -> Iterator[str]:
+    """Yield sentences on how many rows were predicted positive, and on what the column of scores means."""
     labels = predictions[PREDICTION].drop_nulls()
     if (positive := positive_class(model)) is not None and len(labels):
         flagged = int((labels == positive).sum())
         share = say.percent(flagged / len(predictions))
         at_threshold = "" if model.threshold is None else f", at threshold {model.threshold!r}"
-        yield f"{flagged:,} of them ({share}) are predicted {quote(positive)}{at_threshold}."
-        yield from (f'"{name}" is for {quote(positive)}.' for name in predictions.columns[1:])
+        yield f"The model predicts {quote(positive)} for {plural(flagged, 'row')} ({share}){at_threshold}."
+        yield from (f'Column "{name}" holds the {name} of {quote(positive)}.' for name in predictions.columns[1:])
+
+
+def change_sentences(model: FinalModel, rows: NewRows) -> list[str]:
+    """Return sentences on what is odd about the rows or has moved since training, or one that says nothing has."""
     profile = _profile(model)
-    changes = [*rows.oddities, *(profile.shifts(rows.columns) if profile else ())]
-    yield from changes
     if profile is None:
-        yield "This model holds no promise, and no account of its training table, so nothing was checked."
-    elif not changes:
-        yield "No column has moved far from the training table."
+        return [*rows.oddities, "The columns were not compared with training, since the model has no record of them."]
+    return [*rows.oddities, *profile.shifts(rows.columns)] or ["No column has moved far from the training table."]
 
 
 def promise_verdicts(
     model: FinalModel, promise: Promise, predictions: pl.DataFrame, truth: pl.Series, roles: Mapping[str, pl.Series]
-) -> list[str]:
-    """Score predictions against the truth, and return sentences on whether they bear out the model's promise.
+) -> list[Verdict]:
+    """Score predictions against the truth, and return verdicts on whether they bear out the model's promise.
 
     `roles` holds any groups, time and weights of the rows.
     """
@@ -140,7 +142,7 @@ def promise_verdicts(
         labels = truth.unique().to_list()
         truth = truth.replace_strict(labels, pl.Series([as_class(classes, label) for label in labels], strict=False))
         if unknown_classes := [label for label in truth.unique() if label not in classes]:
-            raise InputError(f"It has the class {listing(unknown_classes, 3)}, which the model does not know.")
+            raise InputError(f"The column has the class {listing(unknown_classes, 3)}, which the model does not know.")
         arguments |= {"pos_label": promise.positive, "labels": classes}
     if len(score_columns := predictions.columns[1:]):
         arguments["y_score"] = (

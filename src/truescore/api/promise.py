@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from scipy.special import ndtri
 
 from truescore.analysis.judging import FAILS, HOLDS
+from truescore.api.verdicts import Outcome, Verdict
 from truescore.data.labels import Label
 from truescore.document import wording as say
 from truescore.errors import InputError
@@ -61,31 +62,52 @@ class Promise:
     # Where the target has several columns, these are their names in the order of the model's predictions.
     target_columns: tuple[Label, ...] = ()
 
-    def verdicts(self, evaluation: "Evaluation", metrics: list[Metric]) -> Iterator[str]:
-        """Yield a sentence on whether new rows keep any certified rule, and one on each metric's promised score."""
+    def verdicts(self, evaluation: "Evaluation", metrics: list[Metric]) -> Iterator[Verdict]:
+        """Yield a verdict on whether new rows keep any certified rule, and one on each metric's promised score."""
         for result in evaluation.check(self.rule) if self.rule else ():
             standing = {HOLDS: "holds", FAILS: "is broken"}.get(result.result, "is not contradicted")
-            yield f"The certified rule {result.rule} {standing}: {result.metric} is {say.with_span(result)}."
+            outcome = Outcome.BROKEN if result.result == FAILS else Outcome.KEPT
+            yield Verdict(
+                result.rule,
+                Outcome.UNCHECKED if isnan(result.low) else outcome,
+                f"The certified rule {result.rule} {standing}: {result.metric} is {say.with_span(result)}.",
+            )
         # The metrics share the error rate, or a sound model would often fall short on one of them.
         tail = (1 - self.confidence) / 2
         stretch = float(ndtri(tail / len(metrics)) / ndtri(tail))
         for metric in metrics:
+            title = metric.title
             observed = evaluation[metric]
             promised = self.expected[metric.name]
             if isnan(observed.low) or isnan(promised.low):
-                yield f"{metric.title} cannot be checked: {observed.reason or promised.reason}."
+                reason = observed.reason or promised.reason
+                yield Verdict(title, Outcome.UNCHECKED, f"{title} cannot be checked: {reason}.")
             else:
-                standing = _compare_with_promised(metric, observed, promised, stretch)
-                yield (
-                    f"{metric.title} is {say.with_span(observed)}, "
-                    f"which {standing} the promised {say.with_span(promised)}."
-                )
+                outcome, standing = _compare_with_promised(metric, observed, promised, stretch)
+                places = say.decimals(observed, promised)
+                now, then = (say.with_span(estimate, places) for estimate in (observed, promised))
+                yield Verdict(title, outcome, f"{title} is {now}, which {standing} the promised {then}.")
         if COST in self.expected and self.costs is None:
-            yield "The cost cannot be checked, since this file does not hold the prices. Finalize the model again."
+            yield Verdict(
+                "cost",
+                Outcome.UNCHECKED,
+                "The cost cannot be checked, since the model does not hold the prices. Finalize the model again.",
+            )
+
+    @property
+    def interval_key(self) -> str:
+        """The sentence that names the level of the intervals in the verdicts.
+
+        A promised interval has no one level: it is wider where a threshold was tuned or the model refitted.
+        """
+        level = f"{100 * self.confidence:g}%"
+        return f"Brackets hold {level} intervals, but a promised range may be wider to allow for tuning or refitting."
 
 
-def _compare_with_promised(metric: Metric, observed: Estimate, promised: Estimate, stretch: float) -> str:
-    """Return the words for how an estimate stands to the promised one, such as "agrees with" or "falls short of".
+def _compare_with_promised(
+    metric: Metric, observed: Estimate, promised: Estimate, stretch: float
+) -> tuple[Outcome, str]:
+    """Return how an estimate stands to the promised one, with words for that such as "agrees with".
 
     The two are independent, so their intervals' reaches towards each other add up as errors do, and `stretch` widens
     the sum to allow for several metrics. Intervals that lie apart never agree.
@@ -93,7 +115,9 @@ def _compare_with_promised(metric: Metric, observed: Estimate, promised: Estimat
     lower, higher = sorted((observed, promised), key=float)
     reaches = lower.high - lower.value, higher.value - higher.low
     if higher.value - lower.value <= min(stretch * hypot(*reaches), sum(reaches)):
-        return "agrees with"
+        return Outcome.KEPT, "agrees with"
     if metric.is_neutral:
-        return "differs from"
-    return "is better than" if metric.utility(observed.value) > metric.utility(promised.value) else "falls short of"
+        return Outcome.CHANGED, "differs from"
+    if metric.utility(observed.value) > metric.utility(promised.value):
+        return Outcome.KEPT, "is better than"
+    return Outcome.BROKEN, "falls short of"

@@ -59,8 +59,8 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
         texts = pl.Series(complete(column, name)).unique()
         if len(texts) > 1:
             raise name.error(
-                f"{name} differs between rows, so they come from several studies. Evaluate each study's rows by "
-                "themselves."
+                f"{name} differs between rows, so the rows come from several studies. Evaluate each study's rows "
+                "separately."
             )
         try:
             return msgspec.json.decode(str(texts[0]), type=SavedStudy)

@@ -155,8 +155,8 @@ def search(
     is_race = is_raced(race, budget, spaces)
     if is_race and not design.outer and design.tests_rows_again:
         raise InputError(
-            "These splits test each row several times, so after a race no rows are left to give an honest score. "
-            f"Leave out {arg('nested=False')}, split once, or set {arg('race=False')}.",
+            "These splits test each row several times, so after a race no unused rows are left to give an unbiased "
+            f"score. Leave out {arg('nested=False')}, split once, or set {arg('race=False')}.",
             argument="nested",
         )
     grid = _build_grid([replace(space, is_raced=is_race) for space in spaces], design, n_iter, budget, seed)
@@ -219,7 +219,9 @@ def search(
         return Search(search_source, chosen, Study(source, searched.outer, refitting))
     # Only the corrected estimate is honest, so the predictions are left behind.
     report = with_provenance(Report(search_source.document, search_source.bare_details), search_source.assessment)
-    return Search(Recorded(report, "A search that is not nested", "For more, nest it."), chosen)
+    return Search(
+        Recorded(report, "A search that is not nested", f"Search again without {arg('nested=False')}."), chosen
+    )
 
 
 def _build_grid(spaces: list[Space], design: Design, n_iter: int | None, budget: float | None, seed: int) -> Grid:

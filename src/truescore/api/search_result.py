@@ -46,7 +46,7 @@ class Chosen:
 
 def needs_unseen_predictions(opening: str) -> InputError:
     """Return the error for what a search that is not nested cannot give. `opening` ends in "needs" or "need"."""
-    message = f"{opening} predictions that played no part in the choice. Leave out {arg('nested=False')}."
+    message = f"{opening} predictions that played no part in the choice of the winner. Leave out {arg('nested=False')}."
     return InputError(message, argument="nested")
 
 
@@ -77,7 +77,7 @@ class Search(Result):
     def best_estimator(self) -> Any:
         """The model with the chosen settings, fitted on all rows. It is of whatever class was searched."""
         if self._chosen is None:
-            raise InputError("A saved result does not hold the model. Save that with save_model.")
+            raise InputError("A saved result does not hold the model. Save the model with save_model.")
         return self._chosen.estimator
 
     @property

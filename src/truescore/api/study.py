@@ -169,7 +169,7 @@ class Study(Evaluation):
 def checked_refitting(refitting: Refitting | None) -> Refitting:
     """Return `refitting`, refusing if the result was loaded without one or its table has since been changed."""
     if refitting is None:
-        raise InputError("A saved result does not hold the table or the models. Run it again.")
+        raise InputError("A saved result does not hold the table or the models. Cross-validate or search again.")
     return refitting.checked()
 
 

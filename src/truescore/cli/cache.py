@@ -35,5 +35,10 @@ def cache(
         facts = {"folder": str(folder), "fits": len(sizes), "bytes": sum(sizes), "cleared": action == "clear"}
         print(json_format.dumps(facts))
         return
-    contents = f"{plural(len(sizes), 'stored fit')}, {sum(sizes) / 1e6:,.1f} MB, in {folder}"
-    print(f"Removed {contents}" if action == "clear" else contents)
+    contents = f"{plural(len(sizes), 'stored fit')} ({sum(sizes) / 1e6:,.1f} MB)"
+    if not sizes:
+        print(f'The cache in "{folder}" holds no stored fits.')
+    elif action == "clear":
+        print(f'Removed {contents} from "{folder}".')
+    else:
+        print(f'The cache in "{folder}" holds {contents}.')

@@ -14,8 +14,8 @@ from truescore.cli.flags import speaking_of
 from truescore.cli.output import OutputOptions, exit_status, mistakes_to_list
 
 _MODEL_HELP = (
-    "linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. "
-    "Default: linear and boosting."
+    "A model to fit: linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. "
+    "Repeat the option to compare models. Default: linear and boosting."
 )
 
 
@@ -34,9 +34,17 @@ def cv(
     metric: o.Metrics = None,
     require: o.Require = None,
     accept: o.Accept = None,
-    train_scores: Annotated[bool, o.option("Also score the training rows.", "Scoring", None, "--train-scores")] = False,
+    train_scores: Annotated[
+        bool, o.option("Also score the training rows, to show overfitting.", "Scoring", None, "--train-scores")
+    ] = False,
     learning_curve: Annotated[
-        bool, o.option("Also fit on growing shares of the rows.", "Scoring", None, "--learning-curve")
+        bool,
+        o.option(
+            "Also fit on growing shares of the rows, to show whether more data would help.",
+            "Scoring",
+            None,
+            "--learning-curve",
+        ),
     ] = False,
     importances: o.Importances = False,
     confidence: o.Confidence = 0.95,

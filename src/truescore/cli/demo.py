@@ -1,5 +1,7 @@
 """`truescore demo`."""
 
+from functools import partial
+
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
@@ -9,7 +11,7 @@ from truescore.cli.output import OutputOptions
 def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None, seed: o.Seed = 0) -> None:
     """A tour on scikit-learn's handwritten digits: a comparison, a threshold and a search.
 
-    --json, --markdown and --html give the comparison.
+    --json, --markdown and --html cover only the comparison.
 
     \b
     Examples:
@@ -24,7 +26,7 @@ def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None
 
     output = OutputOptions(json, markdown, html)
     plain = OutputOptions()
-    console = Console()
+    ask = partial(Console(highlight=False, soft_wrap=True).print, style="bold", end="\n\n")
     check_destinations([], html)
     pixels, digit = load_digits(return_X_y=True)
     X = pixels / 16
@@ -39,13 +41,14 @@ def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None
     if json or markdown:
         output.show(compared)
         return
-    console.rule("1. Which model is better at spotting a handwritten 8?")
+    ask("1. Which model is better at spotting a handwritten 8?")
     plain.show(compared)
-    console.rule("2. Which threshold finds 90% of the eights in new data?")
+    ask("\n2. Which threshold finds 90% of the eights in new data?")
     threshold = ts.choose_threshold(y_test, scores["logistic"], require="recall>=0.9", random_state=seed)
     plain.show(plain.report(threshold))
-    console.rule("3. Which settings suit a support vector machine, and what will it really score?")
+    ask("\n3. Which settings suit a support vector machine, and what will it score on new data?")
     grid = {"C": [1, 10, 100], "gamma": [0.01, 0.1, 1]}
     searched = ts.search(SVC(), grid, X[:600], is_eight[:600], scoring="f1", random_state=seed)
     plain.show(plain.report(searched))
+    print("\nTo score your own predictions: truescore evaluate FILE --truth COL --score COL")
     output.save_page(compared)

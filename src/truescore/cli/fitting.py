@@ -112,7 +112,7 @@ def with_file_parsing(model: Any, loaded: "FeatureColumns") -> tuple[Any, list[s
     categories = _category_types(loaded, list(loaded.categorical)) if find_spec("pandas") else None
     note = (
         f"The saved model is a pipeline whose first step reads {listing(loaded.reworded, 5)} as this command did. "
-        "It needs truescore installed."
+        "Loading the model needs truescore installed."
     )
     return Pipeline([("parser", TableParser(loaded.formats, categories)), ("model", model)]), [note]
 

@@ -15,26 +15,42 @@ _COLUMNS, _SCORING = "Columns", "Scoring"
 def items(
     files: Annotated[
         list[str],
-        typer.Argument(help="Tables, folders or samples files of lm_eval, or Inspect logs.", metavar="FILE..."),
+        typer.Argument(help="Tables of scores, lm_eval folders or samples files, or Inspect logs.", metavar="FILE..."),
     ],
     score: Annotated[
-        list[str] | None, o.option("The column, metric or scorer. In a wide table, once a model.", _COLUMNS, "NAME")
+        list[str] | None,
+        o.option(
+            "The column, lm_eval metric or Inspect scorer to read. If each model has a column, repeat the option for "
+            "each.",
+            _COLUMNS,
+            "NAME",
+        ),
     ] = None,
-    model: Annotated[str | None, o.option("Each row's model.", _COLUMNS, "COL")] = None,
+    model: Annotated[str | None, o.option("The column that names each row's model.", _COLUMNS, "COL")] = None,
     item: Annotated[
-        list[str] | None, o.option("Each row's item. Several columns name it together.", _COLUMNS, "COL")
+        list[str] | None,
+        o.option(
+            "The column that names each row's item. Repeat the option for an id of several columns.", _COLUMNS, "COL"
+        ),
     ] = None,
     group: Annotated[
-        str | None, o.option("Items that belong together, such as one passage's.", _COLUMNS, "COL")
+        str | None, o.option("An id that related items share, such as a passage id.", _COLUMNS, "COL")
     ] = None,
     by: o.By = None,
     metric: Annotated[
-        list[str] | None, o.option("mean, pass@K or pass^K. The first is the main one.", _SCORING, "NAME")
+        list[str] | None,
+        o.option(
+            "mean, pass@K (any of K samples passes) or pass^K (all K pass). The first given is the main metric.",
+            _SCORING,
+            "NAME",
+        ),
     ] = None,
-    lower_is_better: Annotated[bool, o.option("The scores are losses.", _SCORING, None, "--lower-is-better")] = False,
-    bounds: Annotated[str | None, o.option("The least and greatest possible score.", _SCORING, "LOW,HIGH")] = None,
+    lower_is_better: Annotated[
+        bool, o.option("Treat lower scores as better, as for losses.", _SCORING, None, "--lower-is-better")
+    ] = False,
+    bounds: Annotated[str | None, o.option("The lowest and highest possible score.", _SCORING, "LOW,HIGH")] = None,
     shared_items: Annotated[
-        bool, o.option("Compare models on the items that all of them have.", _SCORING, None, "--shared-items")
+        bool, o.option("Compare the models on only the items that every model has.", _SCORING, None, "--shared-items")
     ] = False,
     confidence: o.Confidence = 0.95,
     require: o.Require = None,

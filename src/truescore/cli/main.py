@@ -50,7 +50,7 @@ def truescore(
 ) -> None:
     """How good is my model, really? Start with: truescore demo
 
-    Exit status: 0 done; 1 a --require was not shown to hold; 2 bad input or usage; 3 an unexpected failure.
+    Exit status: 0 success; 1 a rule was not shown to hold; 2 bad input or usage; 3 an unexpected failure.
     """
 
 

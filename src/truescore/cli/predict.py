@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from truescore.api.promise import Promise
     from truescore.io.table import FileTable
 
+# With this many warnings about columns, the output still fits one screen.
+_MOST_CHANGES = 8
+
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A model that truescore saved.", metavar="MODEL")],
@@ -28,20 +31,29 @@ def predict(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
+    details: Annotated[bool, o.option("List every warning about the columns.", "Output", None, "--details")] = False,
 ) -> None:
     """Add a saved model's "prediction" and "probability" to a table's rows.
 
-    A model file runs code when loaded, so use only one that you trust.
+    A model file runs code when loaded, so use only a file that you trust.
 
-    It reports unseen levels, implausible values, and columns that have moved far from training. If the table holds the
-    target, it says whether the scores, and any cost and calibration, still agree with the model's promise.
+    If the table holds the target, the command says whether the model keeps its promise: the scores, and any cost and
+    calibration, that were expected when the model was saved. It also reports unseen levels, implausible values, and
+    columns that have moved far from training.
 
     \b
     Example:
       truescore predict model.pkl new.csv --output scored.csv
     """
-    from truescore.api.final_model import read_model
-    from truescore.api.predicting import known_levels, predicted, ready_for_file, remarks, rows_of_file
+    from truescore.api.final_model import DO_NOT_RELY, read_model
+    from truescore.api.predicting import (
+        change_sentences,
+        known_levels,
+        predicted,
+        prediction_sentences,
+        ready_for_file,
+        rows_of_file,
+    )
     from truescore.document.wording import printable
     from truescore.io.new_rows import read_new_rows
     from truescore.io.source import ReadOptions
@@ -69,33 +81,42 @@ def predict(
         )
     write_table(rows.hstack(predictions), output)
     skipped = f", and left out {file.skipped_rows:,} that held no data" if file.skipped_rows else ""
-    lines = [
-        *final.caveats,
-        f"Wrote {plural(len(rows), 'row')} to {output}{skipped}.",
-        *file.notes,
-        *remarks(final, prepared, predictions),
-    ]
-    print("\n".join(map(printable, [*lines, *_promise_check_lines(final, file, predictions)])))
+    written = [f"Wrote {plural(len(rows), 'row')} to {output}{skipped}.", *prediction_sentences(final, predictions)]
+    written += file.notes
+    changes = change_sentences(final, prepared)
+    if not details and len(changes) > _MOST_CHANGES:
+        more = plural(len(changes) - _MOST_CHANGES, "more warning")
+        changes = [*changes[:_MOST_CHANGES], f"Add --details for {more} about the columns."]
+    answer, *figures = _promise_check_lines(final, file, predictions)
+    # A promise that is not to be relied on is no better for being kept, so that comes before the answer.
+    doubts = [caveat for caveat in final.caveats if caveat.startswith(DO_NOT_RELY)]
+    caveats = [caveat for caveat in final.caveats if caveat not in doubts]
+    paragraphs = [[*doubts, answer, *caveats], changes, figures, written]
+    print("\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines))
 
 
 def _promise_check_lines(final: "FinalModel", file: "FileTable", predictions: "pl.DataFrame") -> list[str]:
-    """Return the lines that say whether the predictions keep the model's promise, if the file holds the target.
+    """Return a line that says whether the model keeps its promise or why that is unknown, and then any figures.
 
-    A target that cannot be read costs only this check, and a line then says why.
+    A target that cannot be read costs only this check.
     """
     from truescore.api.predicting import promise_verdicts
+    from truescore.api.verdicts import answer
 
     promise = final.promise
-    if promise is None or promise.target is None:
-        return []
+    if promise is None:
+        return ["This model holds no promise (its expected scores), so its accuracy was not checked."]
+    unchecked = "The model's promise (its expected scores) was not checked"
+    if promise.target is None:
+        return [f"{unchecked}, since the model does not record the name of its target column."]
     try:
         if (target := file.get(promise.target)) is None:
-            return []
+            return [f"{unchecked}, since the table has no column {quote(promise.target)}."]
         file.options = replace(file.options, drop_missing=True)
         truth = file.labels(target, words_allowed=True) if hasattr(final, "classes_") else file.numbers(target)
         is_scored = truth.is_not_null() & predictions.to_series().is_not_null()
         if not is_scored.any():
-            return []
+            return [f"{unchecked}, since no row has both a prediction and a value in column {quote(target)}."]
         (truth,) = file.one_spelling([truth])
         if promise.is_weighted and not (promise.weights and file.get(promise.weights)):
             needed = f"column {quote(promise.weights)}" if promise.weights else "their weights"
@@ -104,8 +125,12 @@ def _promise_check_lines(final: "FinalModel", file: "FileTable", predictions: "p
         verdicts = promise_verdicts(final, promise, predictions.filter(is_scored), truth.filter(is_scored), roles)
     except InputError as error:
         return [f"The promise could not be checked against column {quote(promise.target)}. {error}"]
-    heading = f"Against column {quote(target)}, on {plural(int(is_scored.sum()), 'row')}:"
-    return [heading, *(f"  {verdict}" for verdict in verdicts)]
+    return [
+        answer(verdicts, int(is_scored.sum())),
+        f"Against column {quote(target)}, compared with the promise (the scores expected when the model was saved):",
+        *(f"  {verdict.sentence}" for verdict in verdicts),
+        promise.interval_key,
+    ]
 
 
 def _role_columns(promise: "Promise", file: "FileTable", is_scored: "pl.Series") -> "dict[str, pl.Series]":

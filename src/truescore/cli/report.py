@@ -18,7 +18,7 @@ def report(
     html: o.Html = None,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
-    """Draw a saved result again, without the data.
+    """Show a saved result again, as text, Markdown or a page. The data is not needed.
 
     \b
     Examples:

@@ -16,22 +16,30 @@ _LACKING = ("decimal", "drop_missing", "encoding", "sheet")
 _TERMS = Terms({name: flag for name, flag in FLAG_TERMS.arguments.items() if name not in _LACKING})
 
 _METRICS = (
-    "ndcg@10, map, mrr, precision@10, recall@100, success@1 or judged@10, at any cut-off. The first is the main one."
+    "ndcg@10, map, mrr, precision@10, recall@100, success@1 or judged@10, at any cut-off. The first given is the main "
+    "metric."
 )
 
 
 def retrieval(
-    qrels: Annotated[str, typer.Argument(help="The judgments: a TREC file, a table or JSON.", metavar="QRELS")],
-    runs: Annotated[list[str], typer.Argument(help="A run for each model, in any such format.", metavar="RUN...")],
+    qrels: Annotated[
+        str, typer.Argument(help="The relevance judgments (qrels): a TREC file, a table or JSON.", metavar="QRELS")
+    ],
+    runs: Annotated[
+        list[str], typer.Argument(help="One run for each model: a TREC file, a table or JSON.", metavar="RUN...")
+    ],
     metric: Annotated[list[str] | None, o.option(_METRICS, "Scoring", "NAME")] = None,
     relevant: Annotated[
-        int, o.option("The least grade that counts, for all but NDCG. Default: 1.", "Scoring", "N")
+        int, o.option("The lowest grade that counts as relevant. NDCG uses all grades. Default: 1.", "Scoring", "N")
     ] = 1,
     queries: Annotated[
-        str | None, o.option("A table of the queries for --group and --by, with their ids first.", "Columns", "FILE")
+        str | None,
+        o.option(
+            "A table with the query ids in its first column, and the columns for --group and --by.", "Columns", "FILE"
+        ),
     ] = None,
     group: Annotated[
-        str | None, o.option("Queries that belong together, such as one session's.", "Columns", "COL")
+        str | None, o.option("An id that related queries share, such as a session id.", "Columns", "COL")
     ] = None,
     by: o.By = None,
     confidence: o.Confidence = 0.95,
@@ -82,7 +90,7 @@ def _read_query_columns(path: str | None, names: list[str]) -> dict[str, dict[st
     ids = table.ids(table.names[0])
     if ids.is_duplicated().any():
         raise InputError(
-            f"The first column of {table.title} must name each query once, but repeats one "
+            f"The first column of {table.title} must name each query once, but repeats a query "
             f"{table.where(ids.is_duplicated())}."
         )
     return {name: dict(zip(ids, table.slices(table.find(name)), strict=True)) for name in names}

@@ -22,9 +22,13 @@ from truescore.errors import InputError, quote, speaking_in
 
 _SEARCH = "Search"
 _MODEL_HELP = (
-    "linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. Several compete."
+    "The model to tune: linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. "
+    "Repeat the option to let several models compete."
 )
-_GRID_HELP = "A parameter's values, or a range such as 2..64 or 0.01..0.3:log. Default: a built-in model's own."
+_GRID_HELP = (
+    "The values to try for a parameter: a list such as C=0.1,1,10, or a range such as 2..64 or 0.01..0.3:log. "
+    "Built-in models have default values."
+)
 # A budget keeps this share for the importances and the final model, and these seconds for any page.
 _SHARE_AFTER_THE_SEARCH = 0.08
 _SECONDS_FOR_A_PAGE = 2.5
@@ -41,23 +45,45 @@ def search(
     race: Annotated[
         bool | None,
         o.option(
-            "Drop losers early. Default: for lightgbm's and xgboost's own space.", _SEARCH, None, "--race/--no-race"
+            "Drop weak candidates after a few folds. Default: on for lightgbm and xgboost without --grid.",
+            _SEARCH,
+            None,
+            "--race/--no-race",
         ),
     ] = None,
     budget: Annotated[
-        float | None, o.option("Race as many candidates as fit in this time.", _SEARCH, "SECONDS")
+        float | None,
+        o.option("Try as many candidates as this time allows, dropping weak candidates early.", _SEARCH, "SECONDS"),
     ] = None,
     rule: Annotated[
-        Literal["best", "one_se"], o.option("one_se takes the simplest within a standard error.", _SEARCH)
+        Literal["best", "one_se"],
+        o.option(
+            "How to pick the winner. one_se takes the simplest candidate within one standard error of the best. "
+            "Default: best.",
+            _SEARCH,
+        ),
     ] = "best",
     no_nested: Annotated[
-        bool, o.option("Skip the outer loop, and correct the score by the bootstrap.", _SEARCH, None, "--no-nested")
+        bool,
+        o.option(
+            "Skip nested cross-validation, which saves fits. A bootstrap then corrects the winner's optimistic score.",
+            _SEARCH,
+            None,
+            "--no-nested",
+        ),
     ] = False,
     calibrate: Annotated[
-        bool, o.option("Make the saved model's probabilities mean what they say.", _SEARCH, None, "--calibrate")
+        bool,
+        o.option(
+            "Calibrate the saved model, so that its probabilities match the observed rates.",
+            _SEARCH,
+            None,
+            "--calibrate",
+        ),
     ] = False,
     certify: Annotated[
-        str | None, o.option('The threshold that meets this on new data, such as "recall>=0.9".', o.GOAL, "RULE")
+        str | None,
+        o.option('Choose a threshold that meets this rule on new data, such as "recall>=0.9".', o.GOAL, "RULE"),
     ] = None,
     maximize: o.Maximize = None,
     cost: o.Cost = None,
@@ -80,7 +106,10 @@ def search(
     folds: o.Folds = None,
     repeats: o.Repeats = None,
     test_size: Annotated[
-        float | None, o.option("Score once on this held-out share, in place of nesting.", "Splits", "F")
+        float | None,
+        o.option(
+            "Hold out this share of the rows for one final test, instead of nested cross-validation.", "Splits", "F"
+        ),
     ] = None,
     gap: o.Gap = 0,
     jobs: o.Jobs = None,
@@ -88,7 +117,7 @@ def search(
     cache: Annotated[
         Path | None, o.option("Where finished fits are stored. Default: .truescore", "Running", "DIR")
     ] = None,
-    no_cache: Annotated[bool, o.option("Store and reuse nothing.", "Running", None, "--no-cache")] = False,
+    no_cache: Annotated[bool, o.option("Do not store or reuse fits.", "Running", None, "--no-cache")] = False,
     drop_missing: o.DropMissing = False,
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
@@ -131,7 +160,8 @@ def search(
     scheme = scheme_from_flags(cv, folds, repeats, None, gap) or ts.Scheme()
     if save_predictions and no_nested and test_size is None and scheme.kind != THREE_WAY:
         raise InputError(
-            "--save-predictions needs predictions that played no part in the choice. Leave out --no-nested."
+            "--save-predictions needs predictions that played no part in the choice of the winner. Leave out "
+            "--no-nested."
         )
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight}

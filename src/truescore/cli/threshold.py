@@ -16,7 +16,8 @@ from truescore.errors import InputError, quote
 def threshold(
     file: o.File,
     require: Annotated[
-        list[str] | None, o.option('Certify this on new data, such as "recall>=0.9".', o.GOAL, "RULE")
+        list[str] | None,
+        o.option('Choose a threshold that meets this rule on new data, such as "recall>=0.9".', o.GOAL, "RULE"),
     ] = None,
     maximize: o.Maximize = None,
     cost: o.Cost = None,
@@ -49,7 +50,7 @@ def threshold(
         Path | None, o.option("Write the counts and metrics at every threshold.", "Output", "PATH")
     ] = None,
 ) -> None:
-    """Choose a threshold that holds on new data. Exits with 1 where none can be certified.
+    """Choose a threshold that holds on new data. The exit status is 1 if no threshold can be certified.
 
     \b
     Examples:

@@ -44,7 +44,7 @@ def _warn_if_unusable(column: str, unusable: int, rows: int, usual_share: float)
     if unusable > (usual_share + _MORE_UNUSABLE) * rows and bdtrc(unusable - 1, rows, usual_share) < _CHANCE:
         warnings.warn(
             f"Column {quote(column)} is missing or has a value that the model does not know in {unusable:,} of "
-            f"{rows:,} rows, far more than when it was fitted. Check that it is coded as it was then.",
+            f"{rows:,} rows, far more than in training. Check that the column is coded as it was in training.",
             UnusableColumnWarning,
             stacklevel=2,
         )
@@ -263,7 +263,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if parts:
                 self.formats_[name] = column_format
         if not self.parts_:
-            raise InputError("No column is left to learn from. Add one, or drop fewer.")
+            raise InputError("No column is left to learn from. Add a feature column, or drop fewer columns.")
         terms = sum(len(part.terms()) for part in self.parts_)
         self.sparse_ = terms > 5 * len(self.parts_) and terms * len(raw) > _MOST_DENSE_CELLS
         return self

@@ -34,8 +34,8 @@ def group_folds(basis: Basis, folds: int, stratify: bool, state: np.random.Rando
     groups, strata = basis.group_strata(folds)
     if len(strata) < folds:
         raise InputError(
-            f"{folds} folds need as many groups, and there are {len(strata)}. Use fewer {arg('folds')}, or check "
-            f"{arg('groups')}.",
+            f"{folds} folds need at least {folds} groups, and there are {len(strata)}. Use fewer {arg('folds')}, or "
+            f"check {arg('groups')}.",
             argument="folds",
         )
     if stratify and len(strata) <= _MOST_GROUPS_PLACED:
@@ -67,8 +67,8 @@ def groups_apart(splits: list[Split], groups: Codes, seed: int) -> list[Split]:
     ]
     if not (usable := [split for split in crossed if len(split.test) and len(split.train)]):
         raise InputError(
-            f"The groups have too few times to test on later rows of other groups. Use fewer {arg('folds')}, or one "
-            "split that holds out the latest rows.",
+            "The groups have too few times to make folds whose test rows are both later and from other groups. Use "
+            f"fewer {arg('folds')}, or a single split that holds out the latest rows.",
             argument="groups",
         )
     return usable

@@ -90,7 +90,9 @@ def new_rows(X: Any, estimator: Any, profile: Profile | None) -> NewRows:
         raise InputError("The table has no rows to predict for.", argument="X")
     is_positional = profile is not None and _is_positional(available, is_frame, profile, reads_itself)
     if not is_frame and not is_positional and available.keys().isdisjoint(formats):
-        raise InputError("The model finds its columns by name, and an array has none. Give a frame.", argument="X")
+        raise InputError(
+            "The model finds its columns by name, and an array has no column names. Give a data frame.", argument="X"
+        )
     given = _by_position(available, profile, formats) if profile and is_positional else columns_named(X, formats)
 
     profiles = {column.name: column for column in profile.columns} if profile else {}
@@ -177,7 +179,11 @@ def _by_position(available: Mapping[str, Any], profile: Profile, needed: Mapping
     """Name the columns by their position in the training table, and return those needed. Another count is refused."""
     names = [str(label) for label in profile.labels] or [column.name for column in profile.columns]
     if len(available) != len(names):
-        remedy = "Give those, in the same order" if profile.container == "array" else "Give a table with their names"
+        remedy = (
+            "Give the training columns, in the same order"
+            if profile.container == "array"
+            else ("Give a table with the names of the training columns")
+        )
         raise InputError(
             f"The model was fitted on {plural(len(names), 'column')}, but got {len(available):,}. {remedy}.",
             argument="X",

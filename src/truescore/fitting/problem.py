@@ -76,7 +76,8 @@ class Problem:
             return take_rows(self.X, rows)
         if not hasattr(self.X, "shape") or self.X.shape[0] != self.X.shape[1]:
             raise InputError(
-                f"A model with a precomputed kernel needs a square matrix as {arg('X')}, one row and column per row.",
+                f"{arg('X')} must be a square matrix, with a column for each row, because the model uses a "
+                "precomputed kernel.",
                 argument="X",
             )
         return index_rows(take_rows(self.X, rows), train, axis=1)

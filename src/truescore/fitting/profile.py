@@ -139,7 +139,10 @@ class Profile:
         rare = max(1 - sum(count for count in counts if count > fewest) / max(present, 1), 0)
         if is_new.mean() > rare and self._has_moved(is_new, rare, _FAR):
             examples = listing(text.filter(is_new).value_counts(sort=True, name="(rows)").to_series().head(3))
-            return f"has new or once rare levels in {is_new.mean():.0%} of the rows, such as {examples}"
+            return (
+                f"has levels that were absent or rare in training in {is_new.mean():.0%} of the rows, such as "
+                f"{examples}"
+            )
         shares = dict(text.value_counts(normalize=True, name="(share)").rows())
         moves = {level: abs(shares.get(level, 0) - usual) for level, usual in column.levels.items()}
         # Each level's share moves by chance too, and this is well beyond what all of them would together.
@@ -166,7 +169,7 @@ class Profile:
             return None
         now = " to ".join(significant(end, 4) for end in np.quantile(values, [_QUANTILES[0], _QUANTILES[-1]]))
         return (
-            f"has moved: it mostly runs from {now}, with median {significant(np.median(values), 4)}, against "
+            f"has moved: most values run from {now} (median {significant(np.median(values), 4)}), against "
             f"{significant(least, 4)} to {significant(most, 4)} in training"
         )
 

@@ -124,8 +124,8 @@ def check_fit_count(fits: int) -> None:
     """Refuse a run of more than `MAX_FITS` fits."""
     if fits > MAX_FITS:
         raise InputError(
-            f"That is {fits:,} fits, and at most {MAX_FITS:,} are run. Use fewer splits or a coarser grid, or sample "
-            f"the grid with {arg('n_iter')}.",
+            f"This run needs {fits:,} fits, and at most {MAX_FITS:,} are allowed. Use fewer splits or a coarser grid, "
+            f"or sample the grid with {arg('n_iter')}.",
             argument="n_iter",
         )
 
@@ -144,7 +144,8 @@ def explicit_splits(cv: Any, X: Any, y: Any, groups: Any, seed: int) -> Splits:
     if not hasattr(cv, "split"):
         if not isinstance(cv, Iterable):
             raise InputError(
-                f"{arg('cv')} must be a number of folds, a kind's name, a splitter or a list of splits, but is {cv!r}.",
+                f'{arg("cv")} must be a number of folds, a name such as "stratified", a splitter or a list of '
+                f"splits, but is {cv!r}.",
                 argument="cv",
             )
         splits = _splits_from_pairs(cv, len(y))
@@ -182,7 +183,8 @@ def _splits_from_pairs(pairs: Iterable[Any], rows: int) -> list[Split]:
         splits.append(Split.of(rows, train, test))
         if splits[-1].listed_train is not None and np.isin(test, train).any():
             raise InputError(
-                f"Split {number} of {arg('cv')} has rows in both training and test, which flatters. Keep them apart.",
+                f"Split {number} of {arg('cv')} has rows in both training and test, which inflates the score. Keep "
+                "the training and test rows apart.",
                 argument="cv",
             )
     if not splits:
@@ -207,8 +209,8 @@ def check_groups(splits: Splits, basis: Basis) -> Splits:
     """Return the splits as they are, or refuse them if any puts rows of one group in both training and test."""
     if basis.groups is not None and divides(splits.splits, basis.groups):
         raise InputError(
-            "These splits put rows of one group in both training and test, which flatters the score. Leave "
-            f"{arg('cv')} out, or choose one that keeps groups together, such as group or stratified-group.",
+            "These splits put rows of one group in both training and test, which inflates the score. Leave "
+            f"{arg('cv')} out, or choose a split that keeps groups together, such as group or stratified-group.",
             argument="cv",
         )
     return splits

@@ -32,7 +32,7 @@ def named_metrics(names: MetricNames, task: TaskStatistics | None = None) -> lis
     metrics = list(dict.fromkeys(metric_for(task, name) for name in listed_metrics(names)))
     if len({metric.name for metric in metrics}) < len(metrics):
         raise InputError(
-            f"Two of the metrics have the same name. Give each its own, as {arg('name')} in ts.metrics.custom.",
+            f"Two of the metrics have the same name. Give each a different {arg('name')} in ts.metrics.custom.",
             argument="metrics",
         )
     return metrics
@@ -43,8 +43,8 @@ def check_applies(metric: Metric, data: Predictions) -> Metric:
     task = data.task
     if metric.reads not in task.outputs:
         raise InputError(
-            f"{metric.name} is a metric for {OUTPUTS[metric.reads].suits}, but the task is {task.name}. "
-            f"Choose another, or set {arg('task')}.",
+            f"{metric.name} is a metric for {OUTPUTS[metric.reads].suits}, but the task is {task.name}. Choose "
+            f"another metric, or set {arg('task')}.",
             argument="task",
         )
     if objection := task.objection(metric.name, metric.without_positive):

@@ -81,8 +81,8 @@ def find_metric(given: str | Metric) -> Metric:
         return given
     if not isinstance(given, str):
         raise InputError(
-            f"A metric is a name, but a {type(given).__name__} was given. "
-            'Wrap a function of your own: ts.metrics.custom(function, needs="labels", best="higher").',
+            f"A metric is given by its name, but a {type(given).__name__} was given. To use your own function, wrap "
+            'it: ts.metrics.custom(function, needs="labels", best="higher").',
             argument="metrics",
         )
     for name in _spellings(given):

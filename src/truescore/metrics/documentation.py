@@ -22,14 +22,14 @@ _ARGUMENTS = {
     "y_pred": "The predicted labels, in the same form.",
     "y_score": "The positive class's scores or probabilities, or a column for each class.",
     "beta": "How many times as much recall counts as precision.",
-    "k": "How many classes the list holds.",
+    "k": "How many of the highest-scored classes count as a hit.",
     "average": '"binary" for the positive class, "macro", "weighted" or "micro" over the classes, "samples" over\n'
     "        the rows of a label matrix, or None for each class.",
     "pos_label": "The positive class, where it is not evident.",
     "labels": "The classes to average over. By default, all that occur.",
     "score_type": "Inferred from the range if left out.",
     "sample_weight": "Each row's importance.",
-    "log_target": "A logarithm to undo on both before scoring.",
+    "log_target": "A logarithm to undo on the truth and the predictions before scoring.",
 }
 # In a function that has one of these arguments, some others mean something else.
 _ARGUMENTS_BESIDE = {

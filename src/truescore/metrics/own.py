@@ -58,7 +58,7 @@ def custom(
             argument="function",
         )
     better = best if target is None else f"nearer {target:g}"
-    explanation = cleandoc(function.__doc__ or f"A metric of your own, where {better} is better.").split("\n\n")[0]
+    explanation = cleandoc(function.__doc__ or f"A custom metric, where {better} is better.").split("\n\n")[0]
     METRICS[name] = Metric(
         name=name,
         title=name,

@@ -130,8 +130,8 @@ def make_dataset(
     facts = replace(read_rows(rows, Input("X"), len(truth)), row_ids=_row_ids(X, y, len(truth)))
     if facts.crossed_groups:
         raise InputError(
-            f"The columns of {arg('groups')} cross, so no fold can keep both apart. Give the one that new rows will "
-            "not share with these.",
+            f"The columns of {arg('groups')} cross (neither is nested in the other), so folds cannot keep both kinds "
+            "of group apart. Give only the column whose values will be new when the model is in use.",
             argument="groups",
         )
     values = learning.target_for_models(truth)

@@ -33,12 +33,13 @@ def model_spaces(
             space = make_space(model, {})
         else:
             raise InputError(
-                f"Only the built-in models ({', '.join(BUILT_IN)}) have a grid of their own. Set {arg('param_grid')}.",
+                f"Only the built-in models ({', '.join(BUILT_IN)}) have a default grid. Set {arg('param_grid')}.",
                 argument="param_grid",
             )
         if are_named and MODEL in space.paths:
             raise InputError(
-                f"Among several models, the setting {quote(MODEL)} names the model. Give that step another name.",
+                f"In a search over several models, the setting {quote(MODEL)} is reserved for the model's name. Give "
+                "that pipeline step another name.",
                 argument="param_grid",
             )
         spaces.append(replace(space, name=name if are_named else None, is_built_in=isinstance(given[name], str)))
@@ -98,5 +99,8 @@ def is_raced(race: object, budget: object, spaces: list[Space]) -> bool:
             f"{arg('budget')} must be a number of seconds above 0, but is {quote(budget)}.", argument="budget"
         )
     if race is False:
-        raise InputError(f"A {arg('budget')} is spent by racing. Leave out {arg('race=False')}.", argument="race")
+        raise InputError(
+            f"A {arg('budget')} needs racing, which drops weak candidates early. Leave out {arg('race=False')}.",
+            argument="race",
+        )
     return True

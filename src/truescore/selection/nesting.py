@@ -80,7 +80,8 @@ def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | Non
     if test_size is not None:
         if _lists_fixed_rows(cv) or not isinstance(nested, bool):
             raise InputError(
-                f"{arg('test_size')} takes the place of nesting, and cannot go with listed splits. Leave one out.",
+                f"{arg('test_size')} replaces nested cross-validation, so it cannot be combined with a list of splits "
+                f"or with splits given as {arg('nested')}. Remove one of the two.",
                 argument="test_size",
             )
         return _held_out_design(dataset, cv, test_size, seed)
@@ -161,7 +162,7 @@ def _inner_splits(dataset: Dataset, split: Split, cv: Any, seed: int) -> tuple[l
         return _splits_within(dataset, split.train, None, seed).splits, None
     except InputError as error:
         raise InputError(
-            f"Nesting splits each training part again, and one is too small for that: {error} Or set "
+            f"Nesting splits each training part again, and a training part is too small for that: {error} Or set "
             f"{arg('nested=False')}.",
             argument="nested",
         ) from None

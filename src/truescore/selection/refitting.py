@@ -42,7 +42,8 @@ class Refitting:
         """Return self, or raise an InputError if the table was changed in place since it was scored."""
         if hash_of_table(self.dataset) != self.table_hash:
             raise InputError(
-                "The table was changed in place after it was scored. Run this again on it, or pass a copy.",
+                "The table was changed in place after it was scored. Cross-validate or search again on the changed "
+                "table, or pass a copy next time.",
                 argument="X",
             )
         return self

@@ -306,7 +306,7 @@ class SearchRun:
             score = f"{self._metric.title} {np.nanmean(scores[best]):.4g} over {plural(counts[best], 'split')}"
             words += f" Best so far: {say.settings_text(self._grid.settings[best])} ({score}, which is optimistic)."
         if self._runner.can_resume:
-            words += " Run it again to resume."
+            words += " Run the search again to resume."
         return words
 
 

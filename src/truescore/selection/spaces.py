@@ -199,7 +199,7 @@ def make_space(model: Any, param_grid: Any) -> Space:
     if not isinstance(grids, Sequence) or not grids or not all(isinstance(grid, Mapping) for grid in grids):
         raise InputError(
             f'{arg("param_grid")} must map names to lists of values, such as {{"C": [0.1, 1, 10]}}, or be a list of '
-            "such.",
+            "such mappings.",
             argument="param_grid",
         )
     checked = [{name: _checked_values(name, values) for name, values in grid.items()} for grid in grids]
@@ -227,7 +227,8 @@ def _checked_values(name: str, values: Any) -> Any:
         return values
     if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or not len(values):
         raise InputError(
-            f"The values of {quote(name)} must be a list with at least one, but are {values!r}. Put them in brackets.",
+            f"The values of {quote(name)} must be a list with at least one value, but are {values!r}. Put them in "
+            "brackets.",
             argument="param_grid",
         )
     return values.tolist() if isinstance(values, np.ndarray) else list(values)

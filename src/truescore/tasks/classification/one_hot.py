@@ -30,7 +30,7 @@ def as_classes(given: Columns, truth: ScoreTable, stated: TaskOptions) -> tuple[
         values = in_label_order(table, classes)
         if not is_one_hot(values):
             raise table.name.error(
-                f"{table.name} does not have exactly one 1 in every row, as classes do. Give scores as "
+                f"{table.name} does not have exactly one 1 in every row, as one-hot classes do. Give scores as "
                 f"{arg('y_score')}. Where a row can have any number of labels, set {arg('task')} to multilabel."
             )
         return vector(pl.Series(classes, strict=False).gather(values.argmax(axis=1)), table.name)

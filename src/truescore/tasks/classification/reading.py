@@ -183,8 +183,8 @@ def _check_suits_several(classes: list[Label], single: list[ScoreTable], stated:
     else:
         return
     raise name.error(
-        f"{name} {state}, which suits two classes, but the data has {len(classes)}: {listing(classes)}. "
-        "Mend any stray label, or treat it as multiclass: no positive class, and any scores in a column per class."
+        f"{name} {state}, which suits two classes, but the data has {len(classes)}: {listing(classes)}. Fix any stray "
+        "label. For a multiclass task, give no positive class, and give scores as one column per class."
     )
 
 
@@ -243,8 +243,8 @@ def _check_one_coding(
     if (len(true_labels) == 2 or shifted) and (stated.is_sample or min(rows) >= _ROWS_THAT_SHOW_A_CODING):
         raise name.error(
             f"{name} holds {listing(ordered(predicted), 5)}, but the truth holds {listing(truth[1], 5)}, so they seem "
-            f"to code the classes differently. Recode one, or if these are different classes, set {arg('task')} to "
-            "multiclass."
+            "to code the classes differently. Recode one of the two columns, or if these are different classes, set "
+            f"{arg('task')} to multiclass."
         )
 
 

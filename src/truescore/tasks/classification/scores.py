@@ -86,8 +86,8 @@ def check_not_confidence(scores: Floats, labels: Codes, name: Input) -> None:
     if first.max() > second.min() and second.max() > first.min():
         raise name.error(
             f"{name} is 0.5 or more in every row, whichever class was predicted, so it looks like the confidence in "
-            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other "
-            f"class was predicted. If it already is that, set {arg('score_type')} to probability."
+            "the predicted class. Give the positive class's probability: 1 minus the confidence where the other class "
+            f"was predicted. If the column already holds that probability, set {arg('score_type')} to probability."
         )
 
 
@@ -108,7 +108,7 @@ def check_threshold(threshold: Any, score_type: str) -> None:
         raise InputError(f"{arg('threshold')} must be a number, but is {quote(threshold)}.", argument="threshold")
     if score_type == "probability" and float(threshold) > 2:
         raise InputError(
-            f"{arg('threshold')} is {threshold}, but the scores are probabilities. Give one between 0 and 1.",
+            f"{arg('threshold')} is {threshold}, but the scores are probabilities. Give a threshold between 0 and 1.",
             argument="threshold",
         )
 
@@ -117,7 +117,8 @@ def check_has_labels(output: Output) -> None:
     """Refuse an output whose scores only rank, and so give no predicted labels."""
     if "labels" not in output:
         raise InputError(
-            f"These scores only rank, so no row is right or wrong yet. Give a {arg('threshold')}.", argument="threshold"
+            f"These scores only rank the rows, so there are no predicted labels to judge. Give a {arg('threshold')}.",
+            argument="threshold",
         )
 
 

@@ -101,7 +101,8 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
     """Return what the readers of files are asked for, given inputs that hold only names."""
     if not inputs.are_all_names:
         raise InputError(
-            f"Arrays beside {arg('data')} need one table and a {arg('score')}. Give the names of columns instead.",
+            f"Arrays can be combined with {arg('data')} only if it is one table and {arg('score')} is set. Give "
+            "column names instead of arrays.",
             argument="data",
         )
     scores = {LONE_MODEL: inputs.score} if isinstance(inputs.score, str) else _labelled("score", inputs.score)

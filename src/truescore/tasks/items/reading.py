@@ -77,8 +77,8 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     cells = parts.codes[samples.rows].astype(np.int64) * len(samples.names) + samples.models
     if parts is not items and not _are_parts_even(cells, len(parts.values) * len(samples.names), parts, items):
         raise InputError(
-            f"A column of {arg('by')} differs between the samples or models of some items, so those lie in no one "
-            f"slice. If they are different items, add that column to {arg('item')}.",
+            f"A column of {arg('by')} differs between the samples or models of some items, so those items belong to "
+            f"no single slice. If they are different items, add that column to {arg('item')}.",
             argument="by",
         )
     kept = _shared_items(cells, samples.names, len(parts.values), given.shared_items, notes)
@@ -158,7 +158,7 @@ def _as_scores(column: Any, name: Input) -> Floats:
 def _checked_model_names(names: list[str]) -> list[str]:
     if not names or BASELINE in names:
         raise InputError(
-            f'Give at least one model, and none named "{BASELINE}", which is kept for other tasks.', argument="score"
+            f'Give at least one model, and none named "{BASELINE}", which is a reserved name.', argument="score"
         )
     return names
 
@@ -234,7 +234,9 @@ def _score_bounds(bounds: Any, samples: _Samples) -> tuple[float, float] | None:
     if len(outside := np.flatnonzero((scores < ends[0]) | (scores > ends[1]))):
         row = int(samples.rows[outside[0]])
         raise Input("score").error(
-            f"The score {scores[outside[0]]:g} {at_row(row)} is outside the {arg('bounds')}. Widen them.", row
+            f"The score {scores[outside[0]]:g} {at_row(row)} is outside the {arg('bounds')}. Widen the bounds, or fix "
+            "the score.",
+            row,
         )
     return float(ends[0]), float(ends[1])
 
@@ -249,7 +251,11 @@ def _shared_items(cells: Rows, names: list[str], items: int, is_allowed: bool, n
     fewest_first = np.argsort(counts, kind="stable")[:_MOST_MODELS_NAMED]
     each = ", ".join(f"{quote(names[index])} has {counts[index]:,}" for index in fewest_first)
     if not is_allowed or not len(kept):
-        remedy = f"Set {arg('shared_items')} to compare them on those." if len(kept) else "Check the items' ids."
+        remedy = (
+            f"Set {arg('shared_items')} to compare the models on the shared items."
+            if len(kept)
+            else "Check the items' ids."
+        )
         raise InputError(
             f"The models were scored on different items: of {items:,}, {each}, and all share {len(kept):,}. {remedy}",
             argument="shared_items",

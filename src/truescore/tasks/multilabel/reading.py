@@ -118,7 +118,8 @@ def _threshold_by_label(threshold: Any, labels: Sequence[Label], score_type: str
     cuts = [threshold] * len(labels) if isinstance(threshold, Real | str) else list(threshold)
     if len(cuts) != len(labels):
         raise InputError(
-            f"{arg('threshold')} has {len(cuts)} values for {len(labels)} labels. Give one, or one for each.",
+            f"{arg('threshold')} has {len(cuts)} values for {len(labels)} labels. Give a single threshold, or one for "
+            "each label.",
             argument="threshold",
         )
     for cut in cuts:

@@ -33,8 +33,9 @@ def _claims(columns: Columns, options: TaskOptions) -> bool:
     if columns.is_for_fitting and len(np.unique(truth)) > MAX_EVIDENT_CLASSES:
         return True
     raise InputError(
-        f"{columns.truth_name} has several columns of whole numbers. If they are quantities, set {arg('task')} "
-        "to multioutput. If they are labels, it must hold only 0 and 1. If they are classes, score each by itself.",
+        f"{columns.truth_name} has several columns of whole numbers. If they are quantities, set {arg('task')} to "
+        "multioutput. If they are labels, the columns must hold only 0 and 1. If they are classes, score each column "
+        "separately.",
         argument="task",
     )
 

@@ -88,7 +88,7 @@ def read_numbers(given: Columns, stated: TaskOptions) -> Predictions:
     """Validate a regression's truth and predictions, and return them with any log transform undone."""
     if given.truth_table:
         raise given.truth_name.error(
-            f"{given.truth_name} has several columns, and this task has one target. Score each by itself."
+            f"{given.truth_name} has several columns, and this task has one target. Score each column separately."
         )
     for name in _class_arguments(given, stated):
         remedy = f"Give the predictions as {arg('y_pred')}." if name == "y_score" else "Leave it out."

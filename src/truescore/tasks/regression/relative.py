@@ -93,8 +93,9 @@ def scale_free_metric(name: str) -> Metric | None:
     """Return WAPE or relative MAE by name, or None for any other name. MASE is refused, with what to use."""
     if name in ("mase", "mean_absolute_scaled_error") and name not in METRICS:
         raise InputError(
-            "MASE is scaled by errors on the training rows, which predictions do not hold. Use relative_mae with a "
-            f"naive forecast as {arg('baseline')}, which scales by that forecast's errors on the test rows.",
+            "MASE is scaled by errors on the training rows, which predictions do not hold. Use relative_mae instead, "
+            f"with a naive forecast as {arg('baseline')}. That metric is scaled by the naive forecast's errors on the "
+            "test rows.",
             argument="metrics",
         )
     return SCALE_FREE.get(name)

@@ -100,7 +100,7 @@ def _runs_by_model(runs: Any) -> dict[str, Any]:
     check_distinct(runs, "runs")
     if not runs or BASELINE in runs:
         raise InputError(
-            f'Give at least one run, and none named "{BASELINE}", which is kept for other tasks.', argument="runs"
+            f'Give at least one run, and none named "{BASELINE}", which is a reserved name.', argument="runs"
         )
     return {str(name): run for name, run in runs.items()}
 
