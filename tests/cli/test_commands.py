@@ -126,7 +126,7 @@ def test_a_users_saved_model_loads_without_its_file(cli):
         (["--folds=3", "--repeats=2"], "repeated 2 times"),
         (["--time=day", "--gap=1"], "gap of 1"),
         (["--group=town", "--cv=leave-one-group-out"], "3 groups"),
-        (["--cv=train-validation-test"], "validation part"),
+        (["--cv=train-validation-test"], "validation set"),
     ],
 )
 def test_the_output_says_how_the_rows_were_split(cli, flags, words):

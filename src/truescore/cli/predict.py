@@ -125,9 +125,11 @@ def _promise_check_lines(final: "FinalModel", file: "FileTable", predictions: "p
         verdicts = promise_verdicts(final, promise, predictions.filter(is_scored), truth.filter(is_scored), roles)
     except InputError as error:
         return [f"The promise could not be checked against column {quote(promise.target)}. {error}"]
+    rows = int(is_scored.sum())
     return [
-        answer(verdicts, int(is_scored.sum())),
-        f"Against column {quote(target)}, compared with the promise (the scores expected when the model was saved):",
+        answer(verdicts, rows),
+        f"Against column {quote(target)}, on {plural(rows, 'row')} (the promise is what was expected when the model "
+        "was saved):",
         *(f"  {verdict.sentence}" for verdict in verdicts),
         promise.interval_key,
     ]
