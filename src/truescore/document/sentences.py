@@ -88,7 +88,7 @@ def _checks_note(passed: Sequence[str] | None) -> list[str]:
     if passed is None:
         return []
     if not passed:
-        return ["No leak check passed. They read only frames and dense arrays of features."]
+        return ["No leak check passed. The checks need a frame or a dense array with at least two feature columns."]
     return [f"Checked for, and not found: {', '.join(_CHECKS.get(code, code) for code in passed)}."]
 
 

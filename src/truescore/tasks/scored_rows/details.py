@@ -69,9 +69,7 @@ class ScoreSpread(Record, frozen=True):
 def row_scores(metric: Metric, scored: Scored) -> Floats:
     """Return each row's score on a metric that is a mean of such scores, and refuse any other metric."""
     if not isinstance(metric.summary, Score):
-        raise InputError(
-            "Only item scores and retrieval give each row a score. For reference_scores tasks, see mistakes()."
-        )
+        raise InputError("Only item scores and retrieval give each row a score. For other tasks, see mistakes().")
     return metric.compute(metric.summary.losses(scored))
 
 
