@@ -76,7 +76,7 @@ def test_each_model_has_its_own_figures_and_many_findings_are_cut_short(y, p):
     models = {f"m{rows}": np.where(np.arange(300) < rows, 1 - y, p) for rows in range(2, 10)}
     by_models = messages(ts.evaluate(y, y_score=models, metrics="log_loss"), "clipped-probabilities")
     for rows in range(2, 7):
-        assert f" in {rows} rows" in by_models[f"m{rows}",]
+        assert f" at position 0, and of about 0 in {rows - 1} more row" in by_models[f"m{rows}",]
     assert "with other details" in by_models["m7", "m8", "m9"]
 
 

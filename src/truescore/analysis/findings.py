@@ -100,7 +100,7 @@ def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Differen
     if assessment.is_given(main):
         return ", so there is no case for it yet."
     for metric in dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)]):
-        if assessment.compare(BASELINE, model, metric).verdict == BETTER:
+        if not metric.is_fragile and assessment.compare(BASELINE, model, metric).verdict == BETTER:
             is_cut_badly = main.reads == "labels" and metric.reads != "labels"
             remedy = "Try other thresholds" if is_cut_badly else "Decide which metric matters most"
             return f", although it does beat one on {metric.title}. {remedy}."

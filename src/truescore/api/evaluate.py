@@ -33,7 +33,7 @@ from truescore.data.arrays import Vector, check_rows, complete
 from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
 from truescore.engine.settings import CROSS_VALIDATED, Settings
-from truescore.errors import Input, InputError, arg, check_choice, quote
+from truescore.errors import Input, InputError, arg, check_choice, quote, speaking_in
 from truescore.formulas.choice import MetricNames, listed_metrics
 from truescore.formulas.metric import Metric
 from truescore.tasks.classification.binary import Binary
@@ -141,7 +141,10 @@ def evaluate_inputs(
     elif read.predictions.folds is not None:
         training = other_folds(read.predictions)
     assessment = Assessment(read.predictions, chosen(read), replace(_usual_settings(read), **settings), training)
-    source = computed(assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules)
+    with speaking_in(read.terms()):
+        source = computed(
+            assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules
+        )
     findings = (*(read.study.findings() if read.study else ()), *source.document.findings)
     notes = (
         *source.document.notes,

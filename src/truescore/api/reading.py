@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
-from truescore.api.validation import Validated, validate, validate_in_chunks
+from truescore.api.validation import Validated, located, validate, validate_in_chunks
 from truescore.data.arrays import check_indexes, is_pandas
 from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, speaking_in
 from truescore.formulas.metric import Metric
@@ -141,13 +141,9 @@ class Inputs:
 
     def _validated(self, loaded: TableColumns) -> Validated:
         """Validate a table's columns in memory. Errors name lines of the file."""
-        with speaking_in(replace(current_terms(), place=partial(_place, loaded))):
+        with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
             validated = validate(loaded.arguments, self.options, loaded.notes)
         return replace(validated, line=loaded.line, place=loaded.place)
-
-
-def _place(loaded: TableColumns, row: int) -> str:
-    return f"{'at' if loaded.place == 'position' else 'on'} {loaded.place} {loaded.line(row)}"
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from truescore.data.levels import level_of
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
 from truescore.data.slicing import slice_columns, slice_inputs
-from truescore.errors import Input, NeedsAllRows
+from truescore.errors import Input, NeedsAllRows, Terms, current_terms
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.tasks.inputs import PredictionInputs, TaskOptions
@@ -37,6 +38,17 @@ class Validated:
     # For a table: the line of the row at a position, and what those numbers count.
     line: Callable[[int], int] | None = None
     place: str = "position"
+
+    def terms(self) -> Terms:
+        """Return the current terms of messages, with rows located as this table counts them."""
+        if (line := self.line) is None:
+            return current_terms()
+        return replace(current_terms(), place=partial(located, self.place, line))
+
+
+def located(place: str, line: Callable[[int], int], row: int) -> str:
+    """Return the words that locate a table's row, such as "on line 5"."""
+    return f"{'at' if place == 'position' else 'on'} {place} {line(row)}"
 
 
 def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[str] = ()) -> Validated:

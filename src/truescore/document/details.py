@@ -167,6 +167,12 @@ class ListedRow(Record, frozen=True, kw_only=True):
             return "Line", self.line
         return "Row", self.row
 
+    @property
+    def named(self) -> str:
+        """The row as a sentence names it, such as "line 12"."""
+        heading, place = self.place
+        return f"{heading.lower()} {place}"
+
 
 def listed_row(data: Predictions, model: str, index: int, extras: Extras) -> dict[str, Any]:
     """Return the `ListedRow` fields of the row at `index` in `data`, for a task to add its own to."""
@@ -190,9 +196,19 @@ def of_model(records: Iterable[ModelsRecord], model: str) -> list[ModelsRecord]:
     return [record for record in records if record.model == model]
 
 
+def leaders_first(document: Document, records: Iterable[ModelsRecord]) -> list[ModelsRecord]:
+    """Return the models' records in the order in which the models are shown, leaving out the baseline's."""
+    listed = list(records)
+    return [record for model in document.shown_models for record in of_model(listed, model)]
+
+
 def place_heading(listed: Sequence[ListedRow]) -> str:
     """Return the heading of the column that names these rows: "Id", "Line" or "Row"."""
     return listed[0].place[0] if listed else "Row"
+
+
+def model_record(document: Document, model: str) -> ModelRecord:
+    return document.models[document.model_names.index(model)]
 
 
 def printed_threshold(document: Document, model: ModelRecord) -> str:
@@ -223,7 +239,7 @@ def one_figure(title: str, caption: str, draw: Callable[[], Drawing]) -> list[Fi
 def figure_for_each(document: Document, title: str, caption: str, draw: Callable[[str], Drawing]) -> list[Figure]:
     """Return a figure for each of the first few models, leaving out those that cannot be drawn."""
     if len(document.models) > _MOST_SINGLE_CHARTS:
-        caption += f" Only the first {_MOST_SINGLE_CHARTS} models are drawn."
+        caption += f" Only the {_MOST_SINGLE_CHARTS} leading models are drawn."
     return [
         figure
         for model in document.shown_models[:_MOST_SINGLE_CHARTS]

@@ -106,7 +106,7 @@ def lift_plot(curves: Sequence[StyledCurve], share: float | None) -> Plot:
         flagged = (tp + fp)[shown] / rows
         marks.append(Line(styled.name, styled.style, 100 * flagged, tp[shown] / positives / flagged))
     marks += [Guide("chance", y=1), *([] if share is None else [Guide("flagged", x=100 * share)])]
-    return Plot("% of rows flagged, from the top", "Lift: times the positives of chance", marks)
+    return Plot("% of rows flagged, highest scores first", "Lift over random rows", marks)
 
 
 def _threshold_guide(model: ModelRecord) -> list[Mark]:

@@ -12,7 +12,7 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.engine.table import cross_table
-from truescore.errors import arg, listing, plural, quote
+from truescore.errors import arg, at_row, listing, plural, quote
 from truescore.formulas.probability import calibration_error, log_loss
 from truescore.formulas.ranking import roc_auc
 from truescore.summaries.counts import CONFUSION
@@ -30,7 +30,7 @@ _BETTER_ORDER = 2.4
 _CALIBRATION_TOLERANCE = 0.02
 _GREATEST_LOSS = -np.log(EPSILON)
 _RECALIBRATE = (
-    "They may rank well, but cannot be read as chances. "
+    "The probabilities may still rank the rows well, but they cannot be taken at face value. "
     "Recalibrate them, for example with scikit-learn's CalibratedClassifierCV."
 )
 
@@ -47,9 +47,9 @@ def imbalanced(data: Predictions, judge_by: str) -> Iterator[Finding]:
     if totals[common] - slack[common] >= _IMBALANCE * (totals[rare] + slack[rare]):
         yield Finding(
             "imbalanced",
-            f"Class {quote(classes[rare])} is only {100 * totals[rare] / data.total:.2g}% of the rows, and always "
-            f"predicting {quote(classes[common])} has accuracy {totals[common] / data.total:.3g}. "
-            f"Accuracy says little here: judge by {judge_by}.",
+            f"Class {quote(classes[rare])} is only {100 * totals[rare] / data.total:.2g}% of the rows. Always "
+            f"predicting {quote(classes[common])} has accuracy {totals[common] / data.total:.3g}, so accuracy says "
+            f"little here. Judge by {judge_by}.",
         )
 
 
@@ -68,7 +68,7 @@ def inverted_scores(assessment: Assessment, model: str) -> Iterator[Finding]:
             "inverted-scores",
             f"{who(assessment, model)} scores {quote(task.classes[task.positive])} rows lower than the others "
             f"(ROC AUC {auc:.2f}), so its scores probably belong to {quote(task.classes[1 - task.positive])}. "
-            f"They were not flipped: give the other class's score, or change {arg('pos_label')}.",
+            f"The scores were evaluated as given. Give the other class's score, or change {arg('pos_label')}.",
         )
 
 
@@ -93,9 +93,9 @@ def class_order(top_columns: Callable[[Output], Codes], assessment: Assessment, 
     ):
         yield Finding(
             "class-order",
-            f"{who(assessment, model)} has score columns without names, taken in the order {listing(classes)}. "
-            f"The order {listing(classes[code] for code in order)} fits far better, so the score metrics are "
-            f"probably wrong. Give the columns' classes as {arg('labels')}.",
+            f"{who(assessment, model)} has unnamed score columns that seem to be in the wrong order. "
+            f"They were read as {listing(classes)}, but the order {listing(classes[code] for code in order)} fits far "
+            f"better, so the metrics of the scores are probably wrong. Give the columns' classes as {arg('labels')}.",
         )
 
 
@@ -130,26 +130,43 @@ def never_predicted(remedy: str, assessment: Assessment, model: str) -> Iterator
         yield Finding(
             "never-predicted",
             f"{who(assessment, model)} never predicts {listing((classes[code] for code in missed), 5)}. "
-            f"Precision is undefined for such a class, and counts as 0 in averages. {remedy}.",
+            f"A class that is never predicted has no precision, which counts as 0 in averages. {remedy}.",
         )
 
 
 def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Finding]:
-    """Yield a finding if log loss is reported and a model gives some true class a probability of 0."""
+    """Yield a finding if log loss is reported and a model gives some true class a probability of about 0."""
     if log_loss not in assessment.metrics or not assessment.applies(model, log_loss):
         return
-    if clipped := assessment.scored(model).summed(_clipped_rows):
-        yield Finding(
-            "clipped-probabilities",
-            f"{who(assessment, model)} gives the true class a probability of 0 in {plural(clipped, 'row')}. "
-            f"Log loss would be infinite, so each counts {_GREATEST_LOSS:.0f}, an arbitrary figure. "
-            "Read the Brier score instead, or smooth the probabilities.",
-        )
+    scored = assessment.scored(model)
+    if not (clipped := scored.summed(_count_clipped)):
+        return
+    held = scored.narrowed(_first_clipped)
+    (row,) = rows = _first_clipped(held)
+    (stated,) = held.data.classification.probability_of_truth(held.data.truth[rows], held.output["probabilities"][rows])
+    others = f", and of about 0 in {plural(clipped - 1, 'more row')}" if clipped > 1 else ""
+    yield Finding(
+        "clipped-probabilities",
+        f"{who(assessment, model)} gives the true class a probability of {stated:.2g} "
+        f"{at_row(held.data.places[row])}{others}. Log loss raises any probability under {EPSILON:.2g} to that value, "
+        f"so such a row adds an arbitrary loss of {_GREATEST_LOSS:.0f}. Read the Brier score instead, or smooth the "
+        "probabilities.",
+    )
 
 
-def _clipped_rows(scored: Scored) -> int:
-    """Count the rows whose log loss was capped, because the true class had a probability of about 0."""
-    return int(np.count_nonzero(LOG_LOSS.losses(scored) >= _GREATEST_LOSS - 1e-9))
+def _clipped_rows(scored: Scored) -> Rows:
+    """Return the rows whose log loss was capped, because the true class had a probability of about 0."""
+    return np.flatnonzero(LOG_LOSS.losses(scored) >= _GREATEST_LOSS - 1e-9)
+
+
+def _count_clipped(scored: Scored) -> int:
+    return len(_clipped_rows(scored))
+
+
+def _first_clipped(scored: Scored) -> Rows:
+    """Return the row with a capped log loss that comes first in the input, or no row if there is none."""
+    rows = _clipped_rows(scored)
+    return rows[np.argsort(scored.data.input_positions(rows), kind="stable")[:1]]
 
 
 def overconfident(if_timid: Check | None, assessment: Assessment, model: str) -> Iterator[Finding]:
@@ -179,8 +196,8 @@ def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
         if estimate.low > _CALIBRATION_TOLERANCE:
             yield Finding(
                 "miscalibrated",
-                f"{who(assessment, model)} states probabilities that are off by {estimate.value:.2f} on average, "
-                f"and by at least {estimate.low:.2f}. {_RECALIBRATE}",
+                f"{who(assessment, model)} states probabilities that are off by {estimate.value:.2f} on average "
+                f"(calibration error, very likely at least {estimate.low:.2f}). {_RECALIBRATE}",
             )
             return
     yield from total_risks_off(assessment, model)

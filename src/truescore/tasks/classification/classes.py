@@ -41,6 +41,7 @@ from truescore.tasks.classification.records import (
 from truescore.tasks.classification.scores import check_has_labels
 from truescore.tasks.classification.tables import pairs_of
 from truescore.tasks.inputs import TaskOptions, model_suffix
+from truescore.tasks.pooling import pooling_of
 
 if TYPE_CHECKING:
     from truescore.selection.task_fitting import TaskFitting
@@ -257,6 +258,7 @@ class Classes(UsualTask, ABC):
             per_class=tuple(per_class),
             mistakes=tuple(chain(*worst)),
             inspected=tuple(chain(*asked)),
+            pooled=pooling_of(assessment.data),
         )
 
 

@@ -1,6 +1,6 @@
 """What a classification's result holds, and the tables and sections that it is shown in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import isnan
@@ -16,6 +16,8 @@ from truescore.document.details import (
     UsualDetails,
     figure_for_each,
     lacking,
+    leaders_first,
+    model_record,
     of_model,
     one_figure,
     place_heading,
@@ -28,17 +30,21 @@ from truescore.document.sections import (
     ChartBar,
     Drawing,
     Figure,
+    Highlight,
     Lines,
     Matrix,
     Panel,
     Plot,
+    RankedValue,
+    Ranking,
     Section,
     Slider,
     SliderCurve,
     Table,
 )
-from truescore.errors import significant
+from truescore.errors import quote
 from truescore.tasks.charting import charted
+from truescore.tasks.classification import sentences as words
 from truescore.tasks.classification.charts import (
     MOST_SHOWN,
     StyledCurve,
@@ -62,6 +68,15 @@ from truescore.tasks.classification.records import (
     ErrorCount,
     ErrorRecord,
 )
+from truescore.tasks.phrases import (
+    MOST_RANKED,
+    ranking_caption,
+    sentences,
+    shared_places,
+    subject,
+    weakest_sentence,
+)
+from truescore.tasks.pooling import Pooling, known_pooling, pooling_notes
 
 _SCORE_TYPES = {"probability": "probabilities", "logit": "logits", "margin": "margins", "rank": "ranks only"}
 _BASELINES = {None: "Baseline (the commonest class)", "given": "Baseline"}
@@ -73,9 +88,12 @@ _CARDS = 6
 _PRINTED_MODELS = 4
 _DRAWN_MODELS = 8
 _RATES_EXPLAINED = (
-    "Precision: of the rows called this class, the share that really are. Recall: of the rows that really are this "
-    "class, the share that are found. F1 is high only if both are, and the weakest class has the lowest."
+    "Precision is the share of a class's predictions that are right. Recall is the share of a class's rows that the "
+    "model finds. F1 combines the two, and is high only if both are."
 )
+# The title of a list of mistakes, and the question that it answers, by whether the model has scores.
+_MISTAKES = {True: "Most confident mistakes", False: "The first mistakes, in row order"}
+_MISTAKE_QUESTIONS = {True: "Which mistakes are the most confident?", False: "Which rows are wrong?"}
 
 
 class ClassDetails(UsualDetails, frozen=True):
@@ -90,6 +108,7 @@ class ClassDetails(UsualDetails, frozen=True):
     mistakes: tuple[ClassRow, ...] = ()
     inspected: tuple[ClassRow, ...] = ()
     charts: tuple[ClassCharts, ...] = ()
+    pooled: Pooling | None = None
 
     def title(self, document: Document) -> str:
         return f"{document.task.title()} classification"
@@ -125,18 +144,51 @@ class ClassDetails(UsualDetails, frozen=True):
             return f"{scores}, with the model's own labels"
         return f"{scores}, no threshold"
 
+    def highlights(self, document: Document, model: str) -> list[str]:
+        """Return a sentence on what the model's labels get wrong, if that is much and no threshold was chosen."""
+        if document.threshold or (document.final_model and self.positive is not None):
+            return []
+        for matrix in of_model(self.confusion, model):
+            if self.positive is not None:
+                is_telling = words.outcomes_of(matrix, self.positive).is_telling
+            else:
+                missed = words.most_missed(of_model(self.per_class, model))
+                is_telling = missed is not None and words.is_often_missed(missed)
+            return [self._errors_sentence(document, matrix)] if is_telling else []
+        return []
+
+    def threshold_fit(self, document: Document, model: str) -> str | None:
+        """Say if the default threshold gives far too few or too many positives, or the labels neglect a rare class."""
+        for matrix in of_model(self.confusion, model):
+            if self.positive is not None:
+                return words.misfit_clause(document, model, words.outcomes_of(matrix, self.positive).direction)
+            if _has_scores(document, model):
+                return words.neglect_clause(of_model(self.per_class, model), matrix)
+        return None
+
+    def _errors_sentence(self, document: Document, matrix: ConfusionRecord) -> str:
+        """Say what a model's labels get wrong: its misses and false alarms, or the class that it misses most."""
+        pooling = known_pooling(document, self.pooled)
+        if self.positive is not None:
+            return words.outcome_sentence(document, matrix, self.positive, pooling)
+        if missed := words.most_missed(of_model(self.per_class, matrix.model)):
+            return words.missed_sentence(document, missed, matrix, pooling)
+        return f"{subject(document, matrix.model)} gets every row right."
+
     def tables(self, document: Document) -> list[Table]:
         """Return the terminal's tables: the leading models' confusions, and a lone model's rates by class."""
         tables = []
         for matrix in self._matrices(document.shown_models[:_PRINTED_MODELS]):
             table = self._matrix_table(document, matrix)
             pairs = self._pair_table(document, matrix.model, _PRINTED)
+            pairs = replace(pairs, notes=pooling_notes(document, self.pooled))
             if len(matrix.classes) > _LARGEST_PRINTED_MATRIX:
                 tables.append(pairs)
             else:
                 tables.append(replace(table, narrow=pairs if pairs.rows else None))
             if self.positive is None and len(document.models) == 1:
-                tables.append(self._class_table(document, matrix.model, _PRINTED))
+                by_class = self._class_table(document, matrix.model, _PRINTED)
+                tables.append(replace(by_class, notes=pairs.notes))
         return tables
 
     def _matrices(self, models: Sequence[str]) -> list[ConfusionRecord]:
@@ -145,10 +197,19 @@ class ClassDetails(UsualDetails, frozen=True):
 
     def _matrix_table(self, document: Document, matrix: ConfusionRecord) -> Table:
         """Format a confusion matrix as a table, with notes on any Type I and II errors."""
-        names = [str(label) for label in matrix.classes]
-        rows = [[name, *map(say.count, row)] for name, row in zip(names, matrix.counts, strict=True)]
+        order = self._negative_first(matrix, range(len(matrix.classes)))
+        names = [str(matrix.classes[position]) for position in order]
+        rows = [
+            [name, *(say.count(matrix.counts[truth][predicted]) for predicted in order)]
+            for name, truth in zip(names, order, strict=True)
+        ]
         title = document.titled("Confusion matrix", matrix.model)
-        return Table(title, ["true \\ predicted", *names], rows, notes=self._error_notes(matrix.model))
+        notes = [*self._error_notes(matrix.model), *pooling_notes(document, self.pooled)]
+        return Table(title, ["true \\ predicted", *names], rows, notes=notes)
+
+    def _negative_first(self, matrix: ConfusionRecord, positions: Iterable[int]) -> list[int]:
+        """Order positions in a matrix as the slider does, with any positive class last."""
+        return sorted(positions, key=lambda position: matrix.classes[position] == self.positive)
 
     def _error_notes(self, model: str) -> list[str]:
         """Return a line each on a model's false alarms and misses, or none if it has no such counts."""
@@ -159,14 +220,16 @@ class ClassDetails(UsualDetails, frozen=True):
 
         for errors in of_model(self.errors, model):
             return [
-                note("Type I errors (false alarms)", errors.type_1, "negatives"),
-                note("Type II errors (misses)", errors.type_2, "positives"),
+                note("False alarms (Type I errors)", errors.type_1, "negatives"),
+                note("Misses (Type II errors)", errors.type_2, "positives"),
             ]
         return []
 
-    def _class_table(self, document: Document, model: str, most: int, title: str = "Per class") -> Table:
+    def _class_table(self, document: Document, model: str, most: int) -> Table:
         """Format a model's precision, recall and F1 by class. Of many classes, only the `most` weakest are shown."""
-        classes = shown = of_model(self.per_class, model)
+        classes = of_model(self.per_class, model)
+        shown = classes
+        title = "Per class"
         if len(classes) > MOST_SHOWN:
             shown = sorted(classes, key=lambda record: np.nan_to_num(record.f1))[:most]
         if len(shown) < len(classes):
@@ -182,7 +245,7 @@ class ClassDetails(UsualDetails, frozen=True):
             ]
             for record in shown
         ]
-        title = title and document.titled(title, model)
+        title = document.titled(title, model)
         header = ["Class", "Precision", "Recall", "F1", "Rows", ""]
         stacked = [[Lines([name, f"{size} rows {mark and f'({mark})'}"]), *rates] for name, *rates, size, mark in rows]
         return Table(title, header, rows, narrow=Table(title, header[:4], stacked))
@@ -192,7 +255,7 @@ class ClassDetails(UsualDetails, frozen=True):
         pairs = of_model(self.confused_pairs, model)[:most]
         rows = [[str(pair.truth), str(pair.predicted), say.count(pair.rows), say.percent(pair.share)] for pair in pairs]
         title = document.titled("Most confused", model)
-        header = ["Rows", "Of the class"]
+        header = ["Rows", "Share of the true class"]
         stacked = [[Lines([truth, f"called {predicted}"]), *figures] for truth, predicted, *figures in rows]
         return Table(title, ["True", "Predicted", *header], rows, 2, narrow=Table(title, ["True", *header], stacked))
 
@@ -200,36 +263,33 @@ class ClassDetails(UsualDetails, frozen=True):
         """Return tables of a model's worst mistakes, `mistakes` of them, and of the rows that were asked for."""
         worst = of_model(self.mistakes, model)
         return [
-            _row_table(document.titled(_mistakes_title(worst), model), worst[:mistakes]),
+            _row_table(document.titled(_MISTAKES[_has_scores(document, model)], model), worst[:mistakes]),
             _row_table(f"Rows asked for: {model}", of_model(self.inspected, model)),
         ]
 
     def sections(self, document: Document) -> list[Section]:
-        """Return the page's sections: confusion matrices, threshold slider, charts, rates by class and mistakes."""
-        # Many models' tables of many classes would make the page large.
-        most = 200 if len(document.models) <= 4 else 50
-        by_class = [
-            Panel(model, [self._class_table(document, model, most, ""), self._pair_table(document, model, LISTED_ROWS)])
-            for model in document.shown_models
-            if of_model(self.per_class, model)
-        ]
-        worst: dict[str, list[Panel]] = {}
-        for model in document.shown_models:
-            if rows := of_model(self.mistakes, model):
-                worst.setdefault(_mistakes_title(rows), []).append(_row_panel(model, rows))
+        """Return the page's sections: confusions, classes, thresholds, scores, calibration and mistakes."""
         return [
             self._matrix_section(document),
-            self._slider_section(),
-            Section("Scores", figures=self._figures(document)),
-            Section("Per class", _RATES_EXPLAINED, panels=by_class),
-            *(Section(title, panels=panels) for title, panels in worst.items()),
+            self._class_section(document),
+            self._slider_section(document),
+            self._score_section(document),
+            self._calibration_section(document),
+            *self._mistake_sections(document),
         ]
 
     def _matrix_section(self, document: Document) -> Section:
         """Build the page's section with the confusion matrices of the leading models and the baseline."""
-        shown = self._shown_classes()
+        question = (
+            "Which classes get confused?" if self.positive is None else "How many misses and false alarms are there?"
+        )
+        records = leaders_first(document, self.confusion)[:_DRAWN_MODELS]
+        if not records:
+            return Section(question)
+        # The leader decides which classes are drawn, so that all matrices match.
+        shown = self._negative_first(records[0], most_confused(records[0]))
         matrices = []
-        for matrix in self._matrices([*document.shown_models[:_DRAWN_MODELS], BASELINE]):
+        for matrix in [*records, *of_model(self.confusion, BASELINE)]:
             counts = np.array(matrix.counts, float)
             matrices.append(
                 Matrix(
@@ -242,61 +302,130 @@ class ClassDetails(UsualDetails, frozen=True):
                     notes=self._error_notes(matrix.model),
                 )
             )
-        note = "Rows are the truth and columns the prediction: the outlined diagonal is right, and all else a mistake."
-        if len(shown) < len(self.classes):
-            note += f" These are the {len(shown)} most confused of {len(self.classes)} classes."
-        if len(document.models) > _DRAWN_MODELS:
-            note += f" Only the {_DRAWN_MODELS} leading models are shown."
-        return Section("Confusion matrices", note, matrices=matrices)
-
-    def _shown_classes(self) -> list[int]:
-        """Return the positions of the classes to draw. The first model decides, so that all matrices match."""
-        return most_confused(self.confusion[0]) if self.confusion else []
-
-    def _slider_section(self) -> Section:
-        """Build the page's section for trying other thresholds. It has a slider only for binary scores."""
-        curves = [
-            SliderCurve(
-                charts.model, curve.thresholds, curve.start, curve.tp, curve.fp, curve.positives, curve.negatives
-            )
-            for charts in self.charts
-            for curve in charts.curves
-            if self.positive is not None
+        notes = [
+            "A confusion matrix has the true class in its rows and the predicted class in its columns. Cells on the "
+            "diagonal are right, and all others are mistakes.",
+            *pooling_notes(document, self.pooled),
         ]
-        note = (
-            f"A row is called {self.positive} when its score is at or above the threshold. The counts are exact for "
-            "these rows; a threshold picked here is not certified for new ones."
+        if document.weighted:
+            notes.append("Each row counts by its weight.")
+        if len(shown) < len(self.classes):
+            notes.append(f"These are the {len(shown)} most confused of {len(self.classes):,} classes.")
+        if len(document.models) > _DRAWN_MODELS:
+            notes.append(f"Only the {_DRAWN_MODELS} leading models are shown.")
+        conclusion = self._errors_sentence(document, records[0])
+        # Two classes need no section to rank them.
+        panels = self._class_panels(document) if len(self.classes) <= 2 else []
+        return Section(question, sentences(*notes), matrices=matrices, panels=panels, conclusion=conclusion)
+
+    def _class_section(self, document: Document) -> Section:
+        """Build the page's section on each of three or more classes: a chart of F1, and folded tables."""
+        question = "Which classes are hardest?"
+        if len(self.classes) <= 2 or not (panels := self._class_panels(document)):
+            return Section(question)
+        ranked = self._ranked_classes(panels[0].model)
+        caption = ranking_caption(len(ranked), "classes")
+        figures = figure_for_each(document, "F1 by class", caption, self._class_ranking)
+        conclusion = weakest_sentence(document, panels[0].model, ranked, ("class", "classes"), "F1")
+        note = sentences(_RATES_EXPLAINED, *pooling_notes(document, self.pooled))
+        return Section(question, note, figures, panels=panels, conclusion=conclusion)
+
+    def _class_panels(self, document: Document) -> list[Panel]:
+        """Return the folded tables by class and of the commonest confusions, for each model with labels."""
+        # Many models' tables of many classes would make the page large.
+        most = 200 if len(document.models) <= 4 else 50
+        notes = pooling_notes(document, self.pooled)
+        panels = []
+        for model in document.shown_models:
+            tables = self._class_table(document, model, most), self._pair_table(document, model, LISTED_ROWS)
+            if folded := [replace(table, notes=notes, is_folded=True) for table in tables if table.rows]:
+                panels.append(Panel(model, folded))
+        return panels
+
+    def _ranked_classes(self, model: str) -> list[RankedValue]:
+        """Return a model's F1 for each class, from the lowest up, with the lowest marked."""
+        scores = [(str(record.label), float(np.nan_to_num(record.f1))) for record in of_model(self.per_class, model)]
+        scores.sort(key=lambda pair: pair[1])
+        return [RankedValue(name, f1, is_marked=f1 == scores[0][1] < scores[-1][1]) for name, f1 in scores]
+
+    def _class_ranking(self, model: str) -> Ranking:
+        return Ranking("F1", required(self._ranked_classes(model), "predicted labels")[:MOST_RANKED])
+
+    def _slider_section(self, document: Document) -> Section:
+        """Build the page's section for trying other thresholds. It has a slider only for binary scores."""
+        question = "What would another threshold do?"
+        curves = [(charts.model, curve) for charts in leaders_first(document, self.charts) for curve in charts.curves]
+        if self.positive is None or not curves:
+            return Section(question)
+        note = sentences(
+            f"A row is called {quote(self.positive)} when its score is at or above the threshold. The counts are exact "
+            "for these rows, but a threshold that you pick here may do worse on new rows.",
+            *pooling_notes(document, self.pooled),
         )
         negative = next((label for label in self.classes if label != self.positive), "")
-        slider = Slider(str(negative), str(self.positive), curves)
-        return Section("Try another threshold", note, slider=slider if curves else None)
+        slider = Slider(str(negative), str(self.positive), [_slider_curve(document, *pair) for pair in curves])
+        return Section(question, note, slider=slider, conclusion=words.slider_sentence(document, *curves[0]))
 
-    def _figures(self, document: Document) -> list[Figure]:
-        """Return those of the page's charts of scores that this result has data for, such as ROC and calibration."""
+    def _score_section(self, document: Document) -> Section:
+        """Build the page's section of those charts of the scores that this result has data for."""
 
         def draw(chart: str, model: str | None = None) -> Drawing:
             return self.drawing(chart, document, ChartRequest(model))
 
+        question = "How well do the scores separate the classes?"
+        models = [charts.model for charts in leaders_first(document, self.charts) if charts.curves]
+        if not models:
+            return Section(question)
         figures = []
         curves = ("roc", "ROC curve", "top left"), ("precision_recall", "Precision and recall", "top right")
         for chart, title, corner in curves:
+            caption = f"A curve runs through all thresholds, and is better the nearer it comes to the {corner}."
             if self.positive is None:
-                caption = f"Nearer the {corner} is better. Each of the largest classes is set against the rest."
+                caption += " Each curve sets one of the largest classes against all other rows."
                 figures += figure_for_each(document, title, caption, partial(draw, chart))
             else:
-                caption = f"Nearer the {corner} is better. A dot marks the operating point."
-                figures += one_figure(title, caption, partial(draw, chart))
-        caption = "On the diagonal, probabilities mean what they say."
-        figures += one_figure("Calibration", caption, partial(draw, "calibration"))
-        caption = "The less the classes overlap, the better."
+                figures += map(_explaining_dots, one_figure(title, caption, partial(draw, chart)))
+        caption = "The less the two classes overlap, the better."
         figures += figure_for_each(document, "Scores by true class", caption, partial(draw, "scores"))
         if document.threshold:
-            caption = "A higher threshold finds fewer positives, more surely."
-            figures += one_figure("The trade-off", caption, partial(draw, "thresholds"))
+            caption = "A higher threshold finds fewer positives and raises fewer false alarms."
+            figures += one_figure("The trade-off", caption, partial(draw, "thresholds", models[0]))
         if document.flagged_share is not None:
-            caption = "How many times more positives the top rows hold than as many rows taken at random."
+            caption = "A lift of 3 means that the flagged rows hold three times as many positives as random rows do."
             figures += one_figure("Lift", caption, partial(draw, "lift"))
-        return figures
+        conclusion = words.separation_sentence(document, models[0], self.positive)
+        return Section(question, sentences(*pooling_notes(document, self.pooled)), figures, conclusion=conclusion)
+
+    def _calibration_section(self, document: Document) -> Section:
+        """Build the page's section on whether the stated probabilities come true."""
+        question = "Can the probabilities be taken at face value?"
+        for charts in leaders_first(document, self.charts):
+            if charts.calibration:
+                note = (
+                    "A model is calibrated if what it gives a probability of 70% happens 70% of the time. Each point "
+                    "of the chart stands for the rows with about the same stated probability."
+                )
+                caption = "A calibrated model lies on the diagonal."
+                figures = [Figure("Calibration", caption, self._calibration_plot(document, None))]
+                conclusion = words.calibration_sentence(document, charts.model, charts.calibration, self.positive)
+                return Section(question, note, figures, conclusion=conclusion)
+        return Section(question)
+
+    def _mistake_sections(self, document: Document) -> list[Section]:
+        """Build a section of listed mistakes for the models with scores, and one for those without."""
+        by_kind: dict[bool, list[list[ClassRow]]] = {}
+        for model in document.shown_models:
+            if rows := of_model(self.mistakes, model):
+                by_kind.setdefault(_has_scores(document, model), []).append(rows)
+        return [
+            Section(
+                _MISTAKE_QUESTIONS[has_scores],
+                "A confident mistake can point to a wrong label in the data." if has_scores else "",
+                panels=[_row_panel(_MISTAKES[has_scores], rows) for rows in listed],
+                conclusion=words.mistake_sentence(document, listed[0][0], has_scores),
+            )
+            for has_scores, listed in by_kind.items()
+        ]
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
         """Return the data of the named chart, or refuse if this result lacks what the chart needs."""
@@ -320,7 +449,7 @@ class ClassDetails(UsualDetails, frozen=True):
             case "confusion_matrix":
                 names = [BASELINE] if model == BASELINE else document.chosen_models(model)
                 matrix = required([record for record in self.confusion if record.model in names], "predicted labels")[0]
-                return confusion_heatmap(matrix, self._shown_classes(), request.normalize)
+                return confusion_heatmap(matrix, most_confused(self.confusion[0]), request.normalize)
             case "mistakes":
                 return probability_bars(of_model(self.mistakes, document.chosen_models(model)[0])[: request.n])
             case "probabilities":
@@ -362,34 +491,50 @@ class ClassDetails(UsualDetails, frozen=True):
         return calibration_plot(by_model, "Stated probability", "Observed rate")
 
 
-def _score_text(row: ClassRow) -> str:
+def _has_scores(document: Document, model: str) -> bool:
+    """Say whether a model has scores, by which its mistakes are then ordered, even where they are not shown."""
+    return model_record(document, model).score_type is not None
+
+
+def _slider_curve(document: Document, model: str, curve: Curve) -> SliderCurve:
+    """Return a model's curve for the slider, which starts at a chosen threshold as that is printed."""
+    start = float(document.threshold.printed) if document.threshold else curve.start
+    thresholds = [threshold if start is None or threshold != curve.start else start for threshold in curve.thresholds]
+    return SliderCurve(model, thresholds, start, curve.tp, curve.fp, curve.positives, curve.negatives)
+
+
+def _explaining_dots(figure: Figure) -> Figure:
+    """Add to a figure's caption what its large dots mean, if it has any."""
+    if isinstance(figure.drawing, Plot) and any(isinstance(mark, Highlight) for mark in figure.drawing.marks):
+        return replace(figure, caption=f"{figure.caption} A dot shows the rates of a model's predicted labels.")
+    return figure
+
+
+def _score_text(row: ClassRow, places: int) -> str:
     """Format a listed row's score or class probabilities for a table cell. It is empty if there are none."""
     if row.score is not None:
-        return significant(row.score, 4)
+        return say.number(row.score, places)
     return ", ".join(
         f"{say.printable(probability.label, 20)} {probability.value:.3f}" for probability in row.probabilities
     )
-
-
-def _mistakes_title(listed: Sequence[ClassRow]) -> str:
-    """Return the heading of a list of mistakes, which calls them confident only if they have scores."""
-    return "Most confident mistakes" if any(map(_score_text, listed)) else "The first mistakes, in row order"
 
 
 def _row_table(title: str, listed: Sequence[ClassRow]) -> Table:
     """Format listed rows as a table of their place, true class, predicted class and any scores."""
     header = [place_heading(listed), "True", "Predicted"]
     rows = [[str(row.place[1]), str(row.truth), "" if row.predicted is None else str(row.predicted)] for row in listed]
-    if any(map(_score_text, listed)):
+    places = shared_places((row.score for row in listed if row.score is not None), 4)
+    if any(scores := [_score_text(row, places) for row in listed]):
         header.append("Score")
-        rows = [[*cells, _score_text(row)] for cells, row in zip(rows, listed, strict=True)]
+        rows = [[*cells, score] for cells, score in zip(rows, scores, strict=True)]
     return Table(title, header, rows, labels=len(header))
 
 
-def _row_panel(model: str, listed: Sequence[ClassRow]) -> Panel:
-    """Show a model's listed rows on the page, as cards of probability bars or, without those, as a table."""
+def _row_panel(title: str, listed: Sequence[ClassRow]) -> Panel:
+    """Show one model's listed rows on the page, as cards of probability bars or, without those, as a table."""
+    model = listed[0].model
     if not listed[0].probabilities:
-        return Panel(model, [_row_table("", listed)])
+        return Panel(model, [replace(_row_table(title, listed), is_folded=True)])
     cards = []
     for row in listed[:_CARDS]:
         heading, place = row.place
@@ -397,5 +542,5 @@ def _row_panel(model: str, listed: Sequence[ClassRow]) -> Panel:
             ChartBar(str(probability.label), probability.value, probability.label == row.truth)
             for probability in row.probabilities
         ]
-        cards.append(Bars(f"{heading} {place}: truly {row.truth}, called {row.predicted}", bars))
+        cards.append(Bars(f"{heading} {place}: true class {row.truth}, predicted {row.predicted}", bars))
     return Panel(model, cards=cards)

@@ -166,7 +166,7 @@ class Multiclass(Classes):
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
             yield from once_for_all(assessment, partial(class_order, self.top_columns))
-        never = partial(never_predicted, "Give it more rows or more weight in training")
+        never = partial(never_predicted, "Give such classes more rows or more weight in training")
         calibration = partial(overconfident, None) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
         yield from imbalanced(assessment.data, self._judge_by)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from math import isfinite
 
 from msgspec.structs import asdict as fields_of
 from msgspec.structs import replace as with_fields
@@ -11,12 +12,23 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.leaderboard import leaderboard
 from truescore.data.arrays import Rows
 from truescore.data.output import BASELINE
-from truescore.document.details import LISTED_ROWS, ChartRequest, Extras, of_model, one_figure, place_heading, required
+from truescore.document import wording as say
+from truescore.document.details import (
+    LISTED_ROWS,
+    ChartRequest,
+    Extras,
+    leaders_first,
+    of_model,
+    one_figure,
+    place_heading,
+    required,
+)
 from truescore.document.records import Document
 from truescore.document.sections import Drawing, Figure, Guide, Line, Mark, Panel, Plot, Ribbon, Section, Table, Truth
 from truescore.engine.scored import Scored
-from truescore.errors import listing, significant
+from truescore.errors import listing, plural, quote
 from truescore.tasks.charting import charted
+from truescore.tasks.forecasts.coverage import band_figures, band_table, verdict_sentences
 from truescore.tasks.forecasts.metrics import levels_of
 from truescore.tasks.forecasts.records import (
     HorizonScores,
@@ -30,7 +42,8 @@ from truescore.tasks.forecasts.records import (
     quantile_rows,
     series_bands,
 )
-from truescore.tasks.regression.details import NumberDetails, number_details
+from truescore.tasks.phrases import joined, name_of, sentences, share, shared_places
+from truescore.tasks.regression.details import NumberDetails, number_details, places_for_errors
 
 _MOST_MODELS_BANDED = 3
 _TIMES_LABELLED = 3
@@ -55,6 +68,13 @@ class ForecastDetails(NumberDetails, frozen=True):
         """Return a phrase for under the headline that lists the quantile levels, if there are any."""
         return [f"quantiles {listing(self.levels, 9)}"] if self.levels else []
 
+    def highlights(self, document: Document, model: str) -> list[str]:
+        """Return the verdict on the model's bands against their stated levels, and then any bias of its points."""
+        return [*verdict_sentences(document, model), *super().highlights(document, model)][:2]
+
+    def tables(self, document: Document) -> list[Table]:
+        return [band_table(document, model) for model in document.shown_models]
+
     def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
         """Return tables of a model's worst rows and of those asked for, by its points or else by its quantiles."""
         return [
@@ -65,35 +85,95 @@ class ForecastDetails(NumberDetails, frozen=True):
 
     def _quantile_table(self, title: str, listed: Sequence[QuantileRow]) -> Table:
         """Format listed rows as a table of their place, true value, and lowest and highest quantile."""
+        places = _places(listed)
         rows = [
-            [str(row.place[1]), *(significant(value, 6) for value in (row.truth, row.low, row.high))] for row in listed
+            [str(row.place[1]), *(say.number(value, places) for value in (row.truth, row.low, row.high))]
+            for row in listed
         ]
-        return Table(title, [place_heading(listed), "True", "Lowest quantile", "Highest"], rows)
+        return Table(title, [place_heading(listed), "True", "Lowest quantile", "Highest quantile"], rows)
 
     def sections(self, document: Document) -> list[Section]:
-        """Return the page's sections on coverage, horizons, series and pinball losses, and then a regression's."""
-        caption = (
-            "Above the line a quantile is too high, and below it too low. Narrow intervals run flatter than the line."
-        )
-        figures = one_figure("Coverage against its level", caption, partial(self._coverage_plot, document, None))
-        figures += one_figure(
-            "Error by horizon",
-            "Without intervals. Slice by horizon for those.",
-            partial(self._horizon_plot, document, None),
-        )
-        series = [
-            Figure(document.titled(band.series or "The series", band.model), "", self._series_plot(document, band))
-            for band in self.bands
+        """Return the page's sections on bands, horizons, series and pinball losses, and then a regression's."""
+        return [
+            self._band_section(document),
+            self._horizon_section(document),
+            self._series_section(document),
+            self._quantile_section(document),
+            *super().sections(document),
         ]
-        note = "The largest, a middle and the smallest series, each time from its shortest horizon."
-        worst = {model: of_model(self.worst_quantiles, model) for model in document.shown_models}
-        panels = [Panel(model, [self._quantile_table("", rows)]) for model, rows in worst.items() if rows]
-        forecast_sections = (
-            Section("Forecasts", figures=figures),
-            Section("Series", note, series),
-            Section(_WORST, panels=panels),
+
+    def _band_section(self, document: Document) -> Section:
+        """Build the page's section that judges the bands, and the single quantiles, against their levels."""
+        question = "Do the bands hold as much as they state?"
+        caption = "A quantile above the line is too high, and a quantile below the line is too low."
+        figures = band_figures(document)
+        figures += one_figure("Each quantile against its level", caption, partial(self._coverage_plot, document, None))
+        tables = {model: table for model in document.shown_models if (table := band_table(document, model)).rows}
+        if tables:
+            note = (
+                "A band is a prediction interval. An 80% band should hold 80% of the actual values, and the share that "
+                "it does hold is its coverage."
+            )
+            panels = [Panel(model, [replace(table, is_folded=True)]) for model, table in tables.items()]
+            conclusion = sentences(*verdict_sentences(document, next(iter(tables))))
+            return Section(question, note, figures, panels=panels, conclusion=conclusion)
+        for record in leaders_first(document, self.level_shares):
+            level, below = max(zip(self.levels, record.shares, strict=True), key=lambda pair: abs(pair[0] - pair[1]))
+            conclusion = (
+                f"The {level:g} quantile of {name_of(document, record.model)} should have {100 * level:g}% of the "
+                f"actual values at or below it, and has {share(below)}."
+            )
+            return Section("Are the quantiles where they should be?", figures=figures, conclusion=conclusion)
+        return Section(question)
+
+    def _horizon_section(self, document: Document) -> Section:
+        """Build the page's section with the main metric at each horizon."""
+        question = "How do the forecasts fare further ahead?"
+        if not (records := leaders_first(document, self.horizons)):
+            return Section(question)
+        record = records[0]
+        points = [point for point in zip(record.horizons, record.values, strict=True) if isfinite(point[1])]
+        ends = points[:1] + points[1:][-1:]
+        places = shared_places((value for _, value in ends), 3)
+        scores = joined(f"{say.number(value, places)} at horizon {horizon}" for horizon, value in ends)
+        conclusion = f"For {name_of(document, record.model)}, {document.main.title} is {scores or 'undefined'}."
+        note = "The horizon is how far ahead a forecast was made."
+        caption = "The chart has no intervals. To get them, slice the result by horizon."
+        figure = Figure(f"{document.main.title} by horizon", caption, self._horizon_plot(document, None))
+        return Section(question, note, [figure], conclusion=conclusion)
+
+    def _series_section(self, document: Document) -> Section:
+        """Build the page's section that draws a few series with the leading models' forecasts."""
+        question = "What do the forecasts look like?"
+        if not (bands := leaders_first(document, self.bands)):
+            return Section(question)
+        figures = [
+            Figure(document.titled(band.series or "The series", band.model), "", self._series_plot(document, band))
+            for band in bands
+        ]
+        note = "Each point in time shows the forecast with the shortest horizon."
+        if (count := len({band.series for band in bands})) > 1:
+            note += f" The charts show the largest{', a middle' if count > 2 else ''} and the smallest series."
+        return Section(question, note, figures, conclusion=_series_sentence(document, bands[0]))
+
+    def _quantile_section(self, document: Document) -> Section:
+        """Build the page's section of the worst rows of the models that give only quantiles."""
+        question = "Where do the quantiles miss most?"
+        if not (listed := leaders_first(document, self.worst_quantiles)):
+            return Section(question)
+        worst = listed[0]
+        truth, low, high = (say.number(value, _places([worst])) for value in (worst.truth, worst.low, worst.high))
+        conclusion = (
+            f"In its worst row ({worst.named}), {name_of(document, worst.model)} predicts "
+            f"{low if low == high else f'{low} to {high}'}, and the actual value is {truth}."
         )
-        return [*forecast_sections, *super().sections(document)]
+        panels = [
+            Panel(model, [replace(self._quantile_table(document.titled(_WORST, model), rows), is_folded=True)])
+            for model in document.shown_models
+            if (rows := of_model(listed, model))
+        ]
+        note = "Rows are ordered by pinball loss, which measures how far the predicted quantiles miss."
+        return Section(question, note, panels=panels, conclusion=conclusion)
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
         """Return the data of the named chart, which may be a forecast's or a regression's."""
@@ -109,7 +189,10 @@ class ForecastDetails(NumberDetails, frozen=True):
         by_model = charted(document, {record.model: record for record in self.level_shares}, model, "quantiles")
         lines = [Line(name, style, self.levels, record.shares, has_dots=True) for style, name, record in by_model]
         return Plot(
-            "Level of the quantile", "Share of the truth at or below it", [*lines, Guide("as stated")], is_square=True
+            "Level of the quantile",
+            "Share of actual values at or below it",
+            [*lines, Guide("as stated")],
+            is_square=True,
         )
 
     def _horizon_plot(self, document: Document, model: str | None) -> Plot:
@@ -128,12 +211,30 @@ class ForecastDetails(NumberDetails, frozen=True):
         """Plot one series over time: its truth, and one model's forecast and widest interval."""
         style = document.model_names.index(band.model)
         x = list(map(float, range(len(band.times))))
-        marks: list[Mark] = [Truth("true", x, band.truth)]
+        marks: list[Mark] = [Truth("actual", x, band.truth)]
         if band.values:
             marks.append(Line("forecast", style, x, band.values))
         if band.low:
             marks.append(Ribbon(f"{self.levels[0]:g} to {self.levels[-1]:g}", style, x, band.low, band.high))
         return Plot("Time", document.target or "Value", marks, x_ticks=_ticks(x, band.times, _TIMES_LABELLED))
+
+
+def _series_sentence(document: Document, band: SeriesBand) -> str:
+    """Say how often the drawn band holds a series' actual values or, with no band, how often the forecast is low."""
+    series = f"In the chart of {quote(band.series)}" if band.series else "In the chart"
+    name = name_of(document, band.model)
+    values = plural(len(band.truth), "actual value")
+    if band.low != band.high:
+        held = sum(low <= truth <= high for low, truth, high in zip(band.low, band.truth, band.high, strict=True))
+        return f"{series}, the shaded band of {name} holds {held:,} of {values}."
+    above = sum(truth > value for truth, value in zip(band.truth, band.values or band.low, strict=True))
+    return f"{series}, the forecast of {name} lies below {above:,} of {values}."
+
+
+def _places(listed: Sequence[QuantileRow]) -> int:
+    """Return the decimal places that show these rows' values, and how far the truth lies from their quantiles."""
+    values = [value for row in listed for value in (row.truth, row.low, row.high)]
+    return places_for_errors(values, [row.truth - row.low for row in listed])
 
 
 def _ticks(x: list[float], labels: list[str], most: int) -> dict[float, str]:

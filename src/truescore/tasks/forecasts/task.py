@@ -97,9 +97,9 @@ class Forecasts(NeverFitted, Regression):
             if estimate.high < float(percent) / 100:
                 yield Finding(
                     "narrow-intervals",
-                    f"{who(assessment, model)} has {percent}% intervals that hold only {estimate.value:.0%} of the "
-                    f"true values ({estimate.low:.0%} to {estimate.high:.0%}), so it is surer than it should be. "
-                    "Widen them, for example by conformal calibration on back-tests.",
+                    f"{who(assessment, model)} has {percent}% bands that hold only {estimate.value:.0%} of the "
+                    f"actual values (interval {estimate.low:.0%} to {estimate.high:.0%}). The model is surer than it "
+                    "should be. Widen the bands, for example by conformal calibration on back-tests.",
                 )
                 return
 
@@ -138,6 +138,6 @@ def _crossing_quantiles(assessment: Assessment, model: str) -> Iterator[Finding]
         yield Finding(
             "crossing-quantiles",
             f"{who(assessment, model)} puts a lower quantile above a higher one in {crossed:,} of "
-            f"{plural(len(data), 'row')}, which no distribution can do. They are scored as given. Check that no "
+            f"{plural(len(data), 'row')}. The quantiles were scored as given. Check that no "
             "columns are swapped, and sort each row's quantiles.",
         )

@@ -93,6 +93,11 @@ class LabelThreshold(Record, frozen=True, rename={"label": _NAME}):
     # The threshold in the fewest digits that make the same decisions on these rows.
     short: float | None = None
 
+    @property
+    def printed(self) -> float | None:
+        """The threshold as outputs show it. Earlier releases saved no short form."""
+        return self.threshold if self.short is None else self.short
+
 
 def label_thresholds(model: str, scored: Scored, goal: Goal, settings: Settings, gate: Gate) -> list[LabelThreshold]:
     """Choose a threshold for each label by itself, as for a binary task."""

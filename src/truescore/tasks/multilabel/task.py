@@ -94,9 +94,9 @@ class Multilabel(UsualTask):
         if len(missed := np.flatnonzero((counts.fn > 0) & (counts.tp + counts.fp == 0))):
             yield Finding(
                 "never-predicted",
-                f"{who(assessment, model)} never predicts {listing((self.classes[label] for label in missed), 5)}. "
-                "Precision is undefined for such a label, and counts as 0 in averages. Give each label its own "
-                "threshold.",
+                f"{who(assessment, model)} never predicts {len(missed):,} of the {len(self.classes):,} labels: "
+                f"{listing((self.classes[label] for label in missed), 3)}. A label that is never predicted has no "
+                "precision, which counts as 0 in averages. Choose a threshold for each label.",
             )
 
     def bare_details(self) -> LabelDetails:

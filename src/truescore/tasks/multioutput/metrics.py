@@ -16,6 +16,7 @@ from truescore.engine.table import Tabulation
 from truescore.formulas.choice import metric_for
 from truescore.formulas.metric import Metric, glossed
 from truescore.summaries.summary import PLAIN, Formula, Pair, PseudoRowSide, Spread, Summary
+from truescore.tasks.regression.relative import IN_THE_TARGETS_UNITS
 from truescore.tasks.regression.task import Regression
 
 # Averaging over targets shrinks the noise, but not the bias that each target's R² or RMSE has on few rows. So a bound
@@ -122,6 +123,8 @@ def averaged(metric: Metric) -> Metric:
         formula=np.asarray,
         baseline=metric.baseline and for_each_target(metric.baseline),
         undefined=f"for some target, {metric.undefined}",
+        # The target with the largest scale decides such a mean, so it is no ground for advice unless it was asked for.
+        is_fragile=metric.is_fragile or metric.name in IN_THE_TARGETS_UNITS,
         finder=averaged_named,
     )
 

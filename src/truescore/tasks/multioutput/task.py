@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
+from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all, who
 from truescore.analysis.training import Training
 from truescore.data.arrays import Array, Floats, Rows, Vector, numbers
 from truescore.data.output import Output
@@ -16,14 +16,21 @@ from truescore.data.predictions import Predictions
 from truescore.data.task import Constant, UsualTask
 from truescore.document.details import LISTED_ROWS, Extras
 from truescore.engine.scored import Scored
-from truescore.errors import Input
+from truescore.errors import Input, listing
 from truescore.formulas.choice import metric_for
 from truescore.formulas.constants import MEAN, MEDIAN, best_number, spread_values
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.tasks.charting import worst_of_each
 from truescore.tasks.inputs import model_suffix
-from truescore.tasks.multioutput.details import TargetDetails, TargetRow, listed_rows, scaled_residuals, target_scores
+from truescore.tasks.multioutput.details import (
+    TargetDetails,
+    TargetRow,
+    listed_rows,
+    scaled_residuals,
+    target_scores,
+    targets_beating_baseline,
+)
 from truescore.tasks.multioutput.metrics import averaged, averaged_named, for_each_target
 from truescore.tasks.regression.relative import with_an_interval
 from truescore.tasks.regression.task import Regression
@@ -80,7 +87,21 @@ class MultiOutput(UsualTask):
         return averaged_named("rmse")
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
-        return once_for_all(assessment, no_better_than_baseline)
+        return once_for_all(assessment, self._no_better_than_baseline)
+
+    def _no_better_than_baseline(self, assessment: Assessment, model: str) -> Iterator[Finding]:
+        """Yield the usual finding or, if the model does beat the baseline on some targets, one that names those."""
+        main = assessment.main
+        for finding in no_better_than_baseline(assessment, model):
+            if beaten := [self.targets[index] for index in targets_beating_baseline(assessment, model)]:
+                rival = "the baseline" if assessment.is_given(main) else "a constant prediction"
+                yield Finding(
+                    finding.code,
+                    f"{who(assessment, model)} is not shown to beat {rival} on {main.title}, averaged over the "
+                    f"targets. It does beat {rival} on {listing(beaten, 3)}. Judge each target by itself.",
+                )
+            else:
+                yield finding
 
     def bare_details(self) -> TargetDetails:
         return TargetDetails(self.targets)

@@ -56,8 +56,8 @@ def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]
     yield Finding(
         "heavy-tailed-errors",
         f"{who(assessment, model)} has a few very large errors: {few:,} of {count:,} {clusters} make up "
-        f"{share:.0%} of the {error} error. {affected} then unstable, with intervals that may be too narrow. "
-        "Look at those rows, and prefer MAE.",
+        f"{share:.0%} of the {error} error. {affected} therefore unstable, and the intervals may be too narrow. "
+        "Look at the rows with the largest errors, and prefer MAE.",
     )
 
 

@@ -83,9 +83,10 @@ class Retrieval(ScoredRows):
             )
             yield Finding(
                 "tied-scores",
-                f"{who(assessment, model)} gives documents equal scores, which trec_eval orders by their ids. In other "
-                f"orders its {metric.title} runs from {ends[model][0]:.3f} to {ends[model][1]:.3f}.{verdict} Write the "
-                "scores with more digits, or so that they fall with the rank.",
+                f"{who(assessment, model)} gives some documents equal scores, and their order can move its "
+                f"{metric.title} from {ends[model][0]:.3f} to {ends[model][1]:.3f}.{verdict} As in trec_eval, "
+                "tied documents were ordered by their ids. Write the scores with more digits, or make them fall with "
+                "the rank.",
             )
 
 
@@ -94,8 +95,8 @@ def _nothing_judged(assessment: Assessment, model: str) -> Iterator[Finding]:
     if not retrieval_metric(_ANY_JUDGED).value(assessment.scored(model)):
         yield Finding(
             "nothing-judged",
-            f"{who(assessment, model)} returns no document that has a judgment, so it scores 0. Most likely its ids "
-            "are written in another way: compare them with those of the judgments.",
+            f"{who(assessment, model)} returns no document that has a judgment, so it scores 0. Most likely the run "
+            "and the judgments write their ids in different ways. Compare the document ids in the two.",
         )
 
 

@@ -1,30 +1,43 @@
 """The rows on which two models differ most, and how the rows' scores are spread."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from truescore.analysis.assessment import Assessment
-from truescore.data.arrays import Floats, Rows
+from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
-from truescore.document.details import LISTED_ROWS, ChartRequest, Extras, WithoutClasses, of_model, one_figure, required
+from truescore.document import wording as say
+from truescore.document.details import (
+    LISTED_ROWS,
+    ChartRequest,
+    Extras,
+    WithoutClasses,
+    leaders_first,
+    of_model,
+    one_figure,
+    required,
+)
 from truescore.document.records import Document, Record
-from truescore.document.sections import Drawing, Guide, HistogramSeries, Line, Panel, Plot, Section, Table
+from truescore.document.sections import Drawing, Guide, HistogramSeries, Line, Numbers, Panel, Plot, Section, Table
 from truescore.document.serial import json_value
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, plural, significant
+from truescore.errors import InputError, plural, quote
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Number
 from truescore.summaries.score import Score
 from truescore.tasks.charting import bar_edges, charted, largest
+from truescore.tasks.phrases import figure, name_of, share, shared_places, subject
 
 _PRINTED_ROWS = 5
 _CHART_POINTS = 200
 _MOST_MODELS_SHOWN = 4
+_ROUNDING = 1e-12
 
 
 class ScoredRow(Record, frozen=True):
@@ -34,6 +47,8 @@ class ScoredRow(Record, frozen=True):
     row: int
     id: Label
     value: Number
+    # How many other rows have the same score.
+    ties: int = 0
 
 
 class RowGap(Record, frozen=True):
@@ -42,6 +57,8 @@ class RowGap(Record, frozen=True):
     id: Label
     reference: Number
     model: Number
+    # How many other rows have the same difference.
+    ties: int = 0
 
 
 class Disagreement(Record, frozen=True):
@@ -137,23 +154,68 @@ class ScoreDetails(WithoutClasses, frozen=True):
 
     def row_tables(self, document: Document, model: str, mistakes: int) -> list[Table]:
         """Return the printed table of a model's worst rows, at most `mistakes` of them."""
-        title = document.titled(f"Worst {document.row_names[1]}", model)
-        return [_worst_table(document, title, of_model(self.mistakes, model)[:mistakes])]
+        return [_worst_table(document, model, of_model(self.mistakes, model)[:mistakes])]
 
     def sections(self, document: Document) -> list[Section]:
-        """Return the page's sections on the spread of the scores, the disagreements and the worst rows."""
-        many = document.row_names[1]
-        draw = partial(self.drawing, document=document, request=ChartRequest())
-        figures = one_figure(f"Scores of the {many}", "The mean hides how they are spread.", partial(draw, "scores"))
-        caption = "A few large steps mean that a few of them decide the verdict."
-        figures += one_figure(f"Differences by {document.row_names[0]}", caption, partial(draw, "differences"))
-        sections = [Section("Scores", figures=figures)]
-        for pair in self.disagreements:
-            panel = Panel(f"{pair.model} against {pair.reference}", _gap_tables(document, pair, LISTED_ROWS))
-            sections.append(Section("Where they disagree", panels=[panel]))
-        worst = {model: of_model(self.mistakes, model) for model in document.shown_models}
-        panels = [Panel(model, [_worst_table(document, "", rows)]) for model, rows in worst.items() if rows]
-        return [*sections, Section(f"Worst {many}", panels=panels)]
+        """Return the page's sections on the disagreements, the spread of the scores and the worst rows."""
+        disagreements = (self._disagreement_section(document, pair) for pair in self.disagreements)
+        return [*disagreements, self._spread_section(document), self._worst_section(document)]
+
+    def _disagreement_section(self, document: Document, pair: Disagreement) -> Section:
+        """Build the page's section on the rows that each of the two leading models wins."""
+        noun, nouns = document.row_names
+        caption = f"The {nouns} are sorted by difference. Steep ends mean that a few {nouns} decide the comparison."
+        draw = partial(self.drawing, "differences", document, ChartRequest())
+        figures = one_figure(f"Differences by {noun}", caption, draw)
+        first, second = _sides(document, pair)
+        conclusion = f"{first.model} and {second.model} have the same score on every {noun}."
+        if pair.wins or pair.losses:
+            conclusion = (
+                f"{first.model} does better on {plural(first.wins, noun, nouns)} and "
+                f"{second.model} on {second.wins:,}. They tie on {f'{pair.ties:,}' if pair.ties else 'none'}."
+            )
+        tables = [replace(table, is_folded=True) for table in _gap_tables(document, pair, LISTED_ROWS) if table.rows]
+        panels = [Panel(f"{first.model} against {second.model}", tables)] if tables else []
+        question = f"On which {nouns} do the {'two leading ' if len(document.models) > 2 else ''}models differ?"
+        note = f"The models are compared on each {noun} by the main metric, {document.main.title}."
+        return Section(question, note, figures, panels=panels, conclusion=conclusion)
+
+    def _spread_section(self, document: Document) -> Section:
+        """Build the page's section with the histograms of the leading models' scores."""
+        nouns = document.row_names[1]
+        question = f"How much do the scores vary between {nouns}?"
+        if not (spreads := leaders_first(document, self.charts)):
+            return Section(question)
+        caption = "Two models with the same mean can have very different spreads."
+        if len(spreads) < len(document.models):
+            caption += f" Only the {len(spreads)} leading models are drawn."
+        figures = one_figure(
+            f"Scores of the {nouns}", caption, partial(self.drawing, "scores", document, ChartRequest())
+        )
+        return Section(question, figures=figures, conclusion=_spread_sentence(document, spreads[0]))
+
+    def _worst_section(self, document: Document) -> Section:
+        """Build the page's section of the leading models' worst rows."""
+        noun, nouns = document.row_names
+        question = f"Which {nouns} are hardest?"
+        if not (listed := leaders_first(document, self.mistakes)):
+            return Section(question)
+        worst = listed[0]
+        name = name_of(document, worst.model)
+        score = figure(worst.value)
+        conclusion = f"The worst {noun} for {name} is {quote(worst.id)}, with a score of {score}."
+        if worst.ties:
+            conclusion = (
+                f"For {name}, {worst.ties + 1:,} of the {document.rows:,} {nouns} tie for the worst score, {score}."
+            )
+        elif sum(row.value == worst.value for row in of_model(listed, worst.model)) > 1:
+            conclusion = f"For {name}, several {nouns} tie for the worst score, {score}."
+        panels = [
+            Panel(model, [replace(_worst_table(document, model, rows), is_folded=True)])
+            for model in document.shown_models
+            if (rows := of_model(listed, model))
+        ]
+        return Section(question, panels=panels, conclusion=conclusion)
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
         """Return the chart "differences" between two models, or the histograms of "scores"."""
@@ -184,9 +246,8 @@ def _disagreement(assessment: Assessment, reference: str, model: str, has_charts
         """Return the rows with the largest positive gain, with both models' scores."""
         rows = largest(gain, LISTED_ROWS)
         rows = rows[gain[rows] > 0]
-        return list(
-            map(RowGap, row_ids(assessment.data, rows), reference_scores[rows].tolist(), model_scores[rows].tolist())
-        )
+        scores = reference_scores[rows].tolist(), model_scores[rows].tolist()
+        return list(map(RowGap, row_ids(assessment.data, rows), *scores, _ties(gain, rows)))
 
     steps = np.linspace(0, len(model_scores) - 1, min(len(model_scores), _CHART_POINTS)).round().astype(int)
     differences = np.sort(model_scores - reference_scores)[::-1][steps].tolist() if has_charts else []
@@ -200,9 +261,21 @@ def _worst_records(metric: Metric, model: str, scored: Scored) -> Iterator[Score
     """Yield a record for each of a model's worst rows on the metric."""
     rows = worst_rows_by(metric, scored, LISTED_ROWS)
     data = scored.data
-    values = row_scores(metric, scored)[rows].tolist()
-    for row, name, value in zip(data.input_positions(rows).tolist(), row_ids(data, rows), values, strict=True):
-        yield ScoredRow(model, row, name, value)
+    scores = row_scores(metric, scored)
+    columns = data.input_positions(rows).tolist(), row_ids(data, rows), scores[rows].tolist(), _ties(scores, rows)
+    for fields in zip(*columns, strict=True):
+        yield ScoredRow(model, *fields)
+
+
+def _ties(values: Floats, rows: Rows) -> list[int]:
+    """Count, for each of these rows, the other rows that have its value."""
+    counts = {value: int(np.count_nonzero(_equal(values, value))) - 1 for value in set(values[rows].tolist())}
+    return [counts[value] for value in values[rows].tolist()]
+
+
+def _equal(values: Numbers, value: float) -> Mask:
+    """Say which of the values differ from `value` by no more than rounding."""
+    return np.asarray(np.abs(np.subtract(values, value)) <= _ROUNDING * abs(value))
 
 
 def _score_histogram(metric: Metric, model: str, scored: Scored) -> ScoreSpread:
@@ -212,22 +285,67 @@ def _score_histogram(metric: Metric, model: str, scored: Scored) -> ScoreSpread:
     return ScoreSpread(model, edges.tolist(), np.histogram(values, edges)[0].tolist())
 
 
+class _Side(NamedTuple):
+    """One model of a compared pair: on how many rows it does better, and those with the largest gaps."""
+
+    model: str
+    wins: int
+    gaps: list[RowGap]
+
+
+def _sides(document: Document, pair: Disagreement) -> list[_Side]:
+    """Return the two models of a pair, with the one that is shown first in front."""
+    sides = _Side(pair.model, pair.wins, pair.most_won), _Side(pair.reference, pair.losses, pair.most_lost)
+    return sorted(sides, key=lambda side: document.shown_models.index(side.model))
+
+
+def _spread_sentence(document: Document, spread: ScoreSpread) -> str:
+    """Say what share of a model's scores lies in the fullest bar of its histogram, and in the second fullest."""
+    places = shared_places(spread.edges, 3)
+    fullest = [bar for bar in largest(np.array(spread.rows, float), 2) if spread.rows[bar]]
+    ranges = [
+        f"between {say.number(spread.edges[bar], places)} and {say.number(spread.edges[bar + 1], places)} on "
+        f"{share(spread.rows[bar] / sum(spread.rows))}"
+        for bar in fullest
+    ]
+    others = "".join(f", and {part}" for part in ranges[1:])
+    return f"{subject(document, spread.model)} scores {ranges[0]} of the {document.row_names[1]}{others}."
+
+
+def _tie_notes(document: Document, values: Sequence[float], ties: int, what: str) -> list[str]:
+    """Return a note if rows that are not listed have the last listed value, which `ties` other rows share."""
+    nouns = document.row_names[1]
+    listed = int(np.count_nonzero(_equal(values, values[-1])))
+    if ties >= listed:
+        shown = f"only {listed} of them {'is' if listed == 1 else 'are'} listed"
+        return [f"{ties + 1:,} {nouns} tie at a {what} of {figure(values[-1])}, and {shown}."]
+    # Earlier releases did not count the ties.
+    return [f"More {nouns} may tie with the last that is listed."] if ties + 1 < listed else []
+
+
 def _gap_tables(document: Document, pair: Disagreement, most: int) -> list[Table]:
     """Return a table for each model of the pair, listing at most `most` rows on which it does better."""
     names = document.row_names
     header = [names[0].capitalize(), pair.reference, pair.model]
+    scores = (score for gap in (*pair.most_won, *pair.most_lost) for score in (gap.reference, gap.model))
+    places = shared_places(scores, 3)
     tables = []
-    for winner, count, listed in (
-        (pair.model, pair.wins, pair.most_won),
-        (pair.reference, pair.losses, pair.most_lost),
-    ):
-        rows = [[str(gap.id), significant(gap.reference, 3), significant(gap.model, 3)] for gap in listed[:most]]
-        title = f"{winner} does better on {plural(count, *names)}{', most of all these' if count > most else ''}"
-        tables.append(Table(title, header, rows))
+    for side in _sides(document, pair):
+        listed = side.gaps[:most]
+        rows = [[str(gap.id), say.number(gap.reference, places), say.number(gap.model, places)] for gap in listed]
+        notes = []
+        if side.wins > len(listed) > 0:
+            gaps = [abs(gap.model - gap.reference) for gap in listed]
+            notes = _tie_notes(document, gaps, listed[-1].ties, "gap") or [f"These are the {len(listed)} largest gaps."]
+        tables.append(Table(f"{side.model} does better on {plural(side.wins, *names)}", header, rows, notes=notes))
     return tables
 
 
-def _worst_table(document: Document, title: str, listed: Sequence[ScoredRow]) -> Table:
-    """Return a table of the listed rows' ids and scores."""
-    rows = [[str(row.id), significant(row.value, 3)] for row in listed]
-    return Table(title, [document.row_names[0].capitalize(), document.main.title], rows)
+def _worst_table(document: Document, model: str, listed: Sequence[ScoredRow]) -> Table:
+    """Return a table of the ids and scores of a model's worst rows, which says if they tie with others."""
+    values = [row.value for row in listed]
+    places = shared_places(values, 3)
+    rows = [[str(row.id), say.number(row.value, places)] for row in listed]
+    noun, nouns = document.row_names
+    notes = _tie_notes(document, values, listed[-1].ties, "score") if listed else []
+    return Table(document.titled(f"Worst {nouns}", model), [noun.capitalize(), document.main.title], rows, notes=notes)

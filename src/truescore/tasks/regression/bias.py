@@ -1,0 +1,71 @@
+"""Whether a model's predictions are steadily too high or too low."""
+
+from functools import partial
+from math import sqrt
+
+import numpy as np
+
+from truescore.analysis.assessment import Assessment
+from truescore.data.accumulators import Call
+from truescore.data.arrays import Floats
+from truescore.document import wording as say
+from truescore.document.records import Document, Record
+from truescore.engine.scored import Scored
+from truescore.formulas.metric import LOWER, Metric
+from truescore.formulas.regression import SQUARED
+from truescore.summaries.mean import Mean
+from truescore.tasks.phrases import subject
+
+# A bias under this share of the RMSE makes up under 1% of the squared error, and is not worth a sentence.
+_LEAST_SHARE = 0.1
+
+
+class Bias(Record, frozen=True):
+    """A model's mean residual, which is the truth minus the prediction, with an interval that excludes 0."""
+
+    model: str
+    value: float
+    low: float
+    high: float
+
+    def sentence(self, document: Document) -> str:
+        """Say by how much the predictions are too low or too high."""
+        low, high = sorted((abs(self.low), abs(self.high)))
+        size = Bias(self.model, abs(self.value), low, high)
+        places = say.places_of_difference(size)
+        return (
+            f"{subject(document, self.model)} predicts {say.number(size.value, places)} too "
+            f"{'low' if self.value > 0 else 'high'} on average ({document.level} interval {say.span(size, places)})."
+        )
+
+
+def residuals(scored: Scored) -> Floats:
+    """Return each row's true value minus its prediction."""
+    return np.asarray(scored.data.truth - scored.output["values"])
+
+
+def _residuals_above(least: float, scored: Scored) -> Floats:
+    return residuals(scored) - least
+
+
+def steady_bias(assessment: Assessment, model: str) -> Bias | None:
+    """Return a model's bias if that is beyond chance and large enough to matter, and else None."""
+    if not assessment.settings.intervals:
+        return None
+    scored = assessment.scored(model)
+    total, squares, extent = scored.data.together(
+        partial(scored.total, residuals), partial(SQUARED.exact, scored), partial(scored.extent, residuals)
+    )
+    if not abs(total / scored.data.total) > _LEAST_SHARE * sqrt(squares[0]):
+        return None
+
+    def mean_residual() -> Metric:
+        # The interval of a mean takes losses of 0 or more, so the residuals are measured from the least.
+        summary = Mean(Call(_residuals_above, extent.low), "values")
+        formula = partial(np.add, extent.low)
+        return Metric("bias", "Bias", "The mean residual.", summary, formula, LOWER, (-np.inf, np.inf), None)
+
+    estimate = assessment.robust().estimate(model, scored.once(steady_bias, mean_residual))
+    if 0 < estimate.low <= estimate.high < np.inf or -np.inf < estimate.low <= estimate.high < 0:
+        return Bias(model, estimate.value, estimate.low, estimate.high)
+    return None
