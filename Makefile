@@ -6,7 +6,7 @@ PYTEST := -m pytest --numprocesses auto --maxprocesses 4 -rs --quiet
 # Modules are compiled when first imported, which is far quicker than compiling them all.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-lowest lint wheel-check benchmarks studies docs
+.PHONY: demo test test-lowest lint wheel-check benchmarks studies docs docs-refresh
 
 demo: .venv/.core
 	$(BIN)/truescore demo --html demo.html
@@ -51,8 +51,13 @@ studies: .venv/.studies
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 
-docs: .venv/.core
-	$(BIN)/python docs/write_metrics.py > docs/metrics.md
+# The manual as a site, in build/manual. Any warning is an error.
+docs: .venv/.docs
+	$(BIN)/python -m sphinx --fail-on-warning --fresh-env --quiet --doctree-dir build/doctrees docs build/manual
+
+# Rewrites the manual's generated pages, outputs and pictures. ONLY may name some pages.
+docs-refresh: .venv/.dev
+	$(BIN)/python docs/tools/refresh.py $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -42,8 +42,8 @@ for system, noise in {"bm25": 1.5, "dense": 0.8}.items():
 
 # Three tags of 500 articles.
 odds = dict(zip(["sport", "politics", "science"], rng.normal([0, -1, -3], 2, (500, 3)).T, strict=True))
-tags = {f"true_{tag}": (rng.random(500) < expit(own)).astype(int) for tag, own in odds.items()}
-pl.DataFrame(tags | {f"p_{tag}": expit(own).round(4) for tag, own in odds.items()}).write_csv("tags.csv")
+tags = {f"true_{tag}": (rng.random(500) < expit(logit)).astype(int) for tag, logit in odds.items()}
+pl.DataFrame(tags | {f"p_{tag}": expit(logit).round(4) for tag, logit in odds.items()}).write_csv("tags.csv")
 
 # A back-test as Nixtla's libraries write it: three shops, 120 cut-offs and three horizons.
 parts = []
@@ -53,4 +53,10 @@ for shop, size in {"kiosk": 50, "store": 400, "mall": 3000}.items():
     forecasts = {"Naive": sales[cutoff], "Mean": size, "Mean-lo-80": 0.872 * size, "Mean-hi-80": 1.128 * size}
     parts.append(pl.DataFrame({"unique_id": shop, "ds": day, "cutoff": cutoff, "y": sales[day], **forecasts}))
 pl.concat(parts).write_csv("backtest.csv")
-print("Wrote visits.csv, test.csv, answers.csv, qrels.txt, bm25.run, dense.run, tags.csv and backtest.csv")
+
+# The height and the weight of 200 people, and a model's predictions of both.
+height, weight = rng.normal([170, 70], [10, 12], (200, 2)).T
+sizes = {"true_height": height, "true_weight": weight}
+sizes |= {"model_height": height + rng.normal(0, 4, 200), "model_weight": weight + rng.normal(0, 8, 200)}
+pl.DataFrame(sizes).write_csv("sizes.csv", float_precision=1)
+print("Wrote visits.csv, test.csv, answers.csv, qrels.txt, bm25.run, dense.run, tags.csv, backtest.csv and sizes.csv")
