@@ -11,9 +11,9 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["tools"]
 # Links name headings as they do on GitHub.
 myst_heading_anchors = 4
-# Docstrings mark code with single backticks. Smart quotes would turn the dashes of a flag into one.
+# Docstrings mark code with single backticks. Their quotes hold Python strings, so only dashes are typeset.
 default_role = "literal"
-smartquotes = False
+smartquotes_action = "D"
 
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
