@@ -203,3 +203,13 @@ def test_a_query_that_shuffles_its_rows_is_still_compared_row_by_row(in_chunks):
 def test_a_tools_folds_are_kept_in_a_large_file(in_chunks):
     table = TABLE.select(truth="price", response="guess", iteration=pl.int_range(pl.len()) % 5)
     assert ts.evaluate(data=parquet(table))["rmse"] == ts.evaluate(data=table)["rmse"]
+
+
+def test_a_tiny_probability_is_located_and_a_bias_is_found(in_chunks):
+    row = int(np.flatnonzero(TABLE["y"])[-1])
+    table = TABLE.select("y", "price", guess=pl.col("guess") + 0.2, p=TABLE["p"].clone().scatter(row, 1.9e-16))
+    table.write_csv("table.csv")
+    (finding,) = (f for f in ts.evaluate(**ONE, data="table.csv").findings if f.code == "clipped-probabilities")
+    assert in_chunks and f"a probability of 1.9e-16 on line {row + 2}." in finding.message
+    chunked, whole = (ts.evaluate("price", "guess", data=data).to_dict()["biases"] for data in ("table.csv", table))
+    assert chunked[0] == approx(whole[0], abs=0.002)

@@ -138,7 +138,7 @@ def test_pooled_counts_are_labelled():
     assert "fold" not in sections(ts.evaluate(Y, y_score=P))[question].note
 
 
-def test_a_tiny_probability_is_given_with_its_line(cli):
+def test_a_tiny_probability_is_given_with_its_line():
     scores = P.copy()
     row = np.flatnonzero(Y)[3]
     scores[row] = 1.9e-16
@@ -182,6 +182,7 @@ def test_a_bias_is_highlighted_only_beyond_chance(rng):
     noise -= noise.mean()
     (said,) = highlights(ts.evaluate(truth, truth + noise + 0.5))
     assert said.startswith("The model predicts 0.50 too high on average (95% interval 0.4")
+    assert highlights(ts.evaluate(-truth, -truth - noise - 0.5)) == [said.replace("high", "low")]
     assert highlights(ts.evaluate(truth, truth + noise + 0.05)) == []
     # Six groups with errors of their own cannot show a bias that 600 independent rows would.
     groups = np.arange(600) % 6

@@ -11,7 +11,7 @@ from truescore.data.arrays import Floats
 from truescore.document import wording as say
 from truescore.document.records import Document, Record
 from truescore.engine.scored import Scored
-from truescore.formulas.metric import LOWER, Metric
+from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.formulas.regression import SQUARED
 from truescore.summaries.mean import Mean
 from truescore.tasks.phrases import subject
@@ -44,8 +44,8 @@ def residuals(scored: Scored) -> Floats:
     return np.asarray(scored.data.truth - scored.output["values"])
 
 
-def _residuals_above(least: float, scored: Scored) -> Floats:
-    return residuals(scored) - least
+def _distances_from(end: float, scored: Scored) -> Floats:
+    return np.abs(residuals(scored) - end)
 
 
 def steady_bias(assessment: Assessment, model: str) -> Bias | None:
@@ -60,10 +60,12 @@ def steady_bias(assessment: Assessment, model: str) -> Bias | None:
         return None
 
     def mean_residual() -> Metric:
-        # The interval of a mean takes losses of 0 or more, so the residuals are measured from the least.
-        summary = Mean(Call(_residuals_above, extent.low), "values")
-        formula = partial(np.add, extent.low)
-        return Metric("bias", "Bias", "The mean residual.", summary, formula, LOWER, (-np.inf, np.inf), None)
+        # A mean loss has its cautious bound on the side of large losses. So the residuals are measured from their
+        # extreme on the side of the bias, which makes the bound towards 0 the cautious one.
+        end, shift, direction = (extent.high, np.subtract, HIGHER) if total > 0 else (extent.low, np.add, LOWER)
+        summary = Mean(Call(_distances_from, end), "values")
+        formula = partial(shift, end)
+        return Metric("bias", "Bias", "The mean residual.", summary, formula, direction, (-np.inf, np.inf), None)
 
     estimate = assessment.robust().estimate(model, scored.once(steady_bias, mean_residual))
     if 0 < estimate.low <= estimate.high < np.inf or -np.inf < estimate.low <= estimate.high < 0:
