@@ -160,6 +160,24 @@ class Assessment(Memo):
         tested = self._test_or_withhold(other, model, metric)
         return tested.value if tested.p_adjusted(self._family(metric)) < self.settings.alpha else 0.0
 
+    def compare_among(self, models: list[str], reference: str, model: str) -> Difference:
+        """Return `model` minus `reference` on the main metric, allowing only for the pairs among `models`."""
+        if self._sorts_before(model, reference):
+            return self.compare_among(models, model, reference).reversed()
+        tested = self._test_or_withhold(reference, model, self.main)
+        return self._with_verdict(tested.difference(self._family(self.main, models)), model, self.main)
+
+    def beats(self, model: str, other: str, metric: Metric, tests: int = 1) -> bool:
+        """Say whether `model` is better than `other` beyond chance, where this is one of so many `tests`.
+
+        Unlike `compare`, it makes no allowance for the other models.
+        """
+        is_swapped = self._sorts_before(model, other)
+        tested = self._test_or_withhold(*((model, other) if is_swapped else (other, model)), metric)
+        alpha = self.settings.alpha
+        is_shown = tested.p_adjusted(ComparisonFamily(alpha, tests)) < alpha
+        return is_shown and self.is_ahead(model, metric, -tested.value if is_swapped else tested.value)
+
     @staticmethod
     def _sorts_before(model: str, other: str) -> bool:
         """Say whether `model` precedes `other` in the order of the baseline first, and then names.
@@ -173,27 +191,27 @@ class Assessment(Memo):
         family = ComparisonFamily(self.settings.alpha) if reference == BASELINE else self._family(metric)
         return self._with_verdict(self._test_or_withhold(reference, model, metric).difference(family), model, metric)
 
-    def _family(self, metric: Metric) -> ComparisonFamily:
-        """Return the family of all pairs of models on this metric, for which p-values are adjusted."""
+    def _family(self, metric: Metric, among: list[str] | None = None) -> ComparisonFamily:
+        """Return the family for which p-values are adjusted: all pairs `among` these models, by default all."""
 
         def of_all_pairs() -> ComparisonFamily:
-            if (noise := self._centred_draws(metric)) is None:
-                return ComparisonFamily.of_all_pairs(self.settings.alpha, len(self._comparable_models(metric)))
+            models = among or self._comparable_models(metric)
+            if (noise := self._centred_draws(metric, models)) is None:
+                return ComparisonFamily.of_all_pairs(self.settings.alpha, len(models))
             return ComparisonFamily.from_draws(self.settings.alpha, noise)
 
-        return self.once((metric, ComparisonFamily), of_all_pairs)
+        return self.once((metric, ComparisonFamily, *(among or ())), of_all_pairs)
 
     def _comparable_models(self, metric: Metric) -> list[str]:
         """Return the models on which the metric can be computed and is defined."""
         applying = (model for model in self.models if self.applies(model, metric))
         return [model for model in applying if not np.isnan(metric.value(self.scored(model)))]
 
-    def _centred_draws(self, metric: Metric) -> Floats | None:
-        """Return a row of centred draws for each comparable model, which show how their comparisons correlate.
+    def _centred_draws(self, metric: Metric, models: list[str]) -> Floats | None:
+        """Return a row of centred draws for each of the models, which show how their comparisons correlate.
 
         It is None with under three models, too few clusters or no intervals.
         """
-        models = self._comparable_models(metric)
         clusters = self.data.total / self.data.typical_cluster_weight
         if len(models) < 3 or clusters < _CLUSTERS_FOR_A_FAMILY or not self.settings.intervals:
             return None
@@ -208,7 +226,7 @@ class Assessment(Memo):
         Among many models most pairs lie too near, or too far apart, to need a test of their own.
         """
         models = self._comparable_models(metric)
-        noise = self._centred_draws(metric)
+        noise = self._centred_draws(metric, models)
         values = np.array([reported_value(metric, self.scored(model))[0] for model in models])
         gaps = np.subtract.outer(values, values)
         near = np.zeros(1)
@@ -233,7 +251,7 @@ class Assessment(Memo):
 
     def _test_or_withhold(self, reference: str, model: str, metric: Metric) -> Tested:
         """Run the paired test, and attach the reason if its verdict must be withheld, as for a constant model."""
-        tested = self._paired_test(reference, model, metric)
+        tested = self.once((Tested, reference, model, metric), lambda: self._paired_test(reference, model, metric))
         if tested.reason or np.isnan(tested.p_value):
             return tested
         reason = why_no_verdict(self, reference, model, metric, tested.value, tested.p_value < self.settings.alpha)

@@ -14,6 +14,7 @@ from truescore.data.clusters import GROUPS, ROWS
 from truescore.data.output import BASELINE
 from truescore.errors import listing, plural, quote, significant
 from truescore.formulas.choice import choose_metrics
+from truescore.formulas.metric import Metric
 from truescore.inference.estimate import BETTER, WORSE, Difference
 
 _SLICES_NAMED = 4
@@ -58,9 +59,7 @@ def once_for_all(assessment: Assessment, *checks: Check) -> Iterator[Finding]:
         yield from shared[:_FINDINGS_SPELLED_OUT]
         if rest := shared[_FINDINGS_SPELLED_OUT:]:
             models = tuple(model for finding in rest for model in finding.models)
-            message = (
-                f"This was also found, with other details, in {listing(models)}. Evaluate those alone to see them."
-            )
+            message = f"This was also found for {listing(models)}, with other details. Evaluate one alone to see them."
             yield Finding(rest[0].code, message, models=models)
 
 
@@ -81,8 +80,31 @@ def no_better_than_baseline(assessment: Assessment, model: str) -> Iterator[Find
         return
     seen = "is worse than" if difference.verdict == WORSE else "is not shown to beat"
     rival = "the baseline" if assessment.is_given(main) else "a constant prediction"
-    meaning = _meaning_of_no_lead(assessment, model, difference)
-    yield Finding("no-better-than-baseline", f"{who(assessment, model)} {seen} {rival} on {main.title}{meaning}")
+    shortfall = f"{seen} {rival} on {main.title}"
+    subject = who(assessment, model)
+    if ranking := _ranks_well(assessment, model, difference):
+        value = significant(assessment.estimate(model, ranking).value, 3)
+        message = (
+            f"{subject} ranks better than chance ({ranking.title} {value}), but with its present labels it "
+            f"{shortfall}. Try other thresholds."
+        )
+    else:
+        message = f"{subject} {shortfall}{_meaning_of_no_lead(assessment, model, difference)}"
+    yield Finding("no-better-than-baseline", message)
+
+
+def _metrics_won(assessment: Assessment, model: str) -> Iterator[Metric]:
+    """Yield the other metrics, listed or usual for the task, on which the model beats the baseline."""
+    for metric in dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)]):
+        if assessment.compare(BASELINE, model, metric).verdict == BETTER:
+            yield metric
+
+
+def _ranks_well(assessment: Assessment, model: str, difference: Difference) -> Metric | None:
+    """Return a metric of ranking on which a model that is judged by its labels beats a constant, or else None."""
+    if assessment.main.reads != "labels" or difference.reason in REASONS or assessment.is_given(assessment.main):
+        return None
+    return next((metric for metric in _metrics_won(assessment, model) if metric.reads == "scores"), None)
 
 
 def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Difference) -> str:
@@ -94,17 +116,13 @@ def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Differen
     if difference.reason in REASONS:
         return f": {difference.reason}. Check the features and the labels before relying on it."
     if assessment.is_ahead(model, main, difference.value):
-        return (
-            f". It is ahead, but that could be chance. Test it on more {more_evidence(assessment.data.clusters.kind)}."
-        )
+        doubt = f": {difference.reason}" if difference.reason else ". Its lead could be chance"
+        return f"{doubt}. Test it on more {more_evidence(assessment.data.clusters.kind)}."
     if assessment.is_given(main):
-        return ", so there is no case for it yet."
-    for metric in dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)]):
-        if not metric.is_fragile and assessment.compare(BASELINE, model, metric).verdict == BETTER:
-            is_cut_badly = main.reads == "labels" and metric.reads != "labels"
-            remedy = "Try other thresholds" if is_cut_badly else "Decide which metric matters most"
-            return f", although it does beat one on {metric.title}. {remedy}."
-    return ", so it may have learned nothing of use. Check the features and the labels before relying on it."
+        return ", so there is no reason to prefer it yet."
+    if won := next(_metrics_won(assessment, model), None):
+        return f". It does beat a constant on {won.title}. Decide which metric matters most."
+    return ". It may have learned nothing of use. Check the features and the labels before relying on it."
 
 
 def more_evidence(cluster_kind: str) -> str:
@@ -119,16 +137,16 @@ def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding
         weak = [part for part in slices if part.flagged and part.model == model]
         if not weak:
             continue
-        named = ", where ".join(
-            f"{part.by} is {quote(part.name)} ({significant(part.estimate(main).value, 3)})"
+        named = ", and where ".join(
+            f"{part.by} is {quote(part.name)} ({main.title} {significant(part.estimate(main).value, 3)})"
             for part in weak[:_SLICES_NAMED]
         )
         if len(weak) > _SLICES_NAMED:
             named += f", and in {plural(len(weak) - _SLICES_NAMED, 'more slice')}"
         finding = Finding(
             "weak-slice",
-            f"{who(assessment, model)} has a worse {main.title} where {named} than on the other rows, beyond what "
-            "trying this many slices explains. The overall score hides this: look at those rows before using the "
-            "model on them.",
+            f"{who(assessment, model)} does clearly worse where {named}. The gap to the other "
+            f"{assessment.data.task.row_names[1]} is beyond chance, even with this many slices tried. Look into it "
+            "before you use the model there.",
         )
         yield _naming_models(assessment, finding, [model])

@@ -29,13 +29,13 @@ class Standing:
 
 @dataclass(frozen=True)
 class Dissent:
-    """A model, or the baseline, that is shown to beat the leader on another metric than the main one."""
+    """A model, or the baseline, that is shown to be better on another metric than the main one."""
 
     metric: str
     model: str
 
 
-def _best_first(assessment: Assessment, models: list[str], metric: Metric) -> list[str]:
+def best_first(assessment: Assessment, models: list[str], metric: Metric) -> list[str]:
     """Sort the models from best to worst on the metric.
 
     Ties go by the other metrics and then by name, so that the order in which the models came plays no part.
@@ -51,7 +51,7 @@ def _best_first(assessment: Assessment, models: list[str], metric: Metric) -> li
 
 def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:
     """Return the models from best to worst, each with the range of ranks that the paired tests leave open."""
-    models = _best_first(assessment, assessment.models, metric)
+    models = best_first(assessment, assessment.models, metric)
     estimates = {model: assessment.estimate(model, metric) for model in models}
     ranked = [model for model in models if assessment.settings.intervals and not isnan(estimates[model].value)]
     best = dict.fromkeys(ranked, 1)
@@ -85,7 +85,7 @@ def dissent(assessment: Assessment, leader: str) -> Iterator[Dissent]:
     for metric in assessment.metrics[1:]:
         if metric.gameable or metric.is_fragile or not assessment.applies(leader, metric):
             continue
-        models = _best_first(assessment, rivals, metric)
+        models = best_first(assessment, rivals, metric)
         for model in models[: models.index(leader)]:
             if assessment.compare(model, leader, metric).verdict == WORSE:
                 yield Dissent(metric.name, model)

@@ -94,11 +94,15 @@ class Slice:
         draws = _draws_on(self.whole.draws(), self.rows)
         return estimate(metric, Scored(draws.data, draws.data.models[self.model]), draws.settings, lambda: draws)
 
-    def minus(self, reference: str, metric: Metric) -> Difference:
-        """Return the paired comparison of this model minus `reference` on the slice's rows."""
+    def paired_with(self, reference: str, metric: Metric) -> Assessment:
+        """Return an assessment of this model and `reference` alone, on the slice's rows."""
         models = {name: output for name, output in self.whole.data.models.items() if name in (reference, self.model)}
         part = replace(self.whole.data, models=models, folds=None).part(self.rows)
-        difference = Assessment(part, [metric], self.whole.settings).compare(reference, self.model, metric)
+        return Assessment(part, [metric], self.whole.settings)
+
+    def minus(self, reference: str, metric: Metric) -> Difference:
+        """Return the paired comparison of this model minus `reference` on the slice's rows."""
+        difference = self.paired_with(reference, metric).compare(reference, self.model, metric)
         # Only all rows together show the folds, in each of which a model may be constant.
         if reference == BASELINE and difference.verdict == BETTER:
             reason = why_no_verdict(self.whole, reference, self.model, metric, difference.value)

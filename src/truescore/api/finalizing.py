@@ -7,7 +7,7 @@ hold for it. Where either is wanted, some folds are held out, and the very model
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from truescore.api.all_rows_promise import expected_on_all_rows, is_same_candida
 from truescore.api.calibration_check import calibration_rows
 from truescore.api.final_model import DO_NOT_RELY, FinalModel
 from truescore.api.promise import Expected, Promise
-from truescore.api.sources import ResultSource
+from truescore.api.sources import Computed, ResultSource, computed, finished
 from truescore.data.arrays import Array, Floats, at_rows
 from truescore.data.features import readable_columns
 from truescore.data.output import LONE_MODEL
@@ -69,6 +69,8 @@ class Finalized:
 
     model: FinalModel
     record: FinalModelRecord
+    # This evaluates the model on the held-out rows that measured it, where there are any.
+    evaluate_held_out: Callable[[], Computed] | None = None
 
 
 def check_task_allows(data: Predictions, calibrate: bool, goal: Goal | None) -> None:
@@ -120,7 +122,7 @@ def finalize_model(
     final.model.description = " ".join([*caveats, final.record.summary, final.record.method])
     # The record joins a result whose headline and findings already give the causes.
     summary = f"{DO_NOT_RELY}. {final.record.summary}" if doubts else final.record.summary
-    return Finalized(final.model, with_fields(final.record, summary=summary))
+    return replace(final, record=with_fields(final.record, summary=summary))
 
 
 def _caveats(gate: Gate, model_name: str, source: ResultSource) -> Iterator[str]:
@@ -155,26 +157,29 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     expected, has_room = expected_on_all_rows(refitting, model_name, source)
     model.promise = _build_promise(refitting, source, estimator, expected, [document.main_metric])
     titles = {metric: entry.title for metric, entry in document.glossary.items()}
+    identity = _describe_model(refitting, source, model_name, candidate, estimator)
     summary = (
-        f"The final model is {_describe_model(refitting, model_name, candidate, estimator)}. "
-        f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} of it."
+        f"The final model is {identity}. "
+        f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} on new data."
     )
-    room = ", with room for what the further rows change" if has_room else ""
-    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores are the cross-validation's{room}."
-    return Finalized(model, FinalModelRecord(summary, model.threshold, method, _expectation_records(expected, titles)))
+    room = ", widened because those fits saw fewer rows" if has_room else ""
+    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from cross-validation{room}."
+    listed = _expectation_records(expected, titles)
+    return Finalized(model, FinalModelRecord(summary, model.threshold, method, listed, identity))
 
 
-def _describe_model(refitting: Refitting, name: str, candidate: Candidate, estimator: Any) -> str:
+def _describe_model(refitting: Refitting, source: ResultSource, name: str, candidate: Candidate, estimator: Any) -> str:
     """Name a model as the user did or else by its class, with the settings that any search chose."""
     settings: dict[str, Any] = {}
     if isinstance(search := refitting.rechoosing, Rechoosing):
         tried = zip(search.grid.candidates, search.grid.settings, search.grid.space_of, strict=False)
         params, space = next((params, space) for other, params, space in tried if is_same_candidate(other, candidate))
         settings = {key: value for key, value in params.items() if not (space.name and key == "model")}
-        name = space.name or name
+        record = source.document.search
+        name = space.name or (record and record.model) or name
     if name == LONE_MODEL:
         name = learner_name(estimator)
-    return f"{name} with {say.settings_text(settings)}" if settings else name
+    return f"{name} with {say.settings_text(say.without_steps(settings))}" if settings else name
 
 
 def _usual_threshold(model: FinalModel) -> float:
@@ -218,9 +223,8 @@ def _finalize_with_held_out_rows(
         f"It was fitted on {len(split.train):,} rows, and {'calibrated and ' if calibrate else ''}measured on "
         f"{len(split.test):,} others."
     )
-    identity = f"The final model is {_describe_model(refitting, model_name, candidate, model.estimator)}"
-    if not is_same_candidate(candidate, refitting.candidates[model_name]):
-        identity += ", not the search's winner, since the rows that measure it had no say in its choice"
+    identity = _describe_model(refitting, source, model_name, candidate, model.estimator)
+    is_winner = is_same_candidate(candidate, refitting.candidates[model_name])
     effective_rows = calibration_rows(data) if calibrate else None
     chosen = None
     if goal:
@@ -229,7 +233,9 @@ def _finalize_with_held_out_rows(
         data = at_threshold.data
     metrics = _metrics_to_promise(data, refitting.metric, chosen)
     is_tuned = bool(goal and (goal.maximize or goal.costs))
-    expected = _held_out_estimates(data, metrics, settings, is_tuned)
+    strict_confidence = min(1 - settings.alpha / _THRESHOLDS_TRIED, MOST_CONFIDENCE) if is_tuned else None
+    assessment = Assessment(data, metrics, settings)
+    expected = _held_out_estimates(assessment, strict_confidence)
     if chosen and chosen.expected:
         expected[chosen.metric.name] = chosen.expected
     checked = [refitting.metric.name]
@@ -243,20 +249,31 @@ def _finalize_with_held_out_rows(
         costs=dict(goal.costs) if goal and goal.costs else None,
         calibration_rows=effective_rows,
     )
-    summary = f"{identity}. {_held_out_summary(model, refitting.metric, chosen, source.document.level)}"
+    aim = _aim_in_words(chosen, source.document.level) if chosen else None
+    again = "" if is_winner else " It was chosen again without the held-out rows, so it is not the search's winner."
+    summary = f"The final model is {identity}.{again} {_held_out_summary(model, refitting.metric, aim)}"
     listed = _expectation_records(expected, {metric.name: metric.title for metric in metrics})
-    return Finalized(model, FinalModelRecord(summary, model.threshold, method, listed))
+    record = FinalModelRecord(summary, model.threshold, method, listed, identity, is_winner, aim, strict_confidence)
+    by = {name: column.take(data.input_positions(np.arange(len(data)))) for name, column in refitting.by.items()}
+    return Finalized(model, record, lambda: finished(computed(assessment, "evaluation", Gate(), by, fitted_here=True)))
 
 
-def _held_out_estimates(data: Predictions, metrics: list[Metric], settings: Settings, is_tuned: bool) -> Expected:
-    """Estimate each metric, with wider intervals for those of labels if the threshold was tuned on these same rows."""
-    assessment = Assessment(data, metrics, settings)
-    expected = Expected({metric.name: assessment.estimate(LONE_MODEL, metric) for metric in metrics})
-    if is_tuned:
-        confidence = min(1 - settings.alpha / _THRESHOLDS_TRIED, MOST_CONFIDENCE)
-        strict = replace(assessment, settings=replace(settings, confidence=confidence))
-        expected |= {metric.name: strict.estimate(LONE_MODEL, metric) for metric in metrics if metric.reads == "labels"}
-    return expected
+def _aim_in_words(chosen: ChosenThreshold, level: str) -> str:
+    """Return the clause that follows a threshold's value, and says what it was chosen for."""
+    return f"chosen for {chosen.goal}" if chosen.bar is None else f"which meets {chosen.goal} with {level} confidence"
+
+
+def _held_out_estimates(assessment: Assessment, strict_confidence: float | None) -> Expected:
+    """Estimate each metric. Those of labels get any stricter level, since their threshold was tuned on these rows."""
+    strict = assessment
+    if strict_confidence:
+        strict = replace(assessment, settings=replace(assessment.settings, confidence=strict_confidence))
+    return Expected(
+        {
+            metric.name: (strict if metric.reads == "labels" else assessment).estimate(LONE_MODEL, metric)
+            for metric in assessment.metrics
+        }
+    )
 
 
 def _held_out_split(refitting: Refitting, goal: Goal | None) -> Split:
@@ -370,15 +387,14 @@ def _expectation_records(expected: Expected, titles: Mapping[str, str]) -> tuple
     )
 
 
-def _held_out_summary(model: FinalModel, main: Metric, chosen: ChosenThreshold | None, level: str) -> str:
+def _held_out_summary(model: FinalModel, main: Metric, aim: str | None) -> str:
     """Return the sentences on what to expect of a calibrated model, or of one with a chosen threshold."""
     expected = model.expected
     population = "the rows' weight" if model.promise and model.promise.is_weighted else "rows"
-    if chosen is None:
-        return f"Expect {main.title} {say.with_span(expected[main.name])} of it, as calibrated."
-    aim = f"for {chosen.goal}" if chosen.bar is None else f"which meets {chosen.goal} with {level} confidence"
+    if aim is None:
+        return f"It is calibrated. Expect {main.title} {say.with_span(expected[main.name])} on new data."
     return (
-        f"The final model says {model.positive} from a score of {significant(model.threshold or 0, 4)}, {aim}. "
+        f"It predicts {model.positive} at a score of {significant(model.threshold or 0, 4)} or more, {aim}. "
         f"It flags {say.percent(expected['selection_rate'].value)} of {population}, "
         f"at precision {say.with_span(expected['precision'])} and recall {say.with_span(expected['recall'])}."
     )

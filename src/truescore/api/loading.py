@@ -16,7 +16,7 @@ from truescore.document.details import Report
 from truescore.document.records import FORMAT, ResultType
 from truescore.document.serial import from_json, read_document
 from truescore.errors import InputError
-from truescore.report.text import plain_text
+from truescore.report.text import TextOptions, plain_text
 from truescore.tasks.reading import task_type_named
 
 _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
@@ -47,10 +47,17 @@ def load(path: FilePath) -> Evaluation | Search:
             f'"{path}" has format {data["format"]}, and this version reads format {FORMAT}. Upgrade truescore.'
         )
     try:
-        document = read_document(data)
-        report = Report(document, from_json(data, task_type_named(document.task).details))
+        report = _read_report(data)
         # The types do not show whether its parts agree with each other.
-        plain_text(report)
+        plain_text(report, options=TextOptions(has_details=True))
     except (msgspec.ValidationError, LookupError, ValueError) as error:
         raise InputError(f'"{path}" is not a whole truescore result ({error}). {remedy}') from None
-    return _RESULTS[document.kind](Recorded(report))
+    return _RESULTS[report.document.kind](Recorded(report))
+
+
+def _read_report(data: dict[str, object]) -> Report:
+    """Convert a result's JSON data to its report, with any evaluation of a final model on held-out rows."""
+    document = read_document(data)
+    details = from_json(data, task_type_named(document.task).details)
+    held_out = data.get("held_out")
+    return Report(document, details, _read_report(held_out) if isinstance(held_out, dict) else None)

@@ -102,8 +102,9 @@ class Preparation:
         n_jobs: Any,
     ) -> Refitting:
         """Return what a result must keep so that it can fit these candidates again later."""
+        table_hash = hash_of_table(self.dataset)
         return Refitting(
-            self.dataset, splits, candidates, metric, settings, n_jobs, self.role_columns, hash_of_table(self.dataset)
+            self.dataset, splits, candidates, metric, settings, n_jobs, self.role_columns, table_hash, self.by
         )
 
     def findings(self, splits: list[Split]) -> list[Finding]:

@@ -24,7 +24,7 @@ from truescore.errors import InputError, check_choice, listing
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.report.markdown import markdown
-from truescore.report.text import plain_text
+from truescore.report.text import TextOptions, plain_text
 
 if TYPE_CHECKING:
     from truescore.api.plots import Plots
@@ -64,7 +64,8 @@ class Result:
         return isinstance(other, Result) and (self is other or self.to_dict() == other.to_dict())
 
     def __hash__(self) -> int:
-        return hash(self._source.document.summary)
+        document = self._source.document
+        return hash((document.task, document.rows, document.main_metric, *document.model_names))
 
     def _model_name(self, name: str | None) -> str:
         """Return the name once it is known to be a model's or the baseline's. None stands for the only model."""
@@ -107,6 +108,10 @@ class Result:
         with saving(path) as file:
             file.write(json.dumps(self.to_dict(), allow_nan=False).encode())
 
+    def details(self) -> str:
+        """Return the whole result as text: every finding, metric, comparison and table. `print` gives one screen."""
+        return for_stdout(plain_text(self._brief_report, options=TextOptions(has_details=True)))
+
     def to_markdown(self) -> str:
         """Return the result as Markdown that suits a comment on a pull request."""
         return markdown(self._brief_report)
@@ -144,7 +149,8 @@ def report_of(result: Result, extras: Extras) -> Report:
 
 def as_json(report: Report) -> Json:
     """Return a report as strict JSON data."""
-    return to_json(report.document, report.details)
+    held_out = {"held_out": as_json(report.held_out)} if report.held_out else {}
+    return to_json(report.document, report.details) | held_out
 
 
 def save_page(report: Report, path: FilePath) -> None:

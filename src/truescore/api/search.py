@@ -41,6 +41,7 @@ from truescore.api.types import (
 from truescore.data.labels import Label
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.rows import RowInputs
+from truescore.document.answer import with_summary
 from truescore.document.building import document_of
 from truescore.document.details import Report
 from truescore.document.records import HELD_OUT, FitCount, MetricRecord, SearchRecord
@@ -200,7 +201,7 @@ def search(
         candidates=candidate_records(grid, design, searched, settings.alpha),
         outer_folds=outer_fold_records(grid, searched, source.assessment) if design.inner else [],
         importances=importance_record(terms := coefficient_table(estimator, dataset), is_per_unit(estimator)),
-        model=learner_name(estimator),
+        model=grid.space_of[searched.winner].name or (model if isinstance(model, str) else learner_name(estimator)),
     )
     notes = (*source.document.notes, *_search_notes(dataset, grid, searched), *runner.notes)
     splits_record = with_fields(source.document.cross_validation, warnings=warn_once(runner))
@@ -219,9 +220,8 @@ def search(
         return Search(search_source, chosen, Study(source, searched.outer, refitting))
     # Only the corrected estimate is honest, so the predictions are left behind.
     report = with_provenance(Report(search_source.document, search_source.bare_details), search_source.assessment)
-    return Search(
-        Recorded(report, "A search that is not nested", f"Search again without {arg('nested=False')}."), chosen
-    )
+    remedy = f"Search again without {arg('nested=False')}."
+    return Search(Recorded(with_summary(report), "A search that is not nested", remedy), chosen)
 
 
 def _build_grid(spaces: list[Space], design: Design, n_iter: int | None, budget: float | None, seed: int) -> Grid:

@@ -10,6 +10,7 @@ from typing import TypeAlias, cast
 from msgspec.structs import replace as with_fields
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.contenders import gaps_to_the_leader, second_opinions
 from truescore.analysis.drift import drift
 from truescore.analysis.findings import once_for_all, weak_slices
 from truescore.analysis.gate import LEAK, Gate
@@ -19,6 +20,7 @@ from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
 from truescore.analysis.scores import AssessedScores, Scores, SliceFigure
 from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
+from truescore.analysis.upsets import upsets
 from truescore.api.stored_limits import stored_limits
 from truescore.api.types import Rules
 from truescore.data.arrays import Categorical
@@ -26,9 +28,11 @@ from truescore.data.clusters import ROWS
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.data.task import TaskStatistics
+from truescore.document.answer import with_summary
 from truescore.document.building import (
     comparison_records,
     document_of,
+    leader_records,
     leaderboard_records,
     metric_records,
     provenance,
@@ -36,7 +40,6 @@ from truescore.document.building import (
     slice_records,
     threshold_record,
     with_all_pairs,
-    with_headline,
 )
 from truescore.document.details import Details, Extras, Report
 from truescore.document.records import Document, ResultType, SliceRecord, from_record
@@ -45,7 +48,7 @@ from truescore.errors import InputError, arg
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.limits import Limits
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import METRICS, find_metric, in_snake_case
+from truescore.formulas.registry import find_metric, in_snake_case
 from truescore.inference.estimate import Difference, Estimate
 from truescore.tasks.scored_rows.task import ScoredRows
 from truescore.tasks.task import ChunkedTask, task_of
@@ -86,7 +89,7 @@ class Computed:
         if extras.has_charts:
             report = replace(report, document=with_all_pairs(self.document, self.assessment))
             report = with_provenance(report, self.assessment)
-        return _annotated(report, extras)
+        return with_summary(_annotated(report, extras))
 
 
 def computed(
@@ -97,13 +100,14 @@ def computed(
     rules: Sequence[Rule] = (),
     fitted_here: bool = False,
 ) -> Computed:
-    """Compute every estimate, verdict, slice and finding that the predictions give. `finished` adds the headline."""
+    """Compute every estimate, verdict, slice and finding that the predictions give. `finished` completes it."""
     assessment.data.read_ahead(_estimates_plan(assessment, by or {}))
     assessment.data.read_ahead(_verdicts_plan(assessment))
     assessment.estimate_all()
     slices = assess_slices(assessment, by or {})
     standings = leaderboard(assessment, assessment.main)
     leader = standings[0].model
+    gaps = gaps_to_the_leader(assessment, standings)
     findings = task_of(assessment.data).findings(assessment, fitted_here)
     document = with_fields(
         document_of(assessment, result_type, metric_records(assessment, gate)),
@@ -111,6 +115,9 @@ def computed(
         other_comparisons=tuple(leaderboard_records(assessment, standings)),
         leaderboard=tuple(standings),
         dissent=tuple(dissent(assessment, leader)),
+        second_opinions=tuple(second_opinions(assessment, leader, gaps)),
+        leader_comparisons=tuple(leader_records(assessment, leader, gaps)),
+        upsets=tuple(upsets(assessment, slices, leader)),
         requirements=tuple(check_rules(rules, AssessedScores(assessment, slices), gate)),
         slices=tuple(slice_records(slices, assessment.main)),
         slice_glossary=slice_glossary(slices, assessment),
@@ -142,11 +149,11 @@ def _verdicts_plan(assessment: Assessment) -> Iterator[Callable[[], object]]:
 
 
 def finished(source: Computed, **changes: object) -> Computed:
-    """Return the source with these fields changed in its document, any leak listed first, and the headline added."""
+    """Return the source with these fields changed in its document, the notes on reading added, and any leak first."""
     document = with_fields(source.document, **changes)
     document = with_fields(document, notes=(*document.notes, *source.assessment.data.reading_notes()))
     leak_first = sorted(document.findings, key=lambda finding: finding.code != LEAK)
-    return replace(source, document=with_headline(with_fields(document, findings=tuple(leak_first))))
+    return replace(source, document=with_fields(document, findings=tuple(leak_first)))
 
 
 def evaluated(
@@ -217,7 +224,8 @@ class Recorded:
             raise _no_ids()
         if extras.inspected:
             raise InputError(f"{self.subject} holds only its most confident mistakes. {self.remedy}")
-        return _annotated(self.whole, extras)
+        report = _annotated(self.whole, extras)
+        return with_summary(report) if extras.final_model else report
 
     @property
     def scores(self) -> Scores:
@@ -237,7 +245,7 @@ class Recorded:
 
     @property
     def alpha(self) -> float:
-        return round(1 - self.document.confidence, 12)
+        return self.document.alpha
 
     def on_slices(self, by: str, model: str, metric: str, against: str | None) -> list[SliceFigure]:
         """Return a model's saved figure for this metric on each slice of the column `by`."""
@@ -314,14 +322,9 @@ def _annotated(report: Report, extras: Extras) -> Report:
     document = with_fields(report.document, notes=(*extras.notes, *report.document.notes))
     if extras.importances:
         document = with_fields(document, column_importances=tuple(extras.importances))
-    if final := extras.final_model:
-        dissent = document.dissent
-        if final.threshold is not None:
-            # Those labels are at a threshold that the final model does not use.
-            dissent = tuple(
-                record for record in dissent if record.metric not in METRICS or METRICS[record.metric].reads != "labels"
-            )
-        document = with_headline(with_fields(document, final_model=final, dissent=dissent))
+    if extras.final_model:
+        document = with_fields(document, final_model=extras.final_model)
+        report = replace(report, held_out=extras.held_out)
     if extras.command and document.provenance:
         document = with_fields(document, provenance=with_fields(document.provenance, command=extras.command))
     return replace(report, document=document)

@@ -65,6 +65,7 @@ def cv(
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
     exact_labels: o.ExactLabels = False,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -86,7 +87,7 @@ def cv(
     from truescore.io.writing import write_table
     from truescore.tasks.reading import TRUTH_HOLDS
 
-    output = OutputOptions(json, markdown, html, mistakes_to_list(mistakes, by))
+    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details), importances)
     check_destinations([table, cache], html, save_predictions, save_folds)
     scheme = scheme_from_flags(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)

@@ -8,7 +8,13 @@ from truescore.cli.destinations import check_destinations
 from truescore.cli.output import OutputOptions
 
 
-def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None, seed: o.Seed = 0) -> None:
+def demo(
+    details: o.Details = False,
+    json: o.Json = False,
+    markdown: o.Markdown = False,
+    html: o.Html = None,
+    seed: o.Seed = 0,
+) -> None:
     """A tour on scikit-learn's handwritten digits: a comparison, a threshold and a search.
 
     --json, --markdown and --html cover only the comparison.
@@ -24,8 +30,8 @@ def demo(json: o.Json = False, markdown: o.Markdown = False, html: o.Html = None
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    output = OutputOptions(json, markdown, html)
-    plain = OutputOptions()
+    output = OutputOptions(json, markdown, html, details)
+    plain = OutputOptions(details=details)
     ask = partial(Console(highlight=False, soft_wrap=True).print, style="bold", end="\n\n")
     check_destinations([], html)
     pixels, digit = load_digits(return_X_y=True)

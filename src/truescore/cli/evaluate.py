@@ -58,6 +58,7 @@ def evaluate(
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
     exact_labels: o.ExactLabels = False,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -85,7 +86,7 @@ def evaluate(
     from truescore.io.source import ReadOptions
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html, mistakes_to_list(mistakes, by))
+    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details))
     check_destinations([file, truth_file], html)
     roles = {"sample_weight": weight, "counts": count, "groups": tuple(group or ()), "time": time, "fold": fold}
     roles |= {"row_id": row_id, "series": series, "horizon": horizon}

@@ -61,6 +61,7 @@ def items(
     sheet: o.Sheet = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -79,7 +80,7 @@ def items(
     from truescore.io.source import ReadOptions
     from truescore.tasks.items.inputs import ItemInputs
 
-    output = OutputOptions(json, markdown, html, mistakes or 0)
+    output = OutputOptions(json, markdown, html, details, mistakes or 0)
     check_destinations(files, html)
     # One --score is a column, and several are a model each.
     scores = score[0] if score and len(set(score)) == 1 else score

@@ -176,6 +176,7 @@ ExactLabels = Annotated[
     bool, option("Treat labels that differ in case or spaces as different classes.", _READING, None, "--exact-labels")
 ]
 
+Details = Annotated[bool, option("Print every finding, metric and table.", _OUTPUT, None, "--details")]
 Json = Annotated[bool, option("Print the result as JSON, and nothing else.", _OUTPUT, None, "--json")]
 Markdown = Annotated[
     bool, option("Print the result as Markdown, for a comment on a pull request.", _OUTPUT, None, "--markdown")

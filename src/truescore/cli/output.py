@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from truescore.api.result import Result
     from truescore.document.details import Report
     from truescore.io.column_reader import TableColumns
+    from truescore.report.text import TextOptions
 
 _WIDTH_OF_A_PIPE = 120
 
@@ -27,7 +28,9 @@ class OutputOptions:
     json: bool = False
     markdown: bool = False
     html: Path | None = None
+    details: bool = False
     mistakes: int = 0
+    importances: bool = False
 
     def __post_init__(self) -> None:
         if self.json and self.markdown:
@@ -69,13 +72,19 @@ class OutputOptions:
 
         if not self.json and not self.markdown and sys.stdout.isatty():
             console = Console()
-            console.print(terminal_view(report, console.width, self.mistakes))
+            console.print(terminal_view(report, console.width, self._text_options()))
             return
         try:
             print(self._as_text(report), flush=True)
         except BrokenPipeError:
             # The exit status must go on saying whether the rules hold.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    def _text_options(self) -> "TextOptions":
+        from truescore.report.text import TextOptions
+
+        hint = "Add --details for everything" + ("." if self.html else ", or --html FILE for a page to send on.")
+        return TextOptions(self.details, self.mistakes, self.importances, hint)
 
     def _as_text(self, report: "Report") -> str:
         from truescore.api.result import as_json
@@ -84,7 +93,7 @@ class OutputOptions:
 
         if self.json:
             return json.dumps(as_json(report), allow_nan=False)
-        return markdown(report) if self.markdown else plain_text(report, _WIDTH_OF_A_PIPE, self.mistakes)
+        return markdown(report) if self.markdown else plain_text(report, _WIDTH_OF_A_PIPE, self._text_options())
 
     def save_page(self, report: "Report") -> None:
         from truescore.api.result import save_page
@@ -94,11 +103,11 @@ class OutputOptions:
             print(f"Wrote {self.html.expanduser().absolute()}", file=sys.stderr)
 
 
-def mistakes_to_list(asked: int | None, by: Sequence[str] | None) -> int:
-    """Return how many mistakes to list. Someone who slices is looking for where the model fails, and gets five."""
+def mistakes_to_list(asked: int | None, by: Sequence[str] | None, has_details: bool) -> int:
+    """Return how many mistakes to list. Someone who slices is looking for them, and gets five in the details."""
     if asked is not None:
         return asked
-    return 5 if by else 0
+    return 5 if by and has_details else 0
 
 
 def exit_status(report: "Report") -> int:

@@ -13,6 +13,7 @@ from truescore.cli.output import OutputOptions
 
 def report(
     result: Annotated[Path, typer.Argument(help="A result saved with --json.")],
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -29,4 +30,4 @@ def report(
     from truescore.document.details import Extras
 
     check_destinations([result], html)
-    OutputOptions(json, markdown, html).show(report_of(ts.load(result), Extras()))
+    OutputOptions(json, markdown, html, details).show(report_of(ts.load(result), Extras()))

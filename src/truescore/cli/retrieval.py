@@ -45,6 +45,7 @@ def retrieval(
     confidence: o.Confidence = 0.95,
     require: o.Require = None,
     seed: o.Seed = 0,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -56,7 +57,7 @@ def retrieval(
     Example:
       truescore retrieval qrels.txt bm25.run dense.run --metric ndcg@10 --metric recall@100 --relevant 2
     """
-    output = OutputOptions(json, markdown, html, mistakes or 0)
+    output = OutputOptions(json, markdown, html, details, mistakes or 0)
     check_destinations([qrels, *runs, queries], html)
     with speaking_in(_TERMS):
         columns = _read_query_columns(queries, [*(by or []), *filter(None, [group])])

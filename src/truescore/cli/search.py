@@ -124,6 +124,7 @@ def search(
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
     exact_labels: o.ExactLabels = False,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -151,7 +152,7 @@ def search(
     from truescore.io.source import ReadOptions
     from truescore.tasks.reading import TRUTH_HOLDS
 
-    output = OutputOptions(json, markdown, html)
+    output = OutputOptions(json, markdown, html, details, importances=importances)
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
         shipping = Shipping(calibrate, Goal.if_any(certify, maximize, costs_of(cost), share), accept)
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
@@ -207,7 +208,8 @@ def search(
         permuted = importances_of(searched, importances)
         shipped = shipping.finalize(searched, loaded, save_model)
         loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
-        report = output.report(searched, loaded, importances=permuted, final_model=shipped.record)
+        held_out = shipped.evaluate_held_out and output.report(ts.Evaluation(shipped.evaluate_held_out()), loaded)
+        report = output.report(searched, loaded, importances=permuted, final_model=shipped.record, held_out=held_out)
     saves: dict[Path | None, Callable[[Path], None]] = {
         save_predictions: lambda path: searched.evaluation.save_predictions(path)
     }

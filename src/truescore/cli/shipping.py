@@ -12,6 +12,7 @@ from truescore.cli.fitting import with_file_parsing
 if TYPE_CHECKING:
     from truescore.analysis.thresholds import Goal
     from truescore.api.search_result import Search
+    from truescore.api.sources import Computed
     from truescore.document.records import FinalModelRecord
     from truescore.io.feature_file import FeatureColumns
 
@@ -28,6 +29,7 @@ class Shipped:
     record: FinalModelRecord | None = None
     notes: Sequence[str] = ()
     saves: dict[Path | None, Callable[[Path], None]] = field(default_factory=dict)
+    evaluate_held_out: Callable[[], Computed] | None = None
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Shipping:
         model = final.model
         model.estimator, notes = with_file_parsing(model.estimator, loaded)
         if not is_plain:
-            return Shipped(final.record, (), {path: model.save})
+            return Shipped(final.record, (), {path: model.save}, final.evaluate_held_out)
         # The plain estimator decides by its own rule, and the file holds no threshold.
         record = with_fields(final.record, threshold=None)
         return Shipped(record, notes, {path: lambda path: write_pickles(path, model.estimator, model.promise)})

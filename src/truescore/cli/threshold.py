@@ -43,6 +43,7 @@ def threshold(
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
     exact_labels: o.ExactLabels = False,
+    details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
@@ -67,7 +68,7 @@ def threshold(
     from truescore.io.writing import write_table
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html)
+    output = OutputOptions(json, markdown, html, details)
     check_destinations([file, truth_file], html, save_table)
     if require and len(require) > 1:
         raise InputError(

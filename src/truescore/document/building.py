@@ -1,6 +1,6 @@
 """From an assessment to the records that every result has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import combinations, product
@@ -19,7 +19,6 @@ from truescore.analysis.thresholds import ChosenThreshold
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.document.details import Report
-from truescore.document.headline import headline
 from truescore.document.records import (
     FORMAT,
     Best,
@@ -35,15 +34,21 @@ from truescore.document.records import (
     UnitCount,
 )
 from truescore.document.serial import json_value
-from truescore.formulas.choice import named_metrics
+from truescore.formulas.choice import choose_metrics, named_metrics
 from truescore.formulas.limits import limits_of
 from truescore.formulas.metric import HIGHER, Metric
-from truescore.inference.estimate import BETTER
+from truescore.inference.estimate import BETTER, Difference
 from truescore.summaries.score import Score
 from truescore.version import VERSION
 
 # With more, the pairs would outweigh the rest of the JSON.
 _MOST_MODELS_PAIRED = 10
+# Of a task's default metrics the short output shows this many, and leaves out the following in this order.
+_KEY_METRICS = 6
+_LEAST_TELLING = (
+    *("f1_weighted", "f1_samples", "brier_score", "specificity", "mcc", "balanced_accuracy", "f1", "hamming_loss"),
+    *("subset_accuracy", "success@1", "wape", "relative_mae"),
+)
 _FUNCTIONS = {
     "evaluation": "evaluate",
     "threshold": "choose_threshold",
@@ -56,6 +61,7 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
     """Start a document from an assessment and its estimates, with no comparison, finding or headline yet."""
     data = assessment.data
     settings = assessment.settings
+    minor = _minor_metrics(assessment)
     return Document(
         format=FORMAT,
         kind=result_type,
@@ -69,7 +75,7 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
         weighted=data.has_importance,
         main_metric=assessment.main.name,
         models=tuple(ModelRecord(name, output.score_type, output.threshold) for name, output in data.models.items()),
-        glossary={metric.name: _glossary_entry(metric, data) for metric in assessment.metrics},
+        glossary={metric.name: _glossary_entry(metric, data, metric.name in minor) for metric in assessment.metrics},
         notes=data.notes,
         metrics=tuple(estimates),
         findings=(),
@@ -88,12 +94,16 @@ def _baseline_of(data: Predictions) -> Literal["given", "none"] | None:
     return None if data.baseline is None else "given"
 
 
-def with_headline(document: Document) -> Document:
-    """Return the document with its summary sentences written."""
-    return msgspec.structs.replace(document, summary=headline(document))
+def _minor_metrics(assessment: Assessment) -> set[str]:
+    """Return the names of the metrics that the short output leaves out. Metrics that were asked for all stay."""
+    defaults = choose_metrics(assessment.data)
+    if len(defaults) <= _KEY_METRICS or not set(defaults) <= set(assessment.metrics):
+        return set()
+    present = {metric.name for metric in defaults if metric is not assessment.main}
+    return set([name for name in _LEAST_TELLING if name in present][: len(defaults) - _KEY_METRICS])
 
 
-def _glossary_entry(metric: Metric, data: Predictions) -> GlossaryEntry:
+def _glossary_entry(metric: Metric, data: Predictions, is_minor: bool = False) -> GlossaryEntry:
     """Describe a metric for the reader: its title, which values are best, its meaning and its bounds."""
     best: Best = "higher" if metric.direction == HIGHER else "lower"
     if metric.target is not None:
@@ -101,7 +111,9 @@ def _glossary_entry(metric: Metric, data: Predictions) -> GlossaryEntry:
     if metric.is_neutral:
         best = "neither"
     least, most = map(json_value, limits_of(metric, data))
-    return GlossaryEntry(metric.title, best, metric.explanation, metric.gameable, metric.target, (least, most))
+    return GlossaryEntry(
+        metric.title, best, metric.explanation, metric.gameable, metric.target, (least, most), metric.reads, is_minor
+    )
 
 
 def slice_glossary(slices: Iterable[Slice], assessment: Assessment) -> dict[str, GlossaryEntry]:
@@ -146,6 +158,12 @@ def leaderboard_records(assessment: Assessment, standings: Sequence[Standing]) -
     return _compare_pairs(assessment, unlisted, [assessment.main])
 
 
+def leader_records(assessment: Assessment, leader: str, gaps: Mapping[str, Difference]) -> Iterator[ComparisonRecord]:
+    """Yield a record of each rival's gap to the leader. Two models need none, since `comparisons` has the same."""
+    if len(assessment.models) > 2:
+        yield from (_comparison_record(leader, model, assessment.main, gap) for model, gap in gaps.items())
+
+
 def with_all_pairs(document: Document, assessment: Assessment) -> Document:
     """Add the comparisons among the models after the first, so that a saved result can compare any two.
 
@@ -166,10 +184,13 @@ def _compare_pairs(
     for (reference, model), metric in product(pairs, metrics):
         is_pointless = reference == BASELINE and metric.gameable and not assessment.is_given(metric)
         if assessment.applies(reference, metric) and assessment.applies(model, metric) and not is_pointless:
-            fields = dict(vars(assessment.compare(reference, model, metric)))
-            for bound in ("low_adjusted", "high_adjusted"):
-                fields[bound] = json_value(fields[bound])
-            yield ComparisonRecord(reference, model, metric.name, **fields)
+            yield _comparison_record(reference, model, metric, assessment.compare(reference, model, metric))
+
+
+def _comparison_record(reference: str, model: str, metric: Metric, difference: Difference) -> ComparisonRecord:
+    """Return the record of a difference, with None for an adjusted bound that is not a number."""
+    bounds = {bound: json_value(getattr(difference, bound)) for bound in ("low_adjusted", "high_adjusted")}
+    return ComparisonRecord(reference, model, metric.name, **vars(difference) | bounds)
 
 
 def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord]:

@@ -118,6 +118,8 @@ class Report:
 
     document: Document
     details: Details
+    # Where a final model was measured on held-out rows, this is its evaluation there.
+    held_out: "Report | None" = None
 
     @property
     def facts(self) -> list[str]:
@@ -148,6 +150,7 @@ class Extras:
     # Each label of a multilabel task gets the threshold that is best for this metric.
     label_thresholds: str | None = None
     final_model: FinalModelRecord | None = None
+    held_out: Report | None = None
 
 
 class ListedRow(Record, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Gate
 from truescore.analysis.leaderboard import Dissent, Standing
 from truescore.analysis.requirements import RuleResult
+from truescore.analysis.upsets import Upset
 from truescore.errors import check_choice
 from truescore.inference.estimate import Difference, Estimate, Number
 
@@ -22,6 +23,7 @@ ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "
 Best: TypeAlias = Literal["higher", "lower", "target", "neither"]
 # A candidate's settings, as far as JSON can hold them.
 Params: TypeAlias = dict[str, Any]
+_DEFAULT_THRESHOLDS = {"probability": 0.5, "logit": 0.0, "margin": 0.0}
 Measured = TypeVar("Measured", Estimate, Difference)
 
 
@@ -54,6 +56,10 @@ class GlossaryEntry(Record, frozen=True):
     target: float | None = None
     # The least and the greatest value that the metric can take, with None where there is no such value.
     bounds: tuple[float | None, float | None] | None = None
+    # The output that it is computed from, such as "labels" or "scores". Releases 0.1 and 0.2 did not record it.
+    reads: str | None = None
+    # It is a default metric that the short output leaves out.
+    is_minor: bool = False
 
     @property
     def limits(self) -> tuple[float, float] | None:
@@ -247,7 +253,7 @@ class SearchRecord(Record, frozen=True):
     candidates: list[CandidateRecord]
     outer_folds: list[OuterFold]
     importances: Importances | None = None
-    # The name of the winner's class, which releases before this field did not record.
+    # The winner's name or class. Releases 0.1 and 0.2 did not record it.
     model: str | None = None
 
     @property
@@ -284,6 +290,12 @@ class FinalModelRecord(Record, frozen=True):
     # This says how the model was fitted and measured.
     method: str = ""
     expected: tuple[Expectation, ...] = ()
+    # These three give its name and settings, say whether those won the search, and state its threshold's goal.
+    model: str | None = None
+    is_winner: bool = True
+    goal: str | None = None
+    # Where its threshold was tuned on the rows that measure it, the metrics of labels have intervals at this level.
+    strict_confidence: float | None = None
 
 
 class Provenance(Record, frozen=True):
@@ -340,6 +352,11 @@ class Document(Record, frozen=True):
     other_units: tuple[UnitCount, ...] = ()
     # The number of folds, where each metric is a mean over folds unless its `reason` says that it is pooled.
     folds: int | None = None
+    # Unlike `dissent`, these allow for the number of metrics. Releases 0.1 and 0.2 did not record them.
+    second_opinions: tuple[Dissent, ...] | None = None
+    # Each rival minus the leader, allowing for all pairs of the models that are not hopeless.
+    leader_comparisons: tuple[ComparisonRecord, ...] = ()
+    upsets: tuple[Upset, ...] = ()
 
     @property
     def has_baseline(self) -> bool:
@@ -361,8 +378,39 @@ class Document(Record, frozen=True):
 
     @property
     def shown_models(self) -> list[str]:
-        """The models' names in the order to show them: best first if there is a leaderboard, else as given."""
-        return [standing.model for standing in self.leaderboard] if self.has_leaderboard else self.model_names
+        """The models' names in the order to show them, which is best first."""
+        return [standing.model for standing in self.standings]
+
+    @property
+    def leader(self) -> str:
+        """The name of the model that scores best on the main metric."""
+        return self.standings[0].model
+
+    @property
+    def standings(self) -> tuple[Standing, ...]:
+        """The leaderboard. Release 0.1 did not record one, so there it is made from the estimates, without ranks."""
+        if self.leaderboard:
+            return self.leaderboard
+        estimates = (self.estimate(name) or Estimate(nan) for name in self.model_names)
+        unranked = [
+            Standing(name, estimate.value, estimate.low, estimate.high, None, None, False)
+            for name, estimate in zip(self.model_names, estimates, strict=True)
+        ]
+        return tuple(sorted(unranked, key=lambda row: inf if isnan(row.value) else -self.main.utility(row.value)))
+
+    @property
+    def alpha(self) -> float:
+        """The chance of error that the intervals and verdicts allow."""
+        return round(1 - self.confidence, 12)
+
+    def is_at_default_threshold(self, model: str) -> bool:
+        """Say whether a model's labels come from cutting its scores at a threshold that nobody chose."""
+        if self.threshold or self.task == "multiclass":
+            return False
+        record = next(record for record in self.models if record.name == model)
+        if record.threshold is None:
+            return record.score_type is not None and self.cross_validation is not None
+        return record.threshold == _DEFAULT_THRESHOLDS.get(record.score_type or "")
 
     @property
     def model_names(self) -> list[str]:

@@ -37,6 +37,8 @@ class Table:
     narrow: "Table | None" = None
     # The page shows only the title of a folded table until the reader opens it.
     is_folded: bool = False
+    # The user asked for this table, so even the short output has it.
+    is_asked: bool = False
 
 
 @dataclass(frozen=True)

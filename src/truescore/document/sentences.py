@@ -1,17 +1,22 @@
 """The sentences that the terminal, Markdown and the page share."""
 
+import re
 from collections.abc import Sequence
 from math import isnan
 
+from truescore.analysis.judging import NOT_SHOWN
 from truescore.analysis.requirements import RuleResult
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.records import Document, SearchRecord
 from truescore.inference.estimate import INCONCLUSIVE, Difference, Estimate
 
+# A sentence names at most this many columns, models or metrics.
+_MOST_NAMED = 3
+_PROPER_NAMES = ("Brier", "Cohen", "Hamming", "Jaccard")
 _CHECKS = {
     "leaky-column": "leaky columns",
-    "repeated-entities": "repeated people or things",
+    "repeated-entities": "repeated entities",
     "time-ordered": "drift along dates",
     "duplicate-rows": "duplicate rows",
     "identifier-column": "identifiers",
@@ -26,6 +31,20 @@ def model_in_words(name: str) -> str:
 def sentence_case(model: str) -> str:
     """Return a model's name for the start of a sentence. A name that the user gave keeps its spelling."""
     return model_in_words(model).capitalize() if model in (LONE_MODEL, BASELINE) else model
+
+
+def in_sentence(title: str) -> str:
+    """Return a metric's title for the middle of a sentence: "log loss", but "ROC AUC" and "Brier score"."""
+    first_word = re.split(r"[^A-Za-z]", title)[0]
+    is_common_noun = len(first_word) > 1 and first_word.istitle() and first_word not in _PROPER_NAMES
+    return title[0].lower() + title[1:] if is_common_noun else title
+
+
+def joined(names: Sequence[str], conjunction: str = "and", most: int = _MOST_NAMED) -> str:
+    """Join names as "a, b and c", or as "a, b and 5 more" if there are more than `most`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def adjusted(difference: Difference) -> Estimate:
@@ -53,15 +72,16 @@ def comparison_sentence(reference: str, model: str, metric_title: str, differenc
 
 def rule_sentence(rule: RuleResult) -> str:
     """Say in a sentence whether a requirement holds for a model, with the figures that decide it."""
-    measure = rule.metric
+    measure = f"{rule.metric} is"
     sign = ""
     if rule.against is not None:
-        measure = f"{rule.metric} minus that of {rule.against}"
+        measure = f"{rule.metric} differs from that of {model_in_words(rule.against)} by"
         sign = "+"
     why = f"; {rule.reason}" if rule.reason else ""
     # There is one more digit than usual, since a bound may be close to the bar.
     figures = say.with_span(rule, say.decimals(rule) + 1, sign)
-    return f"{rule.rule} {rule.result} for {rule.model}: {measure} is {figures}{why}."
+    result = "is not shown to hold" if rule.result == NOT_SHOWN else rule.result
+    return f"{rule.rule} {result} for {model_in_words(rule.model)}: {measure} {figures}{why}."
 
 
 def all_notes(document: Document) -> list[str]:
@@ -70,17 +90,17 @@ def all_notes(document: Document) -> list[str]:
     threshold = document.threshold
     if document.cross_validation:
         notes.append(document.cross_validation.description)
-        notes += _checks_note(document.cross_validation.checks_passed)
     if threshold and threshold.value is None:
         notes.append(
-            f"The figures below are at {threshold.printed}, the best threshold on these rows. It is not certified."
+            f"The figures are for threshold {threshold.printed}, which does best on these rows but is not certified."
         )
     elif threshold and not threshold.certified and threshold.share is None:
         notes.append(
-            "The expected score is cross-fitted. "
-            "The figures below are on the rows that chose the threshold, so they are optimistic."
+            "The score to expect was measured on rows that had no say in the threshold. "
+            "The other figures come from the rows that chose it, so they are optimistic."
         )
-    return [*notes, *document.notes]
+    checks = _checks_note(document.cross_validation.checks_passed) if document.cross_validation else []
+    return [*notes, *document.notes, *checks]
 
 
 def _checks_note(passed: Sequence[str] | None) -> list[str]:
@@ -89,17 +109,18 @@ def _checks_note(passed: Sequence[str] | None) -> list[str]:
         return []
     if not passed:
         return ["No leak check passed. The checks need a frame or a dense array with at least two feature columns."]
-    return [f"Checked for, and not found: {', '.join(_CHECKS.get(code, code) for code in passed)}."]
+    names = [_CHECKS.get(code, code) for code in passed]
+    return [f"Checks of the table found no {joined(names, 'or', len(_CHECKS))}."]
 
 
 def search_sentences(document: Document, search: SearchRecord) -> list[str]:
     """Return sentences on a search's expected score, its tuning score and its number of fits."""
     expected = "Expected"
     if document.gate and document.gate.is_leaking:
-        expected = "Only if the leaky columns are known when predicting, expected"
+        expected = "If the leaky columns were known when predicting, expected"
     tuning_score = say.number(search.tuning_score, say.decimals(search.expected))
     return [
         f"{expected} on new data: {say.with_span(search.expected)}, by {search.expected.method}.",
-        f"Tuning score: {tuning_score}, which is optimistic: it is the score that made the choice.",
+        f"Tuning score: {tuning_score}. It is optimistic, because the winner was picked for having the best one.",
         f"Fits: {search.fits.run:,} run, {search.fits.reused:,} reused from the cache.",
     ]

@@ -4,7 +4,7 @@ import codecs
 import re
 import sys
 from collections.abc import Collection, Mapping
-from math import floor, isfinite, isnan, log10
+from math import ceil, floor, isfinite, isnan, log10
 from typing import Protocol
 
 # These are the control characters, and those that reverse the direction of the text after them.
@@ -80,6 +80,24 @@ def number(value: float, places: int = 3, sign: str = "") -> str:
     return f"{value:{sign}z,.{min(places, 9)}f}"
 
 
+def told_apart(first: float, second: float, places: int) -> tuple[str, str]:
+    """Write two numbers to `places` decimals, or to up to three more if they differ and would look the same."""
+    extra = next((extra for extra in range(4) if number(first, places + extra) != number(second, places + extra)), 0)
+    return number(first, places + extra), number(second, places + extra)
+
+
+def rounded_up(size: float) -> str:
+    """Write a positive number to two significant figures, rounded up so that it can serve as an upper bound."""
+    places = 1 - floor(log10(size))
+    return number(ceil(size * 10.0**places) / 10.0**places, max(places, 0))
+
+
+def ordinal(rank: int) -> str:
+    """Write a rank as "1st", "2nd" and so on."""
+    suffix = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{suffix}"
+
+
 def count(value: float) -> str:
     """Write a count of rows, with one decimal if weights make it fractional and it is below 100."""
     return f"{value:,.0f}" if value == round(value) or value >= 100 else f"{value:,.1f}"
@@ -120,6 +138,15 @@ def with_span(estimate: HasBounds, places: int | None = None, sign: str = "") ->
     return f"{value} ({span(estimate, places)})" if has_interval(estimate) else value
 
 
+def signed_span(difference: HasBounds, places: int) -> str:
+    """Write a difference and its interval with all their signs, as in "+0.03 (-0.01 to +0.07)"."""
+    places = places_of_difference(difference, places)
+    value, low, high = (number(end, places, "+") for end in (difference.value, difference.low, difference.high))
+    if not has_interval(difference):
+        return value
+    return f"{value} ({low} to {high if isfinite(difference.high) else 'infinity'})"
+
+
 def p_value(value: float) -> str:
     """Write a p-value to three decimals, as an upper bound if it is tiny, or as "" if it is NaN."""
     if isnan(value):
@@ -150,6 +177,11 @@ def short_names(names: Collection[str]) -> dict[str, str]:
     """Map each parameter's name to that name without its pipeline steps, or to itself if any two would clash."""
     short = {name: name.rpartition("__")[2] for name in names}
     return short if len(set(short.values())) == len(short) else {name: name for name in names}
+
+
+def without_steps(params: Mapping[str, object]) -> dict[str, object]:
+    """Return the parameters under their short names."""
+    return {short: params[name] for name, short in short_names(params).items()}
 
 
 def settings_text(params: Mapping[str, object]) -> str:

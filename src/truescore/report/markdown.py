@@ -1,11 +1,16 @@
 """A result as a comment for a pull request."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from truescore.document import wording as say
+from truescore.document.answer import answer_of
 from truescore.document.details import Report
+from truescore.document.records import Document
 from truescore.document.sections import Table
-from truescore.document.sentences import all_notes, rule_sentence, search_sentences
+from truescore.document.sentences import all_notes, rule_sentence
+from truescore.document.shown import as_shown
+from truescore.document.slice_grid import slice_grids
 from truescore.report import search_tables, tables
 
 _MOST_CANDIDATES = 5
@@ -25,30 +30,40 @@ def _escaped(value: str) -> str:
     return re.sub(r"@|:(?=//)|(?<=www)\.", "\\g<0>&#8203;", escaped)
 
 
-def _table_blocks(table: Table) -> list[str]:
-    """Return a table as Markdown paragraphs: its title, its grid and its notes."""
-    alignments = [":--" if column < table.labels else "--:" for column in range(len(table.header))]
-    rows = [[_escaped(cell) for cell in row] for row in (table.header, *table.rows)]
-    body = "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], alignments, *rows[1:]))
-    return [*([f"**{_escaped(table.title)}**"] if table.title else []), body, *map(_escaped, table.notes)]
+def _table_blocks(listed: Iterable[Table | None]) -> Iterator[str]:
+    """Yield each table that has rows as Markdown paragraphs: its title, its grid and its notes."""
+    for table in listed:
+        if not table or not table.rows:
+            continue
+        alignments = [":--" if column < table.labels else "--:" for column in range(len(table.header))]
+        rows = [[_escaped(cell) for cell in row] for row in (table.header, *table.rows)]
+        if table.title:
+            yield f"**{_escaped(table.title)}**"
+        yield "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], alignments, *rows[1:]))
+        yield from map(_escaped, table.notes)
 
 
 def markdown(report: Report) -> str:
-    """Return the report's headline, rules, findings and main tables as Markdown."""
+    """Return the answer, the rules, the caveats and the key tables as Markdown, with the other tables folded away."""
+    answer = answer_of(report)
+    report = as_shown(report)
     document = report.document
-    parts = [f"### {_escaped(document.summary)}", _escaped(" · ".join(report.facts))]
-    parts += map(_escaped, all_notes(document))
+    parts = [f"### {_escaped(answer.headline)}", _escaped(" ".join(answer.support)), *map(_escaped, answer.highlights)]
     rules = (f"- {_MARKS[rule.result]} {_escaped(rule_sentence(rule))}" for rule in document.requirements)
-    findings = (f"- **{_escaped(finding.code)}**: {_escaped(finding.message)}" for finding in document.findings)
-    parts += ["\n".join(rules), "\n".join(findings)]
-    shown = [search_tables.final_model_table(document), *tables.overview(document), tables.fold_table(document)]
-    if document.search:
-        parts += map(_escaped, search_sentences(document, document.search))
-        shown.append(search_tables.candidate_table(document.search, document.main.title, _MOST_CANDIDATES))
-    if document.column_importances:
-        shown += search_tables.importance_tables(document, _MOST_COLUMNS, levels=False)
-    shown += [tables.slice_table(document, model, _MOST_SLICES) for model in document.shown_models]
-    for table in shown:
-        if table and table.rows:
-            parts += _table_blocks(table)
+    texts = ((caveat.code, f"{caveat.text} {caveat.private}".strip()) for caveat in answer.caveats)
+    caveats = (f"- **{_escaped(code)}**: {_escaped(text)}" for code, text in texts)
+    grids = (tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
+    parts += ["\n".join(rules), "\n".join(caveats), *_table_blocks([tables.key_table(document), *grids])]
+    parts += [_escaped(" · ".join(report.facts)), "<details><summary>All metrics and notes</summary>"]
+    parts += [*map(_escaped, all_notes(document)), *_table_blocks(_further_tables(document)), "</details>"]
     return "\n\n".join(filter(None, parts))
+
+
+def _further_tables(document: Document) -> Iterator[Table | None]:
+    """Yield the tables that a comment folds away."""
+    yield from tables.overview(document)
+    yield tables.fold_table(document)
+    if document.search and not document.final_model:
+        yield search_tables.candidate_table(document.search, document.main.title, _MOST_CANDIDATES)
+    if document.column_importances:
+        yield from search_tables.importance_tables(document, _MOST_COLUMNS, levels=False)

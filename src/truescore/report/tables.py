@@ -1,29 +1,172 @@
 """The tables that results of every task have, for the terminal, Markdown and the page to lay out."""
 
+from dataclasses import replace
 from math import isfinite, isnan, nan
 
 from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
+from truescore.document.contest import contest_of
 from truescore.document.details import of_model
 from truescore.document.records import (
     ComparisonRecord,
     Document,
+    MetricRecord,
     SliceRecord,
     from_record,
 )
 from truescore.document.sections import Table
 from truescore.document.sentences import difference_figures
-from truescore.inference.estimate import BETTER, Difference
+from truescore.document.slice_grid import SliceGrid, SliceRow, by_concern
+from truescore.errors import plural
+from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
 MOST_SIDE_BY_SIDE = 4
+_MOST_IN_A_GRID = 3
 _LISTED_FOLDS = 6
-_ALL_PAIRS = "Differences and the ranks that a model could have allow for all pairs of models."
+_WIDENED = "Intervals of differences are widened because several models are compared at once."
+_UNCLEAR = "unclear"
 
 
 def _verdict(comparison: ComparisonRecord | None) -> str:
     """Return a comparison's verdict, or "" if there is no comparison or its difference is undefined."""
     return comparison.verdict if comparison and isfinite(comparison.value) else ""
+
+
+def places_of(document: Document, metric: str) -> int:
+    """Return a metric's decimal places: the main metric's, so that a column lines up, unless the scales differ."""
+
+    def estimates(name: str) -> list[MetricRecord]:
+        return list(filter(None, (document.estimate(model, name) for model in document.model_names)))
+
+    usual = say.decimals(*estimates(document.main_metric))
+    suited = say.decimals(*estimates(metric))
+    sizes = [abs(record.value) for record in estimates(metric) if record.value and isfinite(record.value)]
+    keeps_two_figures = max(sizes, default=1) >= 10.0 ** (1 - usual)
+    return usual if abs(usual - suited) <= 1 and keeps_two_figures else suited
+
+
+def _baseline_cell(document: Document, metric: str, places: int) -> str:
+    """Write the baseline's value on a metric, or nothing where a constant could be chosen to score any value."""
+    entry = document.glossary[metric]
+    is_meaningless = entry.gameable or (entry.target is not None)
+    has_own_predictions = document.baseline == "given" and entry.target is None
+    if not document.has_baseline or (is_meaningless and not has_own_predictions):
+        return ""
+    return say.number(document.value(BASELINE, metric), places)
+
+
+def _baseline_notes(document: Document) -> list[str]:
+    """Return a note that explains a constant baseline, or no note if the baseline is given or absent."""
+    if document.baseline is not None:
+        return []
+    return ["The baseline is the best that a constant prediction can do, with another constant for each metric."]
+
+
+def _standing_of(document: Document, estimate: MetricRecord) -> str:
+    """Say in a word or two how an estimate stands to its metric's target if it has one, and else to the baseline."""
+    target = document.glossary[estimate.metric].target
+    if target is None:
+        verdict = _verdict(document.comparison(BASELINE, estimate.model, estimate.metric))
+        return _UNCLEAR if verdict == INCONCLUSIVE else verdict
+    if not say.has_interval(estimate):
+        return ""
+    if estimate.low <= target <= estimate.high:
+        return f"agrees with {target:g}"
+    return f"{'above' if estimate.low > target else 'below'} {target:g}"
+
+
+def key_table(document: Document) -> Table:
+    """Tabulate the few numbers behind the answer: the key metrics of one or two models, or else all models' ranking."""
+    if len(document.models) > 2:
+        return contest_table(document)
+    metrics = [metric for metric, entry in document.glossary.items() if not entry.is_minor]
+    if len(document.models) == 2:
+        rows = {metric: _pair_row(document, metric) for metric in metrics}
+        first, second = document.model_names
+        change = f"Change ({document.level} interval)" if document.intervals else "Change"
+        table = Table("", ["Metric", first, second, change, f"{second} is"], [], notes=_chance_notes(document, rows))
+    else:
+        estimates = filter(None, (document.estimate(document.leader, metric) for metric in metrics))
+        rows = {estimate.metric: _lone_row(document, estimate)[:-1] for estimate in estimates}
+        table = Table("", _lone_header(document, "Value")[:-1], [], notes=strictness_notes(document))
+    heading = _threshold_heading(document)
+    at_threshold = [metric for metric in rows if heading and document.glossary[metric].reads == "labels"]
+    if at_threshold and document.main_metric in at_threshold:
+        table = replace(table, header=[heading, *table.header[1:]]) if len(at_threshold) == len(rows) else table
+        at_threshold = []
+    listed = [row for metric, row in rows.items() if metric not in at_threshold]
+    if at_threshold:
+        listed.append([f"{heading}:", *[""] * (len(table.header) - 1)])
+        listed += [[f"  {rows[metric][0]}", *rows[metric][1:]] for metric in at_threshold]
+    return _without_empty_columns(replace(table, rows=listed))
+
+
+def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
+    """Return a note if a verdict on another metric seems to break a tie that the advice leaves, or else no note."""
+    seeming = [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]
+    if not seeming or document.second_opinions != () or document.main_metric in seeming:
+        return []
+    return [f"Among {len(document.glossary)} metrics, a verdict can arise by chance, so none of these breaks the tie."]
+
+
+def _threshold_heading(document: Document) -> str:
+    """Return a heading for the metrics of labels that names the models' shared threshold, or "" if they have none."""
+    if document.threshold:
+        return f"At threshold {document.threshold.printed}"
+    thresholds = {model.threshold for model in document.models}
+    if document.final_model and document.final_model.threshold is not None:
+        thresholds = {document.final_model.threshold}
+    if thresholds == {None} and all(map(document.is_at_default_threshold, document.model_names)):
+        return "At the default threshold"
+    return f"At threshold {thresholds.pop()!r}" if len(thresholds) == 1 and None not in thresholds else ""
+
+
+def _without_empty_columns(table: Table) -> Table:
+    """Return the table without the columns in which no row has anything."""
+    kept = [column for column in range(len(table.header)) if any(row[column] for row in table.rows)]
+    rows = [[row[column] for column in kept] for row in table.rows]
+    return replace(table, header=[table.header[column] for column in kept], rows=rows)
+
+
+def _pair_row(document: Document, metric: str) -> list[str]:
+    """Return a row with two models' values on a metric, the second minus the first, and the verdict on that."""
+    estimates = [document.estimate(model, metric) for model in document.model_names]
+    places = places_of(document, metric)
+    comparison = document.comparison(document.model_names[0], document.model_names[1], metric)
+    change = ""
+    if comparison and isfinite(comparison.value):
+        change = say.signed_span(from_record(comparison, Difference), places)
+    elif len(defined := [estimate.value for estimate in estimates if estimate and isfinite(estimate.value)]) == 2:
+        change = say.number(defined[1] - defined[0], places, "+")
+    values = [say.number(estimate.value, places) if estimate else "" for estimate in estimates]
+    return [document.glossary[metric].title, *values, change, _verdict(comparison).replace(INCONCLUSIVE, _UNCLEAR)]
+
+
+def contest_table(document: Document) -> Table:
+    """Tabulate the models from best to worst on the main metric, each with its gap to the leader and the verdict."""
+    contest = contest_of(document)
+    places = say.decimals(*document.standings)
+    gaps = [rival.gap if rival.gap and isfinite(rival.gap.value) else None for rival in contest.rivals]
+    gap_places = max((say.places_of_difference(gap, places) for gap in gaps if gap), default=places)
+    rows = [[contest.leader.model, say.with_span(contest.leader, places), "", "leader" if contest.scored else ""]]
+    for rival, gap in zip(contest.rivals, gaps, strict=True):
+        verdict = [say.signed_span(gap, gap_places), gap.verdict.replace(INCONCLUSIVE, _UNCLEAR)] if gap else ["", ""]
+        rows.append([rival.standing.model, say.with_span(rival.standing, places), *verdict])
+    level = f" ({document.level} interval)" if document.intervals else ""
+    header = ["Model", document.main.title + level, "Gap to the leader", "Verdict"]
+    notes = [_WIDENED] if contest.is_widened else []
+    narrow = Table("", [*header[:2], header[3]], [[*row[:2], row[3]] for row in rows])
+    return _without_empty_columns(Table("", header, rows, notes=notes, narrow=narrow))
+
+
+def strictness_notes(document: Document) -> list[str]:
+    """Return a note if some of a final model's intervals are at a stricter level than the rest, or else no note."""
+    final = document.final_model
+    if final is None or final.strict_confidence is None:
+        return []
+    level = f"{100 * final.strict_confidence:g}%"
+    return [f"Metrics at the threshold have {level} intervals, because the same rows chose that threshold."]
 
 
 def metric_table(document: Document, models: list[str]) -> Table:
@@ -33,32 +176,43 @@ def metric_table(document: Document, models: list[str]) -> Table:
     rows = []
     for metric, entry in document.glossary.items():
         estimates = [document.estimate(model, metric) for model in models]
-        places = say.decimals(*filter(None, estimates))
+        places = places_of(document, metric)
         cells = [say.with_span(estimate, places) if estimate else "" for estimate in estimates]
-        baseline = [say.number(document.value(BASELINE, metric), places)] if document.has_baseline else []
+        baseline = [_baseline_cell(document, metric, places)] if document.has_baseline else []
         rows.append([entry.title, *cells, *baseline])
     key = [f"Brackets hold {document.level} intervals."] if document.intervals else []
     graded = (record for record in document.metrics if record.model in models and record.grade)
     if grades := [f"{record.model} {record.grade}" for record in graded]:
         key.append(f"ROC AUC in words: {', '.join(grades)}.")
     header = ["Metric", *models, "Baseline"][: len(rows[0])]
-    return Table("", header, rows, notes=[*metric_notes(document, models), " ".join(key)])
+    return Table("", header, rows, notes=[*metric_notes(document, models), " ".join(key), *_baseline_notes(document)])
 
 
 def _lone_metric_table(document: Document, model: str) -> Table:
     """Tabulate every metric of a result's only model, with its interval and its verdict against the baseline."""
-    rows = []
-    for estimate in of_model(document.metrics, model):
-        places = say.decimals(estimate)
-        verdict = _verdict(document.comparison(BASELINE, model, estimate.metric))
-        value = say.number(estimate.value, places)
-        baseline = say.number(document.value(BASELINE, estimate.metric), places)
-        title = document.glossary[estimate.metric].title
-        rows.append([title, value, say.span(estimate, places), baseline, verdict, estimate.grade or ""])
-    name = "Value" if model == LONE_MODEL else model
-    header = ["Metric", name, f"{document.level} interval", "Baseline", "Against it", ""]
-    kept = len(header) if document.has_baseline else header.index("Baseline", 2)
-    return Table("", header[:kept], [row[:kept] for row in rows], notes=metric_notes(document, [model]))
+    rows = [_lone_row(document, estimate) for estimate in of_model(document.metrics, model)]
+    header = _lone_header(document, "Value" if model == LONE_MODEL else model)
+    notes = [*metric_notes(document, [model]), *_baseline_notes(document)]
+    return _without_empty_columns(Table("", header, rows, notes=notes))
+
+
+def _lone_header(document: Document, name: str) -> list[str]:
+    """Return the headings for the rows of `_lone_row`, with `name` above the values."""
+    interval = "Interval" if strictness_notes(document) else f"{document.level} interval"
+    return ["Metric", name, interval, "Baseline", "Verdict", "In words"]
+
+
+def _lone_row(document: Document, estimate: MetricRecord) -> list[str]:
+    """Return a row with one estimate, its interval, the baseline's value, the verdict and any grade."""
+    places = places_of(document, estimate.metric)
+    return [
+        document.glossary[estimate.metric].title,
+        say.number(estimate.value, places),
+        say.span(estimate, places),
+        _baseline_cell(document, estimate.metric, places),
+        _standing_of(document, estimate),
+        estimate.grade or "",
+    ]
 
 
 def metric_notes(document: Document, models: list[str]) -> list[str]:
@@ -84,9 +238,12 @@ def leaderboard_table(document: Document) -> Table | None:
         status = "" if not ranks else _leaderboard_status(document, standing)
         figures = say.with_span(standing, places), difference_figures(behind) if behind else ""
         rows.append([standing.model, *figures, "–".join(ranks), status])
-    header = ["Model", document.main.title, "Minus the leader", "Rank", ""]
-    baseline = f"The baseline has {say.number(document.value(BASELINE), places)}. " if document.has_baseline else ""
-    notes = [baseline + _ALL_PAIRS]
+    header = ["Model", document.main.title, "Gap to the leader", "Rank", ""]
+    notes = [f"{_WIDENED} Rank is the range of places that the evidence leaves open."]
+    if not contest_of(document).tied and document.leaderboard[0].rank_high != 1:
+        notes.append("These ranks allow for every model, while the advice leaves out those that are far behind.")
+    if baseline := _baseline_cell(document, document.main_metric, places):
+        notes.append(f"The baseline scores {baseline}.")
     narrow = Table("Leaderboard", [*header[:2], *header[3:]], [[*row[:2], *row[3:]] for row in rows], notes=notes)
     return Table("Leaderboard", header, rows, notes=notes, narrow=narrow)
 
@@ -113,7 +270,8 @@ def value_table(document: Document, metrics: list[str]) -> Table:
     for metric in metrics:
         estimates = [document.estimate(model, metric) for model in (*document.shown_models, BASELINE)]
         places = say.decimals(*filter(None, estimates[:-1]))
-        columns.append([say.number(estimate.value, places) if estimate else "" for estimate in estimates])
+        values = [say.number(estimate.value, places) if estimate else "" for estimate in estimates[:-1]]
+        columns.append([*values, _baseline_cell(document, metric, places) if estimates[-1] else ""])
     rows = [list(row) for row in zip([*document.shown_models, "Baseline"], *columns, strict=True)]
     rows = rows if document.has_baseline else rows[:-1]
     return Table("", ["Model", *(document.glossary[metric].title for metric in metrics)], rows)
@@ -139,7 +297,7 @@ def comparison_table(document: Document, every_metric: bool = False) -> Table | 
     ]
     notes = []
     if document.has_leaderboard:
-        notes = ["Between models, the intervals, p-values and verdicts allow for all pairs."]
+        notes = [_WIDENED]
     elif len(document.models) > 2:
         notes = ["The verdicts and p-values allow for the number of models (Holm), and the intervals do not."]
     return Table("Comparisons", ["Models", "Metric", "Difference", "p", "Verdict"], rows, 2, notes)
@@ -187,6 +345,47 @@ def error_rates(document: Document, model: str) -> dict[str, dict[tuple[str, str
         if entry := document.slice_glossary.get(record.metric):
             rates.setdefault(entry.title, {})[record.by, record.slice] = record.value
     return rates
+
+
+def grid_table(document: Document, grid: SliceGrid, most: int) -> Table:
+    """Tabulate the main metric on at most `most` slices of one column: for every model, or the leader and the best."""
+    kept = {row.name for row in by_concern(document, grid.rows)[:most]}
+    shown = [row for row in grid.rows if row.name in kept]
+    places = say.decimals(*(cell.record for row in shown for cell in row.cells if cell.record))
+    header = [grid.by, document.row_names[1].capitalize()]
+    if len(grid.models) == 1:
+        header.append(document.main.title + (f" ({document.level} interval)" if document.intervals else ""))
+    elif len(grid.models) <= _MOST_IN_A_GRID:
+        header += grid.models
+    else:
+        header += ["Leader", "Rank", "Best", "Best model"]
+    rows = [[row.name, f"{row.rows:,}", *_grid_cells(row, places), _grid_remark(row)] for row in shown]
+    more = len(grid.rows) - len(shown)
+    notes = [f"{plural(more, 'slice')} of less concern {'is' if more == 1 else 'are'} left out."] if more else []
+    title = f"{document.main.title} by {grid.by}" if len(grid.models) > 1 else ""
+    return _without_empty_columns(Table(title, [*header, ""], rows, notes=[*notes, *grid.notes]))
+
+
+def _grid_cells(row: SliceRow, places: int) -> list[str]:
+    """Write the figures of one slice, in the columns that `grid_table` has for so many models."""
+    records = [cell.record for cell in row.cells]
+    if len(records) == 1:
+        return [say.with_span(records[0], places) if records[0] else ""]
+    values = [say.number(record.value, places) if record else "" for record in records]
+    if len(records) <= _MOST_IN_A_GRID:
+        return values
+    if row.best is None or row.leaders_rank == 1:
+        return [values[0], "1" if row.best else "", "", ""]
+    return [values[0], str(row.leaders_rank), say.number(row.best.value, places), row.best.model]
+
+
+def _grid_remark(row: SliceRow) -> str:
+    """Return the words that mark a slice on which the leader is beaten or is weak."""
+    if row.is_upset:
+        return "leader beaten"
+    if not row.cells[0].is_weak:
+        return ""
+    return "weak" if len(row.cells) == 1 else "leader weak"
 
 
 def fold_table(document: Document) -> Table | None:

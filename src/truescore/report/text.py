@@ -1,127 +1,215 @@
-"""A result for the terminal."""
+"""A result for the terminal: the answer on one screen, or everything."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from io import StringIO
 
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console, Group, RenderableType
-from rich.table import Table as RichTable
-from rich.text import Text
+from rich.console import Group, RenderableType
+from rich.constrain import Constrain
 
+from truescore.analysis.requirements import RuleResult
+from truescore.document.answer import Answer, answer_of
+from truescore.document.caveats import Caveat
+from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
-from truescore.document.sections import Lines, Table
-from truescore.document.sentences import all_notes, rule_sentence, search_sentences
-from truescore.document.wording import printable
+from truescore.document.sections import Table
+from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
+from truescore.document.shown import as_shown
+from truescore.document.slice_grid import slice_grids
+from truescore.errors import plural
 from truescore.report import search_tables, tables
+from truescore.report.terminal import STYLES, blocks, labelled, lines_of, paragraph, split_to_fit, table_block
 
-_STYLES = {"better": "green", "holds": "green", "chosen": "green", "worse": "red", "fails": "red", "weak": "red"}
-_STYLES |= {"failed": "red", "inconclusive": "yellow", "not shown": "yellow", "not judged": "dim"}
-_STYLES |= {"leader": "green", "tied": "yellow", "weakest": "red", "dropped": "dim"}
+_SCREEN_LINES = 30
+# Longer lines of prose are hard to read.
+_PROSE_WIDTH = 100
 _MOST_CANDIDATES = 5
 _MOST_TERMS = 8
 _MOST_SLICES = 20
-# A cell of more parts runs on and wraps, or a few rows would fill the screen.
-_MOST_LINES = 6
 
 
-def plain_text(report: Report, width: int = 100, mistakes: int = 0) -> str:
+@dataclass(frozen=True)
+class TextOptions:
+    """What the reader asked to see. Listed `mistakes` and `importances` are shown even without the details."""
+
+    has_details: bool = False
+    mistakes: int = 0
+    importances: bool = False
+    # The short output ends with this sentence on how to see more.
+    hint: str = "Print details() for everything, or call save_html(path) for a page to send on."
+
+
+@dataclass(frozen=True)
+class Brevity:
+    """How much of each part the short output keeps. The numbers are the most rows, findings, notes and rules."""
+
+    has_whole_caveats: bool
+    table_rows: int
+    slices: int
+    caveats: int
+    notes: int
+    rules: int
+
+
+# The short output is the first of these that fits on the screen.
+_BREVITIES = (
+    Brevity(True, 14, 10, 6, 8, 8),
+    Brevity(False, 12, 8, 6, 8, 6),
+    Brevity(False, 8, 6, 4, 4, 4),
+    Brevity(False, 5, 6, 3, 3, 3),
+    Brevity(False, 3, 6, 3, 2, 3),
+    Brevity(False, 3, 3, 2, 1, 2),
+    Brevity(False, 3, 0, 2, 1, 2),
+)
+
+
+def plain_text(report: Report, width: int = _PROSE_WIDTH, options: TextOptions | None = None) -> str:
     """Return the terminal's view of a report as a string without colours."""
-    console = Console(file=(sink := StringIO()), width=width, color_system=None, force_jupyter=False)
-    console.print(terminal_view(report, width, mistakes))
-    return "\n".join(line.rstrip() for line in sink.getvalue().splitlines())
+    return "\n".join(lines_of(terminal_view(report, width, options or TextOptions()), width))
 
 
-def terminal_view(report: Report, width: int, mistakes: int = 0) -> Group:
-    """Lay out a report for rich to print in `width` characters, listing so many `mistakes` of each model."""
+def terminal_view(report: Report, width: int, options: TextOptions) -> RenderableType:
+    """Lay out a report for rich to print in `width` characters."""
+    answer = answer_of(report)
+    if options.has_details:
+        return _whole_view(report, answer, width, options)
+    width = min(width, _PROSE_WIDTH)
+    shown = as_shown(report)
+    for brevity in _BREVITIES:
+        screen = _screen(shown, answer, width, brevity)
+        # The hint takes the last line.
+        if len(lines_of(screen, width)) < _SCREEN_LINES:
+            break
+    asked = [table_block(table, width) for table in _asked_tables(shown, options)]
+    return Constrain(blocks([[screen, paragraph(options.hint, style="dim")], *asked]), width)
+
+
+def _opening(answer: Answer) -> list[RenderableType]:
+    """Return the headline, the figures behind it and the highlights, as a paragraph each."""
+    support = [paragraph(*answer.support)] if answer.support else []
+    return [paragraph(answer.headline, style="bold"), *support, *map(paragraph, answer.highlights)]
+
+
+def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Group:
+    """Lay out the answer, what could undo it, the few numbers behind it, and how the input was read."""
     document = report.document
-    parts: list[RenderableType] = [Text(printable(document.summary), "bold"), Text(printable(" · ".join(report.facts)))]
-    parts += [Text(printable(note), "dim") for note in all_notes(document)]
-    if document.search:
-        parts += ["", *(Text(printable(sentence)) for sentence in search_sentences(document, document.search))]
+    unmet_first = sorted(document.requirements, key=bool)
+    rules = [*map(_rule_line, unmet_first[: brevity.rules]), *_left_out(len(unmet_first) - brevity.rules, "check")]
+    # A weak slice of a lone model is already among the highlights.
+    caveats = [caveat for caveat in answer.caveats if caveat.code != "weak-slice" or len(document.models) > 1]
+    warnings = [_caveat_line(caveat, brevity.has_whole_caveats) for caveat in caveats[: brevity.caveats]]
+    if unsaid := [caveat.code for caveat in caveats[brevity.caveats :]]:
+        warnings.append(paragraph(f"Also found: {joined(unsaid, most=len(unsaid))}.", style="yellow"))
+    grids = [tables.grid_table(document, grid, brevity.slices) for grid in slice_grids(document) if brevity.slices]
+    if not brevity.slices:
+        # The reasons why slices were not judged still qualify the highlights.
+        warnings += map(paragraph, dict.fromkeys(note for grid in slice_grids(document)[:1] for note in grid.notes[:1]))
+    notes = all_notes(document)
+    footer = [
+        *map(paragraph, filter(None, [baseline_footnote(document)])),
+        paragraph(" · ".join(report.facts), style="dim"),
+        *(paragraph(note, style="dim") for note in notes[: brevity.notes]),
+        *_left_out(len(notes) - brevity.notes, "note"),
+    ]
+    numbers = [_cut(tables.key_table(document), brevity.table_rows), *grids]
+    return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
+
+
+def _left_out(count: int, noun: str) -> list[RenderableType]:
+    """Return a line that says how many more things the details have, or no line if there are none."""
+    return [paragraph(f"The details have {plural(count, f'more {noun}')}.", style="dim")] if count > 0 else []
+
+
+def _cut(table: Table, most: int) -> Table:
+    """Return the table with at most `most` rows, and a note on how many are left out."""
+    if len(table.rows) <= most + 1:
+        return table
+    # A heading of further rows is the one row with no figures, and must not stand last.
+    rows = table.rows[: most if any(table.rows[most - 1][1:]) else most - 1]
+    left_out = sum(any(row[1:]) for row in table.rows[len(rows) :])
+    noun = "more model" if table.header[0] == "Model" else "more metric"
+    notes = [f"The details have {plural(left_out, noun)}.", *table.notes]
+    return replace(table, rows=rows, notes=notes, narrow=table.narrow and _cut(table.narrow, most))
+
+
+def _rule_line(rule: RuleResult) -> RenderableType:
+    return paragraph(rule_sentence(rule), style=STYLES[rule.result])
+
+
+def _caveat_line(caveat: Caveat, is_whole: bool) -> RenderableType:
+    """Return a caveat under its code. A model's own error message is kept even where the rest is cut short."""
+    text = " ".join(filter(None, [caveat.text if is_whole else caveat.lead, caveat.private]))
+    return labelled(caveat.code, text, "red" if caveat.is_severe else "yellow")
+
+
+def _asked_tables(report: Report, options: TextOptions) -> Iterator[Table | None]:
+    """Yield the tables that only exist because the user asked for them, which the short output therefore shows."""
+    document = report.document
+    study = document.cross_validation
+    if options.importances:
+        yield from search_tables.importance_tables(document, _MOST_TERMS, levels=True)
+    if study and (study.training or study.validation or study.row_wise):
+        yield tables.fold_table(document)
+    yield tables.learning_table(document)
+    yield from (table for table in report.details.tables(document) if table.is_asked)
+    for model in document.shown_models:
+        yield from report.details.row_tables(document, model, options.mistakes)
+
+
+def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions) -> Group:
+    """Lay out the answer and then everything else: every note, rule, finding and table."""
+    shown = as_shown(report)
+    document = shown.document
+    about = [paragraph(" · ".join(shown.facts)), *(paragraph(note, style="dim") for note in all_notes(document))]
+    groups: list[Sequence[RenderableType]] = [_opening(answer), about]
     if document.requirements:
-        parts += ["", Text("Requirements", "bold")]
-        parts += [Text(printable(rule_sentence(rule)), _STYLES[rule.result]) for rule in document.requirements]
-    if document.findings:
-        parts += ["", Text("Findings", "bold")]
-        parts += [
-            Text.assemble((f"{printable(finding.code)}: ", "yellow"), printable(finding.message))
-            for finding in document.findings
-        ]
-    for table in _terminal_tables(report, width, mistakes):
-        while table and table.narrow and _printed_width(table) > width:
-            table = table.narrow
-        if table and table.rows:
-            parts += ["", _rich_table(table, _printed_width(table) > width)]
-    return Group(*parts)
+        groups.append([paragraph("Requirements", style="bold"), *map(_rule_line, document.requirements)])
+    groups.append(_findings(shown))
+    if report.held_out:
+        groups += [table_block(table, width) for table in _score_tables(shown, width, options.mistakes)]
+        groups.append([paragraph("The rest describes the search's fits, and not the final model.", style="bold")])
+        groups.append(_findings(report, shown))
+    else:
+        groups.append(table_block(search_tables.final_model_table(document), width))
+    if document.search:
+        groups.append(list(map(paragraph, search_sentences(document, document.search))))
+    further = [*_fitting_tables(report), *_score_tables(report, width, options.mistakes)]
+    return blocks([*groups, *(table_block(table, width) for table in further)])
 
 
-def _terminal_tables(report: Report, width: int, mistakes: int) -> Iterator[Table | None]:
-    """Yield the tables that the terminal shows, in order. Those that do not apply are None or have no rows."""
+def _findings(report: Report, earlier: Report | None = None) -> list[RenderableType]:
+    """Return a report's findings in full under a heading, without any that the `earlier` report has."""
+    said = earlier.document.findings if earlier else ()
+    findings = [finding for finding in report.document.findings if finding not in said]
+    lines = [labelled(finding.code, finding.message, "yellow") for finding in findings]
+    return [paragraph("Findings", style="bold"), *lines] if lines else []
+
+
+def _fitting_tables(report: Report) -> Iterator[Table | None]:
+    """Yield the tables of a search's candidates, and of the columns that the models rely on."""
     document = report.document
-    models = document.shown_models
-    yield search_tables.final_model_table(document)
     if document.search:
         yield search_tables.candidate_table(document.search, document.main.title, _MOST_CANDIDATES)
         yield search_tables.outer_table(document.search, document.main.title)
     yield from search_tables.importance_tables(document, _MOST_TERMS, levels=True)
+
+
+def _score_tables(report: Report, width: int, mistakes: int) -> Iterator[Table | None]:
+    """Yield every table of the scores, in order. Those that do not apply are None or have no rows."""
+    document = report.document
+    models = document.shown_models if document.has_leaderboard else document.model_names
     yield tables.leaderboard_table(document)
     if len(models) > tables.MOST_SIDE_BY_SIDE:
-        yield from _split_to_fit(partial(tables.value_table, document), list(document.glossary)[1:], width)
+        yield from split_to_fit(partial(tables.value_table, document), list(document.glossary)[1:], width)
     else:
-        yield from _split_to_fit(partial(tables.metric_table, document), models, width)
+        yield from split_to_fit(partial(tables.metric_table, document), models, width)
     if not document.has_leaderboard:
-        yield tables.comparison_table(document, every_metric=len(models) == 2 and not document.cross_validation)
+        yield tables.comparison_table(document, every_metric=len(models) == 2)
     yield tables.fold_table(document)
     yield tables.learning_table(document)
     yield from report.details.tables(document)
+    if len(models) > 1:
+        yield from (tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
     for model in models:
         yield tables.slice_table(document, model, _MOST_SLICES)
         yield from report.details.row_tables(document, model, mistakes)
-
-
-def _split_to_fit(build_table: Callable[[list[str]], Table], columns: list[str], width: int) -> Iterator[Table]:
-    """Yield tables of successive runs of `columns`, each with as many as fit in `width` characters."""
-    start = 0
-    while start < len(columns):
-        stop = start + 1
-        while stop < len(columns) and _printed_width(build_table(columns[start : stop + 1])) <= width:
-            stop += 1
-        yield build_table(columns[start:stop])
-        start = stop
-
-
-def _label_text(cell: str) -> str:
-    """Return a label cell as printable text, with a line for each of its parts unless they are many."""
-    parts = [printable(part, 100) for part in (cell.parts if isinstance(cell, Lines) else [cell])]
-    return (", " if len(parts) > _MOST_LINES else "\n").join(parts)
-
-
-def _printed_width(table: Table) -> int:
-    """Estimate how many characters wide the table is when printed."""
-    return sum(
-        max(cell_len(printable(cell, 60)) for cell in column) + 2
-        for column in zip(table.header, *table.rows, strict=True)
-    )
-
-
-def _rich_table(table: Table, is_tight: bool) -> Group:
-    """Lay out a table with its title and notes for rich. `is_tight` says that it is wider than the terminal."""
-    is_stacked = any(isinstance(row[0], Lines) for row in table.rows)
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, leading=is_stacked)
-    for column, name in enumerate(table.header):
-        heading = Text(printable(name, 40))
-        if column < table.labels:
-            grid.add_column(heading, overflow="fold")
-        else:
-            # Where room is short the headings wrap, and not the figures.
-            unbroken = [*name.split(), *(row[column] for row in table.rows)]
-            widest = max(cell_len(printable(cell, 100)) for cell in unbroken)
-            grid.add_column(heading, justify="right", overflow="fold", width=widest if is_tight else None)
-    for row in table.rows:
-        labels = (Text(_label_text(cell)) for cell in row[: table.labels])
-        figures = (Text(printable(cell, 100), _STYLES.get(cell, "")) for cell in row[table.labels :])
-        grid.add_row(*labels, *figures)
-    title = [Text(printable(table.title), "bold")] if table.title else []
-    return Group(*title, grid, *(Text(printable(note)) for note in table.notes))

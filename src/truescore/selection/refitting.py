@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Categorical, Rows
 from truescore.data.features import raw_columns
 from truescore.engine.settings import Settings
 from truescore.errors import InputError
@@ -35,6 +35,8 @@ class Refitting:
     columns: Mapping[str, str | None]
     # This hash of some rows of X, as it was scored, shows later changes in place.
     table_hash: str | None
+    # The columns that the rows were sliced by.
+    by: Mapping[str, Categorical]
     # After a search, this returns the winner and its settings when a split's test rows have no say.
     rechoosing: Callable[[Split, "Refitting"], tuple[Candidate, Mapping[str, Any]]] | None = None
 

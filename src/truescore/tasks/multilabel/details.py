@@ -266,6 +266,7 @@ class LabelDetails(UsualDetails, frozen=True):
             ["Label", "Threshold", "Expected on new rows"],
             rows,
             notes=[note],
+            is_asked=True,
         )
 
 

@@ -1,0 +1,88 @@
+"""What a result advises, and the words that its kinds of advice share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+
+from truescore.analysis.assessment import roughly
+from truescore.analysis.leaderboard import Standing
+from truescore.data.clusters import GROUPS
+from truescore.data.output import BASELINE
+from truescore.document import wording as say
+from truescore.document.records import Document
+from truescore.document.sentences import in_sentence
+
+_STOCK_TARGET_NAMES = ("y", "y_true", "y_test", "truth", "true", "target", "label", "obs", "actual", "class")
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What to do, the claim that justifies it, and the sentences with the figures behind that claim."""
+
+    action: str
+    claim: str
+    support: Sequence[str] = ()
+    # The models that `action` tells the reader to take.
+    recommended: Sequence[str] = ()
+
+    @property
+    def opening(self) -> str:
+        """The action and the claim together, where the claim does not repeat the name that the action ends with."""
+        claim = self.claim
+        for model in self.recommended:
+            if self.action.endswith(f" {model}.") and claim.startswith(f"{model} is "):
+                claim = f"It{claim.removeprefix(model)}"
+        return f"{self.action} {claim}".strip()
+
+
+def at_predicting(document: Document) -> str:
+    """Return " at predicting" and the target's name, or "" if the target has no name that says anything."""
+    is_named = document.target and document.target.lower() not in _STOCK_TARGET_NAMES
+    return f" at predicting {document.target}" if is_named else ""
+
+
+def baseline_in_words(document: Document) -> str:
+    """Name the baseline for a sentence: by its own name if the user gave one, and else by what it does."""
+    if document.baseline == "given":
+        return document.baseline_model or "the baseline"
+    return "guessing" if document.task in ("binary", "multiclass", "multilabel") else "a constant prediction"
+
+
+def baseline_sentence(document: Document, places: int) -> str:
+    """Say what the baseline scores on the main metric, or return "" where that tells the reader nothing."""
+    value = document.value(BASELINE)
+    if not isfinite(value) or document.main.gameable or document.main.target is not None:
+        return ""
+    name = baseline_in_words(document)
+    subject = name if name == document.baseline_model else name[0].upper() + name[1:]
+    if name == "guessing" and document.main.reads == "labels":
+        subject = "Always guessing the same"
+    return f"{subject} scores {say.number(value, places)}."
+
+
+def score_sentence(document: Document, standing: Standing, subject: str = "Its") -> str:
+    """Give a model's value on the main metric, and how poor the true value could be."""
+    main = document.main
+    places = say.decimals(standing)
+    opening = f"{subject} {in_sentence(main.title)} is {say.number(standing.value, places)}"
+    if main.best == "higher" and isfinite(standing.low):
+        return f"{opening}, and very likely at least {say.number(standing.low, places)}."
+    if main.best == "lower" and isfinite(standing.high):
+        return f"{opening}, and very likely at most {say.number(standing.high, places)}."
+    if isfinite(standing.high - standing.low):
+        return f"{opening}, and very likely between {say.span(standing, places).replace(' to ', ' and ')}."
+    return f"{opening}."
+
+
+def evidence_name(document: Document) -> str:
+    """Name what a larger test needs more of. More rows of the same groups add little."""
+    return GROUPS if document.units.kind == GROUPS else document.row_names[1]
+
+
+def settling_sentence(document: Document, rows_needed: float | None) -> str:
+    """Say how large a test would settle an open comparison, in groups where the rows come in groups."""
+    name = evidence_name(document)
+    if rows_needed is None or not isfinite(rows_needed):
+        return f"Test on more {name} to settle it."
+    size = document.units.count if name == GROUPS else document.rows
+    return f"About {roughly(size * rows_needed / document.rows):,} {name} would settle it, and this test has {size:,}."

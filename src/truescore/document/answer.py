@@ -1,0 +1,118 @@
+"""The answer that opens every output: what to do, the figures behind it, and what could undo it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import isnan
+
+from msgspec.structs import replace as with_fields
+
+from truescore.analysis.judging import FAILS
+from truescore.data.output import LONE_MODEL
+from truescore.document.advice import Advice
+from truescore.document.baseline_advice import lone_model_advice
+from truescore.document.caveats import DOUBTS, Caveat, caveats_of
+from truescore.document.choice_advice import choice_advice
+from truescore.document.contest import contest_of
+from truescore.document.details import Report
+from truescore.document.fitted_advice import final_model_advice, search_advice, threshold_advice
+from truescore.document.records import Document
+from truescore.document.sentences import joined, model_in_words
+from truescore.document.shown import as_shown
+from truescore.document.slice_grid import slice_grids
+from truescore.errors import plural, quote
+
+# The first screen sums up the slices of at most this many columns.
+_MOST_SLICE_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The top of every output. It is made from the report alone, so a loaded result answers as a fresh one does."""
+
+    # The answer itself, in one or two short sentences.
+    headline: str
+    # The figures behind it.
+    support: list[str]
+    # What else the reader should know of the leading model, such as its weakest class.
+    highlights: list[str]
+    caveats: list[Caveat]
+
+
+def answer_of(report: Report) -> Answer:
+    """Return the answer to the question that the report was made for."""
+    report = as_shown(report)
+    document = report.document
+    advice = _advice(report)
+    # Whatever undoes or overrules the advice comes first, and the advice then only supports it.
+    overruling = " ".join(_obstacles(document)) or _rules_sentence(document)
+    unmet = {result.model for result in document.requirements if not result}
+    if any(_obstacles(document)) or unmet.intersection(advice.recommended):
+        advice = replace(advice, action="")
+    opening = advice.opening
+    support = [opening, *advice.support] if overruling else advice.support
+    highlights = [grid.conclusion for grid in slice_grids(document)[:_MOST_SLICE_COLUMNS]]
+    highlights += report.details.highlights(document, document.leader)
+    return Answer(overruling or opening, list(filter(None, support)), highlights, caveats_of(document))
+
+
+def with_summary(report: Report) -> Report:
+    """Return the report with its answer written into the document, for readers of the JSON."""
+    answer = answer_of(report)
+    doubts = [caveat.lead for caveat in answer.caveats if caveat.code in DOUBTS and caveat.concerns_leader]
+    summary = " ".join([answer.headline, *answer.support, *doubts])
+    return replace(report, document=with_fields(report.document, summary=summary))
+
+
+def _advice(report: Report) -> Advice:
+    """Return the advice that the scores give, whatever the rules and the findings say."""
+    document = report.document
+    final = document.final_model
+    if document.threshold:
+        return threshold_advice(document, document.threshold)
+    contest = contest_of(document)
+    if isnan(contest.leader.value):
+        estimate = document.estimate(contest.leader.model)
+        return Advice("", f"{document.main.title} is undefined: {estimate and estimate.reason}.")
+    if final and final.model:
+        return final_model_advice(report, final)
+    if document.search:
+        advice = search_advice(report, document.search)
+        if final is None:
+            return advice
+        # Either no model could be certified, or release 0.2 saved this result and said all in the summary.
+        return Advice("", final.summary, [] if final.expected else [advice.claim, *advice.support])
+    return choice_advice(report, contest) if contest.scored else lone_model_advice(report, contest.leader)
+
+
+def _obstacles(document: Document) -> Iterator[str]:
+    """Yield sentences on each problem that invalidates the scores: leaky columns and failed fits."""
+    gate = document.gate
+    if gate and gate.is_leaking:
+        columns = joined([quote(column) for column in gate.leaky_columns] or ["?"])
+        subject, those = f"Columns {columns} seem", "those columns"
+        if len(gate.leaky_columns) == 1:
+            subject, those = f"Column {columns} seems", "that column"
+        yield (
+            f"{subject} to leak {document.target or 'the target'}, so new data will not give these scores. "
+            f"Drop {those} and run again."
+        )
+    if gate and gate.failed:
+        is_lone = gate.failed == (LONE_MODEL,)
+        whose = model_in_words(LONE_MODEL) if is_lone else joined([quote(model) for model in gate.failed])
+        yield f"Fits of {whose} failed, so this result is incomplete. Fix the error and run again."
+
+
+def _rules_sentence(document: Document) -> str:
+    """Say whether the required rules hold, which is what the exit status says, or return "" if there are none."""
+    results = document.requirements
+    if not results:
+        return ""
+    unmet = sorted((result for result in results if not result), key=lambda result: result.result != FAILS)
+    first = (unmet or results)[0]
+    model = model_in_words(first.model) if len(document.models) > 1 else "the model"
+    if not unmet and len(results) == 1:
+        return f"Passed: {model} meets {first.rule}."
+    if not unmet:
+        return f"Passed: {'both' if len(results) == 2 else f'all {len(results):,}'} checks hold."
+    others = f" {plural(len(unmet) - 1, 'other check')} did not pass either." if len(unmet) > 1 else ""
+    return f"Not passed: {model} {'fails' if first.result == FAILS else 'is not shown to meet'} {first.rule}.{others}"

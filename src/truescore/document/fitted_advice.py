@@ -1,0 +1,109 @@
+"""The advice of a threshold, a search and a final model."""
+
+from dataclasses import replace
+
+from truescore.document import wording as say
+from truescore.document.advice import Advice, baseline_sentence, score_sentence
+from truescore.document.baseline_advice import baseline_doubt, baseline_losses
+from truescore.document.details import Report
+from truescore.document.records import Document, FinalModelRecord, SearchRecord, ThresholdRecord
+from truescore.document.sentences import in_sentence
+from truescore.errors import plural, quote
+
+# A flagged share that is off by more than this part of the one asked for is pointed out.
+_NEAR_A_SHARE = 0.05
+# Each certificate has a promise, a metric whose shortfall from 1 is its cost, and words for that cost.
+_FALSE_ALARMS = "specificity", "false alarms on {} of the negative rows"
+_MISSES = "recall", "missing {} of the positive rows"
+_PROMISES = {
+    "recall": ("finds at least {} of the positive rows", *_FALSE_ALARMS),
+    "specificity": ("leaves at least {} of the negative rows alone", *_MISSES),
+    "precision": ("is right about at least {} of the rows that it flags", *_MISSES),
+}
+
+
+def threshold_advice(document: Document, threshold: ThresholdRecord) -> Advice:
+    """Say which threshold to use and what it achieves, or why none could be certified."""
+    if threshold.value is None:
+        reason = threshold.reason or ""
+        sentence = f"{reason[:1].upper()}{reason[1:]}."
+        return Advice("", f"No threshold can be certified for {threshold.goal}.", [sentence])
+    action = f"Use threshold {threshold.printed}{f' for {document.target}' if document.target else ''}."
+    model = document.leader
+    if threshold.share is not None:
+        return Advice(action, *_flagging(document, threshold.share), [model])
+    if threshold.bar is None:
+        assert threshold.expected is not None
+        title = in_sentence(document.main.title)
+        expected = f"On new data, expect {title} {with_interval(document, threshold.expected)}."
+        return Advice(action, f"It gives {threshold.goal}.", [expected], [model])
+    promise, kept, cost = _PROMISES[document.main_metric]
+    promised = promise.format(f"{100 * threshold.bar:.10g}%")
+    support = [
+        f"That meets {threshold.goal}, with {document.level} confidence.",
+        f"The cost is {cost.format(say.percent(1 - document.value(model, kept)))}.",
+    ]
+    return Advice(action, f"On new data, the model then {promised}.", support, [model])
+
+
+def with_interval(document: Document, estimate: say.HasBounds) -> str:
+    """Write an estimate with its interval named, as in "0.81 (95% interval 0.78 to 0.84)"."""
+    return say.with_span(estimate).replace("(", f"({document.level} interval ")
+
+
+def _flagging(document: Document, share: float) -> tuple[str, list[str]]:
+    """Return the claim and the figures for a threshold that was chosen to flag `share` of the rows."""
+    model = document.leader
+    flagged, recall = (document.value(model, name) for name in ("selection_rate", "recall"))
+    claim = f"It flags {say.percent(flagged)} of the rows, and they hold {say.percent(recall)} of the positive rows."
+    support = [
+        f"That is {recall / flagged:.1f} times as many as a random choice would find.",
+        f"The precision is {with_interval(document, document.standings[0])}.",
+    ]
+    if abs(flagged - share) > max(_NEAR_A_SHARE * share, 1 / document.rows):
+        support.append(f"Tied scores allow no share nearer to {100 * share:.10g}%.")
+    return claim, support
+
+
+def search_advice(report: Report, search: SearchRecord) -> Advice:
+    """Say what the tuned model will score on new data, and which settings won."""
+    document = report.document
+    standing = document.standings[0]
+    name = search.model or search.best_params.get("model")
+    tuned = f"tuned {name} model" if name else "tuned model"
+    params = {key: value for key, value in search.best_params.items() if (key, value) != ("model", name)}
+    settings = say.settings_text(say.without_steps(params))
+    winner = f"The search tried {plural(len(search.candidates), 'candidate')}, and chose {settings}."
+    if doubt := baseline_doubt(report, standing, f"The {tuned}"):
+        return replace(doubt, support=[*doubt.support, winner])
+    places = say.decimals(standing)
+    figure = f"{in_sentence(document.main.title)} {say.number(standing.value, places)}"
+    claim = f"Expect {figure} on new data from the {tuned}."
+    if document.gate and (document.gate.is_leaking or document.gate.failed):
+        claim = f"The {tuned} scores {figure}."
+    interval = f"The {document.level} interval is {say.span(standing, places)}." if say.has_interval(standing) else ""
+    losses = baseline_losses(document, standing.model)
+    return Advice("", claim, [interval, baseline_sentence(document, places), *losses, winner])
+
+
+def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
+    """Say what the final model does at its own threshold, or else what it will score. `report` is as shown."""
+    document = report.document
+    standing = document.standings[0]
+    figures = [score_sentence(document, standing), baseline_sentence(document, say.decimals(standing))]
+    identity = [f"The final model is {final.model}.", final.method]
+    if doubt := baseline_doubt(report, standing, "The final model"):
+        return replace(doubt, support=[*doubt.support, *identity])
+    if final.goal is None or final.threshold is None:
+        value = say.number(standing.value, say.decimals(standing))
+        claim = f"Expect {in_sentence(document.main.title)} {value} on new data from the final model."
+        interval = f"The {document.level} interval is {say.span(standing, say.decimals(standing))}."
+        return Advice("", claim, [interval if say.has_interval(standing) else "", figures[1], *identity])
+    flagged, recall, precision = (
+        say.percent(document.value(standing.model, metric)) for metric in ("selection_rate", "recall", "precision")
+    )
+    rows = "the rows' weight" if document.weighted else "the rows"
+    positive = quote(report.details.positive)
+    claim = f"The final model flags {flagged} of {rows}, and finds {recall} of those that are {positive}."
+    threshold = f"Of the flagged rows, {precision} are {positive}. Its threshold is {final.threshold!r}, {final.goal}."
+    return Advice("", claim, [threshold, *figures, *identity])
