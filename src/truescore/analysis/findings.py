@@ -96,7 +96,7 @@ def no_better_than_baseline(assessment: Assessment, model: str) -> Iterator[Find
 def _metrics_won(assessment: Assessment, model: str) -> Iterator[Metric]:
     """Yield the other metrics, listed or usual for the task, on which the model beats the baseline."""
     for metric in dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)]):
-        if assessment.compare(BASELINE, model, metric).verdict == BETTER:
+        if not metric.is_fragile and assessment.compare(BASELINE, model, metric).verdict == BETTER:
             yield metric
 
 
@@ -104,7 +104,9 @@ def _ranks_well(assessment: Assessment, model: str, difference: Difference) -> M
     """Return a metric of ranking on which a model that is judged by its labels beats a constant, or else None."""
     if assessment.main.reads != "labels" or difference.reason in REASONS or assessment.is_given(assessment.main):
         return None
-    return next((metric for metric in _metrics_won(assessment, model) if metric.reads == "scores"), None)
+    won = (metric for metric in _metrics_won(assessment, model) if metric.reads == "scores")
+    # ROC AUC is the best known of them, and the one with a fixed chance level.
+    return min(won, key=lambda metric: not metric.name.startswith("roc_auc"), default=None)
 
 
 def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Difference) -> str:

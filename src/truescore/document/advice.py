@@ -56,7 +56,7 @@ def baseline_sentence(document: Document, places: int) -> str:
     name = baseline_in_words(document)
     subject = name if name == document.baseline_model else name[0].upper() + name[1:]
     if name == "guessing" and document.main.reads == "labels":
-        subject = "Always guessing the same"
+        subject = "The best constant guess"
     return f"{subject} scores {say.number(value, places)}."
 
 

@@ -17,7 +17,7 @@ from truescore.document.advice import (
 )
 from truescore.document.details import Report
 from truescore.document.records import Document
-from truescore.document.sentences import in_sentence, joined, sentence_case
+from truescore.document.sentences import in_sentence, joined, places_of, sentence_case
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
 
@@ -99,13 +99,13 @@ def _ranks_well_at_a_poor_threshold(report: Report, model: str, subject: str) ->
     misfit = report.details.threshold_fit(document, model)
     if document.main.reads != "labels" or not misfit:
         return None
-    for metric, entry in document.glossary.items():
+    for metric in document.ranking_metrics:
         difference = document.difference(BASELINE, model, metric)
-        if entry.reads == "scores" and difference and difference.verdict == BETTER:
-            estimate = document.estimate(model, metric)
-            assert estimate is not None
-            ours, theirs = say.told_apart(estimate.value, document.value(BASELINE, metric), say.decimals(estimate))
-            figures = f"Its {in_sentence(entry.title)} is {ours}, against {theirs} for {baseline_in_words(document)}."
+        if difference and difference.verdict == BETTER:
+            values = document.value(model, metric), document.value(BASELINE, metric)
+            ours, theirs = say.told_apart(*values, places_of(document, metric))
+            title = in_sentence(document.glossary[metric].title)
+            figures = f"Its {title} is {ours}, against {theirs} for {baseline_in_words(document)}."
             return f"{subject} ranks the {document.row_names[1]} better than chance, but {misfit}.", figures
     return None
 

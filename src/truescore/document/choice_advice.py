@@ -11,7 +11,7 @@ from truescore.document.baseline_advice import baseline_doubt, baseline_losses, 
 from truescore.document.contest import Contest, Rival
 from truescore.document.details import Report
 from truescore.document.records import Document
-from truescore.document.sentences import in_sentence, joined
+from truescore.document.sentences import in_sentence, joined, places_of
 from truescore.inference.estimate import BETTER
 
 # Of models that will all do, this many are named.
@@ -82,10 +82,11 @@ def _on_a_winner(report: Report, contest: Contest, favoured: dict[str, list[str]
     if not favoured:
         return Advice(f"Use {leader}.", claim, support, [leader])
     for model, metrics in favoured.items():
-        ranking = next((metric for metric in metrics if document.glossary[metric].reads == "scores"), None)
+        ranking = next((metric for metric in document.ranking_metrics if metric in metrics), None)
         misfit = report.details.threshold_fit(document, model)
         if ranking and misfit and document.main.reads == "labels":
-            theirs, ours = say.told_apart(document.value(model, ranking), document.value(leader, ranking), 3)
+            values = document.value(model, ranking), document.value(leader, ranking)
+            theirs, ours = say.told_apart(*values, places_of(document, ranking))
             return Advice(
                 f"Use {leader} as it is, or tune the threshold of {model} and compare again.",
                 f"{model} ranks better, but {misfit}.",

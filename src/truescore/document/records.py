@@ -403,6 +403,12 @@ class Document(Record, frozen=True):
         """The chance of error that the intervals and verdicts allow."""
         return round(1 - self.confidence, 12)
 
+    @property
+    def ranking_metrics(self) -> list[str]:
+        """The metrics that depend only on the order of the scores, with ROC AUC first as the best known."""
+        names = (name for name, entry in self.glossary.items() if entry.reads == "scores")
+        return sorted(names, key=lambda name: not name.startswith("roc_auc"))
+
     def is_at_default_threshold(self, model: str) -> bool:
         """Say whether a model's labels come from cutting its scores at a threshold that nobody chose."""
         if self.threshold or self.task == "multiclass":

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from math import isnan
+from math import isfinite, isnan
 
 from truescore.analysis.judging import NOT_SHOWN
 from truescore.analysis.requirements import RuleResult
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
-from truescore.document.records import Document, SearchRecord
+from truescore.document.records import Document, MetricRecord, SearchRecord
 from truescore.inference.estimate import INCONCLUSIVE, Difference, Estimate
 
 # A sentence names at most this many columns, models or metrics.
@@ -45,6 +45,19 @@ def joined(names: Sequence[str], conjunction: str = "and", most: int = _MOST_NAM
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def places_of(document: Document, metric: str) -> int:
+    """Return a metric's decimal places: the main metric's, so that a column lines up, unless the scales differ."""
+
+    def estimates(name: str) -> list[MetricRecord]:
+        return list(filter(None, (document.estimate(model, name) for model in document.model_names)))
+
+    usual = say.decimals(*estimates(document.main_metric))
+    suited = say.decimals(*estimates(metric))
+    sizes = [abs(record.value) for record in estimates(metric) if record.value and isfinite(record.value)]
+    keeps_two_figures = max(sizes, default=1) >= 10.0 ** (1 - usual)
+    return usual if abs(usual - suited) <= 1 and keeps_two_figures else suited
 
 
 def adjusted(difference: Difference) -> Estimate:

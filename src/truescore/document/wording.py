@@ -121,9 +121,13 @@ def places_of_difference(estimate: HasBounds, places: int | None = None) -> int:
     Which side of zero a bound lies on is the verdict, so that has to show.
     """
     places = decimals(estimate) if places is None else places
+    return max(_places_to_show(end, estimate.value, places) for end in (estimate.low, estimate.high))
+
+
+def _places_to_show(bound: float, value: float, places: int) -> int:
+    """Return `places`, or as many more as show on which side of zero a difference's bound lies."""
     # A bound that is off zero by rounding alone has no side.
-    ends = [end for end in (estimate.low, estimate.high) if abs(end) > 1e-12 * abs(estimate.value)]
-    while any(not round(end, places) for end in ends):
+    while abs(bound) > 1e-12 * abs(value) and not round(bound, places):
         places += 1
     return places
 
@@ -139,12 +143,18 @@ def with_span(estimate: HasBounds, places: int | None = None, sign: str = "") ->
 
 
 def signed_span(difference: HasBounds, places: int) -> str:
-    """Write a difference and its interval with all their signs, as in "+0.03 (-0.01 to +0.07)"."""
-    places = places_of_difference(difference, places)
-    value, low, high = (number(end, places, "+") for end in (difference.value, difference.low, difference.high))
+    """Write a difference and its interval with all their signs, as in "+0.03 (-0.01 to +0.07)".
+
+    Only a bound that would round to zero gets more decimals, so that a column of differences lines up.
+    """
+    value = number(difference.value, places, "+")
     if not has_interval(difference):
         return value
-    return f"{value} ({low} to {high if isfinite(difference.high) else 'infinity'})"
+    low, high = (
+        number(end, _places_to_show(end, difference.value, places), "+") if isfinite(end) else "infinity"
+        for end in (difference.low, difference.high)
+    )
+    return f"{value} ({low} to {high})"
 
 
 def p_value(value: float) -> str:

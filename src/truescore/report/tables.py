@@ -16,7 +16,7 @@ from truescore.document.records import (
     from_record,
 )
 from truescore.document.sections import Table
-from truescore.document.sentences import difference_figures
+from truescore.document.sentences import difference_figures, places_of
 from truescore.document.slice_grid import SliceGrid, SliceRow, by_concern
 from truescore.errors import plural
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
@@ -31,19 +31,6 @@ _UNCLEAR = "unclear"
 def _verdict(comparison: ComparisonRecord | None) -> str:
     """Return a comparison's verdict, or "" if there is no comparison or its difference is undefined."""
     return comparison.verdict if comparison and isfinite(comparison.value) else ""
-
-
-def places_of(document: Document, metric: str) -> int:
-    """Return a metric's decimal places: the main metric's, so that a column lines up, unless the scales differ."""
-
-    def estimates(name: str) -> list[MetricRecord]:
-        return list(filter(None, (document.estimate(model, name) for model in document.model_names)))
-
-    usual = say.decimals(*estimates(document.main_metric))
-    suited = say.decimals(*estimates(metric))
-    sizes = [abs(record.value) for record in estimates(metric) if record.value and isfinite(record.value)]
-    keeps_two_figures = max(sizes, default=1) >= 10.0 ** (1 - usual)
-    return usual if abs(usual - suited) <= 1 and keeps_two_figures else suited
 
 
 def _baseline_cell(document: Document, metric: str, places: int) -> str:
@@ -148,10 +135,9 @@ def contest_table(document: Document) -> Table:
     contest = contest_of(document)
     places = say.decimals(*document.standings)
     gaps = [rival.gap if rival.gap and isfinite(rival.gap.value) else None for rival in contest.rivals]
-    gap_places = max((say.places_of_difference(gap, places) for gap in gaps if gap), default=places)
     rows = [[contest.leader.model, say.with_span(contest.leader, places), "", "leader" if contest.scored else ""]]
     for rival, gap in zip(contest.rivals, gaps, strict=True):
-        verdict = [say.signed_span(gap, gap_places), gap.verdict.replace(INCONCLUSIVE, _UNCLEAR)] if gap else ["", ""]
+        verdict = [say.signed_span(gap, places), gap.verdict.replace(INCONCLUSIVE, _UNCLEAR)] if gap else ["", ""]
         rows.append([rival.standing.model, say.with_span(rival.standing, places), *verdict])
     level = f" ({document.level} interval)" if document.intervals else ""
     header = ["Model", document.main.title + level, "Gap to the leader", "Verdict"]
@@ -352,7 +338,10 @@ def grid_table(document: Document, grid: SliceGrid, most: int) -> Table:
     kept = {row.name for row in by_concern(document, grid.rows)[:most]}
     shown = [row for row in grid.rows if row.name in kept]
     places = say.decimals(*(cell.record for row in shown for cell in row.cells if cell.record))
-    header = [grid.by, document.row_names[1].capitalize()]
+    header = [
+        grid.by if len(grid.models) == 1 else f"{document.main.title} by {grid.by}",
+        document.row_names[1].capitalize(),
+    ]
     if len(grid.models) == 1:
         header.append(document.main.title + (f" ({document.level} interval)" if document.intervals else ""))
     elif len(grid.models) <= _MOST_IN_A_GRID:
@@ -362,8 +351,7 @@ def grid_table(document: Document, grid: SliceGrid, most: int) -> Table:
     rows = [[row.name, f"{row.rows:,}", *_grid_cells(row, places), _grid_remark(row)] for row in shown]
     more = len(grid.rows) - len(shown)
     notes = [f"{plural(more, 'slice')} of less concern {'is' if more == 1 else 'are'} left out."] if more else []
-    title = f"{document.main.title} by {grid.by}" if len(grid.models) > 1 else ""
-    return _without_empty_columns(Table(title, [*header, ""], rows, notes=[*notes, *grid.notes]))
+    return _without_empty_columns(Table("", [*header, ""], rows, notes=[*notes, *grid.notes]))
 
 
 def _grid_cells(row: SliceRow, places: int) -> list[str]:

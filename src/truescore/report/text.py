@@ -58,6 +58,7 @@ _BREVITIES = (
     Brevity(False, 8, 6, 4, 4, 4),
     Brevity(False, 5, 6, 3, 3, 3),
     Brevity(False, 3, 6, 3, 2, 3),
+    Brevity(False, 3, 6, 2, 1, 2),
     Brevity(False, 3, 3, 2, 1, 2),
     Brevity(False, 3, 0, 2, 1, 2),
 )
@@ -80,8 +81,11 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
         # The hint takes the last line.
         if len(lines_of(screen, width)) < _SCREEN_LINES:
             break
+    hint = options.hint
+    if (unsaid := len(all_notes(shown.document)) - brevity.notes) > 0:
+        hint = f"{plural(unsaid, 'note')} left out. {hint}"
     asked = [table_block(table, width) for table in _asked_tables(shown, options)]
-    return Constrain(blocks([[screen, paragraph(options.hint, style="dim")], *asked]), width)
+    return Constrain(blocks([[screen, paragraph(hint, style="dim")], *asked]), width)
 
 
 def _opening(answer: Answer) -> list[RenderableType]:
@@ -109,7 +113,6 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
         *map(paragraph, filter(None, [baseline_footnote(document)])),
         paragraph(" · ".join(report.facts), style="dim"),
         *(paragraph(note, style="dim") for note in notes[: brevity.notes]),
-        *_left_out(len(notes) - brevity.notes, "note"),
     ]
     numbers = [_cut(tables.key_table(document), brevity.table_rows), *grids]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
