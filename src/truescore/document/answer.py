@@ -10,7 +10,7 @@ from truescore.analysis.judging import FAILS
 from truescore.data.output import LONE_MODEL
 from truescore.document.advice import Advice
 from truescore.document.baseline_advice import lone_model_advice
-from truescore.document.caveats import DOUBTS, Caveat, caveats_of
+from truescore.document.caveats import Caveat, caveats_of
 from truescore.document.choice_advice import choice_advice
 from truescore.document.contest import contest_of
 from truescore.document.details import Report
@@ -37,6 +37,11 @@ class Answer:
     highlights: list[str]
     caveats: list[Caveat]
 
+    @property
+    def summary(self) -> str:
+        """The headline and its figures as one paragraph, which is the JSON's summary."""
+        return " ".join([self.headline, *self.support])
+
 
 def answer_of(report: Report) -> Answer:
     """Return the answer to the question that the report was made for."""
@@ -57,10 +62,7 @@ def answer_of(report: Report) -> Answer:
 
 def with_summary(report: Report) -> Report:
     """Return the report with its answer written into the document, for readers of the JSON."""
-    answer = answer_of(report)
-    doubts = [caveat.lead for caveat in answer.caveats if caveat.code in DOUBTS and caveat.concerns_leader]
-    summary = " ".join([answer.headline, *answer.support, *doubts])
-    return replace(report, document=with_fields(report.document, summary=summary))
+    return replace(report, document=with_fields(report.document, summary=answer_of(report).summary))
 
 
 def _advice(report: Report) -> Advice:

@@ -12,7 +12,7 @@ from truescore.errors import quote
 # With one of these findings, the scores themselves may be wrong.
 _SEVERE = (LEAK, "failed-fits", "inverted-scores", "class-order", "future-in-training", "nothing-judged")
 # These findings say that the score does not hold for all rows.
-DOUBTS = ("weak-slice", "drift")
+_DOUBTS = ("weak-slice", "drift")
 # A sentence ends at a full stop that is outside quotation marks, and before a capital letter or a quotation.
 _SENTENCE = re.compile(r"""(?:"[^"]*"|[^"]|")+?(?:\.(?= ["`A-Z-])|$)""")
 
@@ -50,7 +50,7 @@ def caveats_of(document: Document) -> list[Caveat]:
     caveats = [_merged(document, findings) for findings in by_code.values()]
     kept = [caveat for caveat in caveats if not (caveat.code == "no-better-than-baseline" and caveat.concerns_leader)]
     return sorted(
-        kept, key=lambda caveat: (not caveat.is_severe, not caveat.concerns_leader, caveat.code not in DOUBTS)
+        kept, key=lambda caveat: (not caveat.is_severe, not caveat.concerns_leader, caveat.code not in _DOUBTS)
     )
 
 

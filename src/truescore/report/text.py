@@ -164,6 +164,8 @@ def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions
     shown = as_shown(report)
     document = shown.document
     about = [paragraph(" · ".join(shown.facts)), *(paragraph(note, style="dim") for note in all_notes(document))]
+    if document.summary != answer.summary:
+        about.append(paragraph("The release that saved this result summed it up so:", document.summary, style="dim"))
     groups: list[Sequence[RenderableType]] = [_opening(answer), about]
     if document.requirements:
         groups.append([paragraph("Requirements", style="bold"), *map(_rule_line, document.requirements)])
