@@ -10,7 +10,6 @@ from truescore.document.details import model_record, printed_threshold
 from truescore.document.records import Document
 from truescore.errors import plural, quote
 from truescore.tasks.classification.records import ClassRecord, ClassRow, ConfusionRecord, Curve, ReliabilityBin
-from truescore.tasks.classification.scores import DEFAULT_THRESHOLDS
 from truescore.tasks.phrases import figure, name_of, share, subject
 from truescore.tasks.pooling import Pooling
 
@@ -36,15 +35,13 @@ def misfit_clause(document: Document, model: str, direction: int) -> str | None:
 
     A threshold that was chosen for a goal gets no such clause, and nor do labels that were given beside the scores.
     """
-    record = model_record(document, model)
-    usual = DEFAULT_THRESHOLDS.get(record.score_type or "rank")
-    if not direction or usual is None or document.threshold:
+    if not direction or not document.is_at_default_threshold(model):
         return None
     side = "low" if direction > 0 else "high"
-    if record.threshold == usual:
-        return f"{usual:g} is too {side} a threshold for it"
     # A model that was fitted here labels the rows by a threshold of its own, which is not recorded.
-    return f"its default threshold is too {side}" if record.threshold is None and document.cross_validation else None
+    if (threshold := model_record(document, model).threshold) is None:
+        return f"its default threshold is too {side}"
+    return f"{threshold:g} is too {side} a threshold for it"
 
 
 @dataclass(frozen=True)
@@ -164,6 +161,8 @@ def slider_sentence(document: Document, model: str, curve: Curve) -> str:
     trade = "A lower threshold finds more positives and raises more false alarms."
     if document.threshold:
         return f"The slider starts at {document.threshold.printed}, the threshold of this report. {trade}"
+    if document.final_model and curve.start is not None and curve.start == document.final_model.threshold:
+        return f"The slider starts at {curve.start}, the final model's threshold. {trade}"
     if not curve.positives or not curve.negatives:
         return "All rows are of one class, so no threshold can be judged."
     for recall in () if document.final_model else _RECALLS_TRIED:

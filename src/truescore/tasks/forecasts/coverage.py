@@ -93,7 +93,10 @@ def band_figures(document: Document) -> list[Figure]:
     for model in document.shown_models:
         for band in bands_of(document, model):
             by_level.setdefault(band.level, []).append(band)
-    caption = "A band is too narrow if its whole interval lies left of the stated level, and too wide if right of it."
+    caption = (
+        "A line shows the interval of a band's coverage. The band is too narrow if the line ends left of the stated "
+        "level, and too wide if the line starts right of it."
+    )
     return [
         Figure(
             f"Coverage of the {bands[0].name} band",

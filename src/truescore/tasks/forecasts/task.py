@@ -138,6 +138,6 @@ def _crossing_quantiles(assessment: Assessment, model: str) -> Iterator[Finding]
         yield Finding(
             "crossing-quantiles",
             f"{who(assessment, model)} puts a lower quantile above a higher one in {crossed:,} of "
-            f"{plural(len(data), 'row')}. The quantiles were scored as given. Check that no "
+            f"{plural(len(data), 'forecast')}. The quantiles were scored as given. Check that no "
             "columns are swapped, and sort each row's quantiles.",
         )

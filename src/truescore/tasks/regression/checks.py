@@ -42,7 +42,7 @@ def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]
     if squares > _HEAVY:
         few, share = _worst_of_rows(summary, scored)
         count = len(data)
-        clusters = "rows"
+        clusters = "predictions" if data.row_ids is not None and data.repeats > 1 else "rows"
     elif (groups := data.factor(GROUPS)) and groups.size >= groups.count:
         sums, rows = (scored.by_cluster(groups, values) for values in (summary.losses, _no_values))
         means = sums[rows > 0] / rows[rows > 0] / mean
