@@ -90,4 +90,4 @@ def test_asah_has_one_headline_and_its_page_shows_the_interval_that_decides(shar
     assert headline.startswith("wfns cannot be told apart from s100b at predicting outcome")
     found = results[0].compare("s100b", "wfns")["roc_auc"]
     assert found.low > 0 > found.low_adjusted
-    assert f"({found.low_adjusted:.2f} to {found.high_adjusted:.2f})" in results[0].to_html()
+    assert f"({-found.high_adjusted:+.2f} to {-found.low_adjusted:+.2f})" in results[0].to_html()

@@ -59,10 +59,9 @@ def test_the_saved_model_decides_as_it_was_told(cli, predict):
         "--html=r.html",
     )
     assert searched.status == 0 and "The final model says Yes" in searched.out and "ROC AUC lost" in searched.out
-    assert all(
-        f"<h3>{title}</h3>" in Path("r.html").read_text()
-        for title in ("The race", "Lift", "The columns that matter most")
-    )
+    page = Path("r.html").read_text()
+    assert all(f"<h3>{title}</h3>" in page for title in ("Lift", "ROC AUC lost when a column is shuffled"))
+    assert ("<h3>The race</h3>" in page) != ("another candidate won" in page)
     ran = predict(NEW)
     assert written().drop("prediction", "probability").equals(NEW)
     assert written()["probability"].to_numpy() == approx(loaded().predict_proba(NEW)[:, 1])

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import warnings
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib import pyplot
-from playwright.sync_api import sync_playwright
 from pytest import approx
 from samples import binary, blurred
 from scipy import stats
@@ -63,7 +61,18 @@ RESULTS = {
     "random search": lambda: ts.search(
         LogisticRegression(), {"C": stats.loguniform(0.001, 10)}, P[:200, None], Y[:200], n_iter=20, nested=False
     ),
+    "race": lambda: ts.search("tree", None, *load_iris(return_X_y=True), race=True, n_iter=6, nested=False),
+    "leak": lambda: ts.cross_validate("linear", pl.DataFrame({"p": P[:300], "after": Y[:300] * 1.5}), Y[:300]),
     "items": lambda: ts.evaluate_items({"old": Y, "new": P}),
+    "items by slice": lambda: ts.evaluate_items(
+        {f"Provider-Model-3.{size}-405B-Instruct": P[:600] ** size for size in range(1, 9)},
+        by={"category": np.array(["instruction_following", "math", "data_analysis"])[np.arange(600) % 3]},
+    ),
+    "retrieval": lambda: ts.evaluate_retrieval(
+        {f"q{query}": {f"d{query % 7}": 1} for query in range(40)},
+        {f"run{k}": {f"q{query}": {f"d{d}": d * k % 7 for d in range(7)} for query in range(40)} for k in (1, 2, 3)},
+    ),
+    "several targets": lambda: ts.evaluate(np.c_[P + Y, 1e6 * P], np.c_[P, 1e6 * P**2]),
     "multilabel": lambda: ts.evaluate(np.c_[Y, Y[::-1]], y_score=np.c_[P, P[::-1]]),
     "forecast": lambda: ts.evaluate(P + Y, quantiles={0.1: P, 0.9: P + 1}, time=np.arange(len(Y)), horizon=Y),
     "200 classes, 8 models": many_classes,
@@ -71,41 +80,36 @@ RESULTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a result's page, and fails on any console message, dialog or request."""
-    page, trouble = browser.new_page(viewport={"width": 375, "height": 700}), []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda what: trouble.append(str(what)))
-    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
-
-    def opened(result):
-        result.save_html(tmp_path / "page.html")
-        assert (tmp_path / "page.html").stat().st_size < 1e6
-        page.goto((tmp_path / "page.html").as_uri())
-        return page
-
-    yield opened
-    page.close()
-    assert not trouble
+# This lists whatever sticks out of its box or of the window, or is cut off inside a box that scrolls.
+OVERFLOWING = """() => {
+  document.querySelectorAll("details").forEach((part) => { part.open = true; });
+  const beyond = (element, right) => element.getBoundingClientRect().right > right + 1;
+  return [...document.querySelectorAll("table, td, th, .strip, .figure, svg")]
+    .filter((element) => beyond(element, innerWidth) || (element.matches("td, th")
+      ? element.scrollWidth > element.clientWidth + 1 && !element.querySelector("button")
+      : beyond(element, element.parentElement.closest("div:not(.line)").getBoundingClientRect().right)))
+    .map((element) => `${element.tagName}: ${element.textContent.slice(0, 60)}`);
+}"""
 
 
 @pytest.mark.parametrize("name", RESULTS)
 @pytest.mark.slow
-def test_every_kind_of_page_fits_a_phone(show, name):
+def test_every_kind_of_page_answers_on_its_first_screen_and_fits_its_window(show, name):
     result = RESULTS[name]()
     page = show(result)
-    assert page.inner_text("h1") == result.summary()["summary"]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert result.summary()["summary"].startswith(page.inner_text("h1"))
+    assert page.locator("#answer-chart .track, #answer-chart .parts").count()
+    for part in page.locator("h1, #answer-chart, .caveat.severe").all():
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= 800 or name == "hostile"
+    questions = page.locator(".chapter h2").all_inner_texts()
+    assert page.locator("nav a").all_inner_texts() == questions
+    assert all(question.endswith("?") for question in questions)
+    assert page.locator(".conclusion").count() == len(questions)
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(OVERFLOWING) == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert "<table" in result._repr_html_()
 
 
@@ -183,8 +187,8 @@ def test_long_class_names_are_neither_clipped_nor_split_on_a_phone(show):
     truth = Y + (P > 0.6)
     page = show(ts.evaluate(names[truth], names[np.where(P > 0.2, truth, 1)]))
     page.set_viewport_size({"width": 390, "height": 700})
-    assert not page.evaluate("[...document.querySelectorAll('.scroll')].some(e => e.scrollWidth > e.clientWidth)")
-    assert page.get_by_text("(weakest)").is_visible()
+    assert page.evaluate(OVERFLOWING) == []
+    assert page.locator(".tag.weakest").is_visible()
 
 
 @pytest.mark.slow
@@ -223,8 +227,9 @@ def test_ids_are_shown_on_request():
 @pytest.mark.slow
 def test_stored_format_1_documents_open(show, kind):
     result = ts.load(next(path for path in STORED if path.stem == kind))
-    assert show(result).locator("svg").count() >= 3
-    assert repr(result).split()[:8] == result.summary()["summary"].split()[:8]
+    page = show(result)
+    assert page.locator("svg, .strip").count() >= 4
+    assert " ".join(repr(result).split()).startswith(page.inner_text("h1"))
 
 
 def test_every_chart_draws_on_given_axes():

@@ -203,7 +203,7 @@ def test_the_page_holds_the_counts_and_places_each_interval_to_scale():
     (curve,) = json.loads(re.search(r'id="curves">(.*?)</script>', page)[1])
     called = np.array(curve["thresholds"])[:, None] <= P
     assert (curve["tp"], curve["fp"]) == ((called @ Y).tolist(), (called @ (1 - Y)).tolist())
-    mark, dot = (float(re.search(rf'class="{name}" style="left:([\d.]+)%', page)[1]) for name in ("mark", "dot"))
-    left, right = map(float, re.search(r'class="span" style="left:([\d.]+)%;right:([\d.]+)%', page).groups())
+    mark, dot = (float(re.search(rf"{start}:([\d.]+)%", page)[1]) for start in ("--mark", '<b style="left'))
+    left, right = map(float, re.search(r'<i style="left:([\d.]+)%;right:([\d.]+)%', page).groups())
     expected = (np.array([baseline, sk.accuracy_score(Y, P >= 0.5)]) - found.low) / (found.high - found.low)
     assert (np.array([mark, dot]) - left) / (100 - right - left) == approx(expected, abs=0.005)

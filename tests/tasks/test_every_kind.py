@@ -1,5 +1,6 @@
 """One contract for every kind of task. A new kind adds a case."""
 
+import html
 import json
 import re
 from dataclasses import FrozenInstanceError, dataclass, field
@@ -219,8 +220,8 @@ def test_a_loaded_result_is_the_fresh_one(case, result):
 def test_the_json_is_strict_and_the_page_shows_the_result(result):
     json.loads(json.dumps(result.to_dict()), parse_constant=pytest.fail)
     page = result.to_html()
-    assert result.summary()["summary"] in page
-    assert "Slices, worst first" in page
+    assert result.summary()["summary"].startswith(html.unescape(re.search("<h1[^>]*>(.*)</h1>", page)[1]))
+    assert "<h2>Is the leader ahead for every " in page
     assert re.search(rf"(Row |>){result.mistakes('new')['row'][0]}[:<]", page)
 
 

@@ -1,7 +1,7 @@
 """The part of a result that belongs to its task."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -244,7 +244,7 @@ def figure_for_each(document: Document, title: str, caption: str, draw: Callable
     if len(document.models) > _MOST_SINGLE_CHARTS:
         caption += f" Only the {_MOST_SINGLE_CHARTS} leading models are drawn."
     return [
-        figure
+        replace(figure, model=model)
         for model in document.shown_models[:_MOST_SINGLE_CHARTS]
         for figure in one_figure(document.titled(title, say.printable(model, 60)), caption, partial(draw, model))
     ]

@@ -213,6 +213,8 @@ class Figure:
     title: str
     caption: str
     drawing: Drawing
+    # A figure that shows one model alone names it, so that the page can put it on that model's tab.
+    model: str | None = None
 
 
 class SliderCurve(Struct, frozen=True):

@@ -1,9 +1,8 @@
-"""The page's charts as inline SVG, by section."""
+"""The page's charts that matplotlib draws, as inline SVG in the page's own colours."""
 
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from io import StringIO
 from threading import Lock
@@ -15,28 +14,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from truescore.document.records import Document, SearchRecord
-from truescore.document.sections import Figure
+from truescore.document.sections import Figure, Ranking
 from truescore.errors import InputError
+from truescore.report.blocks import Chart
 from truescore.report.charts import drawings, estimates, search, style
+from truescore.report.tracks import ranking_track
 
 _THEME = {style.INK: "var(--ink)", style.MUTED: "var(--muted)", style.FAINT: "var(--line)", style.PAPER: "var(--paper)"}
+_THEME |= {colour: f"var(--c{index})" for index, colour in enumerate(style.COLOURS)}
 # Sizes are in inches.
-_WIDTH, _HEIGHT = 4.6, 3.7
+_WIDTH, _HEIGHT = 4.6, 3.5
 # Each entry adds this height to a legend of more than one line.
 _LEGEND_ENTRY_HEIGHT = 0.12
 _ENTRIES_A_LINE = 3
 _MOST_VALIDATION_CURVES = 6
 # matplotlib's settings belong to the whole process, so charts are drawn one at a time.
 _DRAWING = Lock()
-
-
-@dataclass(frozen=True)
-class Chart:
-    """A figure that has been rendered as SVG, ready for the page."""
-
-    title: str
-    caption: str
-    svg: Markup
 
 
 def _render_svg(draw: Callable[[Axes], None], height: float, salt: str) -> Markup:
@@ -57,7 +50,18 @@ def _render_svg(draw: Callable[[Axes], None], height: float, salt: str) -> Marku
             transparent=True,
             metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
         )
-    return Markup(re.sub(r"<[^>]+>", _themed_tag, drawn.getvalue()[drawn.getvalue().index("<svg") :]))
+    svg = re.sub(r"<[^>]+>", _themed_tag, drawn.getvalue()[drawn.getvalue().index("<svg") :])
+    return Markup(_compact(svg))
+
+
+def _compact(svg: str) -> str:
+    """Return an SVG without indentation or matplotlib's style sheet, and with each run of markers styled once."""
+
+    def styled_once(run: re.Match[str]) -> str:
+        return f"<g{run[1]}>{run[0].replace(run[1], '')}</g>"
+
+    svg = re.sub(r"<style.*?</style>", "", re.sub(r">\s*\n\s*<", "><", svg))
+    return re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+', styled_once, svg)
 
 
 def _themed_tag(tag: re.Match[str]) -> str:
@@ -65,9 +69,13 @@ def _themed_tag(tag: re.Match[str]) -> str:
 
     Users' text is escaped and lies between tags, so only our own attributes are touched.
     """
-    text = re.sub(r' id="\w+_\d+"| xmlns(:\w+)?="[^"]*"|font-family: [^;"]*;? ?', "", tag[0])
+    text = re.sub(r' id="\w+_\d+"| xmlns(:\w+)?="[^"]*"|font-family: [^;"]*;? ?|xlink:', "", tag[0])
+    text = re.sub(r' transform="rotate\(-0 [^"]*"', "", text)
     text = re.sub(r"#[0-9a-f]{6}\b", lambda colour: _THEME.get(colour[0], colour[0]), text)
-    return re.sub(r"\s+", " ", text if "transform=" in text else re.sub(r"(\d\.\d\d)\d+", r"\1", text))
+    # Faint dots would vanish on a dark page, which sets this variable.
+    text = re.sub(r"fill-opacity: (0\.[5-7])\b", r"fill-opacity: var(--faint, \1)", text)
+    text = re.sub(r"\s+", " ", text if "transform=" in text else re.sub(r"(\d\.\d\d)\d+", r"\1", text))
+    return re.sub(r" ([ML]) ", r"\1", re.sub(r"([:;]) ", r"\1", text))
 
 
 def _height_with_legend(entries: int) -> float:
@@ -75,74 +83,68 @@ def _height_with_legend(entries: int) -> float:
     return _HEIGHT + _LEGEND_ENTRY_HEIGHT * entries if entries > _ENTRIES_A_LINE else _HEIGHT
 
 
-@dataclass(frozen=True)
-class Figures:
-    """The page template's way to render the charts of one document."""
-
-    document: Document
-
-    def drawn(self, figures: Iterable[Figure]) -> Iterator[Chart]:
-        """Render each of a section's figures as an SVG chart."""
-        for figure in figures:
+def drawn(figures: Iterable[Figure]) -> list[Chart]:
+    """Turn a section's figures into charts: a ranking as a track, and any other as SVG."""
+    charts = []
+    for figure in figures:
+        if isinstance(figure.drawing, Ranking):
+            charts.append(Chart(figure.title, figure.caption, ranking_track(figure.drawing), is_broad=True))
+        else:
             height = _height_with_legend(drawings.legend_size(figure.drawing))
             svg = _render_svg(partial(drawings.draw, drawing=figure.drawing), height, figure.title)
-            yield Chart(figure.title, figure.caption, svg)
+            charts.append(Chart(figure.title, figure.caption, svg))
+    return charts
 
-    def _try_chart(
-        self, draw: Callable[[Axes, Document], None], title: str, caption: str, height: float = _HEIGHT
-    ) -> Iterator[Chart]:
-        """Yield the chart that `draw` makes of the document, or nothing if the result lacks what it needs."""
-        try:
-            yield Chart(title, caption, _render_svg(lambda ax: draw(ax, self.document), height, title))
-        except InputError:
-            return
 
-    def folds(self) -> Iterator[Chart]:
-        """Yield the charts of a cross-validation: its splits, the scores by fold and the learning curve."""
-        study = self.document.cross_validation
-        model_count = len(self.document.models)
-        if study is None:
-            return
-        height = 1.3 + 0.28 * len(study.diagram.rows)
-        yield from self._try_chart(
-            estimates.splits, "The splits", "A model never sees the rows that it is tested on.", height
-        )
-        yield from self._try_chart(
-            estimates.folds, "Scores by fold", "Each dot is one fold.", max(1.3 + 0.4 * model_count, height)
-        )
-        caption = "Still improving at the right? Then more rows would help."
-        yield from self._try_chart(
-            estimates.learning_curve, "Learning curve", caption, _height_with_legend(model_count + 1)
-        )
+def _try_chart(
+    document: Document, draw: Callable[[Axes, Document], None], title: str, caption: str, height: float = _HEIGHT
+) -> Iterator[Chart]:
+    """Yield the chart that `draw` makes of the document, or nothing if the result lacks what it needs."""
+    try:
+        yield Chart(title, caption, _render_svg(lambda ax: draw(ax, document), height, title))
+    except InputError:
+        return
 
-    def search(self) -> Iterator[Chart]:
-        """Yield the charts of a hyperparameter search, or nothing if the result is not one."""
-        if self.document.search is None:
-            return
-        if self.document.search.is_race:
-            caption = "Each line is a candidate, and ends where it was dropped."
-            yield from self._try_chart(search.race, "The race", caption)
-        else:
-            yield from self._score_by_parameter(self.document.search)
-        caption = "Each dot is one fold. Where they overlap, the order is largely chance."
-        yield from self._try_chart(search.candidates, "The leading candidates", caption)
-        caption = "Far from the line, a candidate has memorised its rows."
-        yield from self._try_chart(search.train_vs_validation, "Training and validation", caption)
-        caption = "The score that made the choice flatters it. Trust the expected one."
-        yield from self._try_chart(search.expected, "What to expect", caption, height=1.7)
 
-    def _score_by_parameter(self, record: SearchRecord) -> Iterator[Chart]:
-        """Yield a heatmap of the tuning scores, and a curve for each parameter unless the heatmap shows them all."""
-        varying = list(search.varying_parameters(self.document))
-        pair = set(search.heatmap_axes(self.document))
-        all_have_both = all(pair <= set(candidate.params) for candidate in record.candidates)
-        heatmap_shows_all = set(varying) == pair and all_have_both
-        caption = "Darker is better. The winner is framed; the grid's edge is dashed."
-        if not heatmap_shows_all:
-            caption += " Each cell is the best of the other settings."
-        yield from self._try_chart(search.heatmap, "Tuning scores", caption)
-        caption = "The best candidate at each value; grey dots are the others."
-        for name in [] if heatmap_shows_all else varying[:_MOST_VALIDATION_CURVES]:
-            yield from self._try_chart(
-                partial(search.validation_curve, parameter=name), f"Tuning score by {name}", caption
-            )
+def splits(document: Document) -> Iterator[Chart]:
+    """Yield the chart of which rows train and which test in each split, if the result has splits."""
+    if study := document.cross_validation:
+        caption = "A model never sees the rows that it is tested on."
+        yield from _try_chart(document, estimates.splits, "The splits", caption, 1.3 + 0.28 * len(study.diagram.rows))
+
+
+def learning_curve(document: Document) -> Iterator[Chart]:
+    """Yield the learning curve, if one was computed."""
+    if document.cross_validation and document.cross_validation.learning_curve:
+        caption = "If the solid line is still improving at the right, more training rows would help."
+        height = _height_with_legend(len(document.models) + 1)
+        yield from _try_chart(document, estimates.learning_curve, "Learning curve", caption, height)
+
+
+def search_charts(document: Document) -> Iterator[Chart]:
+    """Yield the charts of a search's race or grid, and of its training scores."""
+    if document.search is None:
+        return
+    if document.search.is_race:
+        caption = "The search dropped the worst candidates after each round. Each line is a candidate."
+        yield from _try_chart(document, search.race, "The race", caption)
+    else:
+        yield from _score_by_parameter(document, document.search)
+    caption = "Each dot is a candidate. A candidate far from the line has memorised its training rows."
+    yield from _try_chart(document, search.train_vs_validation, "Training and validation", caption)
+
+
+def _score_by_parameter(document: Document, record: SearchRecord) -> Iterator[Chart]:
+    """Yield a heatmap of the tuning scores, and a curve for each parameter unless the heatmap shows them all."""
+    varying = list(search.varying_parameters(document))
+    pair = set(search.heatmap_axes(document))
+    all_have_both = all(pair <= set(candidate.params) for candidate in record.candidates)
+    heatmap_shows_all = set(varying) == pair and all_have_both
+    caption = "Darker is better. The winner is framed, and the edge of the grid is dashed."
+    if not heatmap_shows_all:
+        caption += " Each cell shows the best score over the other settings."
+    yield from _try_chart(document, search.heatmap, "Tuning scores", caption)
+    caption = "Blue marks the best candidate at each value, and grey dots are the other candidates."
+    for name in [] if heatmap_shows_all else varying[:_MOST_VALIDATION_CURVES]:
+        draw = partial(search.validation_curve, parameter=name)
+        yield from _try_chart(document, draw, f"Tuning score by {name}", caption)

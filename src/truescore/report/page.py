@@ -1,20 +1,24 @@
 """The report: one offline page, and its short form for notebooks."""
 
-from collections.abc import Iterable
+import re
 from functools import cache
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from truescore.document import sentences
 from truescore.document import wording as say
+from truescore.document.answer import answer_of
 from truescore.document.details import Report
-from truescore.document.records import ComparisonRecord, MetricRecord
-from truescore.document.sections import Lines
 from truescore.document.serial import to_json
+from truescore.document.shown import as_shown
 from truescore.errors import plural
 from truescore.report import search_tables, tables
-from truescore.report.tracks import MOST_BARS, metric_tracks, slice_tracks
+from truescore.report.sheets import is_dense, matrix_width, sheets_of, words
+
+_NOTEBOOK_CANDIDATES = 5
+_NOTEBOOK_TERMS = 8
 
 
 @cache
@@ -28,38 +32,68 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else say.printable(value),
     )
-    environment.globals.update(say=say, sentences=sentences, tables=tables, search_tables=search_tables, plural=plural)
-    environment.filters["to_json"] = to_json
-    environment.tests["lines"] = lambda cell: isinstance(cell, Lines)
+    environment.globals.update(say=say, sentences=sentences, plural=plural)
+    environment.filters.update(
+        to_json=to_json, matrix_width=matrix_width, words=words, kind=lambda block: type(block).__name__
+    )
+    environment.tests["dense"] = is_dense
     return environment
+
+
+@cache
+def _source(name: str) -> Markup:
+    """Return one of the page's style sheets or scripts, without its comment lines and indentation."""
+    text = files("truescore.report").joinpath("templates", name).read_text(encoding="utf-8")
+    text = re.sub(r"^\s*(//.*|/\*.*\*/)?\n|^ +", "", text, flags=re.MULTILINE)
+    return Markup(re.sub(r" ?([{};]) ?|([:,]) ", r"\1\2", text) if name.endswith(".css") else text)
 
 
 def page(report: Report) -> str:
     """Return the whole report as one self-contained HTML page."""
-    from truescore.report.figures import Figures
+    # These import matplotlib, which a notebook's view does not need.
+    from truescore.report.chapters.contents import chapters_of
+    from truescore.report.chapters.opening import opening_of
+    from truescore.report.chapters.task import task_sections
 
-    document = report.document
-    template = _environment().get_template("page.html")
-    return template.render(
-        report=report,
-        doc=document,
-        models=document.model_names,
-        figures=Figures(document),
-        tracks=metric_tracks(document),
-        most_bars=MOST_BARS,
-        slice_tracks=slice_tracks(document),
-        sections=list(filter(None, report.details.sections(document))),
-        methods={"Intervals": _method_names(document.metrics), "Comparisons": _method_names(document.comparisons)},
+    answer = answer_of(report)
+    report = as_shown(report)
+    sections = task_sections(report)
+    slider = next((section.slider for section in sections if section.slider), None)
+    has_matrices = any(section.matrices for section in sections)
+    scripts = ["page.js", *["matrices.js"] * (has_matrices or bool(slider)), *["slider.js"] * bool(slider)]
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            report=report,
+            answer=answer,
+            rules=report.document.requirements,
+            notes=sentences.all_notes(report.document),
+            opening=opening_of(report.document, answer, slider),
+            chapters=chapters_of(report, sections),
+            style=_source("page.css"),
+            script=Markup().join(map(_source, scripts)),
+        )
     )
 
 
 def notebook_view(report: Report) -> str:
-    """Return the headline and main tables, without charts, as HTML for a notebook cell."""
-    template = _environment().get_template("notebook.html")
-    return template.render(report=report, doc=report.document, models=report.document.shown_models)
-
-
-def _method_names(records: Iterable[MetricRecord | ComparisonRecord]) -> str:
-    """Return the distinct statistical methods behind these records, separated by commas."""
-    methods = dict.fromkeys(record.method for record in records)
-    return ", ".join(method for method in methods if method not in ("none", "chance level"))
+    """Return the answer and its key table, with the other tables folded away, as HTML for a notebook cell."""
+    answer = answer_of(report)
+    report = as_shown(report)
+    document = report.document
+    rest = [*tables.overview(document), tables.fold_table(document), *report.details.tables(document)]
+    if document.search:
+        rest.append(search_tables.candidate_table(document.search, document.main.title, _NOTEBOOK_CANDIDATES))
+    rest += search_tables.importance_tables(document, _NOTEBOOK_TERMS, levels=True)
+    rest += [tables.slice_table(document, model, 10) for model in document.shown_models]
+    return (
+        _environment()
+        .get_template("notebook.html")
+        .render(
+            report=report,
+            answer=answer,
+            key=sheets_of([tables.key_table(document)]),
+            rest=sheets_of(rest),
+        )
+    )

@@ -10,10 +10,12 @@ from truescore.document.details import of_model
 from truescore.document.records import CandidateRecord, Document, Importances, Params, SearchRecord
 from truescore.document.sections import Lines, Table
 from truescore.errors import significant
+from truescore.report.tables import strictness_notes
 
 # With more, the scores would be pushed off the page.
 _MOST_SETTING_COLUMNS = 5
 _LISTED_OUTER_FOLDS = 10
+_LONGEST_LABEL = 56
 
 
 def candidate_table(search: SearchRecord, metric_title: str, most: int) -> Table:
@@ -29,11 +31,32 @@ def candidate_table(search: SearchRecord, metric_title: str, most: int) -> Table
         ]
         for candidate in shown
     ]
-    tied = sum(candidate.tied_with_best for candidate in ranked) - 1
-    others = "other finalists" if search.is_race else "others"
-    notes = [f"{len(ranked):,} candidates; {tied:,} {others} cannot be told from the best."] if len(ranked) > 1 else []
+    notes = []
+    if len(shown) < len(ranked):
+        notes.append(f"These are the first {len(shown):,} of {len(ranked):,} candidates.")
+    if any("as good" in row for row in figures):
+        notes.append('"As good" means that the difference from the best tuning score could be chance.')
+    notes.append("The spread is the standard deviation of the folds' scores.")
     header = [f"Tuning {metric_title}", "Spread", ""]
     return _table_with_settings("Candidates", [candidate.params for candidate in shown], header, figures, notes)
+
+
+def named_candidates(search: SearchRecord) -> list[tuple[str, CandidateRecord]]:
+    """Return the candidates in the table's order, each named by the settings that tell it from the others.
+
+    Where those are too many for a label, the name is the candidate's place in the table.
+    """
+    ranked = sorted(search.candidates, key=_listing_order)
+    names = say.short_names(dict.fromkeys(name for candidate in ranked for name in candidate.params))
+    telling = [name for name in names if len({repr(candidate.params.get(name, ...)) for candidate in ranked}) > 1]
+    named = []
+    for place, candidate in enumerate(ranked, 1):
+        settings = {names[name]: candidate.params[name] for name in telling if name in candidate.params}
+        label = say.settings_text(settings)
+        if not settings or len(label) > _LONGEST_LABEL:
+            label = f"Candidate {place}" + (f" ({settings['model']})" if "model" in settings else "")
+        named.append((label, candidate))
+    return named
 
 
 def _listing_order(candidate: CandidateRecord) -> tuple[bool, float, int, tuple[float, ...]]:
@@ -82,7 +105,10 @@ def outer_table(search: SearchRecord, metric_title: str) -> Table:
     folds = search.outer_folds[:_LISTED_OUTER_FOLDS]
     figures = [[str(outer.fold), say.number(outer.score)] for outer in folds]
     winners = [outer.params for outer in folds]
-    return _table_with_settings("Each outer fold's winner", winners, ["Fold", metric_title], figures, [])
+    notes = ["The whole search was repeated without each outer fold, and its winner was scored on that fold."]
+    if len(folds) < len(search.outer_folds):
+        notes.append(f"These are the first {len(folds)} of {len(search.outer_folds):,} outer folds.")
+    return _table_with_settings("Each outer fold's winner", winners, ["Fold", metric_title], figures, notes)
 
 
 def importance_tables(document: Document, most: int, levels: bool) -> Iterator[Table]:
@@ -99,12 +125,20 @@ def importance_tables(document: Document, most: int, levels: bool) -> Iterator[T
             ]
             header = ["Column", f"{document.main.title} lost", f"{document.level} interval"]
             note = (
-                "On held-out rows, with the column's values shuffled. Columns that say the same cover for each other."
+                "Each figure is the loss on held-out rows when the column's values are shuffled. "
+                "When two columns carry the same information, both can look unimportant."
             )
             yield Table(document.titled("The columns that matter most", model), header, rows, notes=[note])
+    if terms := built_in_table(document, most, levels):
+        yield terms
+
+
+def built_in_table(document: Document, most: int, levels: bool) -> Table | None:
+    """Tabulate the chosen model's coefficients, or its built-in importances if no better ones were measured."""
     built_in = document.search.importances if document.search else None
     if built_in and (built_in.kind == "coefficient" or not document.column_importances):
-        yield _term_table(built_in, most, levels)
+        return _term_table(built_in, most, levels)
+    return None
 
 
 def _term_table(importances: Importances, most: int, levels: bool) -> Table:
@@ -150,6 +184,6 @@ def final_model_table(document: Document) -> Table | None:
         for metric in final.expected
     ]
     notes = [final.method] if final.threshold is None else [f"{final.method} Its threshold is {final.threshold!r}."]
-    return Table(
-        "What to expect of the final model", ["Metric", "Value", f"{document.level} interval"], rows, notes=notes
-    )
+    strictness = strictness_notes(document)
+    header = ["Metric", "Value", "Interval" if strictness else f"{document.level} interval"]
+    return Table("What to expect of the final model", header, rows, notes=[*notes, *strictness])

@@ -33,14 +33,15 @@ def _verdict(comparison: ComparisonRecord | None) -> str:
     return comparison.verdict if comparison and isfinite(comparison.value) else ""
 
 
-def _baseline_cell(document: Document, metric: str, places: int) -> str:
-    """Write the baseline's value on a metric, or nothing where a constant could be chosen to score any value."""
+def has_telling_baseline(document: Document, metric: str) -> bool:
+    """Say whether the baseline's value on a metric is worth showing, unlike a constant's that could be anything."""
     entry = document.glossary[metric]
-    is_meaningless = entry.gameable or (entry.target is not None)
-    has_own_predictions = document.baseline == "given" and entry.target is None
-    if not document.has_baseline or (is_meaningless and not has_own_predictions):
-        return ""
-    return say.number(document.value(BASELINE, metric), places)
+    return document.has_baseline and entry.target is None and (document.baseline == "given" or not entry.gameable)
+
+
+def _baseline_cell(document: Document, metric: str, places: int) -> str:
+    """Write the baseline's value on a metric, or nothing where that is not worth showing."""
+    return say.number(document.value(BASELINE, metric), places) if has_telling_baseline(document, metric) else ""
 
 
 def _baseline_notes(document: Document) -> list[str]:
@@ -50,7 +51,7 @@ def _baseline_notes(document: Document) -> list[str]:
     return ["The baseline is the best that a constant prediction can do, with another constant for each metric."]
 
 
-def _standing_of(document: Document, estimate: MetricRecord) -> str:
+def standing_of(document: Document, estimate: MetricRecord) -> str:
     """Say in a word or two how an estimate stands to its metric's target if it has one, and else to the baseline."""
     target = document.glossary[estimate.metric].target
     if target is None:
@@ -77,7 +78,7 @@ def key_table(document: Document) -> Table:
         estimates = filter(None, (document.estimate(document.leader, metric) for metric in metrics))
         rows = {estimate.metric: _lone_row(document, estimate)[:-1] for estimate in estimates}
         table = Table("", _lone_header(document, "Value")[:-1], [], notes=strictness_notes(document))
-    heading = _threshold_heading(document)
+    heading = threshold_heading(document)
     at_threshold = [metric for metric in rows if heading and document.glossary[metric].reads == "labels"]
     if at_threshold and document.main_metric in at_threshold:
         table = replace(table, header=[heading, *table.header[1:]]) if len(at_threshold) == len(rows) else table
@@ -97,7 +98,7 @@ def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
     return [f"Among {len(document.glossary)} metrics, a verdict can arise by chance, so none of these breaks the tie."]
 
 
-def _threshold_heading(document: Document) -> str:
+def threshold_heading(document: Document) -> str:
     """Return a heading for the metrics of labels that names the models' shared threshold, or "" if they have none."""
     if document.threshold:
         return f"At threshold {document.threshold.printed}"
@@ -196,7 +197,7 @@ def _lone_row(document: Document, estimate: MetricRecord) -> list[str]:
         say.number(estimate.value, places),
         say.span(estimate, places),
         _baseline_cell(document, estimate.metric, places),
-        _standing_of(document, estimate),
+        standing_of(document, estimate),
         estimate.grade or "",
     ]
 

@@ -17,6 +17,7 @@ from truescore.inference.estimate import Estimate
 from truescore.report.charts import style
 from truescore.report.charts.estimates import fold_dots, interval
 from truescore.report.charts.style import COLOURS, INK, MUTED
+from truescore.report.search_tables import named_candidates
 
 _MOST_LEVELS = 12
 _MOST_DOTS = 400
@@ -162,24 +163,19 @@ def validation_curve(ax: Axes, document: Document, parameter: str | None = None)
 
 def candidates(ax: Axes, document: Document, most: int = 12) -> None:
     """Draw the fold scores, mean and spread of the `most` leading candidates, and ring the chosen one."""
-    everyone = _required_search(document).candidates
-    varying = varying_parameters(document)
+    search = _required_search(document)
+    names = {id(candidate): name for name, candidate in named_candidates(search)}
     shown = _ranked_candidates(document)[:most]
     if not any(candidate.chosen for candidate in shown):
-        shown[-1] = next(candidate for candidate in everyone if candidate.chosen)
+        shown[-1] = next(candidate for candidate in search.candidates if candidate.chosen)
     for row, candidate in enumerate(shown):
         fold_dots(ax, row, candidate.folds, 0)
         spread = np.nan_to_num(candidate.std)
         mean = ax.errorbar([candidate.score], [row], xerr=spread, color=INK, marker="|", markersize=9, linewidth=1.2)
         if candidate.chosen:
             winner = style.ring(ax, candidate.score, row)
-    # A conditional parameter tells candidates apart even if it has a single value.
-    used = dict.fromkeys(name for candidate in shown for name in candidate.params)
-    names = [name for name in used if name in varying or any(name not in candidate.params for candidate in everyone)]
-    settings = [[candidate.params[name] for name in names if name in candidate.params] for candidate in shown]
-    style.rows(ax, [", ".join(map(say.setting, values)) for values in settings], 22)
-    y_label = ", ".join(name.rpartition("__")[2] for name in names)
-    style.finish(ax, document.main.title, y_label, [(mean, "mean ± sd"), (winner, "chosen")])
+    style.rows(ax, [names[id(candidate)] for candidate in shown], 30)
+    style.finish(ax, document.main.title, legend=[(mean, "mean ± sd"), (winner, "chosen")])
 
 
 def race(ax: Axes, document: Document) -> None:

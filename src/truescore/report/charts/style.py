@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from textwrap import fill
 from typing import Any
 
 from matplotlib import font_manager
@@ -20,6 +21,7 @@ INK, MUTED, FAINT, PAPER = "#1c2430", "#6b7482", "#e1e5ea", "#fffffe"
 DARK = 0.55
 # From here on ticks read 200k and 5M, and not 0.5 with a 1e7 in the corner.
 _LARGE = 1e5
+_MOST_LINES = 2
 _WIDE_FONTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK KR",
@@ -38,8 +40,12 @@ def fonts() -> list[str]:
 
 
 def text(value: object, longest: int = 28) -> str:
-    """Return a value as a short, printable label, with dollar signs escaped so that they start no formula."""
-    return printable(value, longest).replace("$", r"\$")
+    """Return a value as a printable label in lines of at most `longest` characters, which starts no formula.
+
+    Only a label that would take more than a few lines is cut.
+    """
+    label = printable(value, _MOST_LINES * longest)
+    return (fill(label, longest) if len(label) > longest else label).replace("$", r"\$")
 
 
 def line(index: int) -> dict[str, Any]:

@@ -1,64 +1,93 @@
 "use strict";
 const byId = (id) => document.getElementById(id);
-const count = (n) => n.toLocaleString("en-US", { maximumFractionDigits: n >= 100 ? 0 : 1 });
-const CAPTIONS = { count: "Counts", true: "% of the true class (each row)", pred: "% of the prediction (each column)", all: "% of all rows" };
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-// With more digits where rounding would show a round figure that the value falls short of, or passes.
-function fixed(value, digits, roundDigits) {
-  const round = Number(value.toFixed(roundDigits));
-  while (digits < 9 && Number(value.toFixed(digits)) === round && Math.abs(value - round) > 1e-12) digits += 1;
-  return value.toFixed(digits);
+function button(label, act) {
+  const made = Object.assign(document.createElement("button"), { type: "button", textContent: label });
+  made.addEventListener("click", () => act(made));
+  return made;
 }
 
-function normalise() {
-  const way = document.querySelector("[name=normalise]:checked")?.value ?? "count";
-  for (const table of document.querySelectorAll("[data-totals]")) {
-    const totals = JSON.parse(table.dataset.totals);
-    const digits = table.classList.contains("many") ? 0 : 1;
-    table.caption.textContent = CAPTIONS[way];
-    [...table.tBodies[0].rows].forEach((row, i) => row.querySelectorAll("td").forEach((cell, j) => {
-      const n = Number(cell.dataset.n);
-      const total = way === "pred" ? totals.pred[j] : way === "all" ? totals.all : totals.true[i];
-      cell.textContent = way === "count" ? count(n) : total ? (100 * n / total).toFixed(digits) + "%" : "–";
-      cell.style.setProperty("--share", total ? n / total : 0);
-    }));
+async function copy(text, pressed) {
+  let isCopied = true;
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // A page that is served without TLS, or shown in a frame, has no clipboard object.
+    const field = document.body.appendChild(Object.assign(document.createElement("textarea"), { value: text }));
+    field.select();
+    isCopied = document.execCommand("copy");
+    field.remove();
+  }
+  pressed.dataset.label ??= pressed.textContent;
+  pressed.textContent = isCopied ? "Copied" : "Could not copy";
+  setTimeout(() => { pressed.textContent = pressed.dataset.label; }, 1500);
+}
+
+const NUMBER = /^[+-]?(\d[\d,]*\.?\d*|\.\d+)(e[+-]?\d+)?%?/i;
+const textOf = (cell) => [...cell.childNodes].filter((node) => node.className !== "flag")
+  .map((node) => node.nodeName === "BR" ? ", " : node.textContent).join("").replace(/\s+/g, " ").trim();
+const numberIn = (text) => parseFloat(text.replace("−", "-").replace(/^</, "").match(NUMBER)?.[0].replaceAll(",", ""));
+
+// A spreadsheet would run a cell that starts like a formula, and would strip the quotes around one.
+function pasteable(text) {
+  const safe = /^[=+\-@]/.test(text) && text.match(NUMBER)?.[0] !== text ? "'" + text : text;
+  return safe.includes('"') ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+function sortBy(table, heading) {
+  const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  for (const other of all("th", table)) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  const keyed = [...table.tBodies[0].rows].map((row) => {
+    const text = textOf(row.cells[heading.cellIndex]);
+    return { row, text, number: numberIn(text) };
+  });
+  // Cells without a number come last in either direction.
+  keyed.sort((a, b) => isNaN(a.number) - isNaN(b.number)
+    || sign * (a.number - b.number || a.text.localeCompare(b.text, "en", { numeric: true })));
+  table.tBodies[0].append(...keyed.map(({ row }) => row));
+}
+
+for (const sheet of all(".sheet")) {
+  const table = sheet.querySelector("table");
+  const lines = () => [...table.rows].map((row) => [...row.cells].map(textOf).map(pasteable).join("\t"));
+  sheet.querySelector(".top").append(button("Copy table", (pressed) => copy(lines().join("\n"), pressed)));
+  if (table.tBodies[0].rows.length < 3) continue;
+  table.classList.add("sortable");
+  for (const heading of all("th", table)) {
+    if (!heading.textContent) continue;
+    const sorter = button("", () => sortBy(table, heading));
+    sorter.append(...heading.childNodes);
+    heading.append(sorter);
   }
 }
 
-const curves = byId("curves") && JSON.parse(byId("curves").textContent);
-
-function explore() {
-  if (!curves) return;
-  const slider = byId("slider"), model = byId("model"), curve = curves[model.value];
-  slider.max = curve.thresholds.length - 1;
-  const index = slider.value;
-  const tp = curve.tp[index], fp = curve.fp[index], fn = curve.positives - tp, tn = curve.negatives - fp;
-  // JavaScript prints the shortest text that reads back as the same number, so this can be pasted.
-  const threshold = curve.thresholds[index] ?? "infinite";
-  byId("threshold").textContent = threshold;
-  slider.setAttribute("aria-valuetext", threshold);
-  if (byId("model-name")) byId("model-name").textContent = model.selectedOptions[0].text;
-  for (const [id, n, total] of [["tp", tp, tp + fn], ["fn", fn, tp + fn], ["fp", fp, fp + tn], ["tn", tn, fp + tn]]) {
-    byId(id).textContent = count(n);
-    byId(id).parentNode.style.setProperty("--share", total ? n / total : 0);
-  }
-  const rates = {
-    precision: tp / (tp + fp), recall: tp / (tp + fn), specificity: tn / (tn + fp),
-    f1: 2 * tp / (2 * tp + fp + fn), accuracy: (tp + tn) / (tp + fp + fn + tn),
-  };
-  for (const [id, rate] of Object.entries(rates)) byId(id).textContent = isNaN(rate) ? "undefined" : fixed(rate, 3, 2);
+for (const tabs of all(".tabs")) {
+  const panels = [...tabs.children];
+  const list = Object.assign(document.createElement("div"), { className: "tablist" });
+  const open = (chosen) => panels.forEach((panel, index) => {
+    panel.open = panel === chosen;
+    list.children[index].setAttribute("aria-pressed", panel.open);
+  });
+  list.append(...panels.map((panel) => button(panel.firstElementChild.textContent, () => open(panel))));
+  tabs.prepend(list);
+  tabs.classList.add("tabbed");
+  open(panels[0]);
 }
 
-byId("normalise")?.addEventListener("change", normalise);
-byId("slider")?.addEventListener("input", explore);
-byId("model")?.addEventListener("change", ({ target }) => {
-  byId("slider").max = curves[target.value].thresholds.length - 1;
-  byId("slider").value = target.selectedOptions[0].dataset.first;
-  explore();
+function markContents() {
+  const links = all("nav a");
+  const current = links.findLast((link) => byId(link.hash.slice(1)).getBoundingClientRect().top < innerHeight / 3);
+  for (const link of links) link.setAttribute("aria-current", link === current);
+}
+addEventListener("scroll", markContents, { passive: true });
+
+let closed = [];
+addEventListener("beforeprint", () => {
+  closed = [...closed, ...all("details:not([open])")];
+  for (const part of closed) part.open = true;
 });
-for (const control of document.querySelectorAll(".control")) control.hidden = false;
+addEventListener("afterprint", () => { for (const part of closed.splice(0)) part.open = false; });
+for (const control of all(".control")) control.hidden = false;
 document.body.classList.add("scripted");
-// A browser may restore the controls after Back, and tells no listener of it.
-addEventListener("pageshow", () => setTimeout(() => { normalise(); explore(); }));
-explore();
-addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((part) => { part.open = true; }));

@@ -148,7 +148,12 @@ class ForecastDetails(NumberDetails, frozen=True):
         if not (bands := leaders_first(document, self.bands)):
             return Section(question)
         figures = [
-            Figure(document.titled(band.series or "The series", band.model), "", self._series_plot(document, band))
+            Figure(
+                document.titled(band.series or "The series", band.model),
+                "",
+                self._series_plot(document, band),
+                band.model,
+            )
             for band in bands
         ]
         note = "Each point in time shows the forecast with the shortest horizon."

@@ -1,0 +1,66 @@
+"""The words that several sections of the page share."""
+
+from math import isfinite
+
+from truescore.data.output import BASELINE
+from truescore.document.records import BY_NESTING, Document, GlossaryEntry
+from truescore.document.sections import Reference
+from truescore.inference.estimate import INCONCLUSIVE
+from truescore.report.tables import has_telling_baseline, strictness_notes
+
+LEAKING = "These scores include the leak, so they overstate what new data will give."
+
+
+def direction(entry: GlossaryEntry) -> str:
+    """Say which values of a metric are better, as in "higher is better"."""
+    if entry.best == "neither":
+        return "no value is best"
+    return f"nearer {entry.target} is better" if entry.best == "target" else f"{entry.best} is better"
+
+
+def verdict_word(verdict: str) -> str:
+    """Return a verdict as the page words it."""
+    return "unclear" if verdict == INCONCLUSIVE else verdict
+
+
+def interval_key(document: Document) -> str:
+    """Explain the dots and bars of a track."""
+    if not document.intervals:
+        return "Each dot is a measured value."
+    bar = f"The bar is its {document.level} interval, where the true value very likely lies."
+    return " ".join(["The dot is the measured value.", bar, *strictness_notes(document)])
+
+
+def widened_key(document: Document) -> str:
+    """Explain why the intervals of differences are wider than their level alone would make them."""
+    return (
+        "Intervals of differences are widened because several models are compared at once, "
+        f"so that all of them hold together with {document.level} confidence."
+    )
+
+
+def mark_of(document: Document, metric: str) -> Reference | None:
+    """Return what a metric's values are read against: its target, or else any telling baseline's value."""
+    target = document.glossary[metric].target
+    if target is not None:
+        return Reference("Target", target)
+    value = document.value(BASELINE, metric)
+    return Reference("Baseline", value) if has_telling_baseline(document, metric) and isfinite(value) else None
+
+
+def baseline_key(document: Document) -> str:
+    """Explain what the baseline is."""
+    if document.baseline:
+        return f"The baseline is {document.baseline_model or 'the prediction that was given to compare with'}."
+    return "The baseline is the best score possible by predicting the same for every row."
+
+
+def has_fold_means(document: Document) -> bool:
+    """Say whether the result's metrics are means over several folds, except where they are marked as pooled."""
+    if document.search and document.search.expected.method != BY_NESTING:
+        return False
+    if document.final_model and document.final_model.model:
+        return (document.folds or 0) > 1
+    # Results that older releases saved have no count of their folds.
+    study = document.cross_validation
+    return (document.folds or (study.splits if study else 0)) > 1
