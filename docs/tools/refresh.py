@@ -16,7 +16,7 @@ from PIL import Image
 from run_examples import PAGES, ROOT, picture_sources, with_real_output
 
 GENERATED = {ROOT / "docs/commands.md": write_commands.text, ROOT / "docs/metrics.md": write_metrics.text}
-_FIRST_SCREEN = "1200,860"
+_FIRST_SCREEN = "1200,736"
 _COLOURS = 128
 
 
