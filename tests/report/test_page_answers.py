@@ -52,9 +52,9 @@ def test_the_first_screen_has_the_saved_models_figures_and_no_others(cli, show, 
     counts = [str(count) for count in (cleared, alarms, missed, found)]
     assert page.locator("[data-totals]").first.locator("td").all_inner_texts() == counts
     assert page.locator("#explorer td span").all_inner_texts() == counts
-    lines = page.locator(".metric").all()
-    assert len(lines) == len(model.expected)
-    for line, metric in zip(lines, ran.json["final_model"]["expected"], strict=True):
+    assert page.locator(".metric").count() == len(model.expected)
+    for metric in ran.json["final_model"]["expected"]:
+        line = page.locator(".metric", has=page.locator("h3", has_text=re.compile(f"^{metric['title']} ")))
         promised = model.expected[metric["metric"]]
         shown = re.findall(r"-?\d+\.\d+", line.locator(".figure").text_content())
         assert shown == [written_like(shown[0], end) for end in (promised.value, promised.low, promised.high)]
@@ -140,3 +140,27 @@ def test_a_notebook_shows_the_answer_and_folds_the_rest():
     opening, folded = result._repr_html_().split("<details>")
     assert text_of(opening).startswith("Use new.")
     assert opening.count("<table") == 1 and folded.count("<table") > 1
+
+
+def test_an_old_result_says_which_figures_are_not_its_saved_models():
+    result = ts.load(Path(__file__).parents[1] / "stored/24d235c/search.json")
+    promised = result.to_dict()["final_model"]["expected"][0]
+    page = result.to_html()
+    shown = re.search(r"The saved model ([\d.]+) ", text_of(page.partition("</header>")[0]))[1]
+    assert shown == written_like(shown, promised["value"])
+    metrics = section(result, "How does the model score on each metric?")
+    assert "These figures come from the search's cross-validation, and not from the saved model." in metrics
+
+
+def test_models_without_intervals_get_no_verdicts():
+    result = ts.evaluate(P + Y, {"a": P + Y + 1, "b": P + Y + 2, "c": P + Y + 4}, intervals=None)
+    assert section(result, "How far apart are the models?").startswith("Their RMSE runs from 1.00 to 4.00.")
+    assert "clearly" not in text_of(result.to_html())
+
+
+def test_the_first_screen_charts_the_rule_that_fails():
+    result = ts.evaluate(Y, y_score=P, require=["roc_auc>=0.6", "recall>=0.95"])
+    chart = text_of(result.to_html().partition('<div id="answer-chart">')[2].partition("</figure>")[0])
+    shown = re.match(r"Recall, for the rule recall>=0\.95 .* Required 0\.950* (\S+) ", chart)[1]
+    assert shown == written_like(shown, result["recall"].value)
+    assert "ROC AUC higher is better" in section(result, "What do the other metrics say?")

@@ -53,6 +53,7 @@ def page(report: Report) -> str:
     # These import matplotlib, which a notebook's view does not need.
     from truescore.report.chapters.contents import chapters_of
     from truescore.report.chapters.opening import opening_of
+    from truescore.report.chapters.phrases import rules_by_concern
     from truescore.report.chapters.task import task_sections
 
     answer = answer_of(report)
@@ -67,7 +68,7 @@ def page(report: Report) -> str:
         .render(
             report=report,
             answer=answer,
-            rules=report.document.requirements,
+            rules=rules_by_concern(report.document),
             notes=sentences.all_notes(report.document),
             opening=opening_of(report.document, answer, slider),
             chapters=chapters_of(report, sections),
@@ -83,7 +84,8 @@ def notebook_view(report: Report) -> str:
     report = as_shown(report)
     document = report.document
     rest = [*tables.overview(document), tables.fold_table(document), *report.details.tables(document)]
-    if document.search:
+    final = document.final_model
+    if document.search and (final is None or final.is_winner):
         rest.append(search_tables.candidate_table(document.search, document.main.title, _NOTEBOOK_CANDIDATES))
     rest += search_tables.importance_tables(document, _NOTEBOOK_TERMS, levels=True)
     rest += [tables.slice_table(document, model, 10) for model in document.shown_models]

@@ -30,16 +30,16 @@ def comparison_chapter(document: Document) -> Chapter | None:
     contest = contest_of(document)
     leader = contest.leader.model
     gaps = {rival.standing.model: rival.gap for rival in contest.rivals if rival.gap and isfinite(rival.gap.value)}
+    listed = sheets_of([tables.contest_table(document)], "All models")
+    if not gaps or document.main.best == "neither":
+        return _range_chapter(document, listed)
     rows = [
         TrackRow(say.printable(model, 60), gap, tag=phrases.verdict_word(gap.verdict) if document.intervals else "")
         for model, gap in list(gaps.items())[:_MOST_DRAWN]
     ]
-    blocks: list[Block] = []
-    if rows:
-        caption = f"These are the {len(rows)} nearest models of {len(gaps):,}." if len(rows) < len(gaps) else ""
-        title = f"Each model's {in_sentence(document.main.title)} minus that of {say.printable(leader, 60)}"
-        blocks.append(Chart(title, caption, gap_track(rows)))
-    blocks += sheets_of([tables.contest_table(document)], "All models, best first")
+    caption = f"These are the {len(rows)} nearest models of {len(gaps):,}." if len(rows) < len(gaps) else ""
+    title = f"Each model's {in_sentence(document.main.title)} minus that of {say.printable(leader, 60)}"
+    blocks: list[Block] = [Chart(title, caption, gap_track(rows)), *listed]
     note = f"The leader is the model with the best {in_sentence(document.main.title)}."
     if document.intervals:
         note += " A difference whose bar crosses zero could be chance."
@@ -48,11 +48,19 @@ def comparison_chapter(document: Document) -> Chapter | None:
     return Chapter("How far ahead is the leader?", _conclusion(document, contest, gaps), note, blocks)
 
 
+def _range_chapter(document: Document, listed: Sequence[Block]) -> Chapter | None:
+    """Return a section that only lists the models, for results without verdicts, or None if no model has a value."""
+    values = list(filter(isfinite, (standing.value for standing in document.standings)))
+    if not values:
+        return None
+    least, most = say.told_apart(min(values), max(values), say.decimals(*document.standings))
+    conclusion = f"Their {in_sentence(document.main.title)} runs from {least} to {most}."
+    return Chapter("How far apart are the models?", conclusion, "", listed)
+
+
 def _conclusion(document: Document, contest: Contest, gaps: dict[str, Difference]) -> str:
     """Say how many models the leader is clearly better than, and from which its difference could be chance."""
     leader = contest.leader.model
-    if not gaps:
-        return f"The models cannot be compared on {document.main.title}."
     nearest, gap = next(iter(gaps.items()))
     size = say.number(abs(gap.value), places_of_differences(list(gaps.values())))
     sentences = [
@@ -61,8 +69,8 @@ def _conclusion(document: Document, contest: Contest, gaps: dict[str, Difference
     behind = [model for model, gap in gaps.items() if gap.verdict == WORSE]
     unclear = [model for model, gap in gaps.items() if gap.verdict == INCONCLUSIVE]
     if behind:
-        count = "each" if len(behind) == len(contest.rivals) else f"{len(behind):,}"
-        sentences.append(f"The leader is clearly better than {count} of the {len(contest.rivals):,} other models.")
+        count = phrases.so_many(len(behind), len(contest.rivals))
+        sentences.append(f"The leader is clearly better than {count} other models.")
     if unclear and document.intervals:
         sentences.append(f"The leader's edge over {joined(unclear)} could be chance.")
     return " ".join(sentences)

@@ -1,6 +1,7 @@
 """Which sections the page has, and in what order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from truescore.document.details import Report
 from truescore.document.sections import Section
@@ -9,6 +10,7 @@ from truescore.report.chapters.comparison import comparison_chapter
 from truescore.report.chapters.folds import folds_chapter
 from truescore.report.chapters.making import final_model_chapter, method_chapter
 from truescore.report.chapters.metrics import metrics_chapter
+from truescore.report.chapters.phrases import has_fold_means, has_only_a_promise
 from truescore.report.chapters.reliance import reliance_chapter
 from truescore.report.chapters.search import search_chapter
 from truescore.report.chapters.slices import slice_chapters
@@ -19,17 +21,25 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
     """Return the page's sections, starting with those that bear most on the answer. `sections` are the task's."""
     document = report.document
     origins = [final_model_chapter(document), search_chapter(document)]
-    # Once a model is saved, how it scores matters more than how it was found.
-    early, late = ([], origins) if document.final_model else (origins, [])
-    chapters = [
-        *early,
-        comparison_chapter(document),
-        *slice_chapters(document),
-        metrics_chapter(document),
-        reliance_chapter(document),
-        *task_chapters(document, sections),
-        *late,
-        folds_chapter(document),
-        method_chapter(report),
-    ]
-    return list(filter(None, chapters))
+    metrics = metrics_chapter(document)
+    by_task = task_chapters(document, sections)
+    slices = list(slice_chapters(document))
+    if document.search and document.final_model and document.final_model.model and has_fold_means(document):
+        # A model that was fitted on all rows has no predictions of its own on held-out rows.
+        slices = list(map(_as_the_searchs, slices))
+        by_task = list(map(_as_the_searchs, by_task))
+    scores = [comparison_chapter(document), *slices, metrics, reliance_chapter(document), *by_task]
+    if has_only_a_promise(document):
+        chapters = [*origins, *(_as_the_searchs(chapter) for chapter in scores if chapter)]
+    elif document.final_model and document.final_model.expected:
+        # Once a model is saved, how it scores matters more than how it was found.
+        chapters = [*scores, *origins]
+    else:
+        chapters = [*origins, *scores]
+    return list(filter(None, [*chapters, folds_chapter(document), method_chapter(report)]))
+
+
+def _as_the_searchs(chapter: Chapter) -> Chapter:
+    """Return a section with a warning that its figures are not those of the saved model."""
+    warning = "These figures come from the search's cross-validation, and not from the saved model."
+    return replace(chapter, note=f"{warning} {chapter.note}".strip())

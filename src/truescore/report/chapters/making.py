@@ -7,6 +7,7 @@ from truescore.document.records import ComparisonRecord, Document, MetricRecord
 from truescore.document.sentences import all_notes
 from truescore.report import search_tables
 from truescore.report.blocks import Chapter, Terms
+from truescore.report.chapters.phrases import has_only_a_promise
 from truescore.report.sheets import sheets_of
 
 
@@ -19,8 +20,7 @@ def final_model_chapter(document: Document) -> Chapter | None:
     note = ""
     if final.threshold is not None:
         note = f"The model flags a row when its score is at or above {final.threshold!r}."
-    # Release 0.2 kept only the promise of a final model, so there the other sections do not show its scores.
-    blocks = [] if final.model else sheets_of([search_tables.final_model_table(document)])
+    blocks = sheets_of([search_tables.final_model_table(document)]) if has_only_a_promise(document) else []
     return Chapter("Which model was saved?", conclusion, note, blocks)
 
 

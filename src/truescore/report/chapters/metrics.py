@@ -1,6 +1,6 @@
 """The section on the metrics other than the main one."""
 
-from math import isfinite
+from math import isclose, isfinite
 
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
@@ -8,7 +8,6 @@ from truescore.document.contest import contest_of
 from truescore.document.records import Document, MetricRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import in_sentence, joined, model_in_words, sentence_case
-from truescore.errors import plural
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 from truescore.report import tables
 from truescore.report.blocks import Block, Chapter, Fold, MetricLine, Metrics, Note
@@ -30,6 +29,8 @@ def metrics_chapter(document: Document) -> Chapter | None:
     is_main_drawn = not (document.threshold or document.final_model)
     listed = sorted(others if is_main_drawn else document.glossary, key=lambda name: document.glossary[name].is_minor)
     lines = [_line(document, metric) for metric in listed]
+    if is_main_drawn and phrases.rule_on_another_metric(document) is not None:
+        lines.insert(0, _line(document, document.main_metric))
     if not lines:
         return None
     most = _MOST_OPEN if len(models) < 3 else _MOST_OPEN_FOR_MANY
@@ -43,7 +44,12 @@ def metrics_chapter(document: Document) -> Chapter | None:
         blocks += sheets_of([tables.comparison_table(document, every_metric=True)], "Differences and p-values")
     blocks += map(Note, tables.metric_notes(document, models))
     if is_main_drawn:
-        return Chapter("What do the other metrics say?", _conclusion(document, listed), _note(document), blocks)
+        return Chapter(
+            "What do the other metrics say?",
+            _conclusion(document, listed or [document.main_metric]),
+            _note(document),
+            blocks,
+        )
     rates: list[str] = [metric for metric in ("precision", "recall", "specificity") if metric in listed]
     conclusion = _leaders_values(document, rates if rates and tables.threshold_heading(document) else listed)
     return Chapter("How does the model score on each metric?", conclusion, _note(document), blocks)
@@ -152,8 +158,7 @@ def _conclusion(document: Document, metrics: list[str]) -> str:
     if better:
         claim = _against(document, better[0])
         if len(better) > 1:
-            count = "each" if len(better) == len(verdicts) else len(better)
-            claim = f"{count} of the {len(verdicts)} other metrics compared, such as {claim}"
+            claim = f"{phrases.so_many(len(better), len(verdicts))} other metrics compared, such as {claim}"
         sentences.append(f"{subject} is clearly better than {reference} on {claim}.")
     if worse:
         lost = joined([_against(document, metric) for metric in worse])
@@ -175,7 +180,7 @@ def _against(document: Document, metric: str, model: str | None = None, referenc
     """Name a metric with two values, by default the leader's and its reference's: "F1 (0.61 against 0.52)"."""
     pair = model or document.leader, reference or _reference(document)
     places = say.decimals(*filter(None, (document.estimate(name, metric) for name in pair if name != BASELINE)))
-    first, second = (say.number(document.value(name, metric), places) for name in pair)
+    first, second = say.told_apart(document.value(pair[0], metric), document.value(pair[1], metric), places)
     return (
         f"{in_sentence(document.glossary[metric].title)} {_at_threshold(document, metric)}".strip()
         + f" ({first} against {second})"
@@ -204,17 +209,22 @@ def _among_many(document: Document, metrics: list[str]) -> str:
         values = {model: document.value(model, metric) for model in document.shown_models}
         if entry.best != "neither" and isfinite(values[leader]):
             utilities = {model: entry.utility(value) for model, value in values.items() if isfinite(value)}
-            ahead[metric] = max(utilities, key=utilities.__getitem__)
+            best = max(utilities, key=utilities.__getitem__)
+            ahead[metric] = leader if isclose(values[best], values[leader]) else best
     if not ahead:
         return _leaders_values(document, metrics)
     lost = [metric for metric, model in ahead.items() if model != leader]
+    won = [opinion.metric for opinion in document.second_opinions or () if opinion.model == leader]
+    favour = ""
+    if won:
+        titles = [in_sentence(document.glossary[metric].title) for metric in won]
+        favour = f"{leader} is clearly better than its closest rivals on {joined(titles)}. "
     if not lost:
-        return f"No model scores better than {leader} on any other metric. {_leaders_values(document, metrics)}"
+        return f"{favour}No model scores better than {leader} on any other metric. {_leaders_values(document, metrics)}"
     examples = [f"{ahead[metric]} on {_against(document, metric, ahead[metric], leader)}" for metric in lost[:2]]
     clear = [opinion.metric for opinion in document.second_opinions or () if opinion.model != BASELINE]
     titles = [in_sentence(document.glossary[metric].title) for metric in lost if metric in clear]
     certainty = f" The leader's loss is beyond chance on {joined(titles)}." if titles else ""
-    return (
-        f"Another model scores better than {leader} on {len(lost)} of the {plural(len(ahead), 'other metric')}"
-        f"{', such as' if len(lost) > len(examples) else ':'} {' and '.join(examples)}.{certainty}"
-    )
+    count = f"{len(lost)} of the {len(ahead)} other metrics" if len(ahead) > 1 else "the other metric"
+    listing = f"{', such as' if len(lost) > len(examples) else ':'} {' and '.join(examples)}"
+    return f"{favour}Another model scores better than {leader} on {count}{listing}.{certainty}"

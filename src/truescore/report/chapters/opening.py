@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite, nan
 
+from truescore.analysis.requirements import RuleResult
 from truescore.document import wording as say
 from truescore.document.answer import Answer
 from truescore.document.contest import contest_of
 from truescore.document.records import Document
 from truescore.document.sections import Reference, Slider
+from truescore.document.sentences import model_in_words
 from truescore.document.slice_grid import slice_grids
 from truescore.report.blocks import Chart
 from truescore.report.chapters import phrases
@@ -84,13 +86,18 @@ class Opening:
 
 def opening_of(document: Document, answer: Answer, slider: Slider | None) -> Opening:
     """Choose and lay out the chart that shows the answer."""
+    rule = phrases.rule_on_another_metric(document)
     outcome = _outcome(document, slider) if slider else None
-    charts = [] if outcome else [_main_chart(document), *_difference_charts(document)]
+    charts = []
+    if not outcome:
+        charts = (
+            [_main_chart(document), *_difference_charts(document)] if rule is None else [_rule_chart(document, rule)]
+        )
     chart_rows = len(outcome.splits) * 3 if outcome else sum(_ROWS_AROUND_THE_CHART for _ in charts[1:])
     chart_rows += _ROWS_AROUND_THE_CHART + (0 if outcome else min(len(document.models), _MOST_MODELS))
     texts = [*answer.support, *(f"{caveat.title} {caveat.lead}" for caveat in answer.caveats)]
-    text_rows = sum(1 + len(text) / _CHARACTERS_A_ROW for text in texts) + 2 * len(document.requirements)
-    key = {} if outcome else _key(document)
+    text_rows = sum(1 + len(text) / _CHARACTERS_A_ROW for text in texts) + len(document.requirements)
+    key = {} if outcome else _key(document, charts[0])
     return Opening(_paragraphs(answer.support), _places(document), charts, key, outcome, text_rows > chart_rows)
 
 
@@ -123,6 +130,9 @@ def _main_chart(document: Document) -> Chart:
         for place, model in enumerate(models[:_MOST_MODELS])
         if (estimate := document.estimate(model))
     ]
+    if document.final_model and phrases.has_only_a_promise(document):
+        promised = (score for score in document.final_model.expected if score.metric == document.main_metric)
+        rows = [TrackRow("The saved model", score, "main") for score in promised]
     track = Track(rows, phrases.mark_of(document, document.main_metric), _required(document))
     caption = f"These are the {_MOST_MODELS} leading models of {len(models):,}." if len(models) > _MOST_MODELS else ""
     if document.gate and document.gate.is_leaking:
@@ -131,18 +141,50 @@ def _main_chart(document: Document) -> Chart:
     return Chart(title, caption.strip(), track, subtitle=document.main.explanation)
 
 
+def _rule_chart(document: Document, rule: RuleResult) -> Chart:
+    """Chart the figures that decide a rule, for each model that it applies to, against its bar."""
+    results = [result for result in phrases.rules_by_concern(document) if result.rule == rule.rule]
+    rows = [
+        TrackRow(
+            say.printable(result.model, 60) if len(document.models) > 1 else "", result, "main" if result else "weak"
+        )
+        for result in results[:_MOST_MODELS]
+    ]
+    entry = document.glossary.get(rule.metric)
+    measure = entry.title if entry else rule.metric
+    if rule.against is not None:
+        measure += f" minus that of {model_in_words(rule.against)}"
+    track = Track(rows, bar=Reference("Required", rule.bar), is_signed=rule.against is not None)
+    return Chart(
+        f"{measure}, for the rule {rule.rule}",
+        f"{rule.reason[0].upper()}{rule.reason[1:]}." if rule.reason else "",
+        track,
+        subtitle=entry.explanation if entry else "",
+    )
+
+
 def _required(document: Document) -> Reference | None:
     """Return the bar of the first rule that holds the main metric to a number, or None if no rule does."""
-    rules = (rule for rule in document.requirements if rule.metric == document.main_metric and rule.against is None)
+    rules = (
+        rule
+        for rule in phrases.rules_by_concern(document)
+        if rule.metric == document.main_metric and rule.against is None
+    )
     return next((Reference("Required", rule.bar) for rule in rules), None)
 
 
-def _key(document: Document) -> dict[str, str]:
+def _key(document: Document, chart: Chart) -> dict[str, str]:
     """Explain the dots, bars and lines of the main chart."""
     key = {"estimate": phrases.interval_key(document)}
-    if document.main.target is None and phrases.mark_of(document, document.main_metric):
+    if document.intervals and phrases.rule_on_another_metric(document) is not None:
+        # A rule on slices is judged at a stricter level than the result's.
+        key["estimate"] = (
+            "The dot is the measured value. The bar is the interval in which the true value very likely lies."
+        )
+    references = chart.drawn.references if isinstance(chart.drawn, Track) else {}
+    if "mark" in references and document.main.target is None:
         key["mark"] = phrases.baseline_key(document)
-    if _required(document):
+    if "bar" in references:
         key["rule-bar"] = "A rule holds only if the whole interval clears its line."
     return key
 
@@ -165,7 +207,7 @@ def _outcome(document: Document, slider: Slider) -> Outcome | None:
     final = document.final_model
     is_chosen = document.threshold or (final and final.threshold is not None and not phrases.has_fold_means(document))
     curve = slider.curves[0]
-    if not is_chosen or curve.start not in curve.thresholds:
+    if not is_chosen or phrases.has_only_a_promise(document) or curve.start not in curve.thresholds:
         return None
     hits = curve.tp[curve.first]
     alarms = curve.fp[curve.first]

@@ -2,6 +2,8 @@
 
 from math import isfinite
 
+from truescore.analysis.judging import FAILS
+from truescore.analysis.requirements import RuleResult
 from truescore.data.output import BASELINE
 from truescore.document.records import BY_NESTING, Document, GlossaryEntry
 from truescore.document.sections import Reference
@@ -9,6 +11,13 @@ from truescore.inference.estimate import INCONCLUSIVE
 from truescore.report.tables import has_telling_baseline, strictness_notes
 
 LEAKING = "These scores include the leak, so they overstate what new data will give."
+
+
+def so_many(part: int, whole: int) -> str:
+    """Write a part of two or more things for a plural noun to follow: "both", "all 5" or "2 of the 5"."""
+    if part == whole > 1:
+        return "both" if whole == 2 else f"all {whole:,}"
+    return f"{f'{part:,}' if part else 'none'} of the {whole:,}"
 
 
 def direction(entry: GlossaryEntry) -> str:
@@ -64,3 +73,20 @@ def has_fold_means(document: Document) -> bool:
     # Results that older releases saved have no count of their folds.
     study = document.cross_validation
     return (document.folds or (study.splits if study else 0)) > 1
+
+
+def has_only_a_promise(document: Document) -> bool:
+    """Say whether the result has a final model of which, as in release 0.2, it kept only the scores to expect."""
+    final = document.final_model
+    return bool(final and final.expected and final.model is None)
+
+
+def rules_by_concern(document: Document) -> list[RuleResult]:
+    """Return the rules' results with those that fail first, and those that hold last."""
+    return sorted(document.requirements, key=lambda result: (result.result != FAILS, bool(result)))
+
+
+def rule_on_another_metric(document: Document) -> RuleResult | None:
+    """Return the result of the rule that the answer is about, or None if there is none or it is on the main metric."""
+    first = next(iter(rules_by_concern(document)), None)
+    return first if first is not None and first.metric != document.main_metric and isfinite(first.value) else None

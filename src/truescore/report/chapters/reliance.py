@@ -5,9 +5,9 @@ from truescore.document.details import of_model
 from truescore.document.records import ColumnImportance, Document
 from truescore.document.sections import Reference
 from truescore.document.sentences import in_sentence, sentence_case
-from truescore.errors import plural
 from truescore.report import search_tables
 from truescore.report.blocks import Block, Chapter, Chart, by_model
+from truescore.report.chapters.phrases import so_many
 from truescore.report.sheets import sheets_of
 from truescore.report.tracks import Track, TrackRow
 
@@ -62,7 +62,7 @@ def _conclusion(document: Document, model: str, columns: list[ColumnImportance])
     claim = (
         f"{sentence_case(model)} relies most on {first.column}: shuffling that column makes {title} worse by {loss}."
     )
-    if not say.has_interval(first):
+    if not say.has_interval(first) or len(columns) == 1:
         return claim
     clear = sum(column.low > 0 for column in columns)
-    return f"{claim} The loss is beyond chance for {clear or 'none'} of the {plural(len(columns), 'column')} measured."
+    return f"{claim} The loss is beyond chance for {so_many(clear, len(columns))} columns measured."

@@ -3,7 +3,7 @@
 from math import isfinite
 
 from truescore.document import wording as say
-from truescore.document.records import BY_NESTING, Document, SearchRecord
+from truescore.document.records import BY_NESTING, CORRECTED, Document, SearchRecord
 from truescore.errors import plural
 from truescore.inference.estimate import Estimate
 from truescore.report import figures, search_tables
@@ -51,6 +51,8 @@ def search_chapter(document: Document) -> Chapter | None:
     )
     if search.expected.method == BY_NESTING:
         note += " Nested cross-validation repeats the whole search, and scores each winner on rows that it never saw."
+    elif search.expected.method == CORRECTED:
+        note += " Bootstrap bias correction resamples the rows to estimate that flattery, and removes it."
     outer = sheets_of([search_tables.outer_table(search, title)], "Each outer fold's winner")
     fits = Note(f"The search ran {plural(search.fits.run, 'fit')} and reused {search.fits.reused:,} from the cache.")
     return Chapter("Which settings won?", conclusion, note, [*blocks, *evidence, *outer, fits])
@@ -79,6 +81,8 @@ def _candidates_chart(document: Document, search: SearchRecord) -> Chart:
         for name, candidate in scored
     ]
     caption = "Each ring is the score on one fold, and the dot is the tuning score."
+    if any(row.name.startswith("Candidate ") for row in rows):
+        caption += " Candidates are numbered in the order of their table below."
     if len(rows) < len(named):
         caption += f" These are {len(rows)} of the {len(named):,} candidates."
     track = Track(rows, given_places=say.decimals(search.expected) + 1)

@@ -7,7 +7,8 @@ from truescore.document import wording as say
 from truescore.document.records import Document
 from truescore.document.sections import Reference
 from truescore.document.slice_grid import Cell as SliceCell
-from truescore.document.slice_grid import SliceGrid, SliceRow, slice_grids
+from truescore.document.slice_grid import SliceGrid, SliceRow, by_concern, slice_grids
+from truescore.errors import plural
 from truescore.report.blocks import Block, Chapter, Chart, Note
 from truescore.report.chapters import phrases
 from truescore.report.sheets import Cell, Sheet
@@ -23,8 +24,8 @@ _BEATS, _WEAK = "▲", "▼"
 def slice_chapters(document: Document) -> Iterator[Chapter]:
     """Yield a section for each column by which the rows were sliced."""
     for position, grid in enumerate(slice_grids(document)):
-        shown = _most_telling(grid, _MOST_OPEN)
-        listed = _most_telling(grid, _MOST_LISTED)
+        shown = _most_telling(document, grid, _MOST_OPEN)
+        listed = _most_telling(document, grid, _MOST_LISTED)
         is_lone = len(grid.models) == 1
         blocks: list[Block] = [_chart(document, grid, shown) if is_lone else _sheet(document, grid, shown, False)]
         if is_lone or len(listed) > len(shown):
@@ -50,18 +51,19 @@ def anchor_of(position: int) -> str:
     return f"slices-{position + 1}"
 
 
-def _most_telling(grid: SliceGrid, most: int) -> list[SliceRow]:
-    """Return at most `most` of a grid's rows in their order, keeping first those with a beaten or weak model."""
-
-    def is_plain(position: int) -> bool:
-        return not any(cell.beats_leader or cell.is_weak for cell in grid.rows[position].cells)
-
-    return [grid.rows[position] for position in sorted(sorted(range(len(grid.rows)), key=is_plain)[:most])]
+def _most_telling(document: Document, grid: SliceGrid, most: int) -> list[SliceRow]:
+    """Return the `most` slices of most concern, in the grid's order."""
+    kept = {row.name for row in by_concern(document, grid.rows)[:most]}
+    return [row for row in grid.rows if row.name in kept]
 
 
 def _left_out(grid: SliceGrid, rows: list[SliceRow]) -> list[str]:
     """Return a note on how many slices are shown, or no note if all are."""
-    return [f"These are {len(rows):,} of the {len(grid.rows):,} slices."] if len(rows) < len(grid.rows) else []
+    return (
+        [f"These are the {len(rows):,} slices of most concern, of {len(grid.rows):,}."]
+        if len(rows) < len(grid.rows)
+        else []
+    )
 
 
 def _chart(document: Document, grid: SliceGrid, rows: list[SliceRow]) -> Chart:
@@ -71,7 +73,7 @@ def _chart(document: Document, grid: SliceGrid, rows: list[SliceRow]) -> Chart:
             say.printable(row.name, 60),
             cell.record,
             "weak" if cell.is_weak else "plain",
-            aside=f"{row.rows:,} {document.row_names[row.rows != 1]}",
+            aside=f"({plural(row.rows, *document.row_names)})",
             tag="weak" if cell.is_weak else "",
         )
         for row in rows
