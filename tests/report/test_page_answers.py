@@ -90,9 +90,7 @@ def test_one_table_of_models_by_slice_marks_where_the_leader_is_beaten():
     assert page.count("<h3>ROC AUC by region") == 1
     first_screen = text_of(page.partition("</header>")[0])
     assert "steady is beaten where region is" in first_screen
-    assert {"west 1st", "north 2nd", "south 2nd", "east 2nd"} == set(
-        re.findall(r"\w+ \d(?:st|nd)(?! of)", first_screen)
-    )
+    assert {"west: 1st", "north: 2nd", "south: 2nd", "east: 2nd"} == set(re.findall(r"\w+: \d(?:st|nd)", first_screen))
 
 
 def test_the_comparison_is_against_the_leader_whatever_the_order():

@@ -55,12 +55,21 @@ def _render_svg(draw: Callable[[Axes], None], height: float, salt: str) -> Marku
 
 
 def _compact(svg: str) -> str:
-    """Return an SVG without indentation or matplotlib's style sheet, and with each run of markers styled once."""
+    """Return an SVG without indentation, idle groups or its style sheet, and with each run of markers styled once."""
 
     def styled_once(run: re.Match[str]) -> str:
         return f"<g{run[1]}>{run[0].replace(run[1], '')}</g>"
 
+    is_bare: list[bool] = []
+
+    def unless_bare(group: re.Match[str]) -> str:
+        if group[0] == "</g>":
+            return "" if is_bare.pop() else group[0]
+        is_bare.append(group[0] == "<g>")
+        return "" if is_bare[-1] else group[0]
+
     svg = re.sub(r"<style.*?</style>", "", re.sub(r">\s*\n\s*<", "><", svg))
+    svg = re.sub(r"<g(?: [^>]*[^/>])?>|</g>", unless_bare, svg)
     return re.sub(r'<use [^>]*?( style="[^"]*")/>(?:<use [^>]*?\1/>)+', styled_once, svg)
 
 
@@ -74,7 +83,9 @@ def _themed_tag(tag: re.Match[str]) -> str:
     text = re.sub(r"#[0-9a-f]{6}\b", lambda colour: _THEME.get(colour[0], colour[0]), text)
     # Faint dots would vanish on a dark page, which sets this variable.
     text = re.sub(r"fill-opacity: (0\.[5-7])\b", r"fill-opacity: var(--faint, \1)", text)
-    text = re.sub(r"\s+", " ", text if "transform=" in text else re.sub(r"(\d\.\d\d)\d+", r"\1", text))
+    # A tenth of a point is too fine to see, except in the outline of a small marker.
+    spare_digits = r"(\d\.\d\d)\d+" if " id=" in text else r"(\d\.\d)\d{3,}"
+    text = re.sub(r"\s+", " ", text if "transform=" in text else re.sub(spare_digits, r"\1", text))
     return re.sub(r" ([ML]) ", r"\1", re.sub(r"([:;]) ", r"\1", text))
 
 

@@ -59,7 +59,7 @@ def _places(document: Document) -> int:
 
 def _conclusion(document: Document, study: CrossValidationRecord, scores: dict[str, list[float]]) -> str:
     """Give the range of the leader's scores over the folds, and its score on its training rows."""
-    leader = model_in_words(document.leader)
+    leader = model_in_words(phrases.called(document, document.leader))
     places = _places(document)
     by_fold = scores[document.leader]
     title = in_sentence(document.main.title)

@@ -152,7 +152,8 @@ def _conclusion(document: Document, metrics: list[str]) -> str:
         [metric for metric, verdict in verdicts.items() if verdict == wanted]
         for wanted in (BETTER, WORSE, INCONCLUSIVE)
     )
-    subject = sentence_case(document.leader)
+    leader = phrases.called(document, document.leader)
+    subject = sentence_case(leader)
     reference = model_in_words(_reference(document))
     sentences = []
     if better:
@@ -168,7 +169,7 @@ def _conclusion(document: Document, metrics: list[str]) -> str:
         sentences.append(f"On {titles}, the difference could be chance.")
     elif unclear:
         sentences.append(
-            f"No other metric clearly separates {model_in_words(document.leader)} from {reference}. "
+            f"No other metric clearly separates {model_in_words(leader)} from {reference}. "
             f"One example is {_against(document, unclear[0])}."
         )
     if (better or worse) and document.second_opinions == () and contest_of(document).tied:
@@ -197,7 +198,8 @@ def _leaders_values(document: Document, metrics: list[str]) -> str:
     if not values:
         return "These metrics are undefined on these rows."
     where = all(_at_threshold(document, metric) for metric in metrics) and _at_threshold(document, metrics[0])
-    return f"{sentence_case(document.leader)} has {joined(values[:3])}{f' {where}' if where else ''}."
+    subject = sentence_case(phrases.called(document, document.leader))
+    return f"{subject} has {joined(values[:3])}{f' {where}' if where else ''}."
 
 
 def _among_many(document: Document, metrics: list[str]) -> str:

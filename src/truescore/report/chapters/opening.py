@@ -21,7 +21,9 @@ from truescore.report.tracks import Track, TrackRow
 
 _MOST_MODELS = 8
 _MOST_PLACES = 12
+# These lengths are in characters.
 _PARAGRAPH_LENGTH = 160
+_TOO_SHORT_ALONE = 45
 # About this many characters of text are as tall as one row of the chart, and its title and key take so many rows.
 _CHARACTERS_A_ROW = 60
 _ROWS_AROUND_THE_CHART = 5
@@ -105,7 +107,7 @@ def _paragraphs(sentences: Sequence[str]) -> list[str]:
     """Join successive short sentences into paragraphs."""
     paragraphs: list[str] = []
     for sentence in sentences:
-        if paragraphs and len(paragraphs[-1] + sentence) < _PARAGRAPH_LENGTH:
+        if paragraphs and (len(paragraphs[-1] + sentence) < _PARAGRAPH_LENGTH or len(sentence) < _TOO_SHORT_ALONE):
             paragraphs[-1] += f" {sentence}"
         else:
             paragraphs.append(sentence)

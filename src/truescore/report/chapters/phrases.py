@@ -4,7 +4,7 @@ from math import isfinite
 
 from truescore.analysis.judging import FAILS
 from truescore.analysis.requirements import RuleResult
-from truescore.data.output import BASELINE
+from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document.records import BY_NESTING, Document, GlossaryEntry
 from truescore.document.sections import Reference
 from truescore.inference.estimate import INCONCLUSIVE
@@ -90,3 +90,8 @@ def rule_on_another_metric(document: Document) -> RuleResult | None:
     """Return the result of the rule that the answer is about, or None if there is none or it is on the main metric."""
     first = next(iter(rules_by_concern(document)), None)
     return first if first is not None and first.metric != document.main_metric and isfinite(first.value) else None
+
+
+def called(document: Document, model: str) -> str:
+    """Return the name to put into words for a model. A result's only model is just "the model"."""
+    return model if len(document.models) > 1 else LONE_MODEL

@@ -7,7 +7,7 @@ from truescore.document.sections import Reference
 from truescore.document.sentences import in_sentence, sentence_case
 from truescore.report import search_tables
 from truescore.report.blocks import Block, Chapter, Chart, by_model
-from truescore.report.chapters.phrases import so_many
+from truescore.report.chapters.phrases import called, so_many
 from truescore.report.sheets import sheets_of
 from truescore.report.tracks import Track, TrackRow
 
@@ -59,9 +59,8 @@ def _conclusion(document: Document, model: str, columns: list[ColumnImportance])
     if not first.value > 0:
         return f"Shuffling any single column does not make {title} worse."
     loss = say.number(first.value, say.decimals(first))
-    claim = (
-        f"{sentence_case(model)} relies most on {first.column}: shuffling that column makes {title} worse by {loss}."
-    )
+    subject = sentence_case(called(document, model))
+    claim = f"{subject} relies most on {first.column}: shuffling that column makes {title} worse by {loss}."
     if not say.has_interval(first) or len(columns) == 1:
         return claim
     clear = sum(column.low > 0 for column in columns)
