@@ -3,11 +3,15 @@
 Messages name arguments through `arg` and rows through `at_row`, so that the command line can give its own terms.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from difflib import get_close_matches
+
+# A metric's title that starts with one of these keeps its capital within a sentence.
+_PROPER_NAMES = ("Brier", "Cohen", "Hamming", "Jaccard")
 
 
 class InputError(ValueError):
@@ -110,6 +114,13 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 def plural(count: float, noun: str, many: str | None = None) -> str:
     """Return a count with its noun, such as "1 row" or "1,200 rows". `many` is an irregular plural."""
     return f"{count:,.0f} {noun if count == 1 else many or noun + 's'}"
+
+
+def in_sentence(title: str) -> str:
+    """Return a metric's title for the middle of a sentence: "log loss", but "ROC AUC" and "Brier score"."""
+    first_word = re.split(r"[^A-Za-z]", title)[0]
+    is_common_noun = len(first_word) > 1 and first_word.istitle() and first_word not in _PROPER_NAMES
+    return title[0].lower() + title[1:] if is_common_noun else title
 
 
 def no_such(what: str, name: object, choices: Iterable[object], most: int = 12) -> str:

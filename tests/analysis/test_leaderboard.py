@@ -87,7 +87,7 @@ def test_asah_has_one_headline_and_its_page_shows_the_interval_that_decides(shar
         for order in permutations(["s100b", "wfns", "ndka"])
     ]
     (headline,) = {ev.summary()["summary"] for ev in results}
-    assert headline.startswith("wfns cannot be told apart from s100b at predicting outcome")
+    assert headline.startswith("wfns scores best (ROC AUC 0.82), but its lead over s100b (0.73) could be chance.")
     found = results[0].compare("s100b", "wfns")["roc_auc"]
     assert found.low > 0 > found.low_adjusted
     assert f"({-found.high_adjusted:+.2f} to {-found.low_adjusted:+.2f})" in results[0].to_html()

@@ -96,7 +96,7 @@ def test_a_model_may_have_by_in_its_name():
 def test_slices_show_the_error_rates_also_when_loaded(cli):
     assert EV.slices.filter(metric="fpr", slice="young")["value"].item() == approx(0.5)
     assert all("False positive rate" in shown for shown in (EV.to_html(), EV.to_markdown()))
-    assert next(line for line in repr(EV).splitlines() if line.startswith("age     young")).split()[-3:-1] == [
+    assert next(line for line in EV.details().splitlines() if line.startswith("age     young")).split()[-3:-1] == [
         "0.50",
         "0.10",
     ]

@@ -158,7 +158,10 @@ def test_a_share_flags_the_highest_scores(rng):
     assert cut.expected.value == approx(y[scores >= 0.95].mean()) and "<h3>Lift</h3>" in cut.to_html()
     x, lift = cut.plot.lift().lines[0].get_data()
     assert lift[np.isclose(x, 5)] == approx([cut.expected.value / y.mean()])
-    assert "tied scores allow" in ts.choose_threshold(y, scores.round(), share=0.05).summary()["summary"]
+    assert (
+        "Tied scores allow no share nearer to 5%"
+        in ts.choose_threshold(y, scores.round(), share=0.05).summary()["summary"]
+    )
     assert ts.choose_threshold([0, 1, 1], [0.1, 0.5, 0.9], counts=[90, 8, 2], share=0.1).value == 0.5
     with pytest.raises(ts.InputError, match="between 0 and 1"):
         ts.choose_threshold(y, scores, share=5)

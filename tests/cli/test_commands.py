@@ -38,12 +38,11 @@ def test_json_is_the_librarys_document(cli):
 
 
 def test_the_verdict_leads(cli):
-    first, second, *_ = cli(*MODELS).out.splitlines()
-    assert re.fullmatch(
-        r"new is better than old at predicting \w+: ROC AUC \+0\.\d+ \(0\.\d+ to 0\.\d+\)\. Use new\.", first
-    )
-    assert "positive class 1" in second
-    assert "threshold 0.5" in second
+    first, second, *rest = cli(*MODELS).out.splitlines()
+    assert first == "Use new. It is better than old."
+    figures = r"ROC AUC is N for new and N for old, a gain of N \(95% interval N to N\)\."
+    assert re.fullmatch(figures.replace("N", r"0\.\d+"), second)
+    assert any("positive class 1" in line and "threshold 0.5" in line for line in rest)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_an_unexpected_failure_is_not_a_failed_gate(cli, monkeypatch):
 
 def test_a_printed_threshold_makes_the_same_decisions(cli):
     command = ("threshold", "p.csv", "--truth=y", "--score=new", "--require=recall>=0.9")
-    printed = cli(*command).out.split()[1]
+    printed = cli(*command).out.split()[2].removesuffix(".")
     assert (
         cli("evaluate", *command[1:4], "--threshold", printed, "--json").json["confusion"]
         == cli(*command, "--json").json["confusion"]
@@ -76,7 +75,7 @@ def test_a_printed_threshold_makes_the_same_decisions(cli):
 def test_users_text_stays_text_in_the_terminal_and_in_markdown(cli):
     labels = np.array(["\x1b[2J[bold]a|b", "@everyone <img src=x> [x](y)"])
     pl.DataFrame({"y_true": labels[Y], "y_pred": labels[(P > 0.5) * 1]}).write_csv("h.csv")
-    text = cli("evaluate", "h.csv").out
+    text = cli("evaluate", "h.csv", "--details").out
     assert "\x1b" not in text
     assert "[bold]a|b" in text
     comment = cli("evaluate", "h.csv", "--markdown", "--by=y_true", "--require=accuracy>0.5").out
@@ -144,7 +143,7 @@ def test_a_saved_result_is_drawn_again_without_the_data(cli):
     ran = cli(*MODELS, "--json", "--html=first.html")
     Path("r.json").write_text(ran.out)
     Path("p.csv").unlink()
-    assert cli("report", "r.json", "--html=again.html").out.startswith(ran.json["summary"])
+    assert " ".join(cli("report", "r.json", "--html=again.html").out.split()).startswith(ran.json["summary"])
     assert Path("again.html").read_text() == Path("first.html").read_text()
     for document, words in (
         (ran.json | {"format": 2}, "Upgrade"),
@@ -157,7 +156,7 @@ def test_a_saved_result_is_drawn_again_without_the_data(cli):
 
 def test_demo_version_and_help(cli):
     out = cli("demo", "--html=demo.html").out
-    assert all(part in out for part in ("is better than", "meets recall>=0.9", "Tuning score"))
+    assert all(part in out for part in ("is better than", "meets recall>=0.9", "Expect F1"))
     assert Path("demo.html").read_text().count("<svg") >= 4
     assert cli("--version").out == f"truescore {ts.__version__}\n"
     assert all(

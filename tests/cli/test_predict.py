@@ -58,7 +58,7 @@ def test_the_saved_model_decides_as_it_was_told(cli, predict):
         "--share=0.2",
         "--html=r.html",
     )
-    assert searched.status == 0 and "The final model says Yes" in searched.out and "ROC AUC lost" in searched.out
+    assert searched.status == 0 and searched.out.startswith("The final model flags 20.0% of the rows")
     page = Path("r.html").read_text()
     assert all(f"<h3>{title}</h3>" in page for title in ("Lift", "ROC AUC lost when a column is shuffled"))
     assert ("<h3>The race</h3>" in page) != ("another candidate won" in page)

@@ -176,7 +176,7 @@ def test_a_searchs_headline_names_the_model_that_was_saved(command, rng):
         saved = names[type(pickle.loads(Path("m.pkl").read_bytes()).estimator[-1]).__name__]
         is_another = not saved.startswith(document["search"]["best_params"]["model"])
         assert f"The final model is {saved}" in document["summary"]
-        assert ("not the search's winner" in document["summary"]) == is_another
+        assert ("not the search's winner" in document["final_model"]["summary"]) == is_another
         if is_another:
             return
     pytest.fail("No seed saved another model than the winner.")
@@ -186,7 +186,7 @@ def test_the_output_of_a_plain_save_shows_the_promise_in_the_file(command, leaki
     document = command(f"{SEARCH} --drop late").json
     shown = {row["metric"]: (row["low"], row["high"]) for row in document["final_model"]["expected"]}
     assert shown == {name: (promised.low, promised.high) for name, promised in promise_in_file().expected.items()}
-    assert f"LogisticRegression with C={document['search']['best_params']['C']}." in document["summary"]
+    assert f"The final model is linear with C={document['search']['best_params']['C']}." in document["summary"]
 
 
 def test_predict_names_an_unseen_level_in_a_single_row(cli, predict, rng):

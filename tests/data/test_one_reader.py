@@ -1,6 +1,7 @@
 """The contract: a table gives one answer from the command, from its path and as a frame, in any format."""
 
 import json
+import re
 import shlex
 
 import numpy as np
@@ -39,8 +40,9 @@ FILES = {
 
 
 def without_origin(document, *keys):
-    """The JSON without provenance and line numbers."""
-    document = json.loads(json.dumps(document), object_hook=lambda item: {k: v for k, v in item.items() if k != "line"})
+    """The JSON without provenance, and without the places of rows, which in a file are lines."""
+    text = re.sub(r"(at position|on line) \d+", "in its row", json.dumps(document))
+    document = json.loads(text, object_hook=lambda item: {k: v for k, v in item.items() if k != "line"})
     return {key: value for key, value in document.items() if key not in ("provenance", *keys)}
 
 

@@ -25,25 +25,15 @@ def loaded(result):
 
 def test_it_names_the_target_and_the_leader_and_says_what_to_do():
     found = headline(ts.evaluate(TRUTH, y_score={"new": P, "old": blurred(P, 2)}))
-    assert found.startswith("new is better than old at predicting relapse: ROC AUC +")
-    assert found.endswith("Use new.")
-
-
-@pytest.mark.parametrize(("metric", "sign"), [("roc_auc", 1), ("brier_score", -1)])
-def test_a_tie_says_how_large_the_difference_could_be(metric, sign):
-    ev = ts.evaluate(Y, y_score={"a": blurred(P, 1, 1), "b": blurred(P, 1, 2)}, metrics=metric)
-    found = ev.compare(*ev.leaderboard()["model"].reverse())[metric]
-    worse, better = (float(word) for word in headline(ev).partition("could be from")[2].split()[0:4:3])
-    assert (-worse, better) == pytest.approx(sorted([sign * found.low, sign * found.high]), abs=6e-4)
-    assert "rows would" not in headline(ev)
+    assert found.startswith("Use new. It is better than old at predicting relapse. ROC AUC is 0.")
 
 
 def test_losing_to_the_baseline_or_on_other_metrics_comes_first():
     useless = headline(ts.evaluate(Y, y_score={"a": 1 - P, "b": 1 - blurred(P, 3)}, metrics="roc_auc"))
-    assert useless.startswith("The leader, b, is worse than the baseline")
+    assert useless.startswith("The leader, b, is worse than guessing. Do not rely on it.")
     assert "Use b" not in useless
     timid = headline(ts.evaluate(Y, y_score={"a": blurred(P, 0.7), "b": 0.45 + P / 9}, metrics=["roc_auc", "log_loss"]))
-    assert timid.startswith("The metrics disagree: b loses to a on Log loss. b is better than a")
+    assert timid.startswith("Use b if ROC AUC matters most. The metrics disagree: a is better on log loss.")
 
 
 @pytest.mark.parametrize("nested", [True, False])
@@ -61,7 +51,7 @@ def test_failed_fits_come_first_and_findings_before_the_tables():
     for shown in (repr(study), study.to_markdown()):
         assert shown.index("failed-fits") < shown.index("Average precision")
     wider = ts.cross_validate("linear", TABLE[["age"]].assign(other=P[200:400]), Y[:200], cv=3)
-    assert "Checked for, and not found: leaky columns" in repr(wider)
+    assert "Checks of the table found no leaky columns" in repr(wider)
     unread = ts.cross_validate(LogisticRegression(), sparse.csr_matrix(P[:200, None]), Y[:200], cv=3)
     assert "No leak check" in repr(unread)
 
@@ -90,7 +80,7 @@ def test_a_rule_on_a_tuned_threshold_goes_by_the_cross_fitted_score(rng):
 
 
 def test_a_p_value_at_its_floor_says_so():
-    assert "<0.002" in repr(ts.evaluate(Y, {"old": Y ^ (P > 0.6), "new": Y}, metrics="accuracy"))
+    assert "<0.002" in ts.evaluate(Y, {"old": Y ^ (P > 0.6), "new": Y}, metrics="accuracy").details()
 
 
 def test_a_bias_is_not_judged_against_a_constant_that_has_none(rng):
@@ -109,17 +99,22 @@ def test_a_result_at_an_infinite_threshold_opens():
 def test_metrics_that_all_lose_to_the_baseline_do_not_disagree(rng):
     truth = rng.normal(size=200)
     found = headline(ts.evaluate(truth, truth + 3 * rng.normal(size=200)))
-    assert found.endswith("Do not rely on it.") and "disagree" not in found
+    assert (
+        found.startswith("The model is worse than a constant prediction. Do not rely on it.")
+        and "disagree" not in found
+    )
 
 
 def test_it_does_not_advise_a_model_that_misses_a_rule_or_games_its_metric():
-    assert headline(ts.evaluate(Y, y_score=P, require="roc_auc>=0.999")).endswith("not shown to meet roc_auc>=0.999.")
+    missed = headline(ts.evaluate(Y, y_score={"new": P, "old": blurred(P, 2)}, require="new: roc_auc>=0.999"))
+    assert missed.startswith("Not passed: new fails roc_auc>=0.999. new is better than old.") and "Use" not in missed
     assert "Use" not in headline(ts.evaluate(Y, y_score={"all": P * 0 + 0.9, "good": P}, metrics="recall"))
 
 
 def test_a_copy_of_the_leader_does_not_hide_another_tie():
-    found = headline(ts.evaluate(Y, y_score={"a": P, "a2": P, "c": blurred(P, 0.1)}, metrics="roc_auc"))
-    assert "could be from" in found and "Either" not in found
+    models = {"a": P[:80], "a2": P[:80], "c": blurred(P, 1)[:80]}
+    found = headline(ts.evaluate(Y[:80], y_score=models, metrics="roc_auc"))
+    assert "rows would settle it" in found and "will do" not in found
 
 
 def test_a_check_that_needs_more_rows_is_not_said_to_have_passed():
@@ -128,13 +123,14 @@ def test_a_check_that_needs_more_rows_is_not_said_to_have_passed():
 
 @pytest.mark.parametrize(("sound", "shrunk"), [("a", "b"), ("b", "a")])
 def test_other_metrics_settle_a_tie_whatever_the_names(sound, shrunk):
-    assert f"Use {sound}, which is better on" in headline(ts.evaluate(Y, y_score={sound: P, shrunk: P / 10}))
+    assert headline(ts.evaluate(Y, y_score={sound: P, shrunk: P / 10})).startswith(
+        f"Use {sound}. This test cannot separate a and b on ROC AUC, but {sound} is better on log loss and Brier score."
+    )
 
 
 def test_a_weak_slice_qualifies_the_advice_and_mape_does_not(rng):
     is_bad = np.arange(1500) < 200
-    assert "first see the finding weak-slice" in headline(
-        ts.evaluate(Y, y_score=np.where(is_bad, 1 - P, P), by={"k": is_bad})
-    )
+    printed = str(ts.evaluate(Y, y_score=np.where(is_bad, 1 - P, P), by={"k": is_bad}))
+    assert printed.splitlines()[2].startswith('The model is weak where k is "True"')
     truth = rng.normal(size=2000)
     assert headline(ts.evaluate(truth, truth + rng.normal(0, 0.5, 2000))).startswith("The model is better")

@@ -85,7 +85,8 @@ def test_the_advice_on_the_leader_does_not_cite_another_models_weak_slice():
     part = np.arange(3000) % 3
     result = ts.evaluate(y, y_score={"old": np.where(part, p, blurred(p, 6)), "new": p}, by={"part": part})
     assert list(messages(result, "weak-slice")) == [("old",)]
-    assert result.summary()["summary"].endswith("Use new.")
+    assert result.summary()["summary"].startswith("Use new.")
+    assert 'weak-slice: Model "old" does' in str(result) and 'Model "new" does' not in str(result)
 
 
 def logits(rng):
@@ -146,7 +147,7 @@ def test_the_leaderboard_says_whom_a_model_is_behind(order):
     models = {"old": y + errors, "tuned": y + 0.95 * errors, "new": y + other}
     result = ts.evaluate(y, {name: models[name] for name in order}, metrics="mae")
     result.save_json("r.json")
-    for text in (str(result), str(ts.load("r.json"))):
+    for text in (result.details(), ts.load("r.json").details()):
         assert re.search(r"^old .*behind tuned$", text, re.MULTILINE)
 
 
@@ -199,4 +200,4 @@ def test_a_model_that_ranks_well_has_learned_something_whichever_metrics_are_lis
     truth = (rng.random(2000) < 0.1).astype(int)
     scores = 1 / (1 + np.exp(-truth - rng.normal(size=2000)))
     (finding, *_) = ts.evaluate(truth, y_score=scores, metrics="accuracy").findings
-    assert "does beat one on ROC AUC" in finding.message
+    assert finding.message.startswith("The model ranks better than chance (ROC AUC 0.738)")

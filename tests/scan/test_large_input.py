@@ -193,7 +193,7 @@ def test_a_table_that_changes_is_refused():
     found = ts.evaluate("y", y_score="p", metrics="accuracy", data=in_parts())
     TABLE[:3000].with_columns(pl.col("p").reverse()).write_parquet("out/part-0.parquet")
     with pytest.raises(ts.InputError, match="other rows when it was read again"):
-        found["roc_auc"]
+        found["brier_score"]
 
 
 @pytest.mark.parametrize("word", ["Total", ""])

@@ -49,8 +49,9 @@ def test_a_search_shows_it_in_place_of_counts_of_splits():
     assert found.importances.columns == ["column", "level", "importance"] and found.importances["column"][0] == "noise"
     assert found.evaluation.importances()["column"].to_list() == ["kind", "noise"]
     found.save_json("r.json")
-    for shown in (repr(found), found.to_html(), repr(ts.load("r.json"))):
+    for shown in (found.details(), found.to_html(), ts.load("r.json").details()):
         assert "RMSE lost" in shown and "largest importances" not in shown
+    assert 'The model relies most on the column "kind".' in str(found)
 
 
 def test_input_with_no_columns_is_refused():
@@ -71,7 +72,7 @@ def test_coefficients_are_per_unit_and_ranked_by_the_effect_of_a_standard_deviat
     assert search.importances["column"].to_list() == ["age", "treated"]
     assert search.importances["coefficient"].to_list() == approx([age, treated], rel=0.01)
     search.save_json("search.json")
-    for shown in (str(search), str(ts.load("search.json"))):
+    for shown in (search.details(), ts.load("search.json").details()):
         assert "is per unit of its column" in " ".join(shown.split())
         assert "one standard deviation" in " ".join(shown.split())
 
@@ -92,5 +93,5 @@ def test_a_dates_coefficient_is_per_day_and_gaps_and_levels_are_not_rescaled(rng
 
 def test_the_coefficients_of_a_users_pipeline_say_that_they_may_be_scaled(trial):
     search = ts.search(make_pipeline(StandardScaler(), LogisticRegression()), {"C": [1]}, *trial, cv=2, nested=False)
-    for shown in (str(search), search.to_html()):
+    for shown in (search.details(), search.to_html()):
         assert "scaled a column, its coefficient is not per unit" in " ".join(shown.split())

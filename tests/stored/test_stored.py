@@ -35,7 +35,8 @@ def test_a_result_opens_with_all_that_it_held(path):
     stored = json.loads(path.read_text())
     result = ts.load(path)
     assert result.to_dict() == stored
-    assert stored["summary"] in " ".join(repr(result).split())
+    assert stored["summary"] in " ".join(result.details().split())
+    assert len(repr(result).splitlines()) <= 30
     assert "<svg" in result.to_html()
 
 

@@ -149,7 +149,7 @@ def test_the_tools_own_figures(cli, shared):
 def test_a_baseline_is_the_same_by_name_and_by_values():
     named = ts.evaluate(Y, {"new": NAIVE, "old": MEAN}, quantiles={"new": BANDS}, baseline="old")
     assert named["baseline", "pinball_loss"].value == approx(sk.mean_absolute_error(Y, MEAN) / 2)
-    assert named.summary()["summary"].startswith("No model is ahead of the baseline, old")
+    assert named.summary()["summary"].startswith("Keep old. It is better than new.")
     assert (
         ts.evaluate(Y, {"a": MEAN}, quantiles={"b": BANDS}, baseline=pl.DataFrame({"q10": Y - 1, "q90": Y + 1}))[
             "baseline", "coverage_80"

@@ -63,7 +63,7 @@ def test_columns_are_matched_by_name_and_a_saved_result_keeps_its_targets(cli):
     evaluation.save_json("r.json")
     assert ts.load("r.json").per_target().equals(evaluation.per_target())
     assert pickle.loads(pickle.dumps(evaluation)).per_target()["target"].to_list() == NAMES
-    assert "price" in str(evaluation) and "price" in evaluation.to_html()
+    assert "price" in evaluation.details() and "price" in evaluation.to_html()
     pd.concat([truth.add_prefix("true_"), pd.DataFrame(GOOD, columns=NAMES).add_prefix("new_")], axis=1).to_csv("t.csv")
     ran = cli("evaluate", "t.csv", "--truth-prefix", "true_", "--task", "multioutput", "--json")
     assert ran.value("r2", "new") == approx(sk.r2_score(Y, GOOD))

@@ -12,7 +12,7 @@ from truescore.analysis.slices import Slice, flagging_metric
 from truescore.analysis.withholding import REASONS
 from truescore.data.clusters import GROUPS, ROWS
 from truescore.data.output import BASELINE
-from truescore.errors import listing, plural, quote, significant
+from truescore.errors import in_sentence, listing, plural, quote, significant
 from truescore.formulas.choice import choose_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import BETTER, WORSE, Difference
@@ -80,33 +80,37 @@ def no_better_than_baseline(assessment: Assessment, model: str) -> Iterator[Find
         return
     seen = "is worse than" if difference.verdict == WORSE else "is not shown to beat"
     rival = "the baseline" if assessment.is_given(main) else "a constant prediction"
-    shortfall = f"{seen} {rival} on {main.title}"
+    shortfall = f"{seen} {rival} on {in_sentence(main.title)}"
     subject = who(assessment, model)
     if ranking := _ranks_well(assessment, model, difference):
         value = significant(assessment.estimate(model, ranking).value, 3)
         message = (
-            f"{subject} ranks better than chance ({ranking.title} {value}), but with its present labels it "
-            f"{shortfall}. Try other thresholds."
+            f"{subject} ranks better than chance ({in_sentence(ranking.title)} {value}), but with its present "
+            f"labels it {shortfall}. Try other thresholds."
         )
     else:
         message = f"{subject} {shortfall}{_meaning_of_no_lead(assessment, model, difference)}"
     yield Finding("no-better-than-baseline", message)
 
 
-def _metrics_won(assessment: Assessment, model: str) -> Iterator[Metric]:
-    """Yield the other metrics, listed or usual for the task, on which the model beats the baseline."""
-    for metric in dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)]):
-        if not metric.is_fragile and assessment.compare(BASELINE, model, metric).verdict == BETTER:
-            yield metric
+def _other_metrics(assessment: Assessment) -> list[Metric]:
+    """Return the other metrics, listed or usual for the task, without those that a few rows can decide."""
+    metrics = dict.fromkeys([*assessment.metrics[1:], *choose_metrics(assessment.data)])
+    return [metric for metric in metrics if not metric.is_fragile]
+
+
+def _first_won(assessment: Assessment, model: str, metrics: Iterable[Metric]) -> Metric | None:
+    """Return the first of these metrics on which the model beats the baseline, or None."""
+    return next((metric for metric in metrics if assessment.compare(BASELINE, model, metric).verdict == BETTER), None)
 
 
 def _ranks_well(assessment: Assessment, model: str, difference: Difference) -> Metric | None:
     """Return a metric of ranking on which a model that is judged by its labels beats a constant, or else None."""
     if assessment.main.reads != "labels" or difference.reason in REASONS or assessment.is_given(assessment.main):
         return None
-    won = (metric for metric in _metrics_won(assessment, model) if metric.reads == "scores")
+    ranking = (metric for metric in _other_metrics(assessment) if metric.reads == "scores")
     # ROC AUC is the best known of them, and the one with a fixed chance level.
-    return min(won, key=lambda metric: not metric.name.startswith("roc_auc"), default=None)
+    return _first_won(assessment, model, sorted(ranking, key=lambda metric: not metric.name.startswith("roc_auc")))
 
 
 def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Difference) -> str:
@@ -122,8 +126,8 @@ def _meaning_of_no_lead(assessment: Assessment, model: str, difference: Differen
         return f"{doubt}. Test it on more {more_evidence(assessment.data.clusters.kind)}."
     if assessment.is_given(main):
         return ", so there is no reason to prefer it yet."
-    if won := next(_metrics_won(assessment, model), None):
-        return f". It does beat a constant on {won.title}. Decide which metric matters most."
+    if won := _first_won(assessment, model, _other_metrics(assessment)):
+        return f". It does beat a constant on {in_sentence(won.title)}. Decide which metric matters most."
     return ". It may have learned nothing of use. Check the features and the labels before relying on it."
 
 
@@ -135,12 +139,13 @@ def more_evidence(cluster_kind: str) -> str:
 def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding]:
     """Yield a finding for each model that has flagged slices, which names the first few of them."""
     main = flagging_metric(assessment)
+    title = in_sentence(main.title)
     for model in assessment.models:
         weak = [part for part in slices if part.flagged and part.model == model]
         if not weak:
             continue
         named = ", and where ".join(
-            f"{part.by} is {quote(part.name)} ({main.title} {significant(part.estimate(main).value, 3)})"
+            f"{part.by} is {quote(part.name)} ({title} {significant(part.estimate(main).value, 3)})"
             for part in weak[:_SLICES_NAMED]
         )
         if len(weak) > _SLICES_NAMED:

@@ -15,7 +15,7 @@ from truescore.analysis.rules import Rule, parse_rules, subjects_of
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.errors import InputError, arg, quote
+from truescore.errors import InputError, arg, in_sentence, quote
 from truescore.formulas.choice import named_metrics
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.formulas.registry import find_metric
@@ -167,4 +167,4 @@ def _tune_for_metric(scored: Scored, metric: Metric, settings: Settings) -> Chos
     best = best_threshold(scored, metric)
     extreme = "highest" if metric.direction == HIGHER else "lowest"
     expected = cross_fitted(scored.data, metric, settings)
-    return ChosenThreshold(f"the {extreme} {metric.title}", metric, Certificate(best, best), expected)
+    return ChosenThreshold(f"the {extreme} {in_sentence(metric.title)}", metric, Certificate(best, best), expected)

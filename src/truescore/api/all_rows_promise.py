@@ -1,9 +1,8 @@
 """What to expect of a model that is fitted on all rows, which no rows are left to measure."""
 
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from truescore.analysis.assessment import Assessment
 from truescore.api.promise import Expected
@@ -22,8 +21,18 @@ from truescore.selection.refitting import Refitting, fitted_on
 from truescore.selection.search import Rechoosing
 
 
-def expected_on_all_rows(refitting: Refitting, model_name: str, source: ResultSource) -> tuple[Expected, bool]:
-    """Return the estimates to promise for a model fitted on all rows, and whether they allow for the further rows.
+@dataclass(frozen=True)
+class AllRowsPromise:
+    """The estimates to promise, and whether they allow for the further rows."""
+
+    expected: Expected
+    has_room: bool
+    # This assesses the winner's own out-of-fold predictions, where a search's outer folds had other winners.
+    of_winner: Assessment | None
+
+
+def expected_on_all_rows(refitting: Refitting, model_name: str, source: ResultSource) -> AllRowsPromise:
+    """Return the estimates to promise for a model that is fitted on all rows.
 
     They are the cross-validation's estimates, with each interval stretched by the change that training on all rows is
     expected to bring.
@@ -33,8 +42,10 @@ def expected_on_all_rows(refitting: Refitting, model_name: str, source: ResultSo
     # A search that is not nested keeps no rows, and estimates only the metric that made its choice.
     metrics = source.assessment.metrics if isinstance(source, Computed) else [refitting.metric]
     metrics = [metric for metric in metrics if metric.name in expected]
-    if isinstance(source, Computed) and _had_other_winners(refitting, model_name):
-        expected = _winners_own_estimates(refitting, model_name, expected, metrics)
+    of_winner = None
+    if isinstance(source, Computed) and len(metrics) > 1 and _had_other_winners(refitting, model_name):
+        of_winner = _cross_validated(refitting, model_name, metrics)
+        expected = _winners_own_estimates(of_winner, refitting.metric, expected)
     changes = change_from_all_rows(refitting, model_name, metrics)
     for metric in metrics:
         if metric.name in changes and metric.name in expected:
@@ -42,7 +53,7 @@ def expected_on_all_rows(refitting: Refitting, model_name: str, source: ResultSo
             change = changes[metric.name]
             low, high = within(estimate.low + min(change, 0), estimate.high + max(change, 0), metric.bounds)
             expected[metric.name] = replace(estimate, low=low, high=high)
-    return expected, bool(changes)
+    return AllRowsPromise(expected, bool(changes), of_winner)
 
 
 def is_same_candidate(first: Candidate, second: Candidate) -> bool:
@@ -63,14 +74,8 @@ def _had_other_winners(refitting: Refitting, model_name: str) -> bool:
     return not all(is_same_candidate(winner, refitting.candidates[model_name]) for winner in winners)
 
 
-def _winners_own_estimates(
-    refitting: Refitting, model_name: str, nested: Expected, metrics: Sequence[Metric]
-) -> Expected:
-    """Cross-validate the winner itself, for the metrics that had no say in the choice.
-
-    Candidates that tie on the main metric can differ widely on others, such as recall and log loss, so a mixture of
-    the outer folds' winners says little there. Each interval spans both estimates, since the choice may flatter one.
-    """
+def _cross_validated(refitting: Refitting, model_name: str, metrics: list[Metric]) -> Assessment | None:
+    """Cross-validate the winner itself, or return None if it cannot be fitted on some fold."""
     dataset = refitting.dataset
     problem = dataset.problem
 
@@ -79,22 +84,27 @@ def _winners_own_estimates(
         X = problem.features(split.test, split.train, is_pairwise(estimator))
         return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))
 
-    expected = Expected({refitting.metric.name: nested[refitting.metric.name]})
-    other_metrics = [metric for metric in metrics if metric.name not in expected]
-    if not other_metrics:
-        return expected
-    # If the winner cannot be fitted on some fold, nothing is promised of the other metrics.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         splits = dict(enumerate(refitting.distinct_splits()))
         tests = {fold: split.test for fold, split in splits.items()}
-        data = dataset.out_of_fold(
-            tests, {LONE_MODEL: {fold: fit_and_predict(split) for fold, split in splits.items()}}
-        )
-        assessment = Assessment(data, other_metrics, refitting.settings)
-        for metric in other_metrics:
-            if assessment.applies(LONE_MODEL, metric):
-                estimate = assessment.estimate(LONE_MODEL, metric)
-                nested_estimate = nested[metric.name]
-                low = min(estimate.low, nested_estimate.low)
-                expected[metric.name] = replace(estimate, low=low, high=max(estimate.high, nested_estimate.high))
+        by_fold = {fold: fit_and_predict(split) for fold, split in splits.items()}
+        return Assessment(dataset.out_of_fold(tests, {LONE_MODEL: by_fold}), metrics, refitting.settings)
+    return None
+
+
+def _winners_own_estimates(of_winner: Assessment | None, main: Metric, nested: Expected) -> Expected:
+    """Return the nested estimate of the main metric, and the winner's own of those that had no say in the choice.
+
+    Candidates that tie on the main metric can differ widely on others, such as recall and log loss, so a mixture of
+    the outer folds' winners says little there. Each interval spans both estimates, since the choice may flatter one.
+    Without the winner's own predictions, nothing is promised of the other metrics.
+    """
+    expected = Expected({main.name: nested[main.name]})
+    if of_winner is None:
+        return expected
+    for metric in of_winner.metrics:
+        if metric.name not in expected and of_winner.applies(LONE_MODEL, metric):
+            estimate = of_winner.estimate(LONE_MODEL, metric)
+            low = min(estimate.low, nested[metric.name].low)
+            expected[metric.name] = replace(estimate, low=low, high=max(estimate.high, nested[metric.name].high))
     return expected

@@ -7,7 +7,7 @@ hold for it. Where either is wanted, some folds are held out, and the very model
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from truescore.api.all_rows_promise import expected_on_all_rows, is_same_candida
 from truescore.api.calibration_check import calibration_rows
 from truescore.api.final_model import DO_NOT_RELY, FinalModel
 from truescore.api.promise import Expected, Promise
-from truescore.api.sources import Computed, ResultSource, computed, finished
+from truescore.api.sources import ResultSource
 from truescore.data.arrays import Array, Floats, at_rows
 from truescore.data.features import readable_columns
 from truescore.data.output import LONE_MODEL
@@ -69,8 +69,8 @@ class Finalized:
 
     model: FinalModel
     record: FinalModelRecord
-    # This evaluates the model on the held-out rows that measured it, where there are any.
-    evaluate_held_out: Callable[[], Computed] | None = None
+    # This assesses the predictions that measured the model, where those are not the study's or the search's own.
+    held_out: Assessment | None = None
 
 
 def check_task_allows(data: Predictions, calibrate: bool, goal: Goal | None) -> None:
@@ -154,7 +154,8 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     model = FinalModel(estimator, source.bare_details.positive)
     if model.positive is not None and _follows_the_usual_threshold(model, dataset):
         model.threshold = _usual_threshold(model)
-    expected, has_room = expected_on_all_rows(refitting, model_name, source)
+    promised = expected_on_all_rows(refitting, model_name, source)
+    expected = promised.expected
     model.promise = _build_promise(refitting, source, estimator, expected, [document.main_metric])
     titles = {metric: entry.title for metric, entry in document.glossary.items()}
     identity = _describe_model(refitting, source, model_name, candidate, estimator)
@@ -162,10 +163,10 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
         f"The final model is {identity}. "
         f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} on new data."
     )
-    room = ", widened because those fits saw fewer rows" if has_room else ""
+    room = ", widened because those fits saw fewer rows" if promised.has_room else ""
     method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from cross-validation{room}."
     listed = _expectation_records(expected, titles)
-    return Finalized(model, FinalModelRecord(summary, model.threshold, method, listed, identity))
+    return Finalized(model, FinalModelRecord(summary, model.threshold, method, listed, identity), promised.of_winner)
 
 
 def _describe_model(refitting: Refitting, source: ResultSource, name: str, candidate: Candidate, estimator: Any) -> str:
@@ -254,8 +255,7 @@ def _finalize_with_held_out_rows(
     summary = f"The final model is {identity}.{again} {_held_out_summary(model, refitting.metric, aim)}"
     listed = _expectation_records(expected, {metric.name: metric.title for metric in metrics})
     record = FinalModelRecord(summary, model.threshold, method, listed, identity, is_winner, aim, strict_confidence)
-    by = {name: column.take(data.input_positions(np.arange(len(data)))) for name, column in refitting.by.items()}
-    return Finalized(model, record, lambda: finished(computed(assessment, "evaluation", Gate(), by, fitted_here=True)))
+    return Finalized(model, record, assessment)
 
 
 def _aim_in_words(chosen: ChosenThreshold, level: str) -> str:

@@ -12,11 +12,12 @@ import polars as pl
 from msgspec.structs import asdict as fields_of
 
 import truescore
-from truescore.analysis.gate import Accept
+from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.thresholds import Goal
-from truescore.api.evaluation import Comparison
+from truescore.api.evaluation import Comparison, Evaluation
 from truescore.api.result import Result, frame_of
+from truescore.api.sources import computed, finished
 from truescore.api.study import Study, checked_refitting
 from truescore.api.types import FilePath
 from truescore.data.output import LONE_MODEL
@@ -219,6 +220,13 @@ def final_model_of(search: Search, calibrate: bool, goal: Goal | None, accept: A
     from truescore.api.finalizing import finalize_model
 
     return finalize_model(search._refitting, LONE_MODEL, search._source, calibrate, goal, accept, search.best_estimator)
+
+
+def held_out_evaluation(search: Search, final: Finalized) -> Evaluation | None:
+    """Evaluate the predictions that measured a search's final model, or return None if those are the search's own."""
+    if final.held_out is None:
+        return None
+    return Evaluation(finished(computed(final.held_out, "evaluation", Gate(), search._refitting.by, fitted_here=True)))
 
 
 def _frame_with_settings(records: Sequence[CandidateRecord | OuterFold]) -> pl.DataFrame:

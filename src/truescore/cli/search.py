@@ -208,7 +208,7 @@ def search(
         permuted = importances_of(searched, importances)
         shipped = shipping.finalize(searched, loaded, save_model)
         loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
-        held_out = shipped.evaluate_held_out and output.report(ts.Evaluation(shipped.evaluate_held_out()), loaded)
+        held_out = None if shipped.held_out is None else output.report(shipped.held_out, loaded)
         report = output.report(searched, loaded, importances=permuted, final_model=shipped.record, held_out=held_out)
     saves: dict[Path | None, Callable[[Path], None]] = {
         save_predictions: lambda path: searched.evaluation.save_predictions(path)

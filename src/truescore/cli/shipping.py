@@ -11,8 +11,8 @@ from truescore.cli.fitting import with_file_parsing
 
 if TYPE_CHECKING:
     from truescore.analysis.thresholds import Goal
+    from truescore.api.evaluation import Evaluation
     from truescore.api.search_result import Search
-    from truescore.api.sources import Computed
     from truescore.document.records import FinalModelRecord
     from truescore.io.feature_file import FeatureColumns
 
@@ -29,7 +29,7 @@ class Shipped:
     record: FinalModelRecord | None = None
     notes: Sequence[str] = ()
     saves: dict[Path | None, Callable[[Path], None]] = field(default_factory=dict)
-    evaluate_held_out: Callable[[], Computed] | None = None
+    held_out: Evaluation | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Shipping:
 
         from truescore.api.final_model import write_pickles
         from truescore.api.finalizing import NotCertified
-        from truescore.api.search_result import final_model_of
+        from truescore.api.search_result import final_model_of, held_out_evaluation
         from truescore.document.records import FinalModelRecord
 
         is_plain = not self.calibrate and not self.goal
@@ -79,10 +79,13 @@ class Shipping:
             final = final_model_of(search, self.calibrate, self.goal, self.accept)
         except NotCertified as error:
             return Shipped(FinalModelRecord(f"{error}{' No model was saved.' if path else ''}"))
+        held_out = held_out_evaluation(search, final)
         model = final.model
         model.estimator, notes = with_file_parsing(model.estimator, loaded)
         if not is_plain:
-            return Shipped(final.record, (), {path: model.save}, final.evaluate_held_out)
+            return Shipped(final.record, (), {path: model.save}, held_out)
         # The plain estimator decides by its own rule, and the file holds no threshold.
         record = with_fields(final.record, threshold=None)
-        return Shipped(record, notes, {path: lambda path: write_pickles(path, model.estimator, model.promise)})
+        return Shipped(
+            record, notes, {path: lambda path: write_pickles(path, model.estimator, model.promise)}, held_out
+        )

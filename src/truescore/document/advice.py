@@ -10,7 +10,7 @@ from truescore.data.clusters import GROUPS
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
 from truescore.document.records import Document
-from truescore.document.sentences import in_sentence
+from truescore.errors import in_sentence
 
 _STOCK_TARGET_NAMES = ("y", "y_true", "y_test", "truth", "true", "target", "label", "obs", "actual", "class")
 
@@ -24,6 +24,8 @@ class Advice:
     support: Sequence[str] = ()
     # The models that `action` tells the reader to take.
     recommended: Sequence[str] = ()
+    # Where a rule or a finding forbids the action, this sentence takes its place if the claim needs one.
+    without_action: str = ""
 
     @property
     def opening(self) -> str:

@@ -13,10 +13,10 @@ from truescore.document.baseline_advice import lone_model_advice
 from truescore.document.caveats import Caveat, caveats_of
 from truescore.document.choice_advice import choice_advice
 from truescore.document.contest import contest_of
-from truescore.document.details import Report
+from truescore.document.details import Report, of_model
 from truescore.document.fitted_advice import final_model_advice, search_advice, threshold_advice
 from truescore.document.records import Document
-from truescore.document.sentences import joined, model_in_words
+from truescore.document.sentences import bare_rule, joined, model_in_words, sentence_case
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
 from truescore.errors import plural, quote
@@ -52,11 +52,14 @@ def answer_of(report: Report) -> Answer:
     overruling = " ".join(_obstacles(document)) or _rules_sentence(document)
     unmet = {result.model for result in document.requirements if not result}
     if any(_obstacles(document)) or unmet.intersection(advice.recommended):
-        advice = replace(advice, action="")
+        advice = replace(advice, action=advice.without_action)
     opening = advice.opening
     support = [opening, *advice.support] if overruling else advice.support
-    highlights = [grid.conclusion for grid in slice_grids(document)[:_MOST_SLICE_COLUMNS]]
+    grids = slice_grids(document)
+    highlights = [grid.conclusion for grid in ([grid for grid in grids if grid.is_alarming] or grids[:1])]
+    highlights = highlights[:_MOST_SLICE_COLUMNS]
     highlights += report.details.highlights(document, document.leader)
+    highlights += _reliance(document)
     return Answer(overruling or opening, list(filter(None, support)), highlights, caveats_of(document))
 
 
@@ -86,6 +89,17 @@ def _advice(report: Report) -> Advice:
     return choice_advice(report, contest) if contest.scored else lone_model_advice(report, contest.leader)
 
 
+def _reliance(document: Document) -> list[str]:
+    """Return a sentence on the columns that the leader relies on most, or no sentence if none is shown to matter."""
+    columns = [
+        quote(column.column) for column in of_model(document.column_importances, document.leader) if column.low > 0
+    ]
+    if not columns or (document.final_model and not document.final_model.is_winner):
+        return []
+    noun = "column" if len(columns) == 1 else "columns"
+    return [f"{sentence_case(document.leader)} relies most on the {noun} {joined(columns[:3])}."]
+
+
 def _obstacles(document: Document) -> Iterator[str]:
     """Yield sentences on each problem that invalidates the scores: leaky columns and failed fits."""
     gate = document.gate
@@ -113,8 +127,9 @@ def _rules_sentence(document: Document) -> str:
     first = (unmet or results)[0]
     model = model_in_words(first.model) if len(document.models) > 1 else "the model"
     if not unmet and len(results) == 1:
-        return f"Passed: {model} meets {first.rule}."
+        return f"Passed: {model} meets {bare_rule(first)}."
     if not unmet:
         return f"Passed: {'both' if len(results) == 2 else f'all {len(results):,}'} checks hold."
     others = f" {plural(len(unmet) - 1, 'other check')} did not pass either." if len(unmet) > 1 else ""
-    return f"Not passed: {model} {'fails' if first.result == FAILS else 'is not shown to meet'} {first.rule}.{others}"
+    shortfall = "fails" if first.result == FAILS else "is not shown to meet"
+    return f"Not passed: {model} {shortfall} {bare_rule(first)}.{others}"

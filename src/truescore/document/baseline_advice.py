@@ -17,7 +17,8 @@ from truescore.document.advice import (
 )
 from truescore.document.details import Report
 from truescore.document.records import Document
-from truescore.document.sentences import in_sentence, joined, places_of, sentence_case
+from truescore.document.sentences import joined, places_of, sentence_case
+from truescore.errors import in_sentence
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
 

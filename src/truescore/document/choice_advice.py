@@ -11,7 +11,8 @@ from truescore.document.baseline_advice import baseline_doubt, baseline_losses, 
 from truescore.document.contest import Contest, Rival
 from truescore.document.details import Report
 from truescore.document.records import Document
-from truescore.document.sentences import in_sentence, joined, places_of
+from truescore.document.sentences import joined, places_of
+from truescore.errors import in_sentence
 from truescore.inference.estimate import BETTER
 
 # Of models that will all do, this many are named.
@@ -30,7 +31,7 @@ def choice_advice(report: Report, contest: Contest) -> Advice:
     document = report.document
     leader = contest.leader
     if document.main.best == "neither":
-        claim = f"No value of {in_sentence(document.main.title)} is better than another, so it cannot choose a model."
+        claim = f"{document.main.title} has no best value, so it cannot choose between the models."
         return Advice("", claim, [_values_sentence(document, contest)])
     if not document.intervals:
         claim = f"{leader.model} scores best{at_predicting(document)}."
@@ -43,7 +44,7 @@ def choice_advice(report: Report, contest: Contest) -> Advice:
         return replace(doubt, support=[*doubt.support, _values_sentence(document, contest)])
     if document.main.gameable:
         warning = f"A constant prediction can make {in_sentence(document.main.title)} perfect, so check another metric."
-        return Advice("", advice.claim or advice.action, [*advice.support, warning])
+        return Advice(advice.without_action, advice.claim, [*advice.support, warning])
     return replace(advice, support=[*advice.support, *baseline_losses(document, leader.model)])
 
 
@@ -142,15 +143,16 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
     claim = f"They have the same {title}."
     if widest:
         claim = f"The gap in {title} is very likely under {say.rounded_up(widest)}."
+    alike = f"{joined(names, most=_MOST_OFFERED)} score alike."
     action = f"{'Either' if len(names) == 2 else 'Any of'} {joined(names, 'or', _MOST_OFFERED)} will do."
-    return Advice(action, claim, [_values_sentence(document, contest), *rest], names)
+    return Advice(action, claim, [_values_sentence(document, contest), *rest], names, alike)
 
 
 def _clearly_worse(contest: Contest) -> list[str]:
     """Return a sentence that names the rivals which the leader beats, or no sentence if there are none."""
     beaten = [rival.standing.model for rival in contest.beaten]
     if len(beaten) > 2:
-        return [f"The other {len(beaten)} models are clearly worse."]
+        return [f"{len(beaten)} models are clearly worse than {contest.leader.model}."]
     verb = "is" if len(beaten) == 1 else "are"
     return [f"{joined(beaten)} {verb} clearly worse than {contest.leader.model}."] if beaten else []
 
@@ -211,10 +213,12 @@ def _keeping_the_baseline(document: Document, contest: Contest, advice: Advice) 
     if contenders == [incumbent]:
         return replace(advice, action=advice.action.replace("Use", "Keep", 1))
     title = in_sentence(document.main.title)
-    reason = f"No model is ahead of that baseline on {title}."
+    reason = f"No model is ahead of the baseline on {title}."
     if contest.leader.model != incumbent:
-        reason = f"The leader is not shown to beat that baseline on {title}."
-    return Advice(f"Keep {incumbent} for now.", reason, [advice.claim, *advice.support], [incumbent])
+        reason = f"The leader is not shown to beat the baseline on {title}."
+    return Advice(
+        f"Keep {incumbent} for now.", reason, [advice.without_action, advice.claim, *advice.support], [incumbent]
+    )
 
 
 def baseline_footnote(document: Document) -> str:

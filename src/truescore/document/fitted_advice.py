@@ -7,8 +7,7 @@ from truescore.document.advice import Advice, baseline_sentence, score_sentence
 from truescore.document.baseline_advice import baseline_doubt, baseline_losses
 from truescore.document.details import Report
 from truescore.document.records import Document, FinalModelRecord, SearchRecord, ThresholdRecord
-from truescore.document.sentences import in_sentence
-from truescore.errors import plural, quote
+from truescore.errors import in_sentence, plural, quote
 
 # A flagged share that is off by more than this part of the one asked for is pointed out.
 _NEAR_A_SHARE = 0.05
@@ -32,11 +31,13 @@ def threshold_advice(document: Document, threshold: ThresholdRecord) -> Advice:
     model = document.leader
     if threshold.share is not None:
         return Advice(action, *_flagging(document, threshold.share), [model])
-    if threshold.bar is None:
-        assert threshold.expected is not None
+    if threshold.expected is not None:
         title = in_sentence(document.main.title)
         expected = f"On new data, expect {title} {with_interval(document, threshold.expected)}."
         return Advice(action, f"It gives {threshold.goal}.", [expected], [model])
+    if threshold.bar is None:
+        # Release 0.1 recorded a rule only in words.
+        return Advice(action, f"It meets {threshold.goal} on new data, with {document.level} confidence.", [], [model])
     promise, kept, cost = _PROMISES[document.main_metric]
     promised = promise.format(f"{100 * threshold.bar:.10g}%")
     support = [

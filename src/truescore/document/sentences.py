@@ -1,6 +1,5 @@
 """The sentences that the terminal, Markdown and the page share."""
 
-import re
 from collections.abc import Sequence
 from math import isfinite, isnan
 
@@ -13,13 +12,12 @@ from truescore.inference.estimate import INCONCLUSIVE, Difference, Estimate
 
 # A sentence names at most this many columns, models or metrics.
 _MOST_NAMED = 3
-_PROPER_NAMES = ("Brier", "Cohen", "Hamming", "Jaccard")
 _CHECKS = {
     "leaky-column": "leaky columns",
     "repeated-entities": "repeated entities",
     "time-ordered": "drift along dates",
     "duplicate-rows": "duplicate rows",
-    "identifier-column": "identifiers",
+    "identifier-column": "row identifiers",
 }
 
 
@@ -31,13 +29,6 @@ def model_in_words(name: str) -> str:
 def sentence_case(model: str) -> str:
     """Return a model's name for the start of a sentence. A name that the user gave keeps its spelling."""
     return model_in_words(model).capitalize() if model in (LONE_MODEL, BASELINE) else model
-
-
-def in_sentence(title: str) -> str:
-    """Return a metric's title for the middle of a sentence: "log loss", but "ROC AUC" and "Brier score"."""
-    first_word = re.split(r"[^A-Za-z]", title)[0]
-    is_common_noun = len(first_word) > 1 and first_word.istitle() and first_word not in _PROPER_NAMES
-    return title[0].lower() + title[1:] if is_common_noun else title
 
 
 def joined(names: Sequence[str], conjunction: str = "and", most: int = _MOST_NAMED) -> str:
@@ -83,6 +74,12 @@ def comparison_sentence(reference: str, model: str, metric_title: str, differenc
     return f"{sentence_case(model)} {claim} {model_in_words(reference)}: {figures}{why}."
 
 
+def bare_rule(rule: RuleResult) -> str:
+    """Return a rule as it was written, without the name of its model, for a sentence that names that model."""
+    subject, colon, condition = rule.rule.partition(":")
+    return condition.strip() if colon and subject.strip() == rule.model else rule.rule
+
+
 def rule_sentence(rule: RuleResult) -> str:
     """Say in a sentence whether a requirement holds for a model, with the figures that decide it."""
     measure = f"{rule.metric} is"
@@ -94,7 +91,7 @@ def rule_sentence(rule: RuleResult) -> str:
     # There is one more digit than usual, since a bound may be close to the bar.
     figures = say.with_span(rule, say.decimals(rule) + 1, sign)
     result = "is not shown to hold" if rule.result == NOT_SHOWN else rule.result
-    return f"{rule.rule} {result} for {model_in_words(rule.model)}: {measure} {figures}{why}."
+    return f"{bare_rule(rule)} {result} for {model_in_words(rule.model)}: {measure} {figures}{why}."
 
 
 def all_notes(document: Document) -> list[str]:

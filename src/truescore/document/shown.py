@@ -35,8 +35,14 @@ def as_shown(report: Report) -> Report:
         measured = report.held_out.document
         findings = [finding for finding in document.findings if finding.code not in _ABOUT_PREDICTIONS]
         findings += [finding for finding in measured.findings if finding.code in _ABOUT_PREDICTIONS]
+        # The winner's own folds also chose it, so there only the search's verdict on the main metric is honest.
+        comparisons = measured.comparisons
+        if measured.folds:
+            comparisons = tuple(record for record in document.comparisons if record.metric == document.main_metric)
+            comparisons += tuple(record for record in measured.comparisons if record.metric != document.main_metric)
         shown = with_fields(
             measured,
+            comparisons=comparisons,
             kind=document.kind,
             summary=document.summary,
             notes=document.notes,

@@ -7,8 +7,8 @@ from math import inf, isnan
 from truescore.data.clusters import MIN_CLUSTERS
 from truescore.document import wording as say
 from truescore.document.records import Document, SliceRecord
-from truescore.document.sentences import in_sentence, joined, sentence_case
-from truescore.errors import quote
+from truescore.document.sentences import joined, sentence_case
+from truescore.errors import in_sentence, quote
 
 # A slice's name starts like this if it is a number, a range of numbers or a date.
 _ORDERED = re.compile(r"#?(-?\d+(?:\.\d+)?)(?:$| to |-\d\d)")
@@ -58,6 +58,11 @@ class SliceGrid:
     conclusion: str
     notes: list[str]
 
+    @property
+    def is_alarming(self) -> bool:
+        """Whether the leader is beaten on a slice or, where it is the only model, weak on one."""
+        return any(row.is_upset or (len(self.models) == 1 and row.cells[0].is_weak) for row in self.rows)
+
 
 def slice_grids(document: Document) -> list[SliceGrid]:
     """Return a grid for each column that the rows were sliced by."""
@@ -71,7 +76,7 @@ def slice_grids(document: Document) -> list[SliceGrid]:
         rows = _in_reading_order(document, [_slice_row(document, models, records) for records in slices.values()])
         conclusion = _where_beaten(document, by, rows) if len(models) > 1 else _where_weak(document, by, rows)
         grids.append(SliceGrid(by, models, rows, conclusion, _why_not_judged(document, rows)))
-    return sorted(grids, key=lambda grid: (not any(row.is_upset for row in grid.rows), grid.by))
+    return sorted(grids, key=lambda grid: not grid.is_alarming)
 
 
 def _utility(document: Document, record: SliceRecord | None) -> float:
@@ -116,7 +121,7 @@ def _where_beaten(document: Document, by: str, rows: list[SliceRow]) -> str:
     """Say where another model does better than the overall leader, and whether that could be chance."""
     leader = sentence_case(document.leader)
     if document.main.best == "neither":
-        return f"No value of {in_sentence(document.main.title)} is better than another, so no model leads a slice."
+        return f"{document.main.title} has no best value, so no model leads on any slice of {by}."
     trailing = [row for row in rows if row.leaders_rank > 1 and _utility(document, row.cells[0].record) > -inf]
     if not trailing:
         return f"No model scores better than {document.leader} on any slice of {by}."
@@ -146,7 +151,7 @@ def _where_weak(document: Document, by: str, rows: list[SliceRow]) -> str:
     if not records:
         return f"No slice of {by} has a value of {title}."
     if document.main.best == "neither":
-        return f"No value of {title} is better than another, so no slice of {by} counts as weak."
+        return f"{document.main.title} has no best value, so no slice of {by} counts as weak."
     weak = [record for record in records if record.flagged]
     worst = min(weak or records, key=lambda record: _utility(document, record))
     there, overall = say.told_apart(worst.value, document.value(worst.model), say.decimals(worst))

@@ -63,6 +63,7 @@ def _further_tables(document: Document) -> Iterator[Table | None]:
     """Yield the tables that a comment folds away."""
     yield from tables.overview(document)
     yield tables.fold_table(document)
+    yield from (tables.slice_table(document, model, _MOST_SLICES) for model in document.shown_models)
     if document.search and not document.final_model:
         yield search_tables.candidate_table(document.search, document.main.title, _MOST_CANDIDATES)
     if document.column_importances:

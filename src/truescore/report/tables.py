@@ -344,7 +344,8 @@ def grid_table(document: Document, grid: SliceGrid, most: int) -> Table:
         document.row_names[1].capitalize(),
     ]
     if len(grid.models) == 1:
-        header.append(document.main.title + (f" ({document.level} interval)" if document.intervals else ""))
+        has_intervals = any(cell.record and say.has_interval(cell.record) for row in shown for cell in row.cells)
+        header.append(document.main.title + (f" ({document.level} interval)" if has_intervals else ""))
     elif len(grid.models) <= _MOST_IN_A_GRID:
         header += grid.models
     else:

@@ -61,6 +61,7 @@ _BREVITIES = (
     Brevity(False, 3, 6, 2, 1, 2),
     Brevity(False, 3, 3, 2, 1, 2),
     Brevity(False, 3, 0, 2, 1, 2),
+    Brevity(False, 2, 0, 1, 0, 1),
 )
 
 
@@ -85,7 +86,7 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
     if (unsaid := len(all_notes(shown.document)) - brevity.notes) > 0:
         hint = f"{plural(unsaid, 'note')} left out. {hint}"
     asked = [table_block(table, width) for table in _asked_tables(shown, options)]
-    return Constrain(blocks([[screen, paragraph(hint, style="dim")], *asked]), width)
+    return Constrain(Group(blocks([[screen], *asked]), paragraph(hint, style="dim")), width)
 
 
 def _opening(answer: Answer) -> list[RenderableType]:

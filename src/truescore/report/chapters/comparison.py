@@ -7,7 +7,8 @@ from truescore.document import wording as say
 from truescore.document.contest import Contest, contest_of
 from truescore.document.records import Document
 from truescore.document.sections import Reference
-from truescore.document.sentences import in_sentence, joined
+from truescore.document.sentences import joined
+from truescore.errors import in_sentence
 from truescore.inference.estimate import INCONCLUSIVE, WORSE, Difference
 from truescore.report import tables
 from truescore.report.blocks import Block, Chapter, Chart

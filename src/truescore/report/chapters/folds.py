@@ -5,7 +5,8 @@ from math import isfinite, nan
 from truescore.document import wording as say
 from truescore.document.details import of_model
 from truescore.document.records import CrossValidationRecord, Document
-from truescore.document.sentences import in_sentence, model_in_words
+from truescore.document.sentences import model_in_words
+from truescore.errors import in_sentence
 from truescore.inference.estimate import Estimate
 from truescore.report import figures, tables
 from truescore.report.blocks import Block, Chapter, Chart, Fold, Gallery

@@ -7,7 +7,8 @@ from truescore.document import wording as say
 from truescore.document.contest import contest_of
 from truescore.document.records import Document, MetricRecord
 from truescore.document.sections import Table
-from truescore.document.sentences import in_sentence, joined, model_in_words, sentence_case
+from truescore.document.sentences import joined, model_in_words, sentence_case
+from truescore.errors import in_sentence
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 from truescore.report import tables
 from truescore.report.blocks import Block, Chapter, Fold, MetricLine, Metrics, Note

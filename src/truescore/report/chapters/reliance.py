@@ -4,7 +4,8 @@ from truescore.document import wording as say
 from truescore.document.details import of_model
 from truescore.document.records import ColumnImportance, Document
 from truescore.document.sections import Reference
-from truescore.document.sentences import in_sentence, sentence_case
+from truescore.document.sentences import sentence_case
+from truescore.errors import in_sentence
 from truescore.report import search_tables
 from truescore.report.blocks import Block, Chapter, Chart, by_model
 from truescore.report.chapters.phrases import called, so_many

@@ -1,0 +1,136 @@
+"""The advice names a model, says that either will do, or says how many rows would settle it. It is stable."""
+
+import re
+from itertools import permutations
+
+import numpy as np
+import pytest
+from samples import binary, blurred
+from scipy.special import expit, logit
+
+import truescore as ts
+
+Y, P = binary(1500)
+
+
+def summary(result):
+    return result.summary()["summary"]
+
+
+def advice(result):
+    return re.match(r"Use \w+|Either \w+ or \w+ will do|\w+ scores best|\w+ \(.*\) is level", summary(result))[0]
+
+
+def rows_to_settle(result):
+    return int(re.search(r"About ([\d,]+) \w+ would settle it", summary(result))[1].replace(",", ""))
+
+
+def test_a_small_gap_means_that_either_will_do_and_its_bound_is_rounded_up():
+    result = ts.evaluate(Y, y_score={"b": blurred(P, 0.4, 1), "a": blurred(P, 0.4, 2)}, metrics="roc_auc")
+    gap = result.compare("a", "b")["roc_auc"]
+    bound = float(
+        re.match(r"Either a or b will do. The gap in ROC AUC is very likely under (0\.\d+)", summary(result))[1]
+    )
+    assert 0 <= bound - max(-gap.low, gap.high) < 0.001
+
+
+def test_a_gap_that_could_be_large_gets_a_number_of_rows_that_does_settle_it():
+    def evaluated(rows, seed):
+        y, p = binary(rows, seed)
+        return ts.evaluate(
+            y, y_score={"a": blurred(p, 1.5, seed + 50), "b": blurred(p, 1.6, seed + 99)}, metrics="roc_auc"
+        )
+
+    pilots = [evaluated(150, seed) for seed in range(12)]
+    needed = [rows_to_settle(pilot) for pilot in pilots if "settle" in summary(pilot)]
+    assert len(needed) >= 9 and min(needed) >= 300
+    larger = [summary(evaluated(max(needed), seed)) for seed in range(12)]
+    assert all(text.startswith(("Use", "Either")) for text in larger)
+
+
+def test_rows_in_groups_are_asked_for_as_groups():
+    y, p = binary(300)
+    models = {"a": blurred(p, 1.5, 3), "b": blurred(p, 1.5, 4)}
+    result = ts.evaluate(y, y_score=models, groups=np.arange(300) // 5, metrics="roc_auc")
+    assert re.search(r"About [\d,]+ groups would settle it, and this test has 60\.", summary(result))
+
+
+@pytest.mark.parametrize("noise", [0.2, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6])
+def test_hopeless_models_and_the_order_of_the_columns_do_not_change_the_advice(noise):
+    pair = {"new": P, "old": blurred(P, noise)}
+    alone = ts.evaluate(Y, y_score=pair)
+    hopeless = {f"bad{seed}": blurred(P, 4, seed) for seed in range(2, 6)}
+    for models in (dict(reversed(pair.items())), hopeless | pair):
+        assert advice(ts.evaluate(Y, y_score=models)) == advice(alone)
+
+
+def test_the_advice_keeps_a_winner_that_all_pairs_would_take_away():
+    for noise in np.arange(0.2, 0.7, 0.02):
+        models = {"new": P, "old": blurred(P, noise)} | {f"bad{seed}": blurred(P, 4, seed) for seed in range(2, 6)}
+        result = ts.evaluate(Y, y_score=models, metrics="roc_auc")
+        gap = result.compare("old", "new")["roc_auc"]
+        if gap.p_value < 0.05 < gap.p_adjusted:
+            break
+    assert gap.verdict == "inconclusive" and gap.low > 0
+    assert summary(result).startswith("Use new. It is better than the other 5 models.")
+    assert "while the advice leaves out those that are far behind" in " ".join(result.details().split())
+    result.save_json("r.json")
+    assert str(ts.load("r.json")) == str(result)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 4])
+def test_equal_models_seldom_get_a_winner_from_any_metric(count):
+    def has_winner(seed):
+        y, p = binary(400, seed)
+        models = {f"m{index}": blurred(p, 1, 1000 * seed + index + 500) for index in range(count)}
+        return summary(ts.evaluate(y, y_score=models)).startswith("Use")
+
+    assert np.mean([has_winner(seed) for seed in range(200)]) <= 0.08
+
+
+def test_titanic_gets_the_same_advice_from_every_seed(shared, command):
+    line = f"cv {shared}/data/titanic.csv --target Survived --jobs 1 --seed"
+    openings = {command(line, seed).json["summary"].partition(".")[0] for seed in range(4)}
+    assert openings == {"Either boosting or linear will do"}
+
+
+def test_a_third_run_that_is_clearly_worse_leaves_the_advice_on_dl19(shared, command):
+    folder = shared / "data/retrieval/dl19"
+    for runs in (("splade", "tasb"), *permutations(("splade", "tasb", "bm25"))):
+        ran = command(f"retrieval {folder}/qrels.txt", *(folder / f"{run}.run" for run in runs))
+        assert ran.json["summary"].startswith("Use splade. This test cannot separate splade and tasb on NDCG@10")
+
+
+def test_a_threshold_that_nobody_chose_has_no_say_against_a_model_that_ranks_well():
+    y, p = binary(3000, share=0.08, gap=0.9)
+    result = ts.evaluate(y, y_score=p)
+    assert result.compare("baseline", "model")["f1"].verdict == "worse"
+    assert summary(result).startswith("The model is far better than guessing.") and "F1" not in summary(result)
+    assert "It is worse than guessing on" in summary(ts.evaluate(y, y_score=p, threshold=0.55))
+
+
+def test_a_poor_threshold_is_told_from_a_poor_ranking():
+    timid = expit(logit(P) - 4)
+    lone = summary(ts.evaluate(Y, y_score=timid, metrics=["f1", "roc_auc"]))
+    assert lone.startswith("The model ranks the rows better than chance, but 0.5 is too high a threshold for it.")
+    pair = summary(ts.evaluate(Y, y_score={"timid": timid, "plain": blurred(P, 1)}, metrics=["f1", "roc_auc"]))
+    assert "timid ranks better, but 0.5 is too high a threshold for it." in pair
+    noise = np.random.default_rng(1).random(1500) / 2
+    assert "Do not rely on it." in summary(ts.evaluate(Y, y_score=noise, metrics=["f1", "roc_auc"]))
+
+
+def test_a_named_baseline_is_kept_until_a_model_is_shown_to_beat_it(rng):
+    truth = rng.normal(size=60)
+    old, alike, better = (truth + size * rng.normal(size=60) for size in (1, 0.95, 0.3))
+    tied = ts.evaluate(truth, {"old": old, "new": alike}, baseline="old")
+    assert summary(tied).startswith("Keep old for now.")
+    assert summary(ts.evaluate(truth, {"old": old, "new": better}, baseline="old")).startswith("Use new.")
+    assert summary(ts.evaluate(truth, {"old": better, "new": old}, baseline="old")).startswith("Keep old. It is better")
+
+
+def test_the_headline_of_a_gate_says_what_the_exit_status_says():
+    models = {"old": blurred(P, 2), "new": P}
+    assert summary(ts.evaluate(Y, y_score=models, require="roc_auc>old")).startswith("Passed: new meets roc_auc>old.")
+    failed = summary(ts.evaluate(Y, y_score=models, require="roc_auc>=0.8"))
+    assert failed.startswith("Not passed: old fails roc_auc>=0.8. Use new.")
