@@ -152,7 +152,7 @@ def _clearly_worse(contest: Contest) -> list[str]:
     """Return a sentence that names the rivals which the leader beats, or no sentence if there are none."""
     beaten = [rival.standing.model for rival in contest.beaten]
     if len(beaten) > 2:
-        return [f"{len(beaten)} models are clearly worse than {contest.leader.model}."]
+        return [f"The leader clearly beats {len(beaten)} of the other models."]
     verb = "is" if len(beaten) == 1 else "are"
     return [f"{joined(beaten)} {verb} clearly worse than {contest.leader.model}."] if beaten else []
 
