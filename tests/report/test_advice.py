@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from samples import binary, blurred
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 import truescore as ts
 
@@ -134,3 +135,55 @@ def test_the_headline_of_a_gate_says_what_the_exit_status_says():
     assert summary(ts.evaluate(Y, y_score=models, require="roc_auc>old")).startswith("Passed: new meets roc_auc>old.")
     failed = summary(ts.evaluate(Y, y_score=models, require="roc_auc>=0.8"))
     assert failed.startswith("Not passed: old fails roc_auc>=0.8. Use new.")
+
+
+def flat(result):
+    return " ".join(str(result).split())
+
+
+def test_a_tuned_threshold_that_does_not_beat_a_constant_says_so(rng):
+    result = ts.choose_threshold(Y, rng.random(len(Y)), maximize="accuracy")
+    for text in (flat(result), result.to_markdown(), result.to_html()):
+        assert "is not shown to beat a constant prediction on accuracy" in text
+
+
+def test_a_metric_that_a_constant_can_perfect_does_not_unseat_a_named_baseline():
+    text = summary(ts.evaluate(Y, y_score={"old": P, "eager": P**0.3}, metrics="recall", baseline="old"))
+    assert text.startswith("eager is better than old.")
+    assert text.endswith("A constant prediction can make recall perfect, so check another metric.")
+
+
+@pytest.mark.parametrize("metrics", [["roc_auc", "recall"], ["selection_rate", "recall"]])
+def test_a_difference_far_beyond_chance_is_not_put_down_to_chance(metrics):
+    text = flat(ts.evaluate(Y, y_score={"a": P, "b": P / 2}, metrics=metrics))
+    assert "worse" in text and "by chance" not in text
+
+
+def test_a_metric_with_no_best_value_has_no_leader():
+    result = ts.evaluate(Y, y_score={"a": P, "b": P / 2, "c": P**0.5}, metrics="selection_rate")
+    assert "leader" not in flat(result) and "Gap to b" in flat(result)
+
+
+def test_a_bound_at_a_low_confidence_is_not_called_very_likely():
+    assert ", and probably at least " in summary(ts.evaluate(Y, y_score=P, confidence=0.6))
+    assert " is probably under " in summary(ts.evaluate(Y, y_score={"a": P, "b": blurred(P, 0.01)}, confidence=0.6))
+
+
+def test_a_flagged_share_of_weighted_rows_is_called_a_share_of_their_weight():
+    result = ts.choose_threshold(Y, P, share=0.1, sample_weight=1 + 9.5 * Y)
+    assert "By weight, it flags 10.0% of the rows" in summary(result)
+
+
+class FailsOnSomeFolds(LogisticRegression):
+    def fit(self, X, y):
+        if 0 not in X[:, 1]:
+            raise ValueError("The first row is missing.")
+        return super().fit(X, y)
+
+
+def test_scores_from_different_folds_are_not_called_the_same():
+    models = {"sound": LogisticRegression(), "failing": FailsOnSomeFolds()}
+    features = np.c_[logit(P), np.arange(len(P)) > 0]
+    text = summary(ts.cross_validate(models, features, Y, cv=3, n_jobs=1))
+    assert text.startswith('Fits of "failing" failed')
+    assert text.endswith("These scores come from different folds, so they cannot choose between the models.")

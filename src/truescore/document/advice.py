@@ -13,6 +13,7 @@ from truescore.document.records import Document
 from truescore.errors import in_sentence
 
 _STOCK_TARGET_NAMES = ("y", "y_true", "y_test", "truth", "true", "target", "label", "obs", "actual", "class")
+_VERY_LIKELY = 0.9
 
 
 @dataclass(frozen=True)
@@ -62,17 +63,22 @@ def baseline_sentence(document: Document, places: int) -> str:
     return f"{subject} scores {say.number(value, places)}."
 
 
+def likely(document: Document) -> str:
+    """Say how sure an interval's bound is, in words that suit the result's confidence."""
+    return "very likely" if document.confidence >= _VERY_LIKELY else "probably"
+
+
 def score_sentence(document: Document, standing: Standing, subject: str = "Its") -> str:
     """Give a model's value on the main metric, and how poor the true value could be."""
     main = document.main
     places = say.decimals(standing)
     opening = f"{subject} {in_sentence(main.title)} is {say.number(standing.value, places)}"
     if main.best == "higher" and isfinite(standing.low):
-        return f"{opening}, and very likely at least {say.number(standing.low, places)}."
+        return f"{opening}, and {likely(document)} at least {say.number(standing.low, places)}."
     if main.best == "lower" and isfinite(standing.high):
-        return f"{opening}, and very likely at most {say.number(standing.high, places)}."
+        return f"{opening}, and {likely(document)} at most {say.number(standing.high, places)}."
     if isfinite(standing.high - standing.low):
-        return f"{opening}, and very likely between {say.span(standing, places).replace(' to ', ' and ')}."
+        return f"{opening}, and {likely(document)} between {say.span(standing, places).replace(' to ', ' and ')}."
     return f"{opening}."
 
 

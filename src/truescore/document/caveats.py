@@ -42,13 +42,15 @@ class Caveat:
 def caveats_of(document: Document) -> list[Caveat]:
     """Return one caveat for each kind of finding, the gravest first.
 
-    That the leader does not beat the baseline is left out, since the answer itself says so.
+    That the leader does not beat the baseline is left out where the answer itself says so. The answer on a
+    threshold does not.
     """
     by_code: dict[str, list[Finding]] = {}
     for finding in document.findings:
         by_code.setdefault(finding.code, []).append(finding)
     caveats = [_merged(document, findings) for findings in by_code.values()]
-    kept = [caveat for caveat in caveats if not (caveat.code == "no-better-than-baseline" and caveat.concerns_leader)]
+    answered = None if document.threshold else "no-better-than-baseline"
+    kept = [caveat for caveat in caveats if not (caveat.code == answered and caveat.concerns_leader)]
     return sorted(
         kept, key=lambda caveat: (not caveat.is_severe, not caveat.concerns_leader, caveat.code not in _DOUBTS)
     )

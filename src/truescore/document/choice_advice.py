@@ -6,7 +6,7 @@ from math import inf, isfinite, isnan
 from truescore.analysis.withholding import REASONS
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
-from truescore.document.advice import Advice, at_predicting, baseline_in_words, settling_sentence
+from truescore.document.advice import Advice, at_predicting, baseline_in_words, likely, settling_sentence
 from truescore.document.baseline_advice import baseline_doubt, baseline_losses, difference_from_baseline, has_a_say
 from truescore.document.contest import Contest, Rival
 from truescore.document.details import Report
@@ -36,15 +36,22 @@ def choice_advice(report: Report, contest: Contest) -> Advice:
     if not document.intervals:
         claim = f"{leader.model} scores best{at_predicting(document)}."
         return Advice("", claim, [_values_sentence(document, contest), "Without intervals there is no verdict."])
+    scored = {leader.model, *(rival.standing.model for rival in contest.scored)}
+    if document.gate and scored.intersection(document.gate.failed):
+        # Each score leaves out its model's failed folds, while a gap leaves out those of every model.
+        warning = "These scores come from different folds, so they cannot choose between the models."
+        return Advice("", _values_sentence(document, contest), [warning])
     favoured = _favoured_by_other_metrics(document, contest)
     advice = _on_a_tie(document, contest, favoured) if contest.tied else _on_a_winner(report, contest, favoured)
+    if document.main.gameable:
+        warning = f"A constant prediction can make {in_sentence(document.main.title)} perfect, so check another metric."
+        advice = replace(advice, action=advice.without_action, support=[*advice.support, warning], recommended=())
     if document.baseline_model in document.model_names:
         return _keeping_the_baseline(document, contest, advice)
     if doubt := baseline_doubt(report, leader, f"The leader, {leader.model},"):
         return replace(doubt, support=[*doubt.support, _values_sentence(document, contest)])
     if document.main.gameable:
-        warning = f"A constant prediction can make {in_sentence(document.main.title)} perfect, so check another metric."
-        return Advice(advice.without_action, advice.claim, [*advice.support, warning])
+        return advice
     return replace(advice, support=[*advice.support, *baseline_losses(document, leader.model)])
 
 
@@ -142,7 +149,7 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
     widest = max(map(_widest_gap, contest.tied))
     claim = f"They have the same {title}."
     if widest:
-        claim = f"The gap in {title} is very likely under {say.rounded_up(widest)}."
+        claim = f"The gap in {title} is {likely(document)} under {say.rounded_up(widest)}."
     alike = f"{joined(names, most=_MOST_OFFERED)} score alike."
     action = f"{'Either' if len(names) == 2 else 'Any of'} {joined(names, 'or', _MOST_OFFERED)} will do."
     return Advice(action, claim, [_values_sentence(document, contest), *rest], names, alike)

@@ -56,7 +56,10 @@ def _flagging(document: Document, share: float) -> tuple[str, list[str]]:
     """Return the claim and the figures for a threshold that was chosen to flag `share` of the rows."""
     model = document.leader
     flagged, recall = (document.value(model, name) for name in ("selection_rate", "recall"))
-    claim = f"It flags {say.percent(flagged)} of the rows, and they hold {say.percent(recall)} of the positive rows."
+    subject = "By weight, it" if document.weighted else "It"
+    claim = (
+        f"{subject} flags {say.percent(flagged)} of the rows, and they hold {say.percent(recall)} of the positive rows."
+    )
     support = [
         f"That is {recall / flagged:.1f} times as many as a random choice would find.",
         f"The precision is {with_interval(document, document.standings[0])}.",

@@ -95,6 +95,11 @@ def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
     seeming = [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]
     if not seeming or document.second_opinions != () or document.main_metric in seeming:
         return []
+    first, second = document.model_names
+    # A metric that has no say in the advice, such as recall, can still differ by far more than chance.
+    comparisons = filter(None, (document.comparison(first, second, metric) for metric in seeming))
+    if any(record.p_value * (len(document.glossary) - 1) < document.alpha for record in comparisons):
+        return []
     return [f"Among {len(document.glossary)} metrics, a verdict can arise by chance, so none of these breaks the tie."]
 
 
@@ -136,15 +141,21 @@ def contest_table(document: Document) -> Table:
     contest = contest_of(document)
     places = say.decimals(*document.standings)
     gaps = [rival.gap if rival.gap and isfinite(rival.gap.value) else None for rival in contest.rivals]
-    rows = [[contest.leader.model, say.with_span(contest.leader, places), "", "leader" if contest.scored else ""]]
+    has_leader = contest.scored and document.main.best != "neither"
+    rows = [[contest.leader.model, say.with_span(contest.leader, places), "", "leader" if has_leader else ""]]
     for rival, gap in zip(contest.rivals, gaps, strict=True):
         verdict = [say.signed_span(gap, places), gap.verdict.replace(INCONCLUSIVE, _UNCLEAR)] if gap else ["", ""]
         rows.append([rival.standing.model, say.with_span(rival.standing, places), *verdict])
     level = f" ({document.level} interval)" if document.intervals else ""
-    header = ["Model", document.main.title + level, "Gap to the leader", "Verdict"]
+    header = ["Model", document.main.title + level, _gap_heading(document), "Verdict"]
     notes = [_WIDENED] if contest.is_widened else []
     narrow = Table("", [*header[:2], header[3]], [[*row[:2], row[3]] for row in rows])
     return _without_empty_columns(Table("", header, rows, notes=notes, narrow=narrow))
+
+
+def _gap_heading(document: Document) -> str:
+    """Head the gaps to the first model, which is no leader if the main metric has no best value."""
+    return f"Gap to {document.leader if document.main.best == 'neither' else 'the leader'}"
 
 
 def strictness_notes(document: Document) -> list[str]:
@@ -225,7 +236,7 @@ def leaderboard_table(document: Document) -> Table | None:
         status = "" if not ranks else _leaderboard_status(document, standing)
         figures = say.with_span(standing, places), difference_figures(behind) if behind else ""
         rows.append([standing.model, *figures, "–".join(ranks), status])
-    header = ["Model", document.main.title, "Gap to the leader", "Rank", ""]
+    header = ["Model", document.main.title, _gap_heading(document), "Rank", ""]
     notes = [f"{_WIDENED} Rank is the range of places that the evidence leaves open."]
     if not contest_of(document).tied and document.leaderboard[0].rank_high != 1:
         notes.append("These ranks allow for every model, while the advice leaves out those that are far behind.")
