@@ -155,8 +155,16 @@ def test_a_metric_that_a_constant_can_perfect_does_not_unseat_a_named_baseline()
 
 @pytest.mark.parametrize("metrics", [["roc_auc", "recall"], ["selection_rate", "recall"]])
 def test_a_difference_far_beyond_chance_is_not_put_down_to_chance(metrics):
-    text = flat(ts.evaluate(Y, y_score={"a": P, "b": P / 2}, metrics=metrics))
-    assert "worse" in text and "by chance" not in text
+    result = ts.evaluate(Y, y_score={"a": P, "b": P / 2}, metrics=metrics)
+    assert "worse" in flat(result) and "by chance" not in flat(result)
+    assert "break the tie" not in result.to_html()
+
+
+def test_the_page_does_not_call_a_metric_that_favours_the_leader_its_clear_loss():
+    models = {"a": expit(1.6 * logit(P)), "b": expit(3 * logit(P)), "c": blurred(P, 0.5)}
+    page = ts.evaluate(Y, y_score=models, metrics=["roc_auc", "log_loss"]).to_html()
+    assert "Another model scores better than a on the other metric" in page
+    assert "loss is beyond chance" not in page
 
 
 def test_a_metric_with_no_best_value_has_no_leader():

@@ -53,3 +53,15 @@ def contest_of(document: Document) -> Contest:
     shown = [gap and replace(gap, low=adjusted(gap).low, high=adjusted(gap).high) for gap in gaps]
     is_widened = any(gap and gap.high_adjusted - gap.low_adjusted > gap.high - gap.low for gap in gaps)
     return Contest(leader, list(map(Rival, others, shown)), is_widened)
+
+
+def seem_to_break_a_tie(document: Document, metrics: list[str]) -> bool:
+    """Say whether two models are tied, and the verdicts on these metrics could arise by chance among so many.
+
+    A metric that has no say in the advice, such as recall, can still differ by far more than chance.
+    """
+    if not metrics or len(document.models) != 2 or document.second_opinions != () or not contest_of(document).tied:
+        return False
+    first, second = document.model_names
+    differences = filter(None, (document.difference(first, second, metric) for metric in metrics))
+    return all(difference.p_value * (len(document.glossary) - 1) >= document.alpha for difference in differences)

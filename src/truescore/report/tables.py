@@ -6,7 +6,7 @@ from math import isfinite, isnan, nan
 from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
-from truescore.document.contest import contest_of
+from truescore.document.contest import contest_of, seem_to_break_a_tie
 from truescore.document.details import of_model
 from truescore.document.records import (
     ComparisonRecord,
@@ -92,13 +92,7 @@ def key_table(document: Document) -> Table:
 
 def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
     """Return a note if a verdict on another metric seems to break a tie that the advice leaves, or else no note."""
-    seeming = [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]
-    if not seeming or document.second_opinions != () or document.main_metric in seeming:
-        return []
-    first, second = document.model_names
-    # A metric that has no say in the advice, such as recall, can still differ by far more than chance.
-    comparisons = filter(None, (document.comparison(first, second, metric) for metric in seeming))
-    if any(record.p_value * (len(document.glossary) - 1) < document.alpha for record in comparisons):
+    if not seem_to_break_a_tie(document, [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]):
         return []
     return [f"Among {len(document.glossary)} metrics, a verdict can arise by chance, so none of these breaks the tie."]
 

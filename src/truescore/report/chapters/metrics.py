@@ -4,7 +4,7 @@ from math import isclose, isfinite
 
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
-from truescore.document.contest import contest_of
+from truescore.document.contest import seem_to_break_a_tie
 from truescore.document.records import Document, MetricRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import joined, model_in_words, sentence_case
@@ -173,7 +173,7 @@ def _conclusion(document: Document, metrics: list[str]) -> str:
             f"No other metric clearly separates {model_in_words(leader)} from {reference}. "
             f"One example is {_against(document, unclear[0])}."
         )
-    if (better or worse) and document.second_opinions == () and contest_of(document).tied:
+    if seem_to_break_a_tie(document, [*better, *worse]):
         sentences.append("None of this is strong enough evidence to break the tie.")
     return " ".join(sentences)
 
@@ -225,7 +225,7 @@ def _among_many(document: Document, metrics: list[str]) -> str:
     if not lost:
         return f"{favour}No model scores better than {leader} on any other metric. {_leaders_values(document, metrics)}"
     examples = [f"{ahead[metric]} on {_against(document, metric, ahead[metric], leader)}" for metric in lost[:2]]
-    clear = [opinion.metric for opinion in document.second_opinions or () if opinion.model != BASELINE]
+    clear = [opinion.metric for opinion in document.second_opinions or () if opinion.model not in (BASELINE, leader)]
     titles = [in_sentence(document.glossary[metric].title) for metric in lost if metric in clear]
     certainty = f" The leader's loss is beyond chance on {joined(titles)}." if titles else ""
     count = f"{len(lost)} of the {len(ahead)} other metrics" if len(ahead) > 1 else "the other metric"
