@@ -35,7 +35,7 @@ def joined(names: Sequence[str], conjunction: str = "and", most: int = _MOST_NAM
     """Join names as "a, b and c", or as "a, b and 5 more" if there are more than `most`."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def places_of(document: Document, metric: str) -> int:

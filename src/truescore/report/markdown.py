@@ -11,7 +11,7 @@ from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, rule_sentence
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
-from truescore.report import search_tables, tables
+from truescore.report import fold_tables, search_tables, slice_tables, tables
 
 _MOST_CANDIDATES = 5
 _MOST_COLUMNS = 8
@@ -52,7 +52,7 @@ def markdown(report: Report) -> str:
     rules = (f"- {_MARKS[rule.result]} {_escaped(rule_sentence(rule))}" for rule in document.requirements)
     texts = ((caveat.code, f"{caveat.text} {caveat.private}".strip()) for caveat in answer.caveats)
     caveats = (f"- **{_escaped(code)}**: {_escaped(text)}" for code, text in texts)
-    grids = (tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
+    grids = (slice_tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
     parts += ["\n".join(rules), "\n".join(caveats), *_table_blocks([tables.key_table(document), *grids])]
     parts += [_escaped(" · ".join(report.facts)), "<details><summary>All metrics and notes</summary>"]
     parts += [*map(_escaped, all_notes(document)), *_table_blocks(_further_tables(document)), "</details>"]
@@ -62,8 +62,8 @@ def markdown(report: Report) -> str:
 def _further_tables(document: Document) -> Iterator[Table | None]:
     """Yield the tables that a comment folds away."""
     yield from tables.overview(document)
-    yield tables.fold_table(document)
-    yield from (tables.slice_table(document, model, _MOST_SLICES) for model in document.shown_models)
+    yield fold_tables.fold_table(document)
+    yield from (slice_tables.slice_table(document, model, _MOST_SLICES) for model in document.shown_models)
     if document.search and not document.final_model:
         yield search_tables.candidate_table(document.search, document.main.title, _MOST_CANDIDATES)
     if document.column_importances:

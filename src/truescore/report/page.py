@@ -14,7 +14,7 @@ from truescore.document.details import Report
 from truescore.document.serial import to_json
 from truescore.document.shown import as_shown
 from truescore.errors import plural
-from truescore.report import search_tables, tables
+from truescore.report import fold_tables, search_tables, slice_tables, tables
 from truescore.report.sheets import is_dense, matrix_width, sheets_of, words
 
 _NOTEBOOK_CANDIDATES = 5
@@ -83,12 +83,12 @@ def notebook_view(report: Report) -> str:
     answer = answer_of(report)
     report = as_shown(report)
     document = report.document
-    rest = [*tables.overview(document), tables.fold_table(document), *report.details.tables(document)]
+    rest = [*tables.overview(document), fold_tables.fold_table(document), *report.details.tables(document)]
     final = document.final_model
     if document.search and (final is None or final.is_winner):
         rest.append(search_tables.candidate_table(document.search, document.main.title, _NOTEBOOK_CANDIDATES))
     rest += search_tables.importance_tables(document, _NOTEBOOK_TERMS, levels=True)
-    rest += [tables.slice_table(document, model, 10) for model in document.shown_models]
+    rest += [slice_tables.slice_table(document, model, 10) for model in document.shown_models]
     return (
         _environment()
         .get_template("notebook.html")

@@ -1,7 +1,7 @@
-"""The tables that results of every task have, for the terminal, Markdown and the page to lay out."""
+"""The tables of models and metrics, for the terminal, Markdown and the page to lay out."""
 
 from dataclasses import replace
-from math import isfinite, isnan, nan
+from math import isfinite, isnan
 
 from truescore.analysis.leaderboard import Standing
 from truescore.data.output import BASELINE, LONE_MODEL
@@ -12,18 +12,13 @@ from truescore.document.records import (
     ComparisonRecord,
     Document,
     MetricRecord,
-    SliceRecord,
     from_record,
 )
 from truescore.document.sections import Table
 from truescore.document.sentences import difference_figures, places_of
-from truescore.document.slice_grid import SliceGrid, SliceRow, by_concern
-from truescore.errors import plural
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 
 MOST_SIDE_BY_SIDE = 4
-_MOST_IN_A_GRID = 3
-_LISTED_FOLDS = 6
 _WIDENED = "Intervals of differences are widened because several models are compared at once."
 _UNCLEAR = "unclear"
 
@@ -87,7 +82,7 @@ def key_table(document: Document) -> Table:
     if at_threshold:
         listed.append([f"{heading}:", *[""] * (len(table.header) - 1)])
         listed += [[f"  {rows[metric][0]}", *rows[metric][1:]] for metric in at_threshold]
-    return _without_empty_columns(replace(table, rows=listed))
+    return without_empty_columns(replace(table, rows=listed))
 
 
 def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
@@ -109,7 +104,7 @@ def threshold_heading(document: Document) -> str:
     return f"At threshold {thresholds.pop()!r}" if len(thresholds) == 1 and None not in thresholds else ""
 
 
-def _without_empty_columns(table: Table) -> Table:
+def without_empty_columns(table: Table) -> Table:
     """Return the table without the columns in which no row has anything."""
     kept = [column for column in range(len(table.header)) if any(row[column] for row in table.rows)]
     rows = [[row[column] for column in kept] for row in table.rows]
@@ -144,7 +139,7 @@ def contest_table(document: Document) -> Table:
     header = ["Model", document.main.title + level, _gap_heading(document), "Verdict"]
     notes = [_WIDENED] if contest.is_widened else []
     narrow = Table("", [*header[:2], header[3]], [[*row[:2], row[3]] for row in rows])
-    return _without_empty_columns(Table("", header, rows, notes=notes, narrow=narrow))
+    return without_empty_columns(Table("", header, rows, notes=notes, narrow=narrow))
 
 
 def _gap_heading(document: Document) -> str:
@@ -185,7 +180,7 @@ def _lone_metric_table(document: Document, model: str) -> Table:
     rows = [_lone_row(document, estimate) for estimate in of_model(document.metrics, model)]
     header = _lone_header(document, "Value" if model == LONE_MODEL else model)
     notes = [*metric_notes(document, [model]), *_baseline_notes(document)]
-    return _without_empty_columns(Table("", header, rows, notes=notes))
+    return without_empty_columns(Table("", header, rows, notes=notes))
 
 
 def _lone_header(document: Document, name: str) -> list[str]:
@@ -293,128 +288,6 @@ def comparison_table(document: Document, every_metric: bool = False) -> Table | 
     elif len(document.models) > 2:
         notes = ["The verdicts and p-values allow for the number of models (Holm), and the intervals do not."]
     return Table("Comparisons", ["Models", "Metric", "Difference", "p", "Verdict"], rows, 2, notes)
-
-
-def worst_slices(document: Document, model: str, most: int) -> list[SliceRecord]:
-    """Return at most `most` of a model's slices, worst first.
-
-    Flagged and then judged slices are kept before others, so that tiny ones cannot crowd them out.
-    """
-    slices = document.main_slices(model)
-    kept = sorted(range(len(slices)), key=lambda index: (not slices[index].flagged, not slices[index].judged))[:most]
-    return [slices[index] for index in sorted(kept)]
-
-
-def slice_standing(record: SliceRecord) -> str:
-    """Return the word shown beside a slice: "weak", "not judged", or "" if it was judged and is not weak."""
-    if record.flagged:
-        return "weak"
-    return "" if record.judged else "not judged"
-
-
-def slice_table(document: Document, model: str, most: int) -> Table:
-    """Tabulate a model's `most` worst slices, with the main metric and any error rates."""
-    shown = worst_slices(document, model, most)
-    beside = error_rates(document, model)
-    rows = [
-        [
-            *(record.by, record.slice, f"{record.rows:,}", say.with_span(record)),
-            *(say.number(rates.get((record.by, record.slice), nan), 2) for rates in beside.values()),
-            slice_standing(record),
-        ]
-        for record in shown
-    ]
-    more = len(document.main_slices(model)) - len(shown)
-    notes = [f"{more:,} more slices are in the JSON."] if more else []
-    header = ["Column", "Slice", document.row_names[1].capitalize(), document.main.title, *beside, ""]
-    return Table(document.titled("Slices, worst first", model), header, rows, 2, notes)
-
-
-def error_rates(document: Document, model: str) -> dict[str, dict[tuple[str, str], float]]:
-    """Return the rates that a model's slices show beside the main metric, by title and then by column and slice."""
-    rates: dict[str, dict[tuple[str, str], float]] = {}
-    for record in of_model(document.slices, model):
-        if entry := document.slice_glossary.get(record.metric):
-            rates.setdefault(entry.title, {})[record.by, record.slice] = record.value
-    return rates
-
-
-def grid_table(document: Document, grid: SliceGrid, most: int) -> Table:
-    """Tabulate the main metric on at most `most` slices of one column: for every model, or the leader and the best."""
-    kept = {row.name for row in by_concern(document, grid.rows)[:most]}
-    shown = [row for row in grid.rows if row.name in kept]
-    places = say.decimals(*(cell.record for row in shown for cell in row.cells if cell.record))
-    header = [
-        grid.by if len(grid.models) == 1 else f"{document.main.title} by {grid.by}",
-        document.row_names[1].capitalize(),
-    ]
-    if len(grid.models) == 1:
-        has_intervals = any(cell.record and say.has_interval(cell.record) for row in shown for cell in row.cells)
-        header.append(document.main.title + (f" ({document.level} interval)" if has_intervals else ""))
-    elif len(grid.models) <= _MOST_IN_A_GRID:
-        header += grid.models
-    else:
-        header += ["Leader", "Rank", "Best", "Best model"]
-    rows = [[row.name, f"{row.rows:,}", *_grid_cells(row, places), _grid_remark(row)] for row in shown]
-    more = len(grid.rows) - len(shown)
-    notes = [f"{plural(more, 'slice')} of less concern {'is' if more == 1 else 'are'} left out."] if more else []
-    return _without_empty_columns(Table("", [*header, ""], rows, notes=[*notes, *grid.notes]))
-
-
-def _grid_cells(row: SliceRow, places: int) -> list[str]:
-    """Write the figures of one slice, in the columns that `grid_table` has for so many models."""
-    records = [cell.record for cell in row.cells]
-    if len(records) == 1:
-        return [say.with_span(records[0], places) if records[0] else ""]
-    values = [say.number(record.value, places) if record else "" for record in records]
-    if len(records) <= _MOST_IN_A_GRID:
-        return values
-    if row.best is None or row.leaders_rank == 1:
-        return [values[0], "1" if row.best else "", "", ""]
-    return [values[0], str(row.leaders_rank), say.number(row.best.value, places), row.best.model]
-
-
-def _grid_remark(row: SliceRow) -> str:
-    """Return the words that mark a slice on which the leader is beaten or is weak."""
-    if row.is_upset:
-        return "leader beaten"
-    if not row.cells[0].is_weak:
-        return ""
-    return "weak" if len(row.cells) == 1 else "leader weak"
-
-
-def fold_table(document: Document) -> Table | None:
-    """Tabulate each model's main metric by fold, beside its training and validation scores if there are any.
-
-    Only a cross-validation that is not a search has this table.
-    """
-    study = document.cross_validation
-    if not study or document.search:
-        return None
-    others = {"Training": study.training, "Rows split at random": study.row_wise, "Validation": study.validation}
-    beside = {name: by_model for name, by_model in others.items() if by_model}
-    rows = []
-    for model in document.shown_models:
-        places = say.decimals(*filter(None, [document.estimate(model)]))
-        scores = [fold.scores.get(document.main_metric, nan) for fold in of_model(study.folds, model)]
-        cells = [say.number(by_model.get(model, nan), places) for by_model in beside.values()]
-        rows.append([model, _fold_scores(scores, places), *cells])
-    return Table(f"{document.main.title} by fold", ["Model", "Folds", *beside], rows, 2)
-
-
-def _fold_scores(scores: list[float], places: int) -> str:
-    """Write the folds' scores as a list or, if there are many, as their count and range."""
-    defined = list(filter(isfinite, scores))
-    if len(scores) > _LISTED_FOLDS and defined:
-        return f"{len(scores):,} from {say.number(min(defined), places)} to {say.number(max(defined), places)}"
-    return ", ".join(say.number(score, places) for score in scores)
-
-
-def learning_table(document: Document) -> Table:
-    """Tabulate the learning curve: each model's training and test score at each training size."""
-    points = document.cross_validation.learning_curve if document.cross_validation else ()
-    rows = [[point.model, f"{point.rows:,}", say.number(point.train), say.number(point.test)] for point in points]
-    return Table("Learning curve", ["Model", "Training rows", "On training rows", "On new rows"], rows)
 
 
 def overview(document: Document) -> list[Table | None]:

@@ -17,7 +17,7 @@ from truescore.document.sentences import all_notes, joined, rule_sentence, searc
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
 from truescore.errors import plural
-from truescore.report import search_tables, tables
+from truescore.report import fold_tables, search_tables, slice_tables, tables
 from truescore.report.terminal import STYLES, blocks, labelled, lines_of, paragraph, split_to_fit, table_block
 
 _SCREEN_LINES = 30
@@ -105,17 +105,18 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
     warnings = [_caveat_line(caveat, brevity.has_whole_caveats) for caveat in caveats[: brevity.caveats]]
     if unsaid := [caveat.code for caveat in caveats[brevity.caveats :]]:
         warnings.append(paragraph(f"Also found: {joined(unsaid, most=len(unsaid))}.", style="yellow"))
-    grids = [tables.grid_table(document, grid, brevity.slices) for grid in slice_grids(document) if brevity.slices]
+    grids = slice_grids(document)
     if not brevity.slices:
         # The reasons why slices were not judged still qualify the highlights.
-        warnings += map(paragraph, dict.fromkeys(note for grid in slice_grids(document)[:1] for note in grid.notes[:1]))
+        warnings += map(paragraph, dict.fromkeys(note for grid in grids[:1] for note in grid.notes[:1]))
     notes = all_notes(document)
     footer = [
         *map(paragraph, filter(None, [baseline_footnote(document)])),
         paragraph(" · ".join(report.facts), style="dim"),
         *(paragraph(note, style="dim") for note in notes[: brevity.notes]),
     ]
-    numbers = [_cut(tables.key_table(document), brevity.table_rows), *grids]
+    numbers = [_cut(tables.key_table(document), brevity.table_rows)]
+    numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in grids if brevity.slices]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
 
 
@@ -153,8 +154,8 @@ def _asked_tables(report: Report, options: TextOptions) -> Iterator[Table | None
     if options.importances:
         yield from search_tables.importance_tables(document, _MOST_TERMS, levels=True)
     if study and (study.training or study.validation or study.row_wise):
-        yield tables.fold_table(document)
-    yield tables.learning_table(document)
+        yield fold_tables.fold_table(document)
+    yield fold_tables.learning_table(document)
     yield from (table for table in report.details.tables(document) if table.is_asked)
     for model in document.shown_models:
         yield from report.details.row_tables(document, model, options.mistakes)
@@ -211,11 +212,11 @@ def _score_tables(report: Report, width: int, mistakes: int) -> Iterator[Table |
         yield from split_to_fit(partial(tables.metric_table, document), models, width)
     if not document.has_leaderboard:
         yield tables.comparison_table(document, every_metric=len(models) == 2)
-    yield tables.fold_table(document)
-    yield tables.learning_table(document)
+    yield fold_tables.fold_table(document)
+    yield fold_tables.learning_table(document)
     yield from report.details.tables(document)
     if len(models) > 1:
-        yield from (tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
+        yield from (slice_tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
     for model in models:
-        yield tables.slice_table(document, model, _MOST_SLICES)
+        yield slice_tables.slice_table(document, model, _MOST_SLICES)
         yield from report.details.row_tables(document, model, mistakes)

@@ -6,11 +6,11 @@ from math import ceil, isfinite, log10
 from truescore.document import wording as say
 from truescore.document.records import Document
 from truescore.document.sections import RankedValue
+from truescore.document.sentences import joined
 from truescore.errors import quote
 
-# A ranking draws this many rows, and a sentence names this many.
+# A ranking draws this many rows.
 MOST_RANKED = 20
-MOST_NAMED = 3
 _MOST_PLACES = 9
 
 
@@ -30,14 +30,6 @@ def share(part: float) -> str:
         if round(100 * part, places) not in (0, 100) or part in (0, 1):
             return f"{part:.{places}%}"
     return "under 0.01%" if part < 0.5 else "over 99.99%"
-
-
-def joined(parts: Iterable[str], most: int | None = None) -> str:
-    """Join phrases as "a, b and c". Beyond the first `most`, the rest are only counted."""
-    listed = list(parts)
-    if most is not None and len(listed) > most:
-        listed = [*listed[:most], f"{len(listed) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
 
 
 def sentences(*parts: str) -> str:
@@ -73,13 +65,11 @@ def weakest_sentence(
     weakest = [quote(row.name) for row in rows if row.value == rows[0].value]
     whose = "" if len(document.models) == 1 else f" for {model}"
     if len(weakest) == len(rows):
-        return f"{metric}{whose} is {worst} on {joined(weakest, MOST_NAMED)}."
+        return f"{metric}{whose} is {worst} on {joined(weakest)}."
     if worst == best:
         return f"{metric}{whose} is about {worst} on all {len(rows):,} {nouns[1]}."
     which = f"{nouns[0]}{whose} is" if len(weakest) == 1 else f"{nouns[1]}{whose} are"
-    return (
-        f"The weakest {which} {joined(weakest, MOST_NAMED)}, with {metric} {worst}. The best {nouns[0]} reaches {best}."
-    )
+    return f"The weakest {which} {joined(weakest)}, with {metric} {worst}. The best {nouns[0]} reaches {best}."
 
 
 def ranking_caption(rows: int, nouns: str) -> str:

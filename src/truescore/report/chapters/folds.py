@@ -8,7 +8,7 @@ from truescore.document.records import CrossValidationRecord, Document
 from truescore.document.sentences import model_in_words
 from truescore.errors import in_sentence
 from truescore.inference.estimate import Estimate
-from truescore.report import figures, tables
+from truescore.report import figures, fold_tables
 from truescore.report.blocks import Block, Chapter, Chart, Fold, Gallery
 from truescore.report.chapters import phrases
 from truescore.report.sheets import sheets_of
@@ -40,7 +40,7 @@ def folds_chapter(document: Document) -> Chapter | None:
         caption = "Each ring is the score on one fold, and the dot is the reported score."
         blocks.append(Chart(f"{title} on each fold", caption, Track(rows, given_places=_places(document))))
     blocks.append(Gallery(list(figures.learning_curve(document))))
-    blocks += sheets_of([tables.fold_table(document), tables.learning_table(document)], "The scores by fold")
+    blocks += sheets_of([fold_tables.fold_table(document), fold_tables.learning_table(document)], "The scores by fold")
     blocks.append(Fold("How the rows were split", list(figures.splits(document))))
     note = (
         "Cross-validation splits the rows into parts, called folds. Each fold is scored by a model that was fitted "

@@ -6,7 +6,8 @@ from math import isfinite
 from truescore.document import wording as say
 from truescore.document.records import Document, MetricRecord
 from truescore.document.sections import Figure, RankedValue, Ranking, Reference, Table
-from truescore.tasks.phrases import joined, name_of, share
+from truescore.document.sentences import joined
+from truescore.tasks.phrases import name_of, share
 
 NARROW, WIDE, CONSISTENT, NOT_JUDGED = "too narrow", "too wide", "consistent", "not judged"
 _MOST_DRAWN = 4
@@ -54,9 +55,10 @@ def verdict_sentences(document: Document, model: str) -> list[str]:
         if len(bands) > 1:
             noun, are, hold, level = ("bands", "are", "they hold", "their levels")
         state = {CONSISTENT: f"consistent with {level}", NOT_JUDGED: "not judged, for lack of an interval"}
+        held = joined(list(map(_held, bands)), most=len(bands))
         sentences.append(
-            f"The {joined(band.name for band in bands)} {noun} of {name_of(document, model)} {are} "
-            f"{state.get(verdict, verdict)}: {hold} {joined(map(_held, bands))} of the actual values."
+            f"The {joined([band.name for band in bands], most=len(bands))} {noun} of {name_of(document, model)} {are} "
+            f"{state.get(verdict, verdict)}: {hold} {held} of the actual values."
         )
     return sentences
 

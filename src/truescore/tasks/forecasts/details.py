@@ -25,6 +25,7 @@ from truescore.document.details import (
 )
 from truescore.document.records import Document
 from truescore.document.sections import Drawing, Figure, Guide, Line, Mark, Panel, Plot, Ribbon, Section, Table, Truth
+from truescore.document.sentences import joined
 from truescore.engine.scored import Scored
 from truescore.errors import listing, plural, quote
 from truescore.tasks.charting import charted
@@ -42,7 +43,7 @@ from truescore.tasks.forecasts.records import (
     quantile_rows,
     series_bands,
 )
-from truescore.tasks.phrases import joined, name_of, sentences, share, shared_places
+from truescore.tasks.phrases import name_of, sentences, share, shared_places
 from truescore.tasks.regression.details import NumberDetails, number_details, places_for_errors
 
 _MOST_MODELS_BANDED = 3
@@ -135,7 +136,7 @@ class ForecastDetails(NumberDetails, frozen=True):
         points = [point for point in zip(record.horizons, record.values, strict=True) if isfinite(point[1])]
         ends = points[:1] + points[1:][-1:]
         places = shared_places((value for _, value in ends), 3)
-        scores = joined(f"{say.number(value, places)} at horizon {horizon}" for horizon, value in ends)
+        scores = joined([f"{say.number(value, places)} at horizon {horizon}" for horizon, value in ends])
         conclusion = f"For {name_of(document, record.model)}, {document.main.title} is {scores or 'undefined'}."
         note = "The horizon is how far ahead a forecast was made."
         caption = "The chart has no intervals. To get them, slice the result by horizon."

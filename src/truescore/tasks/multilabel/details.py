@@ -30,6 +30,7 @@ from truescore.document.details import (
 )
 from truescore.document.records import Document
 from truescore.document.sections import Drawing, Line, Panel, Plot, RankedValue, Ranking, Section, Table
+from truescore.document.sentences import joined
 from truescore.engine.scored import Scored
 from truescore.errors import plural, quote
 from truescore.inference.estimate import Estimate, Number
@@ -40,9 +41,7 @@ from truescore.tasks.classification.sentences import far_off, misfit_clause
 from truescore.tasks.multilabel.by_label import LabelThreshold, label_table, label_thresholds
 from truescore.tasks.multilabel.metrics import wrong_labels
 from truescore.tasks.phrases import (
-    MOST_NAMED,
     MOST_RANKED,
-    joined,
     name_of,
     ranking_caption,
     sentences,
@@ -55,6 +54,7 @@ from truescore.tasks.pooling import Pooling, known_pooling, pooling_notes, pooli
 _PRINTED = 20
 _ON_THE_PAGE = 200
 _WORST = "Rows with most labels wrong"
+_MOST_NAMED = 3
 _FIGURES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 _OF_SCORES = {"average_precision": "Average precision", "roc_auc": "ROC AUC"}
 
@@ -102,12 +102,12 @@ class LabelDetails(UsualDetails, frozen=True):
             return []
         missed = [record for record in self._worst_first(document, model) if record.support and not record.recall]
         if len(missed) > 1:
-            names = joined((quote(record.label) for record in missed), MOST_NAMED)
+            names = joined([quote(record.label) for record in missed])
             count = f"{len(missed):,} of the {len(self.classes):,} labels"
             return [f"{subject(document, model)} misses every row of {count}: {names}."]
-        weakest = [row for row in ranked[: min(MOST_NAMED, len(ranked) // 2)] if row.value < ranked[-1].value]
+        weakest = [row for row in ranked[: min(_MOST_NAMED, len(ranked) // 2)] if row.value < ranked[-1].value]
         title = (_FIGURES | _OF_SCORES)[_ranked_by(document)]
-        names = joined(f"{quote(row.name)} ({say.number(row.value, 2)})" for row in weakest)
+        names = joined([f"{quote(row.name)} ({say.number(row.value, 2)})" for row in weakest])
         labels = "label" if len(weakest) == 1 else "labels"
         return [f"By {title}, {name_of(document, model)} is weakest on the {labels} {names}."]
 
