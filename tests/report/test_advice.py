@@ -195,3 +195,10 @@ def test_scores_from_different_folds_are_not_called_the_same():
     text = summary(ts.cross_validate(models, features, Y, cv=3, n_jobs=1))
     assert text.startswith('Fits of "failing" failed')
     assert text.endswith("These scores come from different folds, so they cannot choose between the models.")
+
+
+def test_the_metric_that_breaks_a_tie_comes_with_its_figures():
+    result = ts.evaluate(Y, y_score={"sound": P, "bold": expit(3 * logit(P))}, metrics=["roc_auc", "log_loss"])
+    match = re.search(r"better on log loss\. Log loss is ([\d.]+) for sound and ([\d.]+) for bold\.", summary(result))
+    values = [result[model, "log_loss"].value for model in ("sound", "bold")]
+    assert list(map(float, match.groups())) == pytest.approx(values, abs=0.005)

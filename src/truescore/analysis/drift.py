@@ -11,7 +11,7 @@ from truescore.analysis.findings import Finding, who
 from truescore.data.clusters import MIN_CLUSTERS, TIME_BLOCKS
 from truescore.data.predictions import Subset
 from truescore.engine.scored import Scored
-from truescore.errors import significant
+from truescore.errors import in_sentence, significant
 from truescore.inference.dependence import Statistic
 from truescore.inference.interval import interval_plan
 from truescore.summaries.summary import NoInterval
@@ -55,7 +55,7 @@ def drift(assessment: Assessment, model: str) -> Iterator[Finding]:
         yield Finding(
             "drift",
             f"{who(assessment, model)} changes over the test period: in successive quarters of the rows, its "
-            f"{metric.title} is {', '.join(significant(value, 3) for value in values)}. The interval describes this "
-            "period only, so later rows may score outside the interval. Test on a longer period, and keep measuring "
-            "the model in use.",
+            f"{in_sentence(metric.title)} is {', '.join(significant(value, 3) for value in values)}. The interval "
+            "describes this period only, so later rows may score outside the interval. Test on a longer period, and "
+            "keep measuring the model in use.",
         )

@@ -69,7 +69,7 @@ def _merged(document: Document, findings: list[Finding]) -> Caveat:
     texts += [finding.message.removesuffix(finding.private).strip() for finding in others if not finding.models]
     if models := list(dict.fromkeys(model for finding in others for model in finding.models)):
         verb = "has" if len(models) == 1 else "have"
-        texts.append(f"{joined([quote(model) for model in models])} {verb} this finding too, with other figures.")
+        texts.append(f"{joined([quote(model) for model in models])} {verb} a similar problem.")
     is_waived = first.code == LEAK and document.gate is not None and document.gate.accepts_leak
     is_severe = first.code in _SEVERE and not is_waived
     return Caveat(first.code, " ".join(texts), is_severe, best_rank(first) == 0, first.private)

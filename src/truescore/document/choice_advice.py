@@ -139,7 +139,8 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
     if len(favoured) == 1:
         (model,) = favoured
         claim = f"This test cannot separate {joined(names)} on {title}, but {preferences[0]}."
-        return Advice(f"Use {model}.", claim, [_values_sentence(document, contest), *rest], [model])
+        deciding = _deciding_sentence(document, favoured[model][0], model, names)
+        return Advice(f"Use {model}.", claim, [deciding, _values_sentence(document, contest), *rest], [model])
     if preferences:
         rest.insert(0, f"The other metrics disagree: {joined(preferences)}.")
     small = _small_gap(document, contest)
@@ -153,6 +154,18 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
     alike = f"{joined(names, most=_MOST_OFFERED)} score alike."
     action = f"{'Either' if len(names) == 2 else 'Any of'} {joined(names, 'or', _MOST_OFFERED)} will do."
     return Advice(action, claim, [_values_sentence(document, contest), *rest], names, alike)
+
+
+def _deciding_sentence(document: Document, metric: str, winner: str, tied: list[str]) -> str:
+    """Give the winner's value on the metric that breaks a tie, and the best value among the other tied models."""
+    entry = document.glossary[metric]
+    rivals = [model for model in tied if model != winner and isfinite(document.value(model, metric))]
+    if not rivals:
+        return ""
+    rival = max(rivals, key=lambda model: entry.utility(document.value(model, metric)))
+    values = document.value(winner, metric), document.value(rival, metric)
+    ours, theirs = say.told_apart(*values, places_of(document, metric))
+    return f"{entry.title} is {ours} for {winner} and {theirs} for {rival}."
 
 
 def _clearly_worse(contest: Contest) -> list[str]:
@@ -222,7 +235,7 @@ def _keeping_the_baseline(document: Document, contest: Contest, advice: Advice) 
     title = in_sentence(document.main.title)
     reason = f"No model is ahead of the baseline on {title}."
     if contest.leader.model != incumbent:
-        reason = f"The leader is not shown to beat the baseline on {title}."
+        reason = f"{contest.leader.model} does not clearly beat it on {title}."
     return Advice(
         f"Keep {incumbent} for now.", reason, [advice.without_action, advice.claim, *advice.support], [incumbent]
     )

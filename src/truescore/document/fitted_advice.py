@@ -27,7 +27,7 @@ def threshold_advice(document: Document, threshold: ThresholdRecord) -> Advice:
         reason = threshold.reason or ""
         sentence = f"{reason[:1].upper()}{reason[1:]}."
         return Advice("", f"No threshold can be certified for {threshold.goal}.", [sentence])
-    action = f"Use threshold {threshold.printed}{f' for {document.target}' if document.target else ''}."
+    action = f"Use threshold {threshold.printed}{f' to predict {document.target}' if document.target else ''}."
     model = document.leader
     if threshold.share is not None:
         return Advice(action, *_flagging(document, threshold.share), [model])

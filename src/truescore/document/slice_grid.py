@@ -138,7 +138,7 @@ def _where_beaten(document: Document, by: str, rows: list[SliceRow]) -> str:
         others = [quote(other.name) for other in upset if other is not row]
         also = f" It is also beaten on {joined(others)}." if others else ""
         return f"{leader} is beaten where {by} is {quote(row.name)}: {figures}.{also}"
-    most = " most" if len(trailing) > 1 else ""
+    most = " by the widest margin" if len(trailing) > 1 else ""
     is_tested = document.intervals and document.second_opinions is not None
     chance = " That gap could be chance." if is_tested else ""
     return f"{leader} trails{most} where {by} is {quote(row.name)}: {figures}.{chance}"
