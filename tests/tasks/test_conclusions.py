@@ -208,6 +208,24 @@ def test_a_band_is_judged_against_its_stated_level(rng, level, verdict):
     assert highlights(ts.evaluate(truth, quantiles={0.1: -end, 0.9: end})) == [said]
 
 
+def test_a_band_far_from_its_level_is_not_called_consistent_for_lack_of_rows():
+    truth = np.tile([0.0, 0.0, 2.0, 0.0, 2.0, 0.0], 3)
+    end = np.ones(18)
+    assert highlights(ts.evaluate(truth, quantiles={0.1: -end, 0.9: end})) == [
+        "The 80% band of the model may be too narrow: it holds 67% of the actual values. "
+        "This test is too small to be sure."
+    ]
+
+
+def test_many_bands_are_summed_up_by_the_one_furthest_off(rng):
+    truth = rng.permutation(stats.norm.ppf((np.arange(1000) + 0.5) / 1000))
+    levels = [0.01, 0.05, 0.1, 0.2, 0.3, 0.7, 0.8, 0.9, 0.95, 0.99]
+    result = ts.evaluate(truth, quantiles={level: np.full(1000, stats.norm.ppf(level) / 2) for level in levels})
+    said = "5 bands of the model are too narrow: for example, the 80% band holds 48% of the actual values."
+    assert highlights(result) == [said]
+    assert "10 quantiles from 0.01 to 0.99" in str(result)
+
+
 def test_items_that_tie_are_counted():
     old, new = (np.arange(100) >= 60) * 1.0, (np.arange(100) >= 35) * 1.0
     shown = sections(ts.evaluate_items({"old": old, "new": new, "bad": np.zeros(100)}))

@@ -141,7 +141,7 @@ class ClassDetails(UsualDetails, frozen=True):
         if self.positive is None:
             return scores
         if of_model(self.errors, model.name):
-            return f"{scores}, with the model's own labels"
+            return f"{scores} and predicted labels"
         return f"{scores}, no threshold"
 
     def highlights(self, document: Document, model: str) -> list[str]:

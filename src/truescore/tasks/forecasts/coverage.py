@@ -10,7 +10,11 @@ from truescore.document.sentences import joined
 from truescore.tasks.phrases import name_of, share
 
 NARROW, WIDE, CONSISTENT, NOT_JUDGED = "too narrow", "too wide", "consistent", "not judged"
+UNCLEAR = "unclear"
+# A band whose coverage is further than this from its level is not called consistent, however wide the interval is.
+_NEAR_THE_LEVEL = 0.05
 _MOST_DRAWN = 4
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,14 @@ class Band:
 
     @property
     def verdict(self) -> str:
-        """Too narrow or too wide if the coverage's interval misses the stated level."""
+        """Too narrow or too wide if the coverage's interval misses the level, and unclear if only its value does."""
         if not say.has_interval(self.coverage):
             return NOT_JUDGED
         if self.coverage.high < self.level:
             return NARROW
-        return WIDE if self.coverage.low > self.level else CONSISTENT
+        if self.coverage.low > self.level:
+            return WIDE
+        return CONSISTENT if round(abs(self.coverage.value - self.level), 9) <= _NEAR_THE_LEVEL else UNCLEAR
 
 
 def bands_of(document: Document, model: str) -> list[Band]:
@@ -47,20 +53,36 @@ def bands_of(document: Document, model: str) -> list[Band]:
 
 def verdict_sentences(document: Document, model: str) -> list[str]:
     """Return a sentence for each verdict that some of a model's bands have, with the gravest first."""
-    sentences = []
-    for verdict in (NARROW, WIDE, CONSISTENT, NOT_JUDGED):
-        if not (bands := [band for band in bands_of(document, model) if band.verdict == verdict]):
-            continue
-        noun, are, hold, level = ("band", "is", "it holds", "its level")
-        if len(bands) > 1:
-            noun, are, hold, level = ("bands", "are", "they hold", "their levels")
-        state = {CONSISTENT: f"consistent with {level}", NOT_JUDGED: "not judged, for lack of an interval"}
-        held = joined(list(map(_held, bands)), most=len(bands))
-        sentences.append(
-            f"The {joined([band.name for band in bands], most=len(bands))} {noun} of {name_of(document, model)} {are} "
-            f"{state.get(verdict, verdict)}: {hold} {held} of the actual values."
-        )
-    return sentences
+    bands = bands_of(document, model)
+    return [
+        _verdict_sentence(name_of(document, model), verdict, alike)
+        for verdict in (NARROW, WIDE, UNCLEAR, CONSISTENT, NOT_JUDGED)
+        if (alike := [band for band in bands if band.verdict == verdict])
+    ]
+
+
+def _verdict_sentence(model: str, verdict: str, bands: list[Band]) -> str:
+    """Give the verdict that these bands share, with their coverage or, of many bands, that of the furthest off."""
+    noun, are, hold, level = ("band", "is", "it holds", "its level")
+    if len(bands) > 1:
+        noun, are, hold, level = ("bands", "are", "they hold", "their levels")
+    states = {
+        CONSISTENT: f"{are} consistent with {level}",
+        NOT_JUDGED: f"{are} not judged, for lack of an interval",
+    }
+    state = states.get(verdict, f"{are} {verdict}")
+    doubt = ""
+    if verdict == UNCLEAR:
+        sides = {NARROW if band.coverage.value < band.level else WIDE for band in bands}
+        state = f"may be {' or '.join(sorted(sides))}"
+        doubt = " This test is too small to be sure."
+    subject = f"The {joined([band.name for band in bands])} {noun}"
+    held = f"{hold} {joined(list(map(_held, bands)))}"
+    if len(bands) > _MOST_NAMED:
+        furthest = max(bands, key=lambda band: abs(band.coverage.value - band.level))
+        subject = f"{len(bands)} bands"
+        held = f"for example, the {furthest.name} band holds {_held(furthest)}"
+    return f"{subject} of {model} {state}: {held} of the actual values.{doubt}"
 
 
 def _held(band: Band) -> str:

@@ -48,6 +48,7 @@ from truescore.tasks.regression.details import NumberDetails, number_details, pl
 
 _MOST_MODELS_BANDED = 3
 _TIMES_LABELLED = 3
+_MOST_LEVELS = 9
 _WORST = "Largest pinball losses"
 
 
@@ -67,7 +68,9 @@ class ForecastDetails(NumberDetails, frozen=True):
 
     def facts(self, document: Document) -> list[str]:
         """Return a phrase for under the headline that lists the quantile levels, if there are any."""
-        return [f"quantiles {listing(self.levels, 9)}"] if self.levels else []
+        if len(self.levels) > _MOST_LEVELS:
+            return [f"{len(self.levels)} quantiles from {min(self.levels):g} to {max(self.levels):g}"]
+        return [f"quantiles {listing(self.levels, _MOST_LEVELS)}"] if self.levels else []
 
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return the verdict on the model's bands against their stated levels, and then any bias of its points."""
