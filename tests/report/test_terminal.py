@@ -137,3 +137,13 @@ def test_a_plain_save_shows_the_counts_of_the_settings_that_it_saved(saved):
     promised = next(row for row in document["final_model"]["expected"] if row["metric"] == "accuracy")
     counts = np.array(document["held_out"]["confusion"][0]["counts"])
     assert counts.trace() / counts.sum() == pytest.approx(promised["value"])
+
+
+def test_slice_tables_that_do_not_fit_are_counted_and_one_is_kept():
+    truth, scores = binary(1200)
+    by = {
+        name: [f"s{row // step % 5}" for row in range(1200)] for name, step in (("site", 1), ("ward", 5), ("team", 25))
+    }
+    lines = str(ts.evaluate(truth, y_score=scores, by=by)).splitlines()
+    assert len(lines) <= 30 and sum("Rows  ROC AUC" in line for line in lines) == 1
+    assert any(line.startswith("2 slice tables left out.") for line in lines)

@@ -89,7 +89,7 @@ def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
     """Return a note if a verdict on another metric seems to break a tie that the advice leaves, or else no note."""
     if not seem_to_break_a_tie(document, [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]):
         return []
-    return [f"Among {len(document.glossary)} metrics, a verdict can arise by chance, so none of these breaks the tie."]
+    return [f"No verdict here breaks the tie: one of {len(document.glossary)} metrics can easily differ by chance."]
 
 
 def threshold_heading(document: Document) -> str:
@@ -153,7 +153,7 @@ def strictness_notes(document: Document) -> list[str]:
     if final is None or final.strict_confidence is None:
         return []
     level = f"{100 * final.strict_confidence:g}%"
-    return [f"Metrics at the threshold have {level} intervals, because the same rows chose that threshold."]
+    return [f"Metrics at the threshold have {level} intervals, because it was chosen on the same rows."]
 
 
 def metric_table(document: Document, models: list[str]) -> Table:

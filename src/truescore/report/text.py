@@ -12,10 +12,11 @@ from truescore.document.answer import Answer, answer_of
 from truescore.document.caveats import Caveat
 from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
+from truescore.document.records import Document
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
 from truescore.document.shown import as_shown
-from truescore.document.slice_grid import slice_grids
+from truescore.document.slice_grid import SliceGrid, slice_grids
 from truescore.errors import plural
 from truescore.report import fold_tables, search_tables, slice_tables, tables
 from truescore.report.terminal import STYLES, blocks, labelled, lines_of, paragraph, split_to_fit, table_block
@@ -49,6 +50,8 @@ class Brevity:
     caveats: int
     notes: int
     rules: int
+    # The most columns whose slices get a table, or None for all columns.
+    columns: int | None = None
 
 
 # The short output is the first of these that fits on the screen.
@@ -59,7 +62,8 @@ _BREVITIES = (
     Brevity(False, 5, 6, 3, 3, 3),
     Brevity(False, 3, 6, 3, 2, 3),
     Brevity(False, 3, 6, 2, 1, 2),
-    Brevity(False, 3, 3, 2, 1, 2),
+    Brevity(False, 3, 6, 2, 1, 2, columns=1),
+    Brevity(False, 3, 3, 2, 1, 2, columns=1),
     Brevity(False, 3, 0, 2, 1, 2),
     Brevity(False, 2, 0, 1, 0, 1),
 )
@@ -83,8 +87,12 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
         if len(lines_of(screen, width)) < _SCREEN_LINES:
             break
     hint = options.hint
-    if (unsaid := len(all_notes(shown.document)) - brevity.notes) > 0:
-        hint = f"{plural(unsaid, 'note')} left out. {hint}"
+    unsaid = {
+        "slice table": len(slice_grids(shown.document)) - len(_kept_grids(shown.document, brevity)),
+        "note": len(all_notes(shown.document)) - brevity.notes,
+    }
+    if counts := [plural(count, noun) for noun, count in unsaid.items() if count > 0]:
+        hint = f"{joined(counts)} left out. {hint}"
     asked = [table_block(table, width) for table in _asked_tables(shown, options)]
     return Constrain(Group(blocks([[screen], *asked]), paragraph(hint, style="dim")), width)
 
@@ -116,8 +124,13 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
         *(paragraph(note, style="dim") for note in notes[: brevity.notes]),
     ]
     numbers = [_cut(tables.key_table(document), brevity.table_rows)]
-    numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in grids if brevity.slices]
+    numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(document, brevity)]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
+
+
+def _kept_grids(document: Document, brevity: Brevity) -> list[SliceGrid]:
+    """Return the grids of slices for which the short output has room."""
+    return slice_grids(document)[: brevity.columns] if brevity.slices else []
 
 
 def _left_out(count: int, noun: str) -> list[RenderableType]:

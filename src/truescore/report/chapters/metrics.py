@@ -70,13 +70,13 @@ def _note(document: Document) -> str:
     if document.has_baseline:
         sentences.append(phrases.baseline_key(document))
         if not document.baseline:
-            sentences.append("That prediction is chosen anew for each metric.")
+            sentences.append("Each metric gets the constant prediction that suits it best.")
     if phrases.has_fold_means(document):
         sentences.append("Each value is a mean over the cross-validation's folds.")
         if any(map(_is_pooled, document.metrics)):
             sentences.append("A value that is marked as pooled was instead computed once, on the rows of all folds.")
     if len(document.models) == 2 and document.intervals:
-        sentences.append("Each metric is tested separately, so among many a narrow verdict can be chance.")
+        sentences.append("Each metric is tested separately. With many metrics, one may differ just by chance.")
     if len(document.models) > _MOST_MODELS:
         sentences.append(f"The charts show the {_MOST_MODELS} leading models, and the table shows all.")
     return " ".join(sentences)
@@ -170,8 +170,8 @@ def _conclusion(document: Document, metrics: list[str]) -> str:
         sentences.append(f"On {titles}, the difference could be chance.")
     elif unclear:
         sentences.append(
-            f"No other metric clearly separates {model_in_words(leader)} from {reference}. "
-            f"One example is {_against(document, unclear[0])}."
+            f"No other metric clearly separates {model_in_words(leader)} from {reference}, "
+            f"including {_against(document, unclear[0])}."
         )
     if seem_to_break_a_tie(document, [*better, *worse]):
         sentences.append("None of this is strong enough evidence to break the tie.")
@@ -191,16 +191,23 @@ def _against(document: Document, metric: str, model: str | None = None, referenc
 
 def _leaders_values(document: Document, metrics: list[str]) -> str:
     """State the leader's values on the first few of `metrics`."""
-    values = [
-        f"{in_sentence(document.glossary[metric].title)} {say.number(estimate.value, say.decimals(estimate))}"
+    estimates = [
+        estimate
         for metric in metrics
         if (estimate := document.estimate(document.leader, metric)) and isfinite(estimate.value)
-    ]
-    if not values:
+    ][:3]
+    if not estimates:
         return "These metrics are undefined on these rows."
+    # Rates in one sentence share their number of digits.
+    rates = [estimate for estimate in estimates if document.glossary[estimate.metric].limits == (0, 1)]
+    values = [
+        f"{in_sentence(document.glossary[estimate.metric].title)} "
+        + say.number(estimate.value, say.decimals(*rates) if estimate in rates else say.decimals(estimate))
+        for estimate in estimates
+    ]
     where = all(_at_threshold(document, metric) for metric in metrics) and _at_threshold(document, metrics[0])
     subject = sentence_case(phrases.called(document, document.leader))
-    return f"{subject} has {joined(values[:3])}{f' {where}' if where else ''}."
+    return f"{subject} has {joined(values)}{f' {where}' if where else ''}."
 
 
 def _among_many(document: Document, metrics: list[str]) -> str:

@@ -118,7 +118,10 @@ def _places(document: Document) -> Places | None:
     """Return the leader's rank on each slice of the first column where it trails, if that has only a few slices."""
     for position, grid in enumerate(slice_grids(document) if document.main.best != "neither" else ()):
         scored = (row for row in grid.rows if (record := row.cells[0].record) and isfinite(record.value))
-        places = [Place(row.name, row.leaders_rank) for row in scored]
+        # A bare number beside a rank would read as another rank.
+        places = [
+            Place(f"{grid.by} {row.name}" if row.name.isdigit() else row.name, row.leaders_rank) for row in scored
+        ]
         if len(places) <= _MOST_PLACES and any(place.rank > 1 for place in places):
             return Places(grid.by, anchor_of(position), places)
     return None
@@ -213,6 +216,7 @@ def _outcome(document: Document, slider: Slider) -> Outcome | None:
         return None
     hits = curve.tp[curve.first]
     alarms = curve.fp[curve.first]
+    false_alarms = "false alarm" if alarms == 1 else "false alarms"
     one_row, rows = document.row_names
     label = say.printable(slider.positive, 40)
     splits = [
@@ -223,20 +227,20 @@ def _outcome(document: Document, slider: Slider) -> Outcome | None:
         ),
         _split(
             f"Of the {say.count(curve.negatives)} negative {rows} (class {say.printable(slider.negative, 40)})",
-            ("false alarms", "alarm", alarms),
+            (false_alarms, "alarm", alarms),
             ("left alone", "cleared", curve.negatives - alarms),
         ),
         _split(
             f"Of the {say.count(hits + alarms)} flagged {rows}",
             ("positive", "found", hits),
-            ("false alarms", "alarm", alarms),
+            (false_alarms, "alarm", alarms),
         ),
     ]
     caption = (
         f"A {one_row} is flagged when its score is at or above the threshold. The share of positive {rows} that are "
         f"found is the recall, and the share of flagged {rows} that are positive is the precision. "
     )
-    caption += f"These {rows} were held out from fitting." if final else f"These {rows} chose the threshold."
+    caption += f"These {rows} were held out from fitting." if final else f"The threshold was chosen on these {rows}."
     if document.weighted:
         caption += " The counts are weighted."
     return Outcome(f"{threshold_heading(document)}: what is flagged, found and missed", caption, splits)
