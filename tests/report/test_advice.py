@@ -4,6 +4,7 @@ import re
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 import pytest
 from samples import binary, blurred
 from scipy.special import expit, logit
@@ -202,3 +203,12 @@ def test_the_metric_that_breaks_a_tie_comes_with_its_figures():
     match = re.search(r"better on log loss\. Log loss is ([\d.]+) for sound and ([\d.]+) for bold\.", summary(result))
     values = [result[model, "log_loss"].value for model in ("sound", "bold")]
     assert list(map(float, match.groups())) == pytest.approx(values, abs=0.005)
+
+
+def test_a_final_model_that_ranks_well_is_not_condemned_for_the_threshold_that_was_asked_for(command, tmp_path):
+    pl.DataFrame({"x": logit(P), "y": Y}).write_csv(tmp_path / "rows.csv")
+    search = "--target y --model linear --grid C=0.1,1 --folds 3 --jobs 1 --no-cache --no-nested --metric f1"
+    run = command("search", tmp_path / "rows.csv", *search.split(), "--share", "0.05", "--save-model", tmp_path / "m")
+    text = run.json["summary"]
+    assert text.startswith("The final model flags 5.0% of the rows") and "Do not rely" not in text
+    assert "At that threshold it is not shown to beat guessing on F1." in text

@@ -98,16 +98,22 @@ def _ranks_well_at_a_poor_threshold(report: Report, model: str, subject: str) ->
     """Return a claim and its figures if the main metric is poor only because the default threshold misfits."""
     document = report.document
     misfit = report.details.threshold_fit(document, model)
-    if document.main.reads != "labels" or not misfit:
+    metric = won_ranking_metric(document, model)
+    if document.main.reads != "labels" or not misfit or not metric:
         return None
+    values = document.value(model, metric), document.value(BASELINE, metric)
+    ours, theirs = say.told_apart(*values, places_of(document, metric))
+    title = in_sentence(document.glossary[metric].title)
+    figures = f"Its {title} is {ours}, against {theirs} for {baseline_in_words(document)}."
+    return f"{subject} ranks the {document.row_names[1]} better than chance, but {misfit}.", figures
+
+
+def won_ranking_metric(document: Document, model: str) -> str | None:
+    """Return the first metric of ranking on which a model beats the baseline, or None."""
     for metric in document.ranking_metrics:
         difference = document.difference(BASELINE, model, metric)
         if difference and difference.verdict == BETTER:
-            values = document.value(model, metric), document.value(BASELINE, metric)
-            ours, theirs = say.told_apart(*values, places_of(document, metric))
-            title = in_sentence(document.glossary[metric].title)
-            figures = f"Its {title} is {ours}, against {theirs} for {baseline_in_words(document)}."
-            return f"{subject} ranks the {document.row_names[1]} better than chance, but {misfit}.", figures
+            return metric
     return None
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from truescore.document import wording as say
-from truescore.document.advice import Advice, baseline_sentence, score_sentence
-from truescore.document.baseline_advice import baseline_doubt, baseline_losses
+from truescore.document.advice import Advice, baseline_in_words, baseline_sentence, score_sentence
+from truescore.document.baseline_advice import baseline_doubt, baseline_losses, won_ranking_metric
 from truescore.document.details import Report
 from truescore.document.records import Document, FinalModelRecord, SearchRecord, ThresholdRecord
 from truescore.errors import in_sentence, plural, quote
@@ -97,7 +97,11 @@ def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
     figures = [score_sentence(document, standing), baseline_sentence(document, say.decimals(standing))]
     identity = [f"The final model is {final.model}.", final.method]
     if doubt := baseline_doubt(report, standing, "The final model"):
-        return replace(doubt, support=[*doubt.support, *identity])
+        # A threshold that serves another goal can spoil a metric of labels, however well the model ranks.
+        if not (final.goal and document.main.reads == "labels" and won_ranking_metric(document, standing.model)):
+            return replace(doubt, support=[*doubt.support, *identity])
+        title = in_sentence(document.main.title)
+        figures.insert(0, f"At that threshold it is not shown to beat {baseline_in_words(document)} on {title}.")
     if final.goal is None or final.threshold is None:
         value = say.number(standing.value, say.decimals(standing))
         claim = f"Expect {in_sentence(document.main.title)} {value} on new data from the final model."
