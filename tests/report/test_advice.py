@@ -212,3 +212,10 @@ def test_a_final_model_that_ranks_well_is_not_condemned_for_the_threshold_that_w
     text = run.json["summary"]
     assert text.startswith("The final model flags 5.0% of the rows") and "Do not rely" not in text
     assert "At that threshold it is not shown to beat guessing on F1." in text
+
+
+def test_a_rule_that_is_only_not_shown_is_not_said_to_fail():
+    rule = f"roc_auc>={ts.evaluate(Y, y_score=P)['roc_auc'].value:.2f}"
+    assert summary(ts.evaluate(Y, y_score=P, require=rule)).startswith(
+        f"Not passed: the model is not shown to meet {rule}."
+    )
