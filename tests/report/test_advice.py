@@ -157,7 +157,7 @@ def test_a_metric_that_a_constant_can_perfect_does_not_unseat_a_named_baseline()
 @pytest.mark.parametrize("metrics", [["roc_auc", "recall"], ["selection_rate", "recall"]])
 def test_a_difference_far_beyond_chance_is_not_put_down_to_chance(metrics):
     result = ts.evaluate(Y, y_score={"a": P, "b": P / 2}, metrics=metrics)
-    assert "worse" in flat(result) and "by chance" not in flat(result)
+    assert re.search(r"Recall .* (worse|better)$", str(result), re.MULTILINE) and "by chance" not in flat(result)
     assert "break the tie" not in result.to_html()
 
 

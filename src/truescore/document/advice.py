@@ -6,7 +6,7 @@ from math import isfinite
 
 from truescore.analysis.assessment import roughly
 from truescore.analysis.leaderboard import Standing
-from truescore.data.clusters import GROUPS
+from truescore.data.clusters import GROUPS, TIME_BLOCKS
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
 from truescore.document.records import Document
@@ -93,4 +93,6 @@ def settling_sentence(document: Document, rows_needed: float | None) -> str:
     if rows_needed is None or not isfinite(rows_needed):
         return f"Test on more {name} to settle it."
     size = document.units.count if name == GROUPS else document.rows
-    return f"About {roughly(size * rows_needed / document.rows):,} {name} would settle it, and this test has {size:,}."
+    period = " over a longer period" if document.units.kind == TIME_BLOCKS else ""
+    needed = roughly(size * rows_needed / document.rows)
+    return f"About {needed:,} {name}{period} would settle it, and this test has {size:,}."

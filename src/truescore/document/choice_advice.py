@@ -18,12 +18,15 @@ from truescore.inference.estimate import BETTER
 # Of models that will all do, this many are named.
 _MOST_OFFERED = 6
 # A gap is too small to matter if it is under this share of the leader's value.
-_SMALL_SHARE = 0.05
+_SMALL_SHARE = 0.04
 # For a score that is at best 1, it must instead be under all of these: so many points, this share of the score, and
 # this share of what the score lacks.
-_SMALL_POINTS = 0.03
-_SMALL_SHARE_OF_A_SCORE = 0.1
-_SMALL_SHARE_OF_THE_REST = 0.25
+_SMALL_POINTS = 0.025
+_SMALL_SHARE_OF_A_SCORE = 0.08
+_SMALL_SHARE_OF_THE_REST = 0.2
+# The width of an interval is itself an estimate, so this many times the rows that it implies are asked for.
+_SAFETY = 1.5
+_NEAR_THE_LIMIT = 1.5
 
 
 def choice_advice(report: Report, contest: Contest) -> Advice:
@@ -144,10 +147,13 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
     if preferences:
         rest.insert(0, f"The other metrics disagree: {joined(preferences)}.")
     small = _small_gap(document, contest)
-    undecided = [rival for rival in contest.tied if not _widest_gap(rival) <= small]
+    undecided = [rival for rival in contest.tied if not _reach(rival) <= small]
     if undecided:
-        return Advice("", _lead_sentence(document, contest), [_settling(document, undecided, small), *rest])
-    widest = max(map(_widest_gap, contest.tied))
+        # Near the limit, another seed may well give the advice below, which this must not contradict.
+        is_near = max(map(_reach, undecided)) <= _NEAR_THE_LIMIT * small
+        meanwhile = f"Until then, {'either' if len(names) == 2 else 'any of them'} will do." if is_near else ""
+        return Advice("", _lead_sentence(document, contest), [_settling(document, undecided, small), meanwhile, *rest])
+    widest = max(abs(end) for rival in contest.tied if rival.gap for end in (rival.gap.low, rival.gap.high))
     claim = f"They have the same {title}."
     if widest:
         claim = f"The gap in {title} is {likely(document)} under {say.rounded_up(widest)}."
@@ -191,12 +197,15 @@ def _lead_sentence(document: Document, contest: Contest) -> str:
     return f"{leader.model} scores best ({title} {ours}), but its lead over {rivals} could be chance."
 
 
-def _widest_gap(rival: Rival) -> float:
-    """Return how far a rival could be from the leader either way, or infinity if that is unknown."""
+def _reach(rival: Rival) -> float:
+    """Return half the width of the interval of a rival's gap, or infinity if that is unknown.
+
+    The advice goes by this and not by the interval's far end, which moves much more with the luck of the folds.
+    """
     gap = rival.gap
     if gap is None or gap.reason in REASONS or isnan(gap.high - gap.low):
         return inf
-    return inf if gap.reason and gap.high > gap.low else max(abs(gap.low), abs(gap.high))
+    return inf if gap.reason and gap.high > gap.low else (gap.high - gap.low) / 2
 
 
 def _small_gap(document: Document, contest: Contest) -> float:
@@ -214,9 +223,10 @@ def _settling(document: Document, undecided: list[Rival], small: float) -> str:
         return f"There is no verdict: {reason}."
     needed = []
     for gap in gaps:
-        # Once an interval is no wider than a small gap, it either leaves out 0 or shows that either model will do.
-        width = gap.high - gap.low
-        to_show_it_small = document.rows * max((width / small) ** 2, 2) if small > 0 and isfinite(width) else inf
+        # Once an interval reaches no further than a small gap, it either leaves out 0 or shows that either will do.
+        reach = (gap.high - gap.low) / 2
+        growth = max(_SAFETY * (reach / small) ** 2, 2) if small > 0 and isfinite(reach) else inf
+        to_show_it_small = document.rows * growth
         needed.append(min(gap.rows_needed or inf, to_show_it_small))
     sentence = settling_sentence(document, max(needed, default=None))
     reason = next((gap.reason for gap in gaps if gap.reason), None)

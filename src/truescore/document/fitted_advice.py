@@ -113,5 +113,5 @@ def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
     rows = "the rows' weight" if document.weighted else "the rows"
     positive = quote(report.details.positive)
     claim = f"The final model flags {flagged} of {rows}, and finds {recall} of all {positive} rows."
-    threshold = f"Of the flagged rows, {precision} are {positive}. Its threshold is {final.threshold!r}, {final.goal}."
+    threshold = f"Of the flagged rows, {precision} are {positive}. The threshold is {final.threshold!r}, {final.goal}."
     return Advice("", claim, [threshold, *figures, *identity])

@@ -56,7 +56,9 @@ def as_shown(report: Report) -> Report:
             provenance=document.provenance,
         )
         shown = _with_promised_scores(shown, final)
-        return Report(_focused_on_the_threshold(shown) if final.goal else shown, report.held_out.details)
+        return Report(
+            _focused_on_the_threshold(shown) if final.threshold is not None else shown, report.held_out.details
+        )
     if final.model is None:
         # Release 0.2 kept no more of a final model than its promise, so the rest is shown as the search's.
         return report

@@ -23,7 +23,7 @@ _WIDENED = "Intervals of differences are widened because several models are comp
 _UNCLEAR = "unclear"
 
 
-def _verdict(comparison: ComparisonRecord | None) -> str:
+def _verdict(comparison: ComparisonRecord | Difference | None) -> str:
     """Return a comparison's verdict, or "" if there is no comparison or its difference is undefined."""
     return comparison.verdict if comparison and isfinite(comparison.value) else ""
 
@@ -66,7 +66,7 @@ def key_table(document: Document) -> Table:
     metrics = [metric for metric, entry in document.glossary.items() if not entry.is_minor]
     if len(document.models) == 2:
         rows = {metric: _pair_row(document, metric) for metric in metrics}
-        first, second = document.model_names
+        second, first = document.shown_models
         change = f"Change ({document.level} interval)" if document.intervals else "Change"
         table = Table("", ["Metric", first, second, change, f"{second} is"], [], notes=_chance_notes(document, rows))
     else:
@@ -112,13 +112,14 @@ def without_empty_columns(table: Table) -> Table:
 
 
 def _pair_row(document: Document, metric: str) -> list[str]:
-    """Return a row with two models' values on a metric, the second minus the first, and the verdict on that."""
-    estimates = [document.estimate(model, metric) for model in document.model_names]
+    """Return a row with the runner-up's and the leader's values on a metric, the change, and the verdict."""
+    leader, runner_up = document.shown_models
+    estimates = [document.estimate(model, metric) for model in (runner_up, leader)]
     places = places_of(document, metric)
-    comparison = document.comparison(document.model_names[0], document.model_names[1], metric)
+    comparison = document.difference(runner_up, leader, metric)
     change = ""
     if comparison and isfinite(comparison.value):
-        change = say.signed_span(from_record(comparison, Difference), places)
+        change = say.signed_span(comparison, places)
     elif len(defined := [estimate.value for estimate in estimates if estimate and isfinite(estimate.value)]) == 2:
         change = say.number(defined[1] - defined[0], places, "+")
     values = [say.number(estimate.value, places) if estimate else "" for estimate in estimates]
@@ -153,7 +154,10 @@ def strictness_notes(document: Document) -> list[str]:
     if final is None or final.strict_confidence is None:
         return []
     level = f"{100 * final.strict_confidence:g}%"
-    return [f"Metrics at the threshold have {level} intervals, because it was chosen on the same rows."]
+    return [
+        f"Metrics at the threshold have {level} intervals, because it was chosen on the same rows. The score that it "
+        "was tuned for is corrected for that instead."
+    ]
 
 
 def metric_table(document: Document, models: list[str]) -> Table:
