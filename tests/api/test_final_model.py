@@ -64,13 +64,13 @@ def test_the_promise_holds_on_new_rows(model):
 
 
 def test_expected_is_the_very_models_score_on_rows_that_it_never_saw():
-    final = study_of(Witness()).finalize(costs={"fp": 1, "fn": 5})
+    final = study_of(Witness()).finalize(share=0.6)
     unseen = X.index.difference(final.estimator.trained_on_)
     assert len(unseen) == 400 and final.positive == "bad" and final.threshold < 0.5
     assert final.expected["precision"].value == approx(
         metrics.precision_score(Y[unseen], final.predict(X.loc[unseen]), pos_label="bad")
     )
-    assert final.expected["sensitivity"] == final.expected["recall"] and "cross-fitted" in final.expected["cost"].method
+    assert final.expected["sensitivity"] == final.expected["recall"]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_the_held_out_rows_respect_the_splits(splitting):
 
 def test_under_leave_one_out_a_fifth_is_held_out():
     study = ts.cross_validate(Witness(), X[:100], Y[:100], pos_label="bad", cv=LeaveOneOut())
-    assert len(study.finalize(maximize="f1").estimator.trained_on_) == 80
+    assert len(study.finalize(share=0.3).estimator.trained_on_) == 80
 
 
 def test_with_no_wishes_it_is_the_refitted_winner_and_can_be_saved():
@@ -208,7 +208,9 @@ def test_later_changes_to_the_model_or_table_do_not_reach_it():
 def test_a_class_that_the_held_out_rows_lack_cannot_be_calibrated():
     rng = np.random.default_rng(0)
     y = np.array([3, 3, *rng.integers(0, 3, 198)])
-    study = ts.cross_validate("linear", rng.normal(size=(200, 2)) + y[:, None], y, cv=KFold(5))
+    study = ts.cross_validate(
+        "linear", rng.normal(size=(200, 2)) + y[:, None], y, cv=[(np.arange(150), np.arange(150, 200))]
+    )
     with pytest.raises(ts.InputError, match="none of class 3"):
         study.finalize("linear", calibrate=True)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from truescore.data.arrays import Floats, Rows
 
@@ -26,6 +26,14 @@ class Calibrator:
         """Return calibrated probabilities from scores that have a column for each class."""
         return np.asarray(softmax(self.slope * _logits(scores, self.floor) + self.offsets, axis=1))
 
+    def score_at(self, probability: float, positive: int) -> float:
+        """Return the positive class's score, among two classes, that this calibration turns into `probability`."""
+        log_odds = (logit(probability) - self.offsets[positive] + self.offsets[1 - positive]) / self.slope
+        if self.floor is None:
+            # The other class's margin is the negative of this one.
+            return float(log_odds / 2)
+        return float(max((1 + 2 * self.floor) * expit(log_odds) - self.floor, 0))
+
 
 def _logits(scores: Floats, floor: float | None) -> Floats:
     """Return the log of probabilities after adding `floor`, or with no floor the scores as they are."""
@@ -43,6 +51,10 @@ def fit_calibrator(scores: Floats, are_probabilities: bool, truth: Rows, weights
     floor = float(scores[scores > 0].min()) / 2 if are_probabilities else None
     logits = _logits(scores, floor)
     logits = logits - logits.mean(axis=1, keepdims=True)
+    # The offsets are fitted at the mean score. At 0 they would be huge for a strongly shrunk model, and their prior
+    # would then hold its slope down.
+    centre = logits.mean(axis=0)
+    logits -= centre
     scale = float(logits.std()) or 1.0
     weights = np.ones(rows) if weights is None else weights / weights.mean()
     # As Platt does, one more row of each class might have been another's. So scores that separate stay finite.
@@ -61,4 +73,4 @@ def fit_calibrator(scores: Floats, are_probabilities: bool, truth: Rows, weights
 
     bounds = [(_LEAST_SLOPE, None), *[(None, None)] * classes]
     slope, *offsets = minimize(loss, np.eye(classes + 1)[0], jac=True, bounds=bounds, tol=1e-12).x.tolist()
-    return Calibrator(floor, slope / scale, tuple(offsets))
+    return Calibrator(floor, slope / scale, tuple((offsets - slope * centre / scale).tolist()))

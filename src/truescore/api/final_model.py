@@ -23,6 +23,7 @@ from truescore.data.atomic import saving
 from truescore.data.labels import Label, labels_at
 from truescore.data.matrices import in_label_order, matrix
 from truescore.errors import Input, InputError
+from truescore.fitting.class_scores import class_scores
 from truescore.fitting.intake import NewRows, new_rows
 from truescore.fitting.problem import private_copy
 
@@ -49,7 +50,8 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     A row with no usable value gets NaN for a number, and None for a class.
 
     Attributes:
-        estimator: The fitted model inside. It gets a copy of its input, since a step may work in place.
+        estimators: The fitted models inside, whose scores are averaged. Each gets a copy of its input.
+        estimator: The first of them, and often the only one.
         positive: The positive class of a binary task.
         threshold: `predict` gives the positive class where its score is at or above this.
         expected: By metric, an `Estimate` of what this model scores on new rows.
@@ -64,6 +66,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         threshold: float | None = None,
         promise: Promise | None = None,
         description: str = "",
+        others: tuple[Any, ...] = (),
     ) -> None:
         self.estimator = estimator
         self.positive = positive
@@ -71,6 +74,16 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         self.threshold = threshold
         self.promise = promise
         self.description = description
+        self.others = others
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickled model. One that a release saved before models were averaged holds a single fit."""
+        super().__setstate__({"others": (), **state})
+
+    @property
+    def estimators(self) -> list[Any]:
+        """The fitted models inside, whose scores are averaged."""
+        return [self.estimator, *self.others]
 
     @property
     def expected(self) -> Expected:
@@ -136,15 +149,18 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         return _predict_usable_rows(self._read_and_warn(X), self._uncalibrated, self._score_shape)
 
     def _uncalibrated(self, inputs: Any) -> Floats:
-        """Return the inner model's probabilities or else its margins for prepared inputs, a column for each class."""
-        if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(self.estimator.predict_proba(private_copy(inputs)), float)
-        margins = self._margins(inputs).astype(float)
-        return np.column_stack([-margins, margins]) if margins.size == len(margins) else margins
+        """Return the inner models' mean probabilities or else margins for prepared inputs, a column for each class."""
+        total = class_scores(self.estimator, None, inputs)
+        for other in self.others:
+            total += class_scores(other, self.classes_, inputs)
+        return total / len(self.estimators)
 
     def _margins(self, inputs: Any) -> Floats:
-        """Return the inner model's `decision_function` for prepared inputs."""
-        return np.asarray(self.estimator.decision_function(private_copy(inputs)))
+        """Return the inner models' mean `decision_function` for prepared inputs."""
+        if not self.others:
+            return np.asarray(self.estimator.decision_function(private_copy(inputs)))
+        margins = self._uncalibrated(inputs)
+        return margins[:, 1] if margins.shape[1] == 2 else margins
 
     def _scores(self, inputs: Any) -> Floats:
         """Return each class's score for prepared inputs, after any calibration."""

@@ -38,16 +38,17 @@ def _profile(model: FinalModel) -> Profile | None:
 
 def ready_for_file(model: FinalModel) -> Mapping[str, ColumnFormat | None]:
     """Return the formats of the columns that the model needs, and adapt it in place to input from our file reader."""
-    formats = needed_columns(model.estimator, _profile(model))
-    if not formats:
+    if not needed_columns(model.estimator, _profile(model)):
         raise InputError("This model was not fitted on a table with named columns. Predict with it in Python.")
-    if reader := table_reader(model.estimator):
-        # The guard against a reader that loses the word "None" is not needed against our own.
-        formats = {
-            name: column_format and replace(column_format, none_share=0) for name, column_format in formats.items()
-        }
-        setattr(reader, "formats_" if isinstance(reader, TableEncoder) else "formats", formats)
-    return formats
+    for estimator in model.estimators:
+        if reader := table_reader(estimator):
+            # The guard against a reader that loses the word "None" is not needed against our own.
+            unguarded = {
+                name: column_format and replace(column_format, none_share=0)
+                for name, column_format in needed_columns(estimator, None).items()
+            }
+            setattr(reader, "formats_" if isinstance(reader, TableEncoder) else "formats", unguarded)
+    return needed_columns(model.estimator, _profile(model))
 
 
 def known_levels(model: FinalModel) -> dict[str, Collection[str]]:

@@ -16,6 +16,7 @@ from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Comparison, Evaluation
+from truescore.api.final_options import FinalOptions
 from truescore.api.result import Result, frame_of
 from truescore.api.sources import computed, finished
 from truescore.api.study import Study, checked_refitting
@@ -28,7 +29,7 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 
 if TYPE_CHECKING:
-    from truescore.api.finalizing import Finalized
+    from truescore.api.final_record import Finalized
     from truescore.selection.refitting import Refitting
 
 # With more columns, permuting each would take too long to do unasked.
@@ -163,10 +164,12 @@ class Search(Result):
         maximize: str | Metric | None = None,
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
+        threshold: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
         """Return the chosen model, fitted and ready to use. See `Study.finalize`."""
-        return final_model_of(self, calibrate, Goal.if_any(require, maximize, costs, share), accept).model
+        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold)
+        return final_model_of(self, options, accept).model
 
     def save_model(self, path: FilePath) -> None:
         """Write `best_estimator`, for `pickle.load` or `joblib.load`, with `finalize`'s promise for the command."""
@@ -215,11 +218,11 @@ def importances_of(search: Search, is_asked: bool) -> list[ColumnImportance]:
     return search._unasked_importances if is_trusted(search.best_estimator) else []
 
 
-def final_model_of(search: Search, calibrate: bool, goal: Goal | None, accept: Accept) -> Finalized:
+def final_model_of(search: Search, options: FinalOptions, accept: Accept) -> Finalized:
     """Finalize a search's winner, and return it with the record that the command's report shows."""
     from truescore.api.finalizing import finalize_model
 
-    return finalize_model(search._refitting, LONE_MODEL, search._source, calibrate, goal, accept, search.best_estimator)
+    return finalize_model(search._refitting, LONE_MODEL, search._source, options, accept, search.best_estimator)
 
 
 def held_out_evaluation(search: Search, final: Finalized) -> Evaluation | None:

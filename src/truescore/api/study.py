@@ -15,6 +15,7 @@ from truescore.analysis.assessment import scores_by_fold
 from truescore.analysis.gate import Accept
 from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Evaluation
+from truescore.api.final_options import FinalOptions
 from truescore.api.result import frame_of
 from truescore.api.saved_study import SavedStudy
 from truescore.api.types import FilePath
@@ -130,24 +131,28 @@ class Study(Evaluation):
         maximize: str | Metric | None = None,
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
+        threshold: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
         """Return a fitted model that is ready to use, with an estimate of what it will score on new rows.
 
-        With no arguments, the model is fitted on all rows. With a calibration or a threshold, some folds are held out
-        to set and measure those, and the model is not fitted again afterwards.
+        With no arguments, the model is one fit on all rows. With a calibration or a threshold, it is the average of the
+        fold models, which together use all rows. Only `require` and `share` hold rows out, since their guarantee is
+        about the very model that was measured.
 
         Args:
             calibrate: Adjust the probabilities so that they match the observed rates.
             require: A rule to certify, such as "recall>=0.9". Where that cannot be done, InputError says why.
+            threshold: A threshold of your own, in place of a goal. With `calibrate`, it applies to the calibrated
+                probabilities.
             accept: "leaky-column", to certify in spite of that finding.
 
         `maximize`, `costs` and `share` are the other goals of `choose_threshold`. Give at most one goal.
         """
         from truescore.api.finalizing import finalize_model
 
-        goal = Goal.if_any(require, maximize, costs, share)
-        return finalize_model(*self._refitting_for(model), self._source, calibrate, goal, accept).model
+        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold)
+        return finalize_model(*self._refitting_for(model), self._source, options, accept).model
 
     def save_predictions(self, path: FilePath) -> None:
         """Write the out-of-fold predictions, as Parquet if the name ends so and else as CSV.

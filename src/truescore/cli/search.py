@@ -88,6 +88,9 @@ def search(
     maximize: o.Maximize = None,
     cost: o.Cost = None,
     share: o.Share = None,
+    threshold: Annotated[
+        float | None, o.option("Give the saved model this threshold, instead of choosing one.", o.GOAL, "T")
+    ] = None,
     drop: o.Drop = None,
     text: o.Text = None,
     group: o.Group = None,
@@ -145,6 +148,7 @@ def search(
     """
     start = monotonic()
     from truescore.analysis.thresholds import Goal
+    from truescore.api.final_options import FinalOptions
     from truescore.api.search_result import importances_of
     from truescore.fitting.runner import DEFAULT_CACHE
     from truescore.fitting.schemes import THREE_WAY
@@ -154,7 +158,9 @@ def search(
 
     output = OutputOptions(json, markdown, html, details, importances=importances)
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
-        shipping = Shipping(calibrate, Goal.if_any(certify, maximize, costs_of(cost), share), accept)
+        shipping = Shipping(
+            FinalOptions(calibrate, Goal.if_any(certify, maximize, costs_of(cost), share), threshold), accept
+        )
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other. Give one.")

@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any
 from truescore.cli.fitting import with_file_parsing
 
 if TYPE_CHECKING:
-    from truescore.analysis.thresholds import Goal
     from truescore.api.evaluation import Evaluation
+    from truescore.api.final_options import FinalOptions
     from truescore.api.search_result import Search
     from truescore.document.records import FinalModelRecord
     from truescore.io.feature_file import FeatureColumns
 
-# These shares of a budget are kept for choosing again without the held-out rows, or for estimating a plain promise.
+# These shares of a budget are kept for choosing again without the held-out rows, or for the further fits of a promise.
 _AGAIN_IF_NESTED = 0.15
 _AGAIN_IF_NOT_NESTED = 0.45
 _FOR_A_PLAIN_PROMISE = 0.1
+_FOR_AN_AVERAGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,31 +35,29 @@ class Shipped:
 
 @dataclass(frozen=True)
 class Shipping:
-    """The flags that say how to finalize a search's winner: calibration, a threshold's goal and accepted findings."""
+    """The flags that say how to finalize a search's winner, and which findings are accepted."""
 
-    calibrate: bool
-    goal: Goal | None
+    options: FinalOptions
     accept: list[str] | None
 
     def share_of_budget(self, is_nested: bool, is_saved: bool) -> float:
         """Return the share of the search's time to keep for the fits that the final model takes."""
-        if not self.calibrate and not self.goal:
+        if self.options.is_plain:
             return _FOR_A_PLAIN_PROMISE if is_saved else 0.0
+        if not self.options.needs_held_out_rows:
+            return _FOR_AN_AVERAGE
         # It is chosen again without the held-out rows. Nesting did that for one fold, but a rule may need two.
         if not is_nested:
             return _AGAIN_IF_NOT_NESTED
-        return _AGAIN_IF_NESTED if self.goal and self.goal.require else 0.0
+        return _AGAIN_IF_NESTED if self.options.goal and self.options.goal.require else 0.0
 
     def check(self, truth: Any, task: Any, positive: str | None, models: Mapping[str, Any]) -> None:
-        """Refuse a calibration or a goal that does not suit the target, before a search that may take long."""
-        from truescore.api.finalizing import check_task_allows
+        """Refuse options that do not suit the target, before a search that may take long."""
         from truescore.api.preparation import target_for
         from truescore.tasks.inputs import TaskOptions
 
-        if self.calibrate or self.goal:
-            check_task_allows(
-                target_for(truth, TaskOptions(task, positive), models.values()), self.calibrate, self.goal
-            )
+        if not self.options.is_plain:
+            self.options.check(target_for(truth, TaskOptions(task, positive), models.values()))
 
     def finalize(self, search: Search, loaded: FeatureColumns, path: Path | None) -> Shipped:
         """Finalize the winner if any flag asks for it, and return what to report and how to save it to `path`.
@@ -68,20 +67,21 @@ class Shipping:
         from msgspec.structs import replace as with_fields
 
         from truescore.api.final_model import write_pickles
-        from truescore.api.finalizing import NotCertified
+        from truescore.api.final_options import NotCertified
         from truescore.api.search_result import final_model_of, held_out_evaluation
         from truescore.document.records import FinalModelRecord
 
-        is_plain = not self.calibrate and not self.goal
+        is_plain = self.options.is_plain
         if is_plain and path is None:
             return Shipped()
         try:
-            final = final_model_of(search, self.calibrate, self.goal, self.accept)
+            final = final_model_of(search, self.options, self.accept)
         except NotCertified as error:
             return Shipped(FinalModelRecord(f"{error}{' No model was saved.' if path else ''}"))
         held_out = held_out_evaluation(search, final)
         model = final.model
         model.estimator, notes = with_file_parsing(model.estimator, loaded)
+        model.others = tuple(with_file_parsing(other, loaded)[0] for other in model.others)
         if not is_plain:
             return Shipped(final.record, (), {path: model.save}, held_out)
         # The plain estimator decides by its own rule, and the file holds no threshold.

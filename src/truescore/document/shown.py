@@ -37,7 +37,7 @@ def as_shown(report: Report) -> Report:
         findings += [finding for finding in measured.findings if finding.code in _ABOUT_PREDICTIONS]
         # The winner's own folds also chose it, so there only the search's verdict on the main metric is honest.
         comparisons = measured.comparisons
-        if measured.folds:
+        if final.is_cross_validated:
             comparisons = tuple(record for record in document.comparisons if record.metric == document.main_metric)
             comparisons += tuple(record for record in measured.comparisons if record.metric != document.main_metric)
         shown = with_fields(

@@ -1,0 +1,81 @@
+"""What the user asks of a final model."""
+
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+
+from truescore.analysis.thresholds import Goal
+from truescore.data.predictions import Predictions
+from truescore.errors import InputError, arg, quote
+from truescore.tasks.task import task_of
+
+
+class NotCertified(InputError):
+    """No threshold can be shown to meet the rule, so there is no model to save."""
+
+
+@dataclass(frozen=True)
+class FinalOptions:
+    """Whether to calibrate a final model, and either a goal for its threshold or a threshold of the user's own."""
+
+    calibrate: bool = False
+    goal: Goal | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is None:
+            return
+        if isinstance(self.threshold, bool) or not isinstance(self.threshold, Real) or not isfinite(self.threshold):
+            message = f"{arg('threshold')} must be a number, such as 0.2, but is {quote(self.threshold)}."
+            raise InputError(message, argument="threshold")
+        if self.goal:
+            raise InputError(
+                f"{arg('threshold')} sets the threshold, so no goal can choose it. Leave out either the threshold or "
+                "the goal.",
+                argument="threshold",
+            )
+
+    @property
+    def has_threshold(self) -> bool:
+        """Whether the threshold is given or is to be chosen."""
+        return self.goal is not None or self.threshold is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is to be fitted on all rows as it is, and to decide by its own rule."""
+        return not self.calibrate and not self.has_threshold
+
+    @property
+    def needs_held_out_rows(self) -> bool:
+        """Whether the goal is a guarantee, which holds only for the very model that was measured."""
+        return self.goal is not None and (self.goal.require is not None or self.goal.share is not None)
+
+    def check(self, data: Predictions) -> None:
+        """Refuse options that do not suit the task. This needs no fitted model."""
+        if self.has_threshold and not task_of(data).has_threshold:
+            raise InputError(
+                f"A threshold needs two classes, of which one is positive, and the task is {data.task.name}. "
+                f"For two classes, set {arg('pos_label')}.",
+                argument="pos_label",
+            )
+        if self.calibrate and "probabilities" not in data.task.outputs:
+            raise InputError(
+                f"Only the probabilities of classes are calibrated, and the task is {data.task.name}. Leave out "
+                f"{arg('calibrate')}.",
+                argument="calibrate",
+            )
+        if self.goal:
+            self.goal.check(data)
+
+    def check_scores(self, has_scores: bool, gives_probabilities: bool) -> None:
+        """Refuse options that do not suit what the fitted model gives."""
+        if not has_scores:
+            raise InputError(
+                "A threshold or a calibration needs scores, and this model gives only labels.", argument="models"
+            )
+        if self.threshold is not None and (gives_probabilities or self.calibrate) and not 0 <= self.threshold <= 1:
+            raise InputError(
+                f"{arg('threshold')} is {self.threshold:g}, but this model gives probabilities from 0 to 1. Write 20% "
+                "as 0.2.",
+                argument="threshold",
+            )
