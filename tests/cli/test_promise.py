@@ -1,5 +1,6 @@
 """What a saved model carries, and what `predict` checks of it."""
 
+import json
 import pickle
 import re
 from pathlib import Path
@@ -330,3 +331,38 @@ def test_predict_fits_one_screen_however_many_columns_moved(cli, predict, rng):
     everything = cli("predict", "m.pkl", "new.csv", "--output", "out.csv", "--details").out
     assert len(out.splitlines()) <= 30 and everything.count("has moved") == 40
     assert f"Add --details for {everything.count('Column ') - out.count('Column ')} more warnings" in out
+
+
+def predicted_json(cli, table):
+    table.to_csv("new.csv", index=False)
+    ran = cli("predict", "m.pkl", "new.csv", "--output", "out.csv", "--json")
+    assert ran.status == 0, ran.err
+    return json.loads(ran.out, parse_constant=pytest.fail)
+
+
+def test_predict_as_json_gives_the_figures_of_the_text(cli, predict, shipped, churn):
+    table = churn(1500, 1)
+    text = predict(table)
+    data = predicted_json(cli, table)
+    flagged = shipped.predict(table) == shipped.positive
+    is_positive = (table.churn == shipped.positive).to_numpy()
+    assert (data["rows"], data["checked_rows"], data["flagged"]) == (1500, 1500, flagged.sum())
+    assert (data["flagged_share"], data["threshold"]) == (approx(flagged.mean()), shipped.threshold)
+    assert (data["outcome"], data["summary"], data["moved"]) == ("kept", text.splitlines()[0], [])
+    cost, *_, calibration = data["checks"]
+    assert all(check["sentence"] in text for check in data["checks"])
+    assert cost["observed"]["value"] == approx(np.mean((flagged & ~is_positive) + 5 * (~flagged & is_positive)))
+    assert (cost["metric"], cost["promised"]) == ("cost", vars(shipped.expected["cost"]))
+    assert calibration["observed"]["value"] == approx(is_positive.mean())
+    assert '"Agrees with" means that the gap could be chance, since both figures are estimates.' in text
+
+
+def test_predict_as_json_names_what_went_wrong(cli, rng):
+    table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["a", "b"]).assign(y=lambda rows: 2 * rows.a + rows.b)
+    ts.cross_validate("linear", table.assign(y=table.y + rng.normal(size=300)), "y", cv=3).finalize().save("m.pkl")
+    table.loc[0, "b"] = -9999
+    data = predicted_json(cli, table.assign(a=table.a + 3))
+    assert (data["outcome"], data["flagged"], [move["column"] for move in data["moved"]]) == ("broken", None, ["a"])
+    assert any(oddity.startswith('Column "b" has an implausible value') for oddity in data["oddities"])
+    data = predicted_json(cli, table.drop(columns="y"))
+    assert (data["outcome"], data["checks"], data["checked_rows"]) == ("unchecked", [], 0)

@@ -7,6 +7,7 @@ noise alone makes it large on a few hundred rows.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,6 +17,7 @@ from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
 from truescore.document import wording as say
 from truescore.errors import quote
+from truescore.inference.estimate import Estimate
 
 # How often a sound calibration may be called off, over all residuals together.
 _FALSE_ALARMS = 0.01
@@ -78,15 +80,15 @@ def calibration_verdict(data: Predictions, calibrated_on: float) -> Verdict:
     critical_z = -ndtri(_FALSE_ALARMS / 2 / (2 if len(classes) == 2 else len(z_scores)))
     shown_class = data.binary.positive if data.task.name == "binary" else int(np.abs(z_scores[:-1]).argmax())
     stated = residuals.stated[shown_class]
+    actual = max(stated + residuals.means[shown_class], 0)
+    verdict = partial(Verdict, _SUBJECT, observed=Estimate(float(actual)), promised=Estimate(float(stated)))
     rates = (
         f"probabilities of {quote(classes[shown_class])} average {say.percent(stated)}, and that class is "
-        f"{say.percent(max(stated + residuals.means[shown_class], 0))} of the rows"
+        f"{say.percent(actual)} of the rows"
     )
     if abs(z_scores[shown_class]) > critical_z:
-        return Verdict(_SUBJECT, Outcome.BROKEN, f"Calibration falls short of the promise: {rates}.")
+        return verdict(Outcome.BROKEN, f"Calibration falls short of the promise: {rates}.")
     if abs(z_scores[-1]) > critical_z:
         fault = "too extreme" if z_scores[-1] < 0 else "too cautious"
-        return Verdict(
-            _SUBJECT, Outcome.BROKEN, f"Calibration falls short of the promise: the probabilities are {fault}."
-        )
-    return Verdict(_SUBJECT, Outcome.KEPT, f"Calibration agrees with the promise: {rates}.")
+        return verdict(Outcome.BROKEN, f"Calibration falls short of the promise: the probabilities are {fault}.")
+    return verdict(Outcome.KEPT, f"Calibration agrees with the promise: {rates}.")

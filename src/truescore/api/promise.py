@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from scipy.special import ndtri
 
 from truescore.analysis.judging import FAILS, HOLDS
-from truescore.api.verdicts import Outcome, Verdict
+from truescore.api.verdicts import AGREES, Outcome, Verdict
 from truescore.data.labels import Label
 from truescore.document import wording as say
 from truescore.errors import InputError
@@ -71,6 +71,9 @@ class Promise:
                 result.rule,
                 Outcome.UNCHECKED if isnan(result.low) else outcome,
                 f"The certified rule {result.rule} {standing}: {result.metric} is {say.with_span(result)}.",
+                result.metric,
+                Estimate(result.value, result.low, result.high, reason=result.reason),
+                Estimate(result.bar),
             )
         # The metrics share the error rate, or a sound model would often fall short on one of them.
         tail = (1 - self.confidence) / 2
@@ -79,19 +82,22 @@ class Promise:
             title = metric.title
             observed = evaluation[metric]
             promised = self.expected[metric.name]
+            figures = metric.name, observed, promised
             if isnan(observed.low) or isnan(promised.low):
                 reason = observed.reason or promised.reason
-                yield Verdict(title, Outcome.UNCHECKED, f"{title} cannot be checked: {reason}.")
+                yield Verdict(title, Outcome.UNCHECKED, f"{title} cannot be checked: {reason}.", *figures)
             else:
                 outcome, standing = _compare_with_promised(metric, observed, promised, stretch)
                 places = say.decimals(observed, promised)
                 now, then = (say.with_span(estimate, places) for estimate in (observed, promised))
-                yield Verdict(title, outcome, f"{title} is {now}, which {standing} the promised {then}.")
+                yield Verdict(title, outcome, f"{title} is {now}, which {standing} the promised {then}.", *figures)
         if COST in self.expected and self.costs is None:
             yield Verdict(
                 "cost",
                 Outcome.UNCHECKED,
                 "The cost cannot be checked, since the model does not hold the prices. Finalize the model again.",
+                COST,
+                promised=self.expected[COST],
             )
 
     @property
@@ -115,7 +121,7 @@ def _compare_with_promised(
     lower, higher = sorted((observed, promised), key=float)
     reaches = lower.high - lower.value, higher.value - higher.low
     if higher.value - lower.value <= min(stretch * hypot(*reaches), sum(reaches)):
-        return Outcome.KEPT, "agrees with"
+        return Outcome.KEPT, AGREES
     if metric.is_neutral:
         return Outcome.CHANGED, "differs from"
     if metric.utility(observed.value) > metric.utility(promised.value):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from truescore.errors import plural
+from truescore.inference.estimate import Estimate
 
 # On fewer rows the intervals are so wide that nearly any model agrees with its promise.
 _FEW_ROWS = 30
+AGREES = "agrees with"
 
 
 class Outcome(Enum):
@@ -27,6 +29,34 @@ class Verdict:
     subject: str
     outcome: Outcome
     sentence: str
+    # This names the metric that the figures are of. Calibration has none.
+    metric: str | None = None
+    # The figure on the new rows, and the figure that it was compared with.
+    observed: Estimate | None = None
+    promised: Estimate | None = None
+
+    def as_data(self) -> dict[str, object]:
+        """Return the verdict as the data of its JSON."""
+        figures = {"observed": self.observed, "promised": self.promised}
+        return (
+            vars(self)
+            | {"outcome": self.outcome.name.lower()}
+            | {name: estimate and vars(estimate) for name, estimate in figures.items()}
+        )
+
+
+def agreement_key(verdicts: Sequence[Verdict]) -> list[str]:
+    """Return a sentence on why a figure outside its promised range can agree with the promise, if any agrees."""
+    if not any(AGREES in verdict.sentence for verdict in verdicts):
+        return []
+    return [f'"{AGREES.capitalize()}" means that the gap could be chance, since both figures are estimates.']
+
+
+def overall_outcome(verdicts: Sequence[Verdict]) -> Outcome:
+    """Return the outcome of the whole promise, which `answer` puts into words."""
+    outcomes = {verdict.outcome for verdict in verdicts}
+    gravest_first = (Outcome.BROKEN, Outcome.CHANGED, Outcome.KEPT)
+    return next((outcome for outcome in gravest_first if outcome in outcomes), Outcome.UNCHECKED)
 
 
 def answer(verdicts: Sequence[Verdict], rows: int) -> str:

@@ -10,6 +10,7 @@ from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.fitting import fitting
 from truescore.cli.flags import FLAG_TERMS
+from truescore.cli.predict_json import PromiseCheck, predict_json
 from truescore.errors import InputError, arg, listing, plural, quote, speaking_in
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def predict(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     keep_na: o.KeepNa = False,
+    json: o.Json = False,
     details: Annotated[bool, o.option("List every warning about the columns.", "Output", None, "--details")] = False,
 ) -> None:
     """Add a saved model's "prediction" and "probability" to a table's rows.
@@ -80,6 +82,10 @@ def predict(
             f"{file.title} has a column {listing(clashing)} already. Rename or remove it.", column=clashing[0]
         )
     write_table(rows.hstack(predictions), output)
+    check = _promise_check(final, file, predictions)
+    if json:
+        print(predict_json(final, file, prepared, predictions, check, output))
+        return
     skipped = f", and left out {file.skipped_rows:,} that held no data" if file.skipped_rows else ""
     written = [f"Wrote {plural(len(rows), 'row')} to {output}{skipped}.", *prediction_sentences(final, predictions)]
     written += file.notes
@@ -87,52 +93,54 @@ def predict(
     if not details and len(changes) > _MOST_CHANGES:
         more = plural(len(changes) - _MOST_CHANGES, "more warning")
         changes = [*changes[:_MOST_CHANGES], f"Add --details for {more} about the columns."]
-    answer, *figures = _promise_check_lines(final, file, predictions)
     # A promise that is not to be relied on is no better for being kept, so that comes before the answer.
     doubts = [caveat for caveat in final.caveats if caveat.startswith(DO_NOT_RELY)]
     caveats = [caveat for caveat in final.caveats if caveat not in doubts]
-    paragraphs = [[*doubts, answer, *caveats], changes, figures, written]
+    paragraphs = [[*doubts, check.answer, *caveats], changes, list(check.lines), written]
     print("\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines))
 
 
-def _promise_check_lines(final: "FinalModel", file: "FileTable", predictions: "pl.DataFrame") -> list[str]:
-    """Return a line that says whether the model keeps its promise or why that is unknown, and then any figures.
+def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.DataFrame") -> PromiseCheck:
+    """Return whether the model keeps its promise or why that is unknown, with any figures.
 
     A target that cannot be read costs only this check.
     """
     from truescore.api.predicting import promise_verdicts
-    from truescore.api.verdicts import answer
+    from truescore.api.verdicts import agreement_key, answer
 
     promise = final.promise
     if promise is None:
-        return ["This model holds no promise (its expected scores), so its accuracy was not checked."]
+        return PromiseCheck("This model holds no promise (its expected scores), so its accuracy was not checked.")
     unchecked = "The model's promise (its expected scores) was not checked"
     if promise.target is None:
-        return [f"{unchecked}, since the model does not record the name of its target column."]
+        return PromiseCheck(f"{unchecked}, since the model does not record the name of its target column.")
     try:
         if (target := file.get(promise.target)) is None:
-            return [f"{unchecked}, since the table has no column {quote(promise.target)}."]
+            return PromiseCheck(f"{unchecked}, since the table has no column {quote(promise.target)}.")
         file.options = replace(file.options, drop_missing=True)
         truth = file.labels(target, words_allowed=True) if hasattr(final, "classes_") else file.numbers(target)
         is_scored = truth.is_not_null() & predictions.to_series().is_not_null()
         if not is_scored.any():
-            return [f"{unchecked}, since no row has both a prediction and a value in column {quote(target)}."]
+            return PromiseCheck(
+                f"{unchecked}, since no row has both a prediction and a value in column {quote(target)}."
+            )
         (truth,) = file.one_spelling([truth])
         if promise.is_weighted and not (promise.weights and file.get(promise.weights)):
             needed = f"column {quote(promise.weights)}" if promise.weights else "their weights"
-            return [f"The promise is about weighted rows, so it cannot be checked without {needed}."]
+            return PromiseCheck(f"The promise is about weighted rows, so it cannot be checked without {needed}.")
         roles = _role_columns(promise, file, is_scored)
         verdicts = promise_verdicts(final, promise, predictions.filter(is_scored), truth.filter(is_scored), roles)
     except InputError as error:
-        return [f"The promise could not be checked against column {quote(promise.target)}. {error}"]
+        return PromiseCheck(f"The promise could not be checked against column {quote(promise.target)}. {error}")
     rows = int(is_scored.sum())
-    return [
-        answer(verdicts, rows),
+    lines = [
         f"Against column {quote(target)}, on {plural(rows, 'row')} (the promise is what was expected when the model "
         "was saved):",
         *(f"  {verdict.sentence}" for verdict in verdicts),
+        *agreement_key(verdicts),
         promise.interval_key,
     ]
+    return PromiseCheck(answer(verdicts, rows), verdicts, rows, lines)
 
 
 def _role_columns(promise: "Promise", file: "FileTable", is_scored: "pl.Series") -> "dict[str, pl.Series]":
