@@ -47,6 +47,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/real.py
 	$(BIN)/python studies/panels.py
 	$(BIN)/python studies/shipping.py
+	$(BIN)/python studies/all_rows.py
 	$(BIN)/python studies/new_rows.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py

@@ -174,7 +174,7 @@ def test_the_command_saves_what_python_makes_and_reads_a_raw_file_with_every_mem
     table = X[:400].round(3).assign(late=Y[:400] * 1, day=[f"{day % 28 + 1}.03.2024" for day in range(400)])
     table.to_csv("loans.csv", sep=";", decimal=",", index=False)
     line = "search loans.csv --target late --model linear --grid C=1 --calibrate --threshold 0.25 --save-model m.pkl"
-    assert "Its threshold is 0.25, as you asked." in " ".join(cli(*line.split()).out.split())
+    assert "The threshold is 0.25, as you asked." in " ".join(cli(*line.split()).out.split())
     assert cli("predict", "m.pkl", "loans.csv", "--output", "scored.parquet").status == 0
     made = ts.search("linear", {"C": [1]}, table, "late").finalize(calibrate=True, threshold=0.25)
     scored = pl.read_parquet("scored.parquet")

@@ -173,11 +173,14 @@ def test_a_searchs_headline_names_the_model_that_was_saved(command, rng):
     search = "search t.csv --target y --model linear --model knn --grid linear.C=1.0 --grid knn.n_neighbors=40"
     names = {"KNeighborsClassifier": "knn with n_neighbors=40", "LogisticRegression": "linear with C=1"}
     for seed in range(12):
-        document = command(f"{search} --calibrate --save-model m.pkl --seed {seed} --jobs 1 --no-cache").json
+        document = command(
+            f"{search} --calibrate --share 0.3 --save-model m.pkl --seed {seed} --jobs 1 --no-cache"
+        ).json
         saved = names[type(pickle.loads(Path("m.pkl").read_bytes()).estimator[-1]).__name__]
         is_another = not saved.startswith(document["search"]["best_params"]["model"])
         assert f"The final model is {saved}" in document["summary"]
         assert ("not the search's winner" in document["final_model"]["summary"]) == is_another
+        assert ("which the search preferred to" in document["summary"]) != is_another
         if is_another:
             return
     pytest.fail("No seed saved another model than the winner.")

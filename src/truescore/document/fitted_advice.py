@@ -7,6 +7,7 @@ from truescore.document.advice import Advice, baseline_in_words, baseline_senten
 from truescore.document.baseline_advice import baseline_doubt, baseline_losses, won_ranking_metric
 from truescore.document.details import Report
 from truescore.document.records import Document, FinalModelRecord, SearchRecord, ThresholdRecord
+from truescore.document.sentences import joined
 from truescore.errors import in_sentence, plural, quote
 
 # A flagged share that is off by more than this part of the one asked for is pointed out.
@@ -90,12 +91,22 @@ def search_advice(report: Report, search: SearchRecord) -> Advice:
     return Advice("", claim, [interval, baseline_sentence(document, places), *losses, winner])
 
 
+def _preferred_to(document: Document, final: FinalModelRecord) -> str:
+    """Return a clause that names the other models of a search that the final model won, or "" if there were none."""
+    search = document.search
+    if search is None or not final.is_winner or search.best_params.get("model") != search.model:
+        return ""
+    names = dict.fromkeys(str(candidate.params.get("model")) for candidate in search.candidates)
+    others = [name for name in names if name != search.model]
+    return f", which the search preferred to {joined(others)}" if others and search.model else ""
+
+
 def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
     """Say what the final model does at its own threshold, or else what it will score. `report` is as shown."""
     document = report.document
     standing = document.standings[0]
     figures = [score_sentence(document, standing), baseline_sentence(document, say.decimals(standing))]
-    identity = [f"The final model is {final.model}.", final.method]
+    identity = [f"The final model is {final.model}{_preferred_to(document, final)}.", final.method]
     if doubt := baseline_doubt(report, standing, "The final model"):
         # A threshold that serves another goal can spoil a metric of labels, however well the model ranks.
         if not (final.goal and document.main.reads == "labels" and won_ranking_metric(document, standing.model)):
@@ -111,7 +122,9 @@ def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
         say.percent(document.value(standing.model, metric)) for metric in ("selection_rate", "recall", "precision")
     )
     rows = "the rows' weight" if document.weighted else "the rows"
-    positive = quote(report.details.positive)
+    # A class that is a number or a truth value would read as a count, as in "of all 1 rows".
+    label = report.details.positive
+    positive = quote(label) if isinstance(label, str) else "positive"
     claim = f"The final model flags {flagged} of {rows}, and finds {recall} of all {positive} rows."
     threshold = f"Of the flagged rows, {precision} are {positive}. The threshold is {final.threshold!r}, {final.goal}."
     return Advice("", claim, [threshold, *figures, *identity])

@@ -240,7 +240,11 @@ def _outcome(document: Document, slider: Slider) -> Outcome | None:
         f"A {one_row} is flagged when its score is at or above the threshold. The share of positive {rows} that are "
         f"found is the recall, and the share of flagged {rows} that are positive is the precision. "
     )
-    caption += f"These {rows} were held out from fitting." if final else f"The threshold was chosen on these {rows}."
+    caption += (
+        f"Each {one_row} was scored by fits that never saw it."
+        if final
+        else f"The threshold was chosen on these {rows}."
+    )
     if document.weighted:
         caption += " The counts are weighted."
     return Outcome(f"{threshold_heading(document)}: what is flagged, found and missed", caption, splits)
