@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from math import inf
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,55 +15,25 @@ from truescore.data.arrays import Codes, Floats
 from truescore.data.labels import labels_at
 from truescore.data.output import LONE_MODEL, Output
 from truescore.data.predictions import Predictions, Subset
+from truescore.data.prices import Prices
 from truescore.engine.draws import hashed
 from truescore.engine.scored import Scored
 from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.engine.threads import in_threads, spans
-from truescore.errors import InputError, arg, check_choice, quote
-from truescore.formulas.constants import ALL_NEGATIVE, ALL_POSITIVE
+from truescore.formulas.cost import cost_at
 from truescore.formulas.label import selection_rate
-from truescore.formulas.metric import LOWER, Metric
+from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
-from truescore.summaries.counts import CONFUSION, Confusion
+from truescore.summaries.counts import Confusion
 from truescore.summaries.ranks import sorted_by_positive
 
 _FOLDS = 5
 _THRESHOLDS_AT_A_TIME = 1 << 16
 
 
-def _mean_cost(false_alarm: float, miss: float, confusion: Confusion) -> Floats:
-    """Return the mean cost of a row, given the prices of a false alarm and of a miss."""
-    counts = confusion.of_positive
-    return (false_alarm * counts.fp + miss * counts.fn) / confusion.total
-
-
 def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
     """Validate the prices `fp` and `fn` in `costs`, and return the metric of the mean cost of a row."""
-    if not isinstance(costs, Mapping) or not {"fp", "fn"} <= set(costs):
-        raise InputError(
-            f"{arg('costs')} needs the cost of both errors: fp for a false alarm and fn for a miss.", argument="costs"
-        )
-    for kind, price in costs.items():
-        check_choice("costs", kind, ("fp", "fn"), "kind of error")
-        if not isinstance(price, Real) or not 0 < price < inf:
-            raise InputError(
-                f"In {arg('costs')}, {kind} must be a number above zero, but is {quote(price)}.", argument="costs"
-            )
-
-    false_alarm, miss = costs["fp"], costs["fn"]
-    positives = data.stratum_totals[data.binary.positive]
-    alarms_are_cheaper = false_alarm * (data.total - positives) < miss * positives
-    return Metric(
-        name="cost",
-        title="Cost per row",
-        explanation=f"The average cost of a row, where a false alarm costs {false_alarm:g} and a miss {miss:g}.",
-        summary=CONFUSION,
-        formula=partial(_mean_cost, false_alarm, miss),
-        direction=LOWER,
-        bounds=(0, max(false_alarm, miss)),
-        baseline=ALL_POSITIVE if alarms_are_cheaper else ALL_NEGATIVE,
-        parameters={"fp": float(false_alarm), "fn": float(miss)},
-    )
+    return cost_at(Prices.of(costs))
 
 
 def _metric_at(scored: Scored, metric: Metric, cuts: Floats) -> Floats:

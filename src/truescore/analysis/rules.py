@@ -9,7 +9,14 @@ from math import isinf, isnan
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg, listing, no_such, quote
-from truescore.formulas.choice import MetricNames, check_applies, choose_metrics, metric_for
+from truescore.formulas.choice import (
+    MetricNames,
+    check_applies,
+    choose_metrics,
+    metric_for,
+    named_metrics,
+    priced_metrics,
+)
 from truescore.formulas.limits import Limits, limits_of
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric, is_negated
@@ -176,8 +183,12 @@ def check_bar(rule: Rule, bar: Bar, limits: Limits) -> None:
 
 
 def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) -> list[Metric]:
-    """Return the metrics that were named or are usual, and those that the rules need. An idle bar is refused here."""
-    by_name = {metric.name: metric for metric in choose_metrics(data, names)}
+    """Return the metrics that were named or are usual, any cost, and those that the rules need.
+
+    An idle bar is refused here.
+    """
+    priced = [check_applies(metric, data) for metric in priced_metrics(data.task)]
+    by_name = {metric.name: metric for metric in named_metrics([*choose_metrics(data, names), *priced])}
     for rule in rules:
         metric = by_name.get(rule.metric_name) or metric_for(data.task, rule.metric_name)
         by_name.setdefault(metric.name, check_applies(metric, data))

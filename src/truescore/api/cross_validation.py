@@ -55,6 +55,7 @@ def cross_validate(
     task: TaskName | None = None,
     pos_label: Label | None = None,
     metrics: MetricNames = None,
+    costs: Mapping[str, float] | None = None,
     by: SliceColumns | str | None = None,
     require: Rules = None,
     accept: Accept = None,
@@ -94,7 +95,7 @@ def cross_validate(
     settings = Settings(confidence, seed=random_state, inflation=CROSS_VALIDATED)
     seed = random_state
     rows = RowInputs(sample_weight, groups=groups, time=time)
-    options = TaskOptions(task, pos_label)
+    options = TaskOptions(task, pos_label, costs=costs)
     prepared = prepare(models, FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed))
     dataset = prepared.dataset
     names = list(prepared.models)

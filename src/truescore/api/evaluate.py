@@ -67,6 +67,7 @@ def evaluate(
     baseline: Column | Quantiles | Mapping[str, Column] | str | None = None,
     by: SliceColumns | None = None,
     metrics: MetricNames = None,
+    costs: Mapping[str, float] | None = None,
     require: Rules = None,
     accept: Accept = None,
     confidence: float | None = None,
@@ -103,6 +104,7 @@ def evaluate(
             `baseline_*` columns of saved predictions, as {name without the prefix: values}.
         by: Columns whose slices are scored separately, as {name: values} or a frame.
         metrics: Names that replace the default list. The first is the main metric.
+        costs: The price of each error, such as {"fp": 1, "fn": 5}. This adds the metric `cost`, the mean cost of a row.
         require: Rules such as "roc_auc>=0.8", whose results go into the output.
         accept: "leaky-column", to let rules hold in spite of that finding.
         confidence: The intervals' level. The default is 0.95, or the study's level for saved predictions.
@@ -116,7 +118,7 @@ def evaluate(
     columns = {"y_true": y_true, "y_pred": y_pred, "y_score": y_score, "quantiles": quantiles, "baseline": baseline}
     columns |= {"sample_weight": sample_weight, "counts": counts, "groups": groups, "time": time, "fold": fold}
     columns |= {"row_id": row_id, "saved_study": saved_study, "series": series, "horizon": horizon, "by": by}
-    options = TaskOptions(task, pos_label, labels, threshold, score_type, log_target)
+    options = TaskOptions(task, pos_label, labels, threshold, score_type, log_target, costs)
     inputs = Inputs(data, columns, options, scheduler)
     return evaluate_inputs(inputs, metrics, require, accept, given_settings(confidence, random_state, intervals))[0]
 
@@ -149,6 +151,7 @@ def evaluate_inputs(
     notes = (
         *source.document.notes,
         *_baseline_notes(assessment),
+        *([prices.note] if (prices := read.predictions.task.prices) else ()),
         *(read.study.notes(read.predictions) if read.study else ()),
     )
     return Evaluation(finished(source, findings=findings, notes=notes)), read

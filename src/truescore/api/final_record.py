@@ -18,6 +18,7 @@ from truescore.api.sources import ResultSource
 from truescore.data.features import readable_columns
 from truescore.data.output import LONE_MODEL
 from truescore.data.predictions import Predictions
+from truescore.data.prices import COST
 from truescore.document import wording as say
 from truescore.document.records import Expectation, FinalModelRecord
 from truescore.engine.settings import MOST_CONFIDENCE
@@ -25,7 +26,7 @@ from truescore.errors import in_sentence, quote
 from truescore.fitting.models import learner_name, reads_tables
 from truescore.fitting.problem import Candidate, is_pairwise
 from truescore.fitting.profile import profile_of
-from truescore.formulas.choice import choose_metrics, named_metrics
+from truescore.formulas.choice import choose_metrics, named_metrics, priced_metrics
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.inference.estimate import Estimate
@@ -90,7 +91,9 @@ def measure(data: Predictions, refitting: Refitting, decision: Decision | None, 
     settings = replace(refitting.settings, inflation=inflation)
     served = [decision.metric] if decision and decision.metric else []
     further = named_metrics(_FURTHER_METRICS) if task_of(data).has_threshold else []
-    metrics = list(dict.fromkeys([refitting.metric, *served, *choose_metrics(data), *further]))
+    listed = [refitting.metric, *served, *choose_metrics(data), *priced_metrics(data.task), *further]
+    # The prices of a threshold's goal replace any others that the study had.
+    metrics = list({metric.name: metric for metric in [*listed, *served]}.values())
     assessment = of_labels = Assessment(data, metrics, settings)
     strict_confidence = None
     tuned = {}
@@ -121,10 +124,11 @@ def with_promise(
         checked += [*([decision.metric.name] if decision.metric else []), "selection_rate", "precision", "recall"]
     if options.calibrate:
         checked.append("log_loss")
+    promise = build_promise(refitting, source, model.estimator, measurement.expected, checked)
     model.promise = replace(
-        build_promise(refitting, source, model.estimator, measurement.expected, checked),
+        promise,
         rule=goal.require if goal else None,
-        costs=dict(goal.costs) if goal and goal.costs else None,
+        costs=dict(goal.costs) if goal and goal.costs else promise.costs,
         calibration_rows=calibration_rows(measurement.assessment.data) if options.calibrate else None,
     )
     again = " It was chosen again without the held-out rows, so it is not the search's winner."
@@ -200,6 +204,7 @@ def build_promise(
         is_weighted=dataset.problem.weights is not None,
         weights=refitting.columns["sample_weight"],
         time=refitting.columns["time"],
+        costs=dict(vars(dataset.task.prices)) if dataset.task.prices and COST in expected else None,
         target_columns=dataset.task.truth_columns,
     )
 

@@ -120,7 +120,8 @@ class Preparation:
 
     def notes(self, splits: list[Split]) -> list[str]:
         """Return the notes on how the table was read and split."""
-        return [*self.reading_notes, *self.dataset.learning.split_notes(splits)]
+        prices = self.dataset.task.prices
+        return [*self.reading_notes, *self.dataset.learning.split_notes(splits), *([prices.note] if prices else ())]
 
     def expected_metrics(self, names: MetricNames, models: Mapping[str, Any]) -> list[Metric]:
         """Return the metrics to report, going by the outputs that the unfitted models look able to give.

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from truescore.analysis.judging import FAILS, HOLDS
 from truescore.api.verdicts import AGREES, Outcome, Verdict
 from truescore.data.labels import Label
+from truescore.data.prices import COST
 from truescore.document import wording as say
 from truescore.errors import InputError
 from truescore.fitting.profile import Profile
@@ -19,8 +20,6 @@ from truescore.inference.estimate import Estimate
 
 if TYPE_CHECKING:
     from truescore.api.evaluation import Evaluation
-
-COST = "cost"
 
 
 class Expected(dict[str, Estimate]):
@@ -55,7 +54,7 @@ class Promise:
     time: str | None = None
     # These sentences tell of any leak or failed fits behind the estimates.
     caveats: tuple[str, ...] = ()
-    # Where the threshold was chosen as the cheapest, these are the prices of the errors.
+    # Where a cost is promised, these are the prices of the errors.
     costs: Mapping[str, float] | None = None
     # The calibration is worth this many independent rows.
     calibration_rows: float | None = None

@@ -35,6 +35,7 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
     # None where no leak was found.
     leaky_columns: tuple[str, ...] | None = None
     accepts_leak: bool = False
+    costs: dict[str, float] | None = None
 
     @staticmethod
     def of(assessment: Assessment, gate: Gate) -> "SavedStudy":
@@ -50,6 +51,7 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
             failed=gate.failed,
             leaky_columns=gate.leaky_columns if gate.has_leak else None,
             accepts_leak=gate.accepts_leak,
+            costs=vars(prices) if (prices := assessment.data.task.prices) else None,
         )
 
     @staticmethod

@@ -91,6 +91,7 @@ def search(
     y: Column | str,
     *,
     scoring: MetricNames = None,
+    costs: Mapping[str, float] | None = None,
     cv: Splitting = None,
     nested: bool | Splitting = True,
     n_iter: int | None = None,
@@ -140,7 +141,7 @@ def search(
     seed = random_state
     check_choice("rule", rule, RULES)
     rows = RowInputs(sample_weight, groups=groups, time=time)
-    options = TaskOptions(task, pos_label)
+    options = TaskOptions(task, pos_label, costs=costs)
     are_named = isinstance(model, Mapping | list | tuple)
     named_models = models_by_name(model if are_named else {LONE_MODEL: model})
     arguments = FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed)

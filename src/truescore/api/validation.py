@@ -18,7 +18,7 @@ from truescore.errors import Input, NeedsAllRows, Terms, current_terms
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.tasks.inputs import PredictionInputs, TaskOptions
-from truescore.tasks.reading import read_predictions
+from truescore.tasks.reading import read_predictions, with_prices
 
 if TYPE_CHECKING:
     from truescore.scan.schema_sample import SchemaSample
@@ -70,6 +70,8 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
     rows_to_judge = 1 if row_inputs.counts is not None else 2 if options.is_sample else MIN_CLUSTERS
     slices = slice_columns(outputs.by, truth, rows, rows_to_judge)
     study = None if columns.get(STUDY_COLUMN) is None else SavedStudy.read(columns[STUDY_COLUMN])
+    if study and options.costs is None:
+        predictions = with_prices(predictions, study.costs)
     return Validated(predictions, slices, rows, constants, study)
 
 

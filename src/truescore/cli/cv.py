@@ -12,6 +12,7 @@ from truescore.cli.destinations import check_destinations
 from truescore.cli.fitting import fitting, named_models, scheme_from_flags, source_files, table_arguments
 from truescore.cli.flags import speaking_of
 from truescore.cli.output import OutputOptions, exit_status, mistakes_to_list
+from truescore.cli.threshold import costs_of
 
 _MODEL_HELP = (
     "A model to fit: linear, boosting, forest, tree, svm, knn, lightgbm, xgboost, module:object or file.py:object. "
@@ -32,6 +33,7 @@ def cv(
     positive: o.Positive = None,
     task: o.Task = None,
     metric: o.Metrics = None,
+    cost: o.Prices = None,
     require: o.Require = None,
     accept: o.Accept = None,
     train_scores: Annotated[
@@ -112,6 +114,7 @@ def cv(
             task=task,
             pos_label=positive,
             metrics=metric,
+            costs=costs_of(cost),
             require=require,
             accept=accept,
             train_scores=train_scores,

@@ -11,6 +11,7 @@ from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.flags import command_for, in_order_given
 from truescore.cli.output import OutputOptions, exit_status, mistakes_to_list
+from truescore.cli.threshold import costs_of
 from truescore.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def evaluate(
     score_type: o.ScoreType = None,
     log_target: o.LogTarget = None,
     metric: o.Metrics = None,
+    cost: o.Prices = None,
     intervals: o.Intervals = "robust",
     confidence: o.FileConfidence = None,
     require: o.Require = None,
@@ -103,7 +105,7 @@ def evaluate(
         level,
         example=partial(command_for, "evaluate", file),
     )
-    task_options = TaskOptions(task, positive, None, threshold, score_type, log_target)
+    task_options = TaskOptions(task, positive, None, threshold, score_type, log_target, costs_of(cost))
     read_options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     settings = given_settings(confidence, seed, None if intervals == "none" else intervals)
     inputs = Inputs(file, spec, task_options, scheduler, read_options)

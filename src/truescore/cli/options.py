@@ -148,6 +148,15 @@ Cost = Annotated[
         "fp=1,fn=5",
     ),
 ]
+Prices = Annotated[
+    str | None,
+    option(
+        "Add the metric cost, the mean cost of a row, at these prices of a false positive (fp) and a false negative "
+        "(fn).",
+        "Scoring",
+        "fp=1,fn=5",
+    ),
+]
 Share = Annotated[float | None, option("Choose the threshold that flags this share of rows, such as 0.05.", GOAL, "F")]
 LabelThresholds = Annotated[
     str | None,

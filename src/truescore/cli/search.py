@@ -29,6 +29,10 @@ _GRID_HELP = (
     "The values to try for a parameter: a list such as C=0.1,1,10, or a range such as 2..64 or 0.01..0.3:log. "
     "Built-in models have default values."
 )
+_COST_HELP = (
+    "The prices of a false positive (fp) and a false negative (fn). This adds the metric cost. Unless another option "
+    "sets the threshold, the saved model gets the cheapest threshold."
+)
 # A budget keeps this share for the importances and the final model, and these seconds for any page.
 _SHARE_AFTER_THE_SEARCH = 0.08
 _SECONDS_FOR_A_PAGE = 2.5
@@ -86,7 +90,7 @@ def search(
         o.option('Choose a threshold that meets this rule on new data, such as "recall>=0.9".', o.GOAL, "RULE"),
     ] = None,
     maximize: o.Maximize = None,
-    cost: o.Cost = None,
+    cost: Annotated[str | None, o.option(_COST_HELP, o.GOAL, "fp=1,fn=5")] = None,
     share: o.Share = None,
     threshold: Annotated[
         float | None, o.option("Give the saved model this threshold, instead of choosing one.", o.GOAL, "T")
@@ -157,9 +161,11 @@ def search(
     from truescore.tasks.reading import TRUTH_HOLDS
 
     output = OutputOptions(json, markdown, html, details, importances=importances)
+    costs = costs_of(cost)
+    goal_costs = costs if (certify, maximize, share, threshold) == (None, None, None, None) else None
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
         shipping = Shipping(
-            FinalOptions(calibrate, Goal.if_any(certify, maximize, costs_of(cost), share), threshold), accept
+            FinalOptions(calibrate, Goal.if_any(certify, maximize, goal_costs, share), threshold), accept
         )
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:
@@ -195,6 +201,7 @@ def search(
             space,
             **arguments,
             scoring=metric,
+            costs=costs,
             cv=scheme,
             nested=not no_nested,
             n_iter=n_iter,

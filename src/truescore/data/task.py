@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows
 from truescore.data.labels import Label
 from truescore.data.output import Output, repeated
+from truescore.data.prices import Prices
 
 if TYPE_CHECKING:
     from truescore.data.predictions import Predictions
@@ -55,6 +56,10 @@ class TaskStatistics(Protocol):
     def row_names(self) -> tuple[str, str]:
         """The words for one row and for many, such as "query" and "queries"."""
 
+    @property
+    def prices(self) -> Prices | None:
+        """What each error costs, if the user said so."""
+
     def own_metric(self, name: str) -> Any:
         """Return the `Metric` of a name that only this task has or that means something else here, or else None."""
 
@@ -92,6 +97,7 @@ class UsualTask:
     has_baseline = True
     row_names = "row", "rows"
     slice_metrics: tuple[str, ...] = ()
+    prices: Prices | None = None
 
     @property
     def truth_columns(self) -> tuple[Label, ...]:

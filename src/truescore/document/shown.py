@@ -16,7 +16,7 @@ _ABOUT_PREDICTIONS = (
     *("miscalibrated", "weak-slice", "drift", "imbalanced"),
 )
 # At a chosen threshold, these metrics of labels say what it finds and what that costs.
-_OF_A_THRESHOLD = ("selection_rate", "precision", "recall", "specificity")
+_OF_A_THRESHOLD = ("selection_rate", "precision", "recall", "specificity", "cost")
 
 
 def as_shown(report: Report) -> Report:

@@ -5,8 +5,10 @@ from typing import TypeAlias, cast
 
 from truescore.data.output import OUTPUTS
 from truescore.data.predictions import Predictions
+from truescore.data.prices import COST
 from truescore.data.task import TaskStatistics
 from truescore.errors import InputError, arg
+from truescore.formulas.cost import cost_at
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS, find_metric, in_snake_case
 
@@ -14,7 +16,12 @@ MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
 
 
 def metric_for(task: TaskStatistics | None, given: str | Metric) -> Metric:
-    """Return the metric that a name means: the user's own, else the task's own, else the shared one."""
+    """Return the metric that a name means: the user's own, else the task's own, else the shared one.
+
+    Where the task has prices, "cost" means the cost at those prices.
+    """
+    if task and task.prices and isinstance(given, str) and in_snake_case(given) == COST:
+        return cost_at(task.prices)
     is_users = not isinstance(given, str) or (given in METRICS and not METRICS[given].is_built_in)
     of_task = None if task is None or is_users else task.own_metric(in_snake_case(str(given)))
     return cast(Metric, of_task) if of_task else find_metric(given)
@@ -36,6 +43,11 @@ def named_metrics(names: MetricNames, task: TaskStatistics | None = None) -> lis
             argument="metrics",
         )
     return metrics
+
+
+def priced_metrics(task: TaskStatistics) -> list[Metric]:
+    """Return the metric `cost` if the task has prices, which is listed beside any others."""
+    return [cost_at(task.prices)] if task.prices else []
 
 
 def check_applies(metric: Metric, data: Predictions) -> Metric:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from truescore.data.arrays import Floats
-from truescore.errors import InputError, unknown
+from truescore.data.prices import COST
+from truescore.errors import InputError, arg, unknown
 from truescore.formulas.metric import Metric
 
 METRICS: dict[str, Metric] = {}
@@ -91,6 +92,12 @@ def find_metric(given: str | Metric) -> Metric:
                 build(match[1])
         if name in METRICS:
             return METRICS[name]
+    if COST in _spellings(given):
+        raise InputError(
+            f"The metric cost needs a binary task and the price of each error. Give the prices as {arg('costs')}: fp "
+            "for a false alarm and fn for a miss.",
+            argument="costs",
+        )
     plain_first = sorted(METRICS, key=lambda known: known.endswith(AVERAGES))
     raise unknown("metric", given, plain_first, most=30, argument="metrics")
 

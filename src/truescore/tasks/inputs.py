@@ -37,6 +37,7 @@ class TaskOptions:
     threshold: Any = None
     score_type: str | None = None
     log_target: str | None = None
+    costs: Mapping[str, float] | None = None
     # This is no public argument. The rows are a sample of a large table, where what is rare here may be common.
     is_sample: bool = False
 

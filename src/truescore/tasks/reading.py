@@ -1,14 +1,16 @@
 """The one validator, for evaluating and for fitting. It finds the type of task, which then reads the columns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from truescore.data.arrays import check_rows
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
+from truescore.data.prices import Prices
 from truescore.data.rows import RowInputs, read_rows, with_rows
 from truescore.errors import Input, InputError, arg, check_choice, plural
+from truescore.tasks.classification.binary import Binary
 from truescore.tasks.classification.reading import CLASSIFICATION
 from truescore.tasks.forecasts.reading import FORECASTS
 from truescore.tasks.inputs import Columns, PredictionInputs, TaskOptions, gather_predictions, gather_truth
@@ -112,4 +114,17 @@ def _read_as_its_task(columns: Columns, options: TaskOptions) -> Predictions:
             f"Quantiles, series and horizons are for forecasts, but {arg('task')} is {stated}.", argument="task"
         )
     assert chosen.read is not None
-    return chosen.read(columns, options)
+    return with_prices(chosen.read(columns, options), options.costs)
+
+
+def with_prices(data: Predictions, costs: Mapping[str, float] | None) -> Predictions:
+    """Return the predictions with any prices of errors in their task, which must then be binary."""
+    if costs is None:
+        return data
+    if not isinstance(data.task, Binary):
+        raise InputError(
+            f"{arg('costs')} needs two classes, of which one is positive, and the task is {data.task.name}. Leave out "
+            f"{arg('costs')} or, for two classes, set {arg('pos_label')}.",
+            argument="costs",
+        )
+    return replace(data, task=replace(data.task, prices=Prices.of(costs)))

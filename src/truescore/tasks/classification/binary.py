@@ -16,6 +16,7 @@ from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, Vector
 from truescore.data.labels import labels_at
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
+from truescore.data.prices import Prices
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import Input
@@ -62,6 +63,7 @@ class Binary(Classes):
     """The task of telling one positive class from the other. `positive` is its position in `classes`."""
 
     positive: int
+    prices: Prices | None = None
     name = "binary"
     has_threshold = True
     slice_metrics = ("fpr", "fnr")
