@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from truescore.analysis.alarms import AlarmRate
 from truescore.api.verdicts import Outcome, Verdict
 from truescore.data.arrays import Floats
 from truescore.data.predictions import Predictions
@@ -20,7 +21,7 @@ from truescore.errors import quote
 from truescore.inference.estimate import Estimate
 
 # How often a sound calibration may be called off, over all residuals together.
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS = AlarmRate(0.01)
 # A row that was all but ruled out counts no more than this, so that one such row cannot decide.
 _LEAST_PROBABILITY = 1e-4
 _SUBJECT = "Calibration"
@@ -65,20 +66,27 @@ def calibration_rows(held_out: Predictions) -> float:
     return float(residuals.row_variances[:-1].sum() / residuals.variances[:-1].sum())
 
 
-def calibration_verdict(data: Predictions, calibrated_on: float) -> Verdict:
+def calibration_gap(data: Predictions, confidence: float) -> Estimate:
+    """Return a class's share of the rows minus its mean probability: the positive class's, or else the largest gap."""
+    residuals = _residuals(data)
+    shown_class = data.binary.positive if data.task.name == "binary" else int(np.abs(residuals.means[:-1]).argmax())
+    gap = float(residuals.means[shown_class])
+    reach = float(ndtri((1 + confidence) / 2) * np.sqrt(residuals.variances[shown_class]))
+    return Estimate(gap, gap - reach, gap + reach, "normal")
+
+
+def calibration_verdict(data: Predictions, calibrated_on: float, false_alarms: AlarmRate = _FALSE_ALARMS) -> Verdict:
     """Return a sentence on whether the probabilities are still calibrated on new rows.
 
     `calibrated_on` is how many independent rows the calibration was fitted on, whose noise is allowed for.
     """
     residuals = _residuals(data)
     classes = data.classification.classes
-    standard_errors = np.sqrt(residuals.variances + residuals.row_variances / calibrated_on)
-    z_scores = np.divide(
-        residuals.means, standard_errors, out=np.zeros(len(standard_errors)), where=standard_errors > 0
-    )
-    # Two classes have the same residual, but for its sign.
-    critical_z = -ndtri(_FALSE_ALARMS / 2 / (2 if len(classes) == 2 else len(z_scores)))
-    shown_class = data.binary.positive if data.task.name == "binary" else int(np.abs(z_scores[:-1]).argmax())
+    # Two classes have the same residual, but for its sign. Each residual can be off in either direction.
+    rate = false_alarms.shared_by(2 * (2 if len(classes) == 2 else len(residuals.means)))
+    margins = rate.margin(np.sqrt(residuals.variances), np.sqrt(residuals.row_variances / calibrated_on))
+    excess = np.divide(residuals.means, margins, out=np.zeros(len(margins)), where=margins > 0)
+    shown_class = data.binary.positive if data.task.name == "binary" else int(np.abs(excess[:-1]).argmax())
     stated = residuals.stated[shown_class]
     actual = max(stated + residuals.means[shown_class], 0)
     verdict = partial(Verdict, _SUBJECT, observed=Estimate(float(actual)), promised=Estimate(float(stated)))
@@ -86,9 +94,9 @@ def calibration_verdict(data: Predictions, calibrated_on: float) -> Verdict:
         f"probabilities of {quote(classes[shown_class])} average {say.percent(stated)}, and that class is "
         f"{say.percent(actual)} of the rows"
     )
-    if abs(z_scores[shown_class]) > critical_z:
+    if abs(excess[shown_class]) > 1:
         return verdict(Outcome.BROKEN, f"Calibration falls short of the promise: {rates}.")
-    if abs(z_scores[-1]) > critical_z:
-        fault = "too extreme" if z_scores[-1] < 0 else "too cautious"
+    if abs(excess[-1]) > 1:
+        fault = "too extreme" if excess[-1] < 0 else "too cautious"
         return verdict(Outcome.BROKEN, f"Calibration falls short of the promise: the probabilities are {fault}.")
     return verdict(Outcome.KEPT, f"Calibration agrees with the promise: {rates}.")

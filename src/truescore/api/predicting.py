@@ -1,7 +1,7 @@
 """A saved model on a new table: its predictions, and what has changed since it was fitted."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -12,6 +12,7 @@ import polars as pl
 from truescore.analysis.optimise import cost_metric
 from truescore.api.calibration_check import calibration_verdict
 from truescore.api.evaluate import evaluate
+from truescore.api.evaluation import Evaluation
 from truescore.api.final_model import FinalModel
 from truescore.api.promise import Promise
 from truescore.api.verdicts import Verdict
@@ -24,11 +25,16 @@ from truescore.fitting.intake import NewRows, needed_columns, table_reader
 from truescore.fitting.outcome import UnusableColumnWarning
 from truescore.fitting.parser_step import as_pandas
 from truescore.fitting.profile import Profile
+from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
+from truescore.io.table import FileTable
 
 PREDICTION = "prediction"
 PROBABILITY = "probability"
 SCORE = "score"
+TRUTH = "truth"
+# These arguments of `evaluate` describe the rows, and name their columns in a `scoring_table`.
+ROLES = ("groups", "time", "sample_weight")
 
 
 def _profile(model: FinalModel) -> Profile | None:
@@ -131,6 +137,85 @@ def change_sentences(model: FinalModel, rows: NewRows) -> list[str]:
     return [*rows.oddities, *profile.shifts(rows.columns)] or ["No column has moved far from the training table."]
 
 
+def as_classes(model: FinalModel, truth: pl.Series) -> pl.Series:
+    """Return the truth spelled as the model's classes, and refuse any other class. Quantities stay as they are."""
+    classes = [plain(label) for label in getattr(model, "classes_", [])]
+    if not classes:
+        return truth
+    labels = truth.drop_nulls().unique().to_list()
+    meant = [as_class(classes, label) for label in labels]
+    if unknown_classes := [label for label in dict.fromkeys(meant) if label not in classes]:
+        raise InputError(f"The column has the class {listing(unknown_classes, 3)}, which the model does not know.")
+    dtype = pl.Series(classes, strict=False).dtype
+    if not labels:
+        return pl.repeat(None, len(truth), dtype=dtype, eager=True)
+    return truth.replace_strict(labels, pl.Series(meant, dtype=dtype, strict=False), default=None)
+
+
+def role_columns(promise: Promise, table: FileTable) -> dict[str, pl.Series]:
+    """Read the groups, times and weights that the promise allowed for, as far as the table has those columns."""
+    readers = {
+        "groups": (promise.groups, table.ids),
+        "time": (promise.time, table.times),
+        "sample_weight": (promise.weights, table.amounts),
+    }
+    return {role: read(name) for role, (wanted, read) in readers.items() if wanted and (name := table.get(wanted))}
+
+
+def scoring_table(predictions: pl.DataFrame, truth: pl.Series, roles: Mapping[str, pl.Series]) -> pl.DataFrame:
+    """Return the predictions beside the truth and the rows' roles, which is all that scoring needs."""
+    return predictions.with_columns(column.alias(name) for name, column in {TRUTH: truth, **roles}.items())
+
+
+def promise_evaluation(
+    model: FinalModel, promise: Promise, table: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]
+) -> Evaluation:
+    """Evaluate a `scoring_table` as the promise was measured. A large lazy table is read in chunks."""
+    names = table.collect_schema().names()
+    is_lazy = isinstance(table, pl.LazyFrame)
+
+    def column(name: str) -> Any:
+        return table[name] if isinstance(table, pl.DataFrame) else name
+
+    def is_usable(role: str) -> bool:
+        # Rows of one time, such as a day's, have no order to allow for.
+        varies = pl.col(role).min() != pl.col(role).max() if role == "time" else pl.lit(True)
+        return bool(table.lazy().select((pl.col(role).null_count() == 0) & varies).collect(engine="streaming").item())
+
+    roles = [role for role in ROLES if role in names and (role == "sample_weight" or is_usable(role))]
+    arguments: dict[str, Any] = {role: column(role) for role in roles}
+    if classes := [plain(label) for label in getattr(model, "classes_", [])]:
+        arguments |= {"pos_label": promise.positive, "labels": classes}
+    if scores := [name for name in names if name.startswith((PROBABILITY, SCORE))]:
+        arguments["score_type"] = "probability" if scores[0] == PROBABILITY else "margin"
+        if len(scores) == 1:
+            arguments["y_score"] = column(scores[0])
+        else:
+            arguments["y_score"] = table[scores[1:]].to_numpy() if isinstance(table, pl.DataFrame) else scores[1:]
+    task: Any = promise.task
+    return evaluate(
+        column(TRUTH),
+        column(PREDICTION),
+        data=table if is_lazy else None,
+        task=task,
+        metrics=[find_metric(name) for name in metrics],
+        confidence=promise.confidence,
+        **arguments,
+    )
+
+
+def promised_metrics(promise: Promise, evaluation: Evaluation) -> list[Metric]:
+    """Return the metrics that say whether the promise is kept: any cost, and then the `checked` ones."""
+    cost = [cost_metric(promise.costs, evaluation._source.assessment.data)] if promise.costs else []
+    return [*cost, *map(find_metric, promise.checked)]
+
+
+def calibrated_on(promise: Promise, otherwise: int) -> float:
+    """Return how many independent rows the model was calibrated on, or `otherwise` if nothing tells."""
+    # An earlier file does not say how many rows calibrated it. They were about a fifth of its table.
+    return promise.calibration_rows or (promise.profile.rows / 5 if promise.profile else otherwise)
+
+
 def promise_verdicts(
     model: FinalModel, promise: Promise, predictions: pl.DataFrame, truth: pl.Series, roles: Mapping[str, pl.Series]
 ) -> list[Verdict]:
@@ -138,29 +223,9 @@ def promise_verdicts(
 
     `roles` holds any groups, time and weights of the rows.
     """
-    arguments: dict[str, Any] = dict(roles)
-    if classes := [plain(label) for label in getattr(model, "classes_", [])]:
-        labels = truth.unique().to_list()
-        truth = truth.replace_strict(labels, pl.Series([as_class(classes, label) for label in labels], strict=False))
-        if unknown_classes := [label for label in truth.unique() if label not in classes]:
-            raise InputError(f"The column has the class {listing(unknown_classes, 3)}, which the model does not know.")
-        arguments |= {"pos_label": promise.positive, "labels": classes}
-    if len(score_columns := predictions.columns[1:]):
-        arguments["y_score"] = (
-            predictions[score_columns[0]] if len(score_columns) == 1 else predictions[score_columns[1:]].to_numpy()
-        )
-        arguments["score_type"] = "probability" if score_columns[0] == PROBABILITY else "margin"
-    metrics = [find_metric(name) for name in promise.checked]
-    task: Any = promise.task
-    evaluation = evaluate(
-        truth, predictions[PREDICTION], task=task, metrics=metrics, confidence=promise.confidence, **arguments
-    )
-    data = evaluation._source.assessment.data
-    if promise.costs:
-        metrics.insert(0, cost_metric(promise.costs, data))
-    verdicts = list(promise.verdicts(evaluation, metrics))
+    table = scoring_table(predictions, as_classes(model, truth), roles)
+    evaluation = promise_evaluation(model, promise, table, promise.checked)
+    verdicts = list(promise.verdicts(evaluation, promised_metrics(promise, evaluation)))
     if model.calibrator is not None:
-        # An earlier file does not say how many rows calibrated it. They were about a fifth of its table.
-        rows = promise.calibration_rows or (promise.profile.rows / 5 if promise.profile else len(truth))
-        verdicts.append(calibration_verdict(data, rows))
+        verdicts.append(calibration_verdict(evaluation._source.assessment.data, calibrated_on(promise, len(truth))))
     return verdicts

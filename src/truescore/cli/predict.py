@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from truescore.api.final_model import FinalModel
-    from truescore.api.promise import Promise
     from truescore.io.table import FileTable
 
 # With this many warnings about columns, the output still fits one screen.
@@ -105,7 +104,7 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
 
     A target that cannot be read costs only this check.
     """
-    from truescore.api.predicting import promise_verdicts
+    from truescore.api.predicting import promise_verdicts, role_columns
     from truescore.api.verdicts import agreement_key, answer
 
     promise = final.promise
@@ -128,7 +127,7 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
         if promise.is_weighted and not (promise.weights and file.get(promise.weights)):
             needed = f"column {quote(promise.weights)}" if promise.weights else "their weights"
             return PromiseCheck(f"The promise is about weighted rows, so it cannot be checked without {needed}.")
-        roles = _role_columns(promise, file, is_scored)
+        roles = {role: column.filter(is_scored) for role, column in role_columns(promise, file).items()}
         verdicts = promise_verdicts(final, promise, predictions.filter(is_scored), truth.filter(is_scored), roles)
     except InputError as error:
         return PromiseCheck(f"The promise could not be checked against column {quote(promise.target)}. {error}")
@@ -141,21 +140,3 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
         promise.interval_key,
     ]
     return PromiseCheck(answer(verdicts, rows), verdicts, rows, lines)
-
-
-def _role_columns(promise: "Promise", file: "FileTable", is_scored: "pl.Series") -> "dict[str, pl.Series]":
-    """Read the scored rows' weights, and their groups and times where the file has those for every such row."""
-    roles = {}
-    if promise.groups and (name := file.get(promise.groups)):
-        roles["groups"] = file.ids(name).filter(is_scored)
-    if promise.time and (name := file.get(promise.time)):
-        roles["time"] = file.times(name).filter(is_scored)
-    # Rows of one time, such as a day's, have no order to allow for.
-    roles = {
-        role: column
-        for role, column in roles.items()
-        if not column.has_nulls() and (role == "groups" or column.n_unique() > 1)
-    }
-    if promise.weights:
-        roles["sample_weight"] = file.amounts(file.find(promise.weights)).filter(is_scored)
-    return roles

@@ -98,6 +98,10 @@ class Profile:
 
     def shifts(self, columns: Mapping[str, Vector]) -> Iterator[str]:
         """Yield a sentence for each way in which a column of new rows has moved far from its training distribution."""
+        return (f"Column {quote(name)} {move}." for name, move in self.moves(columns))
+
+    def moves(self, columns: Mapping[str, Vector]) -> Iterator[tuple[str, str]]:
+        """Yield the name of each column that has moved far, with words for how, such as "is missing in ..."."""
         for column in self.columns:
             if column.name not in columns or not column.is_watched:
                 continue
@@ -109,7 +113,7 @@ class Profile:
                 moves.append(self._level_shift(column, present))
             elif len(present) and column.shares_below:
                 moves.append(self._range_shift(column, np.asarray(present, float)))
-            yield from (f"Column {quote(column.name)} {move}." for move in moves if move)
+            yield from ((column.name, move) for move in moves if move)
 
     def _has_moved(self, is_marked: Mask, training_share: float, margin: float) -> bool:
         """Say whether the share of marked rows differs from training's by over `margin`, and by more than chance."""
