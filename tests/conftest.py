@@ -12,6 +12,7 @@ from textwrap import dedent
 # Tests run side by side, and idle OpenMP threads spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 import numpy as np
 import pandas as pd

@@ -99,3 +99,13 @@ def test_the_commands_take_prices(cli, table):
         final = json.loads(cli("search", *f"{fitting} --grid C=1 --no-cache {flags}".split()).out)["final_model"]
         assert final["threshold"] == threshold
         assert "cost" in [expected["metric"] for expected in final["expected"]]
+
+
+def test_the_command_judges_cost_at_the_threshold_of_the_model_that_it_made(command, table):
+    pd.concat([table] * 3).to_csv("t.csv", index=False)
+    line = "search t.csv --target y --drop p --model linear --grid C=1 --folds 3 --jobs 1 --no-cache --cost fp=1,fn=9"
+    data = command(line, "--metric", "cost", "--require", "cost<=0.8").json
+    (rule,) = data["requirements"]
+    assert data["metrics"][0]["value"] > 0.8
+    assert (rule["result"], rule["value"]) == ("holds", data["final_model"]["expected"][0]["value"])
+    assert "not shown to beat guessing" not in data["summary"]

@@ -27,6 +27,7 @@ CASES = {
     "few groups and time": TWO | {"groups": "shop", "time": "moment", "by": "region", "metrics": ["roc_auc", "f1"]},
     "many groups and time": NUMBERS | {"groups": "user", "time": "moment", "sample_weight": "weight"},
     "a model as the baseline": TWO | {"baseline": "old", "threshold": 0.3, "metrics": ["f1", "brier_score"]},
+    "costs": TWO | {"costs": {"fp": 1, "fn": 5}, "metrics": "roc_auc", "by": "region", "require": "cost<old"},
     "classic": TWO | {"intervals": "classic", "metrics": ["roc_auc", "accuracy"]},
     "multiclass": FOUR | {"metrics": ["f1_macro", "roc_auc_ovr", "top_2_accuracy", "calibration_error"]},
     "regression": NUMBERS | {"by": "region", "require": "new: mae<old+0.1 by region"},

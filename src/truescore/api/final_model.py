@@ -228,6 +228,15 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         """Write the model to a file, for `truescore predict`, `pickle.load` or `joblib.load`."""
         write_pickles(path, self)
 
+    def log_mlflow(self, *, prefix: str | None = None) -> str:
+        """Log the model and its expected scores to MLflow, as `Result.log_mlflow` does, and return the run's id."""
+        from truescore.api.mlflow_runs import log_run
+        from truescore.api.tracked import Tracked
+
+        tracked = Tracked(prefix)
+        tracked.add_promise(self.expected, self.threshold, self.description)
+        return log_run(tracked, {}, self)
+
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
         return self.description or f"FinalModel({self.estimator!r})"
 

@@ -20,7 +20,7 @@ from truescore.data.output import BASELINE
 from truescore.document.details import Extras, Report
 from truescore.document.serial import to_json
 from truescore.document.wording import for_stdout
-from truescore.errors import InputError, check_choice, listing
+from truescore.errors import InputError, arg, check_choice, listing, quote
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.report.markdown import markdown
@@ -125,6 +125,30 @@ class Result:
     def save_html(self, path: FilePath, *, show_ids: bool = False) -> None:
         """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
         save_page(self._report(Extras(has_charts=True, shows_ids=show_ids)), path)
+
+    def log_mlflow(self, model: Any = None, *, prefix: str | None = None) -> str:
+        """Log the values with their bounds, the verdicts, the JSON and the page to MLflow, and return the run's id.
+
+        This logs into the active run, or else starts a run and ends it. It needs the extra [mlflow].
+
+        Args:
+            model: A final model to log too, with the scores to expect of it. A search logs its winner by default, and
+                False logs no model.
+            prefix: A name to put before every key, so that several results can share a run.
+        """
+        from truescore.api.mlflow_runs import import_mlflow, log_report
+
+        if model is not None and model is not False and not hasattr(model, "predict"):
+            message = f"{arg('model')} takes a fitted model, such as finalize returns, but was given {quote(model)}."
+            raise InputError(message, argument="model")
+        import_mlflow()
+        logged = self._fitted_model if model is None else None if model is False else model
+        return log_report(self._report(Extras(has_charts=True)), logged, prefix)
+
+    @property
+    def _fitted_model(self) -> Any:
+        """The fitted model that the result describes, or None if it holds no such model."""
+        return None
 
     @cached_property
     def plot(self) -> Plots:

@@ -6,22 +6,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 from msgspec.structs import asdict as fields_of
+from msgspec.structs import replace as with_fields
 
 import truescore
 from truescore.analysis.gate import Accept, Gate
-from truescore.analysis.requirements import RuleResult
+from truescore.analysis.requirements import RuleResult, check_rules
+from truescore.analysis.rules import parse_rules
+from truescore.analysis.scores import Scores, WithExpected
 from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Comparison, Evaluation
 from truescore.api.final_options import FinalOptions
 from truescore.api.result import Result, frame_of
-from truescore.api.sources import computed, finished
+from truescore.api.sources import Computed, computed, finished
 from truescore.api.study import Study, checked_refitting
 from truescore.api.types import FilePath
 from truescore.data.output import LONE_MODEL
+from truescore.data.prices import COST
 from truescore.document.details import Extras, Report
 from truescore.document.records import CORRECTED, CandidateRecord, ColumnImportance, FitCount, OuterFold, SearchRecord
 from truescore.errors import InputError, arg
@@ -178,6 +182,10 @@ class Search(Result):
         write_pickles(path, self.best_estimator, self.finalize().promise)
 
     @property
+    def _fitted_model(self) -> Any:
+        return None if self._chosen is None else self._chosen.estimator
+
+    @property
     def _refitting(self) -> Refitting:
         """The table, splits and winner for fitting again. A saved result, or a table that has changed, is refused."""
         return checked_refitting(self._chosen.refitting if self._chosen else None)
@@ -230,6 +238,20 @@ def held_out_evaluation(search: Search, final: Finalized) -> Evaluation | None:
     if final.held_out is None:
         return None
     return Evaluation(finished(computed(final.held_out, "evaluation", Gate(), search._refitting.by, fitted_here=True)))
+
+
+def with_final_cost_rules(search: Search, final: Finalized, held_out: Evaluation) -> Search:
+    """Return the search with its rules on cost judged at the final model's threshold, and not at the default one."""
+    source = search._source
+    if not isinstance(source, Computed) or COST not in final.model.expected:
+        return search
+    scores = cast(Scores, WithExpected(held_out._source.scores, COST, final.model.expected[COST]))
+    results = (
+        check_rules(parse_rules(result.rule), scores, source.gate)[0] if result.metric == COST else result
+        for result in source.document.requirements
+    )
+    document = with_fields(source.document, requirements=tuple(results))
+    return replace(search, _source=replace(source, document=document))
 
 
 def _frame_with_settings(records: Sequence[CandidateRecord | OuterFold]) -> pl.DataFrame:

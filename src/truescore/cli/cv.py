@@ -71,6 +71,7 @@ def cv(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
     save_predictions: o.SavePredictions = None,
     save_folds: Annotated[Path | None, o.option("Write each fold's scores and times.", "Output", "PATH")] = None,
@@ -89,7 +90,9 @@ def cv(
     from truescore.io.writing import write_table
     from truescore.tasks.reading import TRUTH_HOLDS
 
-    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details), importances)
+    output = OutputOptions(
+        json, markdown, html, details, mistakes_to_list(mistakes, by, details), importances, mlflow=mlflow
+    )
     check_destinations([table, cache], html, save_predictions, save_folds)
     scheme = scheme_from_flags(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)

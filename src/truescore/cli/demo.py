@@ -13,11 +13,12 @@ def demo(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     seed: o.Seed = 0,
 ) -> None:
     """A tour on scikit-learn's handwritten digits: a comparison, a threshold and a search.
 
-    --json, --markdown and --html cover only the comparison.
+    --json, --markdown, --html and --mlflow cover only the comparison.
 
     \b
     Examples:
@@ -30,7 +31,7 @@ def demo(
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    output = OutputOptions(json, markdown, html, details)
+    output = OutputOptions(json, markdown, html, details, mlflow=mlflow)
     plain = OutputOptions(details=details)
     ask = partial(Console(highlight=False, soft_wrap=True).print, style="bold", end="\n\n")
     check_destinations([], html)
@@ -58,3 +59,4 @@ def demo(
     plain.show(plain.report(searched))
     print("\nTo score your own predictions: truescore evaluate FILE --truth COL --score COL")
     output.save_page(compared)
+    output.log(compared)

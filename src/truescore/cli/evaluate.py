@@ -64,6 +64,7 @@ def evaluate(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
     line: o.Lines = None,
     show_ids: o.ShowIds = False,
@@ -88,7 +89,7 @@ def evaluate(
     from truescore.io.source import ReadOptions
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details))
+    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details), mlflow=mlflow)
     check_destinations([file, truth_file], html)
     roles = {"sample_weight": weight, "counts": count, "groups": tuple(group or ()), "time": time, "fold": fold}
     roles |= {"row_id": row_id, "series": series, "horizon": horizon}

@@ -65,6 +65,7 @@ def items(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
 ) -> None:
     """Compare models on a benchmark's items. Several samples of one item count as one item.
@@ -80,7 +81,7 @@ def items(
     from truescore.io.source import ReadOptions
     from truescore.tasks.items.inputs import ItemInputs
 
-    output = OutputOptions(json, markdown, html, details, mistakes or 0)
+    output = OutputOptions(json, markdown, html, details, mistakes or 0, mlflow=mlflow)
     check_destinations(files, html)
     # One --score is a column, and several are a model each.
     scores = score[0] if score and len(set(score)) == 1 else score

@@ -191,6 +191,7 @@ Markdown = Annotated[
     bool, option("Print the result as Markdown, for a comment on a pull request.", _OUTPUT, None, "--markdown")
 ]
 Html = Annotated[Path | None, option("Also write the report as one HTML page, which works offline.", _OUTPUT, "PATH")]
+Mlflow = Annotated[bool, option("Also log the result, the page and any model to MLflow.", _OUTPUT, None, "--mlflow")]
 Mistakes = Annotated[
     int | None, option("List the N most confident mistakes or largest errors, up to 10.", _OUTPUT, "N")
 ]

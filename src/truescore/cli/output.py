@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -31,10 +32,16 @@ class OutputOptions:
     details: bool = False
     mistakes: int = 0
     importances: bool = False
+    mlflow: bool = False
 
     def __post_init__(self) -> None:
         if self.json and self.markdown:
             raise InputError("--json and --markdown both go to standard output. Choose one.")
+        if self.mlflow:
+            from truescore.api.mlflow_runs import import_mlflow
+
+            with redirect_stdout(sys.stderr):
+                import_mlflow()
 
     def report(self, result: "Result", loaded: "TableColumns | None" = None, **extras: Any) -> "Report":
         """Build the result's report, with the lines and notes of its file. `extras` are fields of `Extras`."""
@@ -44,12 +51,15 @@ class OutputOptions:
         if loaded:
             extras |= {"line": loaded.line, "notes": loaded.notes}
         command = shlex.join(["truescore", *sys.argv[1:]])
-        return report_of(result, Extras(self.json or self.html is not None, command=command, **extras))
+        return report_of(result, Extras(self.json or self.mlflow or self.html is not None, command=command, **extras))
 
-    def show(self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}) -> None:
+    def show(
+        self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}, model: Any = None
+    ) -> None:
         """Write the files and then print the report. A file that fails costs none of the other outputs.
 
-        The files come first, since the reader of a pipe may leave early.
+        The files come first, since the reader of a pipe may leave early. Logging comes last, with any `model`, since a
+        server may keep the command waiting.
         """
         writers = [partial(save, path) for path, save in saves.items() if path]
         failures = []
@@ -59,6 +69,10 @@ class OutputOptions:
             except Exception as error:
                 failures.append(error)
         self._print(report)
+        try:
+            self.log(report, model)
+        except InputError as error:
+            failures.append(error)
         for failure in failures:
             if not isinstance(failure, InputError):
                 raise failure
@@ -95,12 +109,31 @@ class OutputOptions:
             return json.dumps(as_json(report), allow_nan=False)
         return markdown(report) if self.markdown else plain_text(report, _WIDTH_OF_A_PIPE, self._text_options())
 
+    def log(self, report: "Report", model: Any = None) -> None:
+        """Log the report and any model to MLflow, if that was asked for."""
+        if self.mlflow:
+            from truescore.api.mlflow_runs import log_report
+
+            log_to_mlflow(partial(log_report, report, model))
+
     def save_page(self, report: "Report") -> None:
         from truescore.api.result import save_page
 
         if self.html:
             save_page(report, self.html)
             print(f"Wrote {self.html.expanduser().absolute()}", file=sys.stderr)
+
+
+def log_to_mlflow(log: Callable[[], str]) -> None:
+    """Call a function that logs a run and returns its id. MLflow's printing is kept off standard output."""
+    try:
+        with redirect_stdout(sys.stderr):
+            print(f"Logged to MLflow run {log()}")
+    except Exception as error:
+        raise InputError(
+            f"Logging to MLflow failed ({type(error).__name__}: {error}). Check MLFLOW_TRACKING_URI and MLflow's other "
+            "variables. The other outputs are not affected."
+        ) from error
 
 
 def mistakes_to_list(asked: int | None, by: Sequence[str] | None, has_details: bool) -> int:

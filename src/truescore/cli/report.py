@@ -17,6 +17,7 @@ def report(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
     """Show a saved result again, as text, Markdown or a page. The data is not needed.
@@ -30,4 +31,4 @@ def report(
     from truescore.document.details import Extras
 
     check_destinations([result], html)
-    OutputOptions(json, markdown, html, details).show(report_of(ts.load(result), Extras()))
+    OutputOptions(json, markdown, html, details, mlflow=mlflow).show(report_of(ts.load(result), Extras()))

@@ -49,6 +49,7 @@ def retrieval(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
 ) -> None:
     """Compare search systems on judged queries. The values are those of trec_eval -c.
@@ -57,7 +58,7 @@ def retrieval(
     Example:
       truescore retrieval qrels.txt bm25.run dense.run --metric ndcg@10 --metric recall@100 --relevant 2
     """
-    output = OutputOptions(json, markdown, html, details, mistakes or 0)
+    output = OutputOptions(json, markdown, html, details, mistakes or 0, mlflow=mlflow)
     check_destinations([qrels, *runs, queries], html)
     with speaking_in(_TERMS):
         columns = _read_query_columns(queries, [*(by or []), *filter(None, [group])])

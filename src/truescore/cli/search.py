@@ -135,6 +135,7 @@ def search(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     save_predictions: o.SavePredictions = None,
     save_model: Annotated[
         Path | None,
@@ -153,14 +154,14 @@ def search(
     start = monotonic()
     from truescore.analysis.thresholds import Goal
     from truescore.api.final_options import FinalOptions
-    from truescore.api.search_result import importances_of
+    from truescore.api.search_result import importances_of, with_final_cost_rules
     from truescore.fitting.runner import DEFAULT_CACHE
     from truescore.fitting.schemes import THREE_WAY
     from truescore.io.feature_file import read_features
     from truescore.io.source import ReadOptions
     from truescore.tasks.reading import TRUTH_HOLDS
 
-    output = OutputOptions(json, markdown, html, details, importances=importances)
+    output = OutputOptions(json, markdown, html, details, importances=importances, mlflow=mlflow)
     costs = costs_of(cost)
     goal_costs = costs if (certify, maximize, share, threshold) == (None, None, None, None) else None
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
@@ -220,13 +221,15 @@ def search(
         )
         permuted = importances_of(searched, importances)
         shipped = shipping.finalize(searched, loaded, save_model)
+        if shipped.final and shipped.held_out is not None and shipping.options.has_threshold:
+            searched = with_final_cost_rules(searched, shipped.final, shipped.held_out)
         loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
         held_out = None if shipped.held_out is None else output.report(shipped.held_out, loaded)
         report = output.report(searched, loaded, importances=permuted, final_model=shipped.record, held_out=held_out)
     saves: dict[Path | None, Callable[[Path], None]] = {
         save_predictions: lambda path: searched.evaluation.save_predictions(path)
     }
-    output.show(report, saves | shipped.saves)
+    output.show(report, saves | shipped.saves, shipped.model(searched, loaded) if mlflow else None)
     raise typer.Exit(exit_status(report))
 
 

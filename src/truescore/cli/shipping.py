@@ -12,6 +12,7 @@ from truescore.cli.fitting import with_file_parsing
 if TYPE_CHECKING:
     from truescore.api.evaluation import Evaluation
     from truescore.api.final_options import FinalOptions
+    from truescore.api.final_record import Finalized
     from truescore.api.search_result import Search
     from truescore.document.records import FinalModelRecord
     from truescore.io.feature_file import FeatureColumns
@@ -31,6 +32,13 @@ class Shipped:
     notes: Sequence[str] = ()
     saves: dict[Path | None, Callable[[Path], None]] = field(default_factory=dict)
     held_out: Evaluation | None = None
+    final: Finalized | None = None
+
+    def model(self, search: Search, loaded: FeatureColumns) -> Any:
+        """Return the final model, or the search's winner if no flag asked for more, or None if none was certified."""
+        if self.record is None:
+            return with_file_parsing(search.best_estimator, loaded)[0]
+        return self.final.model if self.final else None
 
 
 @dataclass(frozen=True)
@@ -83,9 +91,9 @@ class Shipping:
         model.estimator, notes = with_file_parsing(model.estimator, loaded)
         model.others = tuple(with_file_parsing(other, loaded)[0] for other in model.others)
         if not is_plain:
-            return Shipped(final.record, (), {path: model.save}, held_out)
+            return Shipped(final.record, (), {path: model.save}, held_out, final)
         # The plain estimator decides by its own rule, and the file holds no threshold.
         record = with_fields(final.record, threshold=None)
         return Shipped(
-            record, notes, {path: lambda path: write_pickles(path, model.estimator, model.promise)}, held_out
+            record, notes, {path: lambda path: write_pickles(path, model.estimator, model.promise)}, held_out, final
         )

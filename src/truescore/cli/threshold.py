@@ -47,6 +47,7 @@ def threshold(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     save_table: Annotated[
         Path | None, o.option("Write the counts and metrics at every threshold.", "Output", "PATH")
     ] = None,
@@ -68,7 +69,7 @@ def threshold(
     from truescore.io.writing import write_table
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html, details)
+    output = OutputOptions(json, markdown, html, details, mlflow=mlflow)
     check_destinations([file, truth_file], html, save_table)
     if require and len(require) > 1:
         raise InputError(

@@ -36,8 +36,9 @@ def as_shown(report: Report) -> Report:
         findings = [finding for finding in document.findings if finding.code not in _ABOUT_PREDICTIONS]
         findings += [finding for finding in measured.findings if finding.code in _ABOUT_PREDICTIONS]
         # The winner's own folds also chose it, so there only the search's verdict on the main metric is honest.
+        # But that verdict says nothing of the labels at another threshold.
         comparisons = measured.comparisons
-        if final.is_cross_validated:
+        if final.is_cross_validated and not (final.goal and document.main.reads == "labels"):
             comparisons = tuple(record for record in document.comparisons if record.metric == document.main_metric)
             comparisons += tuple(record for record in measured.comparisons if record.metric != document.main_metric)
         shown = with_fields(
