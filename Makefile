@@ -39,6 +39,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/fitting.py
 	$(BIN)/python benchmarks/kinds.py
 	$(BIN)/python benchmarks/racing.py
+	$(BIN)/python benchmarks/prediction_intervals.py
 
 studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
@@ -49,6 +50,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/shipping.py
 	$(BIN)/python studies/all_rows.py
 	$(BIN)/python studies/new_rows.py
+	$(BIN)/python studies/prediction_intervals.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 

@@ -10,14 +10,12 @@ from truescore.api.sources import Computed, ResultSource
 from truescore.data.output import LONE_MODEL
 from truescore.document.details import of_model
 from truescore.document.records import from_record
-from truescore.fitting.problem import Candidate, is_pairwise, take_rows
-from truescore.fitting.readers import Arrays, Fitted
-from truescore.fitting.splits import Split
+from truescore.fitting.problem import Candidate
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.inference.interval import within
 from truescore.selection.learning_curve import change_from_all_rows
-from truescore.selection.refitting import Refitting, fitted_on
+from truescore.selection.refitting import Refitting, predicted_on
 from truescore.selection.search import Rechoosing
 
 
@@ -77,17 +75,11 @@ def _had_other_winners(refitting: Refitting, model_name: str) -> bool:
 def _cross_validated(refitting: Refitting, model_name: str, metrics: list[Metric]) -> Assessment | None:
     """Cross-validate the winner itself, or return None if it cannot be fitted on some fold."""
     dataset = refitting.dataset
-    problem = dataset.problem
-
-    def fit_and_predict(split: Split) -> Arrays:
-        estimator = fitted_on(refitting.candidates[model_name], problem, split.train)
-        X = problem.features(split.test, split.train, is_pairwise(estimator))
-        return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))
-
+    candidate = refitting.candidates[model_name]
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         splits = dict(enumerate(refitting.distinct_splits()))
         tests = {fold: split.test for fold, split in splits.items()}
-        by_fold = {fold: fit_and_predict(split) for fold, split in splits.items()}
+        by_fold = {fold: predicted_on(candidate, dataset, split) for fold, split in splits.items()}
         return Assessment(dataset.out_of_fold(tests, {LONE_MODEL: by_fold}), metrics, refitting.settings)
     return None
 

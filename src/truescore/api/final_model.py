@@ -24,6 +24,7 @@ from truescore.data.labels import Label, labels_at
 from truescore.data.matrices import in_label_order, matrix
 from truescore.errors import Input, InputError
 from truescore.fitting.class_scores import class_scores
+from truescore.fitting.conformal import PredictionIntervals
 from truescore.fitting.intake import NewRows, new_rows
 from truescore.fitting.problem import private_copy
 
@@ -67,6 +68,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         promise: Promise | None = None,
         description: str = "",
         others: tuple[Any, ...] = (),
+        intervals: PredictionIntervals | None = None,
     ) -> None:
         self.estimator = estimator
         self.positive = positive
@@ -75,10 +77,11 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         self.promise = promise
         self.description = description
         self.others = others
+        self.intervals = intervals
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restore a pickled model. One that a release saved before models were averaged holds a single fit."""
-        super().__setstate__({"others": (), **state})
+        super().__setstate__({"others": (), "intervals": None, **state})
 
     @property
     def estimators(self) -> list[Any]:
@@ -213,6 +216,22 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Features) -> Array:
         """Return the decision for each row."""
         return self.labels_of(self._read_and_warn(X))
+
+    def predict_interval(self, X: Features) -> Floats:
+        """Return each row's prediction interval, as an array with the lower bound first and the upper bound second.
+
+        The level is the `interval` that `finalize` was given.
+        """
+        intervals = self.intervals
+        if intervals is None and hasattr(self, "classes_"):
+            raise InputError("This model is a classifier, and only a regressor gives prediction intervals.")
+        if intervals is None:
+            raise InputError(
+                "This model was made without prediction intervals, and they cannot be added later. Make the model "
+                "again with finalize(interval=0.9), or with truescore search --interval 0.9."
+            )
+        rows = self._read_and_warn(X)
+        return intervals.bounds(np.asarray(self.labels_of(rows), float).ravel(), rows.columns)
 
     def score(self, X: Features, y: Column, sample_weight: Column | None = None) -> float:
         """Return the accuracy or R², as in scikit-learn."""

@@ -16,13 +16,16 @@ class NotCertified(InputError):
 
 @dataclass(frozen=True)
 class FinalOptions:
-    """Whether to calibrate a final model, and either a goal for its threshold or a threshold of the user's own."""
+    """Whether to calibrate a final model, any goal or value for its threshold, and any level for its intervals."""
 
     calibrate: bool = False
     goal: Goal | None = None
     threshold: float | None = None
+    interval: float | None = None
 
     def __post_init__(self) -> None:
+        if self.interval is not None:
+            _check_level(self.interval)
         if self.threshold is None:
             return
         if isinstance(self.threshold, bool) or not isinstance(self.threshold, Real) or not isfinite(self.threshold):
@@ -42,8 +45,8 @@ class FinalOptions:
 
     @property
     def is_plain(self) -> bool:
-        """Whether the model is to be fitted on all rows as it is, and to decide by its own rule."""
-        return not self.calibrate and not self.has_threshold
+        """Whether the model is to be fitted on all rows as it is, to decide by its own rule, and to add nothing."""
+        return not self.calibrate and not self.has_threshold and self.interval is None
 
     @property
     def needs_held_out_rows(self) -> bool:
@@ -52,6 +55,14 @@ class FinalOptions:
 
     def check(self, data: Predictions) -> None:
         """Refuse options that do not suit the task. This needs no fitted model."""
+        if self.interval is not None and data.task.name != "regression":
+            if data.task.name == "multioutput":
+                remedy = "this model has several targets. Fit one model for each target, or leave out"
+            else:
+                remedy = f"the task is {data.task.name} classification. Leave out"
+            raise InputError(
+                f"Prediction intervals need one numeric target, and {remedy} {arg('interval')}.", argument="interval"
+            )
         if self.has_threshold and not task_of(data).has_threshold:
             raise InputError(
                 f"A threshold needs two classes, of which one is positive, and the task is {data.task.name}. "
@@ -79,3 +90,18 @@ class FinalOptions:
                 "as 0.2.",
                 argument="threshold",
             )
+
+
+def _check_level(level: object) -> None:
+    """Refuse a level for prediction intervals that is not a share between 0 and 1."""
+    hint = ""
+    if isinstance(level, Real) and not isinstance(level, bool):
+        share = float(level)
+        if 0 < share < 1:
+            return
+        hint = f" Write {share:g}% as {share / 100:g}." if 1 < share < 100 else ""
+    raise InputError(
+        f"{arg('interval')} is the share of true values that the intervals should hold. It must be above 0 and below "
+        f"1, such as 0.9, but is {quote(level)}.{hint}",
+        argument="interval",
+    )

@@ -18,6 +18,7 @@ from truescore.api.final_model import DO_NOT_RELY, FinalModel
 from truescore.api.final_options import FinalOptions, NotCertified
 from truescore.api.final_record import Finalized, build_promise, describe_model, expectation_records, usual_threshold
 from truescore.api.held_out_model import finalize_with_held_out_rows
+from truescore.api.interval_model import predictions_for_intervals, with_intervals
 from truescore.api.sources import ResultSource
 from truescore.document import wording as say
 from truescore.document.records import FinalModelRecord
@@ -46,7 +47,12 @@ def finalize_model(
     goal = options.goal
     if goal and goal.require and gate.obstacle:
         raise NotCertified(f"No threshold can be certified for {goal.require}: {gate.obstacle}.", argument="require")
-    if options.is_plain:
+    if options.interval is not None:
+        level = float(options.interval)
+        unseen = predictions_for_intervals(refitting, model_name, source, level)
+        final = _finalize_on_all_rows(refitting, model_name, source, estimator)
+        final = with_intervals(final, refitting, unseen, level)
+    elif options.is_plain:
         final = _finalize_on_all_rows(refitting, model_name, source, estimator)
     elif not options.needs_held_out_rows and (folds := _fold_models(refitting, model_name)):
         final = finalize_as_an_average(refitting, model_name, source, options, folds)

@@ -14,12 +14,13 @@ from truescore.api.calibration_check import calibration_verdict
 from truescore.api.evaluate import evaluate
 from truescore.api.evaluation import Evaluation
 from truescore.api.final_model import FinalModel
+from truescore.api.interval_metrics import coverage_metric
 from truescore.api.promise import Promise
 from truescore.api.verdicts import Verdict
 from truescore.data.labels import Label, as_class, evident_positive, plain
 from truescore.data.parsing import ColumnFormat
 from truescore.document import wording as say
-from truescore.errors import InputError, listing, plural, quote
+from truescore.errors import InputError, listing, plural, quote, significant
 from truescore.fitting.encoder import TableEncoder
 from truescore.fitting.intake import NewRows, needed_columns, table_reader
 from truescore.fitting.outcome import UnusableColumnWarning
@@ -27,6 +28,7 @@ from truescore.fitting.parser_step import as_pandas
 from truescore.fitting.profile import Profile
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
+from truescore.inference.estimate import Estimate
 from truescore.io.table import FileTable
 
 PREDICTION = "prediction"
@@ -35,6 +37,8 @@ SCORE = "score"
 TRUTH = "truth"
 # These arguments of `evaluate` describe the rows, and name their columns in a `scoring_table`.
 ROLES = ("groups", "time", "sample_weight")
+LOW = "low"
+HIGH = "high"
 
 
 def _profile(model: FinalModel) -> Profile | None:
@@ -73,7 +77,7 @@ def rows_of_file(model: FinalModel, features: pl.DataFrame) -> NewRows:
 
 
 def predicted(model: FinalModel, rows: NewRows) -> pl.DataFrame:
-    """Return a table of the model's prediction for each row, and any probabilities or scores.
+    """Return a table of the model's prediction for each row, and any probabilities, scores or interval.
 
     The score is the positive class's. Where no class is positive it is the predicted class's, and each class's follows.
     """
@@ -94,6 +98,9 @@ def predicted(model: FinalModel, rows: NewRows) -> pl.DataFrame:
             ) from error
     labels = labels.ravel()
     columns = {PREDICTION: pl.Series(labels.tolist())}
+    if model.intervals:
+        bounds = model.intervals.bounds(np.asarray(labels, float), rows.columns)
+        columns |= {LOW: pl.Series(bounds[:, 0]), HIGH: pl.Series(bounds[:, 1])}
     score_name = PROBABILITY if hasattr(model, "predict_proba") else SCORE
     if scores is not None and (positive := positive_class(model)) is not None:
         columns[score_name] = pl.Series(scores[:, list(model.classes_).index(positive)])
@@ -103,6 +110,13 @@ def predicted(model: FinalModel, rows: NewRows) -> pl.DataFrame:
         )
         columns |= {f"{score_name}_{label}": pl.Series(scores[:, index]) for index, label in enumerate(model.classes_)}
     return pl.DataFrame(columns).fill_nan(None)
+
+
+def beside_columns(predictions: pl.DataFrame, columns: Collection[str]) -> pl.DataFrame:
+    """Rename an interval's bounds where the table has a "low" or a "high" already, which the model may well need."""
+    if LOW in predictions.columns and (LOW in columns or HIGH in columns):
+        return predictions.rename({name: f"{PREDICTION}_{name}" for name in (LOW, HIGH)})
+    return predictions
 
 
 def positive_class(model: FinalModel) -> Label | None:
@@ -119,8 +133,13 @@ def positive_class(model: FinalModel) -> Label | None:
 
 
 def prediction_sentences(model: FinalModel, predictions: pl.DataFrame) -> Iterator[str]:
-    """Yield sentences on how many rows were predicted positive, and on what the column of scores means."""
+    """Yield sentences on how many rows were predicted positive, and on what the further columns mean."""
     labels = predictions[PREDICTION].drop_nulls()
+    if model.intervals and len(labels):
+        low, high = predictions.columns[1:]
+        width = significant(float(np.nanmean((predictions[high] - predictions[low]).to_numpy())), 3)
+        level = say.level(model.intervals.level)
+        yield f'Columns "{low}" and "{high}" hold the {level} prediction intervals, whose mean width is {width}.'
     if (positive := positive_class(model)) is not None and len(labels):
         flagged = int((labels == positive).sum())
         share = say.percent(flagged / len(predictions))
@@ -168,7 +187,7 @@ def scoring_table(predictions: pl.DataFrame, truth: pl.Series, roles: Mapping[st
 
 
 def promise_evaluation(
-    model: FinalModel, promise: Promise, table: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str]
+    model: FinalModel, promise: Promise, table: pl.DataFrame | pl.LazyFrame, metrics: Sequence[str | Metric]
 ) -> Evaluation:
     """Evaluate a `scoring_table` as the promise was measured. A large lazy table is read in chunks."""
     names = table.collect_schema().names()
@@ -198,7 +217,7 @@ def promise_evaluation(
         column(PREDICTION),
         data=table if is_lazy else None,
         task=task,
-        metrics=[find_metric(name) for name in metrics],
+        metrics=[find_metric(metric) if isinstance(metric, str) else metric for metric in metrics],
         confidence=promise.confidence,
         **arguments,
     )
@@ -208,6 +227,17 @@ def promised_metrics(promise: Promise, evaluation: Evaluation) -> list[Metric]:
     """Return the metrics that say whether the promise is kept: any cost, and then the `checked` ones."""
     cost = [cost_metric(promise.costs, evaluation._source.assessment.data)] if promise.costs else []
     return [*cost, *map(find_metric, promise.checked)]
+
+
+def observed_coverage(
+    model: FinalModel, promise: Promise, table: pl.DataFrame | pl.LazyFrame
+) -> dict[Metric, Estimate]:
+    """Estimate the coverage of the model's prediction intervals in a `scoring_table`. It is empty without intervals."""
+    if promise.interval is None:
+        return {}
+    metric = coverage_metric(promise.interval)
+    nearest = pl.col(TRUTH).cast(pl.Float64).clip(pl.col(LOW), pl.col(HIGH)).alias(PREDICTION)
+    return {metric: promise_evaluation(model, promise, table.with_columns(nearest), [metric])[metric]}
 
 
 def calibrated_on(promise: Promise, otherwise: int) -> float:
@@ -225,7 +255,8 @@ def promise_verdicts(
     """
     table = scoring_table(predictions, as_classes(model, truth), roles)
     evaluation = promise_evaluation(model, promise, table, promise.checked)
-    verdicts = list(promise.verdicts(evaluation, promised_metrics(promise, evaluation)))
+    coverage = observed_coverage(model, promise, table)
+    verdicts = list(promise.verdicts(evaluation, promised_metrics(promise, evaluation), coverage))
     if model.calibrator is not None:
         verdicts.append(calibration_verdict(evaluation._source.assessment.data, calibrated_on(promise, len(truth))))
     return verdicts

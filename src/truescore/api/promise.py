@@ -60,9 +60,17 @@ class Promise:
     calibration_rows: float | None = None
     # Where the target has several columns, these are their names in the order of the model's predictions.
     target_columns: tuple[Label, ...] = ()
+    # The model gives prediction intervals at this level, and `expected` holds their coverage and mean width.
+    interval: float | None = None
 
-    def verdicts(self, evaluation: "Evaluation", metrics: list[Metric]) -> Iterator[Verdict]:
-        """Yield a verdict on whether new rows keep any certified rule, and one on each metric's promised score."""
+    def verdicts(
+        self, evaluation: "Evaluation", metrics: list[Metric], further: Mapping[Metric, Estimate] | None = None
+    ) -> Iterator[Verdict]:
+        """Yield a verdict on whether new rows keep any certified rule, and one on each metric's promised score.
+
+        `further` holds estimates on the same rows that the evaluation cannot give, such as the intervals' coverage.
+        """
+        estimates = {metric: evaluation[metric] for metric in metrics} | dict(further or {})
         for result in evaluation.check(self.rule) if self.rule else ():
             standing = {HOLDS: "holds", FAILS: "is broken"}.get(result.result, "is not contradicted")
             outcome = Outcome.BROKEN if result.result == FAILS else Outcome.KEPT
@@ -76,10 +84,9 @@ class Promise:
             )
         # The metrics share the error rate, or a sound model would often fall short on one of them.
         tail = (1 - self.confidence) / 2
-        stretch = float(ndtri(tail / len(metrics)) / ndtri(tail))
-        for metric in metrics:
+        stretch = float(ndtri(tail / len(estimates)) / ndtri(tail))
+        for metric, observed in estimates.items():
             title = metric.title
-            observed = evaluation[metric]
             promised = self.expected[metric.name]
             figures = metric.name, observed, promised
             if isnan(observed.low) or isnan(promised.low):

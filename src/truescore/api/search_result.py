@@ -169,10 +169,11 @@ class Search(Result):
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
         threshold: float | None = None,
+        interval: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
         """Return the chosen model, fitted and ready to use. See `Study.finalize`."""
-        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold)
+        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold, interval)
         return final_model_of(self, options, accept).model
 
     def save_model(self, path: FilePath) -> None:

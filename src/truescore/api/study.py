@@ -132,6 +132,7 @@ class Study(Evaluation):
         costs: Mapping[str, float] | None = None,
         share: float | None = None,
         threshold: float | None = None,
+        interval: float | None = None,
         accept: Accept = None,
     ) -> truescore.FinalModel:
         """Return a fitted model that is ready to use, with an estimate of what it will score on new rows.
@@ -145,13 +146,15 @@ class Study(Evaluation):
             require: A rule to certify, such as "recall>=0.9". Where that cannot be done, InputError says why.
             threshold: A threshold of your own, in place of a goal. With `calibrate`, it applies to the calibrated
                 probabilities.
+            interval: For a regressor, the level of the intervals that `predict_interval` gives, such as 0.9. The model
+                is one fit on all rows.
             accept: "leaky-column", to certify in spite of that finding.
 
         `maximize`, `costs` and `share` are the other goals of `choose_threshold`. Give at most one goal.
         """
         from truescore.api.finalizing import finalize_model
 
-        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold)
+        options = FinalOptions(calibrate, Goal.if_any(require, maximize, costs, share), threshold, interval)
         return finalize_model(*self._refitting_for(model), self._source, options, accept).model
 
     def save_predictions(self, path: FilePath) -> None:

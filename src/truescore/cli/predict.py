@@ -36,6 +36,8 @@ def predict(
 ) -> None:
     """Add a saved model's "prediction" and "probability" to a table's rows.
 
+    A regressor that was saved with --interval also adds "low" and "high", the bounds of each row's prediction interval.
+
     A model file runs code when loaded, so use only a file that you trust.
 
     If the table holds the target, the command says whether the model keeps its promise: the scores, and any cost and
@@ -48,6 +50,7 @@ def predict(
     """
     from truescore.api.final_model import DO_NOT_RELY, read_model
     from truescore.api.predicting import (
+        beside_columns,
         change_sentences,
         known_levels,
         predicted,
@@ -75,13 +78,14 @@ def predict(
         rows = file.unchanged(as_text=not is_parquet(output))
         with speaking_in(replace(FLAG_TERMS, place=lambda row: f"on {file.place} {file.line(row)}")):
             prepared = rows_of_file(final, features)
-        predictions = predicted(final, prepared)
+        scored = predicted(final, prepared)
+    predictions = beside_columns(scored, rows.columns)
     if clashing := [name for name in predictions.columns if name in rows.columns]:
         raise InputError(
             f"{file.title} has a column {listing(clashing)} already. Rename or remove it.", column=clashing[0]
         )
     write_table(rows.hstack(predictions), output)
-    check = _promise_check(final, file, predictions)
+    check = _promise_check(final, file, scored)
     if json:
         print(predict_json(final, file, prepared, predictions, check, output))
         return

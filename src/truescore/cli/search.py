@@ -85,6 +85,14 @@ def search(
             "--calibrate",
         ),
     ] = False,
+    interval: Annotated[
+        float | None,
+        o.option(
+            "Give the saved regressor prediction intervals that hold this share of the true values, such as 0.9.",
+            _SEARCH,
+            "LEVEL",
+        ),
+    ] = None,
     certify: Annotated[
         str | None,
         o.option('Choose a threshold that meets this rule on new data, such as "recall>=0.9".', o.GOAL, "RULE"),
@@ -139,7 +147,7 @@ def search(
     save_predictions: o.SavePredictions = None,
     save_model: Annotated[
         Path | None,
-        o.option("Write the chosen model, with any calibration and threshold, as a pickle.", "Output", "PATH"),
+        o.option("Pickle the chosen model, with any calibration, threshold or intervals.", "Output", "PATH"),
     ] = None,
 ) -> None:
     """Tune a model, and report what it will score on new data. After an interruption, the same command resumes.
@@ -166,7 +174,7 @@ def search(
     goal_costs = costs if (certify, maximize, share, threshold) == (None, None, None, None) else None
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
         shipping = Shipping(
-            FinalOptions(calibrate, Goal.if_any(certify, maximize, goal_costs, share), threshold), accept
+            FinalOptions(calibrate, Goal.if_any(certify, maximize, goal_costs, share), threshold, interval), accept
         )
     check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
     if cache and no_cache:

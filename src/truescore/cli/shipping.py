@@ -22,6 +22,8 @@ _AGAIN_IF_NESTED = 0.15
 _AGAIN_IF_NOT_NESTED = 0.45
 _FOR_A_PLAIN_PROMISE = 0.1
 _FOR_AN_AVERAGE = 0.2
+# Without nesting, prediction intervals repeat the search for each of five folds.
+_FOR_INTERVALS_IF_NOT_NESTED = 0.8
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Shipping:
         """Return the share of the search's time to keep for the fits that the final model takes."""
         if self.options.is_plain:
             return _FOR_A_PLAIN_PROMISE if is_saved else 0.0
+        if self.options.interval is not None:
+            return _FOR_A_PLAIN_PROMISE if is_nested else _FOR_INTERVALS_IF_NOT_NESTED
         if not self.options.needs_held_out_rows:
             return _FOR_AN_AVERAGE
         # It is chosen again without the held-out rows. Nesting did that for one fold, but a rule may need two.

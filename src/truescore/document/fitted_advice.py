@@ -6,9 +6,9 @@ from truescore.document import wording as say
 from truescore.document.advice import Advice, baseline_in_words, baseline_sentence, score_sentence
 from truescore.document.baseline_advice import baseline_doubt, baseline_losses, won_ranking_metric
 from truescore.document.details import Report
-from truescore.document.records import Document, FinalModelRecord, SearchRecord, ThresholdRecord
+from truescore.document.records import MEAN_WIDTH, Document, FinalModelRecord, SearchRecord, ThresholdRecord
 from truescore.document.sentences import joined
-from truescore.errors import in_sentence, plural, quote
+from truescore.errors import in_sentence, plural, quote, significant
 
 # A flagged share that is off by more than this part of the one asked for is pointed out.
 _NEAR_A_SHARE = 0.05
@@ -101,12 +101,26 @@ def _preferred_to(document: Document, final: FinalModelRecord) -> str:
     return f", which the search preferred to {joined(others)}" if others and search.model else ""
 
 
+def interval_sentences(final: FinalModelRecord) -> list[str]:
+    """Say what the final model's prediction intervals are, or return no sentence if the model gives none."""
+    if final.interval is None:
+        return []
+    width = next(expectation.value for expectation in final.expected if expectation.metric == MEAN_WIDTH)
+    level = say.level(final.interval)
+    return [
+        f"The model gives each new row a {level} prediction interval: a range that should hold the true value for "
+        f"{level} of the rows.",
+        f"The width adapts to the row, and averages {significant(width, 3)}.",
+    ]
+
+
 def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
     """Say what the final model does at its own threshold, or else what it will score. `report` is as shown."""
     document = report.document
     standing = document.standings[0]
     figures = [score_sentence(document, standing), baseline_sentence(document, say.decimals(standing))]
     identity = [f"The final model is {final.model}{_preferred_to(document, final)}.", final.method]
+    identity += interval_sentences(final)
     if doubt := baseline_doubt(report, standing, "The final model"):
         # A threshold that serves another goal can spoil a metric of labels, however well the model ranks.
         if not (final.goal and document.main.reads == "labels" and won_ranking_metric(document, standing.model)):

@@ -19,6 +19,9 @@ FORMAT = 1
 BY_NESTING = "nested cross-validation"
 HELD_OUT = "a held-out test part"
 CORRECTED = "bootstrap bias correction"
+# A final model with prediction intervals promises these two figures beside its metrics.
+COVERAGE = "coverage"
+MEAN_WIDTH = "mean_width"
 ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "search"]
 Best: TypeAlias = Literal["higher", "lower", "target", "neither"]
 # A candidate's settings, as far as JSON can hold them.
@@ -298,6 +301,8 @@ class FinalModelRecord(Record, frozen=True):
     strict_confidence: float | None = None
     # It was measured by cross-validation on the rows that also chose its settings, and not on held-out rows.
     is_cross_validated: bool = False
+    # It gives prediction intervals at this level, whose coverage and mean width are among the `expected`.
+    interval: float | None = None
 
 
 class Provenance(Record, frozen=True):

@@ -107,6 +107,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if isfinite(share) else "undefined"
 
 
+def level(share: float) -> str:
+    """Write a level such as 0.9 as "90%"."""
+    return f"{100 * share:g}%"
+
+
 def span(estimate: HasBounds, places: int) -> str:
     """Write an estimate's interval as "low to high", or return "" if it has none."""
     if not has_interval(estimate):

@@ -14,6 +14,7 @@ from truescore.errors import InputError
 from truescore.fitting.fingerprint import Uncacheable, fingerprint
 from truescore.fitting.models import reads_tables
 from truescore.fitting.problem import Candidate, Problem, is_pairwise, row_count, take_rows
+from truescore.fitting.readers import Arrays, Fitted
 from truescore.fitting.splits import Split
 from truescore.formulas.metric import Metric
 from truescore.selection.dataset import Dataset
@@ -87,3 +88,11 @@ def fitted_on(candidate: Candidate, problem: Problem, rows: Rows) -> Any:
     X = problem.features(rows, rows, is_pairwise(estimator))
     estimator.fit(X, take_rows(problem.y, rows), **problem.fit_arguments(estimator, rows))
     return estimator
+
+
+def predicted_on(candidate: Candidate, dataset: Dataset, split: Split) -> Arrays:
+    """Fit the candidate on the split's training rows, and return its predictions for the test rows."""
+    problem = dataset.problem
+    estimator = fitted_on(candidate, problem, split.train)
+    X = problem.features(split.test, split.train, is_pairwise(estimator))
+    return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))

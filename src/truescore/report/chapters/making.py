@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from truescore.document.details import Report
+from truescore.document.fitted_advice import interval_sentences
 from truescore.document.records import ComparisonRecord, Document, MetricRecord
 from truescore.document.sentences import all_notes
 from truescore.report import search_tables
@@ -17,7 +18,7 @@ def final_model_chapter(document: Document) -> Chapter | None:
     if final is None or not final.expected:
         return None
     conclusion = f"The saved model is {final.model}. {final.method}" if final.model else final.summary
-    note = ""
+    note = " ".join(interval_sentences(final))
     if final.threshold is not None:
         note = f"The model flags a row when its score is at or above {final.threshold!r}."
     blocks = sheets_of([search_tables.final_model_table(document)]) if has_only_a_promise(document) else []
