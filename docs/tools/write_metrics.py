@@ -17,6 +17,7 @@ never 0.
 
 The guides to [benchmark items](items.md), [retrieval](retrieval.md), [multilabel tasks](multilabel.md) and
 [forecasts](forecasts.md) list further metrics. Of those, only the multilabel metrics have functions in `ts.metrics`.
+The metric [`cost`](costs.md) needs the prices of errors, and has no function either.
 
 The functions take the same inputs as `ts.evaluate`, including a one-hot truth and label matrices. With `average=None`,
 a rate such as recall has one value for each class. ROC AUC and average precision then have one value for each column

@@ -35,15 +35,15 @@ def import_mlflow() -> Any:
     return import_module("mlflow")
 
 
-def log_report(report: Report, model: Any = None, prefix: str | None = None) -> str:
+def log_report(report: Report, model: Any = None, prefix: str | None = None, describes_model: bool = True) -> str:
     """Log a report and any model, and return the run's id.
 
-    The plain keys always describe the model that is logged. If the report is not about that model, its scores go under
-    the name of its kind.
+    The plain keys always describe the model that is logged. Unless the report `describes_model`, the model's promise
+    gives those keys, and the report's scores go under the name of its kind.
     """
     tracked = Tracked(prefix)
     shown = as_shown(report).document
-    if getattr(model, "promise", None) and report.document.final_model is None:
+    if not describes_model and getattr(model, "promise", None):
         tracked.add_promise(model.expected, model.threshold, model.description)
         tracked.add_scores(shown, (shown.kind,))
     else:
@@ -117,7 +117,8 @@ def _requirements(model: Any) -> list[str]:
 
     class Recorder(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, part: object) -> None:
-            modules.add(str(type(part).__module__).partition(".")[0])
+            kind = part if isinstance(part, type) else type(part)
+            modules.add(str(kind.__module__).partition(".")[0])
 
     with open(os.devnull, "wb") as nowhere:
         Recorder(nowhere).dump(model)

@@ -143,7 +143,7 @@ class Result:
             raise InputError(message, argument="model")
         import_mlflow()
         logged = self._fitted_model if model is None else None if model is False else model
-        return log_report(self._report(Extras(has_charts=True)), logged, prefix)
+        return log_report(self._report(Extras(has_charts=True)), logged, prefix, describes_model=model is None)
 
     @property
     def _fitted_model(self) -> Any:
