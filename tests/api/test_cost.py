@@ -109,3 +109,9 @@ def test_the_command_judges_cost_at_the_threshold_of_the_model_that_it_made(comm
     assert data["metrics"][0]["value"] > 0.8
     assert (rule["result"], rule["value"]) == ("holds", data["final_model"]["expected"][0]["value"])
     assert "not shown to beat guessing" not in data["summary"]
+
+
+def test_a_cost_above_the_baselines_is_on_the_first_screen(table):
+    costly, cheap = (ts.evaluate(table.y, y_score=table.p, costs=COSTS, threshold=cut) for cut in (0.9, 0.2))
+    assert "With its present labels, the model costs more than the baseline: " in " ".join(str(costly).split())
+    assert "costs more" not in str(cheap)

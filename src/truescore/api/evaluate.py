@@ -151,7 +151,7 @@ def evaluate_inputs(
     notes = (
         *source.document.notes,
         *_baseline_notes(assessment),
-        *([prices.note] if (prices := read.predictions.task.prices) else ()),
+        *([f"{prices.note} {prices.advice}"] if (prices := read.predictions.task.prices) else ()),
         *(read.study.notes(read.predictions) if read.study else ()),
     )
     return Evaluation(finished(source, findings=findings, notes=notes)), read

@@ -35,8 +35,11 @@ class Prices:
 
     @property
     def note(self) -> str:
-        """The sentences that state the prices, and the threshold that suits them."""
-        return (
-            f"A false alarm costs {self.fp:g} and a miss {self.fn:g}. For calibrated probabilities, the cheapest "
-            f"threshold is {significant(self.fp / (self.fp + self.fn), 3)}."
-        )
+        """The sentence that states the prices."""
+        return f"A false alarm costs {self.fp:g} and a miss {self.fn:g}."
+
+    @property
+    def advice(self) -> str:
+        """The sentence that names the threshold which suits the prices."""
+        threshold = significant(self.fp / (self.fp + self.fn), 3)
+        return f"For calibrated probabilities, the cheapest threshold is {threshold}."

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import isnan
+from math import isnan, nan
 
 from msgspec.structs import replace as with_fields
 
 from truescore.analysis.judging import FAILS
-from truescore.data.output import LONE_MODEL
+from truescore.data.output import BASELINE, LONE_MODEL
+from truescore.data.prices import COST
+from truescore.document import wording as say
 from truescore.document.advice import Advice
 from truescore.document.baseline_advice import lone_model_advice
 from truescore.document.caveats import Caveat, caveats_of
@@ -20,6 +22,7 @@ from truescore.document.sentences import bare_rule, joined, model_in_words, sent
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
 from truescore.errors import plural, quote
+from truescore.inference.estimate import WORSE, Estimate
 
 # The first screen sums up the slices of at most this many columns.
 _MOST_SLICE_COLUMNS = 3
@@ -59,6 +62,7 @@ def answer_of(report: Report) -> Answer:
     highlights = [grid.conclusion for grid in ([grid for grid in grids if grid.is_alarming] or grids[:1])]
     highlights = highlights[:_MOST_SLICE_COLUMNS]
     highlights += report.details.highlights(document, document.leader)
+    highlights += _cost_above_the_baseline(document)
     highlights += _reliance(document)
     return Answer(overruling or opening, list(filter(None, support)), highlights, caveats_of(document))
 
@@ -116,6 +120,17 @@ def _obstacles(document: Document) -> Iterator[str]:
         is_lone = gate.failed == (LONE_MODEL,)
         whose = model_in_words(LONE_MODEL) if is_lone else joined([quote(model) for model in gate.failed])
         yield f"Fits of {whose} failed, so this result is incomplete. Fix the error and run again."
+
+
+def _cost_above_the_baseline(document: Document) -> list[str]:
+    """Say so if the leader costs more than the baseline, which a verdict on another main metric would hide."""
+    gap = document.difference(BASELINE, document.leader, COST)
+    if gap is None or gap.verdict != WORSE or document.main_metric == COST or document.glossary[COST].best != "lower":
+        return []
+    model = model_in_words(document.leader) if len(document.models) > 1 else "the model"
+    estimates = [document.estimate(name, COST) or Estimate(nan) for name in (document.leader, BASELINE)]
+    cost, usual = (say.number(estimate.value, say.decimals(*estimates)) for estimate in estimates)
+    return [f"With its present labels, {model} costs more than the baseline: {cost} against {usual}."]
 
 
 def _rules_sentence(document: Document) -> str:
