@@ -1,6 +1,6 @@
 """The threshold that does best on a metric or on costs, and what choosing it that way is worth on new rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -15,12 +15,10 @@ from truescore.data.arrays import Codes, Floats
 from truescore.data.labels import labels_at
 from truescore.data.output import LONE_MODEL, Output
 from truescore.data.predictions import Predictions, Subset
-from truescore.data.prices import Prices
 from truescore.engine.draws import hashed
 from truescore.engine.scored import Scored
 from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.engine.threads import in_threads, spans
-from truescore.formulas.cost import cost_at
 from truescore.formulas.label import selection_rate
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
@@ -29,11 +27,6 @@ from truescore.summaries.ranks import sorted_by_positive
 
 _FOLDS = 5
 _THRESHOLDS_AT_A_TIME = 1 << 16
-
-
-def cost_metric(costs: Mapping[str, float], data: Predictions) -> Metric:
-    """Validate the prices `fp` and `fn` in `costs`, and return the metric of the mean cost of a row."""
-    return cost_at(Prices.of(costs))
 
 
 def _metric_at(scored: Scored, metric: Metric, cuts: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.certify import Certificate, all_thresholds, certify, goal_of, labelled_at
 from truescore.analysis.gate import Gate
-from truescore.analysis.optimise import best_threshold, cost_metric, cross_fitted
+from truescore.analysis.optimise import best_threshold, cross_fitted
 from truescore.analysis.rounding import short_threshold
 from truescore.analysis.rules import Rule, parse_rules, subjects_of
 from truescore.data.predictions import Predictions
@@ -17,6 +17,7 @@ from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, in_sentence, quote
 from truescore.formulas.choice import named_metrics
+from truescore.formulas.cost import cost_metric
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Estimate
@@ -59,16 +60,16 @@ class Goal:
         given = require, maximize, costs, share
         return None if all(goal is None for goal in given) else Goal(*given)
 
-    def check(self, data: Predictions) -> None:
+    def check(self) -> None:
         """Refuse a goal that is invalid whatever the scores, so that it fails before any model is fitted."""
         if self.require is not None:
             goal_of(_lone_rule(self.require))
         elif self.share is None:
-            self.tuned_metric(data)
+            self.tuned_metric()
 
-    def tuned_metric(self, data: Predictions) -> Metric:
+    def tuned_metric(self) -> Metric:
         """Return the metric to optimise, from `maximize` or `costs`. It must be one of the confusion counts."""
-        metric = find_metric(self.maximize or "") if self.costs is None else cost_metric(self.costs, data)
+        metric = find_metric(self.maximize or "") if self.costs is None else cost_metric(self.costs)
         if metric.summary is not CONFUSION:
             raise InputError(
                 f"{arg('maximize')} takes a built-in metric of predicted labels, such as f1 or mcc, but was given "
@@ -116,7 +117,7 @@ def choose(
     elif goal.share is not None:
         chosen = _flag_top_share(scored, goal.share)
     else:
-        chosen = _tune_for_metric(scored, goal.tuned_metric(data), settings)
+        chosen = _tune_for_metric(scored, goal.tuned_metric(), settings)
     certificate = chosen.certificate
     cut = certificate.uncertified if certificate.value is None else certificate.value
     is_cautious = goal.require is not None and chosen.metric.name != "recall"

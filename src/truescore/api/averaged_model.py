@@ -9,7 +9,6 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.calibrators import Calibrator, fit_calibrator
 from truescore.analysis.certify import labelled_at
 from truescore.analysis.gate import Gate
-from truescore.analysis.optimise import cost_metric
 from truescore.analysis.rounding import short_threshold
 from truescore.analysis.thresholds import choose
 from truescore.api.final_model import FinalModel
@@ -33,6 +32,7 @@ from truescore.document.records import FinalModelRecord
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, arg, in_sentence, listing
 from truescore.fitting.intake import needed_columns
+from truescore.formulas.cost import cost_metric
 from truescore.selection.dataset import Dataset
 from truescore.selection.fold_models import FoldModels
 from truescore.selection.refitting import Refitting
@@ -130,7 +130,7 @@ def _threshold(
         threshold = goal.costs["fp"] / (goal.costs["fp"] + goal.costs["fn"])
         if not options.calibrate:
             threshold = calibrator.score_at(threshold, data.binary.positive)
-        metric = cost_metric(goal.costs, data)
+        metric = cost_metric(goal.costs)
         decision = Decision(f"chosen for the lowest {in_sentence(metric.title)}", metric)
     else:
         chosen, _ = choose(data, LONE_MODEL, goal, refitting.settings, Gate())

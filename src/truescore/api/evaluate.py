@@ -257,7 +257,7 @@ def threshold_of_inputs(
             raise InputError(
                 "A threshold is chosen for one model at a time. Give one column of scores.", argument="y_score"
             )
-        goal.check(read.predictions)
+        goal.check()
         return next(iter(read.predictions.models))
 
     read = replace(inputs, options=options, needs_scores=True).read((), only_model)

@@ -76,7 +76,7 @@ class FinalOptions:
                 argument="calibrate",
             )
         if self.goal:
-            self.goal.check(data)
+            self.goal.check()
 
     def check_scores(self, has_scores: bool, gives_probabilities: bool) -> None:
         """Refuse options that do not suit what the fitted model gives."""

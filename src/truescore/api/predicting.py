@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.analysis.optimise import cost_metric
 from truescore.api.calibration_check import calibration_verdict
 from truescore.api.evaluate import evaluate
 from truescore.api.evaluation import Evaluation
@@ -26,6 +25,7 @@ from truescore.fitting.intake import NewRows, needed_columns, table_reader
 from truescore.fitting.outcome import UnusableColumnWarning
 from truescore.fitting.parser_step import as_pandas
 from truescore.fitting.profile import Profile
+from truescore.formulas.cost import cost_metric
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Estimate
@@ -225,7 +225,7 @@ def promise_evaluation(
 
 def promised_metrics(promise: Promise, evaluation: Evaluation) -> list[Metric]:
     """Return the metrics that say whether the promise is kept: any cost, and then the `checked` ones."""
-    cost = [cost_metric(promise.costs, evaluation._source.assessment.data)] if promise.costs else []
+    cost = [cost_metric(promise.costs)] if promise.costs else []
     return [*cost, *map(find_metric, promise.checked)]
 
 

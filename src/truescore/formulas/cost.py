@@ -1,5 +1,6 @@
 """The mean cost of a row, at the user's prices."""
 
+from collections.abc import Mapping
 from functools import cache, partial
 
 from truescore.data.arrays import Floats
@@ -16,6 +17,11 @@ def _mean_cost(prices: Prices, confusion: Confusion) -> Floats:
 
 def _find(prices: Prices, _name: str) -> Metric:
     return cost_at(prices)
+
+
+def cost_metric(costs: Mapping[str, float]) -> Metric:
+    """Validate the prices `fp` and `fn` in `costs`, and return the metric of the mean cost of a row."""
+    return cost_at(Prices.of(costs))
 
 
 @cache
