@@ -40,6 +40,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/kinds.py
 	$(BIN)/python benchmarks/racing.py
 	$(BIN)/python benchmarks/prediction_intervals.py
+	$(BIN)/python benchmarks/monitoring.py
 
 studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
@@ -51,6 +52,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/all_rows.py
 	$(BIN)/python studies/new_rows.py
 	$(BIN)/python studies/prediction_intervals.py
+	$(BIN)/python studies/monitoring.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 

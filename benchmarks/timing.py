@@ -32,11 +32,11 @@ def seconds(*calls: Callable[[], object], rounds: int = 5, each: int = 1) -> lis
     return best
 
 
-def in_process(*arguments: str, env: dict[str, str] | None = None) -> tuple[str, int]:
+def in_process(*arguments: str, env: dict[str, str] | None = None, python: str = sys.executable) -> tuple[str, int]:
     """Run Python apart, killed if it passes the memory cap. Returns its output and its peak resident bytes."""
     # A pipe would fill while this waits.
     with tempfile.TemporaryFile("w+") as output:
-        peak = _peak(psutil.Popen([sys.executable, *arguments], stdout=output, env=os.environ | (env or {})))
+        peak = _peak(psutil.Popen([python, *arguments], stdout=output, env=os.environ | (env or {})))
         output.seek(0)
         return output.read(), peak
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from truescore.api.final_model import FinalModel
     from truescore.api.items import evaluate_items
     from truescore.api.loading import load
+    from truescore.api.monitoring import monitor
+    from truescore.api.monitoring_result import Monitoring
     from truescore.api.retrieval import evaluate_retrieval
     from truescore.api.search import search
     from truescore.api.search_result import Search
@@ -38,6 +40,8 @@ _NAMES_BY_MODULE = {
     "api.items": ("evaluate_items",),
     "api.retrieval": ("evaluate_retrieval",),
     "api.loading": ("load",),
+    "api.monitoring": ("monitor",),
+    "api.monitoring_result": ("Monitoring",),
     "api.search": ("search",),
     "api.search_result": ("Search",),
     "api.softmax": ("softmax",),
@@ -56,6 +60,7 @@ __all__ = [
     "Finding",
     "GridSearchCV",
     "InputError",
+    "Monitoring",
     "RandomizedSearchCV",
     "Range",
     "Scheme",
@@ -70,6 +75,7 @@ __all__ = [
     "evaluate_retrieval",
     "load",
     "metrics",
+    "monitor",
     "on_table",
     "search",
     "softmax",

@@ -16,6 +16,7 @@ from truescore.api.final_options import FinalOptions
 from truescore.api.promise import Expected, Promise
 from truescore.api.sources import ResultSource
 from truescore.data.features import readable_columns
+from truescore.data.labels import Label
 from truescore.data.output import LONE_MODEL
 from truescore.data.predictions import Predictions
 from truescore.data.prices import COST
@@ -206,7 +207,17 @@ def build_promise(
         time=refitting.columns["time"],
         costs=dict(vars(dataset.task.prices)) if dataset.task.prices and COST in expected else None,
         target_columns=dataset.task.truth_columns,
+        class_shares=_class_shares(refitting, source),
     )
+
+
+def _class_shares(refitting: Refitting, source: ResultSource) -> dict[Label, float] | None:
+    """Return each class's share of the training rows, or None for a task in which a row has no single class."""
+    truth = refitting.dataset.truth
+    classes = source.bare_details.classes
+    if not classes or truth.ndim != 1:
+        return None
+    return dict(zip(classes, (np.bincount(truth, minlength=len(classes)) / len(truth)).tolist(), strict=True))
 
 
 def _identifying_columns(refitting: Refitting) -> list[str]:

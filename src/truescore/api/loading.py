@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from truescore.api.evaluation import Evaluation, Threshold
+from truescore.api.monitoring_result import Monitoring
 from truescore.api.search_result import Search
 from truescore.api.sources import Recorded
 from truescore.api.study import Study
@@ -24,6 +25,7 @@ _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
     "threshold": Threshold,
     "cross-validation": Study,
     "search": Search,
+    "monitoring": Monitoring,
 }
 
 

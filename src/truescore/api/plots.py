@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from truescore.api.sources import ResultSource
 from truescore.api.types import Normalize, positions_of
 from truescore.data.memo import cached_property
-from truescore.document.details import ChartRequest, Extras, Report
+from truescore.document.details import ChartRequest, Extras, Report, required
+from truescore.errors import check_choice
+from truescore.report.chapters.periods import timeline
 from truescore.report.charts import drawings, estimates, search
 
 
@@ -51,6 +53,14 @@ class Plots:
     def intervals(self, ax: Axes | None = None, *, metric: str | None = None) -> Axes:
         """Draw each model's value and interval on one metric, against the baseline."""
         return self._draw_from_document(estimates.intervals, ax, metric)
+
+    def timeline(self, ax: Axes | None = None, *, metric: str | None = None) -> Axes:
+        """Draw a monitored model's main metric in each period against its promise, or another checked metric."""
+        record = required(self._source.document.monitoring, "the periods of `monitor`")
+        names = [promised.metric for promised in record.promised]
+        check_choice("metric", metric or names[0], names)
+        drawings.draw(ax := _axes(ax), timeline(record, names.index(metric or names[0])))
+        return ax
 
     def slices(self, ax: Axes | None = None, *, model: str | None = None, n: int = 20) -> Axes:
         """Draw the main metric on the worst slices. A flagged slice says "weak"."""

@@ -223,7 +223,7 @@ def promise_evaluation(
     )
 
 
-def promised_metrics(promise: Promise, evaluation: Evaluation) -> list[Metric]:
+def promised_metrics(promise: Promise) -> list[Metric]:
     """Return the metrics that say whether the promise is kept: any cost, and then the `checked` ones."""
     cost = [cost_metric(promise.costs)] if promise.costs else []
     return [*cost, *map(find_metric, promise.checked)]
@@ -256,7 +256,7 @@ def promise_verdicts(
     table = scoring_table(predictions, as_classes(model, truth), roles)
     evaluation = promise_evaluation(model, promise, table, promise.checked)
     coverage = observed_coverage(model, promise, table)
-    verdicts = list(promise.verdicts(evaluation, promised_metrics(promise, evaluation), coverage))
+    verdicts = list(promise.verdicts(evaluation, promised_metrics(promise), coverage))
     if model.calibrator is not None:
         verdicts.append(calibration_verdict(evaluation._source.assessment.data, calibrated_on(promise, len(truth))))
     return verdicts

@@ -60,6 +60,8 @@ class Promise:
     calibration_rows: float | None = None
     # Where the target has several columns, these are their names in the order of the model's predictions.
     target_columns: tuple[Label, ...] = ()
+    # These are the classes' shares of the training rows. Releases 0.1 and 0.2 did not record them.
+    class_shares: Mapping[Label, float] | None = None
     # The model gives prediction intervals at this level, and `expected` holds their coverage and mean width.
     interval: float | None = None
 

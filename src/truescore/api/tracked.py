@@ -8,7 +8,7 @@ from math import isfinite
 from typing import TypeAlias
 
 from truescore.data.output import BASELINE
-from truescore.document.records import Document
+from truescore.document.records import Document, MonitoringRecord
 from truescore.document.wording import HasBounds, printable
 
 # A name's parts, which become the folders of its key.
@@ -82,8 +82,19 @@ class Tracked:
             self.tag(("rule", str(number)), f"{result.result}: {result.rule} for {result.model}")
         if document.requirements:
             self.tag(("rules",), "passed" if all(document.requirements) else "not passed")
+        if document.monitoring:
+            self._add_periods(document.monitoring)
         for setting, value in (document.search.best_params if document.search else {}).items():
             self.params[self.key(("best", setting))] = printable(value, _LONGEST_PARAM)
+
+    def _add_periods(self, record: MonitoringRecord) -> None:
+        """Add each period's figures, with the period's position as the step, and the latest status."""
+        for step, period in enumerate(record.periods):
+            for figure in period.figures:
+                self.estimate(("period", figure.metric), figure, step)
+        latest = record.latest or record.periods[-1]
+        self.tag(("period",), latest.period)
+        self.tag(("status",), latest.status)
 
     def add_promise(self, expected: Mapping[str, HasBounds], threshold: float | None, summary: str) -> None:
         """Add what to expect of a final model, its threshold and its description."""

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _FLAGS = {
     "y_true": "--truth",
     "y": "--target",
+    "target": "--target",
     "y_pred": "--pred",
     "y_score": "--score",
     "pos_label": "--positive",
@@ -36,9 +37,10 @@ _FLAGS = {
     'cv="stratified"': "--cv stratified",
 }
 _SAME_NAME = """
-accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding fold folds gap horizon
-interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id rule
-scheduler score score_type series share shared_items sheet task test_size text threshold time truth_file truth_prefix
+accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding every fold folds gap
+horizon interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id
+rule scheduler score score_type series share shared_items sheet task test_size text threshold time truth_file
+truth_prefix
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

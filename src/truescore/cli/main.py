@@ -14,6 +14,7 @@ from truescore.cli.demo import demo
 from truescore.cli.evaluate import evaluate
 from truescore.cli.flags import FLAG_TERMS, Command
 from truescore.cli.items import items
+from truescore.cli.monitor import monitor
 from truescore.cli.predict import predict
 from truescore.cli.report import report
 from truescore.cli.retrieval import retrieval
@@ -32,7 +33,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, evaluate, threshold, items, retrieval, cv, search, predict, report, cache):
+for command in (demo, evaluate, threshold, items, retrieval, cv, search, predict, monitor, report, cache):
     app.command(cls=Command)(command)
 
 

@@ -144,8 +144,8 @@ def mistakes_to_list(asked: int | None, by: Sequence[str] | None, has_details: b
 
 
 def exit_status(report: "Report") -> int:
-    """Return 1 if a rule or a threshold was not shown to hold, and otherwise 0."""
+    """Return 1 if a rule or a threshold was not shown to hold or a monitored model is worse than promised, else 0."""
     threshold = report.document.threshold
     final = report.document.final_model
     is_uncertified = (threshold is not None and threshold.value is None) or (final is not None and not final.expected)
-    return int(is_uncertified or not all(report.document.requirements))
+    return int(is_uncertified or report.document.is_worse_than_promised or not all(report.document.requirements))

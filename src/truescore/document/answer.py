@@ -9,6 +9,7 @@ from msgspec.structs import replace as with_fields
 from truescore.analysis.judging import FAILS
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.prices import COST
+from truescore.document import monitoring_answer
 from truescore.document import wording as say
 from truescore.document.advice import Advice
 from truescore.document.baseline_advice import lone_model_advice
@@ -17,7 +18,7 @@ from truescore.document.choice_advice import choice_advice
 from truescore.document.contest import contest_of
 from truescore.document.details import Report, of_model
 from truescore.document.fitted_advice import final_model_advice, search_advice, threshold_advice
-from truescore.document.records import Document
+from truescore.document.records import Document, MonitoringRecord
 from truescore.document.sentences import bare_rule, joined, model_in_words, sentence_case
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
@@ -39,6 +40,8 @@ class Answer:
     # What else the reader should know of the leading model, such as its weakest class.
     highlights: list[str]
     caveats: list[Caveat]
+    # Each entry of `support` makes a point of its own, and is not run together with the others.
+    has_paragraphs: bool = False
 
     @property
     def summary(self) -> str:
@@ -50,6 +53,8 @@ def answer_of(report: Report) -> Answer:
     """Return the answer to the question that the report was made for."""
     report = as_shown(report)
     document = report.document
+    if document.monitoring:
+        return _monitoring_answer(document, document.monitoring)
     advice = _advice(report)
     # Whatever undoes or overrules the advice comes first, and the advice then only supports it.
     overruling = " ".join(_obstacles(document)) or _rules_sentence(document)
@@ -65,6 +70,17 @@ def answer_of(report: Report) -> Answer:
     highlights += _cost_above_the_baseline(document)
     highlights += _reliance(document)
     return Answer(overruling or opening, list(filter(None, support)), highlights, caveats_of(document))
+
+
+def _monitoring_answer(document: Document, record: MonitoringRecord) -> Answer:
+    """Return whether a monitored model keeps its promise. Only a rule that is not met goes before that."""
+    headline = monitoring_answer.headline(document, record)
+    support = list(monitoring_answer.support(record))
+    if record.latest and not all(document.requirements):
+        support.insert(0, headline)
+        headline = _rules_sentence(document).replace("Not passed", f"Not passed in {record.latest.period}", 1)
+    caveats = [caveat for caveat in caveats_of(document) if caveat.code in monitoring_answer.MONITORING_CODES]
+    return Answer(headline, support, list(monitoring_answer.highlights(record)), caveats, has_paragraphs=True)
 
 
 def with_summary(report: Report) -> Report:

@@ -54,6 +54,7 @@ _FUNCTIONS = {
     "threshold": "choose_threshold",
     "cross-validation": "cross_validate",
     "search": "search",
+    "monitoring": "monitor",
 }
 
 
@@ -225,6 +226,8 @@ def provenance(assessment: Assessment, report: Report) -> Provenance:
     versions = {"truescore": VERSION, "python": python_version()} | {name: version(name) for name in libraries}
     # Arrays cannot be written into a call, so it shows only the settings.
     stated = report.details.call_arguments() | {"confidence": settings.confidence, "random_state": settings.seed}
+    if record := report.document.monitoring:
+        stated = {"time": record.time, "every": record.every}
     arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
     function = report.details.function or _FUNCTIONS[report.document.kind]
     call = f"truescore.{function}(..., {arguments})"

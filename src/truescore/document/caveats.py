@@ -10,7 +10,15 @@ from truescore.document.sentences import joined
 from truescore.errors import quote
 
 # With one of these findings, the scores themselves may be wrong.
-_SEVERE = (LEAK, "failed-fits", "inverted-scores", "class-order", "future-in-training", "nothing-judged")
+_SEVERE = (
+    LEAK,
+    "failed-fits",
+    "inverted-scores",
+    "class-order",
+    "future-in-training",
+    "nothing-judged",
+    "doubtful-promise",
+)
 # These findings say that the score does not hold for all rows.
 _DOUBTS = ("weak-slice", "drift")
 # A sentence ends at a full stop that is outside quotation marks, and before a capital letter or a quotation.

@@ -125,6 +125,15 @@ class Report:
     def facts(self) -> list[str]:
         """The phrases under the headline: the task, the counts of rows and clusters, and the task's own facts."""
         document = self.document
+        if record := document.monitoring:
+            total = sum(period.rows for period in record.periods)
+            labelled = sum(period.labelled for period in record.periods)
+            facts = [
+                self.details.title(document),
+                f"{plural(total, 'row')} in {plural(len(record.periods), record.every)}",
+            ]
+            facts += [f"{labelled:,} labelled"] if labelled < total else []
+            return facts + (self.details.facts(document) if labelled else [])
         rows = plural(
             document.rows, *(f"weighted {name}" if document.weighted else name for name in document.row_names)
         )

@@ -9,10 +9,12 @@ from msgspec import Struct
 from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Gate
 from truescore.analysis.leaderboard import Dissent, Standing
+from truescore.analysis.period_status import NO_LABELS
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.upsets import Upset
+from truescore.data.labels import Label
 from truescore.errors import check_choice
-from truescore.inference.estimate import Difference, Estimate, Number
+from truescore.inference.estimate import WORSE, Difference, Estimate, Number
 
 FORMAT = 1
 # These are the methods of a search's expected score. Stored results are told apart by these very words.
@@ -22,7 +24,9 @@ CORRECTED = "bootstrap bias correction"
 # A final model with prediction intervals promises these two figures beside its metrics.
 COVERAGE = "coverage"
 MEAN_WIDTH = "mean_width"
-ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "search"]
+ResultType: TypeAlias = Literal["evaluation", "threshold", "cross-validation", "search", "monitoring"]
+# Monitoring lists the check of calibration under this name, beside the metrics.
+CALIBRATION = "calibration"
 Best: TypeAlias = Literal["higher", "lower", "target", "neither"]
 # A candidate's settings, as far as JSON can hold them.
 Params: TypeAlias = dict[str, Any]
@@ -305,6 +309,82 @@ class FinalModelRecord(Record, frozen=True):
     interval: float | None = None
 
 
+class PromisedFigure(Record, frozen=True):
+    """One part of a promise: a metric with its range, a certified rule with its bar, or calibration with no gap."""
+
+    metric: str
+    title: str
+    value: Number
+    low: Number
+    high: Number
+
+
+class PeriodFigure(Record, frozen=True):
+    """One period's estimate for one part of a promise. `reason` holds the evidence for its status, or the obstacle."""
+
+    metric: str
+    value: Number
+    low: Number
+    high: Number
+    status: str
+    reason: str | None = None
+    # Where the evidence comes from several periods together, this is the first of them.
+    pooled_since: str | None = None
+
+
+class MovedColumn(Record, frozen=True):
+    """A column that is far from training. `change` follows its name in a sentence."""
+
+    column: str
+    change: str
+
+
+class ShareChange(Record, frozen=True):
+    """A class's share of a period's rows, where that differs from the `usual` share."""
+
+    label: Label
+    share: float
+    usual: float
+
+
+class PeriodRecord(Record, frozen=True):
+    """All that was found of one period. It has a figure for each part of the promise, in the same order."""
+
+    period: str
+    start: str
+    rows: int
+    labelled: int
+    status: str
+    figures: tuple[PeriodFigure, ...]
+    moved: tuple[MovedColumn, ...] = ()
+    odd_values: tuple[str, ...] = ()
+    # These are the shares of a true class and of the flagged rows, where they have changed.
+    class_mix: ShareChange | None = None
+    flagged: ShareChange | None = None
+    has_uneven_labels: bool = False
+    requirements: tuple[RuleResult, ...] = ()
+
+
+class MonitoringRecord(Record, frozen=True):
+    """A model's promise, and the periods in time order. The rest of the document is about all labelled rows."""
+
+    every: str
+    time: str
+    promised: tuple[PromisedFigure, ...]
+    periods: tuple[PeriodRecord, ...]
+    # The table has the target's column, and the model has a record of its training columns.
+    has_target: bool
+    has_profile: bool
+    # A loaded result judges rules on these figures of the latest period.
+    latest_metrics: tuple[MetricRecord, ...] = ()
+    latest_comparisons: tuple[ComparisonRecord, ...] = ()
+
+    @property
+    def latest(self) -> PeriodRecord | None:
+        """The latest period whose labels can judge some part of the promise, or None if no period's can."""
+        return next((period for period in reversed(self.periods) if period.status != NO_LABELS), None)
+
+
 class Provenance(Record, frozen=True):
     """What it takes to reproduce a result."""
 
@@ -364,10 +444,17 @@ class Document(Record, frozen=True):
     # Each rival minus the leader, allowing for all pairs of the models that are not hopeless.
     leader_comparisons: tuple[ComparisonRecord, ...] = ()
     upsets: tuple[Upset, ...] = ()
+    monitoring: MonitoringRecord | None = None
 
     @property
     def has_baseline(self) -> bool:
         return self.baseline != "none"
+
+    @property
+    def is_worse_than_promised(self) -> bool:
+        """Whether a monitored model's latest period with labels is worse than promised."""
+        latest = self.monitoring.latest if self.monitoring else None
+        return latest is not None and latest.status == WORSE
 
     @property
     def has_leaderboard(self) -> bool:

@@ -11,7 +11,7 @@ from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, rule_sentence
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
-from truescore.report import fold_tables, search_tables, slice_tables, tables
+from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 
 _MOST_CANDIDATES = 5
 _MOST_COLUMNS = 8
@@ -61,6 +61,10 @@ def markdown(report: Report) -> str:
 
 def _further_tables(document: Document) -> Iterator[Table | None]:
     """Yield the tables that a comment folds away."""
+    if record := document.monitoring:
+        yield from (period_tables.evidence_table(record), period_tables.change_table(record))
+        yield from (*period_tables.figure_tables(record), period_tables.rule_table(record))
+        return
     yield from tables.overview(document)
     yield fold_tables.fold_table(document)
     yield from (slice_tables.slice_table(document, model, _MOST_SLICES) for model in document.shown_models)

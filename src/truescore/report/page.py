@@ -14,7 +14,7 @@ from truescore.document.details import Report
 from truescore.document.serial import to_json
 from truescore.document.shown import as_shown
 from truescore.errors import plural
-from truescore.report import fold_tables, search_tables, slice_tables, tables
+from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 from truescore.report.sheets import is_dense, matrix_width, sheets_of, words
 
 _NOTEBOOK_CANDIDATES = 5
@@ -58,7 +58,7 @@ def page(report: Report) -> str:
 
     answer = answer_of(report)
     report = as_shown(report)
-    sections = task_sections(report)
+    sections = task_sections(report) if report.document.rows else []
     slider = next((section.slider for section in sections if section.slider), None)
     has_matrices = any(section.matrices for section in sections)
     scripts = ["page.js", *["matrices.js"] * (has_matrices or bool(slider)), *["slider.js"] * bool(slider)]
@@ -84,6 +84,12 @@ def notebook_view(report: Report) -> str:
     report = as_shown(report)
     document = report.document
     rest = [*tables.overview(document), fold_tables.fold_table(document), *report.details.tables(document)]
+    if record := document.monitoring:
+        rest = [
+            period_tables.evidence_table(record),
+            period_tables.change_table(record),
+            *period_tables.figure_tables(record),
+        ]
     final = document.final_model
     if document.search and (final is None or final.is_winner):
         rest.append(search_tables.candidate_table(document.search, document.main.title, _NOTEBOOK_CANDIDATES))

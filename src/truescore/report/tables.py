@@ -17,7 +17,9 @@ from truescore.document.records import (
 from truescore.document.sections import Table
 from truescore.document.sentences import difference_figures, places_of
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
+from truescore.report.period_tables import period_table
 
+_MOST_PERIODS = 14
 MOST_SIDE_BY_SIDE = 4
 _WIDENED = "Intervals of differences are widened because several models are compared at once."
 _UNCLEAR = "unclear"
@@ -61,6 +63,8 @@ def standing_of(document: Document, estimate: MetricRecord) -> str:
 
 def key_table(document: Document) -> Table:
     """Tabulate the few numbers behind the answer: the key metrics of one or two models, or else all models' ranking."""
+    if document.monitoring:
+        return period_table(document.monitoring, _MOST_PERIODS)
     if len(document.models) > 2:
         return contest_table(document)
     metrics = [metric for metric, entry in document.glossary.items() if not entry.is_minor]

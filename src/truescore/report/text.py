@@ -12,13 +12,13 @@ from truescore.document.answer import Answer, answer_of
 from truescore.document.caveats import Caveat
 from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
-from truescore.document.records import Document
+from truescore.document.records import Document, MonitoringRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import SliceGrid, slice_grids
 from truescore.errors import plural
-from truescore.report import fold_tables, search_tables, slice_tables, tables
+from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 from truescore.report.terminal import STYLES, blocks, labelled, lines_of, paragraph, split_to_fit, table_block
 
 _SCREEN_LINES = 30
@@ -100,6 +100,8 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
 def _opening(answer: Answer) -> list[RenderableType]:
     """Return the headline, the figures behind it and the highlights, as a paragraph each."""
     support = [paragraph(*answer.support)] if answer.support else []
+    if answer.has_paragraphs:
+        support = list(map(paragraph, answer.support))
     return [paragraph(answer.headline, style="bold"), *support, *map(paragraph, answer.highlights)]
 
 
@@ -119,11 +121,14 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
         warnings += map(paragraph, dict.fromkeys(note for grid in grids[:1] for note in grid.notes[:1]))
     notes = all_notes(document)
     footer = [
-        *map(paragraph, filter(None, [baseline_footnote(document)])),
+        *map(paragraph, filter(None, [] if document.monitoring else [baseline_footnote(document)])),
         paragraph(" · ".join(report.facts), style="dim"),
         *(paragraph(note, style="dim") for note in notes[: brevity.notes]),
     ]
-    numbers = [_cut(tables.key_table(document), brevity.table_rows)]
+    if document.monitoring:
+        numbers = [period_tables.period_table(document.monitoring, brevity.table_rows)]
+    else:
+        numbers = [_cut(tables.key_table(document), brevity.table_rows)]
     numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(document, brevity)]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
 
@@ -185,6 +190,11 @@ def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions
     if document.requirements:
         groups.append([paragraph("Requirements", style="bold"), *map(_rule_line, document.requirements)])
     groups.append(_findings(shown))
+    if record := document.monitoring:
+        groups += _period_blocks(record, width)
+        if not document.rows:
+            return blocks(groups)
+        groups.append([paragraph("The rest describes all labelled rows together.", style="bold")])
     if report.held_out:
         groups += [table_block(table, width) for table in _score_tables(shown, width, options.mistakes)]
         groups.append([paragraph("The rest describes the search's fits, and not the final model.", style="bold")])
@@ -195,6 +205,19 @@ def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions
         groups.append(list(map(paragraph, search_sentences(document, document.search))))
     further = [*_fitting_tables(report), *_score_tables(report, width, options.mistakes)]
     return blocks([*groups, *(table_block(table, width) for table in further)])
+
+
+def _period_blocks(record: MonitoringRecord, width: int) -> Iterator[list[RenderableType]]:
+    """Yield every table of the periods. Sentences are set as paragraphs, since a cell would cut them short."""
+    for table in (
+        period_tables.period_table(record),
+        *period_tables.figure_tables(record),
+        period_tables.rule_table(record),
+    ):
+        yield table_block(table, width)
+    for table in (period_tables.evidence_table(record), period_tables.change_table(record)):
+        lines = [labelled(period, sentence, "") for period, sentence in table.rows]
+        yield [paragraph(table.title, style="bold"), *lines] if lines else []
 
 
 def _findings(report: Report, earlier: Report | None = None) -> list[RenderableType]:

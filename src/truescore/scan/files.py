@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,18 @@ class FilePiece:
                 f"{self.title} has changed while it was being read. Try again once the file is completely written."
             )
 
+    def tables(self, names: Sequence[str]) -> Iterator[FileTable]:
+        """Yield the piece as small tables with the columns of these names, whose messages name the file's own lines."""
+        first = self.start
+        with reading(self.title):
+            for source in map(self._with_partition, self._sources(names, chunk_rows(len(names)))):
+                line = partial(lambda start, row: self.line(start + row), first)
+                placed = replace(
+                    source, line=line, place=self.counted, within_part=lambda _: f" of {self.title}", notes=[]
+                )
+                yield FileTable(str(self.path), self.options, placed)
+                first += source.rows
+
     def line(self, position: int) -> int:
         """Return the line or row, in its own file, of the row at this position in the table."""
         row = position - self.start
@@ -130,6 +143,13 @@ class LargeFiles:
         runs = in_runs(self.pieces, [piece.cut.rows for piece in self.pieces], len(names))
         return len(runs), runs
 
+    def tables(self, names: Sequence[str]) -> Iterator[FileTable]:
+        """Yield all rows in order as small tables, which hold those of these columns that the files have."""
+        whole = FileTable(self.path, self.options, self.described)
+        stored = list(filter(None, map(whole.get, names)))
+        for piece in self.pieces:
+            yield from piece.tables(stored)
+
     def _piece_at(self, position: int) -> FilePiece:
         return self.pieces[bisect_right(self.pieces, position, key=lambda piece: piece.start) - 1]
 
@@ -163,8 +183,11 @@ class LargeFiles:
         )
 
 
-def large_files(path: str, options: ReadOptions, executor: Executor) -> LargeFiles | None:
-    """List the pieces of a large table. Return None for one that is best read into memory, or can only be."""
+def large_files(path: str, options: ReadOptions, executor: Executor, most_rows: float = inf) -> LargeFiles | None:
+    """List the pieces of a large table. Return None for one that is best read into memory, or can only be.
+
+    A table of more than `most_rows` rows counts as large, also if it would suit memory.
+    """
     parts = part_files(path)
     named = [Path(path).expanduser()] if parts is None else parts
     # A worker has a working folder of its own.
@@ -206,7 +229,7 @@ def large_files(path: str, options: ReadOptions, executor: Executor) -> LargeFil
     is_in_memory = (
         large.rows <= table.SCHEMA_SAMPLE_ROWS if executor.has_scheduler else large.suits_memory(len(described.names))
     )
-    return None if is_in_memory and large.fits_in_memory else large
+    return None if is_in_memory and large.fits_in_memory and large.rows <= most_rows else large
 
 
 def _are_within_limits(files: Sequence[Path]) -> bool:

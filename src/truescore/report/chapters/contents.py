@@ -10,6 +10,7 @@ from truescore.report.chapters.comparison import comparison_chapter
 from truescore.report.chapters.folds import folds_chapter
 from truescore.report.chapters.making import final_model_chapter, method_chapter
 from truescore.report.chapters.metrics import metrics_chapter
+from truescore.report.chapters.periods import period_chapters
 from truescore.report.chapters.phrases import has_fold_means, has_only_a_promise
 from truescore.report.chapters.reliance import reliance_chapter
 from truescore.report.chapters.search import search_chapter
@@ -20,6 +21,10 @@ from truescore.report.chapters.task import task_chapters
 def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
     """Return the page's sections, starting with those that bear most on the answer. `sections` are the task's."""
     document = report.document
+    if document.monitoring:
+        overall = [metrics_chapter(document), *task_chapters(document, sections)] if document.rows else []
+        together = [_as_of_all_periods(chapter) for chapter in overall if chapter]
+        return [*period_chapters(document.monitoring), *together, *([method_chapter(report)] if document.rows else [])]
     origins = [final_model_chapter(document), search_chapter(document)]
     metrics = metrics_chapter(document)
     by_task = task_chapters(document, sections)
@@ -37,6 +42,12 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
     else:
         chapters = [*origins, *scores]
     return list(filter(None, [*chapters, folds_chapter(document), method_chapter(report)]))
+
+
+def _as_of_all_periods(chapter: Chapter) -> Chapter:
+    """Return a section with a warning that its figures are of no single period."""
+    conclusion = f"This section describes all labelled rows together. {chapter.conclusion}"
+    return replace(chapter, conclusion=conclusion.strip())
 
 
 def _as_the_searchs(chapter: Chapter) -> Chapter:

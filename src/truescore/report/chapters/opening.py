@@ -15,6 +15,7 @@ from truescore.document.slice_grid import slice_grids
 from truescore.report.blocks import Chart
 from truescore.report.chapters import phrases
 from truescore.report.chapters.comparison import gap_track
+from truescore.report.chapters.periods import timeline_chart
 from truescore.report.chapters.slices import anchor_of
 from truescore.report.tables import threshold_heading
 from truescore.report.tracks import Track, TrackRow
@@ -88,6 +89,8 @@ class Opening:
 
 def opening_of(document: Document, answer: Answer, slider: Slider | None) -> Opening:
     """Choose and lay out the chart that shows the answer."""
+    if document.monitoring:
+        return Opening(answer.support, None, [timeline_chart(document, document.monitoring)], {}, None, False)
     rule = phrases.rule_on_another_metric(document)
     outcome = _outcome(document, slider) if slider else None
     charts = []
