@@ -175,6 +175,14 @@ def test_with_time_only_forward_folds_count(cv, rng):
     assert inside(bounds, y[600:]).mean() > 0.8
 
 
+def test_errors_that_have_grown_are_covered_at_their_latest_size(rng):
+    time = np.arange(3000)
+    y = rng.normal(size=3000) * np.where(time < 1200, 1, 3)
+    X = np.zeros((3000, 1))
+    bounds = finalized(ZERO, X[:1500], y[:1500], time=time[:1500], cv=5).predict_interval(X[1500:])
+    assert inside(bounds, y[1500:]).mean() > 0.87
+
+
 class Lucky(RegressorMixin, BaseEstimator):
     """It predicts one of its columns."""
 

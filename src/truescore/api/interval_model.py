@@ -70,6 +70,7 @@ def with_intervals(final: Finalized, refitting: Refitting, data: Predictions, le
         data.weighted(np.ones(len(data))),
         data.folds.codes,
         data.factors,
+        dataset.facts.time.codes[data.positions] if dataset.facts.time else None,
     )
     fitted = fit_intervals(residuals, level, bool(dataset.truth.min() >= 0))
     widths = replace(data, models={LONE_MODEL: dataset.learning.output_of([{"values": fitted.widths}])}, folds=None)

@@ -108,9 +108,8 @@ def interval_sentences(final: FinalModelRecord) -> list[str]:
     width = next(expectation.value for expectation in final.expected if expectation.metric == MEAN_WIDTH)
     level = say.level(final.interval)
     return [
-        f"The model gives each new row a {level} prediction interval: a range that should hold the true value for "
-        f"{level} of the rows.",
-        f"The width adapts to the row, and averages {significant(width, 3)}.",
+        f"The model gives each new row a {level} prediction interval: a range that should hold the true value {level} "
+        f"of the time. The mean width of these intervals is {significant(width, 3)}."
     ]
 
 

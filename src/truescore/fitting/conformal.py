@@ -19,6 +19,8 @@ _TRUST_IN_A_BAND = 0.7
 _LEAST_STRETCH = 0.25
 # New rows are scaled in chunks of about this many cells, which bounds the memory.
 _CELLS_A_CHUNK = 2_000_000
+# This share of the rows counts as the latest, if at least `_LEAST_ROWS_IN_A_TAIL` misses are expected there.
+_LATEST_SHARE = 0.2
 _ROUNDING = 1e-12
 
 
@@ -35,6 +37,8 @@ class Residuals:
     parts: Codes
     # Rows of one group, or of one block of time, may err together.
     factors: Sequence[Clusters]
+    # This is each row's rank in time, where the rows have times.
+    time: Codes | None
 
 
 @dataclass(frozen=True)
@@ -151,4 +155,9 @@ def _stretch(residuals: Residuals, scales: Floats, level: float, rows: float) ->
     by_band = np.array([_quantile(scores[band], weights[band], level, rows / len(bands)) for band in bands])
     balanced = Stretch(sides, centres, np.maximum(by_band, _LEAST_STRETCH) ** _TRUST_IN_A_BAND)
     scores = _scores(residuals, balanced.reaches(predictions, scales))
-    return replace(balanced, sides=sides * _quantile(scores, weights, level, rows))
+    multiple = _quantile(scores, weights, level, rows)
+    if residuals.time is not None and effective_rows(weights) * _LATEST_SHARE * (1 - level) >= _LEAST_ROWS_IN_A_TAIL:
+        # Errors may grow with time, and new rows resemble the latest rows most.
+        is_latest = residuals.time >= np.quantile(residuals.time, 1 - _LATEST_SHARE)
+        multiple = max(multiple, _quantile(scores[is_latest], weights[is_latest], level))
+    return replace(balanced, sides=sides * multiple)
