@@ -55,6 +55,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/monitoring.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
+	$(BIN)/python studies/backtests.py
 
 # The manual as a site, in build/manual. Any warning is an error.
 docs: .venv/.docs

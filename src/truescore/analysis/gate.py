@@ -37,8 +37,8 @@ class Gate:
 
     def given(self, findings: Sequence[Finding]) -> "Gate":
         """Return the gate with the leak and its columns recorded, if the findings report one."""
-        for leak in (finding for finding in findings if finding.code == LEAK):
-            return replace(self, has_leak=True, leaky_columns=leak.columns)
+        if leaks := [finding for finding in findings if finding.code == LEAK]:
+            return replace(self, has_leak=True, leaky_columns=tuple(name for leak in leaks for name in leak.columns))
         return self
 
     @property

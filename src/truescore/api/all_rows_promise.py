@@ -12,6 +12,7 @@ from truescore.document.details import of_model
 from truescore.document.records import from_record
 from truescore.fitting.problem import Candidate
 from truescore.formulas.metric import Metric
+from truescore.formulas.regression import mae
 from truescore.inference.estimate import Estimate
 from truescore.inference.interval import within
 from truescore.selection.learning_curve import change_from_all_rows
@@ -40,6 +41,10 @@ def expected_on_all_rows(refitting: Refitting, model_name: str, source: ResultSo
     # A search that is not nested keeps no rows, and estimates only the metric that made its choice.
     metrics = source.assessment.metrics if isinstance(source, Computed) else [refitting.metric]
     metrics = [metric for metric in metrics if metric.name in expected]
+    if refitting.dataset.backtest and isinstance(source, Computed) and mae not in metrics:
+        # New rows come with no history to scale their errors by, so they need a promise that is not MASE.
+        metrics.append(mae)
+        expected[mae.name] = source.assessment.estimate(model_name, mae)
     of_winner = None
     if isinstance(source, Computed) and len(metrics) > 1 and _had_other_winners(refitting, model_name):
         of_winner = _cross_validated(refitting, model_name, metrics)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from msgspec.structs import replace as with_fields
 
 from truescore.analysis.gate import Accept
+from truescore.api.backtesting import BacktestArguments
 from truescore.api.preparation import FitArguments, evaluate_out_of_fold, prepare, warn_once, weight_notes
 from truescore.api.sources import finished
 from truescore.api.study import Study
@@ -50,6 +51,11 @@ def cross_validate(
     cv: Splitting = None,
     groups: Column | str | None = None,
     time: Column | str | None = None,
+    series: Column | str | None = None,
+    horizon: int | None = None,
+    windows: int | None = None,
+    season: int | None = None,
+    baseline: Column | str | None = None,
     sample_weight: Column | str | None = None,
     fit_params: Mapping[str, object] | None = None,
     task: TaskName | None = None,
@@ -76,9 +82,15 @@ def cross_validate(
             five folds, which are repeated four times on up to 1,000 rows that have no time.
         groups: Rows of one group stay on one side of every split.
         time: Models train on the past and are tested on what follows.
+        series: In a back-test, the series that each row belongs to. A column of X stays a feature.
+        horizon: Run a back-test, which forecasts this many time steps from each of several cut-offs. It needs `time`.
+        windows: The number of cut-offs. By default at least five, and enough to test 24 time steps, but no more than
+            fit in the later half of the time steps.
+        season: The time steps in a season, such as 12 for months. It makes the baseline and MASE seasonal.
+        baseline: Forecasts to beat, in place of the naive forecast. A column of X stays a feature.
         sample_weight: Weights for both fitting and scoring.
         fit_params: Further arguments of `fit`. Those with one value per row are cut to each fold.
-        by: As in `evaluate`, or the names of columns of X.
+        by: As in `evaluate`, or the names of columns of X. A back-test also has "horizon", which is its default.
         train_scores: Also score every training part.
         learning_curve: Also fit on growing shares of the training rows.
         n_jobs: The number of worker processes. -1 uses all cores, and "auto" does so once the work proves slow.
@@ -92,11 +104,13 @@ def cross_validate(
         >>> cross_validate("linear", *load_wine(return_X_y=True))["accuracy"].low > 0.9
         True
     """
-    settings = Settings(confidence, seed=random_state, inflation=CROSS_VALIDATED)
+    # A back-test refits as the model will be refitted in use, so its errors already show the noise of refitting.
+    settings = Settings(confidence, seed=random_state, inflation=CROSS_VALIDATED if horizon is None else 1.0)
     seed = random_state
     rows = RowInputs(sample_weight, groups=groups, time=time)
     options = TaskOptions(task, pos_label, costs=costs)
-    prepared = prepare(models, FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed))
+    backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
+    prepared = prepare(models, FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed, backtest))
     dataset = prepared.dataset
     names = list(prepared.models)
     asked_metrics = named_metrics(metrics, dataset.task)

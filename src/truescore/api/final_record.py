@@ -194,7 +194,8 @@ def build_promise(
     checkable = tuple(dict.fromkeys(name for name in checked if name in built_in)) or tuple(built_in[:1])
     confidence = refitting.settings.confidence
     return Promise(
-        dataset.task.name,
+        # New rows come with no history, so they are scored as a plain regression.
+        "regression" if dataset.backtest else dataset.task.name,
         dataset.target_name,
         positive,
         expected,

@@ -24,6 +24,7 @@ from truescore.document import wording as say
 from truescore.document.records import FinalModelRecord
 from truescore.errors import listing
 from truescore.fitting.problem import is_pairwise
+from truescore.formulas.regression import mae
 from truescore.selection.dataset import Dataset
 from truescore.selection.fold_models import FoldModels, fit_fold_models, folds_to_average
 from truescore.selection.refitting import Refitting, fitted_on
@@ -116,7 +117,8 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     promised = expected_on_all_rows(refitting, model_name, source)
     expected = promised.expected
     model.promise = build_promise(refitting, source, estimator, expected, [document.main_metric])
-    titles = {metric: entry.title for metric, entry in document.glossary.items()}
+    # A back-test promises MAE even if it reported other metrics.
+    titles = {mae.name: mae.title} | {metric: entry.title for metric, entry in document.glossary.items()}
     identity = describe_model(refitting, source, model_name, candidate, estimator)
     summary = (
         f"The final model is {identity}. "

@@ -10,7 +10,7 @@ from truescore.errors import Input, InputError, arg, quote, unknown
 from truescore.fitting.seeds_and_threads import parts_of
 
 
-def _columns_named(X: Any, names: list[str]) -> dict[str, Any]:
+def columns_named(X: Any, names: list[str]) -> dict[str, Any]:
     """Return these columns of X by name, refusing a name that X does not have."""
     columns = frame_columns(X) or {}
     if absent := [name for name in names if name not in columns]:
@@ -25,7 +25,7 @@ def resolve_by(X: Any, by: Any, rows: int | None) -> Any:
     """
     names = [by] if isinstance(by, str) else by
     if isinstance(names, list | tuple) and len(names) != rows and all(isinstance(name, str) for name in names):
-        return _columns_named(X, list(names))
+        return columns_named(X, list(names))
     return by
 
 
@@ -36,7 +36,7 @@ def take_out_labels(X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
     if not all(isinstance(name, str) for name in y) or columns.keys().isdisjoint(y):
         return X, y
-    names = list(_columns_named(X, list(y)))
+    names = list(columns_named(X, list(y)))
     return (X.drop(columns=names), X[names]) if is_pandas(X) else (X.drop(names), X.select(names))
 
 
@@ -45,7 +45,7 @@ def take_out_named_columns(X: Any, arguments: dict[str, Any]) -> tuple[Any, dict
     names = [value for value in arguments.values() if isinstance(value, str)]
     if not names:
         return X, arguments
-    columns = _columns_named(X, names)
+    columns = columns_named(X, names)
     rest = X.drop(columns=list(columns)) if is_pandas(X) else X.drop(list(columns))
     return rest, {role: columns[value] if isinstance(value, str) else value for role, value in arguments.items()}
 

@@ -15,6 +15,7 @@ from sklearn.utils import get_tags
 from truescore.analysis.findings import Finding, once_for_all
 from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
+from truescore.api.backtesting import BacktestArguments, slices_of_backtest
 from truescore.api.named_columns import (
     check_not_needed,
     columns_with_roles,
@@ -43,6 +44,7 @@ from truescore.fitting.seeds_and_threads import check_estimator
 from truescore.fitting.splits import Split, Splits
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
+from truescore.selection.backtest.screening import screen_backtest
 from truescore.selection.cross_validation import FoldFits
 from truescore.selection.dataset import Dataset, make_dataset
 from truescore.selection.findings import future_in_training, overfitting
@@ -71,6 +73,9 @@ class FitArguments:
     require: Rules = None
     accept: Accept = None
     seed: int = 0
+    backtest: BacktestArguments | None = None
+    # Whether the result will hold predictions to slice, which a search that is not nested does not.
+    can_be_sliced: bool = True
 
 
 @dataclass(frozen=True)
@@ -147,18 +152,29 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     rules = parse_rules(arguments.require)
     gate = Gate().accepting(arguments.accept)
     user_models = {name: model for name, model in named_models.items() if not isinstance(model, str)}
-    by = resolve_by(arguments.X, arguments.by, row_count(arguments.X))
+    if backtest := arguments.backtest:
+        backtest.check_beside(arguments.cv, arguments.rows.groups, arguments.rows.time, user_models.values())
+        arguments = replace(arguments, options=backtest.task_options(arguments.options))
+    by = None if backtest else resolve_by(arguments.X, arguments.by, row_count(arguments.X))
     X, y = take_out_labels(arguments.X, arguments.y)
     X, roles = take_out_named_columns(X, {"y": y, **vars(arguments.rows)})
     y = roles.pop("y")
     check_not_needed(user_models, X, roles)
     check_indexes({Input("X"): X, Input("y"): y} | slice_inputs(by))
     dataset, notes = _build_dataset(X, y, RowInputs(**roles), list(user_models.values()), arguments)
+    if backtest:
+        dataset = backtest.added_to(dataset, arguments.X)
+    if dataset.backtest:
+        by = slices_of_backtest(arguments.X, arguments.by, dataset.backtest, arguments.can_be_sliced)
+        check_indexes({Input("X"): X} | slice_inputs(by))
+        notes += dataset.backtest.notes()
     slices = slice_columns(by, Input("y"), len(dataset.truth))
     subjects_of(rules, [LONE_MODEL] if are_rivals else list(named_models), slices)
 
     in_roles = columns_with_roles(dataset.X, roles)
-    screening = screen(dataset, arguments.cv, in_roles, arguments.seed)
+    screening = (
+        screen_backtest(dataset, in_roles) if backtest else screen(dataset, arguments.cv, in_roles, arguments.seed)
+    )
     ignored = [*in_roles, *screening.identifiers, *screening.adopted]
     learning = dataset.learning
     rows = len(dataset.truth)

@@ -35,6 +35,8 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
     # None where no leak was found.
     leaky_columns: tuple[str, ...] | None = None
     accepts_leak: bool = False
+    # What sentences call a back-test's baseline.
+    baseline_name: str | None = None
     costs: dict[str, float] | None = None
 
     @staticmethod
@@ -51,6 +53,7 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
             failed=gate.failed,
             leaky_columns=gate.leaky_columns if gate.has_leak else None,
             accepts_leak=gate.accepts_leak,
+            baseline_name=assessment.data.baseline_name,
             costs=vars(prices) if (prices := assessment.data.task.prices) else None,
         )
 

@@ -14,6 +14,7 @@ from msgspec.structs import replace as with_fields
 from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Accept
 from truescore.analysis.leaderboard import Standing
+from truescore.api.backtesting import BacktestArguments
 from truescore.api.cross_validation import Splitting
 from truescore.api.preparation import (
     FitArguments,
@@ -101,6 +102,11 @@ def search(
     test_size: float | None = None,
     groups: Column | str | None = None,
     time: Column | str | None = None,
+    series: Column | str | None = None,
+    horizon: int | None = None,
+    windows: int | None = None,
+    season: int | None = None,
+    baseline: Column | str | None = None,
     sample_weight: Column | str | None = None,
     fit_params: Mapping[str, object] | None = None,
     task: TaskName | None = None,
@@ -144,12 +150,13 @@ def search(
     options = TaskOptions(task, pos_label, costs=costs)
     are_named = isinstance(model, Mapping | list | tuple)
     named_models = models_by_name(model if are_named else {LONE_MODEL: model})
-    arguments = FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed)
+    backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
+    arguments = FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed, backtest, bool(nested))
     prepared = prepare(named_models, arguments, are_rivals=True)
     dataset = prepared.dataset
     asked_metrics = named_metrics(scoring, dataset.task)
     design = design_search(dataset, cv, nested, test_size, seed)
-    if design.method == HELD_OUT:
+    if design.method == HELD_OUT or (backtest and design.outer):
         settings = replace(settings, inflation=1.0)
     if not design.outer and (prepared.by or prepared.rules):
         raise needs_unseen_predictions(f"{arg('by')} and {arg('require')} need")

@@ -19,7 +19,7 @@ from truescore.api.final_options import FinalOptions
 from truescore.api.result import frame_of
 from truescore.api.saved_study import SavedStudy
 from truescore.api.types import FilePath
-from truescore.data.arrays import Categorical, Vector
+from truescore.data.arrays import Categorical, Vector, decoded
 from truescore.data.forks import check_not_forked
 from truescore.document.records import ColumnImportance, CrossValidationRecord
 from truescore.errors import InputError, check_choice
@@ -190,9 +190,4 @@ def column_importances(study: Study, model: str | None) -> list[ColumnImportance
 
 def _decoded_columns(**columns: Categorical | None) -> dict[str, Vector]:
     """Turn each categorical column's codes back into its values, leaving out the columns that are None."""
-    decoded: dict[str, Vector] = {}
-    for name, column in columns.items():
-        if column is not None:
-            values = column.values.tolist() if column.values.dtype == object else column.values
-            decoded[name] = pl.Series(values).gather(column.codes)
-    return decoded
+    return {name: decoded(column) for name, column in columns.items() if column is not None}

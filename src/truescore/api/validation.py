@@ -16,7 +16,8 @@ from truescore.data.rows import RowInputs, read_rows
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.errors import Input, NeedsAllRows, Terms, current_terms
 from truescore.io.column_reader import OPTION_ROLES
-from truescore.io.saved_predictions import STUDY_COLUMN
+from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
+from truescore.tasks.forecasts.backtest import usual_slices
 from truescore.tasks.inputs import PredictionInputs, TaskOptions
 from truescore.tasks.reading import read_predictions, with_prices
 
@@ -68,8 +69,11 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
     rows = np.shape(y_true)[0] if hasattr(y_true, "toarray") else len(y_true)
     # A row with a count may be enough to judge by itself, and a value that a sample holds twice may be common.
     rows_to_judge = 1 if row_inputs.counts is not None else 2 if options.is_sample else MIN_CLUSTERS
-    slices = slice_columns(outputs.by, truth, rows, rows_to_judge)
+    by = usual_slices(outputs.horizon) if predictions.backtest and outputs.by is None else outputs.by
+    slices = slice_columns(by, truth, rows, rows_to_judge)
     study = None if columns.get(STUDY_COLUMN) is None else SavedStudy.read(columns[STUDY_COLUMN])
+    if study and predictions.backtest and getattr(outputs.baseline, "name", None) == BASELINE_COLUMN:
+        predictions = replace(predictions, backtest=replace(predictions.backtest, baseline_name=study.baseline_name))
     if study and options.costs is None:
         predictions = with_prices(predictions, study.costs)
     return Validated(predictions, slices, rows, constants, study)

@@ -28,6 +28,11 @@ def cv(
     text: o.Text = None,
     group: o.Group = None,
     time: o.Time = None,
+    horizon: o.StepsAhead = None,
+    series: o.BacktestSeries = None,
+    windows: o.Windows = None,
+    season: o.Season = None,
+    baseline: o.BacktestBaseline = None,
     weight: o.Weight = None,
     by: o.By = None,
     positive: o.Positive = None,
@@ -83,6 +88,7 @@ def cv(
       truescore cv passengers.csv --target Survived
       truescore cv visits.csv --target relapse --group patient --model linear --model forest
       truescore cv sales.csv --target units --time date --gap 7 --model models.py:mine
+      truescore cv sales.csv --target units --time month --series store --horizon 3 --season 12
     """
     from truescore.api.study import column_importances
     from truescore.io.feature_file import read_features
@@ -96,7 +102,7 @@ def cv(
     check_destinations([table, cache], html, save_predictions, save_folds)
     scheme = scheme_from_flags(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
-    roles = {"groups": group, "time": time, "sample_weight": weight}
+    roles = {"groups": group, "time": time, "sample_weight": weight, "series": series, "baseline": baseline}
     loaded = read_features(
         table,
         target,
@@ -104,8 +110,9 @@ def cv(
         drop=drop or [],
         text=text or [],
         by=by or [],
-        holds=TRUTH_HOLDS.get(task or ""),
+        holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
         options=options,
+        is_backtest=horizon is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model or ["linear", "boosting"])
@@ -114,6 +121,9 @@ def cv(
             models,
             **table_arguments(models, loaded),
             cv=scheme,
+            horizon=horizon,
+            windows=windows,
+            season=season,
             task=task,
             pos_label=positive,
             metrics=metric,

@@ -39,8 +39,8 @@ _FLAGS = {
 _SAME_NAME = """
 accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding every fold folds gap
 horizon interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id
-rule scheduler score score_type series share shared_items sheet task test_size text threshold time truth_file
-truth_prefix
+rule scheduler score score_type season series share shared_items sheet task test_size text threshold time truth_file
+truth_prefix windows
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

@@ -222,3 +222,23 @@ Jobs = Annotated[
 ]
 Scheduler = Annotated[str | None, option("Run the fits on this Dask cluster.", _RUNNING, "ADDRESS")]
 ReadingScheduler = Annotated[str | None, option("Read a large table on this Dask cluster.", _RUNNING, "ADDRESS")]
+
+_BACKTEST = "Back-test"
+StepsAhead = Annotated[
+    int | None, option("Run a back-test that forecasts this many time steps from each cut-off.", _BACKTEST, "N")
+]
+BacktestSeries = Annotated[
+    str | None, option("The series that each row belongs to. The column stays a feature.", _BACKTEST, "COL")
+]
+Windows = Annotated[
+    int | None,
+    option("The number of cut-offs. Default: at least 5, and enough to test 24 steps, if they fit.", _BACKTEST, "N"),
+]
+Season = Annotated[
+    int | None,
+    option("The time steps in a season, such as 12 for months. Makes the baseline and MASE seasonal.", _BACKTEST, "N"),
+]
+BacktestBaseline = Annotated[
+    str | None,
+    option("Forecasts to beat, in place of the naive forecast. The column stays a feature.", _BACKTEST, "COL"),
+]

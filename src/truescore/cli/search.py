@@ -107,6 +107,11 @@ def search(
     text: o.Text = None,
     group: o.Group = None,
     time: o.Time = None,
+    horizon: o.StepsAhead = None,
+    series: o.BacktestSeries = None,
+    windows: o.Windows = None,
+    season: o.Season = None,
+    baseline: o.BacktestBaseline = None,
     weight: o.Weight = None,
     by: o.By = None,
     positive: o.Positive = None,
@@ -186,7 +191,7 @@ def search(
             "--no-nested."
         )
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
-    roles = {"groups": group, "time": time, "sample_weight": weight}
+    roles = {"groups": group, "time": time, "sample_weight": weight, "series": series, "baseline": baseline}
     loaded = read_features(
         table,
         target,
@@ -194,8 +199,9 @@ def search(
         drop=drop or [],
         text=text or [],
         by=by or [],
-        holds=TRUTH_HOLDS.get(task or ""),
+        holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
         options=options,
+        is_backtest=horizon is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model)
@@ -212,6 +218,9 @@ def search(
             scoring=metric,
             costs=costs,
             cv=scheme,
+            horizon=horizon,
+            windows=windows,
+            season=season,
             nested=not no_nested,
             n_iter=n_iter,
             race=race,

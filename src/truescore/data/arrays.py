@@ -40,6 +40,11 @@ class Categorical:
         return Categorical(kept.codes, self.values[kept.values])
 
 
+def decoded(column: Categorical) -> pl.Series:
+    """Turn a categorical column's codes back into its values."""
+    return pl.Series(column.values.tolist() if column.values.dtype == object else column.values).gather(column.codes)
+
+
 def is_pandas(data: object) -> bool:
     return hasattr(type(data), "iloc")
 

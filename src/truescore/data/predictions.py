@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 import numpy as np
 
 from truescore.data.arrays import Array, Categorical, Codes, Floats, Rows, at_rows, factorize
+from truescore.data.backtest_rows import BacktestRows
 from truescore.data.clusters import TIME_BLOCKS, Clusters, find_factors
 from truescore.data.memo import Memo, cached_property
 from truescore.data.output import Output, own_copy
@@ -64,6 +65,8 @@ class Predictions:
     baseline_model: str | None = None
     # Where counted rows are read in chunks: the positions of those with the largest counts, in order, and their counts.
     largest_counts: tuple[Rows, Floats] | None = None
+    # What the history says of each row, if the rows are the forecasts of a back-test.
+    backtest: BacktestRows | None = None
     # Whether the rows are read in chunks. Code that keeps to the methods below, and to `Scored`'s, serves both.
     is_chunked: ClassVar[bool] = False
 
@@ -194,6 +197,16 @@ class Predictions:
             return 1.0
         squares = (clusters.per_copy(clusters.totals(self.weights) ** 2).sum() for clusters in self.partitions)
         return float(max(squares) / self.total)
+
+    @property
+    def baseline_name(self) -> str | None:
+        """What sentences call a back-test's baseline, or None for any other baseline."""
+        return self.backtest.baseline_name if self.backtest else None
+
+    @property
+    def averages_folds(self) -> bool:
+        """Whether a metric is the mean of the folds' scores. A back-test pools its windows, as forecasters do."""
+        return self.folds is not None and self.backtest is None
 
     @cached_property
     def fold_parts(self) -> dict[int, tuple[Rows, "Predictions"]]:
@@ -349,6 +362,7 @@ class Predictions:
             row_ids=self.row_ids and Categorical(self.row_ids.codes[rows], self.row_ids.values),
             positions=self.input_positions(rows),
             baseline=self.baseline and self.baseline.take(rows),
+            backtest=self.backtest and self.backtest.take(rows),
         )
 
 

@@ -47,7 +47,7 @@ def at_predicting(document: Document) -> str:
 def baseline_in_words(document: Document) -> str:
     """Name the baseline for a sentence: by its own name if the user gave one, and else by what it does."""
     if document.baseline == "given":
-        return document.baseline_model or "the baseline"
+        return document.baseline_model or document.baseline_name or "the baseline"
     return "guessing" if document.task in ("binary", "multiclass", "multilabel") else "a constant prediction"
 
 

@@ -84,7 +84,8 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
         baseline=_baseline_of(data),
         baseline_model=data.baseline_model,
         row_names=data.task.row_names,
-        folds=None if data.folds is None else len(data.folds.values),
+        folds=len(data.folds.values) if data.folds and data.averages_folds else None,
+        baseline_name=data.baseline_name,
     )
 
 

@@ -441,6 +441,8 @@ class Document(Record, frozen=True):
     folds: int | None = None
     # Unlike `dissent`, these allow for the number of metrics. Releases 0.1 and 0.2 did not record them.
     second_opinions: tuple[Dissent, ...] | None = None
+    # What sentences call a back-test's baseline, such as "the naive forecast".
+    baseline_name: str | None = None
     # Each rival minus the leader, allowing for all pairs of the models that are not hopeless.
     leader_comparisons: tuple[ComparisonRecord, ...] = ()
     upsets: tuple[Upset, ...] = ()

@@ -37,7 +37,7 @@ def reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
 def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
     """Compute `reported_value`: the mean over folds where they can be scored, and else the pooled value."""
     pooled = metric.value(scored)
-    if scored.data.folds is None or np.isnan(pooled):
+    if not scored.data.averages_folds or np.isnan(pooled):
         return pooled, None
     if metric.pools_folds:
         return pooled, "pooled over folds, since a single fold has too few rows and would overstate this metric"

@@ -37,10 +37,12 @@ def read_features(
     by: Sequence[str],
     holds: str | None,
     options: ReadOptions,
+    is_backtest: bool = False,
 ) -> FeatureColumns:
     """Read a file's target, features and other columns as the arguments of `cross_validate` or `search`.
 
-    `roles` names the columns for groups, time and sample_weight, which are not features.
+    `roles` names the columns for groups, time and sample_weight, which are not features, and for a back-test's
+    series and baseline, which are. In a back-test, `by` may name the horizon.
     `holds` is "classes" or "quantities", where the task says what the target holds.
     """
     table = FileTable(path, replace(options, expected=(target,)))
@@ -48,9 +50,13 @@ def read_features(
     described = {role: table.find(name) for role, name in roles.items() if name}
     if target in described.values():
         raise InputError(
-            f"Column {quote(target)} is the target, so it cannot also be the group, time or weight.", column=target
+            f"Column {quote(target)} is the target, so it cannot also be the "
+            f"{'series, baseline, ' if is_backtest else 'group, '}time or weight.",
+            column=target,
         )
-    left_out = {target, *described.values(), *(column for name in drop for column in table.find_all(name))}
+    baseline = described.pop("baseline", None)
+    roles_only = [name for role, name in described.items() if role != "series"]
+    left_out = {target, *roles_only, *(column for name in drop for column in table.find_all(name))}
     features = [table.find(name) for name in table.names if name not in left_out]
     if not features:
         raise InputError(
@@ -60,7 +66,7 @@ def read_features(
     table.load(
         [target, *features, *described.values()], [*as_text, *([described["groups"]] if "groups" in described else [])]
     )
-    readers = {"groups": table.ids, "time": table.times, "sample_weight": table.amounts}
+    readers = {"groups": table.ids, "time": table.times, "sample_weight": table.amounts, "series": table.ids}
     arguments: dict[str, Any] = {role: readers[role](name) for role, name in described.items()}
     truth = table.numbers(target) if holds == "quantities" else table.labels(target, words_allowed=holds == "classes")
     (arguments["y"],) = table.one_spelling([truth])
@@ -72,8 +78,13 @@ def read_features(
         )
 
     arguments["X"] = pl.DataFrame([feature(name) for name in features])
-    arguments["by"] = {name: feature(name) for name in map(table.find, by)} or None
+    if baseline:
+        arguments["baseline"] = feature(baseline)
+    slices = [name if is_backtest and name == "horizon" else table.find(name) for name in by]
+    arguments["by"] = {name: feature(name) for name in slices if not (is_backtest and name == "horizon")} or None
     arguments = arguments if rows is None else gather(arguments, rows)
+    if is_backtest and "horizon" in slices:
+        arguments["by"] = dict(zip(slices, slices, strict=True)) | (arguments["by"] or {})
     return FeatureColumns(
         arguments,
         table.notes,

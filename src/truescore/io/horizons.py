@@ -16,7 +16,7 @@ def steps_after(cutoffs: pl.Series, times: pl.Series, series: pl.Series | int) -
         # Prophet puts cut-offs at any moment, such as 182.5 days apart. Only their day counts here.
         cutoffs = cutoffs.dt.truncate("1d")
     both = pl.concat([cutoffs, times])
-    ticks = _on_an_even_scale(both).cast(pl.Float64)
+    ticks = on_an_even_scale(both).cast(pl.Float64)
     rows = pl.DataFrame({"cutoff": ticks[: len(times)], "time": ticks[len(times) :]}).with_columns(series=series)
     known = rows.unpivot(index="series").select("series", "value").drop_nulls().unique().sort("value")
     gaps = known.select(pl.col("value").diff().over("series")).to_series().drop_nulls().to_numpy()
@@ -28,7 +28,7 @@ def steps_after(cutoffs: pl.Series, times: pl.Series, series: pl.Series | int) -
     return rows.select(pl.when(pl.col("cutoff").is_not_null()).then(steps).cast(pl.Int64)).to_series()
 
 
-def _on_an_even_scale(times: pl.Series) -> pl.Series:
+def on_an_even_scale(times: pl.Series) -> pl.Series:
     """Number the times in months, business days, days or milliseconds, whichever makes their gaps even."""
     if not times.dtype.is_temporal():
         return times

@@ -65,7 +65,7 @@ class Layout:
     # Whether class columns may be numbered in the classes' sorted order.
     numbers_classes: bool = False
     # The columns of what a model that learns nothing predicts, by statistic.
-    baseline: dict[str, str] = field(default_factory=dict)
+    baseline: dict[str, str] | str = field(default_factory=dict)
     # Whether the rows are those of a study, whose roles hold whichever columns are scored.
     is_study: bool = False
 
@@ -156,7 +156,8 @@ def _by_argument_names(table: FileTable) -> Layout | None:
     if not saved:
         return Layout("", table.get("y_true"), models)
     table.take_verbatim()
-    layout = Layout(SAVED_LAYOUT, table.get("y_true"), models, None, dict(saved.roles), baseline=saved.baseline)
+    baseline = saved.baseline_forecasts or saved.baseline
+    layout = Layout(SAVED_LAYOUT, table.get("y_true"), models, None, dict(saved.roles), baseline=baseline)
     layout.is_study = saved.are_of_a_study(table.raw)
     return layout
 

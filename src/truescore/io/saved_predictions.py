@@ -11,6 +11,9 @@ SAVED_LAYOUT = "truescore"
 STUDY_COLUMN = "saved_study"
 BASELINE_PREFIX = "baseline_"
 LABEL_PREFIX = "y_true_"
+# Only the predictions of a back-test have these two columns.
+BASELINE_COLUMN = "baseline"
+SCALE_COLUMN = "mase_scale"
 # Each of these columns is named after the argument of `evaluate` that it fills.
 _ARGUMENTS = ("row_id", "fold", "sample_weight", "groups", "time", "pos_label", "task", STUDY_COLUMN)
 # Every file that a release saved without its study names one of these as its task.
@@ -26,6 +29,8 @@ class SavedColumns:
     # The columns of what a model that learns nothing predicts, by statistic.
     baseline: dict[str, str]
     has_matrix: bool
+    # The column of a back-test's baseline, which takes the place of those.
+    baseline_forecasts: str | None = None
 
     def are_of_a_study(self, column: Callable[[str], pl.Series]) -> bool:
         """Say whether the rows are a study's, or the user has only named the columns alike."""
@@ -47,5 +52,8 @@ def saved_columns(names: Sequence[str], get: Callable[[str], str | None]) -> Sav
     if lacking:
         return None
     roles = {argument: column for argument in _ARGUMENTS if (column := get(argument))}
+    if get(SCALE_COLUMN) and (forecasts := get(BASELINE_COLUMN)):
+        roles |= {name: column for name in ("series", "horizon", SCALE_COLUMN) if (column := get(name))}
+        return SavedColumns(roles, {}, has_matrix, forecasts)
     baseline = {name.removeprefix(BASELINE_PREFIX): name for name in names if name.startswith(BASELINE_PREFIX)}
     return SavedColumns(roles, baseline, has_matrix)

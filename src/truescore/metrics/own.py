@@ -34,14 +34,15 @@ def custom(
             is 1 for the positive class and 0 for the other, or with several classes the number of each row's column.
         needs: The kind of prediction that the function takes: "labels", "scores", "probabilities" or "values".
         best: "higher", "lower", or the value at which the metric is best, such as 0 for a bias.
-        name: By default, the function's. Any name of a built-in metric, of any kind of task, is refused.
+        name: By default, the function's. Any name of a built-in metric, of any kind of task, is refused, except "bias"
+            and "mase". A custom metric of either name takes the place of the built-in metric.
         bounds: The least and greatest value that it can have.
 
     Example:
-        >>> def bias(y_true, y_pred, sample_weight):
-        ...     return ((y_pred - y_true) * sample_weight).sum() / sample_weight.sum()
-        >>> custom(bias, needs="values", best=0).name
-        'bias'
+        >>> def relative_bias(y_true, y_pred, sample_weight):
+        ...     return ((y_pred - y_true) * sample_weight).sum() / (y_true * sample_weight).sum()
+        >>> custom(relative_bias, needs="values", best=0).name
+        'relative_bias'
     """
     check_choice("needs", needs, ("labels", "scores", "probabilities", "values"))
     target = float(best) if isinstance(best, Real) and not isinstance(best, bool) and isfinite(best) else None

@@ -73,7 +73,7 @@ def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estim
     score = searched.tuning_score
     if len(tests) < len(board.parts):
         score = float(np.nanmean(board.folds[searched.winner, list(tests)]))
-    if metric.pools_folds:
+    if metric.pools_folds or not assessment.data.averages_folds:
         score = uncorrected.value
     score -= metric.improving(score) * optimism(dataset, tests, leaders, metric, settings.seed)
     shifted = np.array([uncorrected.value, uncorrected.low, uncorrected.high]) + (score - uncorrected.value)

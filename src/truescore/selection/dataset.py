@@ -31,6 +31,7 @@ from truescore.fitting.readers import Arrays
 from truescore.fitting.schemes import make_splits
 from truescore.fitting.splits import Basis, Splits
 from truescore.formulas.metric import Metric
+from truescore.selection.backtest.windows import Backtest
 from truescore.selection.screening.target import Target
 from truescore.selection.task_fitting import TaskFitting
 
@@ -48,6 +49,7 @@ class Dataset:
     facts: RowFacts
     fit_params: Mapping[str, Any]
     target_name: str | None = None
+    backtest: Backtest | None = None
 
     @property
     def basis(self) -> Basis:
@@ -70,7 +72,9 @@ class Dataset:
         return self.learning.screening_target(self.truth)
 
     def splits(self, cv: Any, seed: int) -> Splits:
-        """Return the splits of all rows that the user's `cv` argument asks for."""
+        """Return the splits of all rows that the user's `cv` argument asks for, or a back-test's windows."""
+        if self.backtest:
+            return self.backtest.splits()
         return make_splits(cv, self.basis, self.X, self.y, seed)
 
     def part(self, rows: Rows, models: dict[str, Output] | None = None) -> Predictions:
@@ -82,7 +86,11 @@ class Dataset:
 
     def _without_facts(self, rows: Rows, models: dict[str, Output]) -> Predictions:
         """Return the truth of these rows and the models' outputs as Predictions, without weights, groups or time."""
-        return Predictions(self.task, self.truth[rows], models, target=self.target_name)
+        data = Predictions(self.task, self.truth[rows], models, target=self.target_name)
+        if self.backtest is None:
+            return data
+        baseline = Output({"values": self.backtest.baseline[rows]})
+        return replace(data, baseline=baseline, backtest=self.backtest.rows.take(rows))
 
     def scored(self, data: Predictions, parts: Sequence[Arrays]) -> Scored:
         """Pair `data`, as `part` returned it, with one model's predictions for those rows, ready for a metric."""
@@ -97,8 +105,15 @@ class Dataset:
         rows = np.concatenate(list(tests.values()))
         models = {name: self.learning.output_of([parts[fold] for fold in tests]) for name, parts in by_model.items()}
         folds = factorize(np.repeat(np.array(list(tests)) + 1, [len(test) for test in tests.values()]))
-        data = with_rows(self._without_facts(rows, models), replace(self.facts.take(rows), folds=folds))
-        return replace(data, positions=rows if data.positions is None else rows[data.positions])
+        steps_ahead = self.backtest.horizon if self.backtest else 0
+        data = with_rows(self._without_facts(rows, models), replace(self.facts.take(rows), folds=folds), steps_ahead)
+        if data.positions is None:
+            return replace(data, positions=rows)
+        rows = rows[data.positions]
+        if self.backtest:
+            # Saved predictions lack the rows of zero weight, and must give the same blocks of time.
+            data = with_rows(data, replace(self.facts.take(rows), folds=data.folds), steps_ahead)
+        return replace(data, positions=rows)
 
     def scorable(self, rows: Rows) -> bool:
         """Say whether any of these rows has a weight above zero."""

@@ -15,6 +15,7 @@ from truescore.errors import InputError, arg
 from truescore.fitting.problem import take_rows
 from truescore.fitting.schemes import THREE_WAY, Scheme, as_scheme, make_splits, validation_scheme
 from truescore.fitting.splits import Split, Splits, check_fit_count, is_partition
+from truescore.selection.backtest.windows import Backtest
 from truescore.selection.dataset import Dataset
 
 _THREE_WAY_SHARE = 0.2
@@ -70,6 +71,8 @@ def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | Non
     """Return the splits that a search's arguments ask for: nested, with a held-out part, or for tuning only."""
     if nested is None:
         raise InputError(f"{arg('nested')} must be True, False or a way to split, but is None.", argument="nested")
+    if dataset.backtest:
+        return _backtest_design(dataset.backtest, nested, test_size)
     scheme = as_scheme(cv)
     if not (scheme or hasattr(cv, "split")) and hasattr(cv, "__iter__"):
         cv = list(cv)
@@ -91,6 +94,38 @@ def design_search(dataset: Dataset, cv: Any, nested: Any, test_size: float | Non
     if nested is True and len(tuning.splits) in _FOLDS_WORTH_SHARING and is_partition(tuning.splits):
         return _shared_folds_design(tuning)
     return _resplit_design(dataset, cv, tuning, tuning if nested is True else dataset.splits(nested, seed), seed)
+
+
+def _backtest_design(backtest: Backtest, nested: Any, test_size: float | None) -> Design:
+    """Return a design that tunes for each window on the windows before it. Neighbouring windows share those fits."""
+    if test_size is not None or not isinstance(nested, bool):
+        argument = "nested" if test_size is None else "test_size"
+        raise InputError(
+            f"A back-test makes its own splits, so {arg(argument)} cannot set them. Leave {arg(argument)} out, and set "
+            f"the number of cut-offs with {arg('windows')}.",
+            argument=argument,
+        )
+    windows = backtest.splits()
+    if not nested:
+        return Design(CORRECTED, windows.splits, [], [], windows.description)
+    served: dict[int, list[int]] = {}
+    for fold, cutoff in enumerate(backtest.cutoffs):
+        for earlier in backtest.tuning_cutoffs(cutoff):
+            served.setdefault(earlier, []).append(fold)
+    splits = {cutoff: backtest.split_at(cutoff) for cutoff in sorted(served, reverse=True)}
+    inner = [
+        InnerFit(split, dict.fromkeys(served[cutoff], split.test))
+        for cutoff, split in splits.items()
+        if len(split.test)
+    ]
+    if not any(0 in fit.parts for fit in inner):
+        raise InputError(
+            f"The series have too little history before the first cut-off, {backtest.panel.when(backtest.cutoffs[0])}, "
+            f"for a window on which to tune. Use fewer {arg('windows')}, or set {arg('nested=False')}.",
+            argument="windows",
+        )
+    description = f"{windows.description} For each cut-off, the settings were chosen on earlier windows alone."
+    return Design(BY_NESTING, windows.splits, windows.splits, inner, description)
 
 
 def _lists_fixed_rows(cv: Any) -> bool:
@@ -170,6 +205,11 @@ def _inner_splits(dataset: Dataset, split: Split, cv: Any, seed: int) -> tuple[l
 
 def design_without(dataset: Dataset, cv: Any, held: Split, seed: int) -> Design:
     """Return a design that tunes on the training rows of `held` alone, so that its test rows have no say."""
+    if backtest := dataset.backtest:
+        cutoffs = backtest.tuning_cutoffs(int(backtest.panel.time.codes[held.train].max()))
+        # Rows that were held out in another way may end inside a window, which then cannot be used.
+        if cutoffs and cutoffs[-1] % backtest.horizon == backtest.cutoffs[0] % backtest.horizon:
+            return Design(HELD_OUT, list(map(backtest.split_at, cutoffs)), [held], [], "")
     tuning, _ = _inner_splits(dataset, held, None if _lists_fixed_rows(cv) else cv, seed)
     return Design(HELD_OUT, tuning, [held], [], "")
 

@@ -361,6 +361,19 @@ class Ratio(Mean):
         return Summed(self.size)
 
 
+@dataclass(frozen=True)
+class SignedMean(Mean):
+    """The summary of a mean of errors with their signs, which an unseen row could move either way."""
+
+    def _unseen_row(self, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> PseudoRow:
+        """Return the most extreme row on the side of the bound, as a pseudo-row."""
+        return self._extremes(scored, scored.data.by_rows)[pseudo_rows.side]
+
+    def _slope(self, formula: Formula, mean: float) -> float:
+        """Return 1, since the metric is the mean itself. A step in proportion to the mean would vanish at 0."""
+        return 1.0
+
+
 def _deviation(origin: float, scored: Scored) -> Floats:
     """Return each row's true value minus `origin`."""
     return np.asarray(scored.data.truth - origin)

@@ -54,6 +54,8 @@ class PredictionInputs:
     series: Any = None
     horizon: Any = None
     by: Any = None
+    # This is no public argument, but a column of a back-test's saved predictions.
+    mase_scale: Any = None
 
 
 @dataclass(frozen=True)

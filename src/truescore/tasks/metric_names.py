@@ -14,6 +14,7 @@ from truescore.tasks.multilabel.task import Multilabel
 from truescore.tasks.regression.relative import SCALE_FREE
 from truescore.tasks.retrieval.metrics import retrieval_metric
 
+# "bias" and "mase" are left out: users had custom metrics of these names first, and theirs are found before ours.
 _NAMES = ("mean", pinball_loss.name, weighted_pinball_loss.name, *SCALE_FREE)
 _PATTERNS = (INTERVAL_NAME, SAMPLED_NAME)
 

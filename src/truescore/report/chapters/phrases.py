@@ -60,7 +60,8 @@ def mark_of(document: Document, metric: str) -> Reference | None:
 def baseline_key(document: Document) -> str:
     """Explain what the baseline is."""
     if document.baseline:
-        return f"The baseline is {document.baseline_model or 'the prediction that was given to compare with'}."
+        name = document.baseline_model or document.baseline_name or "the prediction that was given to compare with"
+        return f"The baseline is {name}."
     return "The baseline is the best score possible by predicting the same for every row."
 
 
@@ -70,6 +71,9 @@ def has_fold_means(document: Document) -> bool:
         return False
     if document.final_model and document.final_model.model:
         return (document.folds or 0) > 1
+    if document.baseline_name:
+        # A back-test pools its windows.
+        return False
     # Results that older releases saved have no count of their folds.
     study = document.cross_validation
     return (document.folds or (study.splits if study else 0)) > 1

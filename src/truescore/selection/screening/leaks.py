@@ -1,5 +1,6 @@
 """Columns that give the target away."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,10 +41,10 @@ def can_find_leaks(columns: int, sample: Target) -> bool:
     return columns >= 2 and len(sample.truth) >= _FEWEST_ROWS and len(np.unique(sample.truth)) >= 2
 
 
-def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str | None) -> Leak | None:
+def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, known: Collection[str]) -> Leak | None:
     """Return the columns that each all but give the target away, for no honest reason that the table shows, or None.
 
-    `whole` is the target of all rows, and `entity` names any column that was found to be an entity's id.
+    `whole` is the target of all rows, and `known` names the columns that were found to be known beforehand.
     """
     rows = whole.sample()
     target = whole.take(rows)
@@ -66,7 +67,7 @@ def leaky_columns(columns: Columns, whole: Target, facts: RowFacts, entity: str 
 
     def is_honest(name: str) -> bool:
         """Say whether a strong column is known before the outcome: an entity, series or time, or a lag."""
-        return name == entity or target.is_known_beforehand(name, sample[name]) or is_lag(name, columns, whole, facts)
+        return name in known or target.is_known_beforehand(name, sample[name]) or is_lag(name, columns, whole, facts)
 
     judged = list(dict.fromkeys([*exact, *near, *strong]))[:_MOST_SUSPECTS]
     honest = {name: sample[name] for name in judged if is_honest(name)}

@@ -49,7 +49,7 @@ class Screening:
         """Return all findings about the table under these splits. `built_in` says that the models are our own."""
         features = self._features
         return [
-            *self._leaky_column(features),
+            *self._leaky_column(features, [self.entity[0]] if self.entity else []),
             *self._repeated_entities(splits[:_LOOKED_AT]),
             *self._time_ordered(splits[:_LOOKED_AT]),
             *self._duplicate_rows(features, splits[:_LOOKED_AT]),
@@ -115,12 +115,11 @@ class Screening:
                     f"{self._remedy(name, 'forward in time', 'time')}",
                 )
 
-    def _leaky_column(self, features: Columns) -> Iterator[Finding]:
-        """Yield one finding that names the features which give the target away, if any do."""
+    def _leaky_column(self, features: Columns, known: Sequence[str]) -> Iterator[Finding]:
+        """Yield one finding that names the features which give the target away, unless they are `known` to be fair."""
         dataset = self.dataset
-        entity = self.entity and self.entity[0]
         targets = dataset.learning.leak_targets(dataset.truth)
-        if leaks := [leak for target in targets if (leak := leaky_columns(features, target, dataset.facts, entity))]:
+        if leaks := [leak for target in targets if (leak := leaky_columns(features, target, dataset.facts, known))]:
             columns = list(dict.fromkeys(name for leak in leaks for name in leak.columns))
             target = targets[0]
             leak = replace(leaks[0], columns=columns)

@@ -50,6 +50,7 @@ _MOST_MODELS_BANDED = 3
 _TIMES_LABELLED = 3
 _MOST_LEVELS = 9
 _WORST = "Largest pinball losses"
+BIASED = "biased-forecast"
 
 
 class ForecastDetails(NumberDetails, frozen=True):
@@ -74,7 +75,9 @@ class ForecastDetails(NumberDetails, frozen=True):
 
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return the verdict on the model's bands against their stated levels, and then any bias of its points."""
-        return [*verdict_sentences(document, model), *super().highlights(document, model)][:2]
+        is_a_finding = any(finding.code == BIASED for finding in document.findings)
+        biases = [] if is_a_finding else super().highlights(document, model)
+        return [*verdict_sentences(document, model), *biases][:2]
 
     def tables(self, document: Document) -> list[Table]:
         return [band_table(document, model) for model in document.shown_models]

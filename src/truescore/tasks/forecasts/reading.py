@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from truescore.data.arrays import identifiers, numbers
+from truescore.data.backtest_rows import BacktestRows
 from truescore.data.output import BASELINE, Output
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
-from truescore.errors import InputError, listing, quote
+from truescore.errors import Input, InputError, listing, quote
+from truescore.io.saved_predictions import SCALE_COLUMN
+from truescore.tasks.forecasts.backtest import BacktestForecasts
 from truescore.tasks.forecasts.details import ForecastDetails
+from truescore.tasks.forecasts.metrics import levels_of
 from truescore.tasks.forecasts.records import Placing
 from truescore.tasks.forecasts.task import Forecasts
 from truescore.tasks.inputs import Columns, TaskOptions, level_input
@@ -40,7 +45,19 @@ def _read_forecasts(given: Columns, stated: TaskOptions) -> Predictions:
             "easy to beat on quantile metrics.",
         )
     models = {model: Output(arrays) for model, arrays in columns.items()}
-    return replace(data, task=Forecasts(levels, _read_placing(given)), models=models, notes=notes)
+    placing = _read_placing(given)
+    data = replace(data, task=Forecasts(levels, placing), models=models, notes=notes)
+    return data if given.offered.mase_scale is None else _as_saved_backtest(data, given, placing)
+
+
+def _as_saved_backtest(data: Predictions, given: Columns, placing: Placing) -> Predictions:
+    """Add the scales that a back-test saved with its forecasts. Each of its folds is one cut-off."""
+    scales = numbers(given.offered.mase_scale, Input(column=SCALE_COLUMN)).copy()
+    cells = identifiers(given.rows.fold, Input("fold")).codes.astype(np.int64)
+    if placing.series:
+        cells = cells * len(placing.series.values) + placing.series.codes
+    task = BacktestForecasts(levels_of(data), placing, has_scales=bool((scales > 0).any()))
+    return replace(data, task=task, backtest=BacktestRows(scales, cells))
 
 
 def _shared_levels(given: Columns) -> tuple[float, ...]:

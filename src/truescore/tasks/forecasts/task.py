@@ -29,7 +29,6 @@ from truescore.tasks.regression.checks import heavy_tailed_errors
 from truescore.tasks.regression.relative import (
     IN_THE_TARGETS_UNITS,
     scale_free_error,
-    scale_free_metric,
     with_an_interval,
 )
 from truescore.tasks.regression.task import Regression
@@ -62,7 +61,7 @@ class Forecasts(NeverFitted, Regression):
         if not (match := re.fullmatch(INTERVAL_NAME, name)):
             return next(
                 (metric for metric in (pinball_loss, weighted_pinball_loss) if metric.name == name),
-                scale_free_metric(name),
+                super().own_metric(name),
             )
         percent = f"{float(match[2]):g}"
         if percent not in central_percents(self.levels):

@@ -11,9 +11,11 @@ from truescore.data.arrays import Floats
 from truescore.document import wording as say
 from truescore.document.records import Document, Record
 from truescore.engine.scored import Scored
+from truescore.formulas.constants import MEAN
 from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.formulas.regression import SQUARED
-from truescore.summaries.mean import Mean
+from truescore.inference.estimate import Estimate
+from truescore.summaries.mean import Mean, SignedMean
 from truescore.tasks.phrases import subject
 
 # A bias under this share of the RMSE makes up under 1% of the squared error, and is not worth a sentence.
@@ -44,6 +46,25 @@ def residuals(scored: Scored) -> Floats:
     return np.asarray(scored.data.truth - scored.output["values"])
 
 
+def _excess(scored: Scored) -> Floats:
+    """Return each row's prediction minus its true value."""
+    return np.asarray(scored.output["values"] - scored.data.truth)
+
+
+bias = Metric(
+    "bias",
+    "Bias",
+    "The average of prediction minus truth, in the target's units: above 0 is too high, and below 0 is too low.",
+    SignedMean(_excess, "values"),
+    np.asarray,
+    LOWER,
+    (-np.inf, np.inf),
+    MEAN,
+    target=0.0,
+    gameable=True,
+)
+
+
 def _distances_from(end: float, scored: Scored) -> Floats:
     return np.abs(residuals(scored) - end)
 
@@ -67,7 +88,12 @@ def steady_bias(assessment: Assessment, model: str) -> Bias | None:
         formula = partial(shift, end)
         return Metric("bias", "Bias", "The mean residual.", summary, formula, direction, (-np.inf, np.inf), None)
 
-    estimate = assessment.robust().estimate(model, scored.once(steady_bias, mean_residual))
+    if bias in assessment.metrics or scored.data.backtest:
+        # A sentence must agree with the metric's row in the table.
+        excess = assessment.robust().estimate(model, bias)
+        estimate = Estimate(-excess.value, -excess.high, -excess.low)
+    else:
+        estimate = assessment.robust().estimate(model, scored.once(steady_bias, mean_residual))
     if 0 < estimate.low <= estimate.high < np.inf or -np.inf < estimate.low <= estimate.high < 0:
         return Bias(model, estimate.value, estimate.low, estimate.high)
     return None

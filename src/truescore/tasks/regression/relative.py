@@ -17,6 +17,7 @@ from truescore.formulas.regression import absolute_error
 from truescore.summaries.mean import Ratio, Summed
 
 IN_THE_TARGETS_UNITS = ("rmse", "mse", "mae", "median_absolute_error")
+MASE_NAMES = ("mase", "mean_absolute_scaled_error")
 
 
 def true_size(scored: Scored) -> Floats:
@@ -91,11 +92,11 @@ SCALE_FREE = {metric.name: metric for metric in (wape, relative_mae)}
 
 def scale_free_metric(name: str) -> Metric | None:
     """Return WAPE or relative MAE by name, or None for any other name. MASE is refused, with what to use."""
-    if name in ("mase", "mean_absolute_scaled_error") and name not in METRICS:
+    if name in MASE_NAMES and name not in METRICS:
         raise InputError(
             "MASE is scaled by errors on the training rows, which predictions do not hold. Use relative_mae instead, "
             f"with a naive forecast as {arg('baseline')}. That metric is scaled by the naive forecast's errors on the "
-            "test rows.",
+            f"test rows. For MASE, cross-validate the model as a back-test, with {arg('horizon')}.",
             argument="metrics",
         )
     return SCALE_FREE.get(name)

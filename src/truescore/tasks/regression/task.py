@@ -30,6 +30,7 @@ from truescore.formulas.constants import (
 from truescore.formulas.metric import Metric
 from truescore.formulas.regression import rmse
 from truescore.tasks.inputs import TaskOptions, model_suffix
+from truescore.tasks.regression.bias import bias
 from truescore.tasks.regression.checks import heavy_tailed_errors
 from truescore.tasks.regression.details import NumberDetails, largest_residuals, number_charts, number_details
 from truescore.tasks.regression.relative import (
@@ -59,8 +60,8 @@ class Regression(UsualTask):
         return "rmse", "mae", "r2", "mape"
 
     def own_metric(self, name: str) -> Metric | None:
-        """Return WAPE or relative MAE by name, or None for any other name."""
-        return scale_free_metric(name)
+        """Return the bias, WAPE or relative MAE by name, or None for any other name."""
+        return bias if name == bias.name else scale_free_metric(name)
 
     def scale_free(self, data: Predictions, metric: str) -> str:
         """Name the metric by which to flag weak slices: for several series, a relative error in place of `metric`.
