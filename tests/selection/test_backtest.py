@@ -137,6 +137,7 @@ def test_a_lone_series_on_any_even_calendar_and_a_gap_in_it(times, missing):
         (None, {"windows": 30}, "too little history.*`windows` to 23 or fewer"),
         (None, {"horizon": None}, "`series` is for a back-test, which also needs `horizon`"),
         (None, {"horizon": 0}, "`horizon` must be a whole number, 1 or more"),
+        (None, dict.fromkeys(BACKTEST) | {"task": "forecast"}, "Forecasts are cross-validated by a back-test"),
         (None, {"time": None}, "needs each row's time"),
         (None, {"cv": 5}, "makes its own splits"),
         (None, {"groups": "city"}, "cannot keep `groups` apart"),
@@ -170,9 +171,10 @@ def test_short_lags_leak_and_lags_of_the_horizon_do_not():
         for lag in (1, 3):
             table[f"{name}_{lag}"] = sales.transform(lambda values, make=make, lag=lag: make(values.shift(lag)))
     table["second"] = sales.shift(2)
+    table["next"] = sales.shift(-1)
     table["driver"] = table.sales + np.random.default_rng(0).normal(0, 60, len(table))
-    assert leaks(run(table)) == {"second", *(f"{name}_1" for name in makers)}
-    assert leaks(run(table, horizon=1)) == set()
+    assert leaks(run(table)) == {"second", "next", *(f"{name}_1" for name in makers)}
+    assert leaks(run(table, horizon=1)) == {"next"}
     message = next(finding.message for finding in run(table[[*demand(), "second"]]).findings)
     assert message.startswith('Column "second" repeats the target from 2 steps back')
 
@@ -193,7 +195,7 @@ def test_regular_sparse_and_sticky_series_raise_no_false_leak(rng, values):
     table = pd.DataFrame(
         {"sales": sales, "lag3": known, "most": known.rolling(9).max(), "mean": known.rolling(9).mean()}
     )
-    table = table.assign(ds=range(200), step=range(200)).dropna()
+    table = table.assign(ds=range(200), step=0).dropna()
     assert leaks(run(table, series=None, metrics="mae", by={})) == set()
 
 
@@ -247,7 +249,10 @@ def test_a_search_tunes_on_earlier_windows_alone():
     model = search.finalize()
     assert model.predict(table.head(2)) == approx(table.lag12.head(2) + 30)
     assert {"mase", "mae"} <= set(model.expected)
-    assert ts.search(Lag(), {"shift": [0, 30]}, table, "sales", nested=False, **arguments).metric == "mase"
+    assert search.finalize(interval=0.8).predict_interval(table.head(2)).shape == (2, 2)
+    unnested = ts.search(Lag(), {"shift": [0, 30]}, table, "sales", nested=False, **arguments)
+    assert unnested.expected.value >= unnested.tuning_score == approx(search.tuning_score)
+    assert unnested.finalize(interval=0.8).predict_interval(table.head(2)).shape == (2, 2)
     with pytest.raises(ts.InputError, match="makes its own splits"):
         ts.search(Lag(), {"shift": [0]}, table, "sales", test_size=0.2, **arguments)
 

@@ -55,7 +55,7 @@ class FinalOptions:
 
     def check(self, data: Predictions) -> None:
         """Refuse options that do not suit the task. This needs no fitted model."""
-        if self.interval is not None and data.task.name != "regression":
+        if self.interval is not None and data.task.name not in ("regression", "forecast"):
             if data.task.name == "multioutput":
                 remedy = "this model has several targets. Fit one model for each target, or leave out"
             else:

@@ -207,7 +207,7 @@ def search(
         models = named_models(model)
         check_destinations(source_files(), html, save_predictions, save_model)
         arguments = table_arguments(models, loaded)
-        shipping.check(arguments["y"], task, positive, models)
+        shipping.check(arguments["y"], "regression" if horizon else task, positive, models)
         space = _parse_grid(grid)
         are_named = len(models) > 1 or any("." in name for name in space or ())
         share_for_shipping = shipping.share_of_budget(not no_nested, save_model is not None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -28,15 +28,20 @@ _CLEARLY_MORE = 5
 _UNEXPLAINED = 1e-4
 # Numbers agree to this share of their size, which allows for single precision.
 _PRECISION = 1e-6
-_WINDOW_SUMMARIES = (np.max, np.min, np.median, np.std, lambda values, axis: np.std(values, axis, ddof=1))
+# A rolling median is left out: it often equals that of an older window with the same middle.
+_WINDOW_SUMMARIES = (np.max, np.min, np.std, lambda values, axis: np.std(values, axis, ddof=1))
 
 
 @dataclass(frozen=True, eq=False)
 class RecentPast:
-    """A sample of rows, and the target's values 0, 1, 2 and more steps before each, as the columns of `lags`."""
+    """A sample of rows, and the target's values 0, 1, 2 and more steps before each, as the columns of `lags`.
+
+    `leads` holds the values 1, 2 and more steps after each row, and NaN beyond the end of its series.
+    """
 
     rows: Rows
     lags: Floats
+    leads: Floats
     horizon: int
 
     @staticmethod
@@ -49,18 +54,22 @@ class RecentPast:
             if np.count_nonzero(is_deep) >= max(2 * depth + _FEWEST_ROWS, len(is_deep) / 4 if depth > horizon else 0):
                 rows = sample_of(np.flatnonzero(is_deep), max(_SAMPLE, 3 * depth))
                 earlier = panel.rows_at(rows[:, None], panel.ages[rows, None] - np.arange(depth + 1))
-                return RecentPast(rows, backtest.truth[earlier], horizon)
+                later = panel.ages[rows, None] + np.arange(1, depth + 1)
+                last = np.bincount(panel.codes)[panel.codes[rows, None]] - 1
+                leads = np.where(later <= last, backtest.truth[panel.rows_at(rows[:, None], later.clip(0, last))], np.nan)
+                return RecentPast(rows, backtest.truth[earlier], leads, horizon)
         return None
 
     def copied_lag(self, values: Floats) -> int | None:
-        """Return how many steps back the column copies the target from, if that is under the horizon."""
+        """Return how many steps back the column copies the target from, if under the horizon. Later is negative."""
         is_known = np.isfinite(values)
-        misses = np.count_nonzero(~_agree(values[is_known, None], self.lags[is_known]), axis=0)
-        lag = int(misses.argmin())
-        is_copy = misses[lag] <= _EDITED * np.count_nonzero(is_known)
-        return (
-            lag if is_copy and misses[self.horizon :].min() >= max(_CLEARLY_MORE * misses[lag], _FEWEST_ROWS) else None
-        )
+        targets = np.hstack([self.lags[is_known], self.leads[is_known]])
+        steps = [*range(self.lags.shape[1]), *range(-1, -self.leads.shape[1] - 1, -1)]
+        misses = np.count_nonzero(~_agree(values[is_known, None], targets), axis=0)
+        best = int(misses.argmin())
+        older_misses = misses[self.horizon : self.lags.shape[1]].min()
+        is_copy = misses[best] <= _EDITED * np.count_nonzero(is_known)
+        return steps[best] if is_copy and older_misses >= max(_CLEARLY_MORE * misses[best], _FEWEST_ROWS) else None
 
     def weighted_sums(self, table: Floats) -> Mask:
         """Say of each column whether it is a weighted sum of the target's values, or logs, that needs recent values.
@@ -104,7 +113,7 @@ class RecentPast:
                 yield columns, is_known
 
     def window_summaries(self, table: Floats) -> Mask:
-        """Say of each column whether it is a rolling extreme, median or deviation that ends 0 or 1 steps back."""
+        """Say of each column whether it is a rolling extreme or deviation that ends 0 or 1 steps back."""
         lags = self.lags[:_SAMPLE_FOR_WINDOWS]
         table = table[:_SAMPLE_FOR_WINDOWS]
         is_known = np.isfinite(table)
@@ -113,13 +122,13 @@ class RecentPast:
         def misses(summaries: Any) -> Rows:
             return np.asarray(np.count_nonzero(is_known & ~_agree(table, summaries[:, None]), axis=0))
 
-        for width in range(2, lags.shape[1] - self.horizon + 1):
-            for summary in _WINDOW_SUMMARIES:
-                for start in range(min(self.horizon, 2)):
-                    if (matches := misses(summary(lags[:, start : start + width], axis=1)) == 0).any():
-                        older = summary(lags[:, self.horizon : self.horizon + width], axis=1)
-                        are_summaries |= matches & (misses(older) >= _FEWEST_ROWS)
-        return are_summaries
+        are_older = np.zeros(table.shape[1], bool)
+        for stop, summary in product(range(2, lags.shape[1] + 1), _WINDOW_SUMMARIES):
+            for start in range(min(self.horizon, 2, stop - 1)):
+                are_summaries |= misses(summary(lags[:, start:stop], axis=1)) == 0
+            if stop > self.horizon + 1:
+                are_older |= misses(summary(lags[:, self.horizon : stop], axis=1)) < _FEWEST_ROWS
+        return are_summaries & ~are_older
 
 
 def _agree(first: Floats, second: Floats) -> Mask:
@@ -163,18 +172,19 @@ def short_lags(columns: Mapping[str, Vector], past: RecentPast) -> list[Finding]
         return []
     table = np.column_stack(list(varied.values()))
     copied = {name: past.copied_lag(values) for name, values in varied.items()}
-    are_derived = past.weighted_sums(table) | past.window_summaries(table)
+    # In a series that only rises, a rolling minimum is an old value.
+    are_derived = past.weighted_sums(table) | (past.window_summaries(table) & ~past.older_sums(table))
     # A plain copy of the row's own target is left to the usual check for leaks.
     leaky = [name for name, is_derived in zip(varied, are_derived, strict=True) if copied[name] or is_derived]
     if not leaky:
         return []
     horizon = plural(past.horizon, "step")
-    recent = "the row's own target" if past.horizon == 1 else f"the target from fewer than {horizon} back"
+    recent = "the target at the row's own time or later" if past.horizon == 1 else f"the target from fewer than {horizon} back"
     seen = f"Columns {listing(leaky)} are made from {recent}"
     if len(leaky) == 1:
         seen = f"Column {quote(leaky[0])} is made from {recent}"
         if lag := copied[leaky[0]]:
-            seen = f"Column {quote(leaky[0])} repeats the target from {plural(lag, 'step')} back"
+            seen = f"Column {quote(leaky[0])} repeats the target from {plural(abs(lag), 'step')} {'back' if lag > 0 else 'later'}"
     message = (
         f"{seen}, which is not yet known when forecasting {horizon} ahead. The scores are therefore too good. Shift "
         f"the target by at least {horizon} before you make lags and rolling means from it."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NoReturn
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, listing, plural
+from truescore.errors import InputError, arg, listing, plural
 from truescore.formulas.metric import Metric
 from truescore.tasks.forecasts.details import ForecastDetails, forecast_details
 from truescore.tasks.forecasts.metrics import (
@@ -101,6 +101,14 @@ class Forecasts(NeverFitted, Regression):
                     "should be. Widen the bands, for example by conformal calibration on back-tests.",
                 )
                 return
+
+    def learning(self) -> NoReturn:
+        """Refuse to fit, since only a back-test says how far ahead to forecast."""
+        raise InputError(
+            f"Forecasts are cross-validated by a back-test. Set {arg('time')} and {arg('horizon')}, or leave "
+            f"{arg('task')} out.",
+            argument="task",
+        )
 
     def bare_details(self) -> ForecastDetails:
         return ForecastDetails(levels=self.levels)
