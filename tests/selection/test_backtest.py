@@ -137,7 +137,11 @@ def test_a_lone_series_on_any_even_calendar_and_a_gap_in_it(times, missing):
         (None, {"windows": 30}, "too little history.*`windows` to 23 or fewer"),
         (None, {"horizon": None}, "`series` is for a back-test, which also needs `horizon`"),
         (None, {"horizon": 0}, "`horizon` must be a whole number, 1 or more"),
-        (None, dict.fromkeys(BACKTEST) | {"task": "forecast"}, "Forecasts are cross-validated by a back-test"),
+        (
+            None,
+            dict.fromkeys(BACKTEST) | {"task": "forecast", "model": "linear"},
+            "Forecasts are cross-validated by a back-test",
+        ),
         (None, {"time": None}, "needs each row's time"),
         (None, {"cv": 5}, "makes its own splits"),
         (None, {"groups": "city"}, "cannot keep `groups` apart"),

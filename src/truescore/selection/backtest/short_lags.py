@@ -56,7 +56,9 @@ class RecentPast:
                 earlier = panel.rows_at(rows[:, None], panel.ages[rows, None] - np.arange(depth + 1))
                 later = panel.ages[rows, None] + np.arange(1, depth + 1)
                 last = np.bincount(panel.codes)[panel.codes[rows, None]] - 1
-                leads = np.where(later <= last, backtest.truth[panel.rows_at(rows[:, None], later.clip(0, last))], np.nan)
+                leads = np.where(
+                    later <= last, backtest.truth[panel.rows_at(rows[:, None], later.clip(0, last))], np.nan
+                )
                 return RecentPast(rows, backtest.truth[earlier], leads, horizon)
         return None
 
@@ -179,12 +181,17 @@ def short_lags(columns: Mapping[str, Vector], past: RecentPast) -> list[Finding]
     if not leaky:
         return []
     horizon = plural(past.horizon, "step")
-    recent = "the target at the row's own time or later" if past.horizon == 1 else f"the target from fewer than {horizon} back"
+    recent = (
+        "the target at the row's own time or later"
+        if past.horizon == 1
+        else f"the target from fewer than {horizon} back"
+    )
     seen = f"Columns {listing(leaky)} are made from {recent}"
     if len(leaky) == 1:
         seen = f"Column {quote(leaky[0])} is made from {recent}"
         if lag := copied[leaky[0]]:
-            seen = f"Column {quote(leaky[0])} repeats the target from {plural(abs(lag), 'step')} {'back' if lag > 0 else 'later'}"
+            when = f"{plural(abs(lag), 'step')} {'back' if lag > 0 else 'later'}"
+            seen = f"Column {quote(leaky[0])} repeats the target from {when}"
     message = (
         f"{seen}, which is not yet known when forecasting {horizon} ahead. The scores are therefore too good. Shift "
         f"the target by at least {horizon} before you make lags and rolling means from it."
