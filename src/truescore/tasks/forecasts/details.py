@@ -146,6 +146,8 @@ class ForecastDetails(NumberDetails, frozen=True):
         conclusion = f"For {name_of(document, record.model)}, {document.main.title} is {scores or 'undefined'}."
         note = "The horizon is how far ahead a forecast was made."
         caption = "The chart has no intervals. To get them, slice the result by horizon."
+        if any(record.by == "horizon" for record in document.slices):
+            caption = "The chart has no intervals. The slices by horizon have them."
         figure = Figure(f"{document.main.title} by horizon", caption, self._horizon_plot(document, None))
         return Section(question, note, [figure], conclusion=conclusion)
 
