@@ -180,3 +180,11 @@ def test_the_command_saves_what_python_makes_and_reads_a_raw_file_with_every_mem
     scored = pl.read_parquet("scored.parquet")
     assert scored["probability"].to_numpy() == approx(made.predict_proba(table)[:, 1])
     assert scored["prediction"].to_list() == made.predict(table).tolist()
+
+
+@pytest.mark.parametrize(("rule", "status"), [("precision>=0.6", 1), ("recall>=0.85", 0), ("recall>=0.8 by old", 0)])
+def test_a_rule_on_labels_is_judged_at_the_threshold_of_the_model_that_is_saved(cli, rule, status):
+    X.assign(late=Y * 1, old=X["noise"] > 0).to_csv("loans.csv", index=False)
+    line = ["search", "loans.csv", "--target=late", "--model=linear", "--grid=C=1", "--by=old", "--require", rule]
+    assert cli(*line).status == 1 - status
+    assert cli(*line, "--threshold=0.1").status == status

@@ -16,7 +16,7 @@ import truescore
 from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.requirements import RuleResult, check_rules
 from truescore.analysis.rules import parse_rules
-from truescore.analysis.scores import Scores, WithExpected
+from truescore.analysis.scores import AssessedScores, Scores, WithExpected
 from truescore.analysis.thresholds import Goal
 from truescore.api.evaluation import Comparison, Evaluation
 from truescore.api.final_options import FinalOptions
@@ -25,7 +25,6 @@ from truescore.api.sources import Computed, computed, finished
 from truescore.api.study import Study, checked_refitting
 from truescore.api.types import FilePath
 from truescore.data.output import LONE_MODEL
-from truescore.data.prices import COST
 from truescore.document.details import Extras, Report
 from truescore.document.records import CORRECTED, CandidateRecord, ColumnImportance, FitCount, OuterFold, SearchRecord
 from truescore.errors import InputError, arg
@@ -241,16 +240,26 @@ def held_out_evaluation(search: Search, final: Finalized) -> Evaluation | None:
     return Evaluation(finished(computed(final.held_out, "evaluation", Gate(), search._refitting.by, fitted_here=True)))
 
 
-def with_final_cost_rules(search: Search, final: Finalized, held_out: Evaluation) -> Search:
-    """Return the search with its rules on cost judged at the final model's threshold, and not at the default one."""
+def with_rules_at_final_threshold(search: Search, final: Finalized, held_out: Evaluation) -> Search:
+    """Return the search with its rules on metrics of labels judged at the final model's threshold.
+
+    At the default threshold, a rule could hold for a model that is not the one being saved.
+    """
     source = search._source
-    if not isinstance(source, Computed) or COST not in final.model.expected:
+    if not isinstance(source, Computed):
         return search
-    scores = cast(Scores, WithExpected(held_out._source.scores, COST, final.model.expected[COST]))
-    results = (
-        check_rules(parse_rules(result.rule), scores, source.gate)[0] if result.metric == COST else result
-        for result in source.document.requirements
-    )
+
+    def judged_again(result: RuleResult) -> RuleResult:
+        (rule,) = parse_rules(result.rule)
+        metric = AssessedScores(source.assessment).find(rule.metric_name)
+        if metric.reads != "labels":
+            return result
+        scores = held_out._source.scores
+        if metric.name in final.model.expected:
+            scores = cast(Scores, WithExpected(scores, metric.name, final.model.expected[metric.name]))
+        return check_rules([rule], scores, source.gate)[0]
+
+    results = map(judged_again, source.document.requirements)
     document = with_fields(source.document, requirements=tuple(results))
     return replace(search, _source=replace(source, document=document))
 

@@ -167,7 +167,7 @@ def search(
     start = monotonic()
     from truescore.analysis.thresholds import Goal
     from truescore.api.final_options import FinalOptions
-    from truescore.api.search_result import importances_of, with_final_cost_rules
+    from truescore.api.search_result import importances_of, with_rules_at_final_threshold
     from truescore.fitting.runner import DEFAULT_CACHE
     from truescore.fitting.schemes import THREE_WAY
     from truescore.io.feature_file import read_features
@@ -238,8 +238,8 @@ def search(
         )
         permuted = importances_of(searched, importances)
         shipped = shipping.finalize(searched, loaded, save_model)
-        if shipped.final and shipped.held_out is not None and shipping.options.has_threshold:
-            searched = with_final_cost_rules(searched, shipped.final, shipped.held_out)
+        if shipped.final and shipped.held_out is not None and not shipping.options.is_plain:
+            searched = with_rules_at_final_threshold(searched, shipped.final, shipped.held_out)
         loaded = replace(loaded, notes=[*loaded.notes, *shipped.notes])
         held_out = None if shipped.held_out is None else output.report(shipped.held_out, loaded)
         report = output.report(searched, loaded, importances=permuted, final_model=shipped.record, held_out=held_out)
