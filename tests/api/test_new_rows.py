@@ -334,3 +334,10 @@ def test_an_infinite_value_and_a_lone_record_are_predicted_alike(cli, demand):
     assert cli("predict", "m.pkl", "new.csv", "--output", "out.csv").status == 0
     with pytest.warns(NewRowsWarning):
         assert pd.read_csv("out.csv").iloc[:, -1].to_numpy() == approx(model.predict(rows))
+
+
+def test_one_record_may_hold_a_date(demand):
+    model = ts.cross_validate("linear", demand, "sales", cv=3).finalize()
+    record = demand.iloc[7].to_dict()
+    assert isinstance(record["ds"], pd.Timestamp)
+    assert model.predict(record) == pytest.approx(model.predict(demand[7:8]))

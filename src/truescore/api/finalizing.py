@@ -124,8 +124,9 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
         f"The final model is {identity}. "
         f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} on new data."
     )
-    room = ", widened because those fits saw fewer rows" if promised.has_room else ""
-    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from cross-validation{room}."
+    origin = "cross-validation" if len(refitting.splits) > 1 else "a hold-out test"
+    room = ", widened to allow for the further rows" if promised.has_room else ""
+    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from {origin}{room}."
     listed = expectation_records(expected, titles)
     record = FinalModelRecord(summary, model.threshold, method, listed, identity, is_cross_validated=True)
     return Finalized(model, record, promised.of_winner)

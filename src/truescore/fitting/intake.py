@@ -1,6 +1,6 @@
 """Any table of new rows is turned here into what a fitted model takes: its columns, by name, as in training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -128,7 +128,7 @@ def new_rows(X: Any, estimator: Any, profile: Profile | None) -> NewRows:
 
 def _as_table(X: Any) -> Any:
     """Turn a lazy frame, an Arrow table, a mapping of columns or a list of records into a polars frame."""
-    if isinstance(X, Mapping) and X and all(value is None or np.isscalar(value) for value in X.values()):
+    if isinstance(X, Mapping) and X and all(np.isscalar(value) or not isinstance(value, Sized) for value in X.values()):
         X = [X]
     if isinstance(X, list) and X and all(_as_record(row) is not None for row in X):
         rows: list[Any] = list(map(_as_record, X))
