@@ -6,13 +6,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import nan
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import polars as pl
 
 from truescore.analysis.findings import Finding
 from truescore.api.sources import ResultSource
-from truescore.api.types import FilePath, Model
+from truescore.api.types import Estimator, FilePath
 from truescore.data.atomic import saving
 from truescore.data.forks import check_not_forked
 from truescore.data.memo import cached_property
@@ -126,7 +126,7 @@ class Result:
         """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
         save_page(self._report(Extras(has_charts=True, shows_ids=show_ids)), path)
 
-    def log_mlflow(self, model: Model | None = None, *, prefix: str | None = None) -> str:
+    def log_mlflow(self, model: Estimator | Literal[False] | None = None, *, prefix: str | None = None) -> str:
         """Log the values with their bounds, the verdicts, the JSON and the page to MLflow, and return the run's id.
 
         This logs into the active run, or else starts a run and ends it. It needs the extra [mlflow].
