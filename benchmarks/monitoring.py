@@ -2,7 +2,7 @@
 
 evidently may want other versions of our dependencies, so it gets an environment of its own:
 
-    python -m venv build/evidently && build/evidently/bin/pip install evidently pyarrow
+    python -m venv build/evidently && build/evidently/bin/pip install evidently pyarrow "pandas<3"
     python benchmarks/monitoring.py build/evidently/bin/python
 
 Without that argument only truescore is timed. Each side reads a Parquet file, predicts with a logistic regression, and

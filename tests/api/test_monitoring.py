@@ -151,6 +151,13 @@ def test_indexing_is_about_all_labelled_rows_and_rules_about_the_latest_period(p
         watch.require("roc_auc>=0.6")
 
 
+def test_no_row_is_named_by_a_position_that_is_not_the_tables(plain, broken):
+    watch = ts.monitor(plain, broken.reverse())
+    assert not watch.summary().get("mistakes")
+    with pytest.raises(ts.InputError, match="does not list single rows"):
+        watch.mistakes()
+
+
 def test_the_exit_status_follows_the_latest_period_with_labels(plain, broken, cli):
     plain.save("m.pkl")
 
@@ -162,14 +169,19 @@ def test_the_exit_status_follows_the_latest_period_with_labels(plain, broken, cl
     assert [status(2, "--require", "roc_auc>=0.6"), status(2, "--require", "roc_auc>=0.95")] == [0, 1]
 
 
+def test_labels_of_one_class_judge_nothing_and_pass_no_rule(plain):
+    watch = ts.monitor(plain, months(rows(1).with_columns(churn=pl.lit("no"))), require="roc_auc>=0.6")
+    assert watch.periods.select("status", "labelled").rows() == [("no labels", 500)]
+    assert [result.result for result in watch.requirements] == ["not shown"]
+
+
 @pytest.mark.parametrize("form", ["pandas", "lazy", "parquet", "csv", "folder"])
 def test_batches_of_any_source_give_the_same_periods(plain, broken, monkeypatch, form):
     live = broken.with_columns(pl.when(MONTH < 4).then("churn"))
     whole = ts.monitor(plain, live)
-    monkeypatch.setattr(large_tables, "CHUNK_ROWS", 300)
+    monkeypatch.setattr(large_tables, "CHUNK_ROWS", 700)
     monkeypatch.setattr(dated_batches, "_MOST_ROWS_AT_ONCE", 100)
-    # The first batch's dates could be read either way round.
-    written = live.sort("date").with_columns(pl.col("date").dt.strftime("%d/%m/%Y"))
+    written = live.sort("date")
     written.write_csv("live.csv")
     written.write_parquet("live.parquet")
     live.with_columns(month=MONTH).write_parquet("folder", partition_by="month")
@@ -179,6 +191,12 @@ def test_batches_of_any_source_give_the_same_periods(plain, broken, monkeypatch,
         whole.periods.select("period", "rows", "labelled", "status")
     )
     assert periods["value"][:3].to_list() == approx(whole.periods["value"][:3].to_list())
+
+
+def test_a_later_batch_settles_whether_the_day_comes_first(plain, monkeypatch):
+    monkeypatch.setattr(large_tables, "CHUNK_ROWS", 2)
+    live = rows(1, 4).drop("churn").with_columns(date=pl.Series(["01/02/2024"] * 2 + ["13/03/2024"] * 2))
+    assert ts.monitor(plain, live).periods["period"].to_list() == ["2024-02", "2024-03"]
 
 
 def test_an_error_in_a_later_piece_of_a_file_names_its_line(plain, monkeypatch, cli):

@@ -19,7 +19,7 @@ from truescore.analysis.rules import parse_rules
 from truescore.api.dated_batches import DatedReader
 from truescore.api.evaluation import Evaluation
 from truescore.api.final_model import DO_NOT_RELY, FinalModel, read_model
-from truescore.api.monitoring_result import Monitoring
+from truescore.api.monitoring_result import AllPeriods, Monitoring
 from truescore.api.period_checks import PeriodChecker, judged_metrics, promised_figures
 from truescore.api.period_store import PeriodStore
 from truescore.api.predicting import PREDICTION, PROBABILITY, SCORE, promise_evaluation, scoring_table
@@ -107,8 +107,8 @@ def monitor_table(
         overall = latest = None
         if any(period.labelled for period in periods):
             overall = promise_evaluation(model, promise, store.labelled(store.periods), metrics)
-        if record.latest:
-            stored = store.periods[periods.index(record.latest)]
+        if record.ruled:
+            stored = store.periods[periods.index(record.ruled)]
             latest = promise_evaluation(model, promise, store.labelled([stored]), metrics)
             measured = latest._source.document
             record = with_fields(record, latest_metrics=measured.metrics, latest_comparisons=measured.comparisons)
@@ -197,12 +197,12 @@ def _as_monitoring(
         kind="monitoring",
         target=promise.target,
         monitoring=record,
-        requirements=record.latest.requirements if record.latest else (),
+        requirements=record.ruled.requirements if record.ruled else (),
         findings=(*_promise_findings(model), *monitoring_findings(record), *source.document.findings),
         notes=tuple(notes),
     )
     if isinstance(source, Computed):
-        return replace(source, document=document)
+        return AllPeriods(document, source.assessment)
     return replace(source, whole=with_summary(replace(source.whole, document=document)))
 
 

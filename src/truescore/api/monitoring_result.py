@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import Any, NoReturn
 
 import polars as pl
 from msgspec.structs import replace as with_fields
@@ -14,14 +15,30 @@ from truescore.analysis.period_status import allowing_for_labels
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.scores import Scores
 from truescore.api.evaluation import Evaluation
-from truescore.api.sources import Recorded
+from truescore.api.sources import Computed, Recorded
+from truescore.document.details import Extras, Report
 from truescore.document.records import MonitoringRecord
+from truescore.errors import InputError
 
 _PERIODS = {
     **{"period": pl.String, "rows": pl.Int64, "metric": pl.String},
     **dict.fromkeys(("value", "low", "high"), pl.Float64),
     **{"status": pl.String, "labelled": pl.Int64, "start": pl.Date, "reason": pl.String},
 }
+
+
+@dataclass(frozen=True, eq=False)
+class AllPeriods(Computed):
+    """The source for all labelled rows. They are regrouped by period, so no row can be named by its position."""
+
+    def report(self, extras: Extras) -> Report:
+        report = super().report(extras)
+        details: Any = report.details
+        return replace(report, details=with_fields(details, mistakes=type(details.mistakes)()))
+
+
+def _no_single_rows() -> InputError:
+    return InputError("Monitoring does not list single rows. Evaluate the model's predictions on the rows of interest.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +85,14 @@ class Monitoring(Evaluation):
         """The status of the latest period that has labels, or "no labels" if no period has any."""
         return (self._record.latest or self._record.periods[-1]).status
 
+    def mistakes(self, model: str | None = None, *, n: int = 10) -> NoReturn:
+        """Refuse, since monitoring does not keep the rows' positions in the table."""
+        raise _no_single_rows()
+
+    def inspect(self, rows: int | Iterable[int], model: str | None = None) -> NoReturn:
+        """Refuse, since monitoring does not keep the rows' positions in the table."""
+        raise _no_single_rows()
+
     @property
     def _scores_for_rules(self) -> Scores:
         if self._latest:
@@ -80,5 +105,5 @@ class Monitoring(Evaluation):
 
     def check(self, *rules: str | Iterable[str], accept: Accept = None) -> list[RuleResult]:
         """Check rules on the latest period that has labels, and return whether each holds, fails or is not shown."""
-        latest = self._record.latest
+        latest = self._record.ruled
         return allowing_for_labels(super().check(*rules, accept=accept), bool(latest and latest.has_uneven_labels))

@@ -44,8 +44,11 @@ def headline(document: Document, record: MonitoringRecord) -> str:
         return f"The model's promise was not checked, since no {record.every} has the labels that the check needs."
     when = f"{latest.period}, the latest {record.every}"
     if latest is not record.periods[-1]:
-        has_later_labels = any(period.labelled for period in record.periods if period.start > latest.start)
-        when += " that can be judged" if has_later_labels else " with labels"
+        # Rows that got no prediction, which are among the odd values, may have labels too.
+        later = (period for period in record.periods if period.start > latest.start)
+        when += (
+            " that can be judged" if any(period.labelled or period.odd_values for period in later) else " with labels"
+        )
     if latest.status == WORSE:
         return f"The model does worse than promised in {when}."
     standing = "does better than promised" if latest.status == BETTER else "keeps its promise"

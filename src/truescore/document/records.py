@@ -384,6 +384,11 @@ class MonitoringRecord(Record, frozen=True):
         """The latest period whose labels can judge some part of the promise, or None if no period's can."""
         return next((period for period in reversed(self.periods) if period.status != NO_LABELS), None)
 
+    @property
+    def ruled(self) -> PeriodRecord | None:
+        """The period on which rules are judged: `latest`, or else the last period with any label."""
+        return self.latest or next((period for period in reversed(self.periods) if period.labelled), None)
+
 
 class Provenance(Record, frozen=True):
     """What it takes to reproduce a result."""

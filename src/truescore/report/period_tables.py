@@ -119,8 +119,11 @@ def change_table(record: MonitoringRecord) -> Table:
 
 def rule_table(record: MonitoringRecord) -> Table:
     """Tabulate the user's rules in every period that has labels."""
+    results = [result for period in record.periods for result in period.requirements]
+    rules = {result.rule for result in results}
+    places = {rule: say.decimals(*(result for result in results if result.rule == rule)) for rule in rules}
     rows = [
-        [period.period, result.rule, say.with_span(result), result.result]
+        [period.period, result.rule, say.with_span(result, places[result.rule]), result.result]
         for period in record.periods
         for result in period.requirements
     ]

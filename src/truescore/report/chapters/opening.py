@@ -90,7 +90,7 @@ class Opening:
 def opening_of(document: Document, answer: Answer, slider: Slider | None) -> Opening:
     """Choose and lay out the chart that shows the answer."""
     if document.monitoring:
-        return Opening(answer.support, None, [timeline_chart(document, document.monitoring)], {}, None, False)
+        return Opening(answer.support, None, [timeline_chart(document, document.monitoring)], {}, None, True)
     rule = phrases.rule_on_another_metric(document)
     outcome = _outcome(document, slider) if slider else None
     charts = []
