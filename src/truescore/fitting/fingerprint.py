@@ -76,10 +76,14 @@ def is_library_file(file: str) -> bool:
     return os.path.realpath(file).startswith(_LIBRARY_FOLDERS)
 
 
-@cache
 def library_version(module: str) -> str | None:
     """Return a text that changes with the code of the module's installed package, or None for the user's own module."""
-    top = module.partition(".")[0]
+    return _package_version(module.partition(".")[0])
+
+
+@cache
+def _package_version(top: str) -> str | None:
+    """Return the `library_version` that all modules of a package share. That of truescore reads all its source."""
     if top in sys.builtin_module_names:
         return sys.version
     loaded = sys.modules.get(top)
