@@ -285,3 +285,34 @@ def test_a_released_model_with_a_promise_is_monitored(name):
 def test_a_released_model_without_a_promise_is_refused(cli):
     ran = cli("monitor", STORED / "release_0_1/linear.pkl", STORED / "release_0_1/visits.csv", "--time", "seen")
     ran.refused("This model holds no promise", "The model still predicts.")
+
+
+def test_a_rule_does_not_pass_without_any_label(plain, broken, cli):
+    plain.save("m.pkl")
+    broken.drop("churn").write_csv("live.csv")
+    run = cli("monitor", "m.pkl", "live.csv", "--require", "roc_auc>=0.6")
+    assert run.status == 1 and run.out.startswith("Not passed: the model is not shown to meet roc_auc>=0.6.")
+    watch = ts.monitor(plain, "live.csv", require="roc_auc>=0.6")
+    for result in (*watch.requirements, *watch.check("recall>=0.5")):
+        assert (result.result, result.reason) == ("not shown", "no row has a label")
+
+
+@pytest.mark.parametrize("metrics", [["cost"], ["cost", "roc_auc"]])
+def test_cost_is_the_main_metric_where_it_was_the_studys(broken, cli, metrics):
+    final = ts.cross_validate("linear", rows(0), "churn", cv=3, metrics=metrics, costs={"fp": 1, "fn": 5}).finalize()
+    assert ts.monitor(final, broken).periods["metric"][0] == "cost"
+    final.save("m.pkl")
+    broken.write_csv("live.csv")
+    assert cli("predict", "m.pkl", "live.csv", "--output", "out.csv", "--json").json["checks"][0]["metric"] == "cost"
+
+
+def test_the_page_quotes_no_cell_of_the_table(plain):
+    odd = rows(2, slope=0.1).with_columns(plan=pl.lit("Jane Doe"), age=pl.Series([987654.0, *rows(2)["age"][1:]]))
+    watch = ts.monitor(plain, months(rows(1), odd))
+    assert "Jane Doe" in str(watch) and "987,654" in watch.details()
+    watch.save_json("watch.json")
+    ts.load("watch.json").save_html("page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "Jane Doe" not in page and "987,654" not in page
+    assert "absent or rare in training in 100% of the rows." in page
+    assert "has an implausible value in 1 row, dated 2024-02-01. Training mostly had" in page

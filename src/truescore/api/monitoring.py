@@ -15,6 +15,7 @@ from msgspec.structs import replace as with_fields
 
 from truescore.analysis.findings import Finding
 from truescore.analysis.period_status import Standard
+from truescore.analysis.requirements import RuleResult, check_rules
 from truescore.analysis.rules import parse_rules
 from truescore.api.dated_batches import DatedReader
 from truescore.api.evaluation import Evaluation
@@ -120,7 +121,8 @@ def monitor_table(
         if overall
         else _without_rows(promise_evaluation(model, promise, _stand_in_rows(model), metrics))
     )
-    return Monitoring(_as_monitoring(source, model, promise, record, list(notes)), latest)
+    results = record.ruled.requirements if record.ruled else check_rules(parse_rules(rules), source.scores, source.gate)
+    return Monitoring(_as_monitoring(source, model, promise, record, results, list(notes)), latest)
 
 
 def _promise_of(model: object, target: str | None) -> Promise:
@@ -189,15 +191,20 @@ def _without_rows(stand_in: Evaluation) -> Recorded:
 
 
 def _as_monitoring(
-    source: ResultSource, model: FinalModel, promise: Promise, record: MonitoringRecord, notes: Sequence[str]
+    source: ResultSource,
+    model: FinalModel,
+    promise: Promise,
+    record: MonitoringRecord,
+    results: Sequence[RuleResult],
+    notes: Sequence[str],
 ) -> ResultSource:
-    """Return the evaluation of all labelled rows with the record of the periods added."""
+    """Return the evaluation of all labelled rows with the record of the periods and the rules' `results` added."""
     document = with_fields(
         source.document,
         kind="monitoring",
         target=promise.target,
         monitoring=record,
-        requirements=record.ruled.requirements if record.ruled else (),
+        requirements=tuple(results),
         findings=(*_promise_findings(model), *monitoring_findings(record), *source.document.findings),
         notes=tuple(notes),
     )

@@ -98,6 +98,8 @@ class Monitoring(Evaluation):
         if self._latest:
             return self._latest._source.scores
         record = self._record
+        if record.ruled is None:
+            return self._source.scores
         document = with_fields(
             self._source.document, metrics=record.latest_metrics, comparisons=record.latest_comparisons
         )

@@ -1,6 +1,6 @@
 """What has changed in one period's rows, whatever the scores: its columns, its classes and which rows have labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from math import isfinite, sqrt
 
@@ -15,6 +15,7 @@ from truescore.data.labels import Label
 from truescore.document.records import MovedColumn, ShareChange
 from truescore.errors import current_terms, plural, speaking_in
 from truescore.fitting.oddities import inspect_column
+from truescore.fitting.profile import SUCH_AS
 
 # A share has changed once it is this many standard errors away, and by this part of the rarer side's share.
 _CHANGED_ERRORS = 2.5
@@ -35,11 +36,22 @@ def moved_columns(promise: Promise, features: pl.DataFrame) -> tuple[MovedColumn
     return tuple(MovedColumn(column, change) for column, change in moves)
 
 
-def odd_values(promise: Promise, period: StoredPeriod, sample: pl.DataFrame, features: pl.DataFrame) -> Iterator[str]:
-    """Yield sentences on unseen levels, implausible values and rows with no prediction. Rows are named by date."""
+def quoted_cells(moved: Iterable[MovedColumn], odd: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+    """Return the parts of the sentences on moved columns and on odd values that quote cells."""
+    parts = [*("".join(move.change.partition(SUCH_AS)[1:]) for move in moved), *(part for _, part in odd)]
+    return tuple(filter(None, parts))
+
+
+def odd_values(
+    promise: Promise, period: StoredPeriod, sample: pl.DataFrame, features: pl.DataFrame
+) -> Iterator[tuple[str, str]]:
+    """Yield sentences on unseen levels, implausible values and rows with no prediction. Rows are named by date.
+
+    Each sentence comes with any part of it that quotes cells.
+    """
     if period.predicted < period.rows:
         lacking = plural(period.rows - period.predicted, "row")
-        yield f"There is no prediction for {lacking}: no column has a usable value there."
+        yield f"There is no prediction for {lacking}: no column has a usable value there.", ""
     if promise.profile is None:
         return
     columns = _vectors(features)
@@ -50,7 +62,7 @@ def odd_values(promise: Promise, period: StoredPeriod, sample: pl.DataFrame, fea
             if column.name in columns
         ]
     of_sample = f" That count is from a sample of {len(sample):,} rows." if len(sample) < period.rows else ""
-    yield from (inspection.oddity + of_sample for inspection in inspections if inspection.oddity)
+    yield from ((inspection.oddity + of_sample, inspection.quoted) for inspection in inspections if inspection.oddity)
 
 
 def _training_shares(promise: Promise) -> Mapping[Label, float]:

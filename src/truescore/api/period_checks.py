@@ -24,7 +24,14 @@ from truescore.api.calibration_check import calibration_gap, calibration_verdict
 from truescore.api.evaluation import Evaluation
 from truescore.api.final_model import FinalModel
 from truescore.api.interval_metrics import coverage_metric
-from truescore.api.period_changes import class_mix, flagged_share, has_uneven_labels, moved_columns, odd_values
+from truescore.api.period_changes import (
+    class_mix,
+    flagged_share,
+    has_uneven_labels,
+    moved_columns,
+    odd_values,
+    quoted_cells,
+)
 from truescore.api.period_store import PeriodStore, StoredPeriod
 from truescore.api.predicting import calibrated_on, observed_coverage, promise_evaluation, promised_metrics
 from truescore.api.promise import Promise
@@ -69,7 +76,9 @@ def promised_figures(model: FinalModel, promise: Promise, evaluation: Evaluation
 def judged_metrics(promise: Promise) -> list[Metric]:
     """Return the promised metrics that can be better or worse, the main one first."""
     metrics = {metric.name: metric for metric in promised_metrics(promise) if not metric.is_neutral}
-    return sorted(metrics.values(), key=lambda metric: metric.name != promise.checked[0])
+    # The study's main metric is expected first. Where it cannot be checked, the first checked metric stands in.
+    main = next((name for name in (*list(promise.expected)[:1], *promise.checked) if name in metrics), None)
+    return sorted(metrics.values(), key=lambda metric: metric.name != main)
 
 
 @dataclass
@@ -92,6 +101,8 @@ class PeriodChecker:
         """Return all that is found of the next period."""
         promise = self.promise
         sample, features = self.store.sample(period)
+        moved = moved_columns(promise, features)
+        odd = list(odd_values(promise, period, sample, features))
         record = PeriodRecord(
             period.name,
             period.start.isoformat(),
@@ -99,8 +110,9 @@ class PeriodChecker:
             period.labelled,
             NO_LABELS,
             tuple(PeriodFigure(figure.metric, nan, nan, nan, NO_LABELS) for figure in self.promised),
-            moved=moved_columns(promise, features),
-            odd_values=tuple(odd_values(promise, period, sample, features)),
+            moved=moved,
+            odd_values=tuple(sentence for sentence, _ in odd),
+            private=quoted_cells(moved, odd),
             flagged=flagged_share(promise, period),
         )
         if not period.labelled:

@@ -76,9 +76,10 @@ def _monitoring_answer(document: Document, record: MonitoringRecord) -> Answer:
     """Return whether a monitored model keeps its promise. Only a rule that is not met goes before that."""
     headline = monitoring_answer.headline(document, record)
     support = list(monitoring_answer.support(record))
-    if record.ruled and not all(document.requirements):
+    if not all(document.requirements):
         support.insert(0, headline)
-        headline = _rules_sentence(document).replace("Not passed", f"Not passed in {record.ruled.period}", 1)
+        when = f" in {record.ruled.period}" if record.ruled else ""
+        headline = _rules_sentence(document).replace("Not passed", f"Not passed{when}", 1)
     caveats = [caveat for caveat in caveats_of(document) if caveat.code in monitoring_answer.MONITORING_CODES]
     return Answer(headline, support, list(monitoring_answer.highlights(record)), caveats, has_paragraphs=True)
 

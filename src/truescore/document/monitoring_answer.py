@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace as with_fields
+
 from truescore.analysis.findings import Finding
 from truescore.analysis.period_status import NO_LABELS, is_free_of_class_mix
 from truescore.document import wording as say
@@ -207,3 +209,24 @@ def likely_cause(record: MonitoringRecord, period: PeriodRecord) -> str:
         f"In {period.period} the columns look the same as in training, so the relation to the target has probably "
         f"changed.{odd}{also}"
     )
+
+
+def without_cells(document: Document) -> Document:
+    """Return the document without the cells that monitoring quotes as examples. Any other document stays as it is."""
+    if document.monitoring is None:
+        return document
+    record = with_fields(document.monitoring, periods=tuple(map(_period_without_cells, document.monitoring.periods)))
+    reworded = {finding.code: finding for finding in monitoring_findings(record)}
+    findings = tuple(reworded.get(finding.code, finding) for finding in document.findings)
+    return with_fields(document, monitoring=record, findings=findings)
+
+
+def _period_without_cells(period: PeriodRecord) -> PeriodRecord:
+    # One part may be the start of another.
+    parts = sorted(period.private, key=len, reverse=True)
+
+    def cleared(text: str) -> str:
+        return next(("".join(text.rsplit(part, 1)) for part in parts if part in text), text)
+
+    moved = tuple(MovedColumn(move.column, cleared(move.change)) for move in period.moved)
+    return with_fields(period, moved=moved, odd_values=tuple(map(cleared, period.odd_values)), private=())

@@ -363,6 +363,8 @@ class PeriodRecord(Record, frozen=True):
     flagged: ShareChange | None = None
     has_uneven_labels: bool = False
     requirements: tuple[RuleResult, ...] = ()
+    # These parts of `moved` and `odd_values` quote cells, so the page leaves them out.
+    private: tuple[str, ...] = ()
 
 
 class MonitoringRecord(Record, frozen=True):

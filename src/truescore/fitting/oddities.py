@@ -12,6 +12,7 @@ from truescore.fitting.profile import ColumnProfile, as_numbers
 from truescore.io.table import DOUBTFUL_LABELS
 
 _EXAMPLES = 3
+_UNSEEN = "a level that training never had"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Inspection:
 
     is_usable: Mask
     oddity: str | None = None
+    # This part of that sentence quotes cells.
+    quoted: str = ""
 
 
 def inspect_column(values: Vector, profile: ColumnProfile | None, categories: Any = None) -> Inspection:
@@ -35,14 +38,14 @@ def inspect_column(values: Vector, profile: ColumnProfile | None, categories: An
     if hasattr(categories, "categories") and values.dtype.kind != "M":
         is_unseen = ~missing(values) & ~np.isin(values, list(categories.categories))
         examples = [significant(code, 15) for code in np.unique(values[is_unseen]).astype(float)[:_EXAMPLES]]
-        return Inspection(is_usable & ~is_unseen, _unseen_sentence(profile, is_unseen, ", ".join(examples)))
+        return _with_oddity(is_usable & ~is_unseen, profile, _UNSEEN, is_unseen, ", ".join(examples))
     if profile.fences is None or not (is_odd := profile.fences.excludes(as_numbers(values))).any():
         return Inspection(is_usable)
     first = values[is_odd][0]
     example = str(first.astype("datetime64[D]")) if values.dtype.kind == "M" else significant(float(first), 6)
     cuts = sorted(profile.shares_below)
     usual = f" Training mostly had {significant(cuts[0], 4)} to {significant(cuts[-1], 4)}." if cuts else ""
-    return Inspection(is_usable, f"{_oddity_sentence(profile, 'an implausible value', is_odd, example)}{usual}")
+    return _with_oddity(is_usable, profile, "an implausible value", is_odd, example, usual)
 
 
 def _inspect_text(text: pl.Series, profile: ColumnProfile | None) -> Inspection:
@@ -62,20 +65,18 @@ def _inspect_text(text: pl.Series, profile: ColumnProfile | None) -> Inspection:
     if not vocabulary.is_surprised_by(int(is_unseen.sum()), int((~is_gap).sum())):
         return Inspection(is_usable)
     examples = listing(text.filter(is_unseen).unique(maintain_order=True).head(_EXAMPLES))
-    return Inspection(is_usable, _unseen_sentence(profile, is_unseen, examples))
+    return _with_oddity(is_usable, profile, _UNSEEN, is_unseen, examples)
 
 
-def _unseen_sentence(profile: ColumnProfile, is_unseen: Mask, examples: str) -> str | None:
-    """Return a sentence about the marked rows' levels that training never had, or None if no row is marked."""
-    return (
-        _oddity_sentence(profile, "a level that training never had", is_unseen, examples) if is_unseen.any() else None
-    )
-
-
-def _oddity_sentence(profile: ColumnProfile, description: str, is_odd: Mask, examples: str) -> str:
-    """Return a sentence that says what odd values the column has and in which rows, with examples."""
-    such_as = "such as " if is_odd.sum() > 1 else ""
-    return f"Column {quote(profile.name)} has {description} in {rows_in_words(is_odd)}: {such_as}{examples}."
+def _with_oddity(
+    is_usable: Mask, profile: ColumnProfile, description: str, is_odd: Mask, examples: str, usual: str = ""
+) -> Inspection:
+    """Return an inspection that says what odd values the column has and in which rows, if any row is marked."""
+    if not is_odd.any():
+        return Inspection(is_usable)
+    quoted = f": {'such as ' if is_odd.sum() > 1 else ''}{examples}"
+    sentence = f"Column {quote(profile.name)} has {description} in {rows_in_words(is_odd)}{quoted}.{usual}"
+    return Inspection(is_usable, sentence, quoted)
 
 
 def rows_in_words(is_marked: Mask) -> str:

@@ -35,6 +35,8 @@ _QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 _FAR = 0.1
 _FAR_WITHIN_RANGE = 0.25
 _CHANCE = 1e-4
+# These words come before the cells that the description of a move quotes.
+SUCH_AS = ", such as "
 
 
 @dataclass(frozen=True)
@@ -143,10 +145,8 @@ class Profile:
         rare = max(1 - sum(count for count in counts if count > fewest) / max(present, 1), 0)
         if is_new.mean() > rare and self._has_moved(is_new, rare, _FAR):
             examples = listing(text.filter(is_new).value_counts(sort=True, name="(rows)").to_series().head(3))
-            return (
-                f"has levels that were absent or rare in training in {is_new.mean():.0%} of the rows, such as "
-                f"{examples}"
-            )
+            share = f"{is_new.mean():.0%}"
+            return f"has levels that were absent or rare in training in {share} of the rows{SUCH_AS}{examples}"
         shares = dict(text.value_counts(normalize=True, name="(share)").rows())
         moves = {level: abs(shares.get(level, 0) - usual) for level, usual in column.levels.items()}
         # Each level's share moves by chance too, and this is well beyond what all of them would together.

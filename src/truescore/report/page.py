@@ -1,6 +1,7 @@
 """The report: one offline page, and its short form for notebooks."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
@@ -11,6 +12,7 @@ from truescore.document import sentences
 from truescore.document import wording as say
 from truescore.document.answer import answer_of
 from truescore.document.details import Report
+from truescore.document.monitoring_answer import without_cells
 from truescore.document.serial import to_json
 from truescore.document.shown import as_shown
 from truescore.errors import plural
@@ -56,6 +58,7 @@ def page(report: Report) -> str:
     from truescore.report.chapters.phrases import rules_by_concern
     from truescore.report.chapters.task import task_sections
 
+    report = replace(report, document=without_cells(report.document))
     answer = answer_of(report)
     report = as_shown(report)
     sections = task_sections(report) if report.document.rows else []
