@@ -188,3 +188,15 @@ def test_a_rule_on_labels_is_judged_at_the_threshold_of_the_model_that_is_saved(
     line = ["search", "loans.csv", "--target=late", "--model=linear", "--grid=C=1", "--by=old", "--require", rule]
     assert cli(*line).status == 1 - status
     assert cli(*line, "--threshold=0.1").status == status
+
+
+def test_rates_at_the_threshold_have_room_for_where_it_falls_and_the_cost_needs_none():
+    study = ts.cross_validate(Witness(), X, Y, costs=COSTS, metrics=["roc_auc", "cost", "precision"])
+    final = study.finalize(costs=COSTS)
+    usual = ts.evaluate(Y, final.predict(X), costs=COSTS)
+    widths = [
+        (final.expected[name].high - final.expected[name].low) / (usual[name].high - usual[name].low)
+        for name in ("cost", "precision")
+    ]
+    # The normal quantiles of 99.5% and 95% are 2.81 and 1.96.
+    assert widths[1] / widths[0] == approx(2.81 / 1.96, rel=0.12)

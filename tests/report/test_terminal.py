@@ -128,7 +128,7 @@ def test_a_saved_model_is_shown_with_its_own_figures_at_its_own_threshold(saved,
 
 def test_intervals_at_a_stricter_level_say_so(saved):
     printed, _, _ = saved("--maximize", "f1")
-    assert "95% interval" not in printed and "Metrics at the threshold have 99.5% intervals" in printed
+    assert re.search(r"Value +Interval ", printed) and "Metrics at the threshold have 99.5% intervals" in printed
 
 
 def test_a_plain_save_shows_the_counts_of_the_settings_that_it_saved(saved):

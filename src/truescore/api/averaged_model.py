@@ -59,6 +59,7 @@ def finalize_as_an_average(
     if model.positive is not None:
         model.threshold, decision = _threshold(model, data, refitting, options, calibrator, source.document.level)
         data = replace(data, models={LONE_MODEL: labelled_at(Scored(data, data.models[LONE_MODEL]), model.threshold)})
+    decision = decision and replace(decision, is_on_stand_ins=True)
     measurement = measure(data, refitting, decision, refitting.settings.inflation)
     if refitting.rechoosing:
         single = _predictions(dataset, folds, folds.single_scores, are_probabilities)

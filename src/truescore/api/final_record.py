@@ -62,6 +62,8 @@ class Decision:
     metric: Metric | None = None
     # Where the threshold was tuned on the rows that measure it, this is the metric's cross-fitted estimate.
     cross_fitted: Estimate | None = None
+    # The scores that measure the model only stand in for its own, so the share that it flags is less sure.
+    is_on_stand_ins: bool = False
 
     @staticmethod
     def of(chosen: ChosenThreshold, level: str) -> "Decision":
@@ -87,7 +89,8 @@ class Measurement:
 def measure(data: Predictions, refitting: Refitting, decision: Decision | None, inflation: float) -> Measurement:
     """Estimate the main metric, the threshold's own and the task's usual ones on a final model's predictions.
 
-    Where the threshold was tuned on these rows, the other metrics of labels get a stricter level.
+    Where the threshold was tuned on these rows or set on stand-in scores, it falls among new scores partly by chance.
+    The metrics of labels then get a stricter level, apart from the one that it serves, which is flat near its best.
     """
     settings = replace(refitting.settings, inflation=inflation)
     served = [decision.metric] if decision and decision.metric else []
@@ -98,10 +101,10 @@ def measure(data: Predictions, refitting: Refitting, decision: Decision | None, 
     assessment = of_labels = Assessment(data, metrics, settings)
     strict_confidence = None
     tuned = {}
-    if decision and decision.cross_fitted:
+    if decision and (decision.cross_fitted or decision.is_on_stand_ins):
         strict_confidence = min(1 - settings.alpha / _THRESHOLDS_TRIED, MOST_CONFIDENCE)
         of_labels = replace(assessment, settings=replace(settings, confidence=strict_confidence))
-        tuned = {served[0].name: decision.cross_fitted}
+        tuned = {metric.name: decision.cross_fitted or assessment.estimate(LONE_MODEL, metric) for metric in served}
     estimates = {
         metric.name: (of_labels if metric.reads == "labels" else assessment).estimate(LONE_MODEL, metric)
         for metric in metrics

@@ -301,7 +301,7 @@ class FinalModelRecord(Record, frozen=True):
     model: str | None = None
     is_winner: bool = True
     goal: str | None = None
-    # Where its threshold was tuned on the rows that measure it, the metrics of labels have intervals at this level.
+    # Where its threshold falls among new scores partly by chance, the metrics of labels have intervals at this level.
     strict_confidence: float | None = None
     # It was measured by cross-validation on the rows that also chose its settings, and not on held-out rows.
     is_cross_validated: bool = False

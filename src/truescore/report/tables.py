@@ -159,8 +159,8 @@ def strictness_notes(document: Document) -> list[str]:
         return []
     level = f"{100 * final.strict_confidence:g}%"
     return [
-        f"Metrics at the threshold have {level} intervals, because it was chosen on the same rows. The score that it "
-        "was tuned for is corrected for that instead."
+        f"Metrics at the threshold have {level} intervals, since where it falls among new scores is partly chance. "
+        f"Any metric that it was chosen for keeps a {document.level} interval."
     ]
 
 
