@@ -1,6 +1,7 @@
 """A calibrated or thresholded final model is the average of its fold models, and uses all the rows."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -200,3 +201,51 @@ def test_rates_at_the_threshold_have_room_for_where_it_falls_and_the_cost_needs_
     ]
     # The normal quantiles of 99.5% and 95% are 2.81 and 1.96.
     assert widths[1] / widths[0] == approx(2.81 / 1.96, rel=0.12)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(), RidgeClassifier()], ids=["probabilities", "margins"])
+def test_costs_make_the_same_decisions_where_the_positive_class_sorts_first(model):
+    first, last = (
+        ts.cross_validate(model, X[:600], np.where(Y[:600], name, "kept"), pos_label=name, cv=KFold(5))
+        .finalize(costs=COSTS)
+        .predict(NEW)
+        == name
+        for name in ("gone", "lost")
+    )
+    assert np.mean(first == last) > 0.995
+
+
+def test_the_calibration_follows_the_weights():
+    weights = np.where(X["noise"] > 1, 0, np.where(Y, 4, 1))
+    final = ts.cross_validate(LogisticRegression(), X, Y, sample_weight=weights, cv=3).finalize(calibrate=True)
+    stated, actual = (np.average(of, weights=np.where(TRUTH, 4, 1)) for of in (final.predict_proba(NEW)[:, 1], TRUTH))
+    assert stated == approx(actual, abs=0.03)
+
+
+class Hindsight(Witness):
+    """It guesses on rows that are later than all of its training rows."""
+
+    def predict_proba(self, X):
+        return expit(np.outer(np.where(X.index < self.trained_on_.max(), X["debt"], X["noise"]), [-1, 1]))
+
+
+def test_with_times_the_promise_comes_from_models_of_the_past():
+    final = ts.cross_validate(Hindsight(), X, Y, time=np.arange(len(X))).finalize(threshold=0.5)
+    assert final.expected["roc_auc"].value == approx(0.5, abs=0.05)
+
+
+def test_folds_with_uneven_classes_do_not_spoil_the_promise_of_a_shrunk_model():
+    final = ts.cross_validate(SHRUNK, X[:400], Y[:400], cv=KFold(5)).finalize(calibrate=True)
+    assert_promised(final, roc_auc=metrics.roc_auc_score(TRUTH, final.predict_proba(NEW)[:, 1]))
+
+
+def test_every_member_of_a_users_model_reads_a_raw_file(cli):
+    Path("mine.py").write_text("from sklearn.linear_model import LogisticRegression\nmodel = LogisticRegression()\n")
+    table = X[:200].assign(debt=[f"${debt + 5:.2f}" for debt in X["debt"][:200]], late=Y[:200] * 1)
+    table.to_csv("loans.csv", index=False)
+    line = "search loans.csv --target late --model mine.py:model --grid C=1 --folds 3 --calibrate --save-model m.pkl"
+    assert cli(*line.split()).status == 0
+    final = pickle.loads(Path("m.pkl").read_bytes())
+    raw = table.drop(columns="late")
+    assert len(final.estimators) == 3
+    assert all(metrics.roc_auc_score(Y[:200], member.predict_proba(raw)[:, 1]) > 0.75 for member in final.estimators)
