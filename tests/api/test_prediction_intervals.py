@@ -251,7 +251,7 @@ def test_the_commands_save_write_and_check_intervals(cli, command):
     new.to_csv("new.csv", index=False)
     new.assign(price=new["price"] + 15).to_csv("dearer.csv", index=False)
     search = "search old.csv --target price --model linear --grid alpha=1,10 --folds 3 --no-nested --interval 0.9"
-    sentence = "The model gives each new row a 90% prediction interval"
+    sentence = "The model gives each new row a prediction interval: a range that should hold the true value 90%"
     assert sentence in " ".join(cli(*f"{search} --save-model m.pkl --html page.html".split()).out.split())
     assert sentence in Path("page.html").read_text()
     assert (

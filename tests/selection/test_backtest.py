@@ -271,3 +271,15 @@ def test_the_commands_give_pythons_numbers_and_save_a_model(cli):
     assert {record["by"] for record in result["slices"]} == {"horizon", "city"}
     cli("search", *flags, "--grid", "alpha=1,10", "--metric", "mase", "--no-cache", "--save-model", "model.pkl")
     assert "MAE" in cli("predict", "model.pkl", "demand.csv", "--output", "new.csv").out
+
+
+def test_a_model_that_promises_only_mase_predicts_unchecked(cli):
+    table = demand()
+    table.to_csv("demand.csv", index=False)
+    final = ts.search("linear", {"alpha": [1, 10]}, table, "sales", nested=False, **BACKTEST).finalize()
+    assert "Its scores come from a back-test." in repr(final)
+    final.save("model.pkl")
+    ran = cli("predict", "model.pkl", "demand.csv", "--output", "new.csv")
+    assert ran.status == 0 and "was not checked, since this command cannot measure mase." in " ".join(ran.out.split())
+    with pytest.raises(ts.InputError, match="promises only mase, which monitoring cannot judge"):
+        ts.monitor(final, table, time="ds")

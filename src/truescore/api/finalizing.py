@@ -125,6 +125,7 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
         f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} on new data."
     )
     origin = "cross-validation" if len(refitting.splits) > 1 else "a hold-out test"
+    origin = "a back-test" if dataset.backtest else origin
     room = ", widened to allow for the further rows" if promised.has_room else ""
     method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from {origin}{room}."
     listed = expectation_records(expected, titles)

@@ -144,7 +144,10 @@ def _promise_of(model: object, target: str | None) -> Promise:
     if promise.task not in ("binary", "multiclass", "regression"):
         raise InputError(f"A {promise.task} model cannot be monitored. Evaluate its predictions by period instead.")
     if not judged_metrics(promise):
-        raise InputError("This model promises no built-in metric that can get worse. Finalize it with such a metric.")
+        raise InputError(
+            f"This model promises only {', '.join(promise.expected)}, which monitoring cannot judge. Make the model "
+            "again with another main metric, such as mae or roc_auc."
+        )
     if not (target or promise.target):
         raise InputError(
             f"This model does not record the name of its target column. Name that column with {arg('target')}.",

@@ -108,7 +108,7 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
 
     A target that cannot be read costs only this check.
     """
-    from truescore.api.predicting import promise_verdicts, role_columns
+    from truescore.api.predicting import promise_verdicts, promised_metrics, role_columns
     from truescore.api.verdicts import agreement_key, answer
 
     promise = final.promise
@@ -117,6 +117,8 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
     unchecked = "The model's promise (its expected scores) was not checked"
     if promise.target is None:
         return PromiseCheck(f"{unchecked}, since the model does not record the name of its target column.")
+    if not promised_metrics(promise) and promise.interval is None:
+        return PromiseCheck(f"{unchecked}, since this command cannot measure {', '.join(promise.expected)}.")
     try:
         if (target := file.get(promise.target)) is None:
             return PromiseCheck(f"{unchecked}, since the table has no column {quote(promise.target)}.")

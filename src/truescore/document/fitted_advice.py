@@ -108,7 +108,7 @@ def interval_sentences(final: FinalModelRecord) -> list[str]:
     width = next(expectation.value for expectation in final.expected if expectation.metric == MEAN_WIDTH)
     level = say.level(final.interval)
     return [
-        f"The model gives each new row a {level} prediction interval: a range that should hold the true value {level} "
+        f"The model gives each new row a prediction interval: a range that should hold the true value {level} "
         f"of the time. The mean width of these intervals is {significant(width, 3)}."
     ]
 
