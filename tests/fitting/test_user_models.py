@@ -222,3 +222,7 @@ def test_a_fork_servers_workers_live_as_long_as_their_caller(script):
     while any(map(Path.exists, workers)) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert workers and not any(map(Path.exists, workers))
+
+
+def test_the_source_of_truescore_is_hashed_once_for_all_its_modules():
+    assert library_version("truescore.api") is library_version("truescore.cli") is not None
