@@ -26,6 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.tree import ExtraTreeClassifier
 
 import truescore as ts
+from truescore.fitting.fingerprint import library_version
 
 FOLDS, LINEAR = ms.KFold(3, shuffle=True, random_state=0), LogisticRegression()
 
