@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import truescore as ts
 from truescore.analysis.alarms import AlarmRate
 from truescore.api import dated_batches, period_store
 from truescore.io import cutting
+from truescore.report.text import plain_text
 from truescore.scan import table as large_tables
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -240,6 +242,13 @@ def test_periods_are_named_by_the_calendar(plain, every, names):
     assert ts.monitor(plain, live, every=every).periods["period"].to_list() == names
 
 
+@pytest.mark.parametrize("spelling", ["{} Q{}", "{}Q{}", "{}-q{}"])
+def test_quarters_are_read_as_r_and_pandas_write_them(plain, spelling):
+    quarters = [spelling.format(2024, quarter) for quarter in (4, 1, 3, 2)]
+    periods = ts.monitor(plain, rows(1, 4).with_columns(date=pl.Series(quarters))).periods
+    assert periods["period"].to_list() == ["2024-01", "2024-04", "2024-07", "2024-10"]
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -250,7 +259,7 @@ def test_periods_are_named_by_the_calendar(plain, every, names):
         ({"date": pl.date(2000, 1, 1) + pl.duration(days=pl.int_range(pl.len()))}, {"every": "day"}, "than 2,000 days"),
         ({"churn": pl.lit("pending")}, {}, 'has the class "pending", which the model does not know'),
         ({}, {"every": "monthly"}, 'Did you mean "month"'),
-        ({}, {"time": "day"}, 'There is no column "day"'),
+        ({}, {"time": "day"}, 'There is no column "day".* Name the column of dates with'),
         ({}, {"target": "outcome"}, 'has no column "outcome"'),
         ({}, {"require": "rmse<=1"}, "rmse is a metric for"),
     ],
@@ -316,3 +325,27 @@ def test_the_page_quotes_no_cell_of_the_table(plain):
     assert "Jane Doe" not in page and "987,654" not in page
     assert "absent or rare in training in 100% of the rows." in page
     assert "has an implausible value in 1 row, dated 2024-02-01. Training mostly had" in page
+
+
+def test_a_later_period_that_cannot_judge_the_broken_parts_is_no_recovery(priced):
+    bad, late = (rows(seed, 3000, intercept=-2.5) for seed in (2, 3))
+    late = late.with_columns(pl.when((pl.col("churn") == "no") | (pl.int_range(pl.len()) % 5 == 0)).then("churn"))
+    watch = ts.monitor(priced, months(rows(1), bad, late))
+    assert statuses(watch) == ["as expected"] * 3
+    assert statuses(watch, "precision") == ["as expected", "worse", "no labels"]
+    assert str(watch).startswith("The model did worse than promised in 2024-02, and is not shown to have recovered.\n")
+
+
+def test_the_first_chart_shows_a_part_of_the_promise_that_broke(priced, cli):
+    ts.monitor(priced, months(rows(1), rows(2, 2000, intercept=-2.5))).save_html("page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert page.index("Precision, by month") < page.index("ROC AUC, by month")
+
+
+@pytest.mark.parametrize("width", [50, 80, 100])
+def test_the_table_names_each_period_however_long_its_other_cells_are(width):
+    names = {"usage": "minutes_of_use_in_the_last_thirty_days", "age": "age_of_the_account_holder"}
+    model = ts.cross_validate("linear", rows(0).rename(names), "churn", cv=3).finalize(calibrate=True)
+    live = months(rows(1), rows(2, slope=0).with_columns(pl.col("usage", "age") * 12)).rename(names)
+    lines = plain_text(ts.monitor(model, live)._brief_report, width).splitlines()
+    assert any(re.match(r"2024-02 .* \(\S+ to \S+\) +worse", line) for line in lines)

@@ -136,8 +136,10 @@ class DatedReader:
 
     def _time_column(self, table: FileTable) -> pl.Series:
         """Return the column of dates, as dates or else as text."""
-        if isinstance(table, FrameTable) and table.get(self.time) is None:
-            raise InputError(no_such("column", self.time, table.names, most=40), argument="time")
+        if table.get(self.time) is None:
+            absent = no_such("column", self.time, table.names, most=40)
+            doubts = "" if isinstance(table, FrameTable) else table.header_doubts()
+            raise InputError(f"{absent} Name the column of dates with {arg('time')}.{doubts}", argument="time")
         name = table.find(self.time)
         column = table.raw(name)
         if column.dtype in (pl.Date, pl.Datetime):

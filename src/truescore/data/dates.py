@@ -13,6 +13,7 @@ _MONTH_FIRST = ["%m-%d-%y", "%m-%d-%Y"]
 _CLOCKS = ["", "-%H:%M", "-%H:%M:%S%.f", "-%I:%M-%p", "-%I:%M:%S-%p"]
 _YEAR_THEN_MONTH = r"^(\d{4})[-/](\d\d?)$"
 _MONTH_THEN_YEAR = r"^(\d\d?|[A-Za-z]{3,9})[-/ ](\d{4})$"
+_QUARTER = r"^\s*(\d{4})[- ]?[Qq]"
 _ZONE = r"(:\d\d(?:\.\d+)?)\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -49,6 +50,9 @@ def date_order(text: pl.Series, name: Input) -> Literal["day first", "month firs
 
 def read_dates(text: pl.Series, name: Input, day_first: bool | None = None) -> pl.Series:
     """Parse a column as datetimes. Unless `day_first` is given, the column itself must settle it."""
+    # Only here are quarters read, so a feature that holds quarters stays a category.
+    for quarter in range(4):
+        text = text.str.replace(rf"{_QUARTER}{quarter + 1}\s*$", f"${{1}}-{3 * quarter + 1:02}-01")
     distinct = text.drop_nulls().unique(maintain_order=True)
     if day_first is None:
         order = date_order(distinct, name)

@@ -53,6 +53,8 @@ def headline(document: Document, record: MonitoringRecord) -> str:
         )
     if latest.status == WORSE:
         return f"The model does worse than promised in {when}."
+    if unresolved := _unresolved(record):
+        return f"The model did worse than promised in {unresolved.period}, and is not shown to have recovered."
     standing = "does better than promised" if latest.status == BETTER else "keeps its promise"
     sentence = f"The model {standing} in {when}."
     if latest.labelled < _FEW_ROWS:
@@ -62,6 +64,16 @@ def headline(document: Document, record: MonitoringRecord) -> str:
     if bad := [period.period for period in record.periods if period.status == WORSE]:
         sentence += f" The model did worse than promised in {joined(bad)}."
     return sentence
+
+
+def _unresolved(record: MonitoringRecord) -> PeriodRecord | None:
+    """Return the last period that broke a part of the promise which no later period could judge, if there is any."""
+    judged_later: set[str] = set()
+    for period in reversed(record.periods):
+        if any(figure.status == WORSE and figure.metric not in judged_later for figure in period.figures):
+            return period
+        judged_later |= {figure.metric for figure in period.figures if figure.status != NO_LABELS}
+    return None
 
 
 def support(record: MonitoringRecord) -> Iterator[str]:
@@ -114,7 +126,7 @@ def columns_sentence(record: MonitoringRecord) -> str:
         return f"In {last.period}, {_columns([last])} far from training."
     if moved := [period for period in record.periods if period.moved]:
         names = joined([period.period for period in moved])
-        return f"No column is far from training in {last.period}. Some columns were in {names}."
+        return f"No column is far from training in {last.period}. Some columns were far from training in {names}."
     return f"No column has moved far from training in any {record.every}."
 
 

@@ -12,8 +12,8 @@ from truescore.errors import in_sentence, plural
 from truescore.inference.estimate import WORSE
 
 GAP = (
-    "The calibration gap is a class's share of the rows minus its mean probability: the positive class's, or else the "
-    "largest gap."
+    "The calibration gap is the positive class's share of the rows minus its mean probability. Below 0, the "
+    "probabilities are too high. With more than two classes, it is the largest gap of any class."
 )
 
 
@@ -49,7 +49,7 @@ def period_table(record: MonitoringRecord, most: int | None = None) -> Table:
     def worse_on(period: PeriodRecord) -> list[str]:
         pairs = zip(record.promised, period.figures, strict=True)
         return [
-            figure.metric if ">" in figure.metric else in_sentence(promised.title)
+            figure.metric if ">" in figure.metric or figure.metric == "coverage" else in_sentence(promised.title)
             for promised, figure in pairs
             if figure.status == WORSE
         ]
@@ -68,7 +68,15 @@ def period_table(record: MonitoringRecord, most: int | None = None) -> Table:
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     left_out = len(record.periods) - len(shown)
     notes = [f"The details have {plural(left_out, f'more {record.every}')}."] if left_out else []
-    return Table("", list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes=notes)
+    return _with_narrow_forms(columns, notes)
+
+
+def _with_narrow_forms(columns: dict[str, list[str]], notes: list[str]) -> Table:
+    """Return a table of these columns, whose narrower forms each give up the column that is needed least."""
+    spare = next((name for name in ("Labelled", "Rows", "Moved", "Worse on") if name in columns), None)
+    rest = {name: cells for name, cells in columns.items() if name != spare}
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table("", list(columns), rows, notes=notes, narrow=_with_narrow_forms(rest, notes) if spare else None)
 
 
 def title_of(record: MonitoringRecord, position: int) -> str:

@@ -46,12 +46,25 @@ def _chart(record: MonitoringRecord, position: int, caption: str = "") -> Chart:
 
 
 def timeline_chart(document: Document, record: MonitoringRecord) -> Chart:
-    """Chart the main metric's timeline for the first screen."""
+    """Chart a timeline for the first screen: that of the first part of the promise that broke, or the main metric's."""
     caption = (
         f"Bars are {document.level} intervals, and the band is the promised range. A dot outside the band can be "
         f"chance. A {record.every} that was not judged has no dot."
     )
-    return replace(_chart(record, 0, caption), subtitle=document.main.explanation)
+    position = _first_charted(record)
+    entry = document.glossary.get(record.promised[position].metric)
+    return replace(_chart(record, position, caption), subtitle=entry.explanation if entry else "")
+
+
+def _first_charted(record: MonitoringRecord) -> int:
+    """Return the position of the first broken part of the promise that has a promised range, or else 0."""
+    broken = (
+        position
+        for position, promised in enumerate(record.promised)
+        if isfinite(promised.high - promised.low)
+        and any(period.figures[position].status == WORSE for period in record.periods)
+    )
+    return next(broken, 0)
 
 
 def period_chapters(record: MonitoringRecord) -> list[Chapter]:
@@ -65,7 +78,7 @@ def period_chapters(record: MonitoringRecord) -> list[Chapter]:
         conclusion += f" There are too few labels to judge {joined(unjudged)}."
     note = (
         '"Worse" means a shortfall that chance does not explain. The tests are set so that a sound model has at most '
-        'about a 5% chance of any "worse" in a year. Small periods are also tested together with those just before.'
+        'about a 5% chance of any "worse" in a year. Small periods are also tested together with the periods before.'
     )
     listed = [
         period_tables.period_table(record),
@@ -91,9 +104,11 @@ def _other_parts(record: MonitoringRecord) -> Chapter:
     ]
     conclusion = f"No other part of the promise is shown to be worse in any {record.every}."
     if broken:
-        conclusion = f"Worse in at least one {record.every}: {joined(broken, most=len(broken))}."
+        conclusion = f"In at least one {record.every}, the model did worse on {joined(broken, most=len(broken))}."
     is_calibrated = record.promised[-1].metric == CALIBRATION
     question = "Do calibration and the other metrics hold?" if is_calibrated else "Do the other metrics hold?"
-    blocks: list[Block] = [Gallery([_chart(record, position) for position in positions])]
+    first = _first_charted(record)
+    charts = [_chart(record, position) for position in range(len(record.promised)) if position != first]
+    blocks: list[Block] = [Gallery(charts)]
     blocks += sheets_of(period_tables.figure_tables(record), folded_as="The figures")
     return Chapter(question, conclusion, period_tables.GAP if is_calibrated else "", blocks)
