@@ -126,8 +126,8 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     )
     origin = "cross-validation" if len(refitting.splits) > 1 else "a hold-out test"
     origin = "a back-test" if dataset.backtest else origin
-    room = ", widened to allow for the further rows" if promised.has_room else ""
-    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from {origin}{room}."
+    room = " Their intervals are widened because the tested models saw fewer rows." if promised.has_room else ""
+    method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from {origin}.{room}"
     listed = expectation_records(expected, titles)
     record = FinalModelRecord(summary, model.threshold, method, listed, identity, is_cross_validated=True)
     return Finalized(model, record, promised.of_winner)

@@ -74,7 +74,7 @@ def _with_oddity(
     """Return an inspection that says what odd values the column has and in which rows, if any row is marked."""
     if not is_odd.any():
         return Inspection(is_usable)
-    quoted = f": {'such as ' if is_odd.sum() > 1 else ''}{examples}"
+    quoted = f" (such as {examples})" if is_odd.sum() > 1 else f": {examples}"
     sentence = f"Column {quote(profile.name)} has {description} in {rows_in_words(is_odd)}{quoted}.{usual}"
     return Inspection(is_usable, sentence, quoted)
 

@@ -192,7 +192,7 @@ class Backtest:
         if self.given_baseline is None:
             source = "last value at the cut-off"
             if self._period > 1:
-                source = f"latest value at the cut-off that lies a multiple of {self._period:,} steps back"
+                source = f"last {self._period:,} values up to the cut-off, repeated"
             hint = "" if self.season else f" If the series have a season, set {arg('season')} for a harder baseline."
             yield f"The baseline is {self.baseline_name}: each series' {source}.{hint}"
         if len(unscaled := self.tested[self.rows.scales[self.tested] == 0]):
