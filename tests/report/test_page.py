@@ -238,6 +238,9 @@ def test_every_chart_draws_on_given_axes():
         set(),
     )
     results.append(ts.search("tree", None, *load_iris(return_X_y=True), race=True, n_iter=6))
+    flowers = load_iris(as_frame=True).frame
+    model = ts.cross_validate("tree", flowers, "target", cv=3).finalize()
+    results.append(ts.monitor(model, flowers.assign(date="2024-01-01")))
     charts = {name for name in dir(results[0].plot) if not name.startswith("_")}
     for result in results:
         for name in charts:
