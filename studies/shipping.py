@@ -64,7 +64,7 @@ def one(rng, seed, model, grid):
         except ts.InputError:
             return None, None
         scores = final.predict_proba(new_X)[:, 1]
-        return final, true_scores(scores >= (final.threshold or 0.5), scores, new_y)
+        return final, true_scores(final.predict(new_X), scores, new_y)
 
     made = {rule: finalized(require=rule) for rule in RULES}
     for rule, (final, truth) in made.items():

@@ -14,6 +14,9 @@ from scipy.special import expit
 import truescore as ts
 from truescore.analysis.alarms import AlarmRate
 from truescore.api import dated_batches, period_store
+from truescore.api.result import report_of
+from truescore.cli.output import exit_status
+from truescore.document.details import Extras
 from truescore.io import cutting
 from truescore.report.text import plain_text
 from truescore.scan import table as large_tables
@@ -334,6 +337,7 @@ def test_a_later_period_that_cannot_judge_the_broken_parts_is_no_recovery(priced
     assert statuses(watch) == ["as expected"] * 3
     assert statuses(watch, "precision") == ["as expected", "worse", "no labels"]
     assert str(watch).startswith("The model did worse than promised in 2024-02, and is not shown to have recovered.\n")
+    assert exit_status(report_of(watch, Extras())) == 1
 
 
 def test_the_first_chart_shows_a_part_of_the_promise_that_broke(priced, cli):

@@ -53,7 +53,7 @@ def headline(document: Document, record: MonitoringRecord) -> str:
         )
     if latest.status == WORSE:
         return f"The model does worse than promised in {when}."
-    if unresolved := _unresolved(record):
+    if unresolved := record.unresolved:
         return f"The model did worse than promised in {unresolved.period}, and is not shown to have recovered."
     standing = "does better than promised" if latest.status == BETTER else "keeps its promise"
     sentence = f"The model {standing} in {when}."
@@ -64,16 +64,6 @@ def headline(document: Document, record: MonitoringRecord) -> str:
     if bad := [period.period for period in record.periods if period.status == WORSE]:
         sentence += f" The model did worse than promised in {joined(bad)}."
     return sentence
-
-
-def _unresolved(record: MonitoringRecord) -> PeriodRecord | None:
-    """Return the last period that broke a part of the promise which no later period could judge, if there is any."""
-    judged_later: set[str] = set()
-    for period in reversed(record.periods):
-        if any(figure.status == WORSE and figure.metric not in judged_later for figure in period.figures):
-            return period
-        judged_later |= {figure.metric for figure in period.figures if figure.status != NO_LABELS}
-    return None
 
 
 def support(record: MonitoringRecord) -> Iterator[str]:

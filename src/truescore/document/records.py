@@ -387,6 +387,16 @@ class MonitoringRecord(Record, frozen=True):
         return next((period for period in reversed(self.periods) if period.status != NO_LABELS), None)
 
     @property
+    def unresolved(self) -> PeriodRecord | None:
+        """The last period that broke a part of the promise which no later period could judge, if there is any."""
+        judged_later: set[str] = set()
+        for period in reversed(self.periods):
+            if any(figure.status == WORSE and figure.metric not in judged_later for figure in period.figures):
+                return period
+            judged_later |= {figure.metric for figure in period.figures if figure.status != NO_LABELS}
+        return None
+
+    @property
     def ruled(self) -> PeriodRecord | None:
         """The period on which rules are judged: `latest`, or else the last period with any label."""
         return self.latest or next((period for period in reversed(self.periods) if period.labelled), None)
@@ -461,9 +471,11 @@ class Document(Record, frozen=True):
 
     @property
     def is_worse_than_promised(self) -> bool:
-        """Whether a monitored model's latest period with labels is worse than promised."""
-        latest = self.monitoring.latest if self.monitoring else None
-        return latest is not None and latest.status == WORSE
+        """Whether a monitored model's latest period with labels is worse than promised, or cannot clear a fault."""
+        record = self.monitoring
+        if record is None or record.latest is None:
+            return False
+        return record.latest.status == WORSE or record.unresolved is not None
 
     @property
     def has_leaderboard(self) -> bool:
