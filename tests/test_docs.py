@@ -15,7 +15,7 @@ LESSONS = {
     "1_accuracy_misleads": "B: accuracy 0.71, recall 0.10",
     "2_thresholds_and_roc": "accuracy 0.8956, ROC AUC 0.9995",
     "3_many_classes": "[0.2119 0.2119 0.5761]",
-    "4_regression": "RMSE 53",
+    "4_regression": "Its RMSE is 53,",
     "5_cross_validation": "missing from the training part",
     "6_search": "expect 0.98",
 }
