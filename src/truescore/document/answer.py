@@ -57,9 +57,10 @@ def answer_of(report: Report) -> Answer:
         return _monitoring_answer(document, document.monitoring)
     advice = _advice(report)
     # Whatever undoes or overrules the advice comes first, and the advice then only supports it.
-    overruling = " ".join(_obstacles(document)) or _rules_sentence(document)
+    obstacles = " ".join(_obstacles(document))
+    overruling = obstacles or _rules_sentence(document)
     unmet = {result.model for result in document.requirements if not result}
-    if any(_obstacles(document)) or unmet.intersection(advice.recommended):
+    if obstacles or unmet.intersection(advice.recommended):
         advice = replace(advice, action=advice.without_action)
     opening = advice.opening
     support = [opening, *advice.support] if overruling else advice.support

@@ -12,7 +12,7 @@ from truescore.document.answer import Answer, answer_of
 from truescore.document.caveats import Caveat
 from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
-from truescore.document.records import Document, MonitoringRecord
+from truescore.document.records import MonitoringRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
 from truescore.document.shown import as_shown
@@ -81,14 +81,15 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
         return _whole_view(report, answer, width, options)
     width = min(width, _PROSE_WIDTH)
     shown = as_shown(report)
+    grids = slice_grids(shown.document)
     for brevity in _BREVITIES:
-        screen = _screen(shown, answer, width, brevity)
+        screen = _screen(shown, answer, grids, width, brevity)
         # The hint takes the last line.
         if len(lines_of(screen, width)) < _SCREEN_LINES:
             break
     hint = options.hint
     unsaid = {
-        "slice table": len(slice_grids(shown.document)) - len(_kept_grids(shown.document, brevity)),
+        "slice table": len(grids) - len(_kept_grids(grids, brevity)),
         "note": len(all_notes(shown.document)) - brevity.notes,
     }
     if counts := [plural(count, noun) for noun, count in unsaid.items() if count > 0]:
@@ -105,7 +106,7 @@ def _opening(answer: Answer) -> list[RenderableType]:
     return [paragraph(answer.headline, style="bold"), *support, *map(paragraph, answer.highlights)]
 
 
-def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Group:
+def _screen(report: Report, answer: Answer, grids: list[SliceGrid], width: int, brevity: Brevity) -> Group:
     """Lay out the answer, what could undo it, the few numbers behind it, and how the input was read."""
     document = report.document
     unmet_first = sorted(document.requirements, key=bool)
@@ -115,7 +116,6 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
     warnings = [_caveat_line(caveat, brevity.has_whole_caveats) for caveat in caveats[: brevity.caveats]]
     if unsaid := [caveat.code for caveat in caveats[brevity.caveats :]]:
         warnings.append(paragraph(f"Also found: {joined(unsaid, most=len(unsaid))}.", style="yellow"))
-    grids = slice_grids(document)
     if not brevity.slices:
         # The reasons why slices were not judged still qualify the highlights.
         warnings += map(paragraph, dict.fromkeys(note for grid in grids[:1] for note in grid.notes[:1]))
@@ -129,13 +129,13 @@ def _screen(report: Report, answer: Answer, width: int, brevity: Brevity) -> Gro
         numbers = [period_tables.period_table(document.monitoring, brevity.table_rows)]
     else:
         numbers = [_cut(tables.key_table(document), brevity.table_rows)]
-    numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(document, brevity)]
+    numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(grids, brevity)]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
 
 
-def _kept_grids(document: Document, brevity: Brevity) -> list[SliceGrid]:
+def _kept_grids(grids: list[SliceGrid], brevity: Brevity) -> list[SliceGrid]:
     """Return the grids of slices for which the short output has room."""
-    return slice_grids(document)[: brevity.columns] if brevity.slices else []
+    return grids[: brevity.columns] if brevity.slices else []
 
 
 def _left_out(count: int, noun: str) -> list[RenderableType]:

@@ -46,7 +46,7 @@ def folds_to_average(refitting: Refitting) -> list[Split]:
     splits = refitting.distinct_splits()
     if len(splits) <= _MOST_MODELS:
         return splits
-    if _are_mutual(splits):
+    if _train_on_all_others(splits):
         # A table may be sorted by its target, so neighbouring folds go to different parts.
         tests = (np.concatenate([split.test for split in splits[start::_MOST_MODELS]]) for start in range(_MOST_MODELS))
         return [Split(splits[0].rows, np.sort(test)) for test in tests]
@@ -61,7 +61,7 @@ def folds_to_average(refitting: Refitting) -> list[Split]:
     ]
 
 
-def _are_mutual(splits: Sequence[Split]) -> bool:
+def _train_on_all_others(splits: Sequence[Split]) -> bool:
     """Say whether each split trains on all the rows that it does not test, unlike splits forward in time."""
     return all(split.trains_on_all_others for split in splits)
 
@@ -85,7 +85,7 @@ def fit_fold_models(dataset: Dataset, candidate: Candidate, splits: Sequence[Spl
     if not any(np.array_equal(model.classes_, classes) for model in models):
         raise ValueError("No fold model has all the classes in their order.")
     scale = _Scale(are_probabilities=hasattr(models[0], "predict_proba"))
-    if not _are_mutual(splits):
+    if not _train_on_all_others(splits):
         # The fold models saw later rows, so only a model of the past can say what to expect of the future.
         single = [scores_on(fitted_on(candidate, problem, split.train), fold) for fold, split in enumerate(splits)]
         rescaled = [
