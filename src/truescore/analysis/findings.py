@@ -108,7 +108,7 @@ def _ranks_well(assessment: Assessment, model: str, difference: Difference) -> M
     """Return a metric of ranking on which a model that is judged by its labels beats a constant, or else None."""
     if assessment.main.reads != "labels" or difference.reason in REASONS or assessment.is_given(assessment.main):
         return None
-    ranking = (metric for metric in _other_metrics(assessment) if metric.reads == "scores")
+    ranking = (metric for metric in _other_metrics(assessment) if metric.summary.is_ranking)
     # ROC AUC is the best known of them, and the one with a fixed chance level.
     return _first_won(assessment, model, sorted(ranking, key=lambda metric: not metric.name.startswith("roc_auc")))
 

@@ -92,7 +92,7 @@ def _has_only_a_level(assessment: "Assessment", model: str, metric: Metric, gain
     A model has more than that if it beats the best constant for the test rows, or the mean of its own predictions.
     """
     training = assessment.training
-    if training is None or training.is_mutual or metric.reads in ("labels", "scores"):
+    if training is None or training.is_mutual or metric.reads == "labels" or metric.summary.is_ranking:
         return False
     if assessment.baseline(metric).output.is_constant:
         return False

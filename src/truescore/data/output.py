@@ -39,6 +39,8 @@ OUTPUTS = {
     ),
     "values": OutputColumn("regression", "predicted numbers. Give {}", ("y_pred",)),
     "quantiles": OutputColumn("forecasts", "predicted quantiles. Give {}", ("quantiles",)),
+    "risks": OutputColumn("survival", "the risk of the event by that horizon. Give {}", ("risk",)),
+    "rankings": OutputColumn("survival", "scores or risks. Give {} or {}", ("score", "risk")),
 }
 
 

@@ -42,11 +42,11 @@ class Scored(Memo):
     def by_class(self) -> "Scored | None":
         """A constant classifier collapsed to one row per class at that class's weight, or None for other models.
 
-        It is also None where there are very many classes.
+        It is also None where there are very many classes, or where the truth is more than the row's stratum.
         """
         data = self.data
         output = self.output
-        if not output.is_constant or not 1 < len(data.stratum_totals) <= _FEW_CLASSES:
+        if not output.is_constant or data.task.truth_columns or not 1 < len(data.stratum_totals) <= _FEW_CLASSES:
             return None
         classes = np.arange(len(data.stratum_totals), dtype=np.int32)
         rows = Predictions(data.task, classes, {}, weights=data.stratum_totals)

@@ -68,7 +68,7 @@ class Centre:
     @staticmethod
     def of(metric: Metric, value: float, pooled: float) -> "Centre":
         """Return the centre that spans the reported and the pooled value or, for a ranking, only the reported."""
-        if metric.reads == "scores":
+        if metric.summary.is_ranking:
             # Pooling biases a ranking. Any other metric's truth may lie nearer either figure.
             return Centre(value, pooled, value, value)
         return Centre(value, pooled, min(value, pooled), max(value, pooled))

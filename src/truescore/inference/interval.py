@@ -111,7 +111,8 @@ def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[
 
 def _gain_from_all_rows(metric: Metric, scored: Scored, draws: Draws) -> float:
     """Return how much lower a cross-validated loss may be for the model that is fitted on all rows."""
-    if not scored.data.averages_folds or metric.reads not in ("values", "probabilities") or metric.target is not None:
+    is_loss = metric.reads in ("values", "probabilities", "risks") and metric.target is None
+    if not scored.data.averages_folds or not is_loss:
         return 0.0
     error = sqrt(score_variance(metric, scored, draws).variance)
     repeats = scored.data.repeats

@@ -204,8 +204,7 @@ def _why_too_few_clusters(metric: Metric, scored: Scored, design_effect: float) 
     clusters, rows = scored.once((summary, "scarce"), lambda: tuple(map(summary.scarce_clusters, (data, data.by_rows))))
     if clusters >= _MIN_SCARCE_CLUSTERS or rows / design_effect >= _MIN_SCARCE_CLUSTERS:
         return None
-    whose = " of the rarer class" if len(data.stratum_totals) > 1 else ""
-    return f"a verdict needs {_MIN_SCARCE_CLUSTERS} {data.cluster_names}{whose}, and there are {clusters:.0f}"
+    return f"a verdict needs {_MIN_SCARCE_CLUSTERS} {summary.scarce_name(data)}, and there are {clusters:.0f}"
 
 
 def _bootstrap_evidence(draws_for_end: BoundDraws, centre: Centre, variance: VarianceEstimate, draws: Draws) -> Bounded:

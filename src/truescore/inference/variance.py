@@ -175,7 +175,7 @@ def _excess_fold_variance(statistic: Statistic, by_chance: float) -> float:
     result is 0, since each fold has its own scale.
     """
     data = statistic.scored.data
-    if statistic.metric.reads == "scores" or not has_scorable_folds(statistic.scored):
+    if statistic.metric.summary.is_ranking or not has_scorable_folds(statistic.scored):
         return 0.0
     scores = fold_scores(statistic.metric, statistic.scored)
     if statistic.reference is not None:

@@ -139,6 +139,11 @@ class Summary(ABC, Generic[Totals]):
     suits_threads: ClassVar[bool] = False
 
     @property
+    def is_ranking(self) -> bool:
+        """Whether only the order of the predictions counts, so that each fitted model has a scale of its own."""
+        return self.reads == "scores"
+
+    @property
     def basis(self) -> object:
         """A key that is equal for summaries which share their work on the rows."""
         return self
@@ -289,6 +294,10 @@ class Summary(ABC, Generic[Totals]):
             return float(counts.sum() - counts.max())
         # A group that holds several of the rarer strata is still one group.
         return data.clusters_outside(int(counts.argmax()))
+
+    def scarce_name(self, data: Predictions) -> str:
+        """Return what messages call the `scarce_clusters`, such as "groups of the rarer class"."""
+        return data.cluster_names + (" of the rarer class" if len(data.stratum_totals) > 1 else "")
 
 
 def drawn_share(clusters: float, settings: Settings) -> float:
