@@ -1,0 +1,88 @@
+"""The calibration slope and the smooth calibration curve at a horizon, by Cox regression on log(−log(1 − risk))."""
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
+from truescore.engine.draws import Draws
+from truescore.engine.scored import Scored
+from truescore.engine.table import BlockTable, Cells, Tabulation
+from truescore.summaries.spline_curve import Curve, CurveDistance, Spline, weighted_quantiles
+from truescore.summaries.summary import NoInterval
+from truescore.tasks.survival.cox import Cox, fit_cox
+from truescore.tasks.survival.summary import AtHorizon, Influenced, SurvivalStatistic
+
+_KNOTS = np.array([0.1, 0.5, 0.9])
+# With fewer events, the sandwich variance of a regression is far too small.
+_FEWEST_EVENTS = 10
+
+
+def _log_hazard(risks: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(-np.log1p(-risks)))
+
+
+def _risk(log_hazards: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(-np.expm1(-np.exp(log_hazards)))
+
+
+def _regress(summary: AtHorizon, scored: Scored, spline: Spline, start: Floats | None = None) -> Cox | None:
+    """Regress the hazard until the horizon on a spline of the stated risks, or return None if there is no fit."""
+    risks = summary.stated(scored)
+    if not 0 < risks.min() < risks.max() < 1 or not summary.is_reached(scored.data):
+        return None
+    terms = spline.terms(risks)
+    # Calibrated risks have a slope of 1, which is the nearest guess.
+    start = np.eye(len(terms))[0] if start is None else start
+    with np.errstate(all="ignore"):
+        return fit_cox(summary.follow_up(scored.data), terms, start)
+
+
+def _require_events(summary: AtHorizon, data: Predictions) -> None:
+    """Raise NoInterval if too few rows had the event by the horizon."""
+    events = data.once((summary, _require_events), lambda: summary.scarce_clusters(data.by_rows))
+    if events < _FEWEST_EVENTS:
+        raise NoInterval(f"an interval needs {_FEWEST_EVENTS} events by the horizon, and there are {events:.0f}")
+
+
+class CoxSlope(SurvivalStatistic):
+    """The calibration slope at a horizon."""
+
+    def _compute(self, scored: Scored) -> Influenced:
+        fit = _regress(self, scored, Spline(_log_hazard, _risk))
+        return None if fit is None else (float(fit.coefficients[0]), fit.influences()[1].copy())
+
+    def tabulations(self, scored: Scored) -> list[Tabulation]:
+        _require_events(self, scored.data)
+        return super().tabulations(scored)
+
+    def unseen_row(self, scored: Scored) -> tuple[float, float]:
+        return 0.0, 0.0
+
+
+class CoxCurve(AtHorizon, CurveDistance):
+    """The smooth calibration curve at a horizon, and its mean distance from the stated risks."""
+
+    def tabulations(self, scored: Scored) -> list[Tabulation]:
+        return []
+
+    def _fit(self, scored: Scored) -> Curve | None:
+        with np.errstate(invalid="ignore"):
+            knots = np.unique(weighted_quantiles(_log_hazard(self.stated(scored)), scored.data.weights, _KNOTS))
+        has_levels_to_bend = len(np.unique(self.stated(scored))) >= len(_KNOTS)
+        spline = Spline(_log_hazard, _risk, tuple(knots.tolist()) if has_levels_to_bend else ())
+        fit = _regress(self, scored, spline)
+        return None if fit is None else Curve(spline, (fit.log_hazard, *fit.coefficients.tolist()))
+
+    def _coefficient_influences(self, scored: Scored, draws: Draws) -> BlockTable:
+        _require_events(self, scored.data)
+        curve = self.curve(scored)
+        assert curve is not None
+        fit = _regress(self, scored, curve.spline, np.array(curve.coefficients[1:]))
+        assert fit is not None
+        tables = [
+            draws.blocks.table_of(scored, lambda _, values=values: Cells(None, 1, values))  # type: ignore[misc]
+            for values in fit.influences()
+        ]
+        return BlockTable(np.hstack([table.moving for table in tables]), np.hstack([table.steady for table in tables]))

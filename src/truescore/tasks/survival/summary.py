@@ -1,0 +1,97 @@
+"""What the summaries of all survival metrics share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias, cast
+
+import numpy as np
+
+from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
+from truescore.engine.draws import all_rows
+from truescore.engine.scored import Scored
+from truescore.engine.table import Cells, Tabulation
+from truescore.summaries.linearised import Linearised
+from truescore.summaries.summary import Formula, Summary
+from truescore.tasks.survival.follow_up import FollowUp
+
+# A statistic's value and each row's influence on it, or None where the statistic is undefined.
+Influenced: TypeAlias = tuple[float, Floats] | None
+
+
+class _HasHorizons(Protocol):
+    """A task that has horizons. It stands for `Survival`, whose module imports this one."""
+
+    @property
+    def horizons(self) -> tuple[float, ...]: ...
+
+
+def horizons_of(data: Predictions) -> tuple[float, ...]:
+    """Return the horizons at which the models state risks, from the earliest on."""
+    return cast(_HasHorizons, data.task).horizons
+
+
+@dataclass(frozen=True)
+class AtHorizon(Summary[Floats]):
+    """A summary of the follow-up until a horizon or, where that is None, of all of it."""
+
+    horizon: float | None
+    reads: str = "risks"
+
+    def stated(self, scored: Scored) -> Floats:
+        """Return each row's score, or its risk by the horizon."""
+        column = scored.output[self.reads]
+        if column.ndim > 1:
+            column = column[:, horizons_of(scored.data).index(cast(float, self.horizon))]
+        return np.ascontiguousarray(column, float)
+
+    def follow_up(self, data: Predictions) -> FollowUp:
+        return FollowUp.of(data, self.horizon)
+
+    def is_reached(self, data: Predictions) -> bool:
+        """Say whether any row was followed until the horizon."""
+        return self.horizon is None or bool(FollowUp.of(data).times[-1] >= self.horizon)
+
+    def pools_strata(self, formula: Formula) -> bool:
+        return False
+
+    def scarce_clusters(self, data: Predictions) -> float:
+        """Return how many clusters hold an event by the horizon."""
+        return data.clusters_holding(self.follow_up(data).is_event)
+
+    def scarce_name(self, data: Predictions) -> str:
+        return f"{data.cluster_names} with the event" + ("" if self.horizon is None else " by the horizon")
+
+
+class SurvivalStatistic(AtHorizon, Linearised):
+    """A survival statistic whose value and influence values are computed together."""
+
+    @abstractmethod
+    def _compute(self, scored: Scored) -> Influenced:
+        """Compute the statistic and each row's influence on it, for rows that reach the horizon."""
+
+    def influenced(self, scored: Scored) -> Influenced:
+        """Return what `_compute` does. Only the latest result is kept, since each is as long as the rows."""
+        latest: list[tuple[object, Influenced]] = scored.data.once(SurvivalStatistic, lambda: [(None, None)])
+        key, result = latest[0]
+        if key != (self, scored):
+            with np.errstate(all="ignore"):
+                result = self._compute(scored) if self.is_reached(scored.data) else None
+            latest[0] = (self, scored), result
+        return result
+
+    def _exact(self, scored: Scored) -> Floats:
+        result = self.influenced(scored)
+        return np.array([np.nan if result is None else result[0]])
+
+    def tabulations(self, scored: Scored) -> list[Tabulation]:
+        return [self._influence_cells, all_rows]
+
+    def _influence_cells(self, scored: Scored) -> Cells:
+        result = self.influenced(scored)
+        return Cells(None, 1, np.zeros(len(scored.data)) if result is None else result[1])
+
+    def row_share(self, data: Predictions) -> float:
+        """Return the share of all weight that one more row would have, if it were followed until the horizon."""
+        weight = float(self.follow_up(data).inverse_uncensored[-1])
+        return weight / (data.total + weight)
