@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from truescore.api.search_result import Search
     from truescore.api.softmax import softmax
     from truescore.api.study import Study
+    from truescore.api.survival import evaluate_survival
     from truescore.fitting.models import on_table
     from truescore.fitting.ranges import Range
     from truescore.fitting.schemes import Scheme
@@ -46,6 +47,7 @@ _NAMES_BY_MODULE = {
     "api.search_result": ("Search",),
     "api.softmax": ("softmax",),
     "api.study": ("Study",),
+    "api.survival": ("evaluate_survival",),
     "fitting.models": ("on_table",),
     "fitting.ranges": ("Range",),
     "fitting.schemes": ("Scheme",),
@@ -73,6 +75,7 @@ __all__ = [
     "evaluate",
     "evaluate_items",
     "evaluate_retrieval",
+    "evaluate_survival",
     "load",
     "metrics",
     "monitor",

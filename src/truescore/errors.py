@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 # A metric's title that starts with one of these keeps its capital within a sentence.
-_PROPER_NAMES = ("Brier", "Cohen", "Hamming", "Jaccard")
+_PROPER_NAMES = ("Brier", "Cohen", "Hamming", "Harrell", "Jaccard", "Uno")
 
 
 class InputError(ValueError):

@@ -69,6 +69,19 @@ class Retrieval(Case):
         return ts.evaluate_retrieval({query: {"hit": 1} for query in runs["old"]}, runs, "mrr", **options)
 
 
+class Survival(Case):
+    def evaluate(self, rows=slice(None), **options):
+        scores = {model: values[rows] for model, values in self.outputs.items()}
+        return ts.evaluate_survival(*self.truth[rows].T, scores, **options)
+
+
+def harrells_c(truth, scores):
+    """Count all pairs. A row that is censored at an event's time counts as later."""
+    durations, events = truth.T
+    is_later = (durations > durations[:, None]) | ((durations == durations[:, None]) & (events == 0))
+    return (np.sign(scores[:, None] - scores)[is_later & (events[:, None] == 1)].mean() + 1) / 2
+
+
 TARGETS = np.column_stack([NUMBERS, NUMBERS[::-1]])
 CASES = {
     "binary": Case(
@@ -140,6 +153,14 @@ CASES = {
     ),
     "retrieval": Retrieval(
         "retrieval", TWO, "", by_model(lambda noise: 1 + RNG.poisson(noise)), "mrr", lambda _, ranks: np.mean(1 / ranks)
+    ),
+    "survival": Survival(
+        "survival",
+        np.column_stack([np.exp(-NUMBERS / 4), THREE > 0]),
+        "",
+        by_model(lambda noise: NUMBERS + noise * RNG.normal(size=ROWS)),
+        "c_index",
+        harrells_c,
     ),
 }
 WITH_A_TRUTH = [name for name, case in CASES.items() if case.argument]

@@ -134,7 +134,8 @@ class Assessment(Memo):
     def _estimate(self, model: str, metric: Metric) -> Estimate:
         """Compute the estimate, which is NaN with a reason if the model lacks the output that the metric reads."""
         if not self.applies(model, metric):
-            return Estimate(np.nan, reason=f"the metric needs {OUTPUTS[metric.reads].wanted()}")
+            wanted = OUTPUTS[metric.reads].wanted(self.data.task.argument_names)
+            return Estimate(np.nan, reason=f"the metric needs {wanted}")
         side = self.side(model, metric)
         if isinstance(side, Scored):
             return estimate(metric, side, self.settings, self.draws)

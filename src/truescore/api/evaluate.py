@@ -12,7 +12,7 @@ from truescore.analysis.rules import metrics_for, parse_rules, subjects_of
 from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
 from truescore.api.evaluation import Evaluation, Threshold
-from truescore.api.reading import Inputs
+from truescore.api.reading import Inputs, Readable
 from truescore.api.sources import at_threshold, computed, finished
 from truescore.api.types import (
     ByModel,
@@ -124,7 +124,7 @@ def evaluate(
 
 
 def evaluate_inputs(
-    inputs: Inputs, metrics: MetricNames, require: Rules, accept: Accept, settings: Mapping[str, Any]
+    inputs: Readable, metrics: MetricNames, require: Rules, accept: Accept, settings: Mapping[str, Any]
 ) -> tuple[Evaluation, Validated]:
     """Do the work of `evaluate`, for Python and the command. The latter also needs the lines that were read."""
     rules = parse_rules(require)

@@ -122,7 +122,7 @@ class Evaluation(Result):
             raise InputError(f"This method is for {OUTPUTS[reads].suits}, and the task is {task.name}.")
         scored = assessment.baseline(task.shown_baseline(reads)) if name == BASELINE else assessment.scored(name)
         if reads is not None and reads not in scored.output:
-            raise InputError(f"This method needs {OUTPUTS[reads].wanted()}.")
+            raise InputError(f"This method needs {OUTPUTS[reads].wanted(task.argument_names)}.")
         return scored
 
     def confusion_matrix(

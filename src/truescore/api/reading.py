@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
 from truescore.api.validation import Validated, located, validate, validate_in_chunks
@@ -23,6 +23,12 @@ from truescore.tasks.reading import TRUTH_HOLDS
 if TYPE_CHECKING:
     from truescore.scan.executor import Executor
     from truescore.scan.table import LargeTable
+
+
+class Readable(Protocol):
+    """The arguments of any function that evaluates predictions against a truth."""
+
+    def read(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated: ...
 
 
 @dataclass(frozen=True)

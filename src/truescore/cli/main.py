@@ -19,6 +19,7 @@ from truescore.cli.predict import predict
 from truescore.cli.report import report
 from truescore.cli.retrieval import retrieval
 from truescore.cli.search import search
+from truescore.cli.survival import survival
 from truescore.cli.threshold import threshold
 from truescore.document.wording import STAND_INS
 from truescore.errors import InputError, speaking_in
@@ -33,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, evaluate, threshold, items, retrieval, cv, search, predict, monitor, report, cache):
+for command in (demo, evaluate, threshold, items, retrieval, survival, cv, search, predict, monitor, report, cache):
     app.command(cls=Command)(command)
 
 

@@ -86,6 +86,10 @@ Text = Annotated[list[str] | None, option("Read this column as categories, even 
 Positive = Annotated[
     str | None, option("The positive class. Needed only if the labels do not make it evident.", _SCORING, "LABEL")
 ]
+Cause = Annotated[
+    str, option("The event that the models predict. Any other event is a competing event. Default: 1.", _SCORING, "N")
+]
+Censored = Annotated[str | None, option("The value of --event that means censored. Default: 0.", _SCORING, "N")]
 Task = Annotated[
     Literal["binary", "multiclass", "regression"] | None,
     option("The kind of task. Default: inferred from the data.", _SCORING),

@@ -24,9 +24,9 @@ class OutputColumn:
     remedy: str
     arguments: tuple[str, ...]
 
-    def wanted(self) -> str:
-        """Return what the user must give, with the arguments named as the front end calls them."""
-        return self.remedy.format(*map(arg, self.arguments))
+    def wanted(self, renamed: Mapping[str, str] = {}) -> str:
+        """Return what the user must give, with the arguments named as the task and the front end call them."""
+        return self.remedy.format(*(arg(renamed.get(argument, argument)) for argument in self.arguments))
 
 
 OUTPUTS = {

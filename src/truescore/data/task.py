@@ -1,7 +1,8 @@
 """What inference needs from a task. The tasks themselves are in tasks/."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -40,6 +41,14 @@ class TaskStatistics(Protocol):
     @property
     def default_metrics(self) -> tuple[str, ...]:
         """The metrics shown by default. The first that all models allow is the main one."""
+
+    @property
+    def key_metrics(self) -> tuple[str, ...]:
+        """The default metrics that the short output shows, or none to leave that choice to the document."""
+
+    @property
+    def argument_names(self) -> Mapping[str, str]:
+        """What this task's public function calls the arguments of `evaluate`, where that differs."""
 
     @property
     def slice_metrics(self) -> tuple[str, ...]:
@@ -98,6 +107,11 @@ class UsualTask:
     row_names = "row", "rows"
     slice_metrics: tuple[str, ...] = ()
     prices: Prices | None = None
+    argument_names: Mapping[str, str] = MappingProxyType({})
+
+    @property
+    def key_metrics(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def truth_columns(self) -> tuple[Label, ...]:

@@ -102,6 +102,8 @@ def _minor_metrics(assessment: Assessment) -> set[str]:
     if len(defaults) <= _KEY_METRICS or not set(defaults) <= set(assessment.metrics):
         return set()
     present = {metric.name for metric in defaults if metric is not assessment.main}
+    if key_metrics := assessment.data.task.key_metrics:
+        return present - set(key_metrics)
     return set([name for name in _LEAST_TELLING if name in present][: len(defaults) - _KEY_METRICS])
 
 
@@ -241,7 +243,7 @@ def _data_hash(assessment: Assessment) -> str:
     if checksum := data.checksum():
         return checksum
     # Probabilities follow from the scores, and models may share an array.
-    given = ("labels", "scores", "values", "quantiles")
+    given = ("labels", "scores", "values", "quantiles", "risks")
     compared = [*data.models.values(), *filter(None, [data.baseline])]
     outputs = {id(output[name]): output[name] for output in compared for name in given if name in output}
     # Where rows are scored elsewhere, an output may only point to what was scored.

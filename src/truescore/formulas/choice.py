@@ -62,7 +62,9 @@ def check_applies(metric: Metric, data: Predictions) -> Metric:
     if objection := task.objection(metric.name, metric.without_positive):
         raise InputError(objection, argument="metrics")
     if not any(metric.reads in output for output in data.models.values()):
-        raise InputError(f"{metric.name} needs {OUTPUTS[metric.reads].wanted()}.", argument="metrics")
+        raise InputError(
+            f"{metric.name} needs {OUTPUTS[metric.reads].wanted(task.argument_names)}.", argument="metrics"
+        )
     return metric
 
 

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from truescore.data.arrays import (
+    Array,
     Categorical,
     Vector,
     check_distinct,
@@ -24,7 +27,7 @@ from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
 from truescore.data.slicing import named_columns
-from truescore.errors import Input, InputError, arg, check_choice
+from truescore.errors import Input, InputError, arg, check_choice, if_flag
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class TaskOptions:
     costs: Mapping[str, float] | None = None
     # This is no public argument. The rows are a sample of a large table, where what is rare here may be common.
     is_sample: bool = False
+    # For survival: the times at which models are judged, the event of interest, and the label of a censored row.
+    horizons: Any = None
+    cause: Any = 1
+    censored: Any = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,8 @@ class Columns:
     quantiles: Mapping[str, Mapping[float, Vector]] = field(default_factory=dict)
     offered: PredictionInputs = PredictionInputs()
     rows: RowInputs = field(default_factory=RowInputs)
+    # Where the truth is a structured array for survival: its events and then its times, by the fields' names.
+    times_to_event: Mapping[str, Array] | None = None
 
     @property
     def is_for_fitting(self) -> bool:
@@ -100,7 +109,24 @@ class Columns:
         return coded
 
 
+def times_to_event(truth: Any) -> dict[str, Array] | None:
+    """Return the events and then the times of a structured array as scikit-survival has it, or None for other input."""
+    names = truth.dtype.names if isinstance(truth, np.ndarray) and truth.ndim == 1 else None
+    if names is None or len(names) != 2:
+        return None
+    event, time = reversed(names) if truth[names[1]].dtype == bool else names
+    return {event: truth[event], time: truth[time]}
+
+
+def use_evaluate_survival(cause: str, argument: str) -> InputError:
+    """Return the refusal of times to an event by a function that scores other predictions."""
+    remedy = if_flag("task", "truescore survival", "`evaluate_survival(duration, event, score=...)`")
+    return InputError(f"{cause}. To score predictions of the time to an event, use {remedy}.", argument=argument)
+
+
 def gather_truth(truth: Any, name: Input) -> Columns:
+    if fields := times_to_event(truth):
+        return Columns(name, list(fields.values())[1], times_to_event=fields)
     if is_matrix(truth):
         table = matrix(truth, name)
         return Columns(name, table.values, truth_table=table)
@@ -110,6 +136,8 @@ def gather_truth(truth: Any, name: Input) -> Columns:
 def gather_predictions(y_true: Any, offered: PredictionInputs, rows: RowInputs) -> Columns:
     """Check the truth and every model's outputs against each other. The baseline comes last, as one more model."""
     truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
+    if fields := times_to_event(y_true):
+        raise use_evaluate_survival(f"{truth_name} holds records of {' and '.join(fields)}", "y_true")
     order, preds, scores, quantiles = outputs_by_model(offered, has_matrix)
     if (baseline := offered.baseline) is not None:
         if isinstance(baseline, str):

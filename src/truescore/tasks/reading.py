@@ -19,10 +19,11 @@ from truescore.tasks.multilabel.reading import MULTILABEL
 from truescore.tasks.multioutput.reading import MULTIOUTPUT
 from truescore.tasks.regression.reading import REGRESSION
 from truescore.tasks.retrieval.task import RETRIEVAL
+from truescore.tasks.survival.reading import SURVIVAL
 from truescore.tasks.task import TaskType
 
 # Where no task is given, the first that claims the input reads it.
-TASK_TYPES = (FORECASTS, MULTIOUTPUT, MULTILABEL, REGRESSION, CLASSIFICATION, ITEMS, RETRIEVAL)
+TASK_TYPES = (SURVIVAL, FORECASTS, MULTIOUTPUT, MULTILABEL, REGRESSION, CLASSIFICATION, ITEMS, RETRIEVAL)
 _BY_NAME = {name: task_type for task_type in reversed(TASK_TYPES) for name in task_type.names}
 _READABLE = [name for name, task_type in _BY_NAME.items() if task_type.read]
 TRUTH_HOLDS = {name: task_type.truth_holds for name, task_type in _BY_NAME.items()}
@@ -112,6 +113,11 @@ def _read_as_its_task(columns: Columns, options: TaskOptions) -> Predictions:
     if chosen is not FORECASTS and FORECASTS.claims(columns, options):
         raise InputError(
             f"Quantiles, series and horizons are for forecasts, but {arg('task')} is {stated}.", argument="task"
+        )
+    if chosen is not SURVIVAL and SURVIVAL.claims(columns, options):
+        raise InputError(
+            f"{columns.truth_name} holds events and times, which need a survival model, but the task is {stated}.",
+            argument="task",
         )
     assert chosen.read is not None
     return with_prices(chosen.read(columns, options), options.costs)

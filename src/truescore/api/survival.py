@@ -1,0 +1,139 @@
+"""`evaluate_survival`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import partial
+from typing import Any, TypeAlias
+
+from truescore.api.evaluate import evaluate_inputs, given_settings
+from truescore.api.evaluation import Evaluation
+from truescore.api.tables import frame_arguments
+from truescore.api.types import ByModel, Column, Rules, Shaped, SliceColumns, Table
+from truescore.api.validation import Validated, located
+from truescore.data.arrays import check_indexes
+from truescore.data.labels import Label
+from truescore.data.rows import RowInputs
+from truescore.data.slicing import slice_columns, slice_inputs
+from truescore.errors import Input, InputError, arg, current_terms, quote, speaking_in
+from truescore.formulas.choice import MetricNames
+from truescore.formulas.metric import Metric
+from truescore.io.column_spec import ColumnSpec
+from truescore.io.source import ReadOptions
+from truescore.io.survival_file import SurvivalReader, names_among
+from truescore.io.typed_table import TypedTable, column_names, with_nested_columns
+from truescore.tasks.inputs import TaskOptions
+from truescore.tasks.survival.arguments import ModelArguments
+from truescore.tasks.survival.reading import SurvivalModel, read_survival
+
+Horizon: TypeAlias = float | timedelta
+Risks: TypeAlias = Mapping[Any, Column] | Shaped | str
+
+
+def evaluate_survival(
+    duration: Column,
+    event: Column,
+    score: ByModel | None = None,
+    risk: Risks | Mapping[str, Risks | None] | None = None,
+    cause: Label = 1,
+    *,
+    data: Table | None = None,
+    censored: Label | None = None,
+    horizons: Horizon | Iterable[Horizon] | None = None,
+    sample_weight: Column | None = None,
+    groups: Column | None = None,
+    by: SliceColumns | None = None,
+    metrics: MetricNames = None,
+    require: Rules = None,
+    confidence: float | None = None,
+    random_state: int | None = None,
+) -> Evaluation:
+    """Score predictions of the time to an event, where some rows are censored or have a competing event.
+
+    Args:
+        duration: How long each row was followed, until its event or its censoring. Timedeltas count in days.
+        event: How follow-up ended: 0 or False for censored, and a code, a word or True for each kind of event.
+        score: A risk score, where higher means an earlier event, or {model name: scores}.
+        risk: {horizon: the probability of the event by then}, or {model name: {horizon: probabilities}}. With `data`,
+            a prefix may stand for a model's columns: "risk_" reads risk_365 and risk_1825.
+        cause: The event that the models predict. Any other event is a competing event.
+        data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
+        censored: The value of `event` that means censored, where that is not 0 and not evident.
+        horizons: The times at which to judge a score. With `risk`, they pick some of its horizons, or name the
+            columns of an array.
+        metrics: Such as "c_index", "c_index_uno@365", "roc_auc@365", "brier_score@365", "brier_skill@365",
+            "oe_ratio@365", "calibration_slope@365", "ici@365" or "net_benefit_20@365".
+
+    The other arguments are those of `evaluate`.
+
+    Example:
+        >>> evaluate_survival([2, 5, 7, 9], [1, 1, 0, 1], score=[0.9, 0.3, 0.4, 0.1])["c_index"].value
+        0.8
+    """
+    options = TaskOptions(horizons=horizons, cause=cause, censored=censored)
+    rows = {"sample_weight": sample_weight, "groups": groups, "by": by}
+    inputs = SurvivalInputs(data, duration, event, ModelArguments.of(score, risk), rows, options)
+    return evaluate_inputs(inputs, metrics, require, None, given_settings(confidence, random_state))[0]
+
+
+@dataclass(frozen=True)
+class SurvivalInputs:
+    """Where the survival predictions are, and what the caller said about them. Python and the command both fill it."""
+
+    # A frame or a path, or None if the other fields hold the values themselves.
+    data: Any
+    duration: Any
+    event: Any
+    predictions: ModelArguments
+    # `by`, and the arguments that weigh and relate the rows.
+    rows: Mapping[str, Any]
+    options: TaskOptions
+    read_options: ReadOptions = field(default_factory=ReadOptions)
+
+    def read(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
+        """Read and validate all rows. Ranks and censoring weights need them in memory, so nothing is checked sooner."""
+        if isinstance(self.data, str | os.PathLike):
+            return self._from_file(os.fspath(self.data))
+        if self.data is None:
+            for name in self._names():
+                raise InputError(f"{quote(name)} is a name, so give the table as {arg('data')}.", argument="data")
+            return self._validated(self._columns(()) | dict(self.rows))
+        frame = with_nested_columns(self.data, [*self._names(), *self._spec().column_names])
+        columns = self._columns([name for name in column_names(frame) if isinstance(name, str)])
+        return self._validated(frame_arguments(frame, **columns, **self.rows))
+
+    def _names(self) -> list[str]:
+        """Return the names and prefixes of the columns of outcomes and predictions."""
+        return names_among({"duration": self.duration, "event": self.event} | vars(self.predictions))
+
+    def _spec(self) -> ColumnSpec:
+        return ColumnSpec.from_arguments(self.rows)
+
+    def _columns(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the arguments about outcomes and models, with each prefix replaced by its columns among `names`."""
+        risks = self.predictions.risks_by_horizon(self.options.horizons, names)
+        return {"duration": self.duration, "event": self.event, "score": self.predictions.scores, "risk": risks}
+
+    def _from_file(self, path: str) -> Validated:
+        spec = self._spec()
+        named = tuple(self._names())
+        table = TypedTable(path, replace(self.read_options, expected=named, named=named), None, spec.values)
+        loaded = SurvivalReader(table, self._columns(table.names), spec).read()
+        with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
+            return replace(self._validated(loaded.arguments, loaded.notes), line=loaded.line, place=loaded.place)
+
+    def _validated(self, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Validated:
+        """Validate the columns' values. `notes` say how they were read."""
+        duration = columns["duration"]
+        check_indexes({Input("duration"): duration} | slice_inputs(columns["by"]))
+        models = {
+            model: SurvivalModel(columns["score"].get(model), columns["risk"].get(model))
+            for model in self.predictions.models
+        }
+        rows = RowInputs(**{role: columns.get(role) for role in self.rows if role != "by"})
+        data = read_survival(duration, columns["event"], models, self.options, rows)
+        slices = slice_columns(columns["by"], Input("duration"), len(duration))
+        return Validated(replace(data, notes=(*notes, *data.notes)), slices, len(duration))

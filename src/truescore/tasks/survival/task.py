@@ -1,0 +1,161 @@
+"""Survival as a task. The truth has two columns: the duration, and 0 for censored, 1 for the event or 2 for another."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import inf
+from types import MappingProxyType
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
+from truescore.data.arrays import Array, Floats, Rows, Vector
+from truescore.data.labels import Label
+from truescore.data.output import Output
+from truescore.data.predictions import Predictions
+from truescore.data.task import UsualTask
+from truescore.document.details import LISTED_ROWS, Extras, listed_row
+from truescore.engine.scored import Scored
+from truescore.errors import InputError
+from truescore.formulas.metric import Metric
+from truescore.formulas.registry import METRICS
+from truescore.tasks.charting import worst_of_each
+from truescore.tasks.survival.details import SurvivalDetails
+from truescore.tasks.survival.follow_up import EVENT
+from truescore.tasks.survival.horizons import beyond_follow_up
+from truescore.tasks.survival.metrics import OF_RISKS, horizon_in, number_name, survival_metric
+from truescore.tasks.survival.records import MissedEvent
+from truescore.tasks.task import NeverFitted
+
+# The default metrics of each horizon. The short output has the key ones at the last horizon, and ROC AUC at a few.
+_KEY_AT_A_HORIZON = ("roc_auc", "brier_score", "oe_ratio", "calibration_slope")
+_AT_A_HORIZON = ("roc_auc", *OF_RISKS)
+_KEY_HORIZONS = 3
+# A row's place among all rows is read from about this many of them.
+_ROWS_FOR_PLACES = 2000
+
+
+@dataclass(frozen=True)
+class Survival(UsualTask, NeverFitted):
+    # They are in rising order, and a model's risks have a column for each.
+    horizons: tuple[float, ...] = ()
+    longest_duration: float = inf
+    has_competing_events: bool = False
+    # The label of the event of interest in the input.
+    cause: Label = 1
+    name = "survival"
+    outputs = ("scores", "risks", "rankings")
+    has_threshold = False
+    argument_names = MappingProxyType({"y_score": "score"})
+
+    @property
+    def default_metrics(self) -> tuple[str, ...]:
+        """Harrell's C, the metrics of each horizon from the last one back, and Uno's C."""
+        times = [number_name(horizon) for horizon in reversed(self.horizons)]
+        by_horizon = (f"{metric}@{time}" for time in times for metric in _AT_A_HORIZON)
+        return "c_index", *by_horizon, *(f"c_index_uno@{time}" for time in times[:1])
+
+    @property
+    def key_metrics(self) -> tuple[str, ...]:
+        times = [number_name(horizon) for horizon in self.horizons[-_KEY_HORIZONS:]]
+        at_last = (f"{metric}@{time}" for time in times[-1:] for metric in (*_KEY_AT_A_HORIZON, "c_index_uno"))
+        return "c_index", *at_last, *(f"roc_auc@{time}" for time in times)
+
+    @property
+    def truth_columns(self) -> tuple[str, str]:
+        return "duration", "event"
+
+    def own_metric(self, name: str) -> Metric:
+        """Return the survival metric of this name. No metric of another task suits censored rows."""
+        if (horizon := horizon_in(name)) and horizon > self.longest_duration:
+            message = f"{name} cannot be computed. {beyond_follow_up(horizon, self.longest_duration)}."
+            raise InputError(message, argument="metrics")
+        if metric := survival_metric(name, self.horizons):
+            return metric
+        raise InputError(self._no_such_metric(name), argument="metrics")
+
+    def objection(self, metric: str, without_positive: str | None) -> str | None:
+        return self._no_such_metric(metric) if metric in METRICS and METRICS[metric].is_built_in else None
+
+    def _no_such_metric(self, name: str) -> str:
+        time = number_name(self.horizons[-1]) if self.horizons else "365"
+        return (
+            f"Survival has no metric {name}. Choose c_index, or add a horizon to c_index_uno, "
+            f"{', '.join(_AT_A_HORIZON)} or net_benefit_20, as in roc_auc@{time}."
+        )
+
+    def strata(self, truth: Array) -> tuple[Rows, int]:
+        return (truth[:, 1] == EVENT).view(np.int8), 2
+
+    def output(self, scores: Floats | None, risks: Floats | None) -> Output:
+        """Return the output of a model that has a score for each row, a matrix of risks by horizon, or both."""
+        columns = {} if scores is None else {"scores": scores}
+        if risks is not None:
+            columns |= {"risks": risks, "rankings": risks}
+        elif scores is not None and self.horizons:
+            columns["rankings"] = np.broadcast_to(scores[:, None], (len(scores), len(self.horizons)))
+        return Output(columns)
+
+    def output_saying(self, by_row: Array, reads: str) -> Output:
+        return self.output(by_row, None) if by_row.ndim == 1 else self.output(None, by_row)
+
+    def best_constant(self, data: Predictions, reads: str, utility: Callable[[ArrayLike], float]) -> float:
+        """Return 0, since a custom metric can read only scores, and every constant score ranks the rows alike."""
+        return 0.0
+
+    def unseen_rows(self, truth: Array, output: Output, reads: str) -> list[tuple[Rows, Array]]:
+        """Return the earliest event, once with the lowest score and once with the highest."""
+        row = np.array([np.where(truth[:, 1] == EVENT, truth[:, 0], inf).argmin()])
+        return [(row, np.array([extreme(output[reads])])) for extreme in (np.min, np.max)]
+
+    def plain_arguments(self, truth: Array, output: Output, reads: str) -> tuple[Array, Array]:
+        return truth, output[reads]
+
+    def shown_baseline(self, reads: str | None) -> Metric:
+        return self.own_metric(f"brier_score@{number_name(self.horizons[-1])}" if self.horizons else "c_index")
+
+    def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
+        return once_for_all(assessment, no_better_than_baseline)
+
+    def bare_details(self) -> SurvivalDetails:
+        return SurvivalDetails(self.horizons, self.cause)
+
+    def details(self, assessment: Assessment, extras: Extras) -> SurvivalDetails:
+        missed = (row for model in assessment.models for row in self._missed_events(assessment, model, extras))
+        return SurvivalDetails(self.horizons, self.cause, tuple(missed))
+
+    def _missed_events(self, assessment: Assessment, model: str, extras: Extras) -> Iterator[MissedEvent]:
+        scored = assessment.scored(model)
+        output = scored.output
+        for row in scored.once(MissedEvent, lambda: self.worst_rows(scored, LISTED_ROWS)):
+            yield MissedEvent(
+                **listed_row(scored.data, model, row, extras),
+                duration=float(scored.data.truth[row, 0]),
+                score=float(output["scores"][row]) if "scores" in output else None,
+                risk=float(output["risks"][row, -1]) if "risks" in output else None,
+            )
+
+    def worst_rows(self, scored: Scored, count: int) -> Rows:
+        """Return the events that came earliest though the model put their risk lowest."""
+        durations, outcomes = scored.data.truth.T
+        events = np.flatnonzero(outcomes == EVENT)
+        ranking = scored.output["scores"] if "scores" in scored.output else scored.output["risks"][:, -1]
+        surprise = _share_above(durations, events) * _share_above(ranking, events)
+        return worst_of_each(scored.data, surprise, count, events)
+
+    def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
+        durations, outcomes = scored.data.truth[rows].T
+        columns: dict[str, Vector] = {"duration": durations, "event": outcomes.astype(np.int64)}
+        if "scores" in scored.output:
+            columns["score"] = scored.output["scores"][rows]
+        if "risks" in scored.output:
+            risks = scored.output["risks"][rows].T
+            columns |= {f"risk_{number_name(time)}": risk for time, risk in zip(self.horizons, risks, strict=True)}
+        return columns
+
+
+def _share_above(values: Floats, rows: Rows) -> Floats:
+    """Return about what share of all values lies above the value of each of these rows."""
+    sample = np.sort(values[:: max(len(values) // _ROWS_FOR_PLACES, 1)])
+    return 1 - np.searchsorted(sample, values[rows], "right") / (len(sample) + 1)
