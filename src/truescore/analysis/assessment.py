@@ -6,6 +6,7 @@ from functools import partial
 from math import ceil, log10
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from truescore.analysis.baseline import Baselines
@@ -91,6 +92,10 @@ class Assessment(Memo):
         """Return the constant that does best on the scored rows, whatever the training rows held."""
         return self.once("hindsight", lambda: Baselines(self.data)).of(metric)
 
+    def constant(self, value: ArrayLike, reads: str) -> Scored:
+        """Return the predictions whose output `reads` is `value` on every row."""
+        return self.once("hindsight", lambda: Baselines(self.data)).same_for_all_rows(value, reads)
+
     def side(self, model: str, metric: Metric) -> Scored | float:
         """Return one side of a comparison: a model's predictions, or for the baseline perhaps a chance level."""
         if model != BASELINE:
@@ -167,6 +172,18 @@ class Assessment(Memo):
             return self.compare_among(models, model, reference).reversed()
         tested = self._test_or_withhold(reference, model, self.main)
         return self._with_verdict(tested.difference(self._family(self.main, models)), model, self.main)
+
+    def compare_as_one_of(self, tests: int, reference: str, model: str, metric: Metric) -> Difference:
+        """Return `model` minus `reference`, with a verdict that allows for so many `tests`."""
+        if self._sorts_before(model, reference):
+            return self.compare_as_one_of(tests, model, reference, metric).reversed()
+        tested = self._test_or_withhold(reference, model, metric)
+        return self._with_verdict(tested.difference(ComparisonFamily(self.settings.alpha, tests)), model, metric)
+
+    def compare_with_constant(self, constant: Scored, model: str, metric: Metric, tests: int) -> Difference:
+        """Return `model` minus a constant prediction, with a verdict that allows for so many `tests`."""
+        tested = difference(metric, self.scored(model), constant, self.settings, self.draws)
+        return self._with_verdict(tested.difference(ComparisonFamily(self.settings.alpha, tests)), model, metric)
 
     def beats(self, model: str, other: str, metric: Metric, tests: int = 1) -> bool:
         """Say whether `model` is better than `other` beyond chance, where this is one of so many `tests`.

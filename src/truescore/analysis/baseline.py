@@ -44,19 +44,19 @@ class Baselines(Memo):
         data = self.data
         reads = metric.reads
         if metric.baseline is None:
-            return self._same_for_all_rows(
+            return self.same_for_all_rows(
                 data.task.best_constant(data, reads, partial(self._utility_of_constant, metric)), reads
             )
         fitted = self._fitted_by_fold(metric.baseline, reads)
         if metric.gameable:
             return fitted
-        if rivals := [self._same_for_all_rows(rival, reads) for rival in data.task.rival_constants(data, reads)]:
+        if rivals := [self.same_for_all_rows(rival, reads) for rival in data.task.rival_constants(data, reads)]:
             utilities = data.each(partial(_utility, metric), [fitted, *rivals])
             # Rounded, so that the metric's own constant keeps a tie.
             return [fitted, *rivals][int(np.argmax([round(utility, 12) for utility in utilities]))]
         if self.training is None or not self.training.is_mutual:
             return fitted
-        overall = self._same_for_all_rows(metric.baseline.of(data), reads)
+        overall = self.same_for_all_rows(metric.baseline.of(data), reads)
         return overall if self._is_biased_by_folds(metric, fitted, overall) else fitted
 
     def _is_biased_by_folds(self, metric: Metric, fitted: Scored, overall: Scored) -> bool:
@@ -72,13 +72,13 @@ class Baselines(Memo):
 
         def fit() -> Scored:
             if self.training is None or not constant.is_fitted:
-                return self._same_for_all_rows(constant.of(self.data), reads)
+                return self.same_for_all_rows(constant.of(self.data), reads)
             by_row = self.training.predictions(constant, self.data)
             return Scored(self.data, self.data.task.output_saying(by_row, reads))
 
         return self.once(constant, fit)
 
-    def _same_for_all_rows(self, value: ArrayLike, reads: str) -> Scored:
+    def same_for_all_rows(self, value: ArrayLike, reads: str) -> Scored:
         """Return predictions of `value` for every row, cached so that metrics with that constant share summaries."""
         array = np.asarray(value)
         return self.once((array.dtype, array.shape, array.tobytes()), lambda: self._predicting(value, reads))

@@ -25,6 +25,7 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.report.markdown import markdown
 from truescore.report.text import TextOptions, plain_text
+from truescore.tasks.clinical.records import clinical_records_of, decision_rows
 
 if TYPE_CHECKING:
     from truescore.api.plots import Plots
@@ -94,6 +95,18 @@ class Result:
     def _brief_report(self) -> Report:
         """The report without chart data, which is enough for text and Markdown."""
         return self._report(Extras())
+
+    def decision_curve(self, model: str | None = None) -> pl.DataFrame:
+        """Return net benefit with its interval, in a row for each model, risk threshold and any horizon.
+
+        `gain` is over the better of `treat_all` and `treat_none`, and `difference` is from the first model. Both are
+        paired. Their verdicts allow for the number of thresholds, and their intervals do not.
+        """
+        records = clinical_records_of(self._report(Extras(has_decision_curve=True)).details)
+        models = self._source.document.chosen_models(model)
+        if not (rows := [row for record in records for row in decision_rows(record, models)]):
+            raise InputError(f"{quote(model)} states no risks, so it has no decision curve.", argument="model")
+        return frame_of(rows).cast({pl.selectors.matches("^difference(_low|_high)?$"): pl.Float64})
 
     def summary(self) -> Json:
         """Return the result as JSON data, as `to_dict` does, but perhaps without what only charts need."""

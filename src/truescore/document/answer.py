@@ -70,7 +70,12 @@ def answer_of(report: Report) -> Answer:
     highlights += report.details.highlights(document, document.leader)
     highlights += _cost_above_the_baseline(document)
     highlights += _reliance(document)
-    return Answer(overruling or opening, list(filter(None, support)), highlights, caveats_of(document))
+    support = list(filter(None, support))
+    # Scores that an obstacle undoes cannot show that a model is worth using.
+    verdicts = [] if obstacles else report.details.verdicts(document)
+    if verdicts:
+        support = list(filter(None, [" ".join(support), *verdicts]))
+    return Answer(overruling or opening, support, highlights, caveats_of(document), has_paragraphs=bool(verdicts))
 
 
 def _monitoring_answer(document: Document, record: MonitoringRecord) -> Answer:

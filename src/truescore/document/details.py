@@ -26,6 +26,7 @@ class ChartRequest:
     model: str | None = None
     normalize: str | None = None
     n: int = 3
+    horizon: float | None = None
 
 
 class Details(Protocol):
@@ -48,6 +49,9 @@ class Details(Protocol):
 
     def facts(self, document: Document) -> list[str]:
         """Return what was given or inferred, in a few words each, for the line under the headline."""
+
+    def verdicts(self, document: Document) -> list[str]:
+        """Return paragraphs that belong to the answer itself, such as on calibration. They need no chart data."""
 
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return at most two short sentences about the leading `model` that belong on the first screen.
@@ -85,6 +89,9 @@ class UsualDetails(Record, frozen=True):
         return None
 
     def facts(self, document: Document) -> list[str]:
+        return []
+
+    def verdicts(self, document: Document) -> list[str]:
         return []
 
     def highlights(self, document: Document, model: str) -> list[str]:
@@ -148,6 +155,8 @@ class Extras:
     """The optional parts to put in a report, and what its caller knows that the predictions do not."""
 
     has_charts: bool = False
+    # The decision curve is wanted, even if no clinical metric was asked for.
+    has_decision_curve: bool = False
     shows_ids: bool = False
     # These rows are to be listed, and are given by their positions in the input.
     inspected: Sequence[int] = ()

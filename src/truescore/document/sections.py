@@ -84,7 +84,7 @@ class Whiskers:
 
 @dataclass(frozen=True)
 class Ribbon:
-    """A shaded band between `low` and `high`."""
+    """A shaded band between `low` and `high`. With an empty name it has no entry in the legend."""
 
     name: str
     style: int
@@ -112,6 +112,24 @@ class HistogramSeries:
 
 
 @dataclass(frozen=True)
+class Distribution:
+    """A small histogram of the x values, in a strip under the plot's `y_range`."""
+
+    style: int
+    heights: Numbers
+    edges: Numbers
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A reference curve in no model's colour, such as that of treating everyone."""
+
+    name: str
+    x: Numbers
+    y: Numbers
+
+
+@dataclass(frozen=True)
 class Guide:
     """A reference line: vertical at `x`, horizontal at `y`, or else the diagonal over a range."""
 
@@ -121,7 +139,9 @@ class Guide:
     diagonal: tuple[float, float] = (0, 1)
 
 
-Mark: TypeAlias = Line | Highlight | Scatter | Whiskers | Ribbon | Truth | HistogramSeries | Guide
+Mark: TypeAlias = (
+    Line | Highlight | Scatter | Whiskers | Ribbon | Truth | HistogramSeries | Distribution | Strategy | Guide
+)
 
 
 @dataclass(frozen=True)
@@ -136,6 +156,9 @@ class Plot:
     has_y_scale: bool = True
     # These labels replace the x axis's numbers.
     x_ticks: Mapping[float, str] = field(default_factory=dict)
+    # An axis without a range fits the marks.
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

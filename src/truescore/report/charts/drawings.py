@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from truescore.document import wording as say
 from truescore.document.sections import (
     Bars,
+    Distribution,
     Drawing,
     Guide,
     Heatmap,
@@ -19,10 +20,14 @@ from truescore.document.sections import (
     Ranking,
     Ribbon,
     Scatter,
+    Strategy,
     Truth,
     Whiskers,
 )
 from truescore.report.charts import style
+
+# A distribution under a plot takes this share of the height.
+_STRIP = 0.15
 
 
 def draw(ax: Axes, drawing: Drawing) -> None:
@@ -40,7 +45,7 @@ def draw(ax: Axes, drawing: Drawing) -> None:
 def legend_size(drawing: Drawing) -> int:
     """Count the entries in a drawing's legend."""
     marks = drawing.marks if isinstance(drawing, Plot) else ()
-    return sum(hasattr(mark, "name") for mark in marks)
+    return sum(bool(getattr(mark, "name", "")) for mark in marks)
 
 
 def _draw_plot(ax: Axes, plot: Plot) -> None:
@@ -51,9 +56,22 @@ def _draw_plot(ax: Axes, plot: Plot) -> None:
         ax.set_xticks(list(plot.x_ticks), [style.text(label, 16) for label in plot.x_ticks.values()])
     else:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    if plot.x_range:
+        ax.set_xlim(plot.x_range)
+    if plot.y_range:
+        _set_y_range(ax, *plot.y_range, has_strip=any(isinstance(mark, Distribution) for mark in plot.marks))
     if not plot.has_y_scale:
         ax.set_yticks([])
     style.finish(ax, plot.x_label, plot.y_label, legend)
+
+
+def _set_y_range(ax: Axes, low: float, high: float, has_strip: bool) -> None:
+    """Set the y axis to this range, with room under it for a distribution, where the axis has no ticks."""
+    if has_strip:
+        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+        ax.set_yticks(ticks[ticks >= low])
+        low -= (high - low) * _STRIP / (1 - _STRIP)
+    ax.set_ylim(low, high)
 
 
 def _draw_mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
@@ -62,6 +80,8 @@ def _draw_mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
         return _draw_guide(ax, mark), mark.name
     if isinstance(mark, Truth):
         return ax.plot(mark.x, mark.y, "o", color=style.INK, markersize=3, zorder=3)[0], mark.name
+    if isinstance(mark, Strategy):
+        return ax.plot(mark.x, mark.y, color=style.INK, linewidth=1, linestyle=":")[0], mark.name
     look = style.line(mark.style)
     match mark:
         case Line():
@@ -75,7 +95,13 @@ def _draw_mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
                 ax.stairs(mark.heights, mark.edges, fill=True, alpha=0.25, color=look["color"])
             return ax.stairs(mark.heights, mark.edges, **look), mark.name
         case Ribbon():
-            return ax.fill_between(mark.x, mark.low, mark.high, color=look["color"], alpha=0.2, linewidth=0), mark.name
+            band = ax.fill_between(mark.x, mark.low, mark.high, color=look["color"], alpha=0.2, linewidth=0)
+            return (band, mark.name) if mark.name else None
+        case Distribution():
+            heights = 0.85 * _STRIP * np.array(mark.heights) / (max(mark.heights) or 1)
+            ax.stairs(
+                heights, mark.edges, fill=True, alpha=0.5, color=look["color"], transform=ax.get_xaxis_transform()
+            )
         case Highlight():
             ax.plot([mark.x], [mark.y], **style.dots(mark.style), markersize=8, markeredgecolor=style.PAPER, zorder=3)
         case Scatter():

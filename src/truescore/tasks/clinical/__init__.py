@@ -1,0 +1,1 @@
+"""Calibration and net benefit of stated risks, for any task that has them: a binary outcome, or each horizon."""
