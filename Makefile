@@ -41,6 +41,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/racing.py
 	$(BIN)/python benchmarks/prediction_intervals.py
 	$(BIN)/python benchmarks/monitoring.py
+	$(BIN)/python benchmarks/survival.py
 
 studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
@@ -56,6 +57,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 	$(BIN)/python studies/backtests.py
+	$(BIN)/python studies/survival.py
 
 # The manual as a site, in build/manual. Any warning is an error.
 docs: .venv/.docs

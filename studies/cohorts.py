@@ -71,7 +71,7 @@ def population(name):
     horizon = round(float(np.quantile(duration[event == 1], EVENTS_BY_HORIZON)), 3)
 
     def values(risks, metrics):
-        result = ts.evaluate_survival(duration, event, risks, {horizon: risks}, metrics=metrics, intervals=None)
+        result = ts.evaluate_survival(duration, event, risks, {horizon: risks}, metrics=metrics)
         return [result[metric].value for metric in metrics]
 
     observed = values(np.full(POPULATION, 0.5), [f"oe_ratio@{horizon:g}"])[0] / 2

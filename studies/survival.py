@@ -37,8 +37,8 @@ def replication(rng, seed, name, rows):
     return [
         np.count_nonzero(event[drawn] == 1),
         *(covers(estimate.low, estimate.high, truth) for estimate, truth in zip(estimates, truths, strict=True)),
-        *(both.compare("a", "b", metric).verdict != "inconclusive" for metric in metrics),
-        useless.compare("baseline", "c").verdict == "better",
+        *(both.compare("a", "b")[metric].verdict != "inconclusive" for metric in metrics),
+        useless.compare("baseline", "c")["c_index"].verdict == "better",
     ]
 
 
