@@ -15,7 +15,9 @@ from truescore.api.plots import Plots
 from truescore.formulas.registry import METRICS
 
 # Other tests make further members of the families.
-BUILT_IN = [name for name, metric in METRICS.items() if metric.is_built_in and not re.match("f[03]|top_[^2]", name)]
+BUILT_IN = [
+    name for name, metric in METRICS.items() if metric.is_built_in and not re.match("f[03]|top_[^2]|net_", name)
+]
 FUNCTIONS = [getattr(ts.metrics, name) for name in ts.metrics.__all__]
 FUNCTIONS += [ts.evaluate, ts.choose_threshold, ts.cross_validate, ts.search, ts.softmax]
 CLASSES = [ts.Threshold, ts.Study, ts.Search, ts.Comparison, Plots]

@@ -63,7 +63,7 @@ CONTAINERS = {
 
 
 def reads_scores(name):
-    return name.startswith(("roc_auc", "average_precision", "top_", "log_loss", "brier", "calibration"))
+    return name.startswith(("roc_auc", "average_precision", "top_", "log_loss", "brier", "calibration", "oe_", "ici"))
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])

@@ -40,6 +40,9 @@ REFERENCES = {
     "mcc": sk.matthews_corrcoef,
     "selection_rate": lambda y, p, sample_weight: np.average(p == 1, weights=sample_weight),
     "cohen_kappa": sk.cohen_kappa_score,
+    "kappa_linear": partial(sk.cohen_kappa_score, weights="linear"),
+    "kappa_quadratic": partial(sk.cohen_kappa_score, weights="quadratic"),
+    "oe_ratio": lambda y, p, sample_weight: (y @ sample_weight) / (p @ sample_weight),
     "roc_auc": sk.roc_auc_score,
     "average_precision": sk.average_precision_score,
     "average_precision_macro": sk.average_precision_score,
@@ -98,8 +101,10 @@ samples = given(seed=st.integers(0, 10**6), rows=st.integers(16, 60))
 
 
 def test_every_metric_has_a_reference():
-    on_demand = ("f0", "f3", "top_1", "top_3", "top_5")
-    assert {n for n, m in METRICS.items() if not n.startswith(on_demand) and m.is_built_in} == set(REFERENCES)
+    on_demand = ("f0", "f3", "top_1", "top_3", "top_5", "net_benefit_")
+    # test_clinical.py compares these with R.
+    fitted = {"calibration_slope", "calibration_intercept", "ici"}
+    assert {n for n, m in METRICS.items() if not n.startswith(on_demand) and m.is_built_in} == {*REFERENCES, *fitted}
 
 
 # Older versions have no multiclass Brier score, and another weighted median.
@@ -130,6 +135,8 @@ def test_ignores_row_order_label_type_and_weight_scale(name, seed, rows):
     if METRICS[name].reads != "values":
         words = np.array([f"class {at:02}" for at in range(14)])
         positive = {"pos_label": words[1]} if y.max() == 1 and "pos_label" in signature(function).parameters else {}
+        if METRICS[name].needs_order:
+            positive = {"labels": np.unique(words[np.append(y, p)])}
         assert (
             function(words[y].tolist(), words[p] if p.dtype.kind == "i" else p, sample_weight=weights, **positive)
             == expected

@@ -34,6 +34,7 @@ from truescore.inference.estimate import Estimate
 from truescore.selection.refitting import Refitting
 from truescore.selection.screening.identifiers import identifier_columns
 from truescore.selection.search import Rechoosing
+from truescore.tasks.classification.order import class_order
 from truescore.tasks.task import task_of
 
 # A tuned threshold lies where chance favoured the rows that chose it, much as if it were the best of this many.
@@ -212,6 +213,8 @@ def build_promise(
         costs=dict(vars(dataset.task.prices)) if dataset.task.prices and COST in expected else None,
         target_columns=dataset.task.truth_columns,
         class_shares=_class_shares(refitting, source),
+        class_order=class_order(dataset.task),
+        built_in=tuple(built_in),
     )
 
 

@@ -35,7 +35,7 @@ from truescore.document.monitoring_answer import monitoring_findings
 from truescore.document.records import MonitoringRecord, UnitCount
 from truescore.errors import InputError, arg, quote
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import METRICS
+from truescore.formulas.registry import METRICS, find_metric, is_reserved
 from truescore.io.source import ReadOptions
 
 _STAND_IN_ROWS = 10
@@ -158,7 +158,9 @@ def _promise_of(model: object, target: str | None) -> Promise:
 
 def _listed_metrics(promise: Promise) -> list[str | Metric]:
     """Return the metrics that are judged, and then the other built-in metrics that the promise has figures for."""
-    built_in = {name: METRICS[name] for name in promise.expected if name in METRICS and METRICS[name].is_built_in}
+    # In a promise that lists none, a name that a custom metric may have was a custom metric's.
+    names = promise.built_in or [name for name in promise.expected if name in METRICS and is_reserved(name)]
+    built_in = {name: find_metric(name) for name in names}
     judged = {metric.name: metric for metric in judged_metrics(promise)}
     return [*judged.values(), *(metric for name, metric in built_in.items() if name not in {*judged, COST})]
 

@@ -30,6 +30,7 @@ from truescore.formulas.metric import Metric
 from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Estimate
 from truescore.io.table import FileTable
+from truescore.tasks.classification.order import ColumnClasses
 
 PREDICTION = "prediction"
 PROBABILITY = "probability"
@@ -204,7 +205,7 @@ def promise_evaluation(
     roles = [role for role in ROLES if role in names and (role == "sample_weight" or is_usable(role))]
     arguments: dict[str, Any] = {role: column(role) for role in roles}
     if classes := [plain(label) for label in getattr(model, "classes_", [])]:
-        arguments |= {"pos_label": promise.positive, "labels": classes}
+        arguments |= {"pos_label": promise.positive, "labels": ColumnClasses(classes, promise.class_order)}
     if scores := [name for name in names if name.startswith((PROBABILITY, SCORE))]:
         arguments["score_type"] = "probability" if scores[0] == PROBABILITY else "margin"
         if len(scores) == 1:

@@ -64,6 +64,10 @@ class Promise:
     class_shares: Mapping[Label, float] | None = None
     # The model gives prediction intervals at this level, and `expected` holds their coverage and mean width.
     interval: float | None = None
+    # Where the classes have an order, these are its steps from lowest to highest.
+    class_order: tuple[Label, ...] = ()
+    # These metrics of `expected` are built in. Releases before the clinical metrics did not record them.
+    built_in: tuple[str, ...] = ()
 
     def verdicts(
         self, evaluation: "Evaluation", metrics: list[Metric], further: Mapping[Metric, Estimate] | None = None

@@ -101,6 +101,14 @@ def vector(data: Any, name: Input) -> Vector:
     return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
 
 
+def ordered_categories(data: Any) -> list[Any]:
+    """Return the categories of an ordered pandas categorical or a polars Enum, and none for any other input."""
+    dtype = getattr(data, "dtype", None)
+    if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False):
+        return list(dtype.categories)  # type: ignore[union-attr]
+    return []
+
+
 def _is_arrow(data: object) -> bool:
     return type(data).__module__.startswith("pyarrow")
 

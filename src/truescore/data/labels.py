@@ -180,3 +180,14 @@ def labels_at(scores: Floats, threshold: float | Floats, positive: int) -> Codes
     """Return class codes, 0 or 1: the `positive` one where the score is at or above the threshold."""
     is_second = scores >= threshold if positive == 1 else scores < threshold
     return is_second.astype(np.int32)
+
+
+def meeting_threshold(scores: Floats, threshold: float) -> Floats:
+    """Raise to the threshold the scores that are its float32 or float16 form, such as the 0.7 just under 0.7."""
+    # A float16 beyond 1 is too coarse to be told from a number that was meant.
+    for narrow in (np.float32, np.float16) if abs(threshold) <= 1 else (np.float32,):
+        with np.errstate(over="ignore"):
+            nearest = narrow(threshold)
+        if float(nearest) < threshold == float(str(nearest)):
+            scores = np.where(scores == float(nearest), threshold, scores)
+    return scores

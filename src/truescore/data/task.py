@@ -142,6 +142,10 @@ class ClassTask(TaskStatistics, Protocol):
     @property
     def positive(self) -> int | None: ...
 
+    @property
+    def grades(self) -> tuple[int, ...]:
+        """Each class's place in the classes' order, or nothing if they have no known order."""
+
     def class_table(self, scored: Any) -> pl.DataFrame:
         """Return a table of metrics with a row for each class, for the model that `scored` holds."""
 

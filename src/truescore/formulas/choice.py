@@ -1,16 +1,16 @@
 """Which metrics an evaluation reports. The first is the main one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias, cast
 
 from truescore.data.output import OUTPUTS
 from truescore.data.predictions import Predictions
 from truescore.data.prices import COST
 from truescore.data.task import TaskStatistics
-from truescore.errors import InputError, arg
+from truescore.errors import InputError, arg, listing
 from truescore.formulas.cost import cost_at
 from truescore.formulas.metric import Metric
-from truescore.formulas.registry import METRICS, find_metric, in_snake_case
+from truescore.formulas.registry import METRICS, PRESETS, find_metric, in_snake_case
 
 MetricNames: TypeAlias = str | Metric | Iterable[str | Metric] | None
 
@@ -28,10 +28,18 @@ def metric_for(task: TaskStatistics | None, given: str | Metric) -> Metric:
 
 
 def listed_metrics(names: MetricNames) -> list[str | Metric]:
-    """Return the `metrics` argument as a list, whether it holds none, one or several."""
+    """Return the `metrics` argument as a list, whether it holds none, one or several, with any preset spelled out."""
     if names is None:
         return []
-    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
+    return [member for given in listed for member in _members(given)]
+
+
+def _members(given: str | Metric) -> Sequence[str | Metric]:
+    """Return the metrics of a preset, or else only what was given. A custom metric's name comes before a preset's."""
+    if not isinstance(given, str) or given in METRICS:
+        return [given]
+    return PRESETS.get(in_snake_case(given), [given])
 
 
 def named_metrics(names: MetricNames, task: TaskStatistics | None = None) -> list[Metric]:
@@ -61,6 +69,13 @@ def check_applies(metric: Metric, data: Predictions) -> Metric:
         )
     if objection := task.objection(metric.name, metric.without_positive):
         raise InputError(objection, argument="metrics")
+    if metric.needs_order and not data.classification.grades:
+        raise InputError(
+            f"{metric.name} needs the order of the classes, and {listing(data.classification.classes, 5)} have none. "
+            f"Number the classes, give the truth as an ordered categorical, or when evaluating predictions, list the "
+            f"classes from lowest to highest in {arg('labels')}.",
+            argument="labels",
+        )
     if not any(metric.reads in output for output in data.models.values()):
         raise InputError(
             f"{metric.name} needs {OUTPUTS[metric.reads].wanted(task.argument_names)}.", argument="metrics"

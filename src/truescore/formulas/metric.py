@@ -47,12 +47,14 @@ class Metric:
     is_neutral: bool = False
     # A few rows can decide it, so unless it is the main metric it has no say in the headline.
     is_fragile: bool = False
-    # Noise raises it more the fewer the rows, so a mean over folds would overstate it.
+    # It is biased on few rows, and so would be a mean over folds.
     pools_folds: bool = False
     # It pools all classes, so they share one pseudo-row.
     pooled: bool = False
     # For a metric of the positive class: what to use where there is none.
     without_positive: str | None = None
+    # It is for classes that have an order.
+    needs_order: bool = False
     textbook: Textbook | None = None
     in_words: Callable[[float], str] | None = None
     # Finds it again by name. A built-in metric pickles so, since its formula may be a closure.
@@ -94,6 +96,10 @@ class Metric:
         with np.errstate(all="ignore"):
             values = np.asarray(self.formula(totals), float)
         return np.where(np.isfinite(values), values, np.nan)
+
+    def why_undefined(self, scored: Scored) -> str:
+        """Return why the metric has no value for this model."""
+        return self.summary.why_undefined(scored) or self.undefined
 
     def value(self, scored: Scored) -> float:
         """Return the metric on the rows as they are, without resampling. It is computed once for each model."""

@@ -10,7 +10,14 @@ from truescore.errors import InputError, arg, unknown
 from truescore.formulas.metric import Metric
 
 METRICS: dict[str, Metric] = {}
-_FAMILIES: list[tuple[str, Callable[[str], None]]] = []
+# Names that stand for several metrics.
+PRESETS: dict[str, tuple[Metric, ...]] = {}
+_FAMILIES: list[tuple[str, Callable[[str], object]]] = []
+NET_BENEFIT = r"net_benefit_(\d{1,6}(?:\.\d{1,20})?)"
+# Users had custom metrics of these names first, so theirs may take the place of ours.
+_YIELDING = rf"calibration_(?:slope|intercept)|oe_ratio|ici|kappa_(?:linear|quadratic)|{NET_BENEFIT}"
+# Every built-in metric, whether or not a custom metric has taken its name.
+_BUILT_IN: dict[str, Metric] = {}
 AVERAGES = ("_macro", "_micro", "_weighted")
 _ALIASES = {
     "sensitivity": "recall",
@@ -36,8 +43,14 @@ _ALIASES = {
 
 def register(name: str, formula: Callable[[Any], Floats], explanation: str, **facts: Any) -> Metric:
     """Add a built-in metric under this name and return it. `facts` are the other fields of `Metric`."""
-    METRICS[name] = Metric(name, explanation=explanation, formula=formula, finder=find_metric, **facts)
+    finder = _find_built_in if re.fullmatch(_YIELDING, name) else find_metric
+    _BUILT_IN[name] = METRICS[name] = Metric(name, explanation=explanation, formula=formula, finder=finder, **facts)
     return METRICS[name]
+
+
+def _find_built_in(name: str) -> Metric:
+    """Return the built-in metric of this name, even if a custom metric has taken the name."""
+    return _BUILT_IN.get(name) or find_metric(name)
 
 
 def metric(**facts: Any) -> Callable[[Callable[[Any], Floats]], Metric]:
@@ -45,21 +58,22 @@ def metric(**facts: Any) -> Callable[[Callable[[Any], Floats]], Metric]:
     return lambda formula: register(formula.__name__, formula, formula.__doc__ or "", **facts)
 
 
-def family(pattern: str) -> Callable[[Callable[[str], None]], Callable[[str], None]]:
+def family(pattern: str) -> Callable[[Callable[[str], object]], Callable[[str], object]]:
     """Register a function that adds a metric on demand, given the number in its name."""
 
-    def add(build: Callable[[str], None]) -> Callable[[str], None]:
+    def add(build: Callable[[str], object]) -> Callable[[str], object]:
         _FAMILIES.append((pattern, build))
         return build
 
     return add
 
 
-def is_built_in(given: str) -> bool:
-    """Say whether this is a spelling of a built-in metric here, counting those that are made on demand."""
+def is_reserved(given: str) -> bool:
+    """Say whether this spells a built-in metric that no custom one may replace, counting those made on demand."""
     return any(
         METRICS[name].is_built_in if name in METRICS else any(re.fullmatch(pattern, name) for pattern, _ in _FAMILIES)
         for name in _spellings(given)
+        if not re.fullmatch(_YIELDING, name)
     )
 
 
@@ -97,6 +111,17 @@ def find_metric(given: str | Metric) -> Metric:
             f"The metric cost needs a binary task and the price of each error. Give the prices as {arg('costs')}: fp "
             "for a false alarm and fn for a miss.",
             argument="costs",
+        )
+    if "net_benefit" in _spellings(given):
+        raise InputError(
+            "Net benefit needs the risk at which you would treat. Add it in percent, as in net_benefit_10.",
+            argument="metrics",
+        )
+    if preset := PRESETS.get(in_snake_case(given)):
+        raise InputError(
+            f"{given} stands for several metrics, and one is needed here. Choose from "
+            f"{', '.join(member.name for member in preset)}.",
+            argument="metrics",
         )
     plain_first = sorted(METRICS, key=lambda known: known.endswith(AVERAGES))
     raise unknown("metric", given, plain_first, most=30, argument="metrics")

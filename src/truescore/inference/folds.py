@@ -40,7 +40,8 @@ def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
     if not scored.data.averages_folds or np.isnan(pooled):
         return pooled, None
     if metric.pools_folds:
-        return pooled, "pooled over folds, since a single fold has too few rows and would overstate this metric"
+        harm = "overstate" if metric.target is None else "bias"
+        return pooled, f"pooled over folds, since a single fold has too few rows and would {harm} this metric"
     if not has_scorable_folds(scored):
         return pooled, "pooled over folds, which are too small to score one by one"
     scores = fold_scores(metric, scored)

@@ -68,7 +68,7 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
         scored.data.read_ahead(interval_plan(metric, scored, draws))
     value, remark = reported_value(metric, scored)
     if np.isnan(value):
-        return Estimate(value, reason=metric.undefined)
+        return Estimate(value, reason=metric.why_undefined(scored))
     if settings.intervals is None:
         return Estimate(value, reason=remark)
     try:

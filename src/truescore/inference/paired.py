@@ -78,7 +78,7 @@ def from_chance(
 ) -> Tested:
     """Test the model's metric against a fixed chance level, such as 0.5 for ROC AUC."""
     centre = Centre.of(metric, reported_value(metric, scored)[0] - chance, metric.value(scored) - chance)
-    if untested := _if_untestable(metric, centre, settings):
+    if untested := _if_untestable(metric, scored, centre, settings):
         return untested
     centre = centre.widened(metric.summary.error(scored))
     least, most = metric.summary.possible_values(metric, scored.data)
@@ -105,7 +105,7 @@ def difference(
     value = reported_value(metric, scored)[0]
     reference_value = reported_value(metric, reference)[0]
     centre = Centre.of(metric, value - reference_value, metric.value(scored) - metric.value(reference))
-    if untested := _if_untestable(metric, centre, settings):
+    if untested := _if_untestable(metric, scored if isnan(value) else reference, centre, settings):
         return untested
     centre = centre.widened(metric.summary.error(scored) + metric.summary.error(reference))
     pair = Pair(metric, scored, reference, settings)
@@ -137,10 +137,13 @@ def _no_difference(method: str, settings: Settings) -> Tested:
     return Tested(0.0, Bounded(0.0, 0.0, 0.0, 1.0, method, settings.alpha))
 
 
-def _if_untestable(metric: Metric, centre: Centre, settings: Settings) -> Tested | None:
-    """Return the difference with a reason if it is undefined or intervals are off, and None if it can be tested."""
+def _if_untestable(metric: Metric, scored: Scored, centre: Centre, settings: Settings) -> Tested | None:
+    """Return the difference with a reason if it is undefined or intervals are off, and None if it can be tested.
+
+    `scored` is the side that has no value, if either has none.
+    """
     if isnan(centre.value):
-        return Tested(centre.value, reason=metric.undefined)
+        return Tested(centre.value, reason=metric.why_undefined(scored))
     if settings.intervals is None:
         return Tested(centre.value, reason="intervals were turned off")
     return None

@@ -9,16 +9,20 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import partial, wraps
 from inspect import signature
+from numbers import Real
 from typing import Concatenate, ParamSpec, TypeVar, cast, get_type_hints
 
 from truescore.api.types import Average, Column, ScoreType
 from truescore.data.arrays import Floats
 from truescore.data.labels import Label
-from truescore.errors import InputError
+from truescore.errors import InputError, arg
+from truescore.formulas.registry import METRICS
 from truescore.metrics.computing import (
     of_averaged_rate,
+    of_grades,
     of_labels,
     of_numbers,
     of_positive_labels,
@@ -28,7 +32,9 @@ from truescore.metrics.computing import (
     plain_auc,
 )
 from truescore.metrics.documentation import (
+    GRADES,
     NUMBERS,
+    RISKS,
     SCORE_COLUMNS,
     SCORES,
     THREE_CLASSES,
@@ -48,6 +54,8 @@ __all__ = [
     "balanced_accuracy",
     "brier_score",
     "calibration_error",
+    "calibration_intercept",
+    "calibration_slope",
     "classification_report",
     "cohen_kappa",
     "confusion_matrix",
@@ -69,6 +77,9 @@ __all__ = [
     "fpr_macro",
     "fpr_micro",
     "fpr_weighted",
+    "ici",
+    "kappa_linear",
+    "kappa_quadratic",
     "log_loss",
     "mae",
     "mape",
@@ -76,10 +87,12 @@ __all__ = [
     "median_absolute_error",
     "mse",
     "msle",
+    "net_benefit",
     "npv",
     "npv_macro",
     "npv_micro",
     "npv_weighted",
+    "oe_ratio",
     "precision",
     "precision_macro",
     "precision_micro",
@@ -113,12 +126,12 @@ _Value = TypeVar("_Value")
 
 
 def _declare(
-    compute: Callable[Concatenate[str, _Arguments], _Value], example: str, result: float
+    compute: Callable[Concatenate[str, _Arguments], _Value], example: str, result: float, **special: str
 ) -> Callable[[Callable[[], None]], Callable[_Arguments, _Value]]:
     """Return a decorator that makes a metric's public function from a definition with only a name and a docstring.
 
     The function calls `compute` with that name, and takes its other arguments. Its help shows that the arguments
-    `example` give `result`.
+    `example` give `result`, and the `special` meanings of any arguments.
     """
     parameters = signature(partial(compute, ""))
     hints = {argument: hint for argument, hint in get_type_hints(compute).items() if argument != "name"}
@@ -128,6 +141,8 @@ def _declare(
 
         @wraps(declaration)
         def function(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
+            if name in METRICS and not METRICS[name].is_built_in:
+                return cast(_Value, _BY_OUTPUT[METRICS[name].reads](name, *args, **kwargs))
             try:
                 parameters.bind(*args, **kwargs)
             except TypeError as error:
@@ -137,7 +152,7 @@ def _declare(
 
         vars(function)["__signature__"] = parameters
         function.__annotations__ = hints
-        return documented(example, result)(function)
+        return documented(example, result, **special)(function)
 
     return build
 
@@ -190,6 +205,34 @@ def cohen_kappa() -> None:
     Use it to measure agreement between two labellers, or between a model and a labeller.
 
     Caution: Values are not comparable between data sets with different class shares.
+    """
+
+
+_IN_ORDER = "All classes, from lowest to highest. Text needs this, unless `y_true` is an ordered categorical."
+
+
+@_declare(of_grades, GRADES, 0.516, labels=_IN_ORDER)
+def kappa_linear() -> None:
+    """Agreement beyond chance on ordered classes, where a mistake costs its distance: 0 is guessing and 1 perfect.
+
+    Formula: 1 − mean distance / mean distance if truth and prediction were unrelated. The distance counts steps in the
+    order of the classes.
+
+    Use it for grades or stages, where a near miss is better than a far miss.
+
+    Caution: A grade that never occurs is no step, unless `labels` or an ordered categorical lists it.
+    """
+
+
+@_declare(of_grades, GRADES, 0.59, labels=_IN_ORDER)
+def kappa_quadratic() -> None:
+    """Agreement beyond chance on ordered classes, where far mistakes cost extra: 0 is guessing and 1 is perfect.
+
+    Formula: as `kappa_linear`, with squared distances.
+
+    Use it for grades or stages, where one far miss is worse than several near misses.
+
+    Caution: It rises with the spread of the true grades, so values are not comparable between data sets.
     """
 
 
@@ -528,6 +571,92 @@ def calibration_error() -> None:
 
     Caution: On few rows it comes out too high. A model that always states the share of positives scores a perfect 0.
     """
+
+
+@_declare(of_scores, RISKS, 0.5)
+def calibration_slope() -> None:
+    """Whether the predicted risks are spread rightly: 1 is perfect, below 1 they are too extreme, and above 1 too
+    moderate.
+
+    Formula: the slope of a logistic regression of the outcome on logit p.
+
+    Use it to see whether a risk model is overfitted.
+
+    Caution: Risks that are all too high can still have a slope of 1. There is no slope if a probability of exactly 0 or
+    1 was wrong, or if the probabilities of the two classes do not overlap.
+    """
+
+
+@_declare(of_scores, RISKS, 0.987)
+def calibration_intercept() -> None:
+    """How far the predicted risks are off overall, in log odds: 0 is perfect, above 0 they are too low, and below 0 too
+    high.
+
+    Formula: the intercept of a logistic regression of the outcome on logit p, with the slope held at 1. Also called
+    calibration-in-the-large.
+
+    Use it to see how far to shift a model's logits for a new population.
+
+    Caution: R's `val.prob` reports the intercept beside a fitted slope, which can have the other sign.
+    """
+
+
+@_declare(of_scores, RISKS, 1.739)
+def oe_ratio() -> None:
+    """The events that occurred, over the events that the predicted risks add up to: 1 is perfect, above 1 the risks are
+    too low, and below 1 too high.
+
+    Formula: Σ outcome / Σ p.
+
+    Use it to say in plain terms whether a model expects the right number of events.
+
+    Caution: Risks that are too high for some rows and too low for others cancel out.
+    """
+
+
+@_declare(of_scores, RISKS, 0.237)
+def ici() -> None:
+    """The integrated calibration index, which is the average gap between a predicted risk and the smooth calibration
+    curve: 0 is perfect.
+
+    Formula: mean |curve(p) − p|. The curve is a logistic regression of the outcome on a restricted cubic spline of
+    logit p, with knots at the 5th, 35th, 65th and 95th percentiles.
+
+    Use it to sum up all kinds of miscalibration in one number, without bins.
+
+    Caution: On few rows it comes out too high. A model that always states the share of positives scores a perfect 0.
+    """
+
+
+@documented(f"{SCORES}, threshold=0.2", 0.438)
+def net_benefit(
+    y_true: Column,
+    y_score: Column,
+    *,
+    threshold: float,
+    pos_label: Label | None = None,
+    labels: Iterable[Label] | None = None,
+    score_type: ScoreType | None = None,
+    sample_weight: Column | None = None,
+) -> float:
+    """The gain from treating every row whose predicted risk reaches `threshold`, in true positives per row.
+
+    Formula: (TP − FP × t / (1 − t)) / rows, treating p ≥ t. As a metric's name, the threshold is in percent, as in
+    `net_benefit_10` or `net_benefit_2.5`.
+
+    Use it to see whether acting on the model beats both treating all and treating none.
+
+    Caution: It cannot exceed the share of positives, so values are not comparable between populations.
+    """
+    if not isinstance(threshold, Real) or not 0 < threshold < 1:
+        raise InputError(
+            f"{arg('threshold')} must be a probability above 0 and below 1, such as 0.1 for 10%, but is {threshold!r}.",
+            argument="threshold",
+        )
+    name = f"net_benefit_{Decimal(str(threshold)).scaleb(2):f}"
+    return of_scores(
+        name, y_true, y_score, pos_label=pos_label, labels=labels, score_type=score_type, sample_weight=sample_weight
+    )
 
 
 @with_overloads

@@ -56,6 +56,19 @@ def of_positive_labels(
     return _value(name, read_labels(y_true, y_pred, sample_weight, pos_label, task))
 
 
+def of_grades(
+    name: str,
+    y_true: Column,
+    y_pred: Column,
+    *,
+    labels: Iterable[Label] | None = None,
+    sample_weight: Column | None = None,
+) -> float:
+    """Compute a metric of predicted classes that have an order."""
+    options = TaskOptions("classification", labels=labels)
+    return _value(name, read_one_model(y_true, PredictionInputs(y_pred), options, sample_weight))
+
+
 def of_averaged_rate(
     name: str,
     y_true: Column,
@@ -224,7 +237,7 @@ def _average_over(labels: Iterable[Label] | None, name: str, scored: Scored) -> 
     metric = _metric_of_task(name, scored)
     confusion = CONFUSION.exact(scored)
     wanted = np.isin(np.arange(len(confusion.seen)), class_positions(scored, labels))
-    return _with_reason(float(metric.compute(replace(confusion, seen=wanted))[0]), metric)
+    return _with_reason(float(metric.compute(replace(confusion, seen=wanted))[0]), metric, scored)
 
 
 def _metric_of_task(name: str, scored: Scored) -> Metric:
@@ -234,15 +247,15 @@ def _metric_of_task(name: str, scored: Scored) -> Metric:
 
 def _value(name: str, scored: Scored) -> float:
     metric = _metric_of_task(name, scored)
-    return _with_reason(metric.value(scored), metric)
+    return _with_reason(metric.value(scored), metric, scored)
 
 
-def _with_reason(value: float, metric: Metric) -> float:
+def _with_reason(value: float, metric: Metric, scored: Scored) -> float:
     """Return the value, or in place of NaN one that says why the metric is undefined."""
     if value == value:
         return value
     undefined = Undefined("nan")
-    undefined.reason = metric.undefined
+    undefined.reason = metric.why_undefined(scored)
     return undefined
 
 

@@ -15,6 +15,8 @@ TWO_CLASSES = "[0, 0, 0, 1, 1], [0, 1, 1, 1, 0]"
 THREE_CLASSES = '["a", "a", "b", "c"], ["a", "b", "b", "b"]'
 SCORES = "[0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]"
 SCORE_COLUMNS = "[0, 1, 2], [[0.5, 0.3, 0.2], [0.6, 0.1, 0.3], [0.1, 0.2, 0.7]]"
+GRADES = "[1, 2, 3, 4, 4], [1, 3, 3, 4, 2]"
+RISKS = "[0, 1, 0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.2, 0.4, 0.4, 0.4, 0.4, 0.2]"
 NUMBERS = "[1.0, 2.0, 4.0], [1.5, 2.0, 3.0]"
 
 _ARGUMENTS = {
@@ -22,6 +24,7 @@ _ARGUMENTS = {
     "y_pred": "The predicted labels, in the same form.",
     "y_score": "The positive class's scores or probabilities, or a column for each class.",
     "beta": "How many times as much recall counts as precision.",
+    "threshold": "The probability from which a row is treated, such as 0.1.",
     "k": "How many of the highest-scored classes count as a hit.",
     "average": '"binary" for the positive class, "macro", "weighted" or "micro" over the classes, "samples" over\n'
     "        the rows of a label matrix, or None for each class.",
@@ -38,14 +41,18 @@ _ARGUMENTS_BESIDE = {
 }
 
 
-def documented(example: str, result: float) -> Callable[[Function], Function]:
-    """Return a decorator that ends a docstring with each argument's meaning, and a call on `example` with `result`."""
+def documented(example: str, result: float, **special: str) -> Callable[[Function], Function]:
+    """Return a decorator that ends a docstring with each argument's meaning, and a call on `example` with `result`.
+
+    `special` gives the arguments that mean something else in this function.
+    """
 
     def complete(function: Function) -> Function:
         arguments = signature(function).parameters
         meanings = dict(_ARGUMENTS)
         for argument in arguments:
             meanings |= _ARGUMENTS_BESIDE.get(argument, {})
+        meanings |= special
         described = "".join(f"    {argument}: {meanings[argument]}\n" for argument in arguments)
         function.__doc__ = (
             f"{cleandoc(function.__doc__ or '')}\n\n"

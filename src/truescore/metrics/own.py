@@ -12,7 +12,7 @@ import numpy as np
 
 from truescore.errors import InputError, arg, check_choice
 from truescore.formulas.metric import HIGHER, LOWER, Metric
-from truescore.formulas.registry import METRICS, in_snake_case, is_built_in
+from truescore.formulas.registry import METRICS, in_snake_case, is_reserved
 from truescore.summaries.function import RowFunction
 from truescore.tasks.metric_names import is_metric_of_a_task
 
@@ -34,8 +34,9 @@ def custom(
             is 1 for the positive class and 0 for the other, or with several classes the number of each row's column.
         needs: The kind of prediction that the function takes: "labels", "scores", "probabilities" or "values".
         best: "higher", "lower", or the value at which the metric is best, such as 0 for a bias.
-        name: By default, the function's. Any name of a built-in metric, of any kind of task, is refused, except "bias"
-            and "mase". A custom metric of either name takes the place of the built-in metric.
+        name: By default, the function's. Any name of a built-in metric, of any kind of task, is refused, except "bias",
+            "mase", the weighted kappas, net benefit and the four calibration metrics of the preset "clinical". A custom
+            metric of such a name takes the place of the built-in metric, though not within the preset.
         bounds: The least and greatest value that it can have.
 
     Example:
@@ -50,7 +51,7 @@ def custom(
         raise InputError(f'{arg("best")} must be "higher", "lower" or a number, but is {best!r}.', argument="best")
     name = name or str(getattr(function, "__name__", "custom")).strip("<>")
     # Metrics are found by name, so taking one over would change calls that ask for the built-in one.
-    if is_built_in(name) or is_metric_of_a_task(in_snake_case(name)):
+    if is_reserved(name) or is_metric_of_a_task(in_snake_case(name)):
         raise InputError(f"{name} is a built-in metric. Give yours another {arg('name')}.", argument="name")
     parameters = signature(function).parameters.values()
     if not any(argument.name == "sample_weight" or argument.kind is argument.VAR_KEYWORD for argument in parameters):

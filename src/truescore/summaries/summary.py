@@ -173,6 +173,10 @@ class Summary(ABC, Generic[Totals]):
         yield partial(self.exact, scored)
         yield sum_tables
 
+    def why_undefined(self, scored: Scored) -> str | None:
+        """Return why these rows give no value, where the summary knows more than the metric's general reason."""
+        return None
+
     def error(self, scored: Scored) -> float:
         """Return the most by which binning can have moved this summary's metrics on these rows."""
         return 0.0

@@ -19,6 +19,7 @@ from truescore.data.arrays import (
     is_fractional,
     missing,
     number_table,
+    ordered_categories,
     vector,
 )
 from truescore.data.levels import by_level, check_not_quantiles, is_by_model, look_like_quantiles
@@ -82,6 +83,8 @@ class Columns:
     quantiles: Mapping[str, Mapping[float, Vector]] = field(default_factory=dict)
     offered: PredictionInputs = PredictionInputs()
     rows: RowInputs = field(default_factory=RowInputs)
+    # The truth's categories from lowest to highest, if it is an ordered categorical.
+    categories: Sequence[Any] = ()
     # Where the truth is a structured array for survival: its events and then its times, by the fields' names.
     times_to_event: Mapping[str, Array] | None = None
 
@@ -130,7 +133,7 @@ def gather_truth(truth: Any, name: Input) -> Columns:
     if is_matrix(truth):
         table = matrix(truth, name)
         return Columns(name, table.values, truth_table=table)
-    return Columns(name, complete(truth, name))
+    return Columns(name, complete(truth, name), categories=ordered_categories(truth))
 
 
 def gather_predictions(y_true: Any, offered: PredictionInputs, rows: RowInputs) -> Columns:

@@ -13,7 +13,7 @@ from scipy.special import expit
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, Vector
-from truescore.data.labels import labels_at
+from truescore.data.labels import labels_at, meeting_threshold
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.prices import Prices
@@ -47,7 +47,6 @@ from truescore.tasks.classification.scores import (
     check_not_confidence,
     check_sums,
     check_threshold,
-    meeting_threshold,
     score_type_of,
 )
 from truescore.tasks.inputs import TaskOptions
@@ -66,6 +65,8 @@ class Binary(Classes):
     prices: Prices | None = None
     name = "binary"
     has_threshold = True
+    # Two classes are one step apart in either order.
+    grades = (0, 1)
     slice_metrics = ("fpr", "fnr")
     default_metrics = (
         *("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "precision", "recall", "specificity"),

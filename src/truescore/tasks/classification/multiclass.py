@@ -1,7 +1,7 @@
 """Classes of which none is positive. Scores and probabilities have a column for each."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -53,6 +53,8 @@ _CURVE_POINTS = 66
 class Multiclass(Classes):
     """The task of predicting one of several classes, none of which is singled out as positive."""
 
+    # Each class's place in their order, if they have one.
+    grades: tuple[int, ...] = field(default=(), compare=False)
     name: ClassVar[str] = "multiclass"
     positive = None
     has_threshold = False

@@ -8,6 +8,7 @@ import polars as pl
 from truescore.data.arrays import Array, Vector, vector
 from truescore.data.matrices import ScoreTable, in_label_order, label_names
 from truescore.errors import arg
+from truescore.tasks.classification.order import ColumnClasses
 from truescore.tasks.inputs import Columns, TaskOptions
 
 
@@ -44,4 +45,5 @@ def as_classes(given: Columns, truth: ScoreTable, stated: TaskOptions) -> tuple[
 
     predicted = {**given.predicted, **{model: decoded(table) for model, table in given.predicted_tables.items()}}
     scores = {model: in_order(table) for model, table in given.scores.items()}
-    return Columns(given.truth_name, decoded(truth), predicted, scores, given.models), replace(stated, labels=classes)
+    labels = ColumnClasses(classes, () if stated.labels is None else classes)
+    return Columns(given.truth_name, decoded(truth), predicted, scores, given.models), replace(stated, labels=labels)

@@ -27,6 +27,7 @@ from truescore.tasks.classification.binary import Binary
 from truescore.tasks.classification.details import ClassDetails
 from truescore.tasks.classification.multiclass import Multiclass, TwoLabels
 from truescore.tasks.classification.one_hot import as_classes
+from truescore.tasks.classification.order import grades_of
 from truescore.tasks.classification.scores import column_classes
 from truescore.tasks.inputs import Columns, TaskOptions, input_of
 from truescore.tasks.task import TaskType
@@ -153,7 +154,7 @@ def _choose_task(classes: list[Label], truth: Codes, given: Columns, stated: Tas
     single = [table for table in given.scores.values() if not table.has_columns]
     if len(classes) > 2 or stated.task == Multiclass.name:
         _check_suits_several(classes, single, stated)
-        return Multiclass(tuple(classes))
+        return Multiclass(tuple(classes), grades_of(classes, given.categories, stated.labels, bool(given.scores)))
     names = [str(table.column_names[0]) for table in single if table.column_names]
     positive = choose_positive(classes, stated.pos_label, names)
     if positive is not None:
@@ -166,7 +167,7 @@ def _choose_task(classes: list[Label], truth: Codes, given: Columns, stated: Tas
             f"It is not evident which of {listing(classes)} is the positive class. Set {arg('pos_label')}.",
             argument="pos_label",
         )
-    return TwoLabels(tuple(classes))
+    return TwoLabels(tuple(classes), Binary.grades)
 
 
 def _check_suits_several(classes: list[Label], single: list[ScoreTable], stated: TaskOptions) -> None:

@@ -91,17 +91,6 @@ def check_not_confidence(scores: Floats, labels: Codes, name: Input) -> None:
         )
 
 
-def meeting_threshold(scores: Floats, threshold: float) -> Floats:
-    """Raise to the threshold the scores that are its float32 or float16 form, such as the 0.7 just under 0.7."""
-    # A float16 beyond 1 is too coarse to be told from a number that was meant.
-    for narrow in (np.float32, np.float16) if abs(threshold) <= 1 else (np.float32,):
-        with np.errstate(over="ignore"):
-            nearest = narrow(threshold)
-        if float(nearest) < threshold == float(str(nearest)):
-            scores = np.where(scores == float(nearest), threshold, scores)
-    return scores
-
-
 def check_threshold(threshold: Any, score_type: str) -> None:
     """Refuse a threshold that is no number, or that looks like a percentage beside probabilities."""
     if not isinstance(threshold, Real) or np.isnan(float(threshold)):

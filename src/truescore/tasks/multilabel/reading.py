@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from truescore.data.arrays import Mask, frame_columns, keyed
-from truescore.data.labels import Label
+from truescore.data.labels import Label, meeting_threshold
 from truescore.data.matrices import ScoreTable, in_label_order, label_names
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.errors import Input, InputError, arg, at_row, listing, plural
 from truescore.tasks.classification.one_hot import is_one_hot
-from truescore.tasks.classification.scores import DEFAULT_THRESHOLDS, check_threshold, meeting_threshold, score_type_of
+from truescore.tasks.classification.scores import DEFAULT_THRESHOLDS, check_threshold, score_type_of
 from truescore.tasks.inputs import Columns, TaskOptions, input_of
 from truescore.tasks.multilabel.details import LabelDetails
 from truescore.tasks.multilabel.task import Multilabel
