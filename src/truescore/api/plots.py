@@ -104,9 +104,17 @@ class Plots:
         """Draw the share of the truth at or below each quantile of a forecast, against that quantile's level."""
         return self._draw_for_task("coverage", ax, ChartRequest(model))
 
-    def horizons(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
-        """Draw a forecast's main metric by horizon."""
-        return self._draw_for_task("horizons", ax, ChartRequest(model))
+    def horizons(self, ax: Axes | None = None, *, model: str | None = None, metric: str | None = None) -> Axes:
+        """Draw a forecast's main metric by horizon, or for survival any `metric` at its horizons, such as "roc_auc"."""
+        return self._draw_for_task("horizons", ax, ChartRequest(model, metric=metric))
+
+    def kaplan_meier(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
+        """Draw one survival model's Kaplan-Meier curves by risk group, above the numbers at risk.
+
+        With competing events, the curves are the Aalen-Johansen cumulative incidence.
+        """
+        required(self._source.document.task == "survival", "times to an event")
+        return self._draw_for_task("kaplan_meier", ax, ChartRequest(model))
 
     def bands(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """Draw the first series of a forecast, with a model's widest interval."""

@@ -57,7 +57,7 @@ def answer_of(report: Report) -> Answer:
         return _monitoring_answer(document, document.monitoring)
     advice = _advice(report)
     # Whatever undoes or overrules the advice comes first, and the advice then only supports it.
-    obstacles = " ".join(_obstacles(document))
+    obstacles = " ".join([*_obstacles(document), *report.details.obstacles(document)])
     overruling = obstacles or _rules_sentence(document)
     unmet = {result.model for result in document.requirements if not result}
     if obstacles or unmet.intersection(advice.recommended):

@@ -27,6 +27,7 @@ class ChartRequest:
     normalize: str | None = None
     n: int = 3
     horizon: float | None = None
+    metric: str | None = None
 
 
 class Details(Protocol):
@@ -49,6 +50,9 @@ class Details(Protocol):
 
     def facts(self, document: Document) -> list[str]:
         """Return what was given or inferred, in a few words each, for the line under the headline."""
+
+    def obstacles(self, document: Document) -> list[str]:
+        """Return sentences on any problem that undoes the scores, which then open the answer in place of the advice."""
 
     def verdicts(self, document: Document) -> list[str]:
         """Return paragraphs that belong to the answer itself, such as on calibration. They need no chart data."""
@@ -89,6 +93,9 @@ class UsualDetails(Record, frozen=True):
         return None
 
     def facts(self, document: Document) -> list[str]:
+        return []
+
+    def obstacles(self, document: Document) -> list[str]:
         return []
 
     def verdicts(self, document: Document) -> list[str]:

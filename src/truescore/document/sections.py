@@ -145,6 +145,21 @@ Mark: TypeAlias = (
 
 
 @dataclass(frozen=True)
+class AxisRow:
+    name: str
+    style: int
+    cells: Sequence[str]
+
+
+@dataclass(frozen=True)
+class AxisTable:
+    """Rows of text under a plot, with a cell at each of its `x_ticks`, such as the numbers at risk."""
+
+    title: str
+    rows: Sequence[AxisRow]
+
+
+@dataclass(frozen=True)
 class Plot:
     """A chart of marks on an x and a y axis."""
 
@@ -159,6 +174,7 @@ class Plot:
     # An axis without a range fits the marks.
     x_range: tuple[float, float] | None = None
     y_range: tuple[float, float] | None = None
+    x_table: AxisTable | None = None
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def drawn(figures: Iterable[Figure]) -> list[Chart]:
         if isinstance(figure.drawing, Ranking):
             charts.append(Chart(figure.title, figure.caption, ranking_track(figure.drawing), is_broad=True))
         else:
-            height = _height_with_legend(drawings.legend_size(figure.drawing))
+            height = _height_with_legend(drawings.legend_size(figure.drawing)) + drawings.height_under(figure.drawing)
             svg = _render_svg(partial(drawings.draw, drawing=figure.drawing), height, figure.title)
             charts.append(Chart(figure.title, figure.caption, svg))
     return charts

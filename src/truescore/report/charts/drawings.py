@@ -1,5 +1,7 @@
 """A task's chart data, on matplotlib axes."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -7,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from truescore.document import wording as say
 from truescore.document.sections import (
+    AxisTable,
     Bars,
     Distribution,
     Drawing,
@@ -28,6 +31,9 @@ from truescore.report.charts import style
 
 # A distribution under a plot takes this share of the height.
 _STRIP = 0.15
+# The height of the x axis with its label, and of each line of a table under it.
+_AXIS_POINTS = 36
+_LINE_POINTS = 12
 
 
 def draw(ax: Axes, drawing: Drawing) -> None:
@@ -62,7 +68,37 @@ def _draw_plot(ax: Axes, plot: Plot) -> None:
         _set_y_range(ax, *plot.y_range, has_strip=any(isinstance(mark, Distribution) for mark in plot.marks))
     if not plot.has_y_scale:
         ax.set_yticks([])
+    if plot.x_table:
+        _draw_axis_table(ax, plot.x_table, list(plot.x_ticks))
     style.finish(ax, plot.x_label, plot.y_label, legend)
+
+
+def _draw_axis_table(ax: Axes, table: AxisTable, ticks: list[float]) -> None:
+    """Write a table under the x axis's label, with each row's name left of the axes and in its curve's colour."""
+
+    def write(text: str, line: int, x: float | None = None, **look: Any) -> None:
+        usual: dict[str, Any] = {"ha": "center", "va": "top", "fontsize": 8.5, "color": style.INK}
+        ax.annotate(
+            style.text(text),
+            (x or 0, 0),
+            (-4 if x is None else 0, -_AXIS_POINTS - _LINE_POINTS * line),
+            xycoords=("axes fraction" if x is None else "data", "axes fraction"),
+            textcoords="offset points",
+            annotation_clip=False,
+            **usual | look,
+        )
+
+    write(table.title, 0, ha="left", fontweight="bold")
+    for line, row in enumerate(table.rows, 1):
+        write(row.name, line, ha="right", color=style.line(row.style)["color"])
+        for x, cell in zip(ticks, row.cells, strict=True):
+            write(cell, line, x)
+
+
+def height_under(drawing: Drawing) -> float:
+    """Return the height in inches of any table under a drawing."""
+    table = drawing.x_table if isinstance(drawing, Plot) else None
+    return (len(table.rows) + 1) * _LINE_POINTS / 72 if table else 0.0
 
 
 def _set_y_range(ax: Axes, low: float, high: float, has_strip: bool) -> None:

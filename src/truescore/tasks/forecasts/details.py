@@ -17,6 +17,7 @@ from truescore.document.details import (
     LISTED_ROWS,
     ChartRequest,
     Extras,
+    lacking,
     leaders_first,
     of_model,
     one_figure,
@@ -194,6 +195,8 @@ class ForecastDetails(NumberDetails, frozen=True):
         if chart == "bands":
             bands = (band for band in self.bands if band.model in document.chosen_models(request.model))
             return self._series_plot(document, required(next(bands, None), "a time, and one series or their names"))
+        if request.metric not in (None, document.main_metric):
+            raise lacking(f"{request.metric} as the main metric")
         if draw := {"coverage": self._coverage_plot, "horizons": self._horizon_plot}.get(chart):
             return draw(document, request.model)
         return super().drawing(chart, document, request)

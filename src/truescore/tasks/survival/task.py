@@ -15,25 +15,29 @@ from truescore.data.labels import Label
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.task import UsualTask
-from truescore.document.details import LISTED_ROWS, Extras, listed_row
+from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import InputError
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
-from truescore.tasks.charting import worst_of_each
+from truescore.tasks.survival.checks import misstated_risks, reversed_score, thin_follow_up
 from truescore.tasks.survival.details import SurvivalDetails
 from truescore.tasks.survival.follow_up import EVENT
 from truescore.tasks.survival.horizons import beyond_follow_up
+from truescore.tasks.survival.measuring import (
+    clinical_records,
+    follow_up_record,
+    missed_events,
+    most_surprising,
+    risk_groups,
+)
 from truescore.tasks.survival.metrics import OF_RISKS, horizon_in, number_name, survival_metric
-from truescore.tasks.survival.records import MissedEvent
 from truescore.tasks.task import NeverFitted
 
 # The default metrics of each horizon. The short output has the key ones at the last horizon, and ROC AUC at a few.
 _KEY_AT_A_HORIZON = ("roc_auc", "brier_score", "oe_ratio", "calibration_slope")
 _AT_A_HORIZON = ("roc_auc", *OF_RISKS)
 _KEY_HORIZONS = 3
-# A row's place among all rows is read from about this many of them.
-_ROWS_FOR_PLACES = 2000
 
 
 @dataclass(frozen=True)
@@ -116,33 +120,26 @@ class Survival(UsualTask, NeverFitted):
         return self.own_metric(f"brier_score@{number_name(self.horizons[-1])}" if self.horizons else "c_index")
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
-        return once_for_all(assessment, no_better_than_baseline)
+        yield from once_for_all(assessment, reversed_score, misstated_risks, no_better_than_baseline)
+        yield from thin_follow_up(assessment)
 
     def bare_details(self) -> SurvivalDetails:
         return SurvivalDetails(self.horizons, self.cause)
 
     def details(self, assessment: Assessment, extras: Extras) -> SurvivalDetails:
-        missed = (row for model in assessment.models for row in self._missed_events(assessment, model, extras))
-        return SurvivalDetails(self.horizons, self.cause, tuple(missed))
-
-    def _missed_events(self, assessment: Assessment, model: str, extras: Extras) -> Iterator[MissedEvent]:
-        scored = assessment.scored(model)
-        output = scored.output
-        for row in scored.once(MissedEvent, lambda: self.worst_rows(scored, LISTED_ROWS)):
-            yield MissedEvent(
-                **listed_row(scored.data, model, row, extras),
-                duration=float(scored.data.truth[row, 0]),
-                score=float(output["scores"][row]) if "scores" in output else None,
-                risk=float(output["risks"][row, -1]) if "risks" in output else None,
-            )
+        scored = {model: assessment.scored(model) for model in assessment.models}
+        charted = scored if extras.has_charts else {}
+        return SurvivalDetails(
+            self.horizons,
+            self.cause,
+            follow_up_record(assessment.data),
+            tuple(clinical_records(assessment, extras)),
+            tuple(risk_groups(scored[model], model) for model in charted),
+            tuple(row for model in scored for row in missed_events(scored[model], model, extras)),
+        )
 
     def worst_rows(self, scored: Scored, count: int) -> Rows:
-        """Return the events that came earliest though the model put their risk lowest."""
-        durations, outcomes = scored.data.truth.T
-        events = np.flatnonzero(outcomes == EVENT)
-        ranking = scored.output["scores"] if "scores" in scored.output else scored.output["risks"][:, -1]
-        surprise = _share_above(durations, events) * _share_above(ranking, events)
-        return worst_of_each(scored.data, surprise, count, events)
+        return most_surprising(scored, count)
 
     def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
         durations, outcomes = scored.data.truth[rows].T
@@ -153,9 +150,3 @@ class Survival(UsualTask, NeverFitted):
             risks = scored.output["risks"][rows].T
             columns |= {f"risk_{number_name(time)}": risk for time, risk in zip(self.horizons, risks, strict=True)}
         return columns
-
-
-def _share_above(values: Floats, rows: Rows) -> Floats:
-    """Return about what share of all values lies above the value of each of these rows."""
-    sample = np.sort(values[:: max(len(values) // _ROWS_FOR_PLACES, 1)])
-    return 1 - np.searchsorted(sample, values[rows], "right") / (len(sample) + 1)
