@@ -59,4 +59,11 @@ height, weight = rng.normal([170, 70], [10, 12], (200, 2)).T
 sizes = {"true_height": height, "true_weight": weight}
 sizes |= {"model_height": height + rng.normal(0, 4, 200), "model_weight": weight + rng.normal(0, 8, 200)}
 pl.DataFrame(sizes).write_csv("sizes.csv", float_precision=1)
-print("Wrote visits.csv, test.csv, answers.csv, qrels.txt, bm25.run, dense.run, tags.csv, backtest.csv and sizes.csv")
+
+# Deaths among 4,000 patients. The new model ranks them better than the old, but its risks are too extreme.
+rng = np.random.default_rng(1)
+severity = rng.normal(0, 1.1, 4000)
+risks = {"old": expit(0.55 * (severity + rng.normal(0, 1, 4000)) - 2.55), "new": expit(1.3 * severity - 2.95)}
+died = (rng.random(4000) < expit(severity - 2.8)).astype(int)
+pl.DataFrame({"died": died, **risks}).write_csv("validation.csv", float_precision=5)
+print("Wrote the manual's example files, such as visits.csv and test.csv")

@@ -13,6 +13,7 @@ from truescore.document.details import ChartRequest, Extras, Report, required
 from truescore.errors import check_choice
 from truescore.report.chapters.periods import timeline
 from truescore.report.charts import drawings, estimates, search
+from truescore.tasks.clinical.records import clinical_records_of
 
 
 def _axes(ax: Axes | None) -> Axes:
@@ -120,9 +121,22 @@ class Plots:
         """Draw the first series of a forecast, with a model's widest interval."""
         return self._draw_for_task("bands", ax, ChartRequest(model))
 
-    def calibration(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
-        """Draw observed rates against stated probabilities. On the diagonal, those can be taken at their word."""
-        return self._draw_for_task("calibration", ax, ChartRequest(model))
+    def calibration(self, ax: Axes | None = None, *, model: str | None = None, horizon: float | None = None) -> Axes:
+        """Draw observed rates against stated probabilities. On the diagonal, those can be taken at their word.
+
+        With a clinical metric it is a smooth curve with its band, above the spread of the risks. For survival,
+        `horizon` defaults to the last.
+        """
+        return self._draw_for_task("calibration", ax, ChartRequest(model, horizon=horizon))
+
+    def decision_curve(self, ax: Axes | None = None, *, model: str | None = None, horizon: float | None = None) -> Axes:
+        """Draw net benefit at each risk threshold, beside treating all and treating none.
+
+        For survival, `horizon` defaults to the last.
+        """
+        report = self._source.report(Extras(has_decision_curve=True))
+        clinical_records_of(report.details, "This chart")
+        return self._draw_for_task("decision_curve", ax, ChartRequest(model, horizon=horizon), report)
 
     def predicted_vs_actual(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """Draw actual against predicted values: a sample of the rows, and the ten largest errors."""

@@ -48,6 +48,8 @@ def baseline_in_words(document: Document) -> str:
     """Name the baseline for a sentence: by its own name if the user gave one, and else by what it does."""
     if document.baseline == "given":
         return document.baseline_model or document.baseline_name or "the baseline"
+    if document.main.title.startswith("Net benefit "):
+        return "treating all or none"
     return "guessing" if document.task in ("binary", "multiclass", "multilabel") else "a constant prediction"
 
 

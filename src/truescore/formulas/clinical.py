@@ -1,7 +1,7 @@
 """The metrics by which a binary risk model is validated: its calibration, and its net benefit."""
 
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from truescore.formulas.constants import ONE_SCORE
 from truescore.formulas.metric import HIGHER, LOWER, Metric
 from truescore.formulas.probability import brier_score
 from truescore.formulas.ranking import roc_auc
-from truescore.formulas.registry import NET_BENEFIT, PRESETS, family, register
+from truescore.formulas.registry import NET_BENEFIT, PRESETS, add_built_in, built_in, family, register
 from truescore.summaries.linearised import itself
 from truescore.summaries.net_benefit import NetBenefit
 from truescore.summaries.recalibration import CALIBRATION_CURVE, INTERCEPT, OBSERVED_OVER_EXPECTED, SLOPE
@@ -26,7 +26,7 @@ calibration_slope = _of_calibration(
     "calibration_slope",
     title="Calibration slope",
     explanation="Whether the predicted risks are spread rightly: 1 is perfect, below 1 they are too extreme, and above "
-    "1 too moderate.",
+    "1 too modest.",
     summary=SLOPE,
     direction=HIGHER,
     bounds=(-np.inf, np.inf),
@@ -72,6 +72,17 @@ PRESETS["clinical"] = roc_auc, brier_score, calibration_slope, calibration_inter
 @family(NET_BENEFIT)
 def net_benefit(percent: str) -> Metric:
     """Register net benefit at the threshold of so many percent."""
+    return add_built_in(_net_benefit(percent))
+
+
+def net_benefit_at(percent: float) -> Metric:
+    """Return net benefit at a threshold of the decision curve, which registers no name."""
+    return _net_benefit(np.format_float_positional(percent, trim="-"))
+
+
+@cache
+def _net_benefit(percent: str) -> Metric:
+    """Return net benefit at the threshold of so many percent."""
     # In floats, 1.1 / 100 is more than 0.011.
     threshold = float(Decimal(percent) / 100)
     if not 0 < threshold < 1:
@@ -80,7 +91,7 @@ def net_benefit(percent: str) -> Metric:
             argument="metrics",
         )
     summary = NetBenefit(threshold)
-    return register(
+    return built_in(
         f"net_benefit_{percent}",
         itself,
         f"The gain from treating every row with a predicted risk of {percent}% or more, in true positives per row, "

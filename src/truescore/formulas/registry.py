@@ -43,9 +43,19 @@ _ALIASES = {
 
 def register(name: str, formula: Callable[[Any], Floats], explanation: str, **facts: Any) -> Metric:
     """Add a built-in metric under this name and return it. `facts` are the other fields of `Metric`."""
+    return add_built_in(built_in(name, formula, explanation, **facts))
+
+
+def built_in(name: str, formula: Callable[[Any], Floats], explanation: str, **facts: Any) -> Metric:
+    """Return a built-in metric without adding it, so that it displaces no custom metric of that name."""
     finder = _find_built_in if re.fullmatch(_YIELDING, name) else find_metric
-    _BUILT_IN[name] = METRICS[name] = Metric(name, explanation=explanation, formula=formula, finder=finder, **facts)
-    return METRICS[name]
+    return Metric(name, explanation=explanation, formula=formula, finder=finder, **facts)
+
+
+def add_built_in(added: Metric) -> Metric:
+    """Make a built-in metric known by its name, and return it."""
+    _BUILT_IN[added.name] = METRICS[added.name] = added
+    return added
 
 
 def _find_built_in(name: str) -> Metric:

@@ -23,6 +23,7 @@ _MOST_PERIODS = 14
 MOST_SIDE_BY_SIDE = 4
 _WIDENED = "Intervals of differences are widened because several models are compared at once."
 _UNCLEAR = "unclear"
+_RISKS = ("probabilities", "risks")
 
 
 def _verdict(comparison: ComparisonRecord | Difference | None) -> str:
@@ -39,6 +40,13 @@ def has_telling_baseline(document: Document, metric: str) -> bool:
 def _baseline_cell(document: Document, metric: str, places: int) -> str:
     """Write the baseline's value on a metric, or nothing where that is not worth showing."""
     return say.number(document.value(BASELINE, metric), places) if has_telling_baseline(document, metric) else ""
+
+
+def _row_title(document: Document, metric: str) -> str:
+    """Return a metric's title for a table. A metric of calibration adds its best value, which few readers know."""
+    entry = document.glossary[metric]
+    best = 0.0 if metric.partition("@")[0] == "ici" and entry.gameable else entry.target
+    return f"{entry.title} (best {best:g})" if entry.reads in _RISKS and best is not None else entry.title
 
 
 def _baseline_notes(document: Document) -> list[str]:
@@ -72,7 +80,8 @@ def key_table(document: Document) -> Table:
         rows = {metric: _pair_row(document, metric) for metric in metrics}
         second, first = document.shown_models
         change = f"Change ({document.level} interval)" if document.intervals else "Change"
-        table = Table("", ["Metric", first, second, change, f"{second} is"], [], notes=_chance_notes(document, rows))
+        notes = [*_chance_notes(document, rows), *_nearness_notes(document, metrics)]
+        table = Table("", ["Metric", first, second, change, f"{second} is"], [], notes=notes)
     else:
         estimates = filter(None, (document.estimate(document.leader, metric) for metric in metrics))
         rows = {estimate.metric: _lone_row(document, estimate)[:-1] for estimate in estimates}
@@ -94,6 +103,18 @@ def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
     if not seem_to_break_a_tie(document, [metric for metric, row in rows.items() if row[-1] in (BETTER, WORSE)]):
         return []
     return [f"No verdict here breaks the tie: one of {len(document.glossary)} metrics can easily differ by chance."]
+
+
+def _nearness_notes(document: Document, metrics: list[str]) -> list[str]:
+    """Return a note if two models clearly differ on a metric of calibration that gets no verdict, or else no note."""
+    leader, runner_up = document.shown_models
+    for metric in metrics:
+        entry = document.glossary[metric]
+        gap = document.difference(runner_up, leader, metric)
+        is_open = gap is not None and gap.verdict == INCONCLUSIVE and not gap.reason and gap.low * gap.high > 0
+        if is_open and entry.target is not None and entry.reads in _RISKS:
+            return ["A clear change stays unclear if neither model is shown to be nearer the best value."]
+    return []
 
 
 def threshold_heading(document: Document) -> str:
@@ -127,7 +148,7 @@ def _pair_row(document: Document, metric: str) -> list[str]:
     elif len(defined := [estimate.value for estimate in estimates if estimate and isfinite(estimate.value)]) == 2:
         change = say.number(defined[1] - defined[0], places, "+")
     values = [say.number(estimate.value, places) if estimate else "" for estimate in estimates]
-    return [document.glossary[metric].title, *values, change, _verdict(comparison).replace(INCONCLUSIVE, _UNCLEAR)]
+    return [_row_title(document, metric), *values, change, _verdict(comparison).replace(INCONCLUSIVE, _UNCLEAR)]
 
 
 def contest_table(document: Document) -> Table:
@@ -169,12 +190,12 @@ def metric_table(document: Document, models: list[str]) -> Table:
     if len(document.models) == 1:
         return _lone_metric_table(document, models[0])
     rows = []
-    for metric, entry in document.glossary.items():
+    for metric in document.glossary:
         estimates = [document.estimate(model, metric) for model in models]
         places = places_of(document, metric)
         cells = [say.with_span(estimate, places) if estimate else "" for estimate in estimates]
         baseline = [_baseline_cell(document, metric, places)] if document.has_baseline else []
-        rows.append([entry.title, *cells, *baseline])
+        rows.append([_row_title(document, metric), *cells, *baseline])
     key = [f"Brackets hold {document.level} intervals."] if document.intervals else []
     graded = (record for record in document.metrics if record.model in models and record.grade)
     if grades := [f"{record.model} {record.grade}" for record in graded]:
@@ -201,7 +222,7 @@ def _lone_row(document: Document, estimate: MetricRecord) -> list[str]:
     """Return a row with one estimate, its interval, the baseline's value, the verdict and any grade."""
     places = places_of(document, estimate.metric)
     return [
-        document.glossary[estimate.metric].title,
+        _row_title(document, estimate.metric),
         say.number(estimate.value, places),
         say.span(estimate, places),
         _baseline_cell(document, estimate.metric, places),

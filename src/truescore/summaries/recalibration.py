@@ -180,7 +180,8 @@ class Coefficient(Linearised):
 
 
 def _stated_and_weights(scored: Scored) -> tuple[Floats, Floats | None]:
-    return _stated(scored), scored.data.weights
+    # The baseline holds its constant once, and the kernel that bins values needs them all.
+    return np.ascontiguousarray(_stated(scored)), scored.data.weights
 
 
 def _knot_positions(rows: int) -> Floats:

@@ -31,6 +31,8 @@ from truescore.report.charts import style
 
 # A distribution under a plot takes this share of the height.
 _STRIP = 0.15
+# A bar that holds any rows gets at least this share of the tallest, so that a thin tail shows.
+_LEAST_BAR = 0.04
 # The height of the x axis with its label, and of each line of a table under it.
 _AXIS_POINTS = 36
 _LINE_POINTS = 12
@@ -134,7 +136,8 @@ def _draw_mark(ax: Axes, mark: Mark) -> tuple[Artist, str] | None:
             band = ax.fill_between(mark.x, mark.low, mark.high, color=look["color"], alpha=0.2, linewidth=0)
             return (band, mark.name) if mark.name else None
         case Distribution():
-            heights = 0.85 * _STRIP * np.array(mark.heights) / (max(mark.heights) or 1)
+            shares = np.array(mark.heights) / (max(mark.heights) or 1)
+            heights = 0.85 * _STRIP * np.where(shares > 0, np.maximum(shares, _LEAST_BAR), 0)
             ax.stairs(
                 heights, mark.edges, fill=True, alpha=0.5, color=look["color"], transform=ax.get_xaxis_transform()
             )

@@ -33,6 +33,7 @@ from truescore.tasks.classification.checks import (
     total_risks_off,
 )
 from truescore.tasks.classification.classes import Classes
+from truescore.tasks.classification.clinical import clinical_records, is_clinical
 from truescore.tasks.classification.details import ClassDetails
 from truescore.tasks.classification.records import (
     ClassCharts,
@@ -184,7 +185,9 @@ class Binary(Classes):
         # Timidity leaves the total of two classes' risks right. Class weights and resampling do not.
         calibration = partial(overconfident, total_risks_off) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
-        yield from imbalanced(assessment.data, "average precision, recall and precision")
+        # A rare outcome misleads no clinical metric.
+        if not is_clinical(assessment) or any(metric.reads == "labels" for metric in assessment.metrics):
+            yield from imbalanced(assessment.data, "average precision, recall and precision")
 
     def top_columns(self, output: Output) -> Codes:
         """Return the class that each row's score favours at the default threshold."""
@@ -198,7 +201,10 @@ class Binary(Classes):
         errors = (error_record(model, scored) for model, scored in labelled_models(assessment).items())
         charts = (self._charts(assessment, model) for model in assessment.models if extras.has_charts)
         return msgspec.structs.replace(
-            self._shared_details(assessment, extras), errors=tuple(errors), charts=tuple(charts)
+            self._shared_details(assessment, extras),
+            errors=tuple(errors),
+            charts=tuple(charts),
+            clinical=clinical_records(assessment, extras),
         )
 
     def _charts(self, assessment: Assessment, model: str) -> ClassCharts:

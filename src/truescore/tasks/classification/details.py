@@ -68,6 +68,10 @@ from truescore.tasks.classification.records import (
     ErrorCount,
     ErrorRecord,
 )
+from truescore.tasks.clinical import charts as clinical_charts
+from truescore.tasks.clinical.records import ClinicalRecord, at_horizon
+from truescore.tasks.clinical.sections import clinical_sections, clinical_tables
+from truescore.tasks.clinical.sentences import clinical_verdicts
 from truescore.tasks.phrases import (
     MOST_RANKED,
     ranking_caption,
@@ -109,6 +113,8 @@ class ClassDetails(UsualDetails, frozen=True):
     inspected: tuple[ClassRow, ...] = ()
     charts: tuple[ClassCharts, ...] = ()
     pooled: Pooling | None = None
+    # It holds one record if a clinical metric was asked for.
+    clinical: tuple[ClinicalRecord, ...] = ()
 
     def title(self, document: Document) -> str:
         return f"{document.task.title()} classification"
@@ -144,9 +150,16 @@ class ClassDetails(UsualDetails, frozen=True):
             return f"{scores} and predicted labels"
         return f"{scores}, no threshold"
 
+    def verdicts(self, document: Document) -> list[str]:
+        """Return what the curves say of calibration and net benefit, if a clinical metric was asked for."""
+        return [verdict for record in self.clinical for verdict in clinical_verdicts(document, record)]
+
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return a sentence on what the model's labels get wrong, if that is much and no threshold was chosen."""
         if document.threshold or (document.final_model and self.positive is not None):
+            return []
+        if self.clinical and all(entry.reads != "labels" for entry in document.glossary.values()):
+            # The decision curve covers all thresholds, and no metric uses this one.
             return []
         for matrix in of_model(self.confusion, model):
             if self.positive is not None:
@@ -177,7 +190,7 @@ class ClassDetails(UsualDetails, frozen=True):
 
     def tables(self, document: Document) -> list[Table]:
         """Return the terminal's tables: the leading models' confusions, and a lone model's rates by class."""
-        tables = []
+        tables = [table for record in self.clinical for table in clinical_tables(document, record)]
         for matrix in self._matrices(document.shown_models[:_PRINTED_MODELS]):
             table = self._matrix_table(document, matrix)
             pairs = self._pair_table(document, matrix.model, _PRINTED)
@@ -270,11 +283,12 @@ class ClassDetails(UsualDetails, frozen=True):
     def sections(self, document: Document) -> list[Section]:
         """Return the page's sections: confusions, classes, thresholds, scores, calibration and mistakes."""
         return [
+            *(section for record in self.clinical for section in clinical_sections(document, record)),
             self._matrix_section(document),
             self._class_section(document),
             self._slider_section(document),
             self._score_section(document),
-            self._calibration_section(document),
+            *([] if self.clinical else [self._calibration_section(document)]),
             *self._mistake_sections(document),
         ]
 
@@ -444,6 +458,10 @@ class ClassDetails(UsualDetails, frozen=True):
                 return lift_plot(self._curves(document, model), document.flagged_share)
             case "scores":
                 return self._score_plot(document, model)
+            case "calibration" if self.clinical:
+                return clinical_charts.calibration_plot(document, at_horizon(self.clinical, request.horizon), model)
+            case "decision_curve":
+                return clinical_charts.decision_plot(document, at_horizon(self.clinical, request.horizon), model)
             case "calibration":
                 return self._calibration_plot(document, model)
             case "confusion_matrix":

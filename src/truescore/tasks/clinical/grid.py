@@ -65,7 +65,7 @@ def risk_range(scored: Scored, stated: RowValues) -> RiskRange:
 def thresholds_for(observed_risk: float, top: float) -> list[float]:
     """Return about 20 round thresholds, from well under the observed risk up to the highest usual stated risk."""
     lowest = (observed_risk or top) * _LOWEST
-    # The odds are doubled so that the curve passes the observed risk, even if all stated risks are far too low.
-    highest = max(min(top, 0.95), 2 * observed_risk / (1 + observed_risk))
+    # The odds are tripled so that the curve passes the observed risk, even if all stated risks are far too low.
+    highest = max(min(top, 0.95), 3 * observed_risk / (1 + 2 * observed_risk))
     choices = [ladder[(ladder >= min(lowest, 0.1)) & (ladder <= max(highest, ladder[0]))] for ladder in _LADDERS]
     return [float(threshold) for threshold in next(rungs for rungs in choices if len(rungs) <= _MOST_THRESHOLDS)]

@@ -101,12 +101,12 @@ class ClinicalRecord(Record, frozen=True):
         return None
 
 
-def clinical_records_of(details: Details) -> Sequence[ClinicalRecord]:
+def clinical_records_of(details: Details, subject: str = "A decision curve") -> Sequence[ClinicalRecord]:
     """Return the records that a task's details hold as `clinical`, or refuse a decision curve if there are none."""
     if records := getattr(details, "clinical", ()):
         return cast(Sequence[ClinicalRecord], records)
     raise InputError(
-        "A decision curve needs the probabilities of a binary outcome, or survival risks. A saved result has the "
+        f"{subject} needs the probabilities of a binary outcome, or survival risks. A saved result has the "
         'curve only if it has a clinical metric, as with metrics="clinical".'
     )
 

@@ -152,9 +152,9 @@ def rivalry_sentence(record: ClinicalRecord, model: str, rival: str) -> str:
     more = _ranges(record, gaps, BETTER)
     less = _ranges(record, gaps, WORSE)
     if more:
-        return f"{model} has more net benefit than {rival} {more}{less and f', and less {less}'}."
+        return f"{model} has clearly more net benefit than {rival} {more}{less and f', and clearly less {less}'}."
     if less:
-        return f"{model} has less net benefit than {rival} {less}."
+        return f"{model} has clearly less net benefit than {rival} {less}."
     return f"{model} and {rival} are not shown to differ in net benefit at any threshold."
 
 
