@@ -19,8 +19,8 @@ import truescore as ts
 
 HORIZONS = (0.5, 1, 2)
 MODELS = ("old", "new")
-IN_R = """
-suppressMessages({library(riskRegression); library(prodlim)})
+IN_R = """\
+suppressMessages({library(riskRegression); library(prodlim); library(survival)})
 d <- read.csv(commandArgs(TRUE)[1])
 risks <- list(old = as.matrix(d[grep("old_", names(d))]), new = as.matrix(d[grep("new_", names(d))]))
 score <- function() Score(risks, Hist(time, event) ~ 1, d, times = c(0.5, 1, 2), se.fit = TRUE)
@@ -45,7 +45,7 @@ def whole(table, metrics=None):
     """Evaluate both models at all horizons, and return the JSON, which holds everything that the page shows."""
     scores = {model: model for model in MODELS}
     risks = {model: f"{model}_" for model in MODELS}
-    return ts.evaluate_survival("time", "event", scores, risks, data=table, metrics=metrics).to_json()
+    return ts.evaluate_survival("time", "event", scores, risks, data=table, metrics=metrics).to_dict()
 
 
 def beside_lifelines():
