@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,6 +87,10 @@ def test_harrells_c_counts_every_pair(rows):
     assert value("c_index", duration=duration, event=event, risk=score, weights=weight) == pytest.approx(expected)
 
 
+def by_row(in_time_order, model, horizon=9):
+    return in_time_order[np.argsort(FollowUp.of(model.data, horizon).rows)]
+
+
 def derivatives(statistic):
     """Return the derivative of a function of the weights with respect to each of them, by central differences."""
     return np.array([(statistic(WEIGHT + step) - statistic(WEIGHT - step)) / 2e-5 for step in 1e-5 * np.eye(len(ROW))])
@@ -96,26 +99,32 @@ def derivatives(statistic):
 @pytest.mark.parametrize("name", LINEARISED)
 @pytest.mark.parametrize("duration", [DURATION, DURATION.clip(max=9)], ids=["longer", "ends at the horizon"])
 def test_influence_values_are_the_derivatives_in_the_weights(name, duration):
-    influences = survival_metric(name, [9]).summary.influenced(scored(duration, weights=WEIGHT))[1]
+    model = scored(duration, weights=WEIGHT)
+    summary = survival_metric(name, [9]).summary
+    influences = by_row(summary.influenced(model)[1], model, summary.horizon)
     assert influences == pytest.approx(
         derivatives(lambda weights: value(name, duration=duration, weights=weights)), abs=1e-8
     )
 
 
 def test_influence_on_a_cox_fit_is_its_derivative_in_the_weights():
-    follow_up = FollowUp.of(scored(DURATION + ROW / 100, EVENT == 1).data, 9)
+    def model(weights):
+        return scored(DURATION + ROW / 100, EVENT == 1, weights=weights)
 
     def fit(weights):
-        return fit_cox(replace(follow_up, weights=weights), np.array([RISK, RISK**2]), np.zeros(2))
+        follow_up = FollowUp.of(model(weights).data, 9)
+        return fit_cox(follow_up, np.array([RISK, RISK**2])[:, follow_up.rows], np.zeros(2))
 
     expected = derivatives(lambda weights: np.append(fit(weights).log_hazard, fit(weights).coefficients))
-    assert pytest.approx(expected, abs=1e-3) == fit(WEIGHT).influences().T
+    influences = by_row(fit(WEIGHT).influences().T, model(WEIGHT))
+    assert influences == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_slopes_standard_error_is_rs_robust_one_with_tied_events():
     summary = survival_metric("calibration_slope@9", [9]).summary
-    influences = summary.influenced(scored(event=EVENT == 1, weights=WEIGHT))
-    assert np.sqrt(np.sum((WEIGHT * influences[1]) ** 2)) == pytest.approx(0.393150526766)
+    model = scored(event=EVENT == 1, weights=WEIGHT)
+    influences = by_row(summary.influenced(model)[1], model)
+    assert np.sqrt(np.sum((WEIGHT * influences) ** 2)) == pytest.approx(0.393150526766)
 
 
 def test_rows_censored_where_follow_up_ends_at_the_horizon_are_its_survivors():

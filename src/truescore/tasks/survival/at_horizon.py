@@ -26,7 +26,7 @@ class Brier(SurvivalStatistic):
 
     def _compute(self, scored: Scored) -> Influenced:
         follow_up = self.follow_up(scored.data)
-        return follow_up.mean((follow_up.is_event - self.stated(scored)) ** 2)
+        return follow_up.mean((follow_up.is_event - self.in_time_order(scored)) ** 2)
 
     def unseen_row(self, scored: Scored) -> tuple[float, float]:
         return _typical_row(scored.data, self._effects(scored), self.row_share(scored.data))
@@ -73,13 +73,12 @@ class ObservedOverExpected(SurvivalStatistic):
 
     def _compute(self, scored: Scored) -> Influenced:
         data = scored.data
-        risks = self.stated(scored)
-        if not (expected := _mean(data, risks)):
+        if not (expected := _mean(data, self.stated(scored))):
             return None
         follow_up = self.follow_up(data)
         observed, on_observed = follow_up.mean(follow_up.is_event)
         ratio = observed / expected
-        return ratio, (on_observed - ratio * (risks - expected) / data.total) / expected
+        return ratio, (on_observed - ratio * (self.in_time_order(scored) - expected) / data.total) / expected
 
     def unseen_row(self, scored: Scored) -> tuple[float, float]:
         """Return the effect of one more row without the event, and of one with it."""
@@ -102,15 +101,15 @@ class NetBenefit(SurvivalStatistic):
     def _compute(self, scored: Scored) -> Influenced:
         data = scored.data
         influences = np.zeros(len(data))
-        rows = np.flatnonzero(self.stated(scored) >= self.threshold)
-        if not len(rows):
-            return 0.0, influences
         follow_up = self.follow_up(data)
-        treated = follow_up.take(rows) if len(rows) < len(data) else follow_up
+        is_treated = (self.stated(scored) >= self.threshold)[follow_up.rows]
+        if not is_treated.any():
+            return 0.0, influences
+        treated = follow_up if is_treated.all() else follow_up.among(is_treated)
         risk, on_risk = treated.mean(treated.is_event)
         share = float(treated.at_risk[0]) / data.total
         benefit = risk - (1 - risk) * self._odds
-        influences[rows] = benefit / data.total + share * (1 + self._odds) * on_risk
+        influences[is_treated] = benefit / data.total + share * (1 + self._odds) * on_risk
         return share * benefit, influences - share * benefit / data.total
 
     def unseen_row(self, scored: Scored) -> tuple[float, float]:

@@ -29,7 +29,7 @@ def _risk(log_hazards: Floats) -> Floats:
 
 def _regress(summary: AtHorizon, scored: Scored, spline: Spline, start: Floats | None = None) -> Cox | None:
     """Regress the hazard until the horizon on a spline of the stated risks, or return None if there is no fit."""
-    risks = summary.stated(scored)
+    risks = summary.in_time_order(scored)
     if not 0 < risks.min() < risks.max() < 1 or not summary.is_reached(scored.data):
         return None
     terms = spline.terms(risks)
@@ -68,9 +68,10 @@ class CoxCurve(AtHorizon, CurveDistance):
         return []
 
     def _fit(self, scored: Scored) -> Curve | None:
+        risks = self.stated(scored)
         with np.errstate(invalid="ignore"):
-            knots = np.unique(weighted_quantiles(_log_hazard(self.stated(scored)), scored.data.weights, _KNOTS))
-        has_levels_to_bend = len(np.unique(self.stated(scored))) >= len(_KNOTS)
+            knots = np.unique(weighted_quantiles(_log_hazard(risks), scored.data.weights, _KNOTS))
+        has_levels_to_bend = ((risks > risks.min()) & (risks < risks.max())).any()
         spline = Spline(_log_hazard, _risk, tuple(knots.tolist()) if has_levels_to_bend else ())
         fit = _regress(self, scored, spline)
         return None if fit is None else Curve(spline, (fit.log_hazard, *fit.coefficients.tolist()))
@@ -81,8 +82,9 @@ class CoxCurve(AtHorizon, CurveDistance):
         assert curve is not None
         fit = _regress(self, scored, curve.spline, np.array(curve.coefficients[1:]))
         assert fit is not None
+        rows = self.follow_up(scored.data).rows
         tables = [
-            draws.blocks.table_of(scored, lambda _, values=values: Cells(None, 1, values))  # type: ignore[misc]
+            draws.blocks.table_of(scored, lambda _, values=values: Cells(None, 1, values, rows))  # type: ignore[misc]
             for values in fit.influences()
         ]
         return BlockTable(np.hstack([table.moving for table in tables]), np.hstack([table.steady for table in tables]))

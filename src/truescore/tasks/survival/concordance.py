@@ -55,7 +55,7 @@ class Concordance(SurvivalStatistic):
         all_earlier = np.append(0.0, np.cumsum(earlier_by_level)[:-1])
         if not (total := float(np.sum(earlier_by_level * all_later))) > 0:
             return None
-        scores = self.stated(scored)
+        scores = self.in_time_order(scored)
         as_earlier = np.zeros(len(scores))
         as_later = np.zeros(len(scores))
         count_outranked(np.argsort(scores), scores, levels, size, earlier_weights, later_weights, as_earlier, as_later)
@@ -118,7 +118,9 @@ class DynamicAuc(Concordance):
 
     def scarce_clusters(self, data: Predictions) -> float:
         """Return how many clusters hold an event by the horizon, or a control if those are fewer."""
-        return min(super().scarce_clusters(data), data.clusters_holding(self._pairs(self.follow_up(data)).as_later > 0))
+        follow_up = self.follow_up(data)
+        is_control = follow_up.in_row_order(self._pairs(follow_up).as_later > 0)
+        return min(super().scarce_clusters(data), data.clusters_holding(is_control))
 
     def scarce_name(self, data: Predictions) -> str:
         if self.scarce_clusters(data) < super().scarce_clusters(data):

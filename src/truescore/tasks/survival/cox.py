@@ -18,19 +18,18 @@ _ROUNDING = 1e-12
 
 
 class RiskSets:
-    """Who is at risk at each event. Arrays by event follow `events`, which lists the events' rows in time order."""
+    """Who is at risk at each event. Arrays by row and by event are in time order."""
 
     def __init__(self, follow_up: FollowUp) -> None:
         self.follow_up = follow_up
-        rows = np.flatnonzero(follow_up.is_event)
-        self.events = rows[np.argsort(follow_up.codes[rows])]
+        self.events = np.flatnonzero(follow_up.is_event)
         is_event_time = follow_up.by_time(follow_up.is_event) > 0
         # Each row's number of event times at which it is at risk.
         self._reach = np.cumsum(is_event_time)[follow_up.codes]
         self._time = self._reach[self.events] - 1
         self._tied = np.bincount(self._time)
         # By Efron's rule, this share of the tied events has left the risk set at each of them.
-        earlier_ties = np.arange(len(rows)) - (np.cumsum(self._tied) - self._tied)[self._time]
+        earlier_ties = np.arange(len(self.events)) - (np.cumsum(self._tied) - self._tied)[self._time]
         self._gone = earlier_ties / self._tied[self._time]
         self.event_weights = self.mean_of_ties(follow_up.weighted(np.ones(len(self._reach)))[self.events])
         self._competing = np.flatnonzero(follow_up.outcomes == COMPETING)
@@ -71,21 +70,18 @@ class Cox:
     def __post_init__(self) -> None:
         sets = self.sets
         follow_up = sets.follow_up
-        linear = np.einsum("t,tr->r", self.coefficients, self.terms)
-        self._relative = np.exp(linear)
+        self._relative = np.exp(np.einsum("t,tr->r", self.coefficients, self.terms))
         weighted = follow_up.weighted(self._relative)
         self._at_risk = sets.sum_at_risk(weighted)
         # At each event: the mean of each term among the rows at risk, and the step of the baseline hazard.
         self._means = np.array([sets.sum_at_risk(weighted * term) for term in self.terms]) / self._at_risk
         self._steps = sets.event_weights / self._at_risk
         self._expected = self._relative * sets.sum_while_at_risk(self._steps)
-        observed = follow_up.weighted(follow_up.is_event)
+        observed = np.einsum("tr,r->t", self.terms, follow_up.weighted(follow_up.is_event))
         expected = follow_up.weighted(self._expected)
-        self.likelihood = float(np.sum(observed * linear) - np.sum(sets.event_weights * np.log(self._at_risk)))
-        self.gradient = np.einsum("tr,r->t", self.terms, observed - expected)
-        self.information = np.einsum("sr,tr->st", self.terms * expected, self.terms) - np.einsum(
-            "se,te->st", self._means * sets.event_weights, self._means
-        )
+        self.likelihood = float(observed @ self.coefficients - np.sum(sets.event_weights * np.log(self._at_risk)))
+        self.gradient = observed - np.einsum("tr,r->t", self.terms, expected)
+        self.information = _products(self.terms, expected) - _products(self._means, sets.event_weights)
 
     @property
     def log_hazard(self) -> float:
@@ -95,15 +91,24 @@ class Cox:
     def influences(self) -> Floats:
         """Return each row's influence on `log_hazard` and then on each coefficient, as (1 + terms) × rows."""
         sets = self.sets
-        residuals = -self.terms * self._expected
-        for residual, term, means in zip(residuals, self.terms, self._means, strict=True):
-            residual += self._relative * sets.sum_while_at_risk(self._steps * means)
-            residual[sets.events] += term[sets.events] - sets.mean_of_ties(means)
-        on_coefficients = np.einsum("st,tr->sr", np.linalg.inv(self.information), residuals)
-        on_hazard = -self._relative * sets.sum_while_at_risk(self._steps / self._at_risk)
+        influences = np.zeros((len(self.terms) + 1, len(self._relative)))
+        on_hazard = influences[0]
+        on_coefficients = influences[1:]
+        for term, means, effects in zip(self.terms, self._means, np.linalg.inv(self.information), strict=True):
+            residuals = self._relative * sets.sum_while_at_risk(self._steps * means) - term * self._expected
+            residuals[sets.events] += term[sets.events] - sets.mean_of_ties(means)
+            for on_coefficient, effect in zip(on_coefficients, effects, strict=True):
+                on_coefficient += effect * residuals
+        on_hazard -= self._relative * sets.sum_while_at_risk(self._steps / self._at_risk)
         on_hazard[sets.events] += sets.mean_of_ties(1 / self._at_risk)
         on_hazard -= np.einsum("t,tr->r", np.einsum("te,e->t", self._means, self._steps), on_coefficients)
-        return np.vstack([on_hazard / self._steps.sum(), on_coefficients])
+        on_hazard /= self._steps.sum()
+        return influences
+
+
+def _products(terms: Floats, weights: Floats) -> Floats:
+    """Return the weighted sum of the products of each pair of terms."""
+    return np.array([np.einsum("tr,r->t", terms, term * weights) for term in terms])
 
 
 def fit_cox(follow_up: FollowUp, terms: Floats, start: Floats) -> Cox | None:

@@ -4,13 +4,12 @@ An event counts as earlier than a censoring at the same time. With that rule, th
 censoring weights add up to exactly the Kaplan-Meier risk or, with competing events, the Aalen-Johansen risk.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, at_rows
-from truescore.data.memo import cached_property
 from truescore.data.predictions import Predictions
 
 # The outcomes, which the second column of the truth holds.
@@ -19,14 +18,20 @@ CENSORED, EVENT, COMPETING = 0, 1, 2
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
-    """The rows' durations and outcomes, in the rows' own order."""
+    """The rows' durations and outcomes. Its arrays by row are in time order, which makes sums far quicker."""
 
-    # The distinct durations, in rising order.
-    times: Floats
-    # Each row's position in `times`.
+    # By row: its index among the predictions, its position in `times`, its outcome and its weight.
+    rows: Rows
     codes: Codes
     outcomes: NDArray[np.int8]
     weights: Floats | None
+    # The distinct durations, in rising order.
+    times: Floats
+    # By time: the weight of the rows that were followed at least that long, and of those censored then.
+    at_risk: Floats
+    censored: Floats
+    # By time: one over the probability of not being censored before it, by the reverse Kaplan-Meier method.
+    inverse_uncensored: Floats
 
     @staticmethod
     def of(data: Predictions, horizon: float | None = None) -> "FollowUp":
@@ -35,31 +40,42 @@ class FollowUp:
         def build() -> FollowUp:
             if horizon is not None:
                 return FollowUp.of(data).until(horizon)
-            times, codes = np.unique(data.truth[:, 0], return_inverse=True)
-            return FollowUp(times, codes.astype(np.int32), data.truth[:, 1].astype(np.int8), data.weights)
+            rows = np.argsort(data.truth[:, 0])
+            outcomes = data.truth[:, 1].astype(np.int8)[rows]
+            return _counted(rows, data.truth[rows, 0], outcomes, at_rows(data.weights, rows))
 
         return data.once((FollowUp, horizon), build)
 
     def until(self, horizon: float) -> "FollowUp":
-        """Return the follow-up in which the rows that pass the horizon are censored at a last, infinite time."""
-        passed = int(np.searchsorted(self.times, horizon, "right"))
-        survives = self.codes >= passed
+        """Return the follow-up in which all rows that pass the horizon are censored at the next time, as the last."""
+        if self.times[-1] < horizon:
+            return self
         if self.times[-1] == horizon:
             # Where follow-up ends at the horizon itself, the rows censored there are all that show who survived it.
-            survives = (self.codes == passed - 1) & (self.outcomes == CENSORED)
-        return FollowUp(
-            np.append(self.times[:passed], np.inf),
-            np.where(survives, np.int32(passed), self.codes),
-            np.where(survives, np.int8(CENSORED), self.outcomes),
-            self.weights,
-        )
+            durations = np.where(self.is_last & (self.outcomes == CENSORED), np.inf, self.times[self.codes])
+            order = np.argsort(durations, kind="stable")
+            return _counted(self.rows[order], durations[order], self.outcomes[order], at_rows(self.weights, order))
+        last = int(np.searchsorted(self.times, horizon, "right"))
+        by_time = (column[: last + 1] for column in (self.times, self.at_risk, self.censored, self.inverse_uncensored))
+        outcomes = np.where(self.codes < last, self.outcomes, np.int8(CENSORED))
+        return FollowUp(self.rows, np.minimum(self.codes, np.int32(last)), outcomes, self.weights, *by_time)
 
-    def take(self, rows: Rows) -> "FollowUp":
-        return FollowUp(self.times, self.codes[rows], self.outcomes[rows], at_rows(self.weights, rows))
+    def among(self, is_kept: Mask) -> "FollowUp":
+        """Return the follow-up of some of the rows, which are marked in time order."""
+        kept = np.flatnonzero(is_kept)
+        return _counted(self.rows[kept], self.times[self.codes[kept]], self.outcomes[kept], at_rows(self.weights, kept))
 
     def censoring_competing_events(self) -> "FollowUp":
         """Return the follow-up in which a competing event counts as a censoring."""
-        return replace(self, outcomes=self.is_event.view(np.int8)) if (self.outcomes == COMPETING).any() else self
+        if not (self.outcomes == COMPETING).any():
+            return self
+        return _counted(self.rows, self.times[self.codes], self.is_event.view(np.int8), self.weights)
+
+    def in_row_order(self, is_marked: Mask) -> Mask:
+        """Return marks that are in time order in the order of the predictions."""
+        marks = np.zeros(len(is_marked), bool)
+        marks[self.rows[is_marked]] = True
+        return marks
 
     @property
     def is_event(self) -> Mask:
@@ -79,21 +95,6 @@ class FollowUp:
         """Return the weighted sum of the rows' values at each time."""
         return np.asarray(np.bincount(self.codes, self.weighted(values), len(self.times)), float)
 
-    @cached_property
-    def at_risk(self) -> Floats:
-        """The weight of the rows that were followed at least until each time."""
-        return from_each_on(np.bincount(self.codes, self.weights, len(self.times)))
-
-    @cached_property
-    def _censored(self) -> Floats:
-        """The weight of the rows censored at each time but the last."""
-        return self.by_time(self.outcomes == CENSORED)[:-1]
-
-    @cached_property
-    def inverse_uncensored(self) -> Floats:
-        """One over the probability of not being censored before each time, by the reverse Kaplan-Meier method."""
-        return np.append(1.0, np.cumprod(1 + _ratio(self._censored, self.at_risk[1:])))
-
     def risk_curve(self) -> Floats:
         """Return the Kaplan-Meier or Aalen-Johansen risk of the event by each time."""
         return np.asarray(np.cumsum(self.by_time(self.is_event) * self.inverse_uncensored) / self.at_risk[0])
@@ -110,11 +111,9 @@ class FollowUp:
         """
         later = from_each_on(self.by_time(direct if by_weight is None else by_weight))[1:]
         remaining = self.at_risk[1:]
-        if_censored = _ratio(later, remaining + self._censored)
-        if_passed = np.append(0.0, np.cumsum(if_censored - _ratio(later, remaining)))
-        # One lookup serves both, since it is most of the cost where every row has a time of its own.
-        table = np.column_stack([if_passed + np.append(if_censored, 0.0), if_passed]).ravel()
-        return np.asarray(direct + table[2 * self.codes + (self.outcomes != CENSORED)])
+        if_censored = np.append(later / (remaining + self.censored[:-1]), 0.0)
+        if_passed = np.append(0.0, np.cumsum(if_censored[:-1] - later / remaining))
+        return np.asarray(direct + if_passed[self.codes] + if_censored[self.codes] * (self.outcomes == CENSORED))
 
     def mean(self, values: Floats | Mask) -> tuple[float, Floats]:
         """Return the mean that these values would have with no censoring, and each row's influence on it."""
@@ -123,11 +122,17 @@ class FollowUp:
         return mean, self.with_censoring(shares) - mean / self.at_risk[0]
 
 
+def _counted(rows: Rows, durations: Floats, outcomes: NDArray[np.int8], weights: Floats | None) -> FollowUp:
+    """Return the follow-up of rows that are in time order."""
+    is_new = np.append(True, durations[1:] != durations[:-1])
+    codes = np.cumsum(is_new, dtype=np.int32) - np.int32(1)
+    at_risk = from_each_on(np.bincount(codes, weights))
+    is_censored = outcomes == CENSORED
+    censored = np.asarray(np.bincount(codes, is_censored if weights is None else is_censored * weights), float)
+    inverse_uncensored = np.append(1.0, np.cumprod(1 + censored[:-1] / at_risk[1:]))
+    return FollowUp(rows, codes, outcomes, weights, durations[is_new], at_risk, censored, inverse_uncensored)
+
+
 def from_each_on(values: Array) -> Floats:
     """Return the sum of the values from each position to the end."""
     return np.cumsum(values[::-1], dtype=float)[::-1]
-
-
-def _ratio(numerators: Floats, denominators: Floats) -> Floats:
-    """Return the ratios, with 0 where no row is left to divide by."""
-    return np.asarray(np.divide(numerators, denominators, out=np.zeros(len(numerators)), where=denominators > 0))

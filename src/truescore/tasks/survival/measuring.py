@@ -114,7 +114,8 @@ def _ticks(end: float) -> list[float]:
 
 
 def _risk_group(data: Predictions, ranking: Floats, rows: Rows, ticks: list[float], end: float) -> RiskGroup:
-    follow_up = FollowUp.of(data).take(rows)
+    follow_up = FollowUp.of(data)
+    follow_up = follow_up.among(np.isin(follow_up.rows, rows, kind="table"))
     risk = np.append(0.0, follow_up.risk_curve())
     end = min(end, float(follow_up.times[follow_up.codes.max()]))
     steps = follow_up.times[(np.diff(risk) > 0) & (follow_up.times <= end)]

@@ -15,7 +15,7 @@ from truescore.summaries.linearised import Linearised
 from truescore.summaries.summary import Formula, Summary
 from truescore.tasks.survival.follow_up import FollowUp
 
-# A statistic's value and each row's influence on it, or None where the statistic is undefined.
+# A statistic's value and each row's influence on it in time order, or None where the statistic is undefined.
 Influenced: TypeAlias = tuple[float, Floats] | None
 
 
@@ -45,6 +45,11 @@ class AtHorizon(Summary[Floats]):
             column = column[:, horizons_of(scored.data).index(cast(float, self.horizon))]
         return np.ascontiguousarray(column, float)
 
+    def in_time_order(self, scored: Scored) -> Floats:
+        """Return the `stated` values in the order of the follow-up's rows."""
+        stated = self.stated(scored)
+        return stated if scored.output.is_constant else stated[self.follow_up(scored.data).rows]
+
     def follow_up(self, data: Predictions) -> FollowUp:
         return FollowUp.of(data, self.horizon)
 
@@ -57,7 +62,8 @@ class AtHorizon(Summary[Floats]):
 
     def scarce_clusters(self, data: Predictions) -> float:
         """Return how many clusters hold an event by the horizon."""
-        return data.clusters_holding(self.follow_up(data).is_event)
+        follow_up = self.follow_up(data)
+        return data.clusters_holding(follow_up.in_row_order(follow_up.is_event))
 
     def scarce_name(self, data: Predictions) -> str:
         return f"{data.cluster_names} with the event" + ("" if self.horizon is None else " by the horizon")
@@ -75,6 +81,9 @@ class SurvivalStatistic(AtHorizon, Linearised):
         latest: list[tuple[object, Influenced]] = scored.data.once(SurvivalStatistic, lambda: [(None, None)])
         key, result = latest[0]
         if key != (self, scored):
+            # The earlier result is freed first.
+            result = None
+            latest[0] = None, None
             with np.errstate(all="ignore"):
                 result = self._compute(scored) if self.is_reached(scored.data) else None
             latest[0] = (self, scored), result
@@ -89,7 +98,8 @@ class SurvivalStatistic(AtHorizon, Linearised):
 
     def _influence_cells(self, scored: Scored) -> Cells:
         result = self.influenced(scored)
-        return Cells(None, 1, np.zeros(len(scored.data)) if result is None else result[1])
+        influences = np.zeros(len(scored.data)) if result is None else result[1]
+        return Cells(None, 1, influences, self.follow_up(scored.data).rows)
 
     def row_share(self, data: Predictions) -> float:
         """Return the share of all weight that one more row would have, if it were followed until the horizon."""
