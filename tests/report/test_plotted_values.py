@@ -103,7 +103,7 @@ def test_calibration(pair):
 def test_confusion_matrix(pair, normalize):
     ax = drawn(pair, "confusion_matrix", model="old", normalize=normalize)
     expected = sk.confusion_matrix(Y, SCORES["old"] >= 0.5, normalize=normalize)
-    assert np.asarray(ax.images[0].get_array()) == approx(expected)
+    assert np.asarray(ax.collections[0].get_array()) == approx(expected)
     assert {text.get_position()[::-1]: text.get_text() for text in ax.texts} == {
         place: f"{value:.0%}" if normalize else str(value) for place, value in np.ndenumerate(expected)
     }

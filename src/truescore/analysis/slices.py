@@ -9,6 +9,7 @@ import numpy as np
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.peers import Peer, depends_on_the_mix, p_values_against_peers
+from truescore.analysis.site_errors import site_error
 from truescore.analysis.withholding import why_no_verdict
 from truescore.data.arrays import Categorical, Floats
 from truescore.data.clusters import GROUPS, MIN_CLUSTERS
@@ -58,6 +59,8 @@ class Slice:
     size: int
     weight: float
     estimates: dict[Metric, Estimate] = field(default_factory=dict)
+    # The standard errors for pooling the slices as sites, with NaN where there is none.
+    errors: dict[Metric, float] = field(default_factory=dict)
     # Of `drawn` bootstrap draws, the number in which the slice did no worse than the other rows.
     no_worse: int = 0
     drawn: int = 0
@@ -217,6 +220,10 @@ def _estimate_on_slice(
         applicable = [metric for metric in metrics if whole.applies(model, metric)]
         estimates = part.each(lambda metric: estimate(metric, scored, whole.settings, lambda: draws), applicable)
         model_slice.estimates = dict(zip(applicable, estimates, strict=True))
+        errors = part.each(
+            lambda pair: site_error(whole, pair[0], scored, draws, pair[1]), model_slice.estimates.items()
+        )
+        model_slice.errors = dict(zip(applicable, errors, strict=True))
         main = model_slice.estimates.get(whole.main, Estimate(np.nan))
         is_defined = not np.isnan(main.value) and not np.isnan(flagging_metric(whole).value(scored))
         if len(rows) == len(whole.data) or not is_defined or not whole.settings.intervals:

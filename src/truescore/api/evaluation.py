@@ -111,7 +111,7 @@ class Evaluation(Result):
     @property
     def slices(self) -> pl.DataFrame:
         """A table with a row per model, slice and metric, worst slice first."""
-        return frame_of(map(fields_of, self._source.document.slices)).drop("weight", strict=False)
+        return frame_of(map(fields_of, self._source.document.slices)).drop("weight", "standard_error", strict=False)
 
     def _scored(self, model: str | None, reads: str | None = None) -> Scored:
         """Return a model's or the baseline's predictions, refusing if they lack the output that `reads` names."""
@@ -292,6 +292,6 @@ class Threshold(Evaluation):
         return scores if self.expected is None else WithExpected(scores, tuned, self.expected)
 
     @property
-    def table(self) -> pl.DataFrame:
-        """The counts and metrics at every distinct score."""
+    def table(self) -> pl.DataFrame:  # type: ignore[override]
+        """The counts and metrics at every distinct score. For the table for a paper, call `save_paper_table`."""
         return threshold_table(self._scored(None), self._source.assessment.metrics)

@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from matplotlib.axes import Axes
+from msgspec.structs import replace as with_fields
 
+from truescore.api.chart_files import save_charts
 from truescore.api.sources import ResultSource
-from truescore.api.types import Normalize, positions_of
+from truescore.api.types import FilePath, Normalize, positions_of
 from truescore.data.memo import cached_property
+from truescore.document.across import across_records, omissions, pooled_record
 from truescore.document.details import ChartRequest, Extras, Report, required
-from truescore.errors import check_choice
+from truescore.errors import InputError, check_choice
 from truescore.report.chapters.periods import timeline
-from truescore.report.charts import drawings, estimates, search
+from truescore.report.charts import drawings, estimates, forest, search
+from truescore.report.charts.printing import SIZE, PrintFigure
 from truescore.tasks.clinical.records import clinical_records_of
 
 
-def _axes(ax: Axes | None) -> Axes:
+def _axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
     """Return the given axes, or else those of a new figure."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(5.5, 4.5), layout="constrained")[1]
+    return pyplot.subplots(figsize=size, layout="constrained", FigureClass=PrintFigure)[1]
 
 
 class Plots:
@@ -51,6 +56,13 @@ class Plots:
         drawings.draw(ax := _axes(ax), drawing)
         return ax
 
+    def save(self, folder: FilePath, *, across: str | None = None) -> list[Path]:
+        """Write every chart that this result has into a folder, as PDF and as SVG, and return the files' paths.
+
+        A chart of one model is written for each model. `across` adds a forest plot of each key metric.
+        """
+        return save_charts(self, self._source.report(Extras(across=across)).document, folder)
+
     def intervals(self, ax: Axes | None = None, *, metric: str | None = None) -> Axes:
         """Draw each model's value and interval on one metric, against the baseline."""
         return self._draw_from_document(estimates.intervals, ax, metric)
@@ -66,6 +78,17 @@ class Plots:
     def slices(self, ax: Axes | None = None, *, model: str | None = None, n: int = 20) -> Axes:
         """Draw the main metric on the worst slices. A flagged slice says "weak"."""
         return self._draw_from_document(estimates.slices, ax, model, n)
+
+    def forest(self, by: str, ax: Axes | None = None, *, model: str | None = None, metric: str | None = None) -> Axes:
+        """Draw each site of the column `by`, the pooled average as a diamond, and the range for a new site."""
+        document = with_fields(self._source.document, across=across_records(self._source.document, by))
+        name = self._source.scores.name_of(metric or document.main_metric)
+        model = document.chosen_models(model)[0]
+        record = required(pooled_record(document, model, name), f"{name} of {model} among the evaluated metrics")
+        if record.reason:
+            raise InputError(f"{document.glossary[name].title} has no forest plot. {omissions(record)}")
+        forest.forest(ax := _axes(ax, forest.size_of(document, record)), document, record)
+        return ax
 
     def confusion_matrix(
         self, ax: Axes | None = None, *, model: str | None = None, normalize: Normalize = None

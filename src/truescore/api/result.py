@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import polars as pl
 
 from truescore.analysis.findings import Finding
+from truescore.api.paper import TableFormat, save_paper_table, table_text
 from truescore.api.sources import ResultSource
 from truescore.api.types import Estimator, FilePath
 from truescore.data.atomic import saving
 from truescore.data.forks import check_not_forked
 from truescore.data.memo import cached_property
 from truescore.data.output import BASELINE
+from truescore.document.across import across_records, omissions
 from truescore.document.details import Extras, Report
 from truescore.document.serial import to_json
 from truescore.document.wording import for_stdout
@@ -129,15 +131,40 @@ class Result:
         """Return the result as Markdown that suits a comment on a pull request."""
         return markdown(self._brief_report)
 
-    def to_html(self, *, show_ids: bool = False) -> str:
-        """Return the report as one HTML page. `show_ids` names the listed rows by their ids."""
+    def across(self, by: str) -> pl.DataFrame:
+        """Pool the slices of the column `by` as sites, with a row per model and metric.
+
+        `value`, `low` and `high` are the average site's, by random-effects meta-analysis. `new_low` to `new_high` is
+        the range to expect at a new site. `sites` counts the sites that were pooled. `reason` names any that were left
+        out, or says why a metric was not pooled.
+        """
+        figures = ("model", "metric", "value", "low", "high", "new_low", "new_high", "sites")
+        return frame_of(
+            {name: getattr(record, name) for name in figures}
+            | {"reason": omissions(record, len(record.left_out)) or None}
+            for record in across_records(self._source.document, by)
+        )
+
+    def table(self, format: TableFormat = "markdown", *, across: str | None = None) -> str:
+        """Return the table for a paper as "latex", "markdown" or "csv". `across` adds a column's pooled sites."""
+        return table_text(self._report(Extras(has_charts=True, across=across)), format)
+
+    def save_paper_table(self, path: FilePath, *, across: str | None = None) -> None:
+        """Write the table for a paper to a file whose name ends in .tex, .md or .csv."""
+        save_paper_table(self._report(Extras(has_charts=True, across=across)), path)
+
+    def to_html(self, *, show_ids: bool = False, across: str | None = None) -> str:
+        """Return the report as one HTML page.
+
+        `show_ids` names the listed rows by their ids. `across` adds a section that pools a column's slices as sites.
+        """
         from truescore.report.page import page
 
-        return page(self._report(Extras(has_charts=True, shows_ids=show_ids)))
+        return page(self._report(Extras(has_charts=True, shows_ids=show_ids, across=across)))
 
-    def save_html(self, path: FilePath, *, show_ids: bool = False) -> None:
-        """Write the report: one file that needs no network. `show_ids` names the listed rows by their ids."""
-        save_page(self._report(Extras(has_charts=True, shows_ids=show_ids)), path)
+    def save_html(self, path: FilePath, *, show_ids: bool = False, across: str | None = None) -> None:
+        """Write the report: one file that needs no network. `show_ids` and `across` are as in `to_html`."""
+        save_page(self._report(Extras(has_charts=True, shows_ids=show_ids, across=across)), path)
 
     def log_mlflow(self, model: Estimator | Literal[False] | None = None, *, prefix: str | None = None) -> str:
         """Log the values with their bounds, the verdicts, the JSON and the page to MLflow, and return the run's id.

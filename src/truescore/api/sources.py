@@ -28,6 +28,7 @@ from truescore.data.clusters import ROWS
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.data.task import TaskStatistics
+from truescore.document.across import across_records
 from truescore.document.answer import with_summary
 from truescore.document.building import (
     comparison_records,
@@ -37,6 +38,7 @@ from truescore.document.building import (
     metric_records,
     provenance,
     slice_glossary,
+    slice_pooling,
     slice_records,
     threshold_record,
     with_all_pairs,
@@ -121,6 +123,7 @@ def computed(
         requirements=tuple(check_rules(rules, AssessedScores(assessment, slices), gate)),
         slices=tuple(slice_records(slices, assessment.main)),
         slice_glossary=slice_glossary(slices, assessment),
+        slice_pooling=slice_pooling(slices, assessment),
         findings=(*findings, *once_for_all(assessment, drift), *weak_slices(assessment, slices)),
         gate=gate,
     )
@@ -318,13 +321,15 @@ def with_provenance(report: Report, assessment: Assessment) -> Report:
 
 
 def _annotated(report: Report, extras: Extras) -> Report:
-    """Return the report with the extras' notes, column importances, final model and command in its document."""
+    """Return the report with the extras' notes, importances, final model, pooled sites and command in its document."""
     document = with_fields(report.document, notes=(*extras.notes, *report.document.notes))
     if extras.importances:
         document = with_fields(document, column_importances=tuple(extras.importances))
     if extras.final_model:
         document = with_fields(document, final_model=extras.final_model)
         report = replace(report, held_out=extras.held_out)
+    if extras.across is not None:
+        document = with_fields(document, across=across_records(document, extras.across))
     if extras.command and document.provenance:
         document = with_fields(document, provenance=with_fields(document.provenance, command=extras.command))
     return replace(report, document=document)

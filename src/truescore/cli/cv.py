@@ -35,6 +35,7 @@ def cv(
     baseline: o.BacktestBaseline = None,
     weight: o.Weight = None,
     by: o.By = None,
+    across: o.Across = None,
     positive: o.Positive = None,
     task: o.Task = None,
     metric: o.Metrics = None,
@@ -76,6 +77,8 @@ def cv(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
     save_predictions: o.SavePredictions = None,
@@ -97,9 +100,19 @@ def cv(
     from truescore.tasks.reading import TRUTH_HOLDS
 
     output = OutputOptions(
-        json, markdown, html, details, mistakes_to_list(mistakes, by, details), importances, mlflow=mlflow
+        json,
+        markdown,
+        html,
+        details,
+        mistakes_to_list(mistakes, by, details),
+        importances,
+        mlflow=mlflow,
+        across=across,
+        table=paper_table,
+        charts=charts,
     )
-    check_destinations([table, cache], html, save_predictions, save_folds)
+    by = output.slicing(by)
+    check_destinations([table, cache], html, paper_table, save_predictions, save_folds)
     scheme = scheme_from_flags(cv, folds, repeats, test_size, gap)
     options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     roles = {"groups": group, "time": time, "sample_weight": weight, "series": series, "baseline": baseline}
@@ -109,14 +122,14 @@ def cv(
         roles,
         drop=drop or [],
         text=text or [],
-        by=by or [],
+        by=by,
         holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
         options=options,
         is_backtest=horizon is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model or ["linear", "boosting"])
-        check_destinations(source_files(), html, save_predictions, save_folds)
+        check_destinations(source_files(), html, paper_table, save_predictions, save_folds)
         study = ts.cross_validate(
             models,
             **table_arguments(models, loaded),

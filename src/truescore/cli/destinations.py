@@ -37,6 +37,16 @@ def check_destinations(sources: Sequence[str | Path | None], *paths: Path | None
         in_use.append(expanded)
 
 
+def check_folder(path: Path) -> None:
+    """Refuse a folder for output files that cannot be made or written to, without making it."""
+    resolved = path.expanduser().resolve()
+    nearest = next(folder for folder in (resolved, *resolved.parents) if os.path.exists(folder))
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f'Cannot write to the folder "{path}": {error.strerror}. Choose another path.') from None
+
+
 def _is_same_file(path: Path, other: Path | int) -> bool:
     """Return whether a path is the same file as another path or an open file descriptor, even through links."""
     with suppress(OSError):

@@ -38,6 +38,7 @@ def evaluate(
     fold: o.Fold = None,
     row_id: o.RowId = None,
     by: o.By = None,
+    across: o.Across = None,
     truth_file: o.TruthFile = None,
     on: o.On = None,
     positive: o.Positive = None,
@@ -64,6 +65,8 @@ def evaluate(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
     line: o.Lines = None,
@@ -89,8 +92,19 @@ def evaluate(
     from truescore.io.source import ReadOptions
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details), mlflow=mlflow)
-    check_destinations([file, truth_file], html)
+    output = OutputOptions(
+        json,
+        markdown,
+        html,
+        details,
+        mistakes_to_list(mistakes, by, details),
+        mlflow=mlflow,
+        across=across,
+        table=paper_table,
+        charts=charts,
+    )
+    by = output.slicing(by)
+    check_destinations([file, truth_file], html, paper_table)
     roles = {"sample_weight": weight, "counts": count, "groups": tuple(group or ()), "time": time, "fold": fold}
     roles |= {"row_id": row_id, "series": series, "horizon": horizon}
     flags = in_order_given(context, {"pred": pred, "score": score, "proba": proba, "quantile": quantile})
@@ -98,7 +112,7 @@ def evaluate(
         truth,
         [OutputSpec.from_flag(role, flag) for role, flag in flags],
         roles,
-        [(name, None) for name in by or ()],
+        [(name, None) for name in by],
         baseline,
         truth_prefix,
         truth_file,

@@ -37,6 +37,7 @@ def items(
         str | None, o.option("An id that related items share, such as a passage id.", _COLUMNS, "COL")
     ] = None,
     by: o.By = None,
+    across: o.Across = None,
     metric: Annotated[
         list[str] | None,
         o.option(
@@ -65,6 +66,8 @@ def items(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
 ) -> None:
@@ -81,12 +84,15 @@ def items(
     from truescore.io.source import ReadOptions
     from truescore.tasks.items.inputs import ItemInputs
 
-    output = OutputOptions(json, markdown, html, details, mistakes or 0, mlflow=mlflow)
-    check_destinations(files, html)
+    output = OutputOptions(
+        json, markdown, html, details, mistakes or 0, mlflow=mlflow, across=across, table=paper_table, charts=charts
+    )
+    by = output.slicing(by)
+    check_destinations(files, html, paper_table)
     # One --score is a column, and several are a model each.
     scores = score[0] if score and len(set(score)) == 1 else score
     best = "lower" if lower_is_better else None
-    inputs = ItemInputs(scores, model, item, group, by, best, _parse_bounds(bounds), shared_items)
+    inputs = ItemInputs(scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items)
     options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
     report = output.report(item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed)))
     output.show(report)

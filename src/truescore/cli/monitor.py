@@ -38,6 +38,8 @@ def monitor(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
 ) -> None:
     """Check period by period whether a saved model keeps its promise, and which columns moved.
@@ -54,8 +56,8 @@ def monitor(
     from truescore.api.monitoring import monitor_table
     from truescore.io.source import ReadOptions
 
-    output = OutputOptions(json, markdown, html, details, mlflow=mlflow)
-    check_destinations([model, table], html)
+    output = OutputOptions(json, markdown, html, details, mlflow=mlflow, table=paper_table, charts=charts)
+    check_destinations([model, table], html, paper_table)
     with fitting():
         result = monitor_table(
             model, table, time, every, require, target, ReadOptions(sheet, encoding, decimal, keep_na)

@@ -74,6 +74,10 @@ By = Annotated[
     list[str] | None,
     option("Score each value or range of this column separately, and flag the weak slices.", _COLUMNS, "COL"),
 ]
+Across = Annotated[
+    str | None,
+    option("Pool the scores of the sites in this column, and give the range to expect at a new site.", _COLUMNS, "COL"),
+]
 TruthFile = Annotated[str | None, option("Take the truth from this file, joined by --on.", _COLUMNS, "FILE")]
 On = Annotated[
     list[str] | None,
@@ -195,6 +199,10 @@ Markdown = Annotated[
     bool, option("Print the result as Markdown, for a comment on a pull request.", _OUTPUT, None, "--markdown")
 ]
 Html = Annotated[Path | None, option("Also write the report as one HTML page, which works offline.", _OUTPUT, "PATH")]
+PaperTable = Annotated[
+    Path | None, option("Also write the table for a paper, as .tex, .md or .csv.", _OUTPUT, "PATH", "--table")
+]
+Charts = Annotated[Path | None, option("Also write every chart into this folder, as PDF and SVG.", _OUTPUT, "DIR")]
 Mlflow = Annotated[bool, option("Also log the result, the page and any model to MLflow.", _OUTPUT, None, "--mlflow")]
 Mistakes = Annotated[
     int | None, option("List the N most confident mistakes or largest errors, up to 10.", _OUTPUT, "N")

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from truescore.errors import InputError
+from truescore.cli.destinations import check_folder
+from truescore.errors import InputError, plural
 
 if TYPE_CHECKING:
     from truescore.api.result import Result
@@ -33,15 +34,29 @@ class OutputOptions:
     mistakes: int = 0
     importances: bool = False
     mlflow: bool = False
+    across: str | None = None
+    table: Path | None = None
+    charts: Path | None = None
 
     def __post_init__(self) -> None:
         if self.json and self.markdown:
             raise InputError("--json and --markdown both go to standard output. Choose one.")
+        if self.table:
+            from truescore.api.paper import format_of
+
+            format_of(self.table)
+        if self.charts:
+            check_folder(self.charts)
         if self.mlflow:
             from truescore.api.mlflow_runs import import_mlflow
 
             with redirect_stdout(sys.stderr):
                 import_mlflow()
+
+    def slicing(self, by: list[str] | None) -> list[str]:
+        """Return the columns to slice by, which include the column of sites."""
+        columns = by or []
+        return columns if self.across is None or self.across in columns else [*columns, self.across]
 
     def report(self, result: "Result", loaded: "TableColumns | None" = None, **extras: Any) -> "Report":
         """Build the result's report, with the lines and notes of its file. `extras` are fields of `Extras`."""
@@ -51,7 +66,8 @@ class OutputOptions:
         if loaded:
             extras |= {"line": loaded.line, "notes": loaded.notes}
         command = shlex.join(["truescore", *sys.argv[1:]])
-        return report_of(result, Extras(self.json or self.mlflow or self.html is not None, command=command, **extras))
+        has_charts = bool(self.json or self.mlflow or self.html or self.table or self.charts)
+        return report_of(result, Extras(has_charts, command=command, across=self.across, **extras))
 
     def show(
         self, report: "Report", saves: Mapping[Path | None, Callable[[Path], None]] = {}, model: Any = None
@@ -63,7 +79,10 @@ class OutputOptions:
         """
         writers = [partial(save, path) for path, save in saves.items() if path]
         failures = []
-        for write in [*writers, partial(self.save_page, report)]:
+        for write in [
+            *writers,
+            *(partial(save, report) for save in (self.save_page, self._save_table, self._save_charts)),
+        ]:
             try:
                 write()
             except Exception as error:
@@ -122,6 +141,22 @@ class OutputOptions:
         if self.html:
             save_page(report, self.html)
             print(f"Wrote {self.html.expanduser().absolute()}", file=sys.stderr)
+
+    def _save_table(self, report: "Report") -> None:
+        from truescore.api.paper import save_paper_table
+
+        if self.table:
+            save_paper_table(report, self.table)
+            print(f"Wrote {self.table.expanduser().absolute()}", file=sys.stderr)
+
+    def _save_charts(self, report: "Report") -> None:
+        if self.charts:
+            from truescore.api.plots import Plots
+            from truescore.api.sources import Recorded
+            from truescore.document.shown import as_shown
+
+            paths = Plots(Recorded(as_shown(report))).save(self.charts)
+            print(f"Wrote {plural(len(paths), 'file')} to {self.charts.expanduser().absolute()}", file=sys.stderr)
 
 
 def log_to_mlflow(log: Callable[[], str]) -> None:

@@ -13,10 +13,13 @@ from truescore.cli.output import OutputOptions
 
 def report(
     result: Annotated[Path, typer.Argument(help="A result saved with --json.")],
+    across: o.Across = None,
     details: o.Details = False,
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     seed: Annotated[int, typer.Option(hidden=True)] = 0,
 ) -> None:
@@ -30,5 +33,7 @@ def report(
     from truescore.api.result import report_of
     from truescore.document.details import Extras
 
-    check_destinations([result], html)
-    OutputOptions(json, markdown, html, details, mlflow=mlflow).show(report_of(ts.load(result), Extras()))
+    check_destinations([result], html, paper_table)
+    OutputOptions(json, markdown, html, details, mlflow=mlflow, across=across, table=paper_table, charts=charts).show(
+        report_of(ts.load(result), Extras(across=across))
+    )

@@ -42,6 +42,7 @@ def retrieval(
         str | None, o.option("An id that related queries share, such as a session id.", "Columns", "COL")
     ] = None,
     by: o.By = None,
+    across: o.Across = None,
     confidence: o.Confidence = 0.95,
     require: o.Require = None,
     seed: o.Seed = 0,
@@ -49,6 +50,8 @@ def retrieval(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
 ) -> None:
@@ -58,17 +61,20 @@ def retrieval(
     Example:
       truescore retrieval qrels.txt bm25.run dense.run --metric ndcg@10 --metric recall@100 --relevant 2
     """
-    output = OutputOptions(json, markdown, html, details, mistakes or 0, mlflow=mlflow)
-    check_destinations([qrels, *runs, queries], html)
+    output = OutputOptions(
+        json, markdown, html, details, mistakes or 0, mlflow=mlflow, across=across, table=paper_table, charts=charts
+    )
+    by = output.slicing(by)
+    check_destinations([qrels, *runs, queries], html, paper_table)
     with speaking_in(_TERMS):
-        columns = _read_query_columns(queries, [*(by or []), *filter(None, [group])])
+        columns = _read_query_columns(queries, [*by, *filter(None, [group])])
         result = ts.evaluate_retrieval(
             qrels,
             list(runs),
             metric,
             relevant,
             groups=columns[group] if group else None,
-            by={name: columns[name] for name in by or []},
+            by={name: columns[name] for name in by},
             require=require,
             confidence=confidence,
             random_state=seed,

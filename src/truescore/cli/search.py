@@ -114,6 +114,7 @@ def search(
     baseline: o.BacktestBaseline = None,
     weight: o.Weight = None,
     by: o.By = None,
+    across: o.Across = None,
     positive: o.Positive = None,
     task: o.Task = None,
     metric: o.Metrics = None,
@@ -148,6 +149,8 @@ def search(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     save_predictions: o.SavePredictions = None,
     save_model: Annotated[
@@ -174,14 +177,25 @@ def search(
     from truescore.io.source import ReadOptions
     from truescore.tasks.reading import TRUTH_HOLDS
 
-    output = OutputOptions(json, markdown, html, details, importances=importances, mlflow=mlflow)
+    output = OutputOptions(
+        json,
+        markdown,
+        html,
+        details,
+        importances=importances,
+        mlflow=mlflow,
+        across=across,
+        table=paper_table,
+        charts=charts,
+    )
     costs = costs_of(cost)
     goal_costs = costs if (certify, maximize, share, threshold) == (None, None, None, None) else None
     with speaking_in(replace(FLAG_TERMS, arguments={**FLAG_TERMS.arguments, "require": "--certify"})):
         shipping = Shipping(
             FinalOptions(calibrate, Goal.if_any(certify, maximize, goal_costs, share), threshold, interval), accept
         )
-    check_destinations([table, cache or DEFAULT_CACHE], html, save_predictions, save_model)
+    by = output.slicing(by)
+    check_destinations([table, cache or DEFAULT_CACHE], html, paper_table, save_predictions, save_model)
     if cache and no_cache:
         raise InputError("--cache and --no-cache contradict each other. Give one.")
     scheme = scheme_from_flags(cv, folds, repeats, None, gap) or ts.Scheme()
@@ -198,14 +212,14 @@ def search(
         roles,
         drop=drop or [],
         text=text or [],
-        by=by or [],
+        by=by,
         holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
         options=options,
         is_backtest=horizon is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model)
-        check_destinations(source_files(), html, save_predictions, save_model)
+        check_destinations(source_files(), html, paper_table, save_predictions, save_model)
         arguments = table_arguments(models, loaded)
         shipping.check(arguments["y"], "regression" if horizon else task, positive, models)
         space = _parse_grid(grid)

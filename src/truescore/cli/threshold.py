@@ -47,6 +47,8 @@ def threshold(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     save_table: Annotated[
         Path | None, o.option("Write the counts and metrics at every threshold.", "Output", "PATH")
@@ -69,8 +71,8 @@ def threshold(
     from truescore.io.writing import write_table
     from truescore.tasks.inputs import TaskOptions
 
-    output = OutputOptions(json, markdown, html, details, mlflow=mlflow)
-    check_destinations([file, truth_file], html, save_table)
+    output = OutputOptions(json, markdown, html, details, mlflow=mlflow, table=paper_table, charts=charts)
+    check_destinations([file, truth_file], html, paper_table, save_table)
     if require and len(require) > 1:
         raise InputError(
             "A threshold is certified for one rule. Give --require once; the result shows the other metrics."

@@ -11,6 +11,7 @@ from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.prices import COST
 from truescore.document import monitoring_answer
 from truescore.document import wording as say
+from truescore.document.across import new_site_sentence
 from truescore.document.advice import Advice
 from truescore.document.baseline_advice import lone_model_advice
 from truescore.document.caveats import Caveat, caveats_of
@@ -66,7 +67,7 @@ def answer_of(report: Report) -> Answer:
     support = [opening, *advice.support] if overruling else advice.support
     grids = slice_grids(document)
     highlights = [grid.conclusion for grid in ([grid for grid in grids if grid.is_alarming] or grids[:1])]
-    highlights = highlights[:_MOST_SLICE_COLUMNS]
+    highlights = [*filter(None, [new_site_sentence(document)]), *highlights[:_MOST_SLICE_COLUMNS]]
     highlights += report.details.highlights(document, document.leader)
     highlights += _cost_above_the_baseline(document)
     highlights += _reliance(document)

@@ -14,6 +14,7 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.gate import Gate
 from truescore.analysis.leaderboard import Standing
+from truescore.analysis.site_errors import shared_error
 from truescore.analysis.slices import Slice
 from truescore.analysis.thresholds import ChosenThreshold
 from truescore.data.output import BASELINE
@@ -29,6 +30,8 @@ from truescore.document.records import (
     ModelRecord,
     Provenance,
     ResultType,
+    SharedError,
+    SlicePooling,
     SliceRecord,
     ThresholdRecord,
     UnitCount,
@@ -205,7 +208,27 @@ def slice_records(slices: Iterable[Slice], main: Metric) -> Iterator[SliceRecord
             judged = data_slice.is_judged and metric is main
             weight = data_slice.weight if data_slice.whole.data.has_importance else None
             place = data_slice.by, data_slice.name, data_slice.size, data_slice.model, metric.name
-            yield SliceRecord(*place, **vars(estimate), flagged=flagged, judged=judged, weight=weight)
+            error = json_value(data_slice.errors[metric])
+            yield SliceRecord(
+                *place, **vars(estimate), flagged=flagged, judged=judged, weight=weight, standard_error=error
+            )
+
+
+def slice_pooling(slices: Sequence[Slice], assessment: Assessment) -> SlicePooling | None:
+    """Record each metric's scale for pooling and the noise that slices share, or return None if there are no slices."""
+    if not slices:
+        return None
+    metrics = [metric for metric in assessment.metrics if not metric.grows_with_noise]
+    sites: dict[tuple[Assessment, str, str, Metric], list[tuple[float, float]]] = {}
+    for part, metric in product(slices, metrics):
+        if isfinite(error := part.errors.get(metric, np.nan)):
+            sites.setdefault((part.whole, part.by, part.model, metric), []).append((part.weight, error))
+    shared = (
+        SharedError(by, model, metric.name, shared_error(whole, model, metric, errors))
+        for (whole, by, model, metric), errors in sites.items()
+    )
+    ranges = {metric.name: (json_value(metric.bounds[0]), json_value(metric.bounds[1])) for metric in metrics}
+    return SlicePooling(ranges, tuple(error for error in shared if error.value))
 
 
 def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:

@@ -57,6 +57,9 @@ class Details(Protocol):
     def verdicts(self, document: Document) -> list[str]:
         """Return paragraphs that belong to the answer itself, such as on calibration. They need no chart data."""
 
+    def event_share(self) -> float | None:
+        """Return the share of rows with the event, or None if the task has no event. It may need chart data."""
+
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return at most two short sentences about the leading `model` that belong on the first screen.
 
@@ -100,6 +103,9 @@ class UsualDetails(Record, frozen=True):
 
     def verdicts(self, document: Document) -> list[str]:
         return []
+
+    def event_share(self) -> float | None:
+        return None
 
     def highlights(self, document: Document, model: str) -> list[str]:
         return []
@@ -176,6 +182,8 @@ class Extras:
     label_thresholds: str | None = None
     final_model: FinalModelRecord | None = None
     held_out: Report | None = None
+    # The slices of this column are pooled as sites.
+    across: str | None = None
 
 
 class ListedRow(Record, frozen=True, kw_only=True):

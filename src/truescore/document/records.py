@@ -133,6 +133,50 @@ class SliceRecord(Record, frozen=True):
     judged: bool
     # With importance weights: the total weight of its rows, where the mean weight of all rows is 1.
     weight: float | None = None
+    # The standard error by which `across` weighs the slice. It is None where the slice cannot be pooled.
+    standard_error: float | None = None
+
+
+class SharedError(Record, frozen=True):
+    """The standard error that all slices of a column have in common, through groups, times or training rows."""
+
+    by: str
+    model: str
+    metric: str
+    value: float
+
+
+class SlicePooling(Record, frozen=True):
+    """What `across` needs besides the slices' records."""
+
+    # Each metric that can be pooled has the range that sets its scale, with None where there is no such end.
+    ranges: dict[str, tuple[float | None, float | None]]
+    shared_errors: tuple[SharedError, ...] = ()
+
+
+class AcrossRecord(Record, frozen=True, omit_defaults=False):
+    """One model's metric pooled over the slices of the column `by`, and the range to expect at a new site."""
+
+    by: str
+    model: str
+    metric: str
+    value: Number = nan
+    low: Number = nan
+    high: Number = nan
+    new_low: Number = nan
+    new_high: Number = nan
+    # The number of sites that were pooled, and on which scale: "logit", "log" or "plain".
+    sites: int = 0
+    scale: str | None = None
+    # Each site that was left out has its reason.
+    left_out: dict[str, str] = {}
+    # This says why nothing was pooled.
+    reason: str | None = None
+
+    @property
+    def at_a_new_site(self) -> Estimate:
+        """The pooled value with the range for a new site as its interval."""
+        return Estimate(self.value, self.new_low, self.new_high)
 
 
 class ThresholdRecord(Record, frozen=True):
@@ -464,6 +508,10 @@ class Document(Record, frozen=True):
     leader_comparisons: tuple[ComparisonRecord, ...] = ()
     upsets: tuple[Upset, ...] = ()
     monitoring: MonitoringRecord | None = None
+    # Releases 0.1 and 0.2 did not record this.
+    slice_pooling: SlicePooling | None = None
+    # These are listed only for a column that was asked for.
+    across: tuple[AcrossRecord, ...] = ()
 
     @property
     def has_baseline(self) -> bool:

@@ -96,21 +96,24 @@ def rule_sentence(rule: RuleResult) -> str:
 
 def all_notes(document: Document) -> list[str]:
     """Return the notes under the headline: how the rows were read and split, and how to read the numbers."""
-    notes = []
+    study = document.cross_validation
+    checks = _checks_note(study.checks_passed) if study else []
+    return [*([study.description] if study else []), *threshold_notes(document), *document.notes, *checks]
+
+
+def threshold_notes(document: Document) -> list[str]:
+    """Return a note if a chosen threshold is not certified or its figures are optimistic, or else no note."""
     threshold = document.threshold
-    if document.cross_validation:
-        notes.append(document.cross_validation.description)
     if threshold and threshold.value is None:
-        notes.append(
+        return [
             f"The figures are for threshold {threshold.printed}, which does best on these rows but is not certified."
-        )
-    elif threshold and not threshold.certified and threshold.share is None:
-        notes.append(
+        ]
+    if threshold and not threshold.certified and threshold.share is None:
+        return [
             "The score to expect was measured on rows that had no say in the threshold. "
             "The other figures come from the rows that chose it, so they are optimistic."
-        )
-    checks = _checks_note(document.cross_validation.checks_passed) if document.cross_validation else []
-    return [*notes, *document.notes, *checks]
+        ]
+    return []
 
 
 def _checks_note(passed: Sequence[str] | None) -> list[str]:

@@ -49,6 +49,8 @@ class Metric:
     is_fragile: bool = False
     # It is biased on few rows, and so would be a mean over folds.
     pools_folds: bool = False
+    # Noise alone raises it, and most on few rows, so it would measure the sizes of sites and is not pooled over them.
+    grows_with_noise: bool = False
     # It pools all classes, so they share one pseudo-row.
     pooled: bool = False
     # For a metric of the positive class: what to use where there is none.
@@ -56,6 +58,8 @@ class Metric:
     # It is for classes that have an order.
     needs_order: bool = False
     textbook: Textbook | None = None
+    # The standard error that meta-analyses use for independent, unweighted rows. With None, the interval's is used.
+    textbook_error: Callable[[Scored], float] | None = None
     in_words: Callable[[float], str] | None = None
     # Finds it again by name. A built-in metric pickles so, since its formula may be a closure.
     finder: Callable[[str], "Metric"] | None = None

@@ -51,6 +51,7 @@ def brier_score(mean: Floats) -> Floats:
     baseline=SHARES,
     gameable=True,
     pools_folds=True,
+    grows_with_noise=True,
 )
 def calibration_error(gaps: Gaps) -> Floats:
     """The average gap between predicted probabilities and how often the outcome really occurs: 0 is perfect."""

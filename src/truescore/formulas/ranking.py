@@ -51,6 +51,7 @@ def _weighted_mean(each: Callable[[Ranks], Floats], size: Callable[[Ranks], Floa
     summary=Ranking("positive"),
     without_positive="roc_auc_ovr",
     textbook=DeLong(),
+    textbook_error=DeLong().error,
     undefined="only one class occurs",
     **_AUC,
 )

@@ -32,9 +32,15 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         if is_parquet(path):
             table.write_parquet(file)
         else:
-            # A spreadsheet would run a label such as =SUM(A1) as a formula. The reader takes the apostrophe off again.
-            text = pl.col(pl.String)
-            escaped = text.str.replace(f"^{FORMULA_START}", "'${1}")
-            guarded = table.with_columns(pl.when(text.str.contains(_NUMBER)).then(text).otherwise(escaped))
-            guarded = guarded.rename(lambda name: f"'{name}" if re.match(FORMULA_START, name) else name)
-            guarded.write_csv(file, separator="\t" if str(path).lower().endswith(".tsv") else ",")
+            guarded(table).write_csv(file, separator="\t" if str(path).lower().endswith(".tsv") else ",")
+
+
+def guarded(table: pl.DataFrame) -> pl.DataFrame:
+    """Return the table with an apostrophe before each text and heading that a spreadsheet would run as a formula.
+
+    The reader takes the apostrophe off again.
+    """
+    text = pl.col(pl.String)
+    escaped = text.str.replace(f"^{FORMULA_START}", "'${1}")
+    cells = table.with_columns(pl.when(text.str.contains(_NUMBER)).then(text).otherwise(escaped))
+    return cells.rename(lambda name: f"'{name}" if re.match(FORMULA_START, name) else name)

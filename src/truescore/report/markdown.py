@@ -12,6 +12,7 @@ from truescore.document.sentences import all_notes, rule_sentence
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
 from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
+from truescore.report.across_tables import across_table
 
 _MOST_CANDIDATES = 5
 _MOST_COLUMNS = 8
@@ -30,7 +31,7 @@ def _escaped(value: str) -> str:
     return re.sub(r"@|:(?=//)|(?<=www)\.", "\\g<0>&#8203;", escaped)
 
 
-def _table_blocks(listed: Iterable[Table | None]) -> Iterator[str]:
+def table_blocks(listed: Iterable[Table | None]) -> Iterator[str]:
     """Yield each table that has rows as Markdown paragraphs: its title, its grid and its notes."""
     for table in listed:
         if not table or not table.rows:
@@ -52,10 +53,11 @@ def markdown(report: Report) -> str:
     rules = (f"- {_MARKS[rule.result]} {_escaped(rule_sentence(rule))}" for rule in document.requirements)
     texts = ((caveat.code, f"{caveat.text} {caveat.private}".strip()) for caveat in answer.caveats)
     caveats = (f"- **{_escaped(code)}**: {_escaped(text)}" for code, text in texts)
+    pooled = across_table(document, document.shown_models, is_brief=True)
     grids = (slice_tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
-    parts += ["\n".join(rules), "\n".join(caveats), *_table_blocks([tables.key_table(document), *grids])]
+    parts += ["\n".join(rules), "\n".join(caveats), *table_blocks([tables.key_table(document), pooled, *grids])]
     parts += [_escaped(" · ".join(report.facts)), "<details><summary>All metrics and notes</summary>"]
-    parts += [*map(_escaped, all_notes(document)), *_table_blocks(_further_tables(document)), "</details>"]
+    parts += [*map(_escaped, all_notes(document)), *table_blocks(_further_tables(document)), "</details>"]
     return "\n\n".join(filter(None, parts))
 
 

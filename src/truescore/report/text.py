@@ -19,6 +19,7 @@ from truescore.document.shown import as_shown
 from truescore.document.slice_grid import SliceGrid, slice_grids
 from truescore.errors import plural
 from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
+from truescore.report.across_tables import across_table
 from truescore.report.terminal import STYLES, blocks, labelled, lines_of, paragraph, split_to_fit, table_block
 
 _SCREEN_LINES = 30
@@ -129,6 +130,8 @@ def _screen(report: Report, answer: Answer, grids: list[SliceGrid], width: int, 
         numbers = [period_tables.period_table(document.monitoring, brevity.table_rows)]
     else:
         numbers = [_cut(tables.key_table(document), brevity.table_rows)]
+    if pooled := across_table(document, [document.leader], is_brief=True):
+        numbers.append(_cut(pooled, brevity.table_rows))
     numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(grids, brevity)]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
 
@@ -251,6 +254,7 @@ def _score_tables(report: Report, width: int, mistakes: int) -> Iterator[Table |
     yield fold_tables.fold_table(document)
     yield fold_tables.learning_table(document)
     yield from report.details.tables(document)
+    yield across_table(document, models)
     if len(models) > 1:
         yield from (slice_tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
     for model in models:

@@ -107,6 +107,10 @@ def _least_gain(gained: int, lost: int, same: int, tail: float) -> float:
 class DeLong:
     """DeLong's normal interval and paired test for ROC AUC."""
 
+    def error(self, scored: Scored) -> float:
+        """Return the standard error of one model's ROC AUC."""
+        return _standard_error([scored])
+
     def interval(self, scored: Scored, value: float, alpha: float) -> tuple[float, float, str]:
         test = self.test(scored, None, value, alpha)
         return test.low, test.high, test.method

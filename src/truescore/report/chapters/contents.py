@@ -6,6 +6,7 @@ from dataclasses import replace
 from truescore.document.details import Report
 from truescore.document.sections import Section
 from truescore.report.blocks import Chapter
+from truescore.report.chapters.across import across_chapter
 from truescore.report.chapters.comparison import comparison_chapter
 from truescore.report.chapters.folds import folds_chapter
 from truescore.report.chapters.making import final_model_chapter, method_chapter
@@ -28,7 +29,7 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
     origins = [final_model_chapter(document), search_chapter(document)]
     metrics = metrics_chapter(document)
     by_task = task_chapters(document, sections)
-    slices = list(slice_chapters(document))
+    slices = list(filter(None, [across_chapter(document), *slice_chapters(document)]))
     if document.search and document.final_model and document.final_model.model and has_fold_means(document):
         # A model that was fitted on all rows has no predictions of its own on held-out rows.
         slices = list(map(_as_the_searchs, slices))

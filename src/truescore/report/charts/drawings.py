@@ -162,7 +162,10 @@ def _draw_guide(ax: Axes, guide: Guide) -> Artist:
 def _draw_heatmap(ax: Axes, heatmap: Heatmap) -> None:
     cells = heatmap.cells
     font_size = 10 if len(heatmap.labels) < 7 else 7
-    ax.imshow(cells, cmap="Blues", vmin=0)
+    # Unlike an image, a mesh stays a vector drawing in PDF and SVG.
+    edges = np.arange(len(cells) + 1) - 0.5
+    ax.pcolormesh(edges, edges, cells, cmap="Blues", vmin=0)
+    ax.set_aspect("equal")
     for (row, column), value in np.ndenumerate(cells):
         if not np.isnan(value):
             label = f"{value:.0%}" if heatmap.has_shares else say.count(value)

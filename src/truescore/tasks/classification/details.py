@@ -119,6 +119,15 @@ class ClassDetails(UsualDetails, frozen=True):
     def title(self, document: Document) -> str:
         return f"{document.task.title()} classification"
 
+    def event_share(self) -> float | None:
+        """Return the positive class's share of the rows, from a confusion matrix or else from a curve."""
+        if self.positive is None:
+            return None
+        for matrix in self.confusion:
+            return sum(matrix.counts[matrix.classes.index(self.positive)]) / sum(map(sum, matrix.counts))
+        curves = (curve for charts in self.charts for curve in charts.curves)
+        return next((curve.positives / (curve.positives + curve.negatives) for curve in curves), None)
+
     def call_arguments(self) -> dict[str, object]:
         """Return the argument that would repeat the call with the same positive class, if there is one."""
         return {} if self.positive is None else {"pos_label": self.positive}

@@ -1,0 +1,197 @@
+"""Slices pooled as sites: the average site, and the range to expect at a new site."""
+
+import re
+from math import inf, isfinite, isnan, log
+
+import numpy as np
+
+from truescore.data.clusters import MIN_CLUSTERS
+from truescore.data.slicing import MISSING
+from truescore.document import wording as say
+from truescore.document.records import AcrossRecord, Document, SliceRecord
+from truescore.document.sentences import joined, model_in_words, places_of
+from truescore.document.slice_grid import slice_grids
+from truescore.errors import InputError, arg, in_sentence, listing, plural, quote
+from truescore.inference.random_effects import FEWEST_SITES, Scale, pooled
+
+_RANGE = re.compile(r"#?-?[\d.]+ to #?-?[\d.]+")
+# A count of 0 is taken as this many events, which is the usual continuity correction.
+_HALF_EVENT = 0.5
+_MOST_NAMED = 8
+
+
+def across_records(document: Document, by: str) -> tuple[AcrossRecord, ...]:
+    """Pool every model's metrics over the slices of the column `by`, or refuse a column that holds no sites."""
+    _check_sites(document, by)
+    sites: dict[tuple[str, str], list[SliceRecord]] = {}
+    for record in document.slices:
+        if record.by == by:
+            sites.setdefault((record.model, record.metric), []).append(record)
+    pairs = ((model, metric) for model in document.model_names for metric in document.glossary)
+    return tuple(_pool(document, sites[pair]) for pair in pairs if pair in sites)
+
+
+def _check_sites(document: Document, by: str) -> None:
+    """Refuse a column whose slices are missing, too few or no sites, or have no standard errors."""
+    columns = list(dict.fromkeys(record.by for record in document.slices))
+    if not isinstance(by, str) or by not in columns:
+        sliced = f"is sliced only by {listing(columns)}" if columns else "has no slices"
+        raise InputError(
+            f"Pooling across {quote(by)} needs that column's slices, and this result {sliced}. Evaluate again with the "
+            f"column in {arg('by')}.",
+            argument="by",
+        )
+    if not document.intervals:
+        raise InputError("Pooling across sites needs intervals, which were turned off. Evaluate again with intervals.")
+    if document.slice_pooling is None:
+        raise InputError(
+            "The release that saved this result kept no standard errors of slices. Evaluate the data again."
+        )
+    names = sorted({record.slice for record in document.slices if record.by == by} - {MISSING})
+    if len(names) < FEWEST_SITES:
+        raise InputError(
+            f"Pooling needs at least {FEWEST_SITES} sites to tell how much sites differ, and {quote(by)} has "
+            f"{len(names)}. Report each site's own score instead, which {arg('by')} gives.",
+            argument="by",
+        )
+    if ranges := list(filter(_RANGE.fullmatch, names)):
+        raise InputError(
+            f"The slices of {quote(by)} are ranges of numbers, such as {quote(ranges[0])}, and not sites. If the "
+            "numbers name sites, write them as text, such as site-12.",
+            argument="by",
+        )
+
+
+def _pool(document: Document, sites: list[SliceRecord]) -> AcrossRecord:
+    """Pool one model's estimates of one metric."""
+    assert document.slice_pooling is not None
+    place = sites[0].by, sites[0].model, sites[0].metric
+    if (ends := document.slice_pooling.ranges.get(sites[0].metric)) is None:
+        return AcrossRecord(*place, reason="noise alone raises this metric, and most at small sites")
+    scale = Scale(-inf if ends[0] is None else ends[0], inf if ends[1] is None else ends[1])
+    left_out = {site.slice: why for site in sites if (why := _why_left_out(document, site, scale))}
+    kept = [site for site in sites if site.slice not in left_out]
+    if len(kept) < FEWEST_SITES:
+        reason = f"pooling needs {FEWEST_SITES} usable sites, and {len(kept)} of the {len(sites):,} can be used"
+        return AcrossRecord(*place, left_out=left_out, reason=reason)
+    if 2 * sum(_is_at_a_limit(site, scale) for site in kept) > len(kept):
+        return AcrossRecord(*place, reason="most sites have the lowest or highest possible value")
+    values, variances = np.array([_on_scale(site, scale, document.alpha) for site in kept]).T
+    errors = document.slice_pooling.shared_errors
+    shared = next((error.value for error in errors if (error.by, error.model, error.metric) == place), 0.0)
+    if shared:
+        shared *= scale.forward(float(scale.back(np.median(values))))[1]
+    figures = scale.back(pooled(values, variances, shared**2, document.alpha)).tolist()
+    value, low, high, new_low, new_high = figures
+    return AcrossRecord(*place, value, low, high, new_low, new_high, len(kept), scale.name, left_out)
+
+
+def _is_at_a_limit(site: SliceRecord, scale: Scale) -> bool:
+    return bool(np.isclose(site.value, [scale.least, scale.most], rtol=1e-12, atol=1e-300).any())
+
+
+def _why_left_out(document: Document, site: SliceRecord, scale: Scale) -> str | None:
+    """Return why a slice cannot be pooled, or None if it can."""
+    if site.slice == MISSING:
+        return f"these {document.row_names[1]} have no {site.by}"
+    if site.rows < MIN_CLUSTERS:
+        return f"a site needs {MIN_CLUSTERS} {document.row_names[1]}"
+    if isnan(site.value) or not say.has_interval(site):
+        return site.reason or "there is no interval"
+    if site.standard_error is None:
+        return "the rarer outcome is too rare there for a standard error"
+    if _is_at_a_limit(site, scale):
+        return None if 0 < site.high - site.low < inf else "the interval cannot show how much the value varies"
+    return None if site.standard_error > 0 and scale.least < site.value < scale.most else "the standard error is 0"
+
+
+def _on_scale(site: SliceRecord, scale: Scale, alpha: float) -> tuple[float, float]:
+    """Return a site's value and variance on the scale.
+
+    A value at a limit, such as a recall of 1, moves inward by half an event, since leaving out the best or worst
+    sites would bias the rest. The exact interval of a count of 0 is log(2 / alpha) events wide.
+    """
+    if _is_at_a_limit(site, scale):
+        step = _HALF_EVENT * (site.high - site.low) / log(2 / alpha)
+        is_least = site.value - scale.least < scale.most - site.value
+        return scale.forward(scale.least + step if is_least else scale.most - step)[0], 1 / _HALF_EVENT
+    assert site.standard_error is not None
+    value, slope = scale.forward(site.value)
+    return value, (slope * site.standard_error) ** 2
+
+
+def pooled_record(document: Document, model: str, metric: str) -> AcrossRecord | None:
+    """Return a model's record for a metric among those that the document lists, or None if there is none."""
+    return next((record for record in document.across if (record.model, record.metric) == (model, metric)), None)
+
+
+def sites_of(document: Document, record: AcrossRecord) -> list[SliceRecord]:
+    """Return the slices behind a pooled record, with any that were left out, in the order of the slices' table."""
+    wanted = record.by, record.model, record.metric
+    sites = {site.slice: site for site in document.slices if (site.by, site.model, site.metric) == wanted}
+    grid = next(grid for grid in slice_grids(document) if grid.by == record.by)
+    return [sites[row.name] for row in grid.rows if row.name in sites]
+
+
+def places_across(document: Document, record: AcrossRecord) -> int:
+    """Return the decimal places for a pooled record, which are those of the metric on all rows or else fewer."""
+    return min(places_of(document, record.metric), say.decimals(record) + 1)
+
+
+def new_site_sentence(document: Document) -> str:
+    """Say what to expect of the leader's main metric at a new site, or return "" if no pooling was asked for."""
+    record = pooled_record(document, document.leader, document.main_metric)
+    if record is None:
+        return ""
+    title = in_sentence(document.main.title)
+    if record.reason:
+        return f"No range can be given for {title} at a new {record.by}: {record.reason}."
+    model = model_in_words(record.model) if len(document.models) > 1 else "the model"
+    places = places_across(document, record)
+    sites = plural(record.sites, "site")
+    if record.left_out:
+        sites = f"{record.sites:,} of the {record.sites + len(record.left_out):,} sites"
+    return (
+        f"At a new {record.by}, expect {title} from {say.span(record.at_a_new_site, places)} for {model} "
+        f"({document.level} prediction interval). The average over {sites} is {say.with_span(record, places)}."
+    )
+
+
+def omissions(record: AcrossRecord, most: int = _MOST_NAMED) -> str:
+    """Say why nothing was pooled, and which sites were left out and why, naming `most` for each reason."""
+    by_reason: dict[str, list[str]] = {}
+    for site, why in sorted(record.left_out.items()):
+        by_reason.setdefault(why, []).append(quote(site))
+    sentences = [f"Not pooled: {record.reason}."] if record.reason else []
+    sentences += [f"Left out {joined(sites, most=most)}: {why}." for why, sites in by_reason.items()]
+    return " ".join(sentences)
+
+
+def omission_notes(document: Document, listed: list[AcrossRecord]) -> list[str]:
+    """Return a note for each set of these records from which the same sites are missing."""
+    by_text: dict[str, list[AcrossRecord]] = {}
+    for record in listed:
+        if text := omissions(record):
+            by_text.setdefault(text, []).append(record)
+    notes = []
+    for text, records in by_text.items():
+        metrics = list(dict.fromkeys(record.metric for record in records))
+        subject = joined([document.glossary[metric].title for metric in metrics], most=len(metrics))
+        if len(records) < sum(record.metric in metrics for record in listed):
+            subject = ", ".join(f"{document.glossary[record.metric].title} of {record.model}" for record in records)
+        notes.append(text if len(records) == len(listed) else f"{subject}. {text}")
+    return notes
+
+
+def method_sentence(document: Document) -> str:
+    """Name the method of pooling and the metrics' scales, as a paper would."""
+    titles: dict[str, dict[str, None]] = {}
+    for record in document.across:
+        if record.scale in ("logit", "log") and isfinite(record.value):
+            titles.setdefault(record.scale, {})[in_sentence(document.glossary[record.metric].title)] = None
+    scales = [f"the {scale} scale for {joined(list(names), most=len(names))}" for scale, names in titles.items()]
+    used = f", on {', and '.join(scales)}" if scales else ""
+    return (
+        f"Sites were pooled by random-effects meta-analysis (REML, with Hartung-Knapp intervals){used}. The prediction "
+        "interval is for a new site's true value, and has two degrees of freedom fewer than there are sites."
+    )
