@@ -264,3 +264,14 @@ def test_saved_predictions_give_the_study_again(name, command, cv):
     study.save_predictions("p.csv")
     again = command("evaluate p.csv").json["metrics"]
     assert [one["value"] for one in again] == approx([one["value"] for one in study.to_dict()["metrics"]])
+
+
+def test_sites_are_pooled_and_tabulated_also_after_saving(case):
+    fresh = case.evaluate(by={"site": np.arange(ROWS) % 4})
+    fresh.save_json("sites.json")
+    loaded = ts.load("sites.json")
+    assert loaded.across("site").equals(fresh.across("site"))
+    row = fresh.across("site").filter(model="new", metric=case.metric).to_dicts()[0]
+    assert row["new_low"] < row["low"] < fresh["new", case.metric].value < row["high"] < row["new_high"]
+    for format in ("latex", "markdown", "csv"):
+        assert loaded.table(format, across="site") == fresh.table(format, across="site")

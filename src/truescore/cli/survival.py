@@ -36,6 +36,7 @@ def survival(
     weight: o.Weight = None,
     group: o.Groups = None,
     by: o.By = None,
+    across: o.Across = None,
     cause: o.Cause = "1",
     censored: o.Censored = None,
     horizon: Annotated[list[float] | None, o.option(_HORIZON, "Scoring", "T")] = None,
@@ -51,6 +52,8 @@ def survival(
     json: o.Json = False,
     markdown: o.Markdown = False,
     html: o.Html = None,
+    paper_table: o.PaperTable = None,
+    charts: o.Charts = None,
     mlflow: o.Mlflow = False,
     mistakes: o.Mistakes = None,
 ) -> None:
@@ -68,8 +71,19 @@ def survival(
     from truescore.tasks.inputs import TaskOptions
     from truescore.tasks.survival.arguments import ModelArguments
 
-    output = OutputOptions(json, markdown, html, details, mistakes_to_list(mistakes, by, details), mlflow=mlflow)
-    check_destinations([file], html)
+    output = OutputOptions(
+        json,
+        markdown,
+        html,
+        details,
+        mistakes_to_list(mistakes, by, details),
+        mlflow=mlflow,
+        across=across,
+        table=paper_table,
+        charts=charts,
+    )
+    by = output.slicing(by)
+    check_destinations([file], html, paper_table)
     with speaking_in(_TERMS):
         predictions = ModelArguments.of(*_by_model(in_order_given(context, {"score": score, "risk": risk})))
         rows = {"sample_weight": weight, "groups": list(dict.fromkeys(group)) if group else None, "by": by or None}

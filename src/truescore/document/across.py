@@ -5,7 +5,8 @@ from math import inf, isfinite, isnan, log
 
 import numpy as np
 
-from truescore.data.clusters import MIN_CLUSTERS
+from truescore.analysis.site_errors import FEWEST_SCARCE
+from truescore.data.clusters import MIN_CLUSTERS, ROWS
 from truescore.data.slicing import MISSING
 from truescore.document import wording as say
 from truescore.document.records import AcrossRecord, Document, SliceRecord
@@ -99,7 +100,8 @@ def _why_left_out(document: Document, site: SliceRecord, scale: Scale) -> str | 
     if isnan(site.value) or not say.has_interval(site):
         return site.reason or "there is no interval"
     if site.standard_error is None:
-        return "the rarer outcome is too rare there for a standard error"
+        clusters = document.row_names[1] if document.units.kind == ROWS else document.units.kind
+        return f"fewer than {FEWEST_SCARCE} {clusters} there have the rarer outcome"
     if _is_at_a_limit(site, scale):
         return None if 0 < site.high - site.low < inf else "the interval cannot show how much the value varies"
     return None if site.standard_error > 0 and scale.least < site.value < scale.most else "the standard error is 0"
@@ -148,11 +150,12 @@ def new_site_sentence(document: Document) -> str:
         return f"No range can be given for {title} at a new {record.by}: {record.reason}."
     model = model_in_words(record.model) if len(document.models) > 1 else "the model"
     places = places_across(document, record)
+    low, high = (say.number(end, places) for end in (record.new_low, record.new_high))
     sites = plural(record.sites, "site")
     if record.left_out:
         sites = f"{record.sites:,} of the {record.sites + len(record.left_out):,} sites"
     return (
-        f"At a new {record.by}, expect {title} from {say.span(record.at_a_new_site, places)} for {model} "
+        f"At a new {record.by}, expect {model}'s {title} to lie between {low} and {high} "
         f"({document.level} prediction interval). The average over {sites} is {say.with_span(record, places)}."
     )
 

@@ -199,6 +199,7 @@ def _of_risks(stem: str, horizon: float) -> Metric:
         undefined=_NO_FIT,
         gameable=True,
         pools_folds=True,
+        grows_with_noise=True,
     )
 
 
