@@ -62,11 +62,11 @@ def test_a_scale_has_its_inverse_and_its_slope(ends):
 def test_gusto_is_pooled_as_in_r(shared):
     folder = shared / "data" / "clinical"
     expected = json.loads((folder / "reference.json").read_text())["gusto"]["new across site"]
-    metrics = ["roc_auc"]
-    table = ts.evaluate("y", y_score="new", by="site", data=folder / "gusto.csv", metrics=metrics).across("site")
+    table = ts.evaluate("y", y_score="new", by="site", data=folder / "gusto.csv", metrics=[*expected]).across("site")
     assert table.columns == ["model", "metric", *FIGURES, "sites", "reason"]
+    # metafor stops at a variance of 3e-6 for the slope, where the maximum is at 0. That moves two figures by 2e-4.
     for row in table.to_dicts():
-        assert {name: row[name] for name in FIGURES} == approx(expected[row["metric"]], abs=3e-5)
+        assert {name: row[name] for name in FIGURES} == approx(expected[row["metric"]], abs=3e-4)
 
 
 def test_sites_that_cannot_be_pooled_are_named(sites, cli):

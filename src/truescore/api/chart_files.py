@@ -27,7 +27,7 @@ _NOT_LISTED = ("save", "forest", "mistakes", "probabilities")
 # These charts show one model at a time.
 _OF_ONE_MODEL = (
     *("slices", "confusion_matrix", "thresholds", "scores", "labels", "bands", "predicted_vs_actual", "residuals"),
-    "residual_histogram",
+    *("residual_histogram", "kaplan_meier"),
 )
 _LONGEST_NAME = 80
 

@@ -57,8 +57,11 @@ class Details(Protocol):
     def verdicts(self, document: Document) -> list[str]:
         """Return paragraphs that belong to the answer itself, such as on calibration. They need no chart data."""
 
+    def event_count(self, document: Document) -> int | None:
+        """Return the number of rows with the event, or None if that is not known. It may need chart data."""
+
     def event_share(self) -> float | None:
-        """Return the share of rows with the event, or None if the task has no event. It may need chart data."""
+        """Return the weighted share of rows with the event, or None if that is not known. It may need chart data."""
 
     def highlights(self, document: Document, model: str) -> list[str]:
         """Return at most two short sentences about the leading `model` that belong on the first screen.
@@ -103,6 +106,14 @@ class UsualDetails(Record, frozen=True):
 
     def verdicts(self, document: Document) -> list[str]:
         return []
+
+    def event_count(self, document: Document) -> int | None:
+        """Return the count that `event_share` stands for, unless weights or uneven repeats make it inexact."""
+        share = self.event_share()
+        if share is None or document.weighted:
+            return None
+        count = share * document.rows
+        return round(count) if abs(count - round(count)) < 1e-4 else None
 
     def event_share(self) -> float | None:
         return None

@@ -28,6 +28,7 @@ calibration_slope = _of_calibration(
     explanation="Whether the predicted risks are spread rightly: 1 is perfect, below 1 they are too extreme, and above "
     "1 too modest.",
     summary=SLOPE,
+    textbook_error=SLOPE.textbook_error,
     direction=HIGHER,
     bounds=(-np.inf, np.inf),
     target=1.0,
@@ -39,6 +40,7 @@ calibration_intercept = _of_calibration(
     explanation="How far the predicted risks are off overall, in log odds: 0 is perfect, above 0 they are too low, and "
     "below 0 too high.",
     summary=INTERCEPT,
+    textbook_error=INTERCEPT.textbook_error,
     direction=HIGHER,
     bounds=(-np.inf, np.inf),
     target=0.0,
@@ -50,6 +52,7 @@ oe_ratio = _of_calibration(
     explanation="The events that occurred, over the events that the predicted risks add up to: 1 is perfect, above 1 "
     "the risks are too low, and below 1 too high.",
     summary=OBSERVED_OVER_EXPECTED,
+    textbook_error=OBSERVED_OVER_EXPECTED.textbook_error,
     direction=LOWER,
     bounds=(0, np.inf),
     target=1.0,
@@ -61,6 +64,7 @@ ici = _of_calibration(
     explanation="The integrated calibration index, which is the average gap between a predicted risk and the smooth "
     "calibration curve: 0 is perfect.",
     summary=CALIBRATION_CURVE,
+    grows_with_noise=True,
     direction=LOWER,
     bounds=(0, 1),
     undefined=_NO_FIT,

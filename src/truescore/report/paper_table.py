@@ -41,7 +41,7 @@ def paper_frame(report: Report) -> pl.DataFrame:
     report = _with_scores(report)
     document = report.document
     method = " ".join(" ".join(table.notes) for table in paper_tables(report))
-    sample = {"rows": document.rows, "events": _events(report)}
+    sample = {"rows": document.rows, "events": report.details.event_count(document)}
     rows = []
     for metric in document.glossary:
         for model in document.model_names:
@@ -69,15 +69,6 @@ def _with_scores(report: Report) -> Report:
     return as_shown(report)
 
 
-def _events(report: Report) -> int | None:
-    """Return the number of rows with the event, or None if there is no event or its share gives no exact count."""
-    share = report.details.event_share()
-    if share is None or report.document.weighted:
-        return None
-    count = share * report.document.rows
-    return round(count) if abs(count - round(count)) < 1e-4 else None
-
-
 def _sample(report: Report) -> str:
     """Describe the rows, as in "1,000 rows in 250 groups, with 362 events"."""
     document = report.document
@@ -86,7 +77,7 @@ def _sample(report: Report) -> str:
         sample += (
             f" in {joined([f'{units.count:,} {units.kind}' for units in (document.units, *document.other_units)])}"
         )
-    if (events := _events(report)) is not None:
+    if (events := report.details.event_count(document)) is not None:
         return f"{sample}, with {plural(events, 'event')}"
     share = report.details.event_share()
     return sample if share is None else f"{sample}, with an event rate of {say.percent(share)}"
@@ -151,6 +142,8 @@ def _footnote(report: Report) -> Iterator[str]:
     yield from (f"Warning: {caveat.lead}" for caveat in caveats_of(document) if caveat.is_severe)
     if report.details.positive is not None:
         yield f'The event is the class "{report.details.positive}".'
+    elif facts := report.details.facts(document):
+        yield f"{report.details.title(document)}: {', '.join(facts)}."
     if document.monitoring:
         yield "The figures describe all labelled rows together."
     yield from _fitting_sentences(document)

@@ -165,6 +165,11 @@ class Coefficient(Linearised):
         fit = self._fit(scored)
         return np.array([fit.coefficients[-1] if fit else np.nan])
 
+    def textbook_error(self, scored: Scored) -> float:
+        """Return the regression's own standard error, from its information matrix."""
+        fit = self._fit(scored)
+        return sqrt(fit.covariance[-1][-1]) if fit else np.nan
+
     def tabulations(self, scored: Scored) -> list[Tabulation]:
         fit = self._fit(scored)
         return [Call(Fit.cells, fit, -1), all_rows] if fit else []
@@ -275,6 +280,12 @@ class LogisticCurve(CurveDistance):
 @dataclass(frozen=True, kw_only=True)
 class ObservedOverExpected(Ratio):
     """The summary of the events over the sum of the probabilities. Its upper bound allows for one more event."""
+
+    def textbook_error(self, scored: Scored) -> float:
+        """Return the standard error for a binomial count of events, with the expected count taken as fixed."""
+        data = scored.data
+        events = float(data.stratum_totals[data.binary.positive])
+        return float(self.exact(scored)[0]) * sqrt((1 - events / data.total) / events) if events else 0.0
 
     def _unseen_row(self, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> PseudoRow:
         """Return an event for the upper bound and nothing for the lower, as in the exact bounds of a Poisson count."""

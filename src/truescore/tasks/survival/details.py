@@ -50,6 +50,9 @@ class SurvivalDetails(WithoutClasses, frozen=True):
         noun = "horizon" if len(self.horizons) == 1 else "horizons"
         return [*facts, f"{noun} {listed(self.horizons)}"] if self.horizons else facts
 
+    def event_count(self, document: Document) -> int | None:
+        return self.follow_up.events if self.follow_up else None
+
     def obstacles(self, document: Document) -> list[str]:
         if not (findings := [finding for finding in document.findings if finding.code == INVERTED]):
             return []
