@@ -33,12 +33,12 @@ from truescore.fitting.problem import Candidate
 from truescore.fitting.runner import FitRunner
 from truescore.fitting.schemes import Scheme, default_scheme
 from truescore.fitting.splits import check_fit_count
-from truescore.formulas.choice import MetricNames, named_metrics
+from truescore.formulas.choice import MetricNames, listed_metrics, named_metrics
 from truescore.selection.cross_validation import FoldFits, fold_tasks
 from truescore.selection.findings import failed_models
 from truescore.selection.learning_curve import learning_points, learning_tasks
 from truescore.selection.records import fold_records
-from truescore.tasks.inputs import TaskOptions
+from truescore.tasks.inputs import TaskOptions, target_of
 
 Splitting: TypeAlias = int | str | Scheme | Splitter | ListedSplits | None
 
@@ -46,7 +46,7 @@ Splitting: TypeAlias = int | str | Scheme | Splitter | ListedSplits | None
 def cross_validate(
     models: Model | Sequence[Model] | Mapping[str, Model],
     X: Features,
-    y: Column | str,
+    y: Column | str | None = None,
     *,
     cv: Splitting = None,
     groups: Column | str | None = None,
@@ -56,6 +56,11 @@ def cross_validate(
     windows: int | None = None,
     season: int | None = None,
     baseline: Column | str | None = None,
+    duration: Column | str | None = None,
+    event: Column | str | None = None,
+    horizons: float | Sequence[float] | None = None,
+    cause: Label = 1,
+    censored: Label | None = None,
     sample_weight: Column | str | None = None,
     fit_params: Mapping[str, object] | None = None,
     task: TaskName | None = None,
@@ -77,7 +82,8 @@ def cross_validate(
     Args:
         models: An estimator, a built-in model's name such as "linear", or several as a list or {name: model}.
         X: A frame, an array, a sparse matrix or a precomputed kernel.
-        y: The target. Like `groups`, `time` and `sample_weight`, it may be the name of a column of X.
+        y: The target. Like `groups`, `time` and `sample_weight`, it may be the name of a column of X. For
+            survival it is a structured array of (event, time), as scikit-survival has it.
         cv: A number of folds, a kind's name, a `Scheme`, any scikit-learn splitter, or a list of splits. By default
             five folds, which are repeated four times on up to 1,000 rows that have no time.
         groups: Rows of one group stay on one side of every split.
@@ -88,6 +94,9 @@ def cross_validate(
             fit in the later half of the time steps.
         season: The time steps in a season, such as 12 for months. It makes the baseline and MASE seasonal.
         baseline: Forecasts to beat, in place of the naive forecast. A column of X stays a feature.
+        duration: For survival, in place of `y`: how long each row was followed, or the name of that column of X.
+        event: With `duration`: how each row's follow-up ended. `cause` and `censored` are as in `evaluate_survival`.
+        horizons: For survival, the times at which to score risks, beside any that the metrics and the rules name.
         sample_weight: Weights for both fitting and scoring.
         fit_params: Further arguments of `fit`. Those with one value per row are cut to each fold.
         by: As in `evaluate`, or the names of columns of X. A back-test also has "horizon", which is its default.
@@ -108,9 +117,12 @@ def cross_validate(
     settings = Settings(confidence, seed=random_state, inflation=CROSS_VALIDATED if horizon is None else 1.0)
     seed = random_state
     rows = RowInputs(sample_weight, groups=groups, time=time)
-    options = TaskOptions(task, pos_label, costs=costs)
+    options = TaskOptions(task, pos_label, costs=costs, horizons=horizons, cause=cause, censored=censored)
+    target = target_of(y, duration, event)
     backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
-    prepared = prepare(models, FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed, backtest))
+    metrics = listed_metrics(metrics)
+    arguments = FitArguments(X, target, rows, options, cv, fit_params, by, metrics, require, accept, seed, backtest)
+    prepared = prepare(models, arguments)
     dataset = prepared.dataset
     names = list(prepared.models)
     asked_metrics = named_metrics(metrics, dataset.task)

@@ -149,7 +149,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
 
     def uncalibrated(self, X: Features) -> Floats:
         """Return the inner model's probabilities or else its margins, with a column for each class."""
-        return _predict_usable_rows(self._read_and_warn(X), self._uncalibrated, self._score_shape)
+        return predict_usable_rows(self._read_and_warn(X), self._uncalibrated, self._score_shape)
 
     def _uncalibrated(self, inputs: Any) -> Floats:
         """Return the inner models' mean probabilities or else margins for prepared inputs, a column for each class."""
@@ -190,13 +190,13 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
 
     def scores_of(self, rows: NewRows) -> Floats:
         """Return `scores` for a table that `read` has prepared."""
-        return _predict_usable_rows(rows, self._scores, self._score_shape)
+        return predict_usable_rows(rows, self._scores, self._score_shape)
 
     def labels_of(self, rows: NewRows) -> Array:
         """Return the decisions for a table that `read` has prepared."""
         has_classes = hasattr(self.estimator, "classes_")
         shape = self._score_shape if self._is_multilabel else ()
-        return _predict_usable_rows(rows, self._labels, shape, None if has_classes else np.nan)
+        return predict_usable_rows(rows, self._labels, shape, None if has_classes else np.nan)
 
     def scores(self, X: Features) -> Floats:
         """Return the scores that the threshold applies to, with a column for each class."""
@@ -211,7 +211,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Features) -> Floats:
         """Return the inner model's margins."""
         is_binary = self._score_shape == (2,) and not self._is_multilabel
-        return _predict_usable_rows(self._read_and_warn(X), self._margins, () if is_binary else self._score_shape)
+        return predict_usable_rows(self._read_and_warn(X), self._margins, () if is_binary else self._score_shape)
 
     def predict(self, X: Features) -> Array:
         """Return the decision for each row."""
@@ -233,11 +233,16 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         rows = self._read_and_warn(X)
         return intervals.bounds(np.asarray(self.labels_of(rows), float).ravel(), rows.columns)
 
-    def score(self, X: Features, y: Column, sample_weight: Column | None = None) -> float:
-        """Return the accuracy or R², as in scikit-learn."""
+    def _all_usable(self, X: Features) -> NewRows:
+        """Prepare a table to score, and refuse one in which some row gets no prediction."""
         rows = self._read_and_warn(X)
         if rows.is_usable is not None:
             raise InputError(f"{rows.oddities[-1]} Leave such rows out to score the others.", argument="X")
+        return rows
+
+    def score(self, X: Features, y: Column, sample_weight: Column | None = None) -> float:
+        """Return the accuracy or R², as in scikit-learn."""
+        rows = self._all_usable(X)
         if self.promise and any(isinstance(name, str) for name in self.promise.target_columns):
             y = in_label_order(matrix(y, Input("y")), self.promise.target_columns)
         metric = accuracy_score if is_classifier(self) else r2_score
@@ -260,7 +265,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
         return self.description or f"FinalModel({self.estimator!r})"
 
 
-def _predict_usable_rows(
+def predict_usable_rows(
     rows: NewRows, predict: Callable[[Any], Array], row_shape: tuple[int, ...], blank: float | None = np.nan
 ) -> Array:
     """Call `predict` on the usable rows, and return a result for every row, with `blank` for the others.
@@ -310,4 +315,13 @@ def read_model(path: FilePath) -> FinalModel:
         return model
     if not hasattr(model, "predict") or not isinstance(promise, Promise | None):
         raise InputError(f'"{path}" holds a {type(model).__name__}, which cannot predict. {remedy}')
-    return FinalModel(model, promise.positive if promise else None, promise=promise)
+    return final_model_class(promise.task)(model, promise.positive, promise=promise) if promise else FinalModel(model)
+
+
+def final_model_class(task: str) -> type[FinalModel]:
+    """Return the class of the final models of a task."""
+    if task != "survival":
+        return FinalModel
+    from truescore.api.final_survival_model import FinalSurvivalModel
+
+    return FinalSurvivalModel

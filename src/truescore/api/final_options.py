@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
+from typing import NoReturn
 
 from truescore.analysis.thresholds import Goal
 from truescore.data.predictions import Predictions
@@ -55,6 +56,8 @@ class FinalOptions:
 
     def check(self, data: Predictions) -> None:
         """Refuse options that do not suit the task. This needs no fitted model."""
+        if data.task.name == "survival" and not self.is_plain:
+            self._refuse_for_survival()
         if self.interval is not None and data.task.name not in ("regression", "forecast"):
             if data.task.name == "multioutput":
                 remedy = "this model has several targets. Fit one model for each target, or leave out"
@@ -77,6 +80,20 @@ class FinalOptions:
             )
         if self.goal:
             self.goal.check()
+
+    def _refuse_for_survival(self) -> NoReturn:
+        """Refuse the first option that was given, since none applies to a survival model."""
+        if self.interval is not None:
+            message = f"A censored time gets no prediction interval. Leave out {arg('interval')}."
+            raise InputError(message, argument="interval")
+        if self.calibrate:
+            message = f"A survival model's risks cannot be calibrated here. Leave out {arg('calibrate')}."
+            raise InputError(message, argument="calibrate")
+        raise InputError(
+            "A survival model gets no threshold, so leave out the threshold or its goal. To judge a threshold of 20% "
+            "on the risk by a horizon, use a metric such as net_benefit_20@365.",
+            argument="threshold",
+        )
 
     def check_scores(self, has_scores: bool, gives_probabilities: bool) -> None:
         """Refuse options that do not suit what the fitted model gives."""

@@ -13,6 +13,7 @@ from truescore.api.all_rows_promise import is_same_candidate
 from truescore.api.calibration_check import calibration_rows
 from truescore.api.final_model import FinalModel
 from truescore.api.final_options import FinalOptions
+from truescore.api.final_survival_model import survival_promise
 from truescore.api.promise import Expected, Promise
 from truescore.api.sources import ResultSource
 from truescore.data.features import readable_columns
@@ -35,6 +36,7 @@ from truescore.selection.refitting import Refitting
 from truescore.selection.screening.identifiers import identifier_columns
 from truescore.selection.search import Rechoosing
 from truescore.tasks.classification.order import class_order
+from truescore.tasks.survival.task import Survival
 from truescore.tasks.task import task_of
 
 # A tuned threshold lies where chance favoured the rows that chose it, much as if it were the best of this many.
@@ -197,7 +199,7 @@ def build_promise(
     built_in = [name for name in expected if name in METRICS and METRICS[name].is_built_in]
     checkable = tuple(dict.fromkeys(name for name in checked if name in built_in)) or tuple(built_in[:1])
     confidence = refitting.settings.confidence
-    return Promise(
+    promise = Promise(
         # New rows come with no history, so they are scored as a plain regression.
         "regression" if dataset.backtest else dataset.task.name,
         dataset.target_name,
@@ -216,6 +218,7 @@ def build_promise(
         class_order=class_order(dataset.task),
         built_in=tuple(built_in),
     )
+    return survival_promise(promise, dataset.task) if isinstance(dataset.task, Survival) else promise
 
 
 def _class_shares(refitting: Refitting, source: ResultSource) -> dict[Label, float] | None:

@@ -14,7 +14,7 @@ from msgspec.structs import replace as with_fields
 from truescore.analysis.gate import Accept, Gate
 from truescore.api.all_rows_promise import expected_on_all_rows
 from truescore.api.averaged_model import finalize_as_an_average
-from truescore.api.final_model import DO_NOT_RELY, FinalModel
+from truescore.api.final_model import DO_NOT_RELY, FinalModel, final_model_class
 from truescore.api.final_options import FinalOptions, NotCertified
 from truescore.api.final_record import Finalized, build_promise, describe_model, expectation_records, usual_threshold
 from truescore.api.held_out_model import finalize_with_held_out_rows
@@ -111,7 +111,7 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     candidate = refitting.candidates[model_name]
     if estimator is None:
         estimator = fitted_on(candidate, dataset.problem, np.arange(len(dataset.truth)))
-    model = FinalModel(estimator, source.bare_details.positive)
+    model = final_model_class(dataset.task.name)(estimator, source.bare_details.positive)
     if model.positive is not None and _follows_the_usual_threshold(model, dataset):
         model.threshold = usual_threshold(model)
     promised = expected_on_all_rows(refitting, model_name, source)

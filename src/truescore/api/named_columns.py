@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import factorize, frame_columns, is_pandas, vector
+from truescore.data.arrays import check_indexes, factorize, frame_columns, is_pandas, vector
 from truescore.errors import Input, InputError, arg, quote, unknown
 from truescore.fitting.seeds_and_threads import parts_of
+from truescore.tasks.inputs import TimesToEvent
 
 
 def columns_named(X: Any, names: list[str]) -> dict[str, Any]:
@@ -48,6 +49,16 @@ def take_out_named_columns(X: Any, arguments: dict[str, Any]) -> tuple[Any, dict
     columns = columns_named(X, names)
     rest = X.drop(columns=list(columns)) if is_pandas(X) else X.drop(list(columns))
     return rest, {role: columns[value] if isinstance(value, str) else value for role, value in arguments.items()}
+
+
+def take_out_times_to_event(X: Any, y: Any, models: Mapping[str, Any]) -> tuple[Any, Any]:
+    """Split the duration and the event off X where `y` names their columns, and otherwise return both unchanged."""
+    if not isinstance(y, TimesToEvent):
+        return X, y
+    X, columns = take_out_named_columns(X, {"duration": y.duration, "event": y.event})
+    check_not_needed(models, X, columns)
+    check_indexes({Input("X"): X} | {Input(role): column for role, column in columns.items()})
+    return X, TimesToEvent(**columns)
 
 
 def _column_names_by_role(roles: Mapping[str, Any]) -> dict[str, str]:

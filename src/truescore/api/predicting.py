@@ -13,6 +13,7 @@ from truescore.api.calibration_check import calibration_verdict
 from truescore.api.evaluate import evaluate
 from truescore.api.evaluation import Evaluation
 from truescore.api.final_model import FinalModel
+from truescore.api.final_survival_model import RISK_PREFIX, FinalSurvivalModel
 from truescore.api.interval_metrics import coverage_metric
 from truescore.api.promise import Promise
 from truescore.api.verdicts import Verdict
@@ -31,6 +32,7 @@ from truescore.formulas.registry import find_metric
 from truescore.inference.estimate import Estimate
 from truescore.io.table import FileTable
 from truescore.tasks.classification.order import ColumnClasses
+from truescore.tasks.survival.metrics import number_name
 
 PREDICTION = "prediction"
 PROBABILITY = "probability"
@@ -90,6 +92,7 @@ def predicted(model: FinalModel, rows: NewRows) -> pl.DataFrame:
             if labels.size != len(labels):
                 raise InputError("This model gives several labels or numbers for a row. Predict with it in Python.")
             scores = model.scores_of(rows) if model.has_scores else None
+            risks = model.risks_of(rows, model.horizons) if isinstance(model, FinalSurvivalModel) else {}
         except InputError:
             raise
         except Exception as error:
@@ -99,6 +102,7 @@ def predicted(model: FinalModel, rows: NewRows) -> pl.DataFrame:
             ) from error
     labels = labels.ravel()
     columns = {PREDICTION: pl.Series(labels.tolist())}
+    columns |= {RISK_PREFIX + number_name(horizon): pl.Series(values) for horizon, values in risks.items()}
     if model.intervals:
         bounds = model.intervals.bounds(np.asarray(labels, float), rows.columns)
         columns |= {LOW: pl.Series(bounds[:, 0]), HIGH: pl.Series(bounds[:, 1])}
@@ -136,6 +140,10 @@ def positive_class(model: FinalModel) -> Label | None:
 def prediction_sentences(model: FinalModel, predictions: pl.DataFrame) -> Iterator[str]:
     """Yield sentences on how many rows were predicted positive, and on what the further columns mean."""
     labels = predictions[PREDICTION].drop_nulls()
+    if isinstance(model, FinalSurvivalModel):
+        yield f'Column "{PREDICTION}" holds the risk score, where higher means an earlier event.'
+        for name in predictions.columns[1:]:
+            yield f'Column "{name}" holds the probability of the event by {name.removeprefix(RISK_PREFIX)}.'
     if model.intervals and len(labels):
         low, high = predictions.columns[1:]
         width = significant(float(np.nanmean((predictions[high] - predictions[low]).to_numpy())), 3)

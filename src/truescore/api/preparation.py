@@ -22,6 +22,7 @@ from truescore.api.named_columns import (
     resolve_by,
     take_out_labels,
     take_out_named_columns,
+    take_out_times_to_event,
 )
 from truescore.api.sources import Computed, computed, finished
 from truescore.api.types import Rules
@@ -34,7 +35,7 @@ from truescore.data.rows import RowInputs
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.document.records import CrossValidationRecord, WarningRecord
 from truescore.engine.settings import Settings
-from truescore.errors import Input, InputError, listing, plural, quote
+from truescore.errors import Input, InputError, arg, listing, plural, quote
 from truescore.fitting.models import built_in, for_table, reads_tables
 from truescore.fitting.problem import Candidate, row_count
 from truescore.fitting.routing import weight_keyword
@@ -42,7 +43,7 @@ from truescore.fitting.runner import FitRunner
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.seeds_and_threads import check_estimator
 from truescore.fitting.splits import Split, Splits
-from truescore.formulas.choice import MetricNames
+from truescore.formulas.choice import MetricNames, listed_metrics
 from truescore.formulas.metric import Metric
 from truescore.selection.backtest.screening import screen_backtest
 from truescore.selection.cross_validation import FoldFits
@@ -51,8 +52,11 @@ from truescore.selection.findings import future_in_training, overfitting
 from truescore.selection.records import splits_record
 from truescore.selection.refitting import Refitting, hash_of_table
 from truescore.selection.screening.table import Screening, screen
-from truescore.tasks.inputs import TaskOptions
+from truescore.tasks.inputs import TaskOptions, times_to_event
 from truescore.tasks.reading import read_target
+from truescore.tasks.survival.estimators import is_for_survival
+from truescore.tasks.survival.fitting import refuse_metrics_of_risks
+from truescore.tasks.survival.task import Survival
 from truescore.tasks.task import task_of
 
 _MOST_WARNINGS = 10
@@ -70,6 +74,7 @@ class FitArguments:
     cv: Any = None
     fit_params: Mapping[str, Any] | None = None
     by: Any = None
+    metrics: Sequence[str | Metric] = ()
     require: Rules = None
     accept: Accept = None
     seed: int = 0
@@ -135,6 +140,8 @@ class Preparation:
         """
         dataset = self.dataset
         outputs = {name: dataset.learning.expected_output(model) for name, model in models.items()}
+        if isinstance(dataset.task, Survival) and not any("risks" in output for output in outputs.values()):
+            refuse_metrics_of_risks(dataset.task, [*listed_metrics(names), *(rule.metric_name for rule in self.rules)])
         return metrics_for(Predictions(dataset.task, dataset.truth[:1], outputs), names, self.rules)
 
 
@@ -152,11 +159,15 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     rules = parse_rules(arguments.require)
     gate = Gate().accepting(arguments.accept)
     user_models = {name: model for name, model in named_models.items() if not isinstance(model, str)}
+    asked = (*(getattr(metric, "name", metric) for metric in arguments.metrics), *(rule.metric_name for rule in rules))
+    arguments = replace(arguments, options=replace(arguments.options, metric_names=tuple(map(str, asked))))
+    _check_survival_arguments(arguments)
     if backtest := arguments.backtest:
         backtest.check_beside(arguments.cv, arguments.rows.groups, arguments.rows.time, user_models.values())
         arguments = replace(arguments, options=backtest.task_options(arguments.options))
     by = None if backtest else resolve_by(arguments.X, arguments.by, row_count(arguments.X))
     X, y = take_out_labels(arguments.X, arguments.y)
+    X, y = take_out_times_to_event(X, y, user_models)
     X, roles = take_out_named_columns(X, {"y": y, **vars(arguments.rows)})
     y = roles.pop("y")
     check_not_needed(user_models, X, roles)
@@ -200,6 +211,27 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     )
 
 
+def _check_survival_arguments(arguments: FitArguments) -> None:
+    """Refuse a back-test of a survival target, and the arguments of survival beside any other target."""
+    options = arguments.options
+    if times_to_event(arguments.y):
+        if arguments.backtest:
+            raise InputError(
+                f"{arg('horizon')} runs a back-test of forecasts, which cannot take events and times. To score risks "
+                f"by a time, set {arg('horizons')}.",
+                argument="horizon",
+            )
+        return
+    given = {"horizons": options.horizons is not None, "cause": options.cause != 1}
+    given["censored"] = options.censored is not None
+    if name := next((name for name, is_given in given.items() if is_given), None):
+        raise InputError(
+            f"{arg(name)} is for survival, and the target holds no events and times. Give {arg('duration')} and "
+            f"{arg('event')} in place of {arg('y')}, or leave {arg(name)} out.",
+            argument=name,
+        )
+
+
 def _clone_if_possible(model: Any) -> Any:
     """Return an unfitted clone, so that the user's later changes cannot reach it, or else the model itself.
 
@@ -212,9 +244,14 @@ def _clone_if_possible(model: Any) -> Any:
 
 def target_for(y: Any, options: TaskOptions, models: Iterable[Any]) -> Predictions:
     """Read `y` as the truth of a task. A model that says whether it is a classifier settles which task."""
-    return read_target(
-        y, options, {get_tags(model).estimator_type for model in models if hasattr(model, "__sklearn_tags__")}
-    )
+    return read_target(y, options, set(filter(None, map(_estimator_type, models))))
+
+
+def _estimator_type(model: Any) -> str | None:
+    """Return "survival", or else scikit-learn's tag for the model, such as "classifier", if it has one."""
+    if is_for_survival(model):
+        return "survival"
+    return get_tags(model).estimator_type if hasattr(model, "__sklearn_tags__") else None
 
 
 def _build_dataset(

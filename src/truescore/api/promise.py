@@ -68,6 +68,12 @@ class Promise:
     class_order: tuple[Label, ...] = ()
     # These metrics of `expected` are built in. Releases before the clinical metrics did not record them.
     built_in: tuple[str, ...] = ()
+    # A survival model states risks at these times. Its `target` is the column of durations.
+    horizons: tuple[float, ...] = ()
+    # This column held its events, with these labels for the event and for a censored row.
+    event: str | None = None
+    cause: Label | None = None
+    censored: Label | None = None
 
     def verdicts(
         self, evaluation: "Evaluation", metrics: list[Metric], further: Mapping[Metric, Estimate] | None = None

@@ -38,6 +38,8 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
     # What sentences call a back-test's baseline.
     baseline_name: str | None = None
     costs: dict[str, float] | None = None
+    # The times at which a survival study scored its models.
+    horizons: tuple[float, ...] = ()
 
     @staticmethod
     def of(assessment: Assessment, gate: Gate) -> "SavedStudy":
@@ -55,6 +57,7 @@ class SavedStudy(msgspec.Struct, frozen=True, omit_defaults=True):
             accepts_leak=gate.accepts_leak,
             baseline_name=assessment.data.baseline_name,
             costs=vars(prices) if (prices := assessment.data.task.prices) else None,
+            horizons=getattr(assessment.data.task, "horizons", ()),
         )
 
     @staticmethod

@@ -54,7 +54,7 @@ from truescore.fitting.models import learner_name
 from truescore.fitting.runner import FitRunner, Fits
 from truescore.fitting.schemes import as_scheme
 from truescore.fitting.splits import Splits, check_fit_count
-from truescore.formulas.choice import MetricNames, choose_metrics, named_metrics
+from truescore.formulas.choice import MetricNames, choose_metrics, listed_metrics, named_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.selection.bias import corrected
@@ -77,7 +77,7 @@ from truescore.selection.scoreboard import RULES
 from truescore.selection.search import Rechoosing, Searched, SearchRun, refit
 from truescore.selection.spaces import Space
 from truescore.selection.strategies import exhaustive
-from truescore.tasks.inputs import TaskOptions
+from truescore.tasks.inputs import TaskOptions, target_of
 
 # The progress bar assumes that a race takes about this share of the fits.
 _RACED_SHARE = 0.38
@@ -89,7 +89,7 @@ def search(
     model: Model | Sequence[Model] | Mapping[str, Model],
     param_grid: ParameterSpace | None,
     X: Features,
-    y: Column | str,
+    y: Column | str | None = None,
     *,
     scoring: MetricNames = None,
     costs: Mapping[str, float] | None = None,
@@ -107,6 +107,11 @@ def search(
     windows: int | None = None,
     season: int | None = None,
     baseline: Column | str | None = None,
+    duration: Column | str | None = None,
+    event: Column | str | None = None,
+    horizons: float | Sequence[float] | None = None,
+    cause: Label = 1,
+    censored: Label | None = None,
     sample_weight: Column | str | None = None,
     fit_params: Mapping[str, object] | None = None,
     task: TaskName | None = None,
@@ -147,11 +152,15 @@ def search(
     seed = random_state
     check_choice("rule", rule, RULES)
     rows = RowInputs(sample_weight, groups=groups, time=time)
-    options = TaskOptions(task, pos_label, costs=costs)
+    options = TaskOptions(task, pos_label, costs=costs, horizons=horizons, cause=cause, censored=censored)
+    target = target_of(y, duration, event)
     are_named = isinstance(model, Mapping | list | tuple)
     named_models = models_by_name(model if are_named else {LONE_MODEL: model})
     backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
-    arguments = FitArguments(X, y, rows, options, cv, fit_params, by, require, accept, seed, backtest, bool(nested))
+    scoring = listed_metrics(scoring)
+    arguments = FitArguments(
+        X, target, rows, options, cv, fit_params, by, scoring, require, accept, seed, backtest, bool(nested)
+    )
     prepared = prepare(named_models, arguments, are_rivals=True)
     dataset = prepared.dataset
     asked_metrics = named_metrics(scoring, dataset.task)
@@ -314,11 +323,12 @@ def _evaluate_by_bootstrap(
     estimates = {LONE_MODEL: expected, BASELINE: assessment.estimate(BASELINE, assessment.main)}
     records = (MetricRecord(model, assessment.main.name, **vars(estimate)) for model, estimate in estimates.items())
     findings = [*findings, *prepared.findings(design.tuning)]
+    predicted = list(searched.leaders.get(searched.winner, {}).values())
     return finished(
         Computed(document_of(assessment, "search", records), assessment),
         cross_validation=prepared.splits_record(Splits(design.tuning, design.description), findings),
         leaderboard=(Standing(LONE_MODEL, expected.value, expected.low, expected.high, 1, 1, True),),
-        notes=tuple(prepared.notes(design.tuning)),
+        notes=(*prepared.notes(design.tuning), *prepared.dataset.learning.prediction_notes(LONE_MODEL, predicted)),
         findings=tuple(findings),
         gate=prepared.gate.given(findings),
     )

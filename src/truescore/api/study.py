@@ -165,6 +165,8 @@ class Study(Evaluation):
         check_not_forked()
         assessment = self._source.assessment
         constant_columns = {"task": self.task, **self._source.bare_details.call_arguments()}
+        # A cell cannot hold a list, so the record of the study has any horizons.
+        constant_columns.pop("horizons", None)
         constant_columns[STUDY_COLUMN] = SavedStudy.of(assessment, self._source.gate).text
         table = self.predictions.with_columns(**{name: pl.lit(value) for name, value in constant_columns.items()})
         if assessment.training and not assessment.training.is_mutual:

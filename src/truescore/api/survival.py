@@ -13,21 +13,17 @@ from truescore.api.evaluate import evaluate_inputs, given_settings
 from truescore.api.evaluation import Evaluation
 from truescore.api.tables import frame_arguments
 from truescore.api.types import ByModel, Column, Rules, Shaped, SliceColumns, Table
-from truescore.api.validation import Validated, located
-from truescore.data.arrays import check_indexes
+from truescore.api.validation import Validated, located, validate_survival
 from truescore.data.labels import Label
-from truescore.data.rows import RowInputs
-from truescore.data.slicing import slice_columns, slice_inputs
-from truescore.errors import Input, InputError, arg, current_terms, quote, speaking_in
+from truescore.errors import InputError, arg, current_terms, quote, speaking_in
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
 from truescore.io.column_spec import ColumnSpec
 from truescore.io.source import ReadOptions
-from truescore.io.survival_file import SurvivalReader, names_among
-from truescore.io.typed_table import TypedTable, column_names, with_nested_columns
+from truescore.io.survival_file import SurvivalReader, names_among, saved_survival
+from truescore.io.typed_table import FrameTable, TypedTable, column_names, with_nested_columns
 from truescore.tasks.inputs import TaskOptions
 from truescore.tasks.survival.arguments import ModelArguments
-from truescore.tasks.survival.reading import SurvivalModel, read_survival
 
 Horizon: TypeAlias = float | timedelta
 Risks: TypeAlias = Mapping[Any, Column] | Shaped | str
@@ -102,6 +98,8 @@ class SurvivalInputs:
                 raise InputError(f"{quote(name)} is a name, so give the table as {arg('data')}.", argument="data")
             return self._validated(self._columns(()) | dict(self.rows))
         frame = with_nested_columns(self.data, [*self._names(), *self._spec().column_names])
+        if saved_survival(table := FrameTable(frame, self._spec().values)):
+            return self._from_table(table)
         columns = self._columns([name for name in column_names(frame) if isinstance(name, str)])
         return self._validated(frame_arguments(frame, **columns, **self.rows))
 
@@ -118,22 +116,15 @@ class SurvivalInputs:
         return {"duration": self.duration, "event": self.event, "score": self.predictions.scores, "risk": risks}
 
     def _from_file(self, path: str) -> Validated:
-        spec = self._spec()
         named = tuple(self._names())
-        table = TypedTable(path, replace(self.read_options, expected=named, named=named), None, spec.values)
-        loaded = SurvivalReader(table, self._columns(table.names), spec).read()
+        options = replace(self.read_options, expected=named, named=named)
+        return self._from_table(TypedTable(path, options, None, self._spec().values))
+
+    def _from_table(self, table: TypedTable) -> Validated:
+        loaded = SurvivalReader(table, self._columns(table.names), self._spec()).read()
         with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
             return replace(self._validated(loaded.arguments, loaded.notes), line=loaded.line, place=loaded.place)
 
     def _validated(self, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Validated:
         """Validate the columns' values. `notes` say how they were read."""
-        duration = columns["duration"]
-        check_indexes({Input("duration"): duration} | slice_inputs(columns["by"]))
-        models = {
-            model: SurvivalModel(columns["score"].get(model), columns["risk"].get(model))
-            for model in self.predictions.models
-        }
-        rows = RowInputs(**{role: columns.get(role) for role in self.rows if role != "by"})
-        data = read_survival(duration, columns["event"], models, self.options, rows)
-        slices = slice_columns(columns["by"], Input("duration"), len(duration))
-        return Validated(replace(data, notes=(*notes, *data.notes)), slices, len(duration))
+        return validate_survival(columns, self.predictions.models, self.options, notes)

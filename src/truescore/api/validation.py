@@ -14,12 +14,13 @@ from truescore.data.levels import level_of
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
 from truescore.data.slicing import slice_columns, slice_inputs
-from truescore.errors import Input, NeedsAllRows, Terms, current_terms
+from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
 from truescore.tasks.forecasts.backtest import usual_slices
 from truescore.tasks.inputs import PredictionInputs, TaskOptions
 from truescore.tasks.reading import read_predictions, with_prices
+from truescore.tasks.survival.reading import SurvivalModel, read_survival
 
 if TYPE_CHECKING:
     from truescore.scan.schema_sample import SchemaSample
@@ -54,6 +55,9 @@ def located(place: str, line: Callable[[int], int], row: int) -> str:
 
 def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[str] = ()) -> Validated:
     """Check the columns, and settle the task. `notes` say how they were read, and come first among the result's."""
+    if "duration" in columns:
+        _check_no_options(options)
+        return validate_survival(columns, list(columns["score"]), options, notes)
     y_true, truth = columns["y_true"], Input("y_true")
     outputs = _record(PredictionInputs, columns)
     row_inputs = _record(RowInputs, columns)
@@ -71,12 +75,43 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
     rows_to_judge = 1 if row_inputs.counts is not None else 2 if options.is_sample else MIN_CLUSTERS
     by = usual_slices(outputs.horizon) if predictions.backtest and outputs.by is None else outputs.by
     slices = slice_columns(by, truth, rows, rows_to_judge)
-    study = None if columns.get(STUDY_COLUMN) is None else SavedStudy.read(columns[STUDY_COLUMN])
+    study = _saved_study(columns)
     if study and predictions.backtest and getattr(outputs.baseline, "name", None) == BASELINE_COLUMN:
         predictions = replace(predictions, backtest=replace(predictions.backtest, baseline_name=study.baseline_name))
     if study and options.costs is None:
         predictions = with_prices(predictions, study.costs)
     return Validated(predictions, slices, rows, constants, study)
+
+
+def validate_survival(
+    columns: Mapping[str, Any], models: Sequence[str], options: TaskOptions, notes: Sequence[str] = ()
+) -> Validated:
+    """Check the durations, the events, and the scores and risks of these models. `notes` say how they were read."""
+    duration = columns["duration"]
+    check_indexes({Input("duration"): duration} | slice_inputs(columns["by"]))
+    study = _saved_study(columns)
+    if study and options.horizons is None and not columns["risk"]:
+        options = replace(options, horizons=study.horizons)
+    outputs = {model: SurvivalModel(columns["score"].get(model), columns["risk"].get(model)) for model in models}
+    data = read_survival(duration, columns["event"], outputs, options, _record(RowInputs, columns))
+    data = replace(data, notes=(*notes, *data.notes))
+    slices = slice_columns(columns["by"], Input("duration"), len(duration))
+    # The saved baseline holds risks at the study's horizons. A score, which suits any horizon, needs none.
+    constants = columns.get("baseline") if columns["risk"] else None
+    return Validated(data, slices, len(duration), constants, study)
+
+
+def _check_no_options(options: TaskOptions) -> None:
+    """Refuse the options of `evaluate` that saved predictions of survival would ignore."""
+    for name in ("task", "pos_label", "labels", "threshold", "score_type", "log_target", "costs"):
+        if (value := getattr(options, name)) is not None and not (name == "task" and value == "survival"):
+            raise InputError(
+                f"{arg(name)} does not apply to saved predictions of survival. Leave it out.", argument=name
+            )
+
+
+def _saved_study(columns: Mapping[str, Any]) -> SavedStudy | None:
+    return None if columns.get(STUDY_COLUMN) is None else SavedStudy.read(columns[STUDY_COLUMN])
 
 
 def validate_in_chunks(

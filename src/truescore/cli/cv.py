@@ -9,7 +9,7 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.fitting import fitting, named_models, scheme_from_flags, source_files, table_arguments
+from truescore.cli.fitting import TargetFlags, fitting, named_models, scheme_from_flags, source_files, table_arguments
 from truescore.cli.flags import speaking_of
 from truescore.cli.output import OutputOptions, exit_status, mistakes_to_list
 from truescore.cli.threshold import costs_of
@@ -22,13 +22,15 @@ _MODEL_HELP = (
 
 def cv(
     table: o.File,
-    target: o.Target,
+    target: o.Target = None,
     model: Annotated[list[str] | None, o.option(_MODEL_HELP, "Models", "[NAME=]MODEL")] = None,
+    duration: o.FitDuration = None,
+    event: o.FitEvent = None,
     drop: o.Drop = None,
     text: o.Text = None,
     group: o.Group = None,
     time: o.Time = None,
-    horizon: o.StepsAhead = None,
+    horizon: o.FitHorizons = None,
     series: o.BacktestSeries = None,
     windows: o.Windows = None,
     season: o.Season = None,
@@ -37,6 +39,8 @@ def cv(
     by: o.By = None,
     across: o.Across = None,
     positive: o.Positive = None,
+    cause: o.FitCause = None,
+    censored: o.Censored = None,
     task: o.Task = None,
     metric: o.Metrics = None,
     cost: o.Prices = None,
@@ -92,13 +96,14 @@ def cv(
       truescore cv visits.csv --target relapse --group patient --model linear --model forest
       truescore cv sales.csv --target units --time date --gap 7 --model models.py:mine
       truescore cv sales.csv --target units --time month --series store --horizon 3 --season 12
+      truescore cv cohort.csv --duration days --event relapse --model models.py:cox --horizon 1825
     """
     from truescore.api.study import column_importances
     from truescore.io.feature_file import read_features
     from truescore.io.source import ReadOptions
     from truescore.io.writing import write_table
-    from truescore.tasks.reading import TRUTH_HOLDS
 
+    predicted = TargetFlags(target, duration, event, horizon, cause, censored)
     output = OutputOptions(
         json,
         markdown,
@@ -118,14 +123,14 @@ def cv(
     roles = {"groups": group, "time": time, "sample_weight": weight, "series": series, "baseline": baseline}
     loaded = read_features(
         table,
-        target,
-        roles,
+        predicted.column,
+        roles | {"event": event},
         drop=drop or [],
         text=text or [],
         by=by,
-        holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
+        holds=predicted.holds(task),
         options=options,
-        is_backtest=horizon is not None,
+        is_backtest=predicted.steps_ahead is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model or ["linear", "boosting"])
@@ -134,7 +139,8 @@ def cv(
             models,
             **table_arguments(models, loaded),
             cv=scheme,
-            horizon=horizon,
+            **predicted.survival_options,
+            horizon=predicted.steps_ahead,
             windows=windows,
             season=season,
             task=task,

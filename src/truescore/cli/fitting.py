@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,50 @@ from truescore.errors import InputError, listing, quote
 if TYPE_CHECKING:
     from truescore.fitting.schemes import Scheme
     from truescore.io.feature_file import FeatureColumns
+
+
+@dataclass(frozen=True)
+class TargetFlags:
+    """The flags that say what to predict: one column, or a duration and an event. --horizon means what suits each."""
+
+    target: str | None
+    duration: str | None
+    event: str | None
+    horizons: list[float] | None
+    cause: str | None
+    censored: str | None
+
+    def __post_init__(self) -> None:
+        from truescore.tasks.inputs import target_of
+
+        target_of(self.target, self.duration, self.event)
+        if self.target is not None and len(self.horizons or ()) > 1:
+            raise InputError("--horizon is given more than once, and a back-test takes one.")
+
+    @property
+    def column(self) -> str:
+        """The target's column or, for survival, the duration's."""
+        return str(self.duration if self.target is None else self.target)
+
+    @property
+    def steps_ahead(self) -> Any:
+        """The horizon of a back-test, if there is one. A fraction is left for the back-test to refuse."""
+        if self.target is None or not self.horizons:
+            return None
+        return int(self.horizons[0]) if self.horizons[0].is_integer() else self.horizons[0]
+
+    def holds(self, task: str | None) -> str | None:
+        """Return "classes" or "quantities", where the flags say what `column` holds."""
+        from truescore.tasks.reading import TRUTH_HOLDS
+
+        implied = "survival" if self.target is None else "forecast" if self.steps_ahead else ""
+        return TRUTH_HOLDS.get(task or implied)
+
+    @property
+    def survival_options(self) -> dict[str, Any]:
+        """The arguments that only survival takes. They are passed on for any target, to be refused for another."""
+        horizons = (self.horizons or None) if self.target is None else None
+        return {"horizons": horizons, "cause": 1 if self.cause is None else self.cause, "censored": self.censored}
 
 
 def named_models(specs: list[str]) -> dict[str, Any]:
@@ -75,8 +120,10 @@ def table_arguments(models: dict[str, Any], loaded: "FeatureColumns") -> dict[st
         return loaded.arguments | {
             "X": table.cast(dict.fromkeys(categorical_names, pl.Categorical) | loaded.categorical)
         }
-    target = as_pandas(loaded.arguments["y"].to_frame(), {}).iloc[:, 0]
-    return loaded.arguments | {"X": as_pandas(table, _category_types(loaded, categorical_names)), "y": target}
+    converted = {"X": as_pandas(table, _category_types(loaded, categorical_names))}
+    if "y" in loaded.arguments:
+        converted["y"] = as_pandas(loaded.arguments["y"].to_frame(), {}).iloc[:, 0]
+    return loaded.arguments | converted
 
 
 def _category_types(loaded: "FeatureColumns", names: list[str]) -> dict[str, Any]:

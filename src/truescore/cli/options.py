@@ -83,7 +83,12 @@ On = Annotated[
     list[str] | None,
     option("The id column that both files have. Repeat the option for an id of several columns.", _COLUMNS, "COL"),
 ]
-Target = Annotated[str, option("The column to predict.", _COLUMNS, "COL")]
+Target = Annotated[str | None, option("The column to predict.", _COLUMNS, "COL")]
+FitDuration = Annotated[
+    str | None, option("For survival, in place of --target: how long each row was followed.", _COLUMNS, "COL")
+]
+FitEvent = Annotated[str | None, option("With --duration: 1 for the event, and 0 for censored.", _COLUMNS, "COL")]
+FitCause = Annotated[str | None, option("The value of --event that means the event. Default: 1.", _SCORING, "N")]
 Drop = Annotated[list[str] | None, option("Leave this column out of the features.", _COLUMNS, "COL")]
 Text = Annotated[list[str] | None, option("Read this column as categories, even if it holds numbers.", _COLUMNS, "COL")]
 
@@ -236,8 +241,14 @@ Scheduler = Annotated[str | None, option("Run the fits on this Dask cluster.", _
 ReadingScheduler = Annotated[str | None, option("Read a large table on this Dask cluster.", _RUNNING, "ADDRESS")]
 
 _BACKTEST = "Back-test"
-StepsAhead = Annotated[
-    int | None, option("Run a back-test that forecasts this many time steps from each cut-off.", _BACKTEST, "N")
+FitHorizons = Annotated[
+    list[float] | None,
+    option(
+        "Run a back-test that forecasts this many time steps from each cut-off. With --duration, it is a time at which "
+        "to score risks, and may be repeated.",
+        _BACKTEST,
+        "N",
+    ),
 ]
 BacktestSeries = Annotated[
     str | None, option("The series that each row belongs to. The column stays a feature.", _BACKTEST, "COL")

@@ -37,6 +37,7 @@ def predict(
     """Add a saved model's "prediction" and "probability" to a table's rows.
 
     A regressor that was saved with --interval also adds "low" and "high", the bounds of each row's prediction interval.
+    A survival model's "prediction" is its risk score, and columns such as "risk_365" hold its risks.
 
     A model file runs code when loaded, so use only a file that you trust.
 
@@ -108,7 +109,8 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
 
     A target that cannot be read costs only this check.
     """
-    from truescore.api.predicting import promise_verdicts, promised_metrics, role_columns
+    from truescore.api.final_survival_model import survival_verdicts
+    from truescore.api.predicting import promise_verdicts, role_columns
     from truescore.api.verdicts import agreement_key, answer
 
     promise = final.promise
@@ -117,14 +119,18 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
     unchecked = "The model's promise (its expected scores) was not checked"
     if promise.target is None:
         return PromiseCheck(f"{unchecked}, since the model does not record the name of its target column.")
-    if not promised_metrics(promise) and promise.interval is None:
+    if not promise.checked and not promise.costs and promise.interval is None:
         return PromiseCheck(f"{unchecked}, since this command cannot measure {', '.join(promise.expected)}.")
     try:
-        if (target := file.get(promise.target)) is None:
-            return PromiseCheck(f"{unchecked}, since the table has no column {quote(promise.target)}.")
+        if absent := [name for name in (promise.target, promise.event) if name and file.get(name) is None]:
+            return PromiseCheck(f"{unchecked}, since the table has no column {quote(absent[0])}.")
+        target = file.find(promise.target)
         file.options = replace(file.options, drop_missing=True)
         truth = file.labels(target, words_allowed=True) if hasattr(final, "classes_") else file.numbers(target)
+        events = file.one_spelling([file.labels(file.find(promise.event))])[0] if promise.event else None
         is_scored = truth.is_not_null() & predictions.to_series().is_not_null()
+        if events is not None:
+            is_scored &= events.is_not_null()
         if not is_scored.any():
             return PromiseCheck(
                 f"{unchecked}, since no row has both a prediction and a value in column {quote(target)}."
@@ -134,7 +140,11 @@ def _promise_check(final: "FinalModel", file: "FileTable", predictions: "pl.Data
             needed = f"column {quote(promise.weights)}" if promise.weights else "their weights"
             return PromiseCheck(f"The promise is about weighted rows, so it cannot be checked without {needed}.")
         roles = {role: column.filter(is_scored) for role, column in role_columns(promise, file).items()}
-        verdicts = promise_verdicts(final, promise, predictions.filter(is_scored), truth.filter(is_scored), roles)
+        scored = predictions.filter(is_scored)
+        if events is None:
+            verdicts = promise_verdicts(final, promise, scored, truth.filter(is_scored), roles)
+        else:
+            verdicts = survival_verdicts(promise, scored, truth.filter(is_scored), events.filter(is_scored), roles)
     except InputError as error:
         return PromiseCheck(f"The promise could not be checked against column {quote(promise.target)}. {error}")
     rows = int(is_scored.sum())

@@ -13,7 +13,7 @@ import typer
 import truescore as ts
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
-from truescore.cli.fitting import fitting, named_models, scheme_from_flags, source_files, table_arguments
+from truescore.cli.fitting import TargetFlags, fitting, named_models, scheme_from_flags, source_files, table_arguments
 from truescore.cli.flags import FLAG_TERMS, speaking_of
 from truescore.cli.output import OutputOptions, exit_status
 from truescore.cli.shipping import Shipping
@@ -42,8 +42,8 @@ _RANGE = r"([-+]?[\d.]*\d(?:e[-+]?\d+)?)\s*\.\.\s*([-+]?[\d.]*\d(?:e[-+]?\d+)?)\
 
 def search(
     table: o.File,
-    target: o.Target,
     model: Annotated[list[str], o.option(_MODEL_HELP, _SEARCH, "[NAME=]MODEL")],
+    target: o.Target = None,
     grid: Annotated[list[str] | None, o.option(_GRID_HELP, _SEARCH, "[MODEL.]NAME=VALUES")] = None,
     n_iter: Annotated[int | None, o.option("Try this many candidates, sampled at random.", _SEARCH, "N")] = None,
     race: Annotated[
@@ -103,11 +103,13 @@ def search(
     threshold: Annotated[
         float | None, o.option("Give the saved model this threshold, instead of choosing one.", o.GOAL, "T")
     ] = None,
+    duration: o.FitDuration = None,
+    event: o.FitEvent = None,
     drop: o.Drop = None,
     text: o.Text = None,
     group: o.Group = None,
     time: o.Time = None,
-    horizon: o.StepsAhead = None,
+    horizon: o.FitHorizons = None,
     series: o.BacktestSeries = None,
     windows: o.Windows = None,
     season: o.Season = None,
@@ -116,6 +118,8 @@ def search(
     by: o.By = None,
     across: o.Across = None,
     positive: o.Positive = None,
+    cause: o.FitCause = None,
+    censored: o.Censored = None,
     task: o.Task = None,
     metric: o.Metrics = None,
     require: o.Require = None,
@@ -166,6 +170,7 @@ def search(
       truescore search loans.csv --target default --model linear --model lightgbm --budget 60 --calibrate --share 0.05
       truescore search data.csv --target y --model svm --grid C=0.1,1,10 --grid gamma=0.01,0.1
       truescore search data.csv --target y --model models.py:mine --grid max_depth=3,6,None --save-model best.pkl
+      truescore search cohort.csv --duration days --event relapse --model models.py:cox --grid alpha=1,10,100
     """
     start = monotonic()
     from truescore.analysis.thresholds import Goal
@@ -175,8 +180,9 @@ def search(
     from truescore.fitting.schemes import THREE_WAY
     from truescore.io.feature_file import read_features
     from truescore.io.source import ReadOptions
-    from truescore.tasks.reading import TRUTH_HOLDS
+    from truescore.tasks.inputs import TaskOptions, target_of
 
+    predicted = TargetFlags(target, duration, event, horizon, cause, censored)
     output = OutputOptions(
         json,
         markdown,
@@ -208,20 +214,21 @@ def search(
     roles = {"groups": group, "time": time, "sample_weight": weight, "series": series, "baseline": baseline}
     loaded = read_features(
         table,
-        target,
-        roles,
+        predicted.column,
+        roles | {"event": event},
         drop=drop or [],
         text=text or [],
         by=by,
-        holds=TRUTH_HOLDS.get(task or ("forecast" if horizon else "")),
+        holds=predicted.holds(task),
         options=options,
-        is_backtest=horizon is not None,
+        is_backtest=predicted.steps_ahead is not None,
     )
     with fitting(scheduler), speaking_of(loaded):
         models = named_models(model)
         check_destinations(source_files(), html, paper_table, save_predictions, save_model)
         arguments = table_arguments(models, loaded)
-        shipping.check(arguments["y"], "regression" if horizon else task, positive, models)
+        stated = TaskOptions("regression" if predicted.steps_ahead else task, positive, **predicted.survival_options)
+        shipping.check(target_of(*map(arguments.get, ("y", "duration", "event"))), stated, models)
         space = _parse_grid(grid)
         are_named = len(models) > 1 or any("." in name for name in space or ())
         share_for_shipping = shipping.share_of_budget(not no_nested, save_model is not None)
@@ -232,7 +239,8 @@ def search(
             scoring=metric,
             costs=costs,
             cv=scheme,
-            horizon=horizon,
+            **predicted.survival_options,
+            horizon=predicted.steps_ahead,
             windows=windows,
             season=season,
             nested=not no_nested,

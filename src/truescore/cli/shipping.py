@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from truescore.api.search_result import Search
     from truescore.document.records import FinalModelRecord
     from truescore.io.feature_file import FeatureColumns
+    from truescore.tasks.inputs import TaskOptions
 
 # These shares of a budget are kept for choosing again without the held-out rows, or for the further fits of a promise.
 _AGAIN_IF_NESTED = 0.15
@@ -63,13 +64,12 @@ class Shipping:
             return _AGAIN_IF_NOT_NESTED
         return _AGAIN_IF_NESTED if self.options.goal and self.options.goal.require else 0.0
 
-    def check(self, truth: Any, task: Any, positive: str | None, models: Mapping[str, Any]) -> None:
+    def check(self, truth: Any, stated: TaskOptions, models: Mapping[str, Any]) -> None:
         """Refuse options that do not suit the target, before a search that may take long."""
         from truescore.api.preparation import target_for
-        from truescore.tasks.inputs import TaskOptions
 
         if not self.options.is_plain:
-            self.options.check(target_for(truth, TaskOptions(task, positive), models.values()))
+            self.options.check(target_for(truth, stated, models.values()))
 
     def finalize(self, search: Search, loaded: FeatureColumns, path: Path | None) -> Shipped:
         """Finalize the winner if any flag asks for it, and return what to report and how to save it to `path`.

@@ -8,7 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from truescore.data.parsing import ColumnFormat
-from truescore.errors import check_choice
+from truescore.errors import InputError, arg, check_choice, if_flag, quote
 from truescore.fitting.aliases import LIGHTGBM, SKLEARN, XGBOOST
 from truescore.fitting.boosters import sized_defaults
 from truescore.fitting.encoder import TableEncoder
@@ -36,6 +36,13 @@ def built_in(
 
     `learners` makes the task's learners by name, and `adapted` wraps one where the task needs that.
     """
+    if not learners:
+        example = if_flag("model", f"{arg('model')} models.py:cox", "CoxPHSurvivalAnalysis()")
+        raise InputError(
+            f"No built-in model, such as {quote(name)}, predicts survival. Give a survival estimator, such as those of "
+            f"scikit-survival: {example}.",
+            argument="models",
+        )
     check_choice("models", name, learners, "built-in model")
     learner = learners[name]()
     learner.set_params(**sized_defaults(name, rows, is_classifier(learner)))

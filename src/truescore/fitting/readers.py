@@ -59,6 +59,11 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 
 
+def coefficient_rows(model: Any) -> NDArray[np.float64]:
+    """Return a linear model's `coef_` as a dense table, with a row for each class or output."""
+    return np.atleast_2d(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
+
+
 def finite(predictions: Any, rows: int) -> NDArray[np.float64]:
     """Return the predictions as floats, or raise ValueError unless they are all finite and cover `rows` rows."""
     values = np.asarray(predictions, float)

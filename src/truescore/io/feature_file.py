@@ -42,12 +42,18 @@ def read_features(
     """Read a file's target, features and other columns as the arguments of `cross_validate` or `search`.
 
     `roles` names the columns for groups, time and sample_weight, which are not features, and for a back-test's
-    series and baseline, which are. In a back-test, `by` may name the horizon.
+    series and baseline, which are. In a back-test, `by` may name the horizon. Beside a role for the event, `target` is
+    the duration.
     `holds` is "classes" or "quantities", where the task says what the target holds.
     """
     table = FileTable(path, replace(options, expected=(target,)))
     target = table.find(target)
     described = {role: table.find(name) for role, name in roles.items() if name}
+    if target == described.get("event"):
+        raise InputError(
+            f"Column {quote(target)} is both the duration and the event. Name a different column for each.",
+            column=target,
+        )
     if target in described.values():
         raise InputError(
             f"Column {quote(target)} is the target, so it cannot also be the "
@@ -67,9 +73,10 @@ def read_features(
         [target, *features, *described.values()], [*as_text, *([described["groups"]] if "groups" in described else [])]
     )
     readers = {"groups": table.ids, "time": table.times, "sample_weight": table.amounts, "series": table.ids}
+    readers["event"] = lambda name: table.one_spelling([table.labels(name)])[0]
     arguments: dict[str, Any] = {role: readers[role](name) for role, name in described.items()}
     truth = table.numbers(target) if holds == "quantities" else table.labels(target, words_allowed=holds == "classes")
-    (arguments["y"],) = table.one_spelling([truth])
+    (arguments["duration" if "event" in described else "y"],) = table.one_spelling([truth])
     rows = table.complete_rows(arguments.values())
 
     def feature(name: str) -> pl.Series:

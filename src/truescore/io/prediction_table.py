@@ -14,6 +14,7 @@ from truescore.io.matrix_file import MatrixReader
 from truescore.io.prediction_file import PlainReader
 from truescore.io.saved_predictions import saved_columns
 from truescore.io.source import ReadOptions
+from truescore.io.survival_file import read_saved_survival, saved_survival
 from truescore.io.table import FileTable
 
 
@@ -29,6 +30,8 @@ def read_prediction_table(table: FileTable, spec: ColumnSpec, hints: TaskHints) 
             f"and the id column that both files share as {arg('on')}.",
             argument="truth_file",
         )
+    if saved_survival(table):
+        return read_saved_survival(table, spec)
     solution = table
     if spec.truth_file:
         solution = FileTable(spec.truth_file, replace(table.options, sheet=None))
@@ -50,7 +53,7 @@ def relates_rows(table: FileTable, spec: ColumnSpec, hints: TaskHints) -> str | 
         return arg("truth_file")
     if _holds_forecasts(table, spec, hints):
         return "A table of forecasts"
-    if saved_columns(table.names, table.get):
+    if (saved := saved_columns(table.names, table.get)) and (not saved.is_survival or saved_survival(table)):
         return "A table of saved predictions"
     layout = recognise(table, table.get(spec.truth) if isinstance(spec.truth, str) else None)
     has_confidence = any(model.confidence for model in layout.models.values())

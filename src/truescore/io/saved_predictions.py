@@ -31,6 +31,8 @@ class SavedColumns:
     has_matrix: bool
     # The column of a back-test's baseline, which takes the place of those.
     baseline_forecasts: str | None = None
+    # The truth is in the columns duration and event.
+    is_survival: bool = False
 
     def are_of_a_study(self, column: Callable[[str], pl.Series]) -> bool:
         """Say whether the rows are a study's, or the user has only named the columns alike."""
@@ -42,7 +44,8 @@ class SavedColumns:
 def saved_columns(names: Sequence[str], get: Callable[[str], str | None]) -> SavedColumns | None:
     """Return the columns of saved predictions, or None for any other table. `get` finds a column by its name."""
     has_matrix = bool(not get("y_true") and get("task") and any(name.startswith(LABEL_PREFIX) for name in names))
-    lacking = [name for name in ("fold", "row_id", *([] if has_matrix else ["y_true"])) if not get(name)]
+    is_survival = bool(not get("y_true") and not has_matrix and get("duration") and get("event"))
+    lacking = [name for name in ("fold", "row_id", *([] if has_matrix or is_survival else ["y_true"])) if not get(name)]
     if lacking and get(STUDY_COLUMN):
         raise InputError(
             f"The column {quote(STUDY_COLUMN)} marks this table as saved predictions, but the table has no "
@@ -56,4 +59,4 @@ def saved_columns(names: Sequence[str], get: Callable[[str], str | None]) -> Sav
         roles |= {name: column for name in ("series", "horizon", SCALE_COLUMN) if (column := get(name))}
         return SavedColumns(roles, {}, has_matrix, forecasts)
     baseline = {name.removeprefix(BASELINE_PREFIX): name for name in names if name.startswith(BASELINE_PREFIX)}
-    return SavedColumns(roles, baseline, has_matrix)
+    return SavedColumns(roles, baseline, has_matrix, is_survival=is_survival)

@@ -1,11 +1,14 @@
 """A file of survival predictions: each row's duration and event, and the models' scores and risks."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from truescore.errors import InputError, quote
+from truescore.data.output import LONE_MODEL
+from truescore.errors import InputError, if_flag, quote
 from truescore.io.column_reader import ID_ROLES, LayoutReader, TableColumns, TaskHints
 from truescore.io.column_spec import ColumnSpec, names_in
+from truescore.io.saved_predictions import SAVED_LAYOUT, SavedColumns, saved_columns
 from truescore.io.table import FileTable
 
 
@@ -15,6 +18,11 @@ class SurvivalReader(LayoutReader):
     def __init__(self, table: FileTable, columns: Mapping[str, Any], spec: ColumnSpec) -> None:
         super().__init__(table, table, spec, TaskHints())
         self.columns = _with_each_name(columns, table.find)
+        # Whichever columns the user scores, rows that a study repeated are no extra evidence.
+        self.saved = saved_survival(table)
+        if self.saved:
+            table.take_verbatim()
+            self.roles = self.saved.roles | self.roles
 
     def read(self) -> TableColumns:
         table = self.table
@@ -34,8 +42,40 @@ class SurvivalReader(LayoutReader):
         arguments = self._role_columns() | _with_each_name(predictions, table.numbers)
         arguments["duration"] = _with_each_name(truth["duration"], table.numbers)
         arguments["event"] = _with_each_name(truth["event"], lambda name: table.one_spelling([table.labels(name)])[0])
+        if self.saved and self.saved.baseline:
+            arguments["baseline"] = _with_each_name(self.saved.baseline, table.numbers)
         arguments, rows = self._with_slices(arguments, {})
-        return self._loaded(arguments, rows, tuple(names_among(truth)), "")
+        return self._loaded(arguments, rows, tuple(names_among(truth)), SAVED_LAYOUT if self.saved else "")
+
+
+def saved_survival(table: FileTable) -> SavedColumns | None:
+    """Return the columns of a survival study's saved predictions, or None for any other table."""
+    saved = saved_columns(table.names, table.get)
+    return saved if saved and saved.is_survival and saved.are_of_a_study(table.raw) else None
+
+
+def read_saved_survival(table: FileTable, spec: ColumnSpec) -> TableColumns:
+    """Read every model of a survival study's saved predictions: score_<model>, and risk_<model>_<horizon>."""
+    if spec.truth or spec.outputs or spec.baseline:
+        remedy = if_flag("duration", "truescore survival", "`evaluate_survival`")
+        raise InputError(
+            f"These are saved predictions of survival. To score all their models, name no truth, prediction or "
+            f"baseline. To choose among the columns, use {remedy}."
+        )
+    scores = {match[1] or LONE_MODEL: name for name in table.names if (match := re.fullmatch("score(?:_(.+))?", name))}
+    if not scores:
+        raise InputError(
+            "These saved predictions have no column of scores. Keep the columns' names as they were saved."
+        )
+
+    def risks(score: str) -> dict[float, str]:
+        pattern = re.escape(f"risk{score.removeprefix('score')}_") + r"(\d+(?:\.\d+)?)"
+        return {float(match[1]): name for name in table.names if (match := re.fullmatch(pattern, name))}
+
+    by_model = {model: columns for model, score in scores.items() if (columns := risks(score))}
+    return SurvivalReader(
+        table, {"duration": "duration", "event": "event", "score": scores, "risk": by_model}, spec
+    ).read()
 
 
 def _with_each_name(value: Any, change: Callable[[str], Any]) -> Any:

@@ -157,6 +157,10 @@ def make_dataset(
 def _target_as_given(y: Any, values: Array) -> Any:
     """Return a copy of `y` in its own type and shape, or `values` if parsing changed it, as from text to numbers."""
     array = np.asarray(y)
+    if values.dtype.names:
+        # Records keep the user's names of fields, if the fields are in the order and of the types that models take.
+        kinds = "".join(array.dtype[name].kind for name in array.dtype.names or ())
+        return array.copy() if kinds in ("bf", "bi", "bu") else values
     if array.dtype.kind not in ("OU" if values.dtype.kind == "U" else "biuf"):
         return values
     if not np.array_equal(array.ravel(), values.ravel()):

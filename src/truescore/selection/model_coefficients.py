@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from truescore.data.arrays import Floats
 from truescore.fitting.models import reads_tables
 from truescore.selection.dataset import Dataset
 
@@ -19,13 +19,12 @@ def coefficient_table(model: Any, dataset: Dataset) -> pl.DataFrame | None:
     """
     final = model[-1] if isinstance(model, Pipeline) else model
     if hasattr(final, "coef_"):
-        table = np.atleast_2d(final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_)
         kind = "coefficient"
-        values = dataset.learning.coefficients(table)
-    elif hasattr(final, "feature_importances_"):
-        kind = "importance"
-        values = np.asarray(final.feature_importances_, float)
+        values = dataset.learning.coefficients(final)
     else:
+        kind = "importance"
+        values = _own_importances(final)
+    if values is None:
         return None
     terms = _terms(model)
     if len(terms) != len(values):
@@ -36,6 +35,14 @@ def coefficient_table(model: Any, dataset: Dataset) -> pl.DataFrame | None:
     columns, levels = zip(*terms, strict=True)
     frame = pl.DataFrame({"column": columns, "level": pl.Series(levels, dtype=pl.String), kind: values})
     return frame[order]
+
+
+def _own_importances(model: Any) -> Floats | None:
+    """Return the model's `feature_importances_`, or None if it has none. A survival forest says so by raising."""
+    try:
+        return np.asarray(model.feature_importances_, float)
+    except (AttributeError, NotImplementedError):
+        return None
 
 
 def is_per_unit(model: Any) -> bool:

@@ -26,7 +26,7 @@ class TaskFitting(Protocol):
 
     @property
     def learners(self) -> Mapping[str, Callable[[], Any]]:
-        """For each built-in model's name, a function that makes its last step."""
+        """For each built-in model's name, a function that makes its last step. A task may have none."""
 
     @property
     def grids(self) -> Mapping[str, ParameterLists]:
@@ -50,8 +50,8 @@ class TaskFitting(Protocol):
     def perfect_output(self, truth: Array) -> Output:
         """Return the output of a model that predicts this truth exactly."""
 
-    def coefficients(self, table: Floats) -> Floats:
-        """Reduce a linear model's `coef_`, with a row for each class or output, to one number for each feature."""
+    def coefficients(self, model: Any) -> Floats | None:
+        """Reduce a fitted model's `coef_` to one number for each feature, or return None if it has no such reading."""
 
     def screening_target(self, truth: Array) -> Target:
         """Return the truth in the form that the checks of a feature table read."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from truescore.data.arrays import (
-    Array,
     Categorical,
     Vector,
     check_distinct,
@@ -48,6 +47,8 @@ class TaskOptions:
     horizons: Any = None
     cause: Any = 1
     censored: Any = None
+    # This is no public argument. A fit must know which metrics are wanted, since their names may hold horizons.
+    metric_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,28 @@ class PredictionInputs:
     by: Any = None
     # This is no public argument, but a column of a back-test's saved predictions.
     mase_scale: Any = None
+
+
+@dataclass(frozen=True)
+class TimesToEvent:
+    """A target for survival, as it was given: how long each row was followed, and how its follow-up ended."""
+
+    duration: Any
+    event: Any
+    # Where the two came in one structured array, these are the names of their fields.
+    fields: tuple[str, ...] = ()
+
+    def inputs(self, name: Input) -> tuple[Input, Input]:
+        """Return how messages name the duration and the event. `name` is that of a structured array."""
+        if not self.fields:
+            return Input("duration"), Input("event")
+        return replace(name, column=self.fields[0]), replace(name, column=self.fields[1])
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the duration and the event, or none unless both have a name."""
+        names = self.fields or tuple(getattr(column, "name", "") for column in (self.duration, self.event))
+        return names if all(name and isinstance(name, str) for name in names) else ()
 
 
 @dataclass(frozen=True)
@@ -85,8 +108,8 @@ class Columns:
     rows: RowInputs = field(default_factory=RowInputs)
     # The truth's categories from lowest to highest, if it is an ordered categorical.
     categories: Sequence[Any] = ()
-    # Where the truth is a structured array for survival: its events and then its times, by the fields' names.
-    times_to_event: Mapping[str, Array] | None = None
+    # Where the truth is a target for survival: its times and events.
+    times_to_event: TimesToEvent | None = None
 
     @property
     def is_for_fitting(self) -> bool:
@@ -112,13 +135,30 @@ class Columns:
         return coded
 
 
-def times_to_event(truth: Any) -> dict[str, Array] | None:
-    """Return the events and then the times of a structured array as scikit-survival has it, or None for other input."""
+def times_to_event(truth: Any) -> TimesToEvent | None:
+    """Return the times and events of a target, such as scikit-survival's structured array, or None for other input."""
+    if isinstance(truth, TimesToEvent):
+        return truth
     names = truth.dtype.names if isinstance(truth, np.ndarray) and truth.ndim == 1 else None
     if names is None or len(names) != 2:
         return None
     event, time = reversed(names) if truth[names[1]].dtype == bool else names
-    return {event: truth[event], time: truth[time]}
+    return TimesToEvent(truth[time], truth[event], (time, event))
+
+
+def target_of(y: Any, duration: Any, event: Any) -> Any:
+    """Return the target to fit on, which is given either as `y` or as a duration and an event."""
+    pair = f"{arg('duration')} and {arg('event')}"
+    if duration is None and event is None:
+        if y is None:
+            raise InputError(f"Give the target as {arg('y')} or, for survival, as {pair}.", argument="y")
+        return y
+    if y is not None:
+        raise InputError(f"{pair} take the place of {arg('y')}. Give either {arg('y')} or those two.", argument="y")
+    if duration is None or event is None:
+        lacking = "duration" if duration is None else "event"
+        raise InputError(f"Survival needs both {pair}. Add {arg(lacking)}.", argument=lacking)
+    return TimesToEvent(duration, event)
 
 
 def use_evaluate_survival(cause: str, argument: str) -> InputError:
@@ -128,8 +168,8 @@ def use_evaluate_survival(cause: str, argument: str) -> InputError:
 
 
 def gather_truth(truth: Any, name: Input) -> Columns:
-    if fields := times_to_event(truth):
-        return Columns(name, list(fields.values())[1], times_to_event=fields)
+    if times := times_to_event(truth):
+        return Columns(name, vector(times.duration, times.inputs(name)[0]), times_to_event=times)
     if is_matrix(truth):
         table = matrix(truth, name)
         return Columns(name, table.values, truth_table=table)
@@ -139,8 +179,8 @@ def gather_truth(truth: Any, name: Input) -> Columns:
 def gather_predictions(y_true: Any, offered: PredictionInputs, rows: RowInputs) -> Columns:
     """Check the truth and every model's outputs against each other. The baseline comes last, as one more model."""
     truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
-    if fields := times_to_event(y_true):
-        raise use_evaluate_survival(f"{truth_name} holds records of {' and '.join(fields)}", "y_true")
+    if times := times_to_event(y_true):
+        raise use_evaluate_survival(f"{truth_name} holds records of {' and '.join(times.fields[::-1])}", "y_true")
     order, preds, scores, quantiles = outputs_by_model(offered, has_matrix)
     if (baseline := offered.baseline) is not None:
         if isinstance(baseline, str):

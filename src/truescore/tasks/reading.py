@@ -90,7 +90,8 @@ def _task_of_models(columns: Columns, options: TaskOptions, estimator_types: Col
     if not suited:
         return options.task
     if len({task_type.estimator_type for task_type in suited}) > 1:
-        raise InputError("The models mix classifiers and regressors. Compare models of one kind.", argument="models")
+        kinds = "survival models and other models" if SURVIVAL in suited else "classifiers and regressors"
+        raise InputError(f"The models mix {kinds}. Compare models of one kind.", argument="models")
     *others, usual = suited
     if options.task is not None and task_type_named(options.task) not in suited:
         raise InputError(
@@ -116,7 +117,8 @@ def _read_as_its_task(columns: Columns, options: TaskOptions) -> Predictions:
         )
     if chosen is not SURVIVAL and SURVIVAL.claims(columns, options):
         raise InputError(
-            f"{columns.truth_name} holds events and times, which need a survival model, but the task is {stated}.",
+            f"The target holds events and times, but the model or {arg('task')} is for {stated}. Give a survival "
+            "model, such as scikit-survival's CoxPHSurvivalAnalysis.",
             argument="task",
         )
     assert chosen.read is not None

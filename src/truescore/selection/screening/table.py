@@ -119,15 +119,16 @@ class Screening:
         """Yield one finding that names the features which give the target away, unless they are `known` to be fair."""
         dataset = self.dataset
         targets = dataset.learning.leak_targets(dataset.truth)
-        if leaks := [leak for target in targets if (leak := leaky_columns(features, target, dataset.facts, known))]:
-            columns = list(dict.fromkeys(name for leak in leaks for name in leak.columns))
-            target = targets[0]
-            leak = replace(leaks[0], columns=columns)
+        leaks = {target: leak for target in targets if (leak := leaky_columns(features, target, dataset.facts, known))}
+        if leaks:
+            columns = list(dict.fromkeys(name for leak in leaks.values() for name in leak.columns))
+            target = next(iter(leaks))
+            leak = replace(leaks[target], columns=columns)
             (measure, alone), (_, without) = map(target.skill_in_words, (leak.alone, leak.without))
             subject = f"Column {listing(leak.columns)} predicts"
             if len(leak.columns) > 1:
                 subject = f"Columns {listing(leak.columns)} each predict"
-            leaked = "a label" if len(targets) > 1 else "the target"
+            leaked = " or ".join(dict.fromkeys(target.part for target in leaks)) if len(targets) > 1 else "the target"
             seen = (
                 f"almost perfectly alone ({measure} {alone:.2f}), while weaker columns together reach only "
                 f"{without:.2f}"

@@ -13,6 +13,10 @@ class Target(Protocol):
     def truth(self) -> Array: ...
 
     @property
+    def part(self) -> str:
+        """What a message calls this target where it is one of several parts, such as "a label"."""
+
+    @property
     def table(self) -> Floats:
         """The target as one or more columns of numbers, whose means a feature may predict."""
 

@@ -17,7 +17,7 @@ from truescore.data.rows import RowFacts
 from truescore.errors import listing, plural, quote
 from truescore.fitting.boosters import booster
 from truescore.fitting.models import BOOSTERS, DECADES, SHARED_GRIDS, ParameterLists
-from truescore.fitting.readers import FOREIGN, Arrays, Reader, joined
+from truescore.fitting.readers import FOREIGN, Arrays, Reader, coefficient_rows, joined
 from truescore.fitting.splits import Split, Stratification
 from truescore.selection.screening.target import Target
 from truescore.tasks.classification.fitting import ByClass, ClassReader
@@ -91,8 +91,9 @@ class ClassificationFitting:
             certain = (truth == self.score_column).astype(float)
         return Output({"labels": truth, "scores": certain, "probabilities": certain}, score_type="probability")
 
-    def coefficients(self, table: Floats) -> Floats:
+    def coefficients(self, model: Any) -> Floats:
         """Return one coefficient for each feature: towards the positive class, or the largest size over classes."""
+        table = coefficient_rows(model)
         return np.asarray(np.abs(table).max(axis=0) if len(table) > 1 else table[0] * self.sign)
 
     def screening_target(self, truth: Array) -> ClassTarget:

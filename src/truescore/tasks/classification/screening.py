@@ -27,6 +27,7 @@ class ClassTarget:
     """A target of class codes, as the checks of a feature table see it. It follows `Target`."""
 
     truth: Codes
+    part = "a label"
 
     @cached_property
     def table(self) -> Floats:

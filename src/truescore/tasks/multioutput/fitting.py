@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 
 from truescore.data.arrays import Array, Codes, Floats, Rows
 from truescore.data.output import Output
-from truescore.fitting.readers import Arrays, Fitted, finite
+from truescore.fitting.readers import Arrays, Fitted, coefficient_rows, finite
 from truescore.selection.screening.target import Target
 from truescore.tasks.regression.fitting import ByQuantile
 from truescore.tasks.regression.learning import RegressionFitting
@@ -59,9 +59,9 @@ class MultiOutputFitting(RegressionFitting):
     def expected_output(self, model: Any) -> Output:
         return Output({"values": np.zeros((1, self.width))})
 
-    def coefficients(self, table: Floats) -> Floats:
+    def coefficients(self, model: Any) -> Floats:
         """Return the size of each feature's largest coefficient, over all targets."""
-        return np.asarray(np.abs(table).max(axis=0))
+        return np.asarray(np.abs(coefficient_rows(model)).max(axis=0))
 
     def screening_target(self, truth: Array) -> NumberTarget:
         return NumberTarget(np.ascontiguousarray(truth[:, 0]))

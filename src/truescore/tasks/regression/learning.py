@@ -14,7 +14,7 @@ from truescore.data.output import Output
 from truescore.data.rows import RowFacts
 from truescore.fitting.boosters import booster
 from truescore.fitting.models import BOOSTERS, DECADES, SHARED_GRIDS, ParameterLists
-from truescore.fitting.readers import Arrays, joined
+from truescore.fitting.readers import Arrays, coefficient_rows, joined
 from truescore.fitting.splits import Split
 from truescore.selection.screening.target import Target
 from truescore.tasks.regression.fitting import ByQuantile, NumberReader
@@ -69,9 +69,9 @@ class RegressionFitting:
         """Return the output of a model that predicts the truth exactly."""
         return Output({"values": truth})
 
-    def coefficients(self, table: Floats) -> Floats:
+    def coefficients(self, model: Any) -> Floats:
         """Return a linear model's only row of coefficients."""
-        return np.asarray(table[0])
+        return np.asarray(coefficient_rows(model)[0])
 
     def screening_target(self, truth: Array) -> NumberTarget:
         """Return the numbers in the form that the checks of a feature table read."""

@@ -31,6 +31,7 @@ class NumberTarget:
     """A target of numbers, as the checks of a feature table see it. It follows `Target`."""
 
     truth: Floats
+    part = "a target"
 
     @cached_property
     def table(self) -> Floats:

@@ -10,7 +10,8 @@ from truescore.data.arrays import Floats, check_indexes, check_rows, numbers, re
 from truescore.data.output import Output, own_copy
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows, with_rows
-from truescore.errors import Input, InputError, arg, at_row
+from truescore.errors import Input, InputError, arg, at_row, if_flag, quote
+from truescore.formulas.registry import in_snake_case
 from truescore.tasks.inputs import Columns, TaskOptions, input_of, use_evaluate_survival
 from truescore.tasks.survival.details import SurvivalDetails
 from truescore.tasks.survival.follow_up import COMPETING, EVENT
@@ -22,7 +23,7 @@ from truescore.tasks.survival.horizons import (
     read_horizon,
     read_horizons,
 )
-from truescore.tasks.survival.metrics import number_name
+from truescore.tasks.survival.metrics import horizon_in, number_name
 from truescore.tasks.survival.outcomes import Outcomes, read_outcomes
 from truescore.tasks.survival.task import Survival
 from truescore.tasks.task import TaskType
@@ -161,24 +162,41 @@ def _check_are_probabilities(risks: Floats, name: Input) -> None:
 
 
 def _read_target(columns: Columns, options: TaskOptions) -> Predictions:
-    """Validate a structured array of events and times as a target to fit on."""
+    """Validate the events and times to fit on. The horizons are the stated ones, and any that a metric names."""
     name = columns.truth_name
     if not columns.is_for_fitting:
         raise use_evaluate_survival(f"{arg('task')} is survival", "task")
-    if columns.times_to_event is None:
+    if (times := columns.times_to_event) is None:
+        as_array = if_flag("duration", "", f", or give {name} as a structured array of (event, time)")
         raise name.error(
-            f"For survival, {name} must be a structured array with two fields: the event, and then the time. "
-            "scikit-survival's Surv.from_arrays makes one."
+            f"A survival model needs each row's duration and event. Give {arg('duration')} and {arg('event')} in place "
+            f"of {name}{as_array}."
         )
-    (event_field, event), (time_field, duration) = columns.times_to_event.items()
-    names = replace(name, column=time_field), replace(name, column=event_field)
-    # A true flag is an event in such an array, whatever its field is called.
-    censored = 0 if options.censored is None and event.dtype == bool else options.censored
-    outcomes = read_outcomes(duration, event, names, options.cause, censored)
-    task = _task(outcomes, read_horizons(options.horizons, outcomes.is_in_days))
+    if options.pos_label is not None:
+        message = f"{arg('pos_label')} is for classes. For survival, name the event with {arg('cause')}."
+        raise InputError(message, argument="pos_label")
+    names = times.inputs(name)
+    # A true flag is an event in a structured array, whatever its field is called.
+    censored = 0 if options.censored is None and times.fields and times.event.dtype == bool else options.censored
+    outcomes = read_outcomes(times.duration, times.event, names, options.cause, censored)
+    named = filter(None, (horizon_in(in_snake_case(metric)) for metric in options.metric_names))
+    task = _task(outcomes, list({*read_horizons(options.horizons, outcomes.is_in_days), *named}))
+    refuse_rows(
+        outcomes.truth[:, 1] == COMPETING,
+        names[1],
+        "competing event",
+        f"Models are fitted on one kind of event, which here is {quote(outcomes.cause)}. To model its cause-specific "
+        "hazard, mark the other events as censored. The risks then ignore the competing events, and are too high.",
+    )
+    task = replace(task, column_names=times.column_names, censored=options.censored)
     return _within_follow_up(Predictions(task, outcomes.truth, {}, notes=outcomes.notes), task)
 
 
 SURVIVAL = TaskType(
-    (Survival.name,), SurvivalDetails, lambda columns, _: columns.times_to_event is not None, _read_target, "quantities"
+    (Survival.name,),
+    SurvivalDetails,
+    lambda columns, _: columns.times_to_event is not None,
+    _read_target,
+    "quantities",
+    estimator_type="survival",
 )

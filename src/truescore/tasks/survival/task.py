@@ -4,22 +4,25 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import inf
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
-from truescore.data.arrays import Array, Floats, Rows, Vector
+from truescore.analysis.training import Training
+from truescore.data.arrays import Array, Floats, Rows, Vector, numbers
 from truescore.data.labels import Label
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.task import UsualTask
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
-from truescore.errors import InputError
+from truescore.errors import Input, InputError
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
+from truescore.tasks.inputs import model_suffix
 from truescore.tasks.survival.checks import misstated_risks, reversed_score, thin_follow_up
 from truescore.tasks.survival.details import SurvivalDetails
 from truescore.tasks.survival.follow_up import EVENT
@@ -31,8 +34,10 @@ from truescore.tasks.survival.measuring import (
     most_surprising,
     risk_groups,
 )
-from truescore.tasks.survival.metrics import OF_RISKS, horizon_in, number_name, survival_metric
-from truescore.tasks.task import NeverFitted
+from truescore.tasks.survival.metrics import OBSERVED_RISK, OF_RISKS, horizon_in, number_name, survival_metric
+
+if TYPE_CHECKING:
+    from truescore.selection.task_fitting import TaskFitting
 
 # The default metrics of each horizon. The short output has the key ones at the last horizon, and ROC AUC at a few.
 _KEY_AT_A_HORIZON = ("roc_auc", "brier_score", "oe_ratio", "calibration_slope")
@@ -41,13 +46,16 @@ _KEY_HORIZONS = 3
 
 
 @dataclass(frozen=True)
-class Survival(UsualTask, NeverFitted):
+class Survival(UsualTask):
     # They are in rising order, and a model's risks have a column for each.
     horizons: tuple[float, ...] = ()
     longest_duration: float = inf
     has_competing_events: bool = False
     # The label of the event of interest in the input.
     cause: Label = 1
+    # A final model finds the outcomes of new rows by the duration's and the event's column, and any stated label.
+    column_names: tuple[str, ...] = ()
+    censored: Label | None = None
     name = "survival"
     outputs = ("scores", "risks", "rankings")
     has_threshold = False
@@ -150,3 +158,30 @@ class Survival(UsualTask, NeverFitted):
             risks = scored.output["risks"][rows].T
             columns |= {f"risk_{number_name(time)}": risk for time, risk in zip(self.horizons, risks, strict=True)}
         return columns
+
+    def saved_columns(self, data: Predictions) -> dict[str, Vector]:
+        columns: dict[str, Vector] = {"duration": data.truth[:, 0], "event": data.truth[:, 1].astype(np.int64)}
+        for model, output in data.models.items():
+            suffix = model_suffix(data, model)
+            columns[f"score{suffix}"] = output["scores"]
+            columns |= self._by_horizon(f"risk{suffix}", output["risks"]) if "risks" in output else {}
+        return columns
+
+    def baseline_columns(self, training: Training, data: Predictions) -> dict[str, Vector]:
+        return self._by_horizon(OBSERVED_RISK.name, training.predictions(OBSERVED_RISK, data)) if self.horizons else {}
+
+    def read_baseline(self, column: Callable[[str], Vector]) -> dict[str, Array]:
+        risks = [numbers(column(name), Input("baseline", name)) for name in self._risk_names(OBSERVED_RISK.name)]
+        return {OBSERVED_RISK.name: np.column_stack(risks)} if risks else {}
+
+    def _risk_names(self, prefix: str) -> list[str]:
+        return [f"{prefix}_{number_name(horizon)}" for horizon in self.horizons]
+
+    def _by_horizon(self, prefix: str, risks: Array) -> dict[str, Vector]:
+        """Return a matrix of risks as columns that are named `prefix` plus the horizon."""
+        return dict(zip(self._risk_names(prefix), risks.T, strict=True))
+
+    def learning(self) -> "TaskFitting":
+        from truescore.tasks.survival.fitting import SurvivalFitting
+
+        return SurvivalFitting(self)
