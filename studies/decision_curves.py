@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 from common import percent, replicate, row, table
-from scipy.special import expit, logit
+from scipy import special
 
 import truescore as ts
 
-TIMES = 400
+TIMES = 300
 
 
 def useless(rng: np.random.Generator, seed: int, rows: int, risk: float, spread: float, size: int = 1) -> list[float]:
     """Risks that are unrelated to the outcome. Rows come in groups of `size` that share the outcome."""
     y = (rng.random(rows) < risk).astype(int).repeat(size)
-    risks = expit(logit(risk) + spread * rng.normal(size=rows).repeat(size))
+    risks = special.expit(special.logit(risk) + spread * rng.normal(size=rows).repeat(size))
     groups = np.arange(rows).repeat(size) if size > 1 else None
     return claims(ts.evaluate(y, y_score=risks, groups=groups, metrics="oe_ratio", labels=[0, 1], random_state=seed))
 
@@ -27,7 +27,7 @@ def claims(result: ts.Evaluation) -> list[float]:
 
 def calibrated(rng: np.random.Generator, seed: int, rows: int, level: float) -> list[float]:
     """Risks that are exactly right, with a ROC AUC of about 0.75."""
-    risks = expit(level + rng.normal(size=rows))
+    risks = special.expit(level + rng.normal(size=rows))
     y = (rng.random(rows) < risks).astype(int)
     result = ts.evaluate(y, y_score=risks, metrics="oe_ratio", labels=[0, 1], random_state=seed)
     (model,) = result.to_dict()["clinical"][0]["models"]

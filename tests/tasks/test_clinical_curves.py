@@ -228,8 +228,8 @@ def test_the_table_says_where_a_metric_is_best(both):
 
 
 def test_a_rare_outcome_is_a_finding_only_for_metrics_of_labels():
-    y, odds = cohort(level=-4)
-    for metrics, codes in ((["oe_ratio"], []), (["oe_ratio", "accuracy"], ["imbalanced"])):
+    y, odds = cohort(level=-5)
+    for metrics, codes in ((["oe_ratio"], []), (["oe_ratio", "accuracy"], ["never-predicted", "imbalanced"])):
         findings = ts.evaluate(y, y_score=expit(odds), metrics=["roc_auc", *metrics]).findings
         assert [finding.code for finding in findings] == codes
 
@@ -249,3 +249,11 @@ def test_the_table_explains_a_clear_change_with_no_verdict():
 
 def test_the_baseline_of_net_benefit_is_named_for_what_it_does():
     assert said(Y, RISKS["new"], metrics="net_benefit_10").startswith("The model is better than treating all or none.")
+
+
+def test_a_final_models_sentence_has_the_figures_of_its_table(cli):
+    pl.DataFrame({"y": Y, "x": ODDS}).head(1000).write_csv("cohort.csv")
+    line = "search cohort.csv --target y --model linear --metric clinical --folds 3 --save-model model.pkl --json"
+    result = cli(*line.split()).json
+    (slope,) = (listed for listed in result["final_model"]["expected"] if listed["metric"] == "calibration_slope")
+    assert f"calibration slope {slope['value']:.2f}, {slope['low']:.2f} to {slope['high']:.2f})" in result["summary"]

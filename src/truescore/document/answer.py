@@ -52,6 +52,9 @@ class Answer:
 
 def answer_of(report: Report) -> Answer:
     """Return the answer to the question that the report was made for."""
+    final = report.document.final_model
+    # Without held-out rows, the details describe the search's winner, which the final model need not be.
+    is_described = final is None or final.is_winner or report.held_out is not None
     report = as_shown(report)
     document = report.document
     if document.monitoring:
@@ -73,7 +76,7 @@ def answer_of(report: Report) -> Answer:
     highlights += _reliance(document)
     support = list(filter(None, support))
     # Scores that an obstacle undoes cannot show that a model is worth using.
-    verdicts = [] if obstacles else report.details.verdicts(document)
+    verdicts = report.details.verdicts(document) if is_described and not obstacles else []
     if verdicts:
         support = list(filter(None, [" ".join(support), *verdicts]))
     return Answer(overruling or opening, support, highlights, caveats_of(document), has_paragraphs=bool(verdicts))

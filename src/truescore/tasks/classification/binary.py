@@ -181,12 +181,15 @@ class Binary(Classes):
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
             yield from once_for_all(assessment, inverted_scores, partial(class_order, self.top_columns))
-        never = partial(never_predicted, "Choose another threshold")
+        # Neither a rare outcome nor an unused threshold misleads a clinical metric.
+        are_labels_judged = not is_clinical(assessment) or any(
+            metric.reads == "labels" for metric in assessment.metrics
+        )
+        never = [partial(never_predicted, "Choose another threshold")] if are_labels_judged else []
         # Timidity leaves the total of two classes' risks right. Class weights and resampling do not.
         calibration = partial(overconfident, total_risks_off) if fitted_here else miscalibrated
-        yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
-        # A rare outcome misleads no clinical metric.
-        if not is_clinical(assessment) or any(metric.reads == "labels" for metric in assessment.metrics):
+        yield from once_for_all(assessment, no_better_than_baseline, *never, clipped_probabilities, calibration)
+        if are_labels_judged:
             yield from imbalanced(assessment.data, "average precision, recall and precision")
 
     def top_columns(self, output: Output) -> Codes:

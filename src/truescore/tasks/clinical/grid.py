@@ -12,6 +12,8 @@ from truescore.engine.scored import RowValues, Scored
 _MOST_THRESHOLDS = 22
 # The lowest threshold is about this share of the observed risk. Below it, treating all is hard to beat.
 _LOWEST = 1 / 8
+# Only an outcome that is commoner than this gets thresholds above 95%.
+_COMMON = 0.8
 # The range reaches the risks of this share of the rows at each end, and of this share of the expected events.
 _ROWS_REACHED = 0.99
 _EVENTS_REACHED = 0.95
@@ -66,6 +68,6 @@ def thresholds_for(observed_risk: float, top: float) -> list[float]:
     """Return about 20 round thresholds, from well under the observed risk up to the highest usual stated risk."""
     lowest = (observed_risk or top) * _LOWEST
     # The odds are tripled so that the curve passes the observed risk, even if all stated risks are far too low.
-    highest = max(min(top, 0.95), 3 * observed_risk / (1 + 2 * observed_risk))
+    highest = max(min(top, 0.99 if observed_risk > _COMMON else 0.95), 3 * observed_risk / (1 + 2 * observed_risk))
     choices = [ladder[(ladder >= min(lowest, 0.1)) & (ladder <= max(highest, ladder[0]))] for ladder in _LADDERS]
     return [float(threshold) for threshold in next(rungs for rungs in choices if len(rungs) <= _MOST_THRESHOLDS)]

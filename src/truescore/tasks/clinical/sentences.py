@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from math import isfinite, isnan
 
+from msgspec.structs import replace as with_fields
+
 from truescore.document import wording as say
-from truescore.document.records import Document
+from truescore.document.records import Document, from_record
 from truescore.document.sentences import joined
 from truescore.inference.estimate import BETTER, WORSE, Estimate
 from truescore.tasks.clinical.records import BenefitGap, ClinicalRecord, ModelRisks
@@ -77,6 +79,13 @@ def _aspects(risks: ModelRisks) -> list[_Aspect]:
     ]
 
 
+def _as_listed(document: Document, risks: ModelRisks) -> ModelRisks:
+    """Return a model's record with the table's figures, which for a final model are those that it promises."""
+    names = ("oe_ratio", "calibration_slope", "ici") if document.final_model else ()
+    listed = filter(None, (document.estimate(risks.model, name) for name in names))
+    return with_fields(risks, **{estimate.metric: from_record(estimate, Estimate) for estimate in listed})
+
+
 def calibration_sentence(document: Document, record: ClinicalRecord, model: str, when: str = "") -> str:
     """Say how a model's risks are off as far as the intervals show, and what the rows leave open.
 
@@ -84,6 +93,7 @@ def calibration_sentence(document: Document, record: ClinicalRecord, model: str,
     """
     if (risks := record.of_model(model)) is None:
         return ""
+    risks = _as_listed(document, risks)
     aspects = [aspect for aspect in _aspects(risks) if say.has_interval(aspect.estimate)]
     faults = [aspect.fault for aspect in aspects if aspect.fault]
     faultless = [aspect for aspect in aspects if not aspect.fault]
@@ -96,12 +106,12 @@ def calibration_sentence(document: Document, record: ClinicalRecord, model: str,
     if unclear:
         opening = f"These {document.row_names[1]} cannot tell whether the {'risks' if shown else whose} are"
         parts.append(f"{opening} {', or '.join(unclear)}.")
-    if parts and isnan((slope := risks.calibration_slope).value):
-        parts.append(f"The calibration slope is undefined: {slope.reason}.")
     rarer = min(record.observed_risk, 1 - record.observed_risk)
     if parts and not faults and risks.ici.low > _TELLING_BEND * rarer:
         points = figure(100 * risks.ici.value, 2)
         parts.append(f"But on the calibration curve, the risks are off by {points} percentage points on average.")
+    if parts and isnan((slope := risks.calibration_slope).value):
+        parts.append(f"The calibration slope is undefined: {slope.reason}.")
     return sentences(*parts)
 
 
