@@ -66,4 +66,15 @@ severity = rng.normal(0, 1.1, 4000)
 risks = {"old": expit(0.55 * (severity + rng.normal(0, 1, 4000)) - 2.55), "new": expit(1.3 * severity - 2.95)}
 died = (rng.random(4000) < expit(severity - 2.8)).astype(int)
 pl.DataFrame({"died": died, **risks}).write_csv("validation.csv", float_precision=5)
+
+# The days until 800 patients relapse or leave the study, and two models' scores and risks.
+rng = np.random.default_rng(1)
+hazard = rng.normal(0, 0.8, 800)
+until_relapse, until_leaving = rng.exponential(2500 * np.exp(-hazard)), rng.uniform(200, 4000, 800)
+followed = {"days": np.ceil(np.minimum(until_relapse, until_leaving)).astype(int)}
+followed["relapse"] = (until_relapse <= until_leaving).astype(int)
+for model, score in {"old": hazard + rng.normal(0, 0.7, 800), "new": hazard}.items():
+    followed[model] = score
+    followed |= {f"{model}_risk_{day}": -np.expm1(-day / 2500 * np.exp(score)) for day in (365, 1825)}
+pl.DataFrame(followed).write_csv("followup.csv", float_precision=6)
 print("Wrote the manual's example files, such as visits.csv and test.csv")

@@ -15,8 +15,9 @@ You can use each name on this page in `metrics=`, in `--metric`, in [rules](rule
 `sensitivity`, `tpr`, `tnr` and `ppv`. Losses are always positive numbers. An undefined value is NaN with a `.reason`,
 never 0.
 
-The guides to [benchmark items](items.md), [retrieval](retrieval.md), [multilabel tasks](multilabel.md) and
-[forecasts](forecasts.md) list further metrics. Of those, only the multilabel metrics have functions in `ts.metrics`.
+The guides to [survival](survival.md), [benchmark items](items.md), [retrieval](retrieval.md),
+[multilabel tasks](multilabel.md) and [forecasts](forecasts.md) list further metrics. Of those, only the multilabel
+metrics have functions in `ts.metrics`.
 The metric [`cost`](costs.md) needs the prices of errors, and has no function either.
 
 The functions take the same inputs as `ts.evaluate`, including a one-hot truth and label matrices. With `average=None`,

@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import polars as pl
+
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, if_flag, quote
 from truescore.io.column_reader import ID_ROLES, LayoutReader, TableColumns, TaskHints
 from truescore.io.column_spec import ColumnSpec, names_in
 from truescore.io.saved_predictions import SAVED_LAYOUT, SavedColumns, saved_columns
 from truescore.io.table import FileTable
+
+_TIMEDELTA = r"^\s*(-?\d+) days?(?: \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?))?\s*$"
 
 
 class SurvivalReader(LayoutReader):
@@ -40,12 +44,22 @@ class SurvivalReader(LayoutReader):
         ids = map(table.get, names_in([name for role, name in self.roles.items() if role in ID_ROLES]))
         table.load([*names_among(self.columns), *described], list(filter(None, ids)))
         arguments = self._role_columns() | _with_each_name(predictions, table.numbers)
-        arguments["duration"] = _with_each_name(truth["duration"], table.numbers)
+        arguments["duration"] = _with_each_name(truth["duration"], self._durations)
         arguments["event"] = _with_each_name(truth["event"], lambda name: table.one_spelling([table.labels(name)])[0])
         if self.saved and self.saved.baseline:
             arguments["baseline"] = _with_each_name(self.saved.baseline, table.numbers)
         arguments, rows = self._with_slices(arguments, {})
         return self._loaded(arguments, rows, tuple(names_among(truth)), SAVED_LAYOUT if self.saved else "")
+
+    def _durations(self, name: str) -> pl.Series:
+        """Parse a column of numbers, or of timedeltas as pandas writes them to text."""
+        column = self.table.raw(name)
+        if column.dtype != pl.String or not column.str.contains(_TIMEDELTA).all():
+            return self.table.numbers(name)
+        parts = column.str.extract_groups(_TIMEDELTA).struct.unnest().cast(pl.Float64)
+        days, hours, minutes, seconds = parts
+        time_of_day = (3600 * hours + 60 * minutes + seconds).fill_null(0)
+        return (1000 * (86_400 * days + time_of_day)).round().cast(pl.Int64).cast(pl.Duration("ms")).alias(name)
 
 
 def saved_survival(table: FileTable) -> SavedColumns | None:

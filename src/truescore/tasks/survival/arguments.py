@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 from truescore.data.arrays import check_distinct, frame_columns, number_table
@@ -10,7 +11,14 @@ from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.errors import InputError, arg, plural
 from truescore.io.column_spec import are_names
 from truescore.tasks.inputs import input_of
-from truescore.tasks.survival.horizons import is_horizon, read_horizons, risk_columns
+from truescore.tasks.survival.horizons import (
+    distinct,
+    horizon_ending,
+    is_horizon,
+    read_horizon,
+    read_horizons,
+    risk_columns,
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class ModelArguments:
             score = {name: name for name in score}
         elif len(columns := frame_columns(score) or {}) > 1:
             score = columns
-        if are_names(risk):
+        if are_names(risk) and not all(map(horizon_ending, risk)):
             risk = {prefix: prefix for prefix in risk}
         mappings = [score] if isinstance(score, Mapping) else []
         mappings += [risk] if _is_by_model(risk) else []
@@ -79,9 +87,12 @@ def _by_horizon(model: str, given: Any, stated: list[float], columns: Sequence[s
         if not given:
             raise name.error(f"{name} is empty. Give it as {{horizon: probability of the event by then}}.")
         return given
-    by_name = frame_columns(given) or {}
-    if by_name and all(map(is_horizon, by_name)) and list(by_name) != list(range(len(by_name))):
+    by_name = {column: column for column in given} if are_names(given) else frame_columns(given) or {}
+    if by_name and not any(isinstance(key, str | Real) for key in by_name):
+        # Such names are timedeltas.
         return by_name
+    if named := _named_horizons(list(by_name), stated):
+        return dict(zip(named, by_name.values(), strict=True))
     if not stated:
         raise name.error(
             f"{name} does not say by which time each risk holds. Give it as {{horizon: values}}, or list the horizon "
@@ -94,3 +105,13 @@ def _by_horizon(model: str, given: Any, stated: list[float], columns: Sequence[s
             "Give one column for each horizon."
         )
     return dict(zip(stated, listed, strict=True))
+
+
+def _named_horizons(names: list[Any], stated: list[float]) -> list[float]:
+    """Return the horizons that end these columns' names, or none if the columns must go by their positions."""
+    endings = [horizon_ending(name) for name in names]
+    # pandas and polars number the columns that have no names from 0.
+    if not all(endings) or "0" in endings:
+        return []
+    horizons = distinct([read_horizon(ending, "risk") for ending in endings], "risk")
+    return horizons if not stated or set(horizons) & set(stated) else []

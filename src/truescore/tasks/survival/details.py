@@ -1,11 +1,11 @@
 """What a survival result holds and shows."""
 
 from truescore.data.labels import Label
-from truescore.document.details import ChartRequest, WithoutClasses, lacking, of_model, required
+from truescore.document.details import ChartRequest, WithoutClasses, of_model, required
 from truescore.document.records import Document
 from truescore.document.sections import Drawing, Section, Table
 from truescore.document.sentences import joined
-from truescore.errors import plural
+from truescore.errors import InputError, plural
 from truescore.tasks.clinical.charts import calibration_plot, decision_plot
 from truescore.tasks.clinical.records import ClinicalRecord, at_horizon
 from truescore.tasks.clinical.sections import clinical_tables
@@ -96,7 +96,9 @@ class SurvivalDetails(WithoutClasses, frozen=True):
         if chart == "horizons":
             return horizon_plot(document, request.metric, request.model)
         if chart not in ("calibration", "decision_curve"):
-            raise lacking("a task other than survival")
+            raise InputError(
+                "This chart does not suit survival. Draw kaplan_meier, calibration, decision_curve or horizons."
+            )
         record = at_horizon(required(self.clinical, "risks by a horizon"), request.horizon)
         plot = calibration_plot if chart == "calibration" else decision_plot
         return plot(document, record, request.model, by_time(record.horizon))

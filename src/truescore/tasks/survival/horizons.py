@@ -69,9 +69,15 @@ def distinct(horizons: list[float], argument: str) -> list[float]:
 def beyond_follow_up(horizon: float, longest: float) -> str:
     """Say that no row was followed to a horizon, and what to do."""
     return (
-        f"The horizon {number_name(horizon)} is beyond the follow-up: the longest duration is {longest:.10g}, so "
+        f"The horizon {number_name(horizon)} is beyond the follow-up: the longest duration is {longest:.7g}, so "
         f"nothing is known of that time. {SAME_UNIT} If they are, choose an earlier horizon"
     )
+
+
+def horizon_ending(name: object) -> str | None:
+    """Return the number that ends a column's name, as in risk_365, or None if there is none."""
+    ending = re.fullmatch(rf"(?:.*?[{_SEPARATORS}])??({_NUMBER})", str(name).strip())
+    return ending and ending[1]
 
 
 def risk_columns(prefix: str, columns: Sequence[str], stated: Sequence[float]) -> dict[float, str]:
@@ -86,13 +92,13 @@ def risk_columns(prefix: str, columns: Sequence[str], stated: Sequence[float]) -
     if not matches and (whole := [name for name in columns if name.casefold() == prefix.strip().casefold()]):
         if len(stated) == 1:
             return {stated[0]: whole[0]}
-        if not (ending := re.fullmatch(rf"(?:.*?[{_SEPARATORS}])??({_NUMBER})", whole[0])):
+        if not (ending := horizon_ending(whole[0])):
             raise InputError(
                 f"The name of column {quote(whole[0])} does not say by which time the column states the risk. Give "
                 f"that one time as {arg('horizons')}.",
                 argument="horizons",
             )
-        matches = [ending]
+        return {read_horizon(ending, "risk"): whole[0]}
     if not matches:
         raise InputError(
             f"{arg('risk')} needs columns that are named {quote(prefix)} plus a horizon, such as "

@@ -88,8 +88,8 @@ def risk_groups(scored: Scored, model: str) -> RiskGroups:
     end = max([float(np.quantile(data.truth[:, 0], _DURATIONS_SHOWN, method="higher")), *horizons_of(data)])
     ticks = _ticks(end)
     codes = np.searchsorted(_group_tops(data, ranking), ranking)
-    members = (np.flatnonzero(codes == code) for code in range(_MOST_GROUPS))
-    groups = tuple(_risk_group(data, ranking, rows, ticks, end) for rows in members if len(rows))
+    members = (codes == code for code in range(_MOST_GROUPS))
+    groups = tuple(_risk_group(data, ranking, is_member, ticks, end) for is_member in members if is_member.any())
     return RiskGroups(model, "risk" if "risks" in scored.output else "score", ticks, groups)
 
 
@@ -113,20 +113,22 @@ def _ticks(end: float) -> list[float]:
     return [float(f"{index * step:.12g}") for index in range(floor(end / step) + 1)]
 
 
-def _risk_group(data: Predictions, ranking: Floats, rows: Rows, ticks: list[float], end: float) -> RiskGroup:
+def _risk_group(data: Predictions, ranking: Floats, is_member: Mask, ticks: list[float], end: float) -> RiskGroup:
     follow_up = FollowUp.of(data)
-    follow_up = follow_up.among(np.isin(follow_up.rows, rows, kind="table"))
+    follow_up = follow_up.among(is_member[follow_up.rows])
     risk = np.append(0.0, follow_up.risk_curve())
-    end = min(end, float(follow_up.times[follow_up.codes.max()]))
+    end = min(end, float(follow_up.times[-1]))
     steps = follow_up.times[(np.diff(risk) > 0) & (follow_up.times <= end)]
     if len(steps) > _MOST_STEPS:
-        steps = np.append(np.linspace(0, end, _MOST_STEPS), [time for time in horizons_of(data) if time <= end])
+        # Tables and sentences quote the curve at horizons and ticks, so it stays exact there.
+        quoted = [time for time in (*horizons_of(data), *ticks) if time <= end]
+        steps = np.append(np.linspace(0, end, _MOST_STEPS), quoted)
     times = np.unique(np.append(steps, [0, end]))
-    followed = np.append(from_each_on(np.bincount(follow_up.codes, minlength=len(follow_up.times))), 0) / data.repeats
+    followed = np.append(from_each_on(np.bincount(follow_up.codes)), 0) / data.repeats
     return RiskGroup(
-        low=float(ranking[rows].min()),
-        high=float(ranking[rows].max()),
-        rows=round(len(rows) / data.repeats),
+        low=float(ranking[is_member].min()),
+        high=float(ranking[is_member].max()),
+        rows=_count(data, is_member),
         events=_count(data, follow_up.is_event),
         times=times.tolist(),
         risk=risk[np.searchsorted(follow_up.times, times, "right")].tolist(),

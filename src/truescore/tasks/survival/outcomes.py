@@ -13,7 +13,8 @@ from truescore.errors import Input, InputError, arg, listing, no_such, quote
 from truescore.tasks.survival.follow_up import CENSORED, COMPETING, EVENT
 
 SECONDS_A_DAY = 86_400
-_WORDS_FOR_CENSORED = ("0", "false", "no", "none", "no event", "censor", "censored", "alive", "living", "event-free")
+_USUAL_CENSORED = ("0", "false", "none")
+_WORDS_FOR_CENSORED = (*_USUAL_CENSORED, "no", "no event", "censor", "censored", "alive", "living", "event-free")
 # A column of such a name is 1 where a row is censored, as in CDISC's tables.
 _NAMES_OF_CENSORING = ("cnsr", "censored", "is_censored")
 # Such names are in use for both codings.
@@ -58,7 +59,7 @@ def read_outcomes(
     truth[:, 0] = durations / SECONDS_A_DAY if is_in_days else durations
     truth[:, 1] = np.array(codes, np.int8)[events.codes]
     notes = ["The durations are timedeltas, so they and the horizons are counted in days."] if is_in_days else []
-    if list(map(spelling, labels)) not in (["0", "1"], ["false", "true"], ["1"], ["true"]):
+    if spelling(of_interest) not in ("1", "true") or COMPETING in codes or spelling(no_event) not in _USUAL_CENSORED:
         notes.append(_coding_note(labels, of_interest, no_event))
     elif censored is None and column in _DOUBTFUL_NAMES:
         notes.append(f"In column {quote(column)}, 1 was read as an event. If 1 means censored, set {arg('censored')}.")
@@ -102,7 +103,7 @@ def _censored_label(labels: Sequence[Label], name: Input, column: str, cause: An
     evident = [label for label in labels if spelling(label) in _WORDS_FOR_CENSORED]
     if column in _NAMES_OF_CENSORING and any(spelling(label) in ("0", "false", "no") for label in evident):
         raise InputError(
-            f"{name} is the column {quote(column)}, whose name suggests that it marks censored rows and not events. "
+            f"The name of the column in {name} suggests that it marks censored rows and not events. "
             f"Set {arg('censored')} to the value that means censored: one of {listing(labels)}.",
             argument="censored",
         )

@@ -91,7 +91,7 @@ def _within_follow_up(data: Predictions, task: Survival) -> Predictions:
     if task.horizons and task.horizons[-1] < first_event:
         raise InputError(
             f"No event happens by the horizon {number_name(task.horizons[-1])}: the first event is at "
-            f"{first_event:.10g}, and the longest duration is {task.longest_duration:.10g}. {SAME_UNIT} If they are, "
+            f"{first_event:.7g}, and the longest duration is {task.longest_duration:.7g}. {SAME_UNIT} If they are, "
             "choose a later horizon.",
             argument="horizons",
         )

@@ -9,7 +9,7 @@ from math import ceil, isfinite
 from truescore.document import wording as say
 from truescore.document.details import figure_for_each, of_model, one_figure, place_heading, required
 from truescore.document.records import Document
-from truescore.document.sections import Panel, Plot, Section, Table
+from truescore.document.sections import Figure, Panel, Plot, Section, Table
 from truescore.document.sentences import joined, places_of
 from truescore.errors import in_sentence, plural, significant
 from truescore.tasks.clinical import sentences as words
@@ -145,16 +145,11 @@ def clinical_sections(document: Document, records: Sequence[ClinicalRecord]) -> 
     left_out = f"Only {len(shown)} of the {len(records):,} horizons are drawn." if len(shown) < len(records) else ""
 
     def merged(question: str, sections: list[Section], sentence: Callable[..., str]) -> Section:
-        figures = [figure for section in sections for figure in section.figures]
-        captions = [figure.caption for figure in figures]
         verdicts = (sentence(document, record, leader, by_time(record.horizon)) for record in shown)
         return Section(
             question,
             sentences(sections[0].note, left_out),
-            [
-                replace(figure, caption="") if figure.caption in captions[:index] else figure
-                for index, figure in enumerate(figures)
-            ],
+            _captioned_once([figure for section in sections for figure in section.figures]),
             panels=[panel for section in sections for panel in section.panels],
             conclusion=sentences(*dict.fromkeys(verdicts)) or sections[0].conclusion,
         )
@@ -164,6 +159,15 @@ def clinical_sections(document: Document, records: Sequence[ClinicalRecord]) -> 
     return [
         merged("Can the risks be taken at face value?", calibration, words.calibration_sentence),
         merged("At which thresholds are the risks worth using?", decisions, words.usefulness_sentence),
+    ]
+
+
+def _captioned_once(figures: Sequence[Figure]) -> list[Figure]:
+    """Return the figures without any caption that an earlier figure has."""
+    captions = [figure.caption for figure in figures]
+    return [
+        replace(figure, caption="") if figure.caption in captions[:index] else figure
+        for index, figure in enumerate(figures)
     ]
 
 
