@@ -59,6 +59,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/decision_curves.py
 	$(BIN)/python studies/backtests.py
 	$(BIN)/python studies/across.py
+	$(BIN)/python studies/clinical.py
 	$(BIN)/python studies/survival.py
 
 # The manual as a site, in build/manual. Any warning is an error.
