@@ -41,6 +41,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/racing.py
 	$(BIN)/python benchmarks/prediction_intervals.py
 	$(BIN)/python benchmarks/monitoring.py
+	$(BIN)/python benchmarks/clinical.py
 	$(BIN)/python benchmarks/survival.py
 
 studies: .venv/.studies

@@ -3,6 +3,7 @@
 from inspect import getdoc
 
 import truescore as ts
+from truescore.formulas.clinical import net_benefit_at
 from truescore.formulas.metric import UNDEFINED
 from truescore.formulas.registry import METRICS
 
@@ -13,7 +14,8 @@ INTRODUCTION = """# Metrics
 You can use each name on this page in `metrics=`, in `--metric`, in [rules](rules.md), and as a function of
 `ts.metrics`. truescore also accepts scikit-learn's scorer names, such as `neg_mean_squared_error`, and the names
 `sensitivity`, `tpr`, `tnr` and `ppv`. Losses are always positive numbers. An undefined value is NaN with a `.reason`,
-never 0.
+never 0. The name `clinical` stands for `roc_auc`, `brier_score`, `calibration_slope`, `calibration_intercept`,
+`oe_ratio` and `ici`.
 
 The guides to [survival](survival.md), [benchmark items](items.md), [retrieval](retrieval.md),
 [multilabel tasks](multilabel.md) and [forecasts](forecasts.md) list further metrics. Of those, only the multilabel
@@ -35,16 +37,21 @@ negatives.
 def text() -> str:
     """Return the page, with a section for each metric whose help gives a formula."""
     parts = [INTRODUCTION]
-    for name, metric in METRICS.items():
+    shown = {name: metric for name, metric in METRICS.items() if not name.startswith("net_benefit_")}
+    for name, metric in (shown | {"net_benefit": net_benefit_at(10)}).items():
         prose = getdoc(getattr(ts.metrics, name)).partition("\n\nArgs:")[0]
         explanation, *paragraphs = (" ".join(part.split()) for part in prose.split("\n\n"))
         if not paragraphs or name == "f2":
             continue
         low, high = (f"{bound:g}".replace("inf", "∞").replace("-", "−") for bound in metric.bounds)
         best = f"{'Higher' if metric.direction > 0 else 'Lower'} is better."
+        if metric.target is not None:
+            best = f"Nearer {metric.target:g} is better."
+        if "threshold" in metric.parameters:
+            low = "−t / (1 − t)"
         facts = [f"Range: {low} to {high}. {'No value is best.' if metric.is_neutral else best}", *paragraphs]
         facts += [f"It is undefined where {metric.undefined}."] * (metric.undefined != UNDEFINED)
-        variants = [other for other in METRICS.values() if other.name.startswith(f"{name}_")]
+        variants = [other for other in shown.values() if other.name.startswith(f"{name}_")]
         if name.startswith(("roc_auc", "average")):
             facts += [f"`{other.name}`: {other.explanation}" for other in variants]
         elif variants:

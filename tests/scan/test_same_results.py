@@ -28,6 +28,9 @@ CASES = {
     "many groups and time": NUMBERS | {"groups": "user", "time": "moment", "sample_weight": "weight"},
     "a model as the baseline": TWO | {"baseline": "old", "threshold": 0.3, "metrics": ["f1", "brier_score"]},
     "costs": TWO | {"costs": {"fp": 1, "fn": 5}, "metrics": "roc_auc", "by": "region", "require": "cost<old"},
+    "clinical": TWO | {"metrics": ["calibration_slope", "clinical", "net_benefit_10"], "sample_weight": "weight"},
+    "clinical counts": ONE | {"metrics": ["ici", "clinical", "net_benefit_2.5"], "counts": "count", "groups": "shop"},
+    "grades": FOUR | {"metrics": ["kappa_linear", "kappa_quadratic"], "labels": list("dbca")},
     "classic": TWO | {"intervals": "classic", "metrics": ["roc_auc", "accuracy"]},
     "multiclass": FOUR | {"metrics": ["f1_macro", "roc_auc_ovr", "top_2_accuracy", "calibration_error"]},
     "regression": NUMBERS | {"by": "region", "require": "new: mae<old+0.1 by region"},
@@ -53,8 +56,12 @@ def test_chunks_give_the_values_intervals_and_findings_of_the_whole(case, in_chu
         assert ours.shape == theirs.shape
         if len(ours):
             is_ranked = ours["metric"].str.contains("auc|average_precision").to_numpy()
-            assert np.all(np.abs(ours["value"] - theirs["value"]).to_numpy() < np.where(is_ranked, 1e-6, 1e-11))
-            assert widths(ours) == approx(widths(theirs), rel=0.2, abs=1e-9)
+            # A constant baseline has no calibration slope.
+            is_nan = ours["value"].is_nan()
+            assert is_nan.equals(theirs["value"].is_nan()) and set(ours.filter(is_nan)["metric"]) <= {"calibration_slope"}
+            gaps = np.abs(ours["value"] - theirs["value"]).fill_nan(0).to_numpy()
+            assert np.all(gaps < np.where(is_ranked, 1e-6, 1e-11))
+            assert widths(ours) == approx(widths(theirs), rel=0.2, abs=1e-9, nan_ok="clinical" in case)
     ours, theirs = found.to_dict(), whole.to_dict()
     assert [one.code for one in found.findings] == [one.code for one in whole.findings]
     assert [one.result for one in found.requirements] == [one.result for one in whole.requirements]

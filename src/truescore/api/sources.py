@@ -304,6 +304,8 @@ class Recorded:
             return difference
         gap = self.estimate(model, name).value - self.estimate(reference, name).value
         if BASELINE in (reference, model) and document.glossary[name].gameable:
+            if isnan(self.estimate(BASELINE, name).value):
+                return Difference(gap, reason="a constant has no value on this metric")
             return Difference(gap, reason="a constant can make this metric perfect")
         if document.intervals is None:
             return Difference(gap, reason="intervals were turned off")

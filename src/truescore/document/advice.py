@@ -44,11 +44,11 @@ def at_predicting(document: Document) -> str:
     return f" at predicting {document.target}" if is_named else ""
 
 
-def baseline_in_words(document: Document) -> str:
-    """Name the baseline for a sentence: by its own name if the user gave one, and else by what it does."""
+def baseline_in_words(document: Document, metric: str | None = None) -> str:
+    """Name the baseline of a metric, by default the main one: by the user's name for it, or else by what it does."""
     if document.baseline == "given":
         return document.baseline_model or document.baseline_name or "the baseline"
-    if document.main.title.startswith("Net benefit "):
+    if document.glossary[metric or document.main_metric].title.startswith("Net benefit "):
         return "treating all or none"
     return "guessing" if document.task in ("binary", "multiclass", "multilabel") else "a constant prediction"
 

@@ -123,12 +123,15 @@ def baseline_losses(document: Document, model: str) -> list[str]:
     A metric of labels at a threshold that nobody chose says nothing against a model that is judged by its scores.
     """
     lost = [
-        in_sentence(document.glossary[dissent.metric].title)
+        dissent.metric
         for dissent in document.dissent
         if dissent.model == BASELINE and has_a_say(document, dissent.metric, [model])
     ]
     subject = sentence_case(model) if len(document.models) > 1 else "It"
-    return [f"{subject} is worse than {baseline_in_words(document)} on {joined(lost)}."] if lost else []
+    names = {baseline_in_words(document, metric) for metric in lost}
+    baseline = names.pop() if len(names) == 1 else "the baseline"
+    titles = [in_sentence(document.glossary[metric].title) for metric in lost]
+    return [f"{subject} is worse than {baseline} on {joined(titles)}."] if lost else []
 
 
 def has_a_say(document: Document, metric: str, models: list[str]) -> bool:

@@ -47,7 +47,9 @@ def choice_advice(report: Report, contest: Contest) -> Advice:
     favoured = _favoured_by_other_metrics(document, contest)
     advice = _on_a_tie(document, contest, favoured) if contest.tied else _on_a_winner(report, contest, favoured)
     if document.main.gameable:
-        warning = f"A constant prediction can make {in_sentence(document.main.title)} perfect, so check another metric."
+        # A constant has no calibration slope.
+        cheat = "A model with little skill" if isnan(document.value(BASELINE)) else "A constant prediction"
+        warning = f"{cheat} can make {in_sentence(document.main.title)} perfect, so check another metric."
         advice = replace(advice, action=advice.without_action, support=[*advice.support, warning], recommended=())
     if document.baseline_model in document.model_names:
         return _keeping_the_baseline(document, contest, advice)

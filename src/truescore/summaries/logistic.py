@@ -106,6 +106,7 @@ def fit_logistic(design: Design, scored: Scored) -> Fit | None:
 
     Where the classes are separated the coefficients have no limit, but the fitted probabilities are at theirs.
     """
+    scored = scored.by_class or scored
     data = scored.data
     share = float(data.stratum_totals[data.binary.positive] / data.total)
     start = np.zeros(len(design.columns(np.array([0.5]))[0]))

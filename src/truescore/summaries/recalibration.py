@@ -1,5 +1,6 @@
 """Whether a binary model's probabilities are right: in total, in their spread, and along a smooth curve."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import inf, log, sqrt
@@ -7,7 +8,7 @@ from math import inf, log, sqrt
 import numpy as np
 from scipy.special import expit, logit
 
-from truescore.data.accumulators import Call, Extent
+from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats, Rows
 from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
@@ -15,9 +16,10 @@ from truescore.engine.table import BlockTable, Tabulation
 from truescore.errors import plural
 from truescore.summaries.linearised import Linearised
 from truescore.summaries.logistic import Design, Fit, fit_logistic
+from truescore.summaries.logits import logits_of
 from truescore.summaries.mean import PseudoRow, Ratio
 from truescore.summaries.spline_curve import Curve, CurveDistance, Spline
-from truescore.summaries.summary import PESSIMISTIC, NoInterval, PseudoRowSide
+from truescore.summaries.summary import HALF_ROW, PESSIMISTIC, NoInterval, PseudoRowSide
 
 _KNOTS = np.array([0.05, 0.35, 0.65, 0.95])
 # No probability between 0 and 1 has a logit this large.
@@ -25,51 +27,6 @@ _CERTAIN = 750.0
 # Logits that lie nearer together than this differ by rounding alone.
 _SAME = 1e-9
 _ONE_CLASS = "the rows hold a single class"
-_SEPARATED = "the probabilities separate the two classes completely"
-
-
-@dataclass(frozen=True)
-class Logits:
-    """What decides whether a regression has a solution. Each pair is for the non-events and then the events."""
-
-    # Of the rows whose probability lies strictly between 0 and 1: their logits' range, and their weight.
-    extents: tuple[Extent, Extent]
-    weights: Floats
-    # Those logits' weighted sum, and that of their squares.
-    moments: Floats
-    # The rows that were given a probability of 0 for their true class: their weight, and how many there are.
-    wrong_weights: Floats
-    wrong_rows: float
-
-    def __add__(self, other: "Logits") -> "Logits":
-        extents = self.extents[0] + other.extents[0], self.extents[1] + other.extents[1]
-        return Logits(
-            extents,
-            self.weights + other.weights,
-            self.moments + other.moments,
-            self.wrong_weights + other.wrong_weights,
-            self.wrong_rows + other.wrong_rows,
-        )
-
-    @property
-    def extent(self) -> Extent:
-        """The range of the finite logits, or only 0 if there are none."""
-        return self.extents[0] + self.extents[1] if self.weights.any() else Extent(0.0, 0.0)
-
-    @property
-    def mean(self) -> float:
-        return float(self.moments[0] / self.weights.sum()) if self.weights.any() else 0.0
-
-    @property
-    def deviation(self) -> float:
-        """The standard deviation of the finite logits."""
-        return sqrt(max(self.moments[1] / self.weights.sum() - self.mean**2, 0))
-
-    @property
-    def gap(self) -> float:
-        """How far the finite logits of one class lie beyond all those of the other. It is negative if they overlap."""
-        others, events = self.extents
-        return max(events.low - others.high, others.low - events.high)
 
 
 def _stated(scored: Scored) -> Floats:
@@ -78,34 +35,6 @@ def _stated(scored: Scored) -> Floats:
 
 def _happened(scored: Scored) -> Floats:
     return np.asarray(scored.data.truth == scored.data.binary.positive, float)
-
-
-def _sum_logits(scored: Scored) -> Logits:
-    """Describe the logits of one chunk's rows."""
-    data = scored.data
-    logits = logit(_stated(scored))
-    is_event = data.truth == data.binary.positive
-    is_finite = np.isfinite(logits)
-    weights = data.weighted(np.ones(len(data)))
-    classes = is_finite & ~is_event, is_finite & is_event
-    others, events = (
-        Extent(float(values.min(initial=inf)), float(values.max(initial=-inf)))
-        for values in (logits[rows] for rows in classes)
-    )
-    wrong = (logits == inf) & ~is_event, (logits == -inf) & is_event
-    is_wrong = wrong[0] | wrong[1]
-    logits[~is_finite] = 0
-    return Logits(
-        (others, events),
-        np.array([weights[rows].sum() for rows in classes]),
-        np.array([np.einsum("i,i", weights, logits), np.einsum("i,i,i", weights, logits, logits)]),
-        np.array([weights[rows].sum() for rows in wrong]),
-        float(np.count_nonzero(is_wrong) if data.counts is None else data.counts[is_wrong].sum()),
-    )
-
-
-def _logits_of(scored: Scored) -> Logits:
-    return scored.once(Logits, lambda: scored.summed(_sum_logits))
 
 
 def _logit_within(low: float, high: float, origin: float, risks: Floats) -> Floats:
@@ -128,7 +57,7 @@ class Coefficient(Linearised):
     def why_undefined(self, scored: Scored) -> str | None:
         if _has_one_class(scored):
             return _ONE_CLASS
-        logits = _logits_of(scored)
+        logits = logits_of(scored)
         if self.holds_slope:
             # A shift moves only the probabilities between 0 and 1, which must make up for the wrong certain ones.
             to_explain = logits.weights + logits.wrong_weights - logits.wrong_weights[::-1]
@@ -142,6 +71,8 @@ class Coefficient(Linearised):
                 "the probabilities away from 0 and 1"
             )
         if logits.extent.high - logits.extent.low < _SAME:
+            if not logits.weights.any():
+                return "every probability is exactly 0 or 1"
             is_constant = np.isclose(logits.weights.sum(), scored.data.total, 1e-12, 0)
             return "the probabilities do not vary" + ("" if is_constant else ", apart from those of exactly 0 or 1")
         if logits.gap >= 0:
@@ -154,7 +85,7 @@ class Coefficient(Linearised):
         def fit() -> Fit | None:
             if self.why_undefined(scored):
                 return None
-            origin = 0.0 if self.holds_slope else _logits_of(scored).mean
+            origin = 0.0 if self.holds_slope else logits_of(scored).mean
             line = Spline(Call(_logit_within, -_CERTAIN, _CERTAIN, origin), expit)
             # A certain prediction that came true fits every positive slope equally well.
             return fit_logistic(Design(line, self.holds_slope, skips_certain=not self.holds_slope), scored)
@@ -178,7 +109,7 @@ class Coefficient(Linearised):
         """Return the influence of a row of either outcome, at one standard deviation from the mean logit."""
         fit = self._fit(scored)
         assert fit is not None
-        logits = _logits_of(scored)
+        logits = logits_of(scored)
         risks = expit(logits.mean + logits.deviation * np.array([-1, -1, 1, 1]))
         influences = fit.influences(-1, risks, np.array([0.0, 1.0, 0.0, 1.0]))
         return -float(influences.min()), float(influences.max())
@@ -208,6 +139,7 @@ def _around_knots(rows: int, weights: Floats) -> Rows:
 
 def _neighbours_of_knots(scored: Scored) -> Floats:
     """Return the probabilities just below and just above each knot, as 2 × knots."""
+    scored = scored.by_class or scored
     data = scored.data
     if data.is_chunked:
         # Small input does not wait for its kernels to load.
@@ -242,7 +174,7 @@ class LogisticCurve(CurveDistance):
 
     def _spline(self, scored: Scored) -> Spline:
         """Return the spline of the logit. Knots that tie count once."""
-        logits, neighbours = scored.data.together(partial(_logits_of, scored), partial(_neighbours_of_knots, scored))
+        logits, neighbours = scored.data.together(partial(logits_of, scored), partial(_neighbours_of_knots, scored))
         low = logits.extent.low - log(2)
         high = logits.extent.high + log(2)
         link = Call(_logit_within, low, high, logits.mean)
@@ -270,9 +202,12 @@ class LogisticCurve(CurveDistance):
         return [Call(CurveDistance.distance_cells, self, curve), all_rows, *self._influence_cells(scored)]
 
     def _coefficient_influences(self, scored: Scored, draws: Draws) -> BlockTable:
-        logits = _logits_of(scored)
+        logits = logits_of(scored)
         if logits.gap > 0 and not logits.wrong_rows:
-            raise NoInterval(f"{_SEPARATED}, so the rows do not show how uncertain the calibration curve is")
+            raise NoInterval(
+                "the probabilities separate the two classes completely, so the rows do not show how uncertain the "
+                "calibration curve is"
+            )
         tables = scored.data.each(partial(draws.blocks.table_of, scored), self._influence_cells(scored))
         return BlockTable(np.hstack([table.moving for table in tables]), np.hstack([table.steady for table in tables]))
 
@@ -287,11 +222,15 @@ class ObservedOverExpected(Ratio):
         events = float(data.stratum_totals[data.binary.positive])
         return float(self.exact(scored)[0]) * sqrt((1 - events / data.total) / events) if events else 0.0
 
+    def plan(self, scored: Scored, draws: Sequence[Draws]) -> Iterator[Callable[[], object]]:
+        yield from super().plan(scored, draws)
+        yield partial(scored.extent, _stated)
+
     def _unseen_row(self, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> PseudoRow:
-        """Return an event for the upper bound and nothing for the lower, as in the exact bounds of a Poisson count."""
-        if pseudo_rows.side != PESSIMISTIC:
-            return PseudoRow(0, 0)
+        """Return an event for the upper bound, as for a Poisson count. The lower gets a non-event at the top risk."""
         data = scored.data
+        if pseudo_rows.side != PESSIMISTIC:
+            return PseudoRow(0, scored.extent(_stated).high * pseudo_rows.weight(data), HALF_ROW)
         return PseudoRow(float(pseudo_rows.weights(data)[data.binary.positive]) or pseudo_rows.weight(data), 0)
 
     def _cautious_row(self, scored: Scored, side: int) -> PseudoRow:
