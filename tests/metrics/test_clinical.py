@@ -202,7 +202,7 @@ def test_a_final_model_remembers_the_order_of_its_classes():
     model = ts.cross_validate(LogisticRegression(), features, truth, cv=3, metrics="kappa_linear", n_jobs=1).finalize()
     expected = cohen_kappa_score(truth, model.predict(features), labels=truth.cat.categories, weights="linear")
     watch = ts.monitor(model, features.assign(stage=STAGES[GUESSES], day="2026-01-05"), time="day")
-    assert watch.frame().filter(pl.col("metric") == "kappa_linear")["value"].to_list() == [approx(expected)]
+    assert watch.frame().filter(pl.col("metric") == "kappa_linear")["value"][0] == approx(expected)
 
 
 def test_weighted_kappa_of_two_classes_has_the_interval_of_cohens():

@@ -58,7 +58,9 @@ def test_chunks_give_the_values_intervals_and_findings_of_the_whole(case, in_chu
             is_ranked = ours["metric"].str.contains("auc|average_precision").to_numpy()
             # A constant baseline has no calibration slope.
             is_nan = ours["value"].is_nan()
-            assert is_nan.equals(theirs["value"].is_nan()) and set(ours.filter(is_nan)["metric"]) <= {"calibration_slope"}
+            assert is_nan.equals(theirs["value"].is_nan()) and set(ours.filter(is_nan)["metric"]) <= {
+                "calibration_slope"
+            }
             gaps = np.abs(ours["value"] - theirs["value"]).fill_nan(0).to_numpy()
             assert np.all(gaps < np.where(is_ranked, 1e-6, 1e-11))
             assert widths(ours) == approx(widths(theirs), rel=0.2, abs=1e-9, nan_ok="clinical" in case)
