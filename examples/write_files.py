@@ -73,7 +73,7 @@ hazard = rng.normal(0, 0.8, 800)
 until_relapse, until_leaving = rng.exponential(2500 * np.exp(-hazard)), rng.uniform(200, 4000, 800)
 followed = {"days": np.ceil(np.minimum(until_relapse, until_leaving)).astype(int)}
 followed["relapse"] = (until_relapse <= until_leaving).astype(int)
-for model, score in {"old": hazard + rng.normal(0, 0.7, 800), "new": hazard}.items():
+for model, score in {"old": 0.6 * (hazard + rng.normal(0, 0.7, 800)), "new": hazard}.items():
     followed[model] = score
     followed |= {f"{model}_risk_{day}": -np.expm1(-day / 2500 * np.exp(score)) for day in (365, 1825)}
 pl.DataFrame(followed).write_csv("followup.csv", float_precision=6)

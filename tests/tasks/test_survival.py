@@ -62,6 +62,7 @@ def test_the_published_validation_comes_from_the_command(shared, command):
     [
         {"risk": "new_risk_", "data": TABLE},
         {"risk": "new_risk", "data": pl.from_pandas(TABLE).lazy()},
+        {"risk": "new_risk_", "data": TABLE.rename(columns={"new_risk_730": "New Risk 730"})},
         {"risk": "new_risk_730", "data": "t.csv"},
         {"risk": ["new_risk_730", "new_risk_365"], "data": "t.parquet"},
         {"risk": {"730": "new_risk_730", 365.0: risks(NEW)[365]}, "data": "t.csv"},
@@ -134,6 +135,7 @@ def test_timedeltas_count_in_days(result, source):
         ({"event": pd.Series(EVENT, name="censored")}, "censored", "suggests that it marks censored rows"),
         ({"event": EVENT * 0}, "event", "all rows are censored"),
         ({"event": EVENT * 2}, "cause", "`cause` is 1, which does not occur in `event`"),
+        ({"event": np.array(["alive", "A", "B"])[CODES]}, "cause", "`event` holds several kinds of event"),
         ({"cause": 0}, "cause", "which marks the censored rows"),
         ({"censored": 7}, "censored", "must be a value of `event`"),
         ({"sample_weight": 1 - EVENT}, "sample_weight", "zero in every row that has the event"),
@@ -192,6 +194,7 @@ def test_survival_probabilities_at_one_horizon_are_named():
     [
         ({"duration": DAYS[:50], "event": EVENT[:50], "score": NEW[:50]}, "few-events", "The 50 rows have only"),
         ({"metrics": ["c_index", "roc_auc@20"]}, "few-events", "had the event by time 20."),
+        ({"risk": {730: risks(NEW)[730].round(1)}}, "certain-risks", "a risk of exactly 0 or 1 by time 730"),
         ({"horizons": 2700}, "few-at-risk", "followed until time 2700."),
         ({"risk": {60: risks(NEW, [1825])[1825]}, "metrics": "c_index"}, "miscalibrated", "unit of the durations"),
     ],
@@ -223,7 +226,7 @@ def test_the_answer_judges_calibration_and_net_benefit_on_one_screen(result):
 
 def test_a_fault_at_an_earlier_horizon_reaches_the_answer():
     stated = risks(NEW) | {365: risks(NEW)[365] / 2}
-    assert "the risks of the model are miscalibrated by time 365." in survival(risk=stated).summary()["summary"]
+    assert "are miscalibrated at the earlier horizon 365;" in survival(risk=stated).summary()["summary"]
 
 
 def test_later_changes_to_the_arrays_do_not_reach_the_result(result):
@@ -260,6 +263,16 @@ def test_the_risk_groups_curves_and_numbers_at_risk(codes):
     drawn = y[np.searchsorted(x, 200.5) - 1] / 100
     assert (drawn if 2 in codes else 1 - drawn) == approx(incidence(DAYS[rows], codes[rows], 200.5))
     assert {"Number at risk", "highest", "125"} <= {text.get_text() for text in ax.texts}
+
+
+@pytest.mark.needs_pinned_scikit_learn
+def test_the_provenance_names_the_function_that_was_called():
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+    records = np.array(list(zip(EVENT, DAYS, strict=True)), [("event", bool), ("time", float)])
+    study = ts.cross_validate(CoxPHSurvivalAnalysis(), NEW[:, None], records, cv=2, cache=False)
+    assert study.to_dict()["provenance"]["call"].startswith("truescore.cross_validate(")
+    assert survival().to_dict()["provenance"]["call"].startswith("truescore.evaluate_survival(")
 
 
 def test_a_score_of_few_levels_has_a_group_for_each():

@@ -255,7 +255,8 @@ def provenance(assessment: Assessment, report: Report) -> Provenance:
     if record := report.document.monitoring:
         stated = {"time": record.time, "every": record.every}
     arguments = ", ".join(f"{name}={value!r}" for name, value in stated.items())
-    function = report.details.function or _FUNCTIONS[report.document.kind]
+    kind = report.document.kind
+    function = (kind == "evaluation" and report.details.function) or _FUNCTIONS[kind]
     call = f"truescore.{function}(..., {arguments})"
     return Provenance(versions, settings.seed, _data_hash(assessment), call)
 

@@ -27,7 +27,8 @@ def risk_group_plot(record: RiskGroups, has_competing_events: bool) -> Plot:
         # A step has the height of the point that ends it, so each risk moves one point on.
         risks = [100 * risk for risk in (0, *group.risk)]
         heights = risks if has_competing_events else [100 - risk for risk in risks]
-        marks.append(Line(name, style, [*group.times, group.times[-1]], heights, has_steps=True))
+        label = f"{name} risk" if len(record.groups) > 1 else name
+        marks.append(Line(label, style, [*group.times, group.times[-1]], heights, has_steps=True))
         at_risk.append(AxisRow(name, style, [_short_count(count) for count in group.at_risk]))
     end = max(*record.ticks, *(group.times[-1] for group in record.groups)) or 1
     return Plot(

@@ -7,7 +7,7 @@ import numpy as np
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, who
 from truescore.data.output import BASELINE
-from truescore.errors import in_sentence, plural
+from truescore.errors import at_row, in_sentence, plural
 from truescore.formulas.choice import metric_for
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import WORSE
@@ -117,6 +117,24 @@ def misstated_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
                 "miscalibrated",
                 f"{who(assessment, model)} states risks by time {number_name(horizon)} that average {share(stated)}, "
                 f"but the observed risk is {share(observed_risk(data, horizon))}. {remedy}",
+            )
+            return
+
+
+def certain_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
+    """Yield a finding if risks of exactly 0 or 1 leave a model's calibration slope undefined."""
+    output = assessment.data.models[model]
+    for index, horizon in reversed(list(enumerate(horizons_of(assessment.data) if "risks" in output else ()))):
+        slope = _metric(assessment, "calibration_slope", horizon)
+        if slope not in assessment.metrics or not np.isnan(slope.value(assessment.scored(model))):
+            continue
+        if len(rows := np.flatnonzero(np.isin(output["risks"][:, index], (0, 1)))):
+            yield Finding(
+                "certain-risks",
+                f"{who(assessment, model)} states a risk of exactly 0 or 1 by time {number_name(horizon)} for "
+                f"{plural(len(rows), 'row')}, the first {at_row(assessment.data.places[rows[0]])}. The calibration "
+                "slope and curve are then undefined. Save the risks with more digits, or keep them between 0.001 and "
+                "0.999.",
             )
             return
 

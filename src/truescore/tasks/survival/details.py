@@ -34,7 +34,8 @@ class SurvivalDetails(WithoutClasses, frozen=True):
         return "evaluate_survival"
 
     def call_arguments(self) -> dict[str, object]:
-        return {"horizons": list(self.horizons)} if self.horizons else {}
+        arguments: dict[str, object] = {"horizons": list(self.horizons)} if self.horizons else {}
+        return arguments if self.cause == 1 else arguments | {"cause": self.cause}
 
     def title(self, document: Document) -> str:
         return "Survival"

@@ -87,7 +87,8 @@ def risk_columns(prefix: str, columns: Sequence[str], stated: Sequence[float]) -
     """
     # The digits of a horizon must not run on from those of the prefix, as in model12.
     gap = "" if prefix[-1:] in _SEPARATORS else f"[{_SEPARATORS}]" + ("" if prefix[-1].isdigit() else "?")
-    pattern = rf"(?i){re.escape(prefix.strip())} *{gap}({_NUMBER})"
+    start = "[ _]".join(map(re.escape, re.split("[ _]", prefix.strip())))
+    pattern = rf"(?i){start} *{gap}({_NUMBER})"
     matches = [match for name in columns if (match := re.fullmatch(pattern, name))]
     if not matches and (whole := [name for name in columns if name.casefold() == prefix.strip().casefold()]):
         if len(stated) == 1:

@@ -142,10 +142,12 @@ def _cause_label(labels: Sequence[Label], name: Input, cause: Any, censored: Lab
     if len(events) == 1 and spelling(cause) == "1" and not is_usual_coding:
         return events[0]
     seen = "marks the censored rows" if find_label(labels, cause) is not None else f"does not occur in {name}"
+    problem = f"{arg('cause')} is {quote(plain(cause))}, which {seen}"
+    if spelling(cause) == "1" and len(events) > 1:
+        problem = f"{name} holds several kinds of event"
+    choices = f"one of {listing(events)}" if len(events) > 1 else listing(events)
     raise InputError(
-        f"{arg('cause')} is {quote(plain(cause))}, which {seen}. Set {arg('cause')} to the event that the models "
-        f"predict: {'one of ' if len(events) > 1 else ''}{listing(events)}.",
-        argument="cause",
+        f"{problem}. Set {arg('cause')} to the event that the models predict: {choices}.", argument="cause"
     )
 
 

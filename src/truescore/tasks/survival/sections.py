@@ -47,7 +47,8 @@ def earlier_miscalibration(document: Document, model: str, last: float) -> list[
         if document.glossary[estimate.metric].target == 1 and (estimate.low > 1 or estimate.high < 1)
     }
     times = joined([number_name(horizon) for horizon in sorted(faulty)])
-    sentence = f"The details show that the risks of {name_of(document, model)} are miscalibrated by time {times}."
+    where = f"horizon {times}" if len(faulty) == 1 else f"horizons {times}"
+    sentence = f"The risks of {name_of(document, model)} are miscalibrated at the earlier {where}; see the details."
     return [sentence] if faulty else []
 
 

@@ -23,7 +23,7 @@ from truescore.errors import Input, InputError
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.tasks.inputs import model_suffix
-from truescore.tasks.survival.checks import misstated_risks, reversed_score, thin_follow_up
+from truescore.tasks.survival.checks import certain_risks, misstated_risks, reversed_score, thin_follow_up
 from truescore.tasks.survival.details import SurvivalDetails
 from truescore.tasks.survival.follow_up import EVENT
 from truescore.tasks.survival.horizons import beyond_follow_up
@@ -128,7 +128,7 @@ class Survival(UsualTask):
         return self.own_metric(f"brier_score@{number_name(self.horizons[-1])}" if self.horizons else "c_index")
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
-        yield from once_for_all(assessment, reversed_score, misstated_risks, no_better_than_baseline)
+        yield from once_for_all(assessment, reversed_score, misstated_risks, certain_risks, no_better_than_baseline)
         yield from thin_follow_up(assessment)
 
     def bare_details(self) -> SurvivalDetails:
