@@ -62,6 +62,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/across.py
 	$(BIN)/python studies/clinical.py
 	$(BIN)/python studies/survival.py
+	$(BIN)/python studies/survival_fitting.py
 
 # The manual as a site, in build/manual. Any warning is an error.
 docs: .venv/.docs

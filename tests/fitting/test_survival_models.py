@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -171,6 +171,8 @@ def test_folds_are_stratified_by_event_and_respect_groups_and_time(sk):
     study = ts.cross_validate(Backwards(), X, y, cv=5)
     assert study.description == "Split into 5 shuffled folds, stratified by event."
     assert np.ptp(study.predictions.to_pandas().groupby("fold").event.sum()) <= 1
+    given = ts.cross_validate(Backwards(), X, y, cv=StratifiedKFold(5))
+    assert np.ptp(given.predictions.to_pandas().groupby("fold").event.sum()) <= 1
     grouped = ts.cross_validate(Backwards(), X, y, cv=5, groups=np.arange(ROWS) // 3)
     assert grouped.description == "Split into 5 shuffled folds, stratified by event, with each group kept in one fold."
     assert grouped.predictions.to_pandas().groupby("groups").fold.nunique().max() == 1
@@ -266,6 +268,30 @@ def test_other_searches_on_the_brier_score(sk, options):
     assert search.importances["column"].to_list()[:2] == ["age", "dose"]
 
 
+class Fickle(Backwards):
+    """Ranks well only if it trains on more rows than the folds inside an outer fold have."""
+
+    def fit(self, X, y):
+        self.sign_ = 1 if len(X) > ROWS / 2 else -1
+        return self
+
+    def predict(self, X):
+        return self.sign_ * (X["age"] - 0.5 * X["dose"])
+
+
+def test_a_winner_without_risks_is_not_credited_with_those_of_the_outer_folds_winners(sk):
+    def searched(**options):
+        return ts.search({"fickle": Fickle(), "cox": sk.Cox()}, None, X, y, cv=SPLITS, horizons=100, **options)
+
+    search = searched()
+    assert (search.best_params, set(search.outer_folds["model"])) == ({"model": "fickle"}, {"cox"})
+    assert {record["metric"] for record in search.to_dict()["metrics"]} == {"c_index", "roc_auc@100", "c_index_uno@100"}
+    assert (
+        "The chosen model states no risks. The metrics of risks describe the outer folds' winners, which do."
+        in notes(searched(scoring=["c_index", "brier_score@100"]))
+    )
+
+
 def test_coefficients_are_those_that_predict(sk):
     for model in (sk.Coxnet(n_alphas=3), sk.Componentwise(n_estimators=20)):
         search = ts.search(model, {}, X, y, cv=2, nested=False)
@@ -318,6 +344,9 @@ def test_the_final_model_gives_scores_and_risks(sk):
 def test_the_final_model_of_times_gives_the_score_that_was_promised(sk):
     final = ts.cross_validate(sk.Aft(), X, y, cv=2).finalize()
     assert final.predict(X) == pytest.approx(-final.estimator.predict(X))
+    assert final.description.endswith("The estimator predicts a time, so its risk score is minus that time.")
+    with pytest.raises(ts.InputError, match="estimated only for c_index"):
+        final.expected["brier_score@100"]
     with pytest.raises(ts.InputError, match="no survival function"):
         final.predict_risk(X, 100)
 
@@ -344,6 +373,8 @@ def test_refusals_name_the_cause(sk):
         (sk.Cox(), {"X": competing, "duration": "days", "event": "died"}, "has 50 competing events"),
         (sk.Cox(), {"y": y, "horizon": 100}, "To score risks by a time, set `horizons`"),
         (sk.Cox(), {"y": y, "metrics": "roc_auc@1000"}, "The horizon 1000 is beyond the follow-up"),
+        (sk.Cox(), {"y": y, "time": y["days"]}, "`time` is the duration"),
+        (sk.Cox(), {"X": competing, "duration": "days", "event": "died", "time": "days"}, "`time` is the duration"),
         (sk.Cox(), {"y": y, "pos_label": 1}, "`pos_label` is for classes"),
         (sk.Cox(), {"duration": y["days"]}, "Add `event`"),
         (sk.Cox(), {"y": y, "event": y["died"]}, "take the place of `y`"),
@@ -366,7 +397,7 @@ def test_the_command_equals_python(sk, cli, files):
     for metric in ("c_index", "brier_score@50", "roc_auc@99.5"):
         assert ran.value(metric, "cox") == pytest.approx(study[metric].value)
     assert cli("evaluate", "p.csv", "--json").json["metrics"] == ran.json["metrics"]
-    cli("cv", "t.csv", "--duration", "days", "--event", "died").refused("No built-in model", "--model models.py:cox")
+    cli("cv", "t.csv", "--duration", "days", "--event", "died").refused("No built-in model", "--model sksurv.")
     cli("cv", "t.csv", "--duration", "days", "--event", "days").refused("both the duration and the event")
     cli("cv", "t.csv").refused("Give the target as --target or, for survival, as --duration and --event.")
     cli(*f"search {COLUMNS} --grid alpha=1,2 --calibrate".split()).refused("Leave out --calibrate")

@@ -28,6 +28,7 @@ from truescore.formulas.regression import mae
 from truescore.selection.dataset import Dataset
 from truescore.selection.fold_models import FoldModels, fit_fold_models, folds_to_average
 from truescore.selection.refitting import Refitting, fitted_on
+from truescore.tasks.survival.estimators import predicts_time
 
 
 def finalize_model(
@@ -128,6 +129,8 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     origin = "a back-test" if dataset.backtest else origin
     room = " Their intervals are widened because the tested models saw fewer rows." if promised.has_room else ""
     method = f"It was fitted on all {len(dataset.truth):,} rows. Its scores come from {origin}.{room}"
+    if predicts_time(estimator):
+        method += " The estimator predicts a time, so its risk score is minus that time."
     listed = expectation_records(expected, titles)
     record = FinalModelRecord(summary, model.threshold, method, listed, identity, is_cross_validated=True)
     return Finalized(model, record, promised.of_winner)

@@ -214,7 +214,15 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
 def _check_survival_arguments(arguments: FitArguments) -> None:
     """Refuse a back-test of a survival target, and the arguments of survival beside any other target."""
     options = arguments.options
-    if times_to_event(arguments.y):
+    if times := times_to_event(arguments.y):
+        time = arguments.rows.time
+        if time is not None and np.array_equal(np.asarray(time), np.asarray(times.duration)):
+            raise InputError(
+                f"{arg('time')} is the duration, so the folds would be split by the outcome. {arg('time')} is for each "
+                f"row's date of entry, to train on earlier rows and test on later rows. Leave {arg('time')} out, or "
+                "give that date.",
+                argument="time",
+            )
         if arguments.backtest:
             raise InputError(
                 f"{arg('horizon')} runs a back-test of forecasts, which cannot take events and times. To score risks "

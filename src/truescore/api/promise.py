@@ -26,7 +26,8 @@ class Expected(dict[str, Estimate]):
     """The promised estimates by metric name, which can also be looked up by a metric's alias."""
 
     def __missing__(self, name: str) -> Estimate:
-        if (usual := find_metric(name).name) in self:
+        # A metric at a horizon belongs to its task, and is in no list of all metrics.
+        if "@" not in name and (usual := find_metric(name).name) in self:
             return self[usual]
         raise InputError(f"This model's score was estimated only for {', '.join(self)}.", argument="metrics")
 

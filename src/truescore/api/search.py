@@ -78,6 +78,7 @@ from truescore.selection.search import Rechoosing, Searched, SearchRun, refit
 from truescore.selection.spaces import Space
 from truescore.selection.strategies import exhaustive
 from truescore.tasks.inputs import TaskOptions, target_of
+from truescore.tasks.survival.estimators import gives_risks
 
 # The progress bar assumes that a race takes about this share of the fits.
 _RACED_SHARE = 0.38
@@ -199,6 +200,7 @@ def search(
         searched = run.run(entered)
         findings = _search_findings(searched, grid, runner.fits, is_race)
         if design.outer:
+            searched = _without_unused_risks(searched, grid, [*asked_metrics, metric], prepared)
             source = _evaluate_outer_folds(prepared, design, searched, asked_metrics, settings, findings)
         else:
             source = _evaluate_by_bootstrap(prepared, design, searched, settings, findings)
@@ -270,7 +272,13 @@ def _search_findings(searched: Searched, grid: Grid, fits: Fits, is_race: bool) 
 def _search_notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[str]:
     """Yield the notes on unusable weights, pooled tuning scores, any race, and parameters that may be misspelt."""
     yield from weight_notes(dataset, {LONE_MODEL: grid.variants()})
-    if searched.board.pooled:
+    outer_parts = [fit.parts[0] for fits in searched.outer.outcomes.values() for fit in fits.values() if fit.parts]
+    has_risks = outer_parts and all("risks" in part for part in outer_parts)
+    if has_risks and not gives_risks(grid.candidates[searched.winner].build()):
+        yield "The chosen model states no risks. The metrics of risks describe the outer folds' winners, which do."
+    if searched.board.pooled and searched.board.metric.pools_folds:
+        yield "The tuning scores are pooled over folds, like every cross-validated score of this metric."
+    elif searched.board.pooled:
         yield "The tuning scores are pooled over folds, because each fold is too small to score alone."
     if len(mean_standings(searched.races)) > 1:
         yield _race_note(searched)
@@ -297,6 +305,20 @@ def _race_note(searched: Searched) -> str:
         f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that played no part "
         "in dropping candidates."
     )
+
+
+def _without_unused_risks(searched: Searched, grid: Grid, metrics: list[Metric], prepared: Preparation) -> Searched:
+    """Drop the risks of the outer folds' winners if the final winner states none, and no metric or rule needs them.
+
+    They would describe other models than the one that the user gets.
+    """
+    task = prepared.dataset.task
+    if "risks" not in task.outputs or gives_risks(grid.candidates[searched.winner].build()):
+        return searched
+    needed = [*metrics, *named_metrics([rule.metric_name for rule in prepared.rules], task)]
+    if any(metric.reads == "risks" for metric in needed):
+        return searched
+    return replace(searched, outer=searched.outer.without("risks"))
 
 
 def _evaluate_outer_folds(

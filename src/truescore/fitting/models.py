@@ -37,7 +37,9 @@ def built_in(
     `learners` makes the task's learners by name, and `adapted` wraps one where the task needs that.
     """
     if not learners:
-        example = if_flag("model", f"{arg('model')} models.py:cox", "CoxPHSurvivalAnalysis()")
+        example = if_flag(
+            "model", f"{arg('model')} sksurv.linear_model:CoxPHSurvivalAnalysis", "CoxPHSurvivalAnalysis()"
+        )
         raise InputError(
             f"No built-in model, such as {quote(name)}, predicts survival. Give a survival estimator, such as those of "
             f"scikit-survival: {example}.",

@@ -321,6 +321,9 @@ def make_splits(cv: Any, basis: Basis, X: Any, y: Any, seed: int) -> Splits:
     if scheme := as_scheme(cv):
         return scheme.make(basis, seed)
     groups = basis.groups if basis.group_names is None else basis.group_names[basis.groups]
+    if "Stratified" in type(cv).__name__ and getattr(getattr(y, "dtype", None), "names", None):
+        # Such a splitter would take each distinct record of an event and a time for a class.
+        y = basis.row_strata(_FOLDS)
     splits = explicit_splits(cv, X, y, groups, seed)
     time = basis.time if isinstance(cv, splitters.TimeSeriesSplit) else None
     if time is not None and any(trains_on_the_future(split, time) for split in splits.splits):

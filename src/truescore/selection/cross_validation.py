@@ -82,6 +82,17 @@ class FoldFits:
             outcomes[names[index]][folds[task]] = outcome
         return FoldFits(dataset, tasks, {name: dict(sorted(by_fold.items())) for name, by_fold in outcomes.items()})
 
+    def without(self, output: str) -> "FoldFits":
+        """Return these fits without one of the arrays that their reader kept of the test parts."""
+
+        def reduced(outcome: Outcome) -> Outcome:
+            return replace(
+                outcome, parts=[{name: part[name] for name in part.keys() - {output}} for part in outcome.parts]
+            )
+
+        outcomes = {model: {fold: reduced(fit) for fold, fit in fits.items()} for model, fits in self.outcomes.items()}
+        return replace(self, outcomes=outcomes)
+
     def failures(self, model: str) -> list[Failure]:
         return [outcome.failure for outcome in self.outcomes[model].values() if outcome.failure]
 

@@ -22,7 +22,8 @@ def layers(model: Any) -> Iterator[Any]:
             return
         yield model
         if isinstance(model, Pipeline):
-            model = model.steps[-1][1]
+            # The pipeline's own fit says what is wrong with malformed steps.
+            model = next((step[-1] for step in model.steps[-1:] if isinstance(step, tuple | list)), None)
         else:
             model = next((inner for name in _INNER if (inner := getattr(model, name, None)) is not None), None)
 

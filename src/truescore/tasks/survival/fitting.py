@@ -132,7 +132,7 @@ class SurvivalFitting:
                 f"{subject} has no survival function with its settings{in_folds(lacking)}, so it states no risks. "
                 "Only the metrics of ranking apply."
             )
-        ends = [part[CURVE_END].min() for part in parts if CURVE_END in part]
+        ends = [part[CURVE_END].min() for part in parts if "risks" in part]
         if short := sum(end < horizons[-1] for end in ends):
             yield (
                 f"{subject} was trained{in_folds(short)} on rows whose follow-up ends before the horizon "
