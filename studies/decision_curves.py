@@ -19,6 +19,13 @@ def useless(rng: np.random.Generator, seed: int, rows: int, risk: float, spread:
     return claims(ts.evaluate(y, y_score=risks, groups=groups, metrics="oe_ratio", labels=[0, 1], random_state=seed))
 
 
+def break_even(rng: np.random.Generator, seed: int, rows: int) -> list[float]:
+    """The hardest case: risks so overstated that the true gain is exactly 0 at every threshold."""
+    risks = rng.uniform(0.45, 0.9, rows)
+    y = (rng.random(rows) < 2 * risks - 0.9).astype(int)
+    return claims(ts.evaluate(y, y_score=risks, metrics="oe_ratio", random_state=seed))
+
+
 def claims(result: ts.Evaluation) -> list[float]:
     """Whether any threshold has the verdict, and whether any plain interval lies above zero."""
     curve = result.decision_curve()
@@ -48,6 +55,10 @@ if __name__ == "__main__":
         "200 groups of 5 equal rows, risk 20%": (200, 0.2, 1.0, 5),
     }.items():
         results = replicate(lambda rng, seed, design=design: useless(rng, seed, *design), TIMES)
+        row(name, *map(percent, results.T), met=percent(results[:, 0]) <= 5)
+    for rows in (200, 5000):
+        results = replicate(partial(break_even, rows=rows), TIMES)
+        name = f"{rows:,} rows, breaking even at every threshold"
         row(name, *map(percent, results.T), met=percent(results[:, 0]) <= 5)
     table("Calibrated models", "Design", "Called worth using, %", "Called miscalibrated, %", "Band's coverage, %")
     for name, (rows, level) in {

@@ -257,3 +257,14 @@ def test_a_final_models_sentence_has_the_figures_of_its_table(cli):
     result = cli(*line.split()).json
     (slope,) = (listed for listed in result["final_model"]["expected"] if listed["metric"] == "calibration_slope")
     assert f"calibration slope {slope['value']:.2f}, {slope['low']:.2f} to {slope['high']:.2f})" in result["summary"]
+
+
+def test_a_gain_must_hold_against_the_default_that_chance_put_second():
+    """Treating all is ahead of treating none by chance, and the model beats only treating all."""
+    y = np.repeat([1, 0, 0], [103, 73, 24])
+    result = ts.evaluate(y, y_score=np.repeat([0.6, 0.4], [176, 24]), metrics="net_benefit_50")
+    over_none = ts.evaluate(y, y_score={"model": np.repeat([0.6, 0.4], [176, 24]), "none": np.zeros(200)})
+    gain = result.compare("baseline", "model")["net_benefit_50"]
+    assert gain.value == approx(0.12)
+    assert gain.low == approx(over_none.compare("none", "model")["net_benefit_50"].low, abs=0.01)
+    assert result.decision_curve().filter(threshold=0.5)["gain_verdict"][0] == "inconclusive"

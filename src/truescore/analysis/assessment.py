@@ -6,7 +6,6 @@ from functools import partial
 from math import ceil, log10
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from truescore.analysis.baseline import Baselines
@@ -92,9 +91,10 @@ class Assessment(Memo):
         """Return the constant that does best on the scored rows, whatever the training rows held."""
         return self.once("hindsight", lambda: Baselines(self.data)).of(metric)
 
-    def constant(self, value: ArrayLike, reads: str) -> Scored:
-        """Return the predictions whose output `reads` is `value` on every row."""
-        return self.once("hindsight", lambda: Baselines(self.data)).same_for_all_rows(value, reads)
+    def constant(self, value: float, model: str, reads: str) -> Scored:
+        """Return predictions that have the form of the model's output `reads`, and `value` everywhere."""
+        by_row = np.full(self.scored(model).sample().output[reads].shape[1:], value)
+        return self.once("hindsight", lambda: Baselines(self.data)).same_for_all_rows(by_row, reads)
 
     def side(self, model: str, metric: Metric) -> Scored | float:
         """Return one side of a comparison: a model's predictions, or for the baseline perhaps a chance level."""
@@ -180,10 +180,18 @@ class Assessment(Memo):
         tested = self._test_or_withhold(reference, model, metric)
         return self._with_verdict(tested.difference(ComparisonFamily(self.settings.alpha, tests)), model, metric)
 
-    def compare_with_constant(self, constant: Scored, model: str, metric: Metric, tests: int) -> Difference:
-        """Return `model` minus a constant prediction, with a verdict that allows for so many `tests`."""
-        tested = difference(metric, self.scored(model), constant, self.settings, self.draws)
-        return self._with_verdict(tested.difference(ComparisonFamily(self.settings.alpha, tests)), model, metric)
+    def compare_with_defaults(self, tests: int, model: str, metric: Metric) -> Difference:
+        """Return `model` minus the better of the metric's defaults, with a verdict that allows for so many `tests`."""
+        family = ComparisonFamily(self.settings.alpha, tests)
+        return self._with_verdict(self._test_against_defaults(model, metric).difference(family), model, metric)
+
+    def _test_against_defaults(self, model: str, metric: Metric) -> Tested:
+        """Test `model` minus the better of the metric's two defaults, where a gain must hold against both."""
+        constants = [self.constant(value, model, metric.reads) for value in metric.defaults or ()]
+        test = partial(difference, metric, self.scored(model), settings=self.settings, draws=self.draws)
+        # Rounded, so that the first default keeps a tie.
+        better, other = sorted(self.data.each(test, constants), key=lambda tested: round(tested.value, 12))
+        return better.also_against(other)
 
     def beats(self, model: str, other: str, metric: Metric, tests: int = 1) -> bool:
         """Say whether `model` is better than `other` beyond chance, where this is one of so many `tests`.
@@ -290,6 +298,8 @@ class Assessment(Memo):
         tested = difference(metric, model_side, reference_side, self.settings, self.draws)
         if reference == BASELINE and self.is_perfect_if_constant(metric):
             return Tested(tested.value, reason="a constant can make this metric perfect")
+        if reference == BASELINE and metric.defaults and not self.is_given(metric):
+            return tested.also_against(self._test_against_defaults(model, metric))
         return tested
 
     def is_perfect_if_constant(self, metric: Metric) -> bool:

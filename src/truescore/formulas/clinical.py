@@ -105,6 +105,7 @@ def _net_benefit(percent: str) -> Metric:
         direction=HIGHER,
         bounds=(-summary.harm, 1),
         baseline=Constant("better_default", summary.better_default, is_fitted=False),
+        defaults=(0.0, 1.0),
         parameters={"threshold": threshold},
         without_positive="log_loss or brier_score",
     )

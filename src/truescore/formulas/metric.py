@@ -41,6 +41,8 @@ class Metric:
     parameters: Mapping[str, float] = field(default_factory=dict)
     # The value of any prediction that carries no information, where that is fixed.
     chance: float | None = None
+    # To beat the baseline, a model must beat both of these constants, such as treating none and treating all.
+    defaults: tuple[float, float] | None = None
     # A constant can make it perfect, so there is no verdict against the baseline.
     gameable: bool = False
     # No value of it is better than another, so a difference is only higher or lower.

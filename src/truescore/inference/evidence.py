@@ -102,3 +102,33 @@ class Bounded:
             return self.low, self.high
         growth = float(stdtrit(self.dof, alpha / 2) / stdtrit(self.dof, self.alpha / 2))
         return self.value - growth * (self.value - self.low), self.value + growth * (self.high - self.value)
+
+
+@dataclass(frozen=True)
+class AgainstBoth:
+    """A difference of `value` from the better of two references, where higher is better.
+
+    Chance may have decided which reference looks better. So a gain is shown only if it is shown over both, which is
+    an intersection-union test.
+    """
+
+    value: float
+    better: Evidence
+    other: Evidence
+
+    @property
+    def method(self) -> str:
+        return self.better.method
+
+    @property
+    def p_value(self) -> float:
+        return max(self.better.p_value, self.other.p_value) if self.value > 0 else self.better.p_value
+
+    @property
+    def level(self) -> float:
+        return max(self.better.level, self.other.level) if self.value > 0 else self.better.level
+
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        """Return the interval against the better reference, reaching down as far as that against the other."""
+        low, high = self.better.bounds(alpha)
+        return min(low, self.other.bounds(alpha)[0]), high

@@ -16,7 +16,7 @@ from truescore.formulas.metric import Metric
 from truescore.inference.dependence import Statistic
 from truescore.inference.dominance import dominance
 from truescore.inference.estimate import Difference
-from truescore.inference.evidence import Bounded, Evidence, Student
+from truescore.inference.evidence import AgainstBoth, Bounded, Evidence, Student
 from truescore.inference.folds import Centre, reported_value
 from truescore.inference.interval import extreme, resampling_name, textbook_of, within
 from truescore.inference.multiplicity import ComparisonFamily
@@ -66,6 +66,12 @@ class Tested:
         if not family.is_lone:
             low, high = self._bounds(self.evidence, family.alpha_of_each)
         return replace(result, low_adjusted=low, high_adjusted=high)
+
+    def also_against(self, other: "Tested") -> "Tested":
+        """Return this test, in which a gain must also hold against the reference of the `other` test."""
+        if self.evidence is None or other.evidence is None:
+            return self
+        return replace(self, evidence=AgainstBoth(self.value, self.evidence, other.evidence))
 
     def _bounds(self, evidence: Evidence, alpha: float) -> tuple[float, float]:
         """Return the interval at `alpha`, clipped to the possible differences and widened to contain the value."""

@@ -86,10 +86,7 @@ def _measure(
 ) -> ClinicalRecord:
     """Measure everything but the charts. On a chunked table, all thresholds and models share their passes."""
     data = assessment.data
-    reads = metrics.ici.reads
-    shape = assessment.scored(models[0]).sample().output[reads].shape[1:]
-    treat_none = assessment.constant(np.zeros(shape), reads)
-    treat_all = assessment.constant(np.ones(shape), reads)
+    treat_all = assessment.constant(1.0, models[0], metrics.ici.reads)
     # At a threshold of a half, treating all has a net benefit of twice the observed risk, less 1.
     at_a_half, ranges = data.together(
         lambda: reported_value(metrics.net_benefit(50.0), treat_all)[0],
@@ -100,15 +97,11 @@ def _measure(
     thresholds = sorted({round(threshold, 12) for threshold in (*usual, *asked_thresholds)})
     benefits = [metrics.net_benefit(round(100 * threshold, 10)) for threshold in thresholds]
 
-    def gain(model: str, index: int) -> Difference:
-        default = treat_all if observed_risk > thresholds[index] else treat_none
-        return assessment.compare_with_constant(default, model, benefits[index], len(thresholds))
-
     def of_model(model: str) -> ModelRisks:
         calibration, estimates, gains = data.together(
             lambda: data.each(partial(assessment.estimate, model), (metrics.oe_ratio, metrics.slope, metrics.ici)),
             lambda: data.each(partial(assessment.estimate, model), benefits),
-            lambda: data.each(partial(gain, model), range(len(thresholds))),
+            lambda: data.each(partial(assessment.compare_with_defaults, len(benefits), model), benefits),
         )
         oe_ratio, slope, ici = calibration
         curve = tuple(Benefit(estimate.value, estimate.low, estimate.high) for estimate in estimates)

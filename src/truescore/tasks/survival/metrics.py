@@ -221,5 +221,6 @@ def net_benefit(percent: float, horizon: float) -> Metric:
         direction=HIGHER,
         bounds=(-threshold / (1 - threshold), 1),
         baseline=OBSERVED_RISK,
+        defaults=(0.0, 1.0),
         parameters={"threshold": threshold},
     )
