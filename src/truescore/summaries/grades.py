@@ -78,7 +78,7 @@ class GradeDistance(Summary[Disagreement]):
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> Floats:
         """Return kappa in each draw, with a pseudo-row for each class.
 
-        An optimistic one is right. A pessimistic one is as far off as the worst row, and at least one grade.
+        An optimistic one is right. A pessimistic one is a grade further off than the worst row, where there is room.
         """
         penalty, actual, predicted = draws.once(
             (scored, self), lambda: [draws.totals(scored, cells) for cells in self.tabulations(scored)]
@@ -88,7 +88,7 @@ class GradeDistance(Summary[Disagreement]):
         extra = pseudo_rows.by_stratum(scored.data, draws, HALF_ROW, pooled=True)
         grades = given = _grades(scored)
         if pseudo_rows.side != OPTIMISTIC:
-            reach = max(int(scored.once(_distances, lambda: scored.extent(_distances)).high), 1)
+            reach = int(scored.once(_distances, lambda: scored.extent(_distances)).high) + 1
             top = len(actual) - 1
             given = np.where(2 * grades < top, grades + reach, grades - reach).clip(0, top)
         actual = actual.copy()
