@@ -10,7 +10,7 @@ from truescore.engine.table import BlockTable, Cells, Tabulation
 from truescore.summaries.spline_curve import Curve, CurveDistance, Spline, weighted_quantiles
 from truescore.summaries.summary import NoInterval
 from truescore.tasks.survival.cox import Cox, fit_cox
-from truescore.tasks.survival.summary import AtHorizon, Influenced, SurvivalStatistic
+from truescore.tasks.survival.summary import AtHorizon, Influenced, SurvivalStatistic, free_influences
 
 _KNOTS = np.array([0.1, 0.5, 0.9])
 # With fewer events, the sandwich variance of a regression is far too small.
@@ -80,6 +80,7 @@ class CoxCurve(AtHorizon, CurveDistance):
         _require_events(self, scored.data)
         curve = self.curve(scored)
         assert curve is not None
+        free_influences(scored.data)
         fit = _regress(self, scored, curve.spline, np.array(curve.coefficients[1:]))
         assert fit is not None
         rows = self.follow_up(scored.data).rows

@@ -34,7 +34,7 @@ class RiskSets:
         self.event_weights = self.mean_of_ties(follow_up.weighted(np.ones(len(self._reach)))[self.events])
         self._competing = np.flatnonzero(follow_up.outcomes == COMPETING)
         self._competing_weights = follow_up.inverse_uncensored[follow_up.codes[self._competing]]
-        self._uncensored = 1 / follow_up.inverse_uncensored[is_event_time]
+        self._uncensored = 1 / follow_up.inverse_uncensored[is_event_time] if len(self._competing) else np.empty(0)
 
     def mean_of_ties(self, by_event: Floats) -> Floats:
         """Return for each event the mean over the events at its time."""
@@ -54,8 +54,9 @@ class RiskSets:
         by_time = np.bincount(self._time, by_event)
         sums = np.append(0.0, np.cumsum(by_time))[self._reach]
         sums[self.events] -= np.bincount(self._time, self._gone * by_event)[self._time]
-        later = np.append(from_each_on(self._uncensored * by_time), 0.0)
-        sums[self._competing] += self._competing_weights * later[self._reach[self._competing]]
+        if len(self._competing):
+            later = np.append(from_each_on(self._uncensored * by_time), 0.0)
+            sums[self._competing] += self._competing_weights * later[self._reach[self._competing]]
         return np.asarray(sums)
 
 
@@ -99,6 +100,8 @@ class Cox:
             residuals[sets.events] += term[sets.events] - sets.mean_of_ties(means)
             for on_coefficient, effect in zip(on_coefficients, effects, strict=True):
                 on_coefficient += effect * residuals
+            # The memory of a whole evaluation peaks in this loop.
+            del residuals
         on_hazard -= self._relative * sets.sum_while_at_risk(self._steps / self._at_risk)
         on_hazard[sets.events] += sets.mean_of_ties(1 / self._at_risk)
         on_hazard -= np.einsum("t,tr->r", np.einsum("te,e->t", self._means, self._steps), on_coefficients)

@@ -69,6 +69,16 @@ class AtHorizon(Summary[Floats]):
         return f"{data.cluster_names} with the event" + ("" if self.horizon is None else " by the horizon")
 
 
+def _latest(data: Predictions) -> list[tuple[object, Influenced]]:
+    """Return the slot that holds the latest statistic computed on these rows, after its key."""
+    return data.once(_latest, lambda: [(None, None)])
+
+
+def free_influences(data: Predictions) -> None:
+    """Free the latest statistic's influence values, before work that needs the memory."""
+    _latest(data)[0] = None, None
+
+
 class SurvivalStatistic(AtHorizon, Linearised):
     """A survival statistic whose value and influence values are computed together."""
 
@@ -78,12 +88,12 @@ class SurvivalStatistic(AtHorizon, Linearised):
 
     def influenced(self, scored: Scored) -> Influenced:
         """Return what `_compute` does. Only the latest result is kept, since each is as long as the rows."""
-        latest: list[tuple[object, Influenced]] = scored.data.once(SurvivalStatistic, lambda: [(None, None)])
+        latest = _latest(scored.data)
         key, result = latest[0]
         if key != (self, scored):
             # The earlier result is freed first.
             result = None
-            latest[0] = None, None
+            free_influences(scored.data)
             with np.errstate(all="ignore"):
                 result = self._compute(scored) if self.is_reached(scored.data) else None
             latest[0] = (self, scored), result
