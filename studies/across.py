@@ -53,6 +53,6 @@ if __name__ == "__main__":
     names = ["ROC AUC", "slope", "O/E"]
     table("Pooling across sites", "Sites", *(f"{part}: {name}" for part in ("Average", "New site") for name in names))
     for count, rows, spread in CELLS:
-        results = replicate(partial(one, count, rows, spread, true_values(spread)), 400)
+        results = replicate(partial(one, count, rows, spread, true_values(spread)), 300)
         differences = {0: "all alike", 0.4: "slightly different", 1: "different"}[spread]
         row(f"{count} of {rows} rows, {differences}", *map(percent, results.T))
