@@ -1,7 +1,7 @@
 """Slices pooled as sites: the average site, and the range to expect at a new site."""
 
 import re
-from math import inf, isfinite, isnan, log
+from math import inf, isnan, log
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _RANGE = re.compile(r"#?-?[\d.]+ to #?-?[\d.]+")
 # A count of 0 is taken as this many events, which is the usual continuity correction.
 _HALF_EVENT = 0.5
 _MOST_NAMED = 8
+# With fewer sites, Student's t more than doubles the range for a new site.
+_FEW_SITES = 5
 
 
 def across_records(document: Document, by: str) -> tuple[AcrossRecord, ...]:
@@ -157,43 +159,60 @@ def new_site_sentence(document: Document) -> str:
     return (
         f"At a new {record.by}, expect {model}'s {title} to lie between {low} and {high} "
         f"({document.level} prediction interval). The average over {sites} is {say.with_span(record, places)}."
+        + (" So few sites make the range wide." if record.sites < _FEW_SITES else "")
     )
 
 
-def omissions(record: AcrossRecord, most: int = _MOST_NAMED) -> str:
-    """Say why nothing was pooled, and which sites were left out and why, naming `most` for each reason."""
+def omissions(record: AcrossRecord, most: int = _MOST_NAMED, subject: str = "") -> str:
+    """Say why nothing was pooled, and which sites were left out and why, naming `most` for each reason.
+
+    `subject` names the metrics for which this holds.
+    """
     by_reason: dict[str, list[str]] = {}
     for site, why in sorted(record.left_out.items()):
         by_reason.setdefault(why, []).append(quote(site))
-    sentences = [f"Not pooled: {record.reason}."] if record.reason else []
-    sentences += [f"Left out {joined(sites, most=most)}: {why}." for why, sites in by_reason.items()]
+    scope = subject and f" for {subject}"
+    sentences = [f"Not pooled{scope}: {record.reason}."] if record.reason else []
+    sentences += [f"Left out {joined(sites, most=most)}{scope}: {why}." for why, sites in by_reason.items()]
     return " ".join(sentences)
 
 
 def omission_notes(document: Document, listed: list[AcrossRecord]) -> list[str]:
-    """Return a note for each set of these records from which the same sites are missing."""
-    by_text: dict[str, list[AcrossRecord]] = {}
+    """Return a note for each set of these records that lack the same sites, or were not pooled for the same reason."""
+    alike: dict[str, list[AcrossRecord]] = {}
     for record in listed:
-        if text := omissions(record):
-            by_text.setdefault(text, []).append(record)
+        if text := omissions(record, len(record.left_out)):
+            alike.setdefault(text, []).append(record)
     notes = []
-    for text, records in by_text.items():
-        metrics = list(dict.fromkeys(record.metric for record in records))
-        subject = joined([document.glossary[metric].title for metric in metrics], most=len(metrics))
-        if len(records) < sum(record.metric in metrics for record in listed):
-            subject = ", ".join(f"{document.glossary[record.metric].title} of {record.model}" for record in records)
-        notes.append(text if len(records) == len(listed) else f"{subject}. {text}")
+    for records in alike.values():
+        titles = {record.metric: in_sentence(document.glossary[record.metric].title) for record in records}
+        names = list(titles.values())
+        if len(records) < sum(record.metric in titles for record in listed):
+            names = [f"{record.model}'s {titles[record.metric]}" for record in records]
+        subject = joined(names, most=len(names)) if len(records) < len(listed) else ""
+        notes.append(omissions(records[0], subject=subject))
     return notes
+
+
+def _scale_in_words(document: Document, record: AcrossRecord) -> str:
+    """Name the logit or log scale of a record, with its range where that is not the usual one."""
+    assert document.slice_pooling is not None
+    least, most = document.slice_pooling.ranges[record.metric]
+    if least == 0 and most in (1, None):
+        return f"the {record.scale} scale"
+    if least is None or most is None:
+        return f"the log scale of the distance from {most if least is None else least:g}"
+    return f"the logit scale from {least:.3g} to {most:.3g}"
 
 
 def method_sentence(document: Document) -> str:
     """Name the method of pooling and the metrics' scales, as a paper would."""
     titles: dict[str, dict[str, None]] = {}
     for record in document.across:
-        if record.scale in ("logit", "log") and isfinite(record.value):
-            titles.setdefault(record.scale, {})[in_sentence(document.glossary[record.metric].title)] = None
-    scales = [f"the {scale} scale for {joined(list(names), most=len(names))}" for scale, names in titles.items()]
-    used = f", on {', and '.join(scales)}" if scales else ""
+        if record.scale in ("logit", "log"):
+            titles.setdefault(_scale_in_words(document, record), {})[in_sentence(document.glossary[record.metric].title)] = None
+    scales = [f"{scale} for {joined(list(names), most=len(names))}" for scale, names in titles.items()]
+    used = f", on {'; '.join(scales)}" if scales else ""
     return (
         f"Sites were pooled by random-effects meta-analysis (REML, with Hartung-Knapp intervals){used}. The prediction "
         "interval is for a new site's true value, and has two degrees of freedom fewer than there are sites."

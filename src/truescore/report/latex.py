@@ -14,7 +14,7 @@ _ESCAPES = str.maketrans(
     | {"²": r"\textsuperscript{2}", "≥": r"$\geq$", "≤": r"$\leq$", "×": r"$\times$", "−": "$-$", "…": r"\ldots{}"}
 )
 # About this many characters of the table's type fit across a page of the standard classes.
-_CHARACTERS_A_LINE = 78
+_CHARACTERS_A_LINE = 84
 _GAP = 2
 
 
@@ -43,10 +43,16 @@ def _lines_of(row: list[str], labels: int, is_stacked: bool) -> list[list[str]]:
     return [[*row[:labels], *first], [*[""] * labels, *(match[2] if match else "" for match in matches)]]
 
 
+def _width(table: Table, is_stacked: bool) -> int:
+    """Return the table's width in characters."""
+    lines = [line for row in (table.header, *table.rows) for line in _lines_of(row, table.labels, is_stacked)]
+    return sum(max(map(len, column)) + _GAP for column in zip(*lines, strict=True))
+
+
 def latex(table: Table) -> str:
     """Return a floating table with its caption and notes. In a wide table, intervals stand under their values."""
-    width = sum(max(map(len, column)) + _GAP for column in zip(table.header, *table.rows, strict=True))
-    is_stacked = width > _CHARACTERS_A_LINE
+    is_stacked = _width(table, False) > _CHARACTERS_A_LINE
+    size = "scriptsize" if _width(table, is_stacked) > _CHARACTERS_A_LINE else "footnotesize"
     labels = table.labels
     header = [" & ".join(map(_escaped, line)) + r" \\" for line in _lines_of(table.header, labels, is_stacked)]
     body = []
@@ -60,7 +66,7 @@ def latex(table: Table) -> str:
             r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{_prose(table.title)}.}}",
-            r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.15}",
+            rf"\smallskip\{size}\setlength{{\tabcolsep}}{{4pt}}\renewcommand{{\arraystretch}}{{1.15}}",
             rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
             *(r"\hline", *header, r"\hline", *body, r"\hline"),
             r"\end{tabular}",

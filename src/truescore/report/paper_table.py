@@ -1,5 +1,6 @@
 """The table for a paper: each model's values and intervals, the paired differences, and a footnote on the method."""
 
+import re
 from collections.abc import Iterator
 from math import isfinite, isnan
 
@@ -94,16 +95,22 @@ def _p_value(difference: Difference) -> float:
     return difference.p_value if isnan(difference.p_adjusted) else difference.p_adjusted
 
 
+def _places(document: Document, metric: str) -> int:
+    """Return a metric's decimal places, which for values below 10 are at least the three that journals expect."""
+    is_small = not any(abs(document.value(model, metric)) >= 10 for model in document.model_names)
+    return max(places_of(document, metric), 3 if is_small else 0)
+
+
 def _value_cell(document: Document, model: str, metric: str) -> str:
     estimate = document.estimate(model, metric)
-    return say.with_span(estimate, places_of(document, metric)) if estimate else ""
+    return say.with_span(estimate, _places(document, metric)) if estimate else ""
 
 
 def _difference_cells(document: Document, model: str, metric: str) -> list[str]:
     """Write a model's difference from the first model and its p-value, or two empty cells."""
     if (difference := _difference(document, model, metric)) is None:
         return ["", ""]
-    return [say.signed_span(adjusted(difference), places_of(document, metric)), say.p_value(_p_value(difference))]
+    return [say.signed_span(adjusted(difference), _places(document, metric)), say.p_value(_p_value(difference))]
 
 
 def _level(document: Document) -> str:
@@ -159,7 +166,7 @@ def _footnote(report: Report) -> Iterator[str]:
 def _fitting_sentences(document: Document) -> Iterator[str]:
     """Yield sentences on how the scored rows were kept apart from the training rows."""
     if document.final_model and document.final_model.expected and document.final_model.method:
-        yield document.final_model.method
+        yield re.sub("^It ", "The final model ", document.final_model.method)
         return
     if document.cross_validation:
         yield document.cross_validation.description
@@ -194,9 +201,12 @@ def _difference_sentences(document: Document) -> Iterator[str]:
     compared = others[0] if len(others) == 1 else "each model"
     yield f"Differences are {compared} minus {first}, on the same {document.row_names[1]}."
     yield f"Method of the differences: {_methods(document, tested)}."
+    if aimed := dict.fromkeys(metric for _, metric in tested if document.glossary[metric].target is not None):
+        titles = joined([in_sentence(document.glossary[metric].title) for metric in aimed], most=len(aimed))
+        yield f"For {titles}, the p-value tests whether either model lies nearer the ideal value."
     if len(others) > 1:
-        yield "Their intervals and p-values are adjusted for all pairs of models, but not for the number of metrics."
-    elif len(document.glossary) > 1:
+        yield "The differences' intervals and p-values are adjusted for all pairs of models."
+    if len(document.glossary) > 1:
         yield "The p-values are not adjusted for the number of metrics."
 
 

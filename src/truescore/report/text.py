@@ -130,8 +130,6 @@ def _screen(report: Report, answer: Answer, grids: list[SliceGrid], width: int, 
         numbers = [period_tables.period_table(document.monitoring, brevity.table_rows)]
     else:
         numbers = [_cut(tables.key_table(document), brevity.table_rows)]
-    if pooled := across_table(document, [document.leader], is_brief=True):
-        numbers.append(_cut(pooled, brevity.table_rows))
     numbers += [slice_tables.grid_table(document, grid, brevity.slices) for grid in _kept_grids(grids, brevity)]
     return blocks([_opening(answer), [*rules, *warnings], *(table_block(table, width) for table in numbers), footer])
 
@@ -172,6 +170,7 @@ def _asked_tables(report: Report, options: TextOptions) -> Iterator[Table | None
     """Yield the tables that only exist because the user asked for them, which the short output therefore shows."""
     document = report.document
     study = document.cross_validation
+    yield across_table(document, [document.leader], is_brief=True)
     if options.importances:
         yield from search_tables.importance_tables(document, _MOST_TERMS, levels=True)
     if study and (study.training or study.validation or study.row_wise):
