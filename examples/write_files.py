@@ -77,4 +77,13 @@ for model, score in {"old": 0.6 * (hazard + rng.normal(0, 0.7, 800)), "new": haz
     followed[model] = score
     followed |= {f"{model}_risk_{day}": -np.expm1(-day / 2500 * np.exp(score)) for day in (365, 1825)}
 pl.DataFrame(followed).write_csv("followup.csv", float_precision=6)
+
+# Deaths at eight hospitals, which differ in how well the risks fit.
+rng = np.random.default_rng(2)
+site = np.arange(8).repeat([900, 400, 650, 1200, 300, 800, 500, 1250])
+severity = rng.normal(0, 1.1, len(site))
+true_risks = expit(rng.normal(1, 0.15, 8)[site] * severity + rng.normal(-2, 0.25, 8)[site])
+risks = {"old": expit(0.55 * (severity + rng.normal(0, 1, len(site))) - 1.8), "new": expit(severity - 2)}
+hospitals = {"site": np.array(list("ABCDEFGH"))[site], "died": (rng.random(len(site)) < true_risks).astype(int)}
+pl.DataFrame(hospitals | risks).write_csv("hospitals.csv", float_precision=5)
 print("Wrote the manual's example files, such as visits.csv and test.csv")

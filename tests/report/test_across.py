@@ -90,7 +90,8 @@ def test_sites_that_cannot_be_pooled_are_named(sites, cli):
     table.write_csv("t.csv")
     said = " ".join(cli(*["evaluate", "t.csv", "--truth", "y", "--score", "p", "--across", "site"]).out.split())
     assert "The average over 6 of the 10 sites is" in said
-    assert '"healthy": only one class occurs' in said
+    assert 'Left out "healthy" for ROC AUC: only one class occurs.' in said
+    assert 'Left out "tiny": a site needs 10 rows.' in said
 
 
 def test_a_perfect_site_counts(sites):
@@ -197,3 +198,11 @@ def test_the_forest_plot_draws_the_pooled_figures(sites):
     assert sorted(squares) == sorted(result.slices.filter(model="new", metric="brier_score")["value"])
     with pytest.raises(ts.InputError, match="among the evaluated metrics"):
         result.plot.forest("site", metric="f1")
+
+
+def test_a_saved_final_model_is_pooled_on_its_own_held_out_rows(sites, cli):
+    sites.write_csv("t.csv")
+    line = "search t.csv --target y --model linear --grid C=1,2 --test-size 0.4 --by site --share 0.2"
+    with open("r.json", "w") as file:
+        file.write(cli(*line.split(), "--jobs", "1", "--json").out)
+    assert cli("report", "r.json", "--across", "site", "--json").json["held_out"]["across"][0]["sites"] == 6

@@ -140,8 +140,7 @@ class Result:
         """
         figures = ("model", "metric", "value", "low", "high", "new_low", "new_high", "sites")
         return frame_of(
-            {name: getattr(record, name) for name in figures}
-            | {"reason": omissions(record, len(record.left_out)) or None}
+            {name: getattr(record, name) for name in figures} | {"reason": omissions(record) or None}
             for record in across_records(self._source.document, by)
         )
 

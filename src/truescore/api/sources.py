@@ -332,6 +332,7 @@ def _annotated(report: Report, extras: Extras) -> Report:
         report = replace(report, held_out=extras.held_out)
     if extras.across is not None:
         document = with_fields(document, across=across_records(document, extras.across))
+        report = replace(report, held_out=report.held_out and _annotated(report.held_out, Extras(across=extras.across)))
     if extras.command and document.provenance:
         document = with_fields(document, provenance=with_fields(document.provenance, command=extras.command))
     return replace(report, document=document)

@@ -11,7 +11,6 @@ from truescore.data.slicing import MISSING
 from truescore.document import wording as say
 from truescore.document.records import AcrossRecord, Document, SliceRecord
 from truescore.document.sentences import joined, model_in_words, places_of
-from truescore.document.slice_grid import slice_grids
 from truescore.errors import InputError, arg, in_sentence, listing, plural, quote
 from truescore.inference.random_effects import FEWEST_SITES, Scale, pooled
 
@@ -130,11 +129,10 @@ def pooled_record(document: Document, model: str, metric: str) -> AcrossRecord |
 
 
 def sites_of(document: Document, record: AcrossRecord) -> list[SliceRecord]:
-    """Return the slices behind a pooled record, with any that were left out, in the order of the slices' table."""
+    """Return the slices behind a pooled record, with any that were left out, by name and with site 2 before site 10."""
     wanted = record.by, record.model, record.metric
-    sites = {site.slice: site for site in document.slices if (site.by, site.model, site.metric) == wanted}
-    grid = next(grid for grid in slice_grids(document) if grid.by == record.by)
-    return [sites[row.name] for row in grid.rows if row.name in sites]
+    sites = (site for site in document.slices if (site.by, site.model, site.metric) == wanted)
+    return sorted(sites, key=lambda site: re.sub(r"\d+", lambda digits: digits[0].zfill(20), site.slice.casefold()))
 
 
 def places_across(document: Document, record: AcrossRecord) -> int:
@@ -163,34 +161,38 @@ def new_site_sentence(document: Document) -> str:
     )
 
 
-def omissions(record: AcrossRecord, most: int = _MOST_NAMED, subject: str = "") -> str:
-    """Say why nothing was pooled, and which sites were left out and why, naming `most` for each reason.
-
-    `subject` names the metrics for which this holds.
-    """
-    by_reason: dict[str, list[str]] = {}
+def _omissions(record: AcrossRecord) -> list[tuple[tuple[str, ...], str]]:
+    """Return each set of sites that were left out with its reason. An empty set says why nothing was pooled."""
+    by_reason: dict[str, list[str]] = {record.reason: []} if record.reason else {}
     for site, why in sorted(record.left_out.items()):
         by_reason.setdefault(why, []).append(quote(site))
-    scope = subject and f" for {subject}"
-    sentences = [f"Not pooled{scope}: {record.reason}."] if record.reason else []
-    sentences += [f"Left out {joined(sites, most=most)}{scope}: {why}." for why, sites in by_reason.items()]
-    return " ".join(sentences)
+    return [(tuple(sites), why) for why, sites in by_reason.items()]
+
+
+def _omission_sentence(sites: tuple[str, ...], why: str, most: int, scope: str = "") -> str:
+    return f"Left out {joined(sites, most=most)}{scope}: {why}." if sites else f"Not pooled{scope}: {why}."
+
+
+def omissions(record: AcrossRecord) -> str:
+    """Say why nothing was pooled, and name every site that was left out with its reason."""
+    return " ".join(_omission_sentence(sites, why, len(sites)) for sites, why in _omissions(record))
 
 
 def omission_notes(document: Document, listed: list[AcrossRecord]) -> list[str]:
-    """Return a note for each set of these records that lack the same sites, or were not pooled for the same reason."""
-    alike: dict[str, list[AcrossRecord]] = {}
+    """Return a note for each omission from these records, which names the metrics unless it holds for all."""
+    affected: dict[tuple[tuple[str, ...], str], list[AcrossRecord]] = {}
     for record in listed:
-        if text := omissions(record, len(record.left_out)):
-            alike.setdefault(text, []).append(record)
+        for omission in _omissions(record):
+            affected.setdefault(omission, []).append(record)
     notes = []
-    for records in alike.values():
+    for (sites, why), records in affected.items():
         titles = {record.metric: in_sentence(document.glossary[record.metric].title) for record in records}
         names = list(titles.values())
         if len(records) < sum(record.metric in titles for record in listed):
             names = [f"{record.model}'s {titles[record.metric]}" for record in records]
-        subject = joined(names, most=len(names)) if len(records) < len(listed) else ""
-        notes.append(omissions(records[0], subject=subject))
+        is_general = len(records) == sum(bool(record.sites or record.left_out or not sites) for record in listed)
+        scope = "" if is_general else f" for {joined(names, most=len(names))}"
+        notes.append(_omission_sentence(sites, why, _MOST_NAMED, scope))
     return notes
 
 
@@ -210,7 +212,9 @@ def method_sentence(document: Document) -> str:
     titles: dict[str, dict[str, None]] = {}
     for record in document.across:
         if record.scale in ("logit", "log"):
-            titles.setdefault(_scale_in_words(document, record), {})[in_sentence(document.glossary[record.metric].title)] = None
+            titles.setdefault(_scale_in_words(document, record), {})[
+                in_sentence(document.glossary[record.metric].title)
+            ] = None
     scales = [f"{scale} for {joined(list(names), most=len(names))}" for scale, names in titles.items()]
     used = f", on {'; '.join(scales)}" if scales else ""
     return (
