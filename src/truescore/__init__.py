@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from truescore.api.evaluate import choose_threshold, evaluate
     from truescore.api.evaluation import Comparison, Evaluation, Threshold
     from truescore.api.final_model import FinalModel
+    from truescore.api.final_survival_model import FinalSurvivalModel
     from truescore.api.items import evaluate_items
     from truescore.api.loading import load
     from truescore.api.monitoring import monitor
@@ -38,6 +39,7 @@ _NAMES_BY_MODULE = {
     "api.evaluate": ("choose_threshold", "evaluate"),
     "api.evaluation": ("Comparison", "Evaluation", "Threshold"),
     "api.final_model": ("FinalModel",),
+    "api.final_survival_model": ("FinalSurvivalModel",),
     "api.items": ("evaluate_items",),
     "api.retrieval": ("evaluate_retrieval",),
     "api.loading": ("load",),
@@ -59,6 +61,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "FinalModel",
+    "FinalSurvivalModel",
     "Finding",
     "GridSearchCV",
     "InputError",
