@@ -105,7 +105,17 @@ def test_wrappers_that_hide_the_declaration_are_looked_into(sk):
     models = {"aft": sk.Aft(), "scorer": sk.Scorer(sk.Aft()), "stack": sk.Stacking(sk.Aft(), [("cox", sk.Cox())])}
     scores = ts.cross_validate(models, X, y, cv=SPLITS).predictions
     assert scores["score_scorer"].equals(scores["score_aft"])
-    assert (scores["score_stack"] < 0).all()
+    assert np.corrcoef(scores["score_stack"], X["age"])[0, 1] > 0.3
+
+
+def test_the_level_of_each_folds_scores_moves_no_interval_or_slice(sk):
+    """Cox's score has no intercept, so a column such as the year shifts it by a different amount in each fold."""
+    plain, shifted = (
+        ts.cross_validate(sk.Cox(), table, y, cv=SPLITS, by={"half": np.arange(ROWS) % 2}) for table in (X, X + 100)
+    )
+    for figure in ("value", "low", "high"):
+        assert getattr(shifted["c_index"], figure) == pytest.approx(getattr(plain["c_index"], figure), abs=1e-3)
+    assert shifted.slices["value"].to_list() == pytest.approx(plain.slices["value"].to_list(), abs=1e-3, nan_ok=True)
 
 
 class Backwards(BaseEstimator):

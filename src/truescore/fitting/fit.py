@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 
@@ -20,7 +20,7 @@ from truescore.fitting.caught_warnings import caught_warnings
 from truescore.fitting.outcome import Failure, Outcome, UnusableColumnWarning, warning_lines
 from truescore.fitting.plan import Job, Planned, families, size_path
 from truescore.fitting.problem import Problem, Replay, is_pairwise, private_copy, reusable, take_rows
-from truescore.fitting.readers import Arrays, Fitted
+from truescore.fitting.readers import Arrays, Fitted, reference_rows
 from truescore.fitting.seeds_and_threads import limit_threads
 from truescore.fitting.stages import first_stages, holds_stage, is_staged
 from truescore.fitting.stopping import Readings
@@ -97,6 +97,11 @@ class JobRun:
         self.threads = threads
         self.train = job.task.split.train
         self.stack: list[_Step] = []
+
+    @cached_property
+    def _reference_rows(self) -> Rows:
+        """A sample of the training rows. It is kept, since the steps' outputs are stored by the array's identity."""
+        return reference_rows(self.train)
 
     def outcomes(self) -> Iterator[tuple[int, Outcome]]:
         """Fit and read each of the job's candidates in turn, and yield its index and its outcome."""
@@ -275,7 +280,11 @@ class JobRun:
 
         truth = take_rows(self.problem.y, rows)
         params = self.problem.for_rows(self.problem.score_params, rows)
-        return Fitted(final, lambda: self.stack[-1].output(rows), whole, truth, params)
+
+        def on_training_rows() -> Fitted:
+            return self._facing_rows(model, self._reference_rows)
+
+        return Fitted(final, lambda: self.stack[-1].output(rows), whole, truth, params, on_training_rows)
 
 
 def _is_plain_pipeline(estimator: Any, fit: Planned, arguments: dict[str, Any]) -> bool:

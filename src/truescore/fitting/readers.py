@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
+from truescore.data.arrays import Rows
+
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 # The arrays with these names hold neither predictions nor scores.
 FOREIGN = "(foreign labels)"
 WITNESS = "(witness)"
 _WITNESS_CELLS = 1000
+_REFERENCE_ROWS = 400
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Fitted:
     """A fitted model together with the rows to read it on.
 
     `final` is its last step, and `transformed()` gives that step's input. `whole()` gives the whole model and the raw
-    features.
+    features. `on_training_rows()` pairs the same model with a sample of the rows that it was fitted on.
     """
 
     final: Any
@@ -32,11 +35,17 @@ class Fitted:
     whole: Callable[[], tuple[Any, Any]]
     truth: Any
     score_params: Mapping[str, Any]
+    on_training_rows: "Callable[[], Fitted] | None" = None
 
     @staticmethod
     def as_a_whole(model: Any, X: Any, truth: Any) -> "Fitted":
         """Pair a model with the features that it takes directly, without separating the steps of a pipeline."""
         return Fitted(model, lambda: X, lambda: (model, X), truth, {})
+
+
+def reference_rows(train: Rows) -> Rows:
+    """Return up to a few hundred of the training rows, evenly spread, for `Fitted.on_training_rows`."""
+    return train[:: -(-len(train) // _REFERENCE_ROWS)]
 
 
 class Reader(Protocol):

@@ -11,13 +11,12 @@ import numpy as np
 from truescore.data.arrays import Floats, Rows
 from truescore.document.records import LearningPoint
 from truescore.fitting.plan import FitTask
-from truescore.fitting.problem import is_pairwise, take_rows
-from truescore.fitting.readers import Arrays, Fitted
+from truescore.fitting.readers import Arrays
 from truescore.fitting.splits import Split
 from truescore.formulas.metric import Metric
 from truescore.selection.cross_validation import FoldFits, defined_mean, sample_of
 from truescore.selection.dataset import Dataset
-from truescore.selection.refitting import Refitting, fitted_on
+from truescore.selection.refitting import Refitting, predicted_on
 
 # A learning curve trains on these shares of the first splits' training rows, and scores a sample of those too.
 _SHARES = (0.1, 0.25, 0.5, 0.75)
@@ -83,13 +82,10 @@ def change_from_all_rows(refitting: Refitting, model: str, metrics: Sequence[Met
     rng = np.random.default_rng(refitting.settings.seed)
     if splits[-1].training_rows > (1 - _LEAST_STEP) * len(dataset.truth):
         return {}
-    problem = dataset.problem
     candidate = refitting.candidates[model]
 
     def fit_and_predict(split: Split, train: Rows) -> Arrays:
-        estimator = fitted_on(candidate, problem, train)
-        X = problem.features(split.test, train, is_pairwise(estimator))
-        return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))
+        return predicted_on(candidate, dataset, replace(split, listed_train=train))
 
     def shrunk(train: Rows) -> Rows:
         return train[rng.random(len(train)) < len(train) / len(dataset.truth)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
 from typing import Any, ClassVar
@@ -105,7 +105,8 @@ class PermutingReader:
 
         def predict(table: Any, positions: Rows) -> Arrays:
             truth = take_rows(fitted.truth, positions)
-            return self.reader.read(Fitted(model, lambda: private_copy(table), lambda: (model, table), truth, {}))
+            facing = Fitted(model, lambda: private_copy(table), lambda: (model, table), truth, {})
+            return self.reader.read(replace(facing, on_training_rows=fitted.on_training_rows))
 
         plain = predict(take_rows(X, np.arange(rows)), np.arange(rows))
         plain.pop(FOREIGN, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from truescore.errors import InputError
 from truescore.fitting.fingerprint import Uncacheable, fingerprint
 from truescore.fitting.models import reads_tables
 from truescore.fitting.problem import Candidate, Problem, is_pairwise, row_count, take_rows
-from truescore.fitting.readers import Arrays, Fitted
+from truescore.fitting.readers import Arrays, Fitted, reference_rows
 from truescore.fitting.splits import Split
 from truescore.formulas.metric import Metric
 from truescore.selection.dataset import Dataset
@@ -94,5 +94,10 @@ def predicted_on(candidate: Candidate, dataset: Dataset, split: Split) -> Arrays
     """Fit the candidate on the split's training rows, and return its predictions for the test rows."""
     problem = dataset.problem
     estimator = fitted_on(candidate, problem, split.train)
-    X = problem.features(split.test, split.train, is_pairwise(estimator))
-    return dataset.learning.reader().read(Fitted.as_a_whole(estimator, X, take_rows(problem.y, split.test)))
+
+    def facing(rows: Rows) -> Fitted:
+        X = problem.features(rows, split.train, is_pairwise(estimator))
+        return Fitted.as_a_whole(estimator, X, take_rows(problem.y, rows))
+
+    fitted = replace(facing(split.test), on_training_rows=lambda: facing(reference_rows(split.train)))
+    return dataset.learning.reader().read(fitted)

@@ -17,6 +17,7 @@ CURVE_END = "(end of the survival curve)"
 # A model returns each row's whole curve, with a step for each training time. This many steps are held at once.
 _STEPS_AT_A_TIME = 1_000_000
 _ROUNDING = 1e-6
+_TAIL = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,31 @@ class SurvivalModelReader:
     def read(self, fitted: Fitted) -> Arrays:
         model = fitted.final
         rows = len(fitted.truth)
-        arrays: Arrays = {"scores": finite(scores_of(model, fitted.transformed()), rows).reshape(rows)}
+        scores = _finite_scores(fitted)
+        if fitted.on_training_rows:
+            scores = _standardised(scores, _finite_scores(fitted.on_training_rows()))
+        arrays: Arrays = {"scores": scores}
         if predicts_time(model):
             arrays[NEGATED] = np.ones(rows, bool)
         if self.horizons and gives_risks(model):
             arrays["risks"], arrays[CURVE_END] = risks_of(model, fitted.transformed(), self.horizons)
         return arrays
+
+
+def _finite_scores(fitted: Fitted) -> Floats:
+    rows = len(fitted.truth)
+    return finite(scores_of(fitted.final, fitted.transformed()), rows).reshape(rows)
+
+
+def _standardised(scores: Floats, of_training_rows: Floats) -> Floats:
+    """Return the scores in standard deviations from the mean score of the training rows, which keeps their order.
+
+    A survival score has no fixed level: a column of years can shift Cox's by far more between two folds than it varies
+    within them. Intervals, slices and risk groups compare rows across folds, and so need one scale.
+    """
+    # A few predicted times can be huge.
+    usual = of_training_rows.clip(*np.quantile(of_training_rows, [_TAIL, 1 - _TAIL]))
+    return np.asarray((scores - usual.mean()) / (usual.std() if np.ptp(usual) else 1.0))
 
 
 def scores_of(model: Any, X: Any) -> Floats:
