@@ -576,7 +576,7 @@ def calibration_error() -> None:
 @_declare(of_scores, RISKS, 0.5)
 def calibration_slope() -> None:
     """Whether the predicted risks are spread rightly: 1 is perfect, below 1 they are too extreme, and above 1 too
-    moderate.
+    modest.
 
     Formula: the slope of a logistic regression of the outcome on logit p.
 
