@@ -86,6 +86,7 @@ true_risks = expit(rng.normal(1, 0.15, 8)[site] * severity + rng.normal(-2, 0.25
 risks = {"old": expit(0.55 * (severity + rng.normal(0, 1, len(site))) - 1.8), "new": expit(severity - 2)}
 hospitals = {"site": np.array(list("ABCDEFGH"))[site], "died": (rng.random(len(site)) < true_risks).astype(int)}
 pl.DataFrame(hospitals | risks).write_csv("hospitals.csv", float_precision=5)
+
 # The features of 300 patients, and the days until each relapsed or left the study.
 rng = np.random.default_rng(2)
 cohort = {"age": rng.normal(60, 10, 300).round(), "nodes": rng.poisson(3, 300), "treated": rng.integers(0, 2, 300)}

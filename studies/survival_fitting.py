@@ -16,7 +16,7 @@ import truescore as ts
 
 COX = CoxnetSurvivalAnalysis(l1_ratio=0.1, alphas=[0.01])
 TREE = SurvivalTree(min_samples_leaf=10, low_memory=True, random_state=0)
-REPLICATIONS = 400
+REPLICATIONS = 300
 # Censoring is uniform until these times, which censor about 30% and 80% of the rows.
 LIGHT, HEAVY = 4.0, 0.34
 
