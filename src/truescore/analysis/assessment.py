@@ -22,6 +22,7 @@ from truescore.engine.settings import Settings
 from truescore.engine.threads import side_by_side
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import ABOVE, BELOW, BETTER, WORSE, Difference, Estimate
+from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import fold_scores, reported_value
 from truescore.inference.interval import estimate
 from truescore.inference.multiplicity import ComparisonFamily
@@ -242,7 +243,8 @@ class Assessment(Memo):
         if len(models) < 3 or clusters < _CLUSTERS_FOR_A_FAMILY or not self.settings.intervals:
             return None
         try:
-            return np.nan_to_num([metric.summary.noise(metric, self.scored(model), self.draws()) for model in models])
+            sides = (on_one_scale(metric, self.scored(model)) for model in models)
+            return np.nan_to_num([metric.summary.noise(metric, scored, self.draws()) for scored in sides])
         except NoInterval:
             return None
 

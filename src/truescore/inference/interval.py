@@ -13,6 +13,7 @@ from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.estimate import Estimate
+from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import Centre, gain_from_averaging, reported_value
 from truescore.inference.variance import bound_draws, score_variance
 from truescore.summaries.summary import NoInterval
@@ -65,6 +66,7 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
     `draws` makes the random weights, and is not called if intervals are off.
     """
     if settings.intervals:
+        scored = on_one_scale(metric, scored)
         scored.data.read_ahead(interval_plan(metric, scored, draws))
     value, remark = reported_value(metric, scored)
     if np.isnan(value):

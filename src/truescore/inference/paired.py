@@ -17,6 +17,7 @@ from truescore.inference.dependence import Statistic
 from truescore.inference.dominance import dominance
 from truescore.inference.estimate import Difference
 from truescore.inference.evidence import AgainstBoth, Bounded, Evidence, Student
+from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import Centre, reported_value
 from truescore.inference.interval import extreme, resampling_name, textbook_of, within
 from truescore.inference.multiplicity import ComparisonFamily
@@ -83,6 +84,7 @@ def from_chance(
     metric: Metric, scored: Scored, chance: float, settings: Settings, draws: Callable[[], Draws]
 ) -> Tested:
     """Test the model's metric against a fixed chance level, such as 0.5 for ROC AUC."""
+    scored = on_one_scale(metric, scored)
     centre = Centre.of(metric, reported_value(metric, scored)[0] - chance, metric.value(scored) - chance)
     if untested := _if_untestable(metric, scored, centre, settings):
         return untested
@@ -108,6 +110,8 @@ def difference(
     metric: Metric, scored: Scored, reference: Scored, settings: Settings, draws: Callable[[], Draws]
 ) -> Tested:
     """Run the paired test of the model's metric minus the reference's, on the same rows."""
+    scored = on_one_scale(metric, scored)
+    reference = on_one_scale(metric, reference)
     value = reported_value(metric, scored)[0]
     reference_value = reported_value(metric, reference)[0]
     centre = Centre.of(metric, value - reference_value, metric.value(scored) - metric.value(reference))
