@@ -425,3 +425,23 @@ def test_the_command_ships_a_model_whose_promise_is_checked(sk, cli, files, metr
     assert outcomes == {"same": "kept", "changed": "broken", "open": "unchecked"}
     curves = sk.Cox(alpha=1).fit(X, y).predict_survival_function(new[X.columns])
     assert pd.read_csv("out.csv").risk_100.tolist() == pytest.approx([1 - curve(100) for curve in curves])
+
+
+def test_net_benefit_must_beat_the_better_default_of_the_test_rows(sk):
+    table = cohort(600)
+    table.loc[300:, "days"] /= 10
+    splits = [(np.arange(300), np.arange(300, 600))]
+    name = "net_benefit_25@15"
+    study = ts.cross_validate(sk.Cox(), *split(table), cv=splits, metrics=name)
+    treat_all = study.decision_curve().filter(threshold=0.25)["treat_all"].item()
+    assert study["baseline", name].value == pytest.approx(treat_all)
+    assert study.compare("baseline", "model")[name].verdict == "worse"
+
+
+@pytest.mark.parametrize("metric", ["calibration_slope@100", "oe_ratio@100", "ici@100"])
+def test_the_bias_correction_does_not_take_noise_in_calibration_for_optimism(sk, metric):
+    options = {"scoring": metric, "cv": SPLITS, "nested": False}
+    # The candidates predict alike, so choosing between them flatters neither.
+    searched = ts.search(sk.Cox(), {"alpha": [1e-9, 1e-8]}, *split(cohort()), **options)
+    assert searched.expected.value == pytest.approx(searched.tuning_score, abs=1e-3)
+    assert "Do not rely" not in " ".join(str(searched).split())

@@ -11,6 +11,7 @@ from pytest import approx
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score
+from sklearn.model_selection import KFold
 
 import truescore as ts
 from truescore.formulas.registry import METRICS
@@ -209,3 +210,23 @@ def test_weighted_kappa_of_two_classes_has_the_interval_of_cohens():
     result = ts.evaluate(Y, P > 0.4, metrics=["cohen_kappa", "kappa_linear", "kappa_quadratic"]).frame()
     for column in ("value", "low", "high"):
         assert np.ptp(result.filter(pl.col("model") != "baseline")[column].to_numpy()) < 1e-9
+
+
+def test_the_ici_has_no_interval_on_a_handful_of_events():
+    risks = np.linspace(0.05, 0.5, 30)
+    truth = np.isin(np.arange(30), (11, 20, 26))
+    estimate = ts.evaluate(truth, y_score=risks, metrics="ici")["ici"]
+    assert np.isnan(estimate.low)
+    assert estimate.reason == "an interval needs 10 rows of the rarer class, and there are 3"
+
+
+def test_a_slope_that_was_chosen_for_lying_near_1_may_truly_lie_on_either_side():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(400, 6))
+    y = rng.random(400) < 1 / (1 + np.exp(1.5 - X[:, 0]))
+    grid = {"C": [0.01, 0.03, 0.1, 0.3, 1, 10]}
+    options = {"cv": list(KFold(3).split(X)), "n_jobs": 1}
+    searched = ts.search(LogisticRegression(), grid, X, y, scoring="calibration_slope", nested=False, **options)
+    alone = ts.cross_validate(searched.best_estimator, X, y, metrics="calibration_slope", **options)
+    assert searched.expected.low < alone["calibration_slope"].low
+    assert searched.expected.high > alone["calibration_slope"].high

@@ -195,7 +195,7 @@ def test_survival_probabilities_at_one_horizon_are_named():
         ({"duration": DAYS[:50], "event": EVENT[:50], "score": NEW[:50]}, "few-events", "The 50 rows have only"),
         ({"metrics": ["c_index", "roc_auc@20"]}, "few-events", "had the event by time 20."),
         ({"risk": {730: risks(NEW)[730].round(1)}}, "certain-risks", "a risk of exactly 0 or 1 by time 730"),
-        ({"horizons": 2700}, "few-at-risk", "followed until time 2700."),
+        ({"horizons": 2700}, "few-at-risk", "followed past time 2700."),
         ({"risk": {60: risks(NEW, [1825])[1825]}, "metrics": "c_index"}, "miscalibrated", "unit of the durations"),
     ],
 )
@@ -329,3 +329,31 @@ def test_the_command_names_flags_and_lines(command):
     assert command(f"{line} --drop-missing --censored 1 --require c_index>0.95").status == 1
     assert "is given in two roles" in command(f"{COMMAND} --score days").err
     assert 'Model "a" is given twice' in command(f"{COMMAND} --score a=old_score --score a=new_score").err
+
+
+def test_few_rows_past_a_horizon_are_a_finding_though_many_were_censored_at_it():
+    is_late = (DAYS > 730) & ((DAYS > 730).cumsum() > 3)
+    result = survival(duration=np.where(is_late, 730, DAYS), event=np.where(is_late, 0, EVENT), horizons=730)
+    messages = {finding.code: finding.message for finding in result.findings}
+    assert messages["few-at-risk"].startswith("Only 3 rows were followed past time 730.")
+
+
+def test_net_benefit_treats_a_float32_risk_that_spells_the_threshold():
+    name = "net_benefit_70@730"
+    stated = risks(NEW)[730].round(1)
+    plain, narrow = (survival(risk={730: given}, metrics=name)[name] for given in (stated, stated.astype(np.float32)))
+    assert narrow.value == plain.value
+
+
+def test_a_score_and_risks_that_name_different_models_stay_apart(command):
+    TABLE.to_csv("t.csv", index=False)
+    ran = command(f"{COMMAND} --score old_score --risk new_risk_")
+    assert [model["name"] for model in ran.json["models"]] == ["old_score", "new_risk"]
+
+
+def test_a_binary_table_whose_columns_are_named_like_saved_survival_is_scored(tmp_path):
+    rows = np.arange(ROWS)
+    table = pl.DataFrame({"event": EVENT, "duration": DAYS, "score": NEW, "fold": rows % 5, "row_id": rows // 2})
+    table.write_csv(tmp_path / "t.csv")
+    result = ts.evaluate("event", y_score="score", data=tmp_path / "t.csv")
+    assert result["roc_auc"].value == approx(ts.metrics.roc_auc(EVENT, NEW))

@@ -168,7 +168,9 @@ def test_few_events_by_the_horizon_withhold_a_verdict_and_the_slopes_interval():
     result = ts.evaluate_survival(ROW + 1, ROW % 3 != 1, risk=risk, metrics=["roc_auc@4", "calibration_slope@4"])
     difference = result.compare("a", "b")["roc_auc@4"]
     assert difference.reason == "a verdict needs 5 rows with the event by the horizon, and there are 3"
-    assert result["a", "calibration_slope@4"].reason == "an interval needs 10 events by the horizon, and there are 3"
+    assert result["a", "calibration_slope@4"].reason == (
+        "an interval needs 10 rows with the event by the horizon, and there are 3"
+    )
 
 
 def test_copies_of_rows_in_one_group_add_no_evidence():

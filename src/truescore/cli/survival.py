@@ -121,6 +121,8 @@ def _default_names(unnamed: list[tuple[str, str]]) -> dict[tuple[str, str], str]
     is_paired = of_scores == sorted({stems["risk", flag] for flag in risks}) and len(scores) == len(risks)
     if is_paired and all(of_scores):
         return stems
-    if len(scores) == len(risks) == 1:
+    # In old_score and new_risk_, what precedes the role is a model's name.
+    are_named_apart = all(stem and role in flag.casefold() for (role, flag), stem in stems.items())
+    if len(scores) == len(risks) == 1 and not are_named_apart:
         return dict.fromkeys(unnamed, scores[0].strip())
     return {(role, flag): (flag.strip(" _.") if role == "risk" else flag.strip()) or role for role, flag in unnamed}

@@ -12,7 +12,7 @@ from truescore.io.join import align, look_up
 from truescore.io.layouts import KNOWN_NAMES, recognise
 from truescore.io.matrix_file import MatrixReader
 from truescore.io.prediction_file import PlainReader
-from truescore.io.saved_predictions import saved_columns
+from truescore.io.saved_predictions import STUDY_COLUMN, saved_columns
 from truescore.io.source import ReadOptions
 from truescore.io.survival_file import read_saved_survival, saved_survival
 from truescore.io.table import FileTable
@@ -30,7 +30,8 @@ def read_prediction_table(table: FileTable, spec: ColumnSpec, hints: TaskHints) 
             f"and the id column that both files share as {arg('on')}.",
             argument="truth_file",
         )
-    if saved_survival(table):
+    # Without a study's record, a table in which the user names the truth only has its columns named alike.
+    if saved_survival(table) and (spec.truth is None or table.get(STUDY_COLUMN)):
         return read_saved_survival(table, spec)
     solution = table
     if spec.truth_file:

@@ -17,6 +17,7 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.selection.dataset import Dataset
 from truescore.selection.search import Searched
+from truescore.summaries.spline_curve import CurveDistance
 from truescore.summaries.summary import NoInterval
 
 
@@ -55,7 +56,17 @@ def optimism(
     chosen = out_of_bag_utilities[np.nan_to_num(in_bag_utilities, nan=-np.inf).argmax(axis=0), np.arange(in_bag.count)]
     if np.isnan(chosen).all():
         return 0.0
-    return max(metric.utility(values[0]) - float(np.nanmean(chosen)), 0.0)
+    leader = metric.utility(values[0])
+    if _is_distance_from_calibration(metric):
+        # The noise of the few rows left out worsens every candidate, and is no optimism.
+        leader = float(np.nanmean(out_of_bag_utilities[0]))
+    return float(np.fmax(leader - np.nanmean(chosen), 0.0))
+
+
+def _is_distance_from_calibration(metric: Metric) -> bool:
+    """Say whether this is a clinical metric of calibration, whose utility noise in either direction lowers."""
+    has_ideal = metric.is_built_in and metric.target is not None and metric.reads in ("probabilities", "risks")
+    return has_ideal or isinstance(metric.summary, CurveDistance)
 
 
 def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estimate]:
@@ -75,7 +86,11 @@ def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estim
         score = float(np.nanmean(board.folds[searched.winner, list(tests)]))
     if metric.pools_folds or not assessment.data.averages_folds:
         score = uncorrected.value
-    score -= metric.improving(score) * optimism(dataset, tests, leaders, metric, settings.seed)
+    excess = optimism(dataset, tests, leaders, metric, settings.seed)
+    score -= metric.improving(score) * excess
     shifted = np.array([uncorrected.value, uncorrected.low, uncorrected.high]) + (score - uncorrected.value)
+    if _is_distance_from_calibration(metric):
+        # A winner that was picked for lying near the ideal may truly lie on either side of it.
+        shifted[1:] = uncorrected.low - excess, uncorrected.high + excess
     value, low, high = np.clip(shifted, *metric.bounds).tolist()
     return assessment, Estimate(value, low, high, CORRECTED, uncorrected.reason)

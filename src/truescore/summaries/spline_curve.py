@@ -12,15 +12,18 @@ import numpy as np
 
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats
+from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import BlockTable, Cells
 from truescore.summaries.linearised import drawn_shifts
-from truescore.summaries.summary import OPTIMISTIC, UPRIGHT, Formula, PseudoRowSide, Summary, require_rows
+from truescore.summaries.summary import OPTIMISTIC, UPRIGHT, Formula, NoInterval, PseudoRowSide, Summary, require_rows
 
 # The draws of the index follow the curve at this many quantiles of the risks.
 _GRID_POINTS = 100
 _FEWEST_KNOTS = 3
+# With fewer events, the sandwich variance of a regression is far too small.
+_FEWEST_EVENTS = 10
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,14 @@ class Curve:
         return self.spline.inverse_link(linear)
 
 
+def require_events(summary: Summary[Floats], data: Predictions) -> None:
+    """Raise NoInterval if too few rows have the scarcer outcome for a regression's interval."""
+    events = data.once((summary, require_events), lambda: summary.scarce_clusters(data.by_rows))
+    if events < _FEWEST_EVENTS:
+        needed = f"{_FEWEST_EVENTS} {summary.scarce_name(data.by_rows)}"
+        raise NoInterval(f"an interval needs {needed}, and there {'is' if events == 1 else 'are'} {events:.0f}")
+
+
 class CurveDistance(Summary[Floats]):
     """The summary of the integrated calibration index, whose metric has the formula `itself`."""
 
@@ -93,6 +104,7 @@ class CurveDistance(Summary[Floats]):
         require_rows(scored.data, draws.settings)
         if (curve := self.curve(scored)) is None:
             return np.full((len(risks), draws.count), np.nan)
+        require_events(self, scored.data)
         shifts = draws.once(
             (scored, self, Curve), lambda: drawn_shifts(self._coefficient_influences(scored, draws), scored, draws)
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truescore.data.arrays import Floats
+from truescore.data.labels import meeting_threshold
 from truescore.data.predictions import Predictions
 from truescore.engine.scored import Scored
 from truescore.summaries.summary import Pair
@@ -102,7 +103,7 @@ class NetBenefit(SurvivalStatistic):
         data = scored.data
         influences = np.zeros(len(data))
         follow_up = self.follow_up(data)
-        is_treated = (self.stated(scored) >= self.threshold)[follow_up.rows]
+        is_treated = (meeting_threshold(self.stated(scored), self.threshold) >= self.threshold)[follow_up.rows]
         if not is_treated.any():
             return 0.0, influences
         treated = follow_up if is_treated.all() else follow_up.among(is_treated)

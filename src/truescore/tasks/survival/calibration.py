@@ -3,18 +3,14 @@
 import numpy as np
 
 from truescore.data.arrays import Floats
-from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.table import BlockTable, Cells, Tabulation
-from truescore.summaries.spline_curve import Curve, CurveDistance, Spline, weighted_quantiles
-from truescore.summaries.summary import NoInterval
+from truescore.summaries.spline_curve import Curve, CurveDistance, Spline, require_events, weighted_quantiles
 from truescore.tasks.survival.cox import Cox, fit_cox
 from truescore.tasks.survival.summary import AtHorizon, Influenced, SurvivalStatistic, free_influences
 
 _KNOTS = np.array([0.1, 0.5, 0.9])
-# With fewer events, the sandwich variance of a regression is far too small.
-_FEWEST_EVENTS = 10
 
 
 def _log_hazard(risks: Floats) -> Floats:
@@ -39,13 +35,6 @@ def _regress(summary: AtHorizon, scored: Scored, spline: Spline, start: Floats |
         return fit_cox(summary.follow_up(scored.data), terms, start)
 
 
-def _require_events(summary: AtHorizon, data: Predictions) -> None:
-    """Raise NoInterval if too few rows had the event by the horizon."""
-    events = data.once((summary, _require_events), lambda: summary.scarce_clusters(data.by_rows))
-    if events < _FEWEST_EVENTS:
-        raise NoInterval(f"an interval needs {_FEWEST_EVENTS} events by the horizon, and there are {events:.0f}")
-
-
 class CoxSlope(SurvivalStatistic):
     """The calibration slope at a horizon."""
 
@@ -54,7 +43,7 @@ class CoxSlope(SurvivalStatistic):
         return None if fit is None else (float(fit.coefficients[0]), fit.influences()[1].copy())
 
     def tabulations(self, scored: Scored) -> list[Tabulation]:
-        _require_events(self, scored.data)
+        require_events(self, scored.data)
         return super().tabulations(scored)
 
     def unseen_row(self, scored: Scored) -> tuple[float, float]:
@@ -77,7 +66,6 @@ class CoxCurve(AtHorizon, CurveDistance):
         return None if fit is None else Curve(spline, (fit.log_hazard, *fit.coefficients.tolist()))
 
     def _coefficient_influences(self, scored: Scored, draws: Draws) -> BlockTable:
-        _require_events(self, scored.data)
         curve = self.curve(scored)
         assert curve is not None
         free_influences(scored.data)

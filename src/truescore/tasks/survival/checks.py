@@ -1,6 +1,7 @@
 """Findings about the follow-up, and about survival predictions that seem reversed or miscalibrated."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 
@@ -61,11 +62,15 @@ def thin_follow_up(assessment: Assessment) -> Iterator[Finding]:
             f"more rows.{unit}",
         )
     for counts in by_horizon:
-        weight = float(FollowUp.of(data, counts.horizon).inverse_uncensored[-1])
-        if counts.at_risk < _ENOUGH_AT_RISK and weight >= _HEAVY_WEIGHT:
+        follow_up = FollowUp.of(data, counts.horizon)
+        weight = float(follow_up.inverse_uncensored[-1])
+        # Rows censored at the horizon itself are no controls, unless no row passes it.
+        survivors = ceil(np.count_nonzero(follow_up.is_last) / data.repeats)
+        if survivors < _ENOUGH_AT_RISK and weight >= _HEAVY_WEIGHT:
+            reach = "past" if data.truth[:, 0].max() > counts.horizon else "until"
             yield Finding(
                 "few-at-risk",
-                f"Only {plural(counts.at_risk, 'row was', 'rows were')} followed until time "
+                f"Only {plural(survivors, 'row was', 'rows were')} followed {reach} time "
                 f"{number_name(counts.horizon)}. To undo the censoring, each such row counts for about {weight:,.0f} "
                 "rows, so the metrics from that time on are unsteady. Choose an earlier horizon.",
             )

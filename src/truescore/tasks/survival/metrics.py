@@ -42,6 +42,9 @@ def _no_score(_: Predictions) -> float:
 
 
 OBSERVED_RISK = Constant("risk", _observed_risks)
+# This is the test rows' risk, the same in all folds. It picks the better of treating all and treating none, and a risk
+# that differed by fold would have a meaningless calibration curve.
+RISK_IN_HINDSIGHT = Constant("risk_in_hindsight", _observed_risks, is_fitted=False)
 SAME_SCORE = Constant("score", _no_score, is_fitted=False)
 
 
@@ -186,7 +189,9 @@ def _of_risks(stem: str, horizon: float) -> Metric:
             direction=HIGHER,
             bounds=(-np.inf, np.inf),
             undefined=_NO_FIT,
+            baseline=RISK_IN_HINDSIGHT,
             target=1.0,
+            gameable=True,
             pools_folds=True,
         )
     return metric(
@@ -197,6 +202,7 @@ def _of_risks(stem: str, horizon: float) -> Metric:
         direction=LOWER,
         bounds=(0, 1),
         undefined=_NO_FIT,
+        baseline=RISK_IN_HINDSIGHT,
         gameable=True,
         pools_folds=True,
         grows_with_noise=True,
@@ -220,7 +226,7 @@ def net_benefit(percent: float, horizon: float) -> Metric:
         summary=NetBenefit(horizon, threshold=threshold),
         direction=HIGHER,
         bounds=(-threshold / (1 - threshold), 1),
-        baseline=OBSERVED_RISK,
+        baseline=RISK_IN_HINDSIGHT,
         defaults=(0.0, 1.0),
         parameters={"threshold": threshold},
     )
