@@ -445,3 +445,9 @@ def test_the_bias_correction_does_not_take_noise_in_calibration_for_optimism(sk,
     searched = ts.search(sk.Cox(), {"alpha": [1e-9, 1e-8]}, *split(cohort()), **options)
     assert searched.expected.value == pytest.approx(searched.tuning_score, abs=1e-3)
     assert "Do not rely" not in " ".join(str(searched).split())
+
+
+def test_repeated_folds_count_each_event_once(sk):
+    table = cohort()
+    study = ts.cross_validate(sk.Cox(), *split(table), cv=SPLITS + list(KFold(2).split(table)))
+    assert f"on {ROWS} rows, with {table.died.sum()} events" in study.table()

@@ -230,3 +230,15 @@ def test_a_slope_that_was_chosen_for_lying_near_1_may_truly_lie_on_either_side()
     alone = ts.cross_validate(searched.best_estimator, X, y, metrics="calibration_slope", **options)
     assert searched.expected.low < alone["calibration_slope"].low
     assert searched.expected.high > alone["calibration_slope"].high
+
+
+def test_counts_compare_calibration_as_the_repeated_rows_do():
+    rng = np.random.default_rng(2)
+    odds = rng.normal(-1, 1, 300)
+    truth = rng.random(300) < 1 / (1 + np.exp(-odds))
+    risks = {"a": 1 / (1 + np.exp(-odds)), "b": 1 / (1 + np.exp(rng.normal(-odds)))}
+    counted = ts.evaluate(truth, y_score=risks, counts=np.full(300, 9), metrics="calibration_slope")
+    repeated = {model: values.repeat(9) for model, values in risks.items()}
+    listed = ts.evaluate(truth.repeat(9), y_score=repeated, metrics="calibration_slope")
+    first, second = (result.compare("a", "b")["calibration_slope"] for result in (counted, listed))
+    assert first.high - first.low == pytest.approx(second.high - second.low, rel=0.1)

@@ -268,3 +268,21 @@ def test_a_gain_must_hold_against_the_default_that_chance_put_second():
     assert gain.value == approx(0.12)
     assert gain.low == approx(over_none.compare("none", "model")["net_benefit_50"].low, abs=0.01)
     assert result.decision_curve().filter(threshold=0.5)["gain_verdict"][0] == "inconclusive"
+
+
+def test_a_gain_over_the_better_default_needs_evidence_against_the_other_too():
+    y, odds = cohort(150, level=-2, seed=7)
+    name = f"net_benefit_{100 * y.mean() + 0.1:.1f}"
+    result = ts.evaluate(y, y_score={"model": expit(odds), "all": np.ones(150), "none": np.zeros(150)}, metrics=name)
+    against = {default: result.compare(default, "model")[name].p_value for default in ("baseline", "all", "none")}
+    assert result["baseline", name].value == 0
+    assert against["baseline"] == against["all"] > against["none"]
+
+
+def test_verdicts_between_models_allow_for_the_number_of_thresholds(both):
+    curve = both.decision_curve("new").filter(pl.col("difference_low") > 0)
+    assert set(curve["difference_verdict"]) == {"better", "inconclusive"}
+
+
+def test_the_leader_has_more_net_benefit_in_whichever_order_the_models_come():
+    assert "new has clearly more net benefit than old" in said(Y, dict(reversed(RISKS.items())))
