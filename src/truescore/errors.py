@@ -123,6 +123,11 @@ def in_sentence(title: str) -> str:
     return title[0].lower() + title[1:] if is_common_noun else title
 
 
+def titled_value(title: str, value: str, link: str = ":") -> str:
+    """Put a value after a title. `link` parts the two if the title ends in a number, as "ROC AUC at 5" does."""
+    return f"{title}{link if re.search(r' [0-9.]+%?$', title) else ''} {value}"
+
+
 def no_such(what: str, name: object, choices: Iterable[object], most: int = 12) -> str:
     """Return a message that a name is not among the choices, which lists them and suggests the nearest."""
     known = list(choices)

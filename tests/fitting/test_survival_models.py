@@ -451,3 +451,21 @@ def test_repeated_folds_count_each_event_once(sk):
     table = cohort()
     study = ts.cross_validate(sk.Cox(), *split(table), cv=SPLITS + list(KFold(2).split(table)))
     assert f"on {ROWS} rows, with {table.died.sum()} events" in study.table()
+
+
+def test_the_command_says_what_to_do_about_text(cli):
+    rows = "".join(f"{day},{day % 2},{'ab'[day % 3 > 0]}\n" for day in range(1, 61))
+    Path("text.csv").write_text(f"days,event,cell\n{rows}")
+    ran = cli(
+        *[
+            "cv",
+            "text.csv",
+            "--duration",
+            "days",
+            "--event",
+            "event",
+            "--model",
+            "sksurv.linear_model:CoxPHSurvivalAnalysis",
+        ]
+    )
+    assert "The model cannot read text. Leave out the columns of text, or write" in ran.err

@@ -206,3 +206,7 @@ def test_a_saved_final_model_is_pooled_on_its_own_held_out_rows(sites, cli):
     with open("r.json", "w") as file:
         file.write(cli(*line.split(), "--jobs", "1", "--json").out)
     assert cli("report", "r.json", "--across", "site", "--json").json["held_out"]["across"][0]["sites"] == 6
+
+
+def test_a_new_sites_brier_score_stays_possible_for_two_classes():
+    assert 0.5 < figures(evaluated(cohort([20, 30, 40], seed=1), "brier_score"))[-1] < 1

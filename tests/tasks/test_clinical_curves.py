@@ -1,5 +1,7 @@
 """The smooth calibration curve, the decision curve, and what the answer says of them."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -12,6 +14,7 @@ import truescore as ts
 from truescore.document.details import Extras
 from truescore.formulas.registry import METRICS
 from truescore.tasks.clinical.grid import thresholds_for
+from truescore.tasks.clinical.sentences import _ranges
 
 
 def cohort(rows=4000, level=-2.5, seed=3):
@@ -242,9 +245,8 @@ def test_the_curve_leaves_a_custom_metric_its_name():
 
 def test_the_table_explains_a_clear_change_with_no_verdict():
     either_side = {"high": expit(ODDS + 0.35), "low": expit(ODDS - 0.25)}
-    assert "neither model is shown to be nearer the best" in repr(
-        ts.evaluate(Y, y_score=either_side, metrics="oe_ratio")
-    )
+    text = " ".join(repr(ts.evaluate(Y, y_score=either_side, metrics="oe_ratio")).split())
+    assert "The models differ in observed over expected, but neither model is clearly nearer the best value." in text
 
 
 def test_the_baseline_of_net_benefit_is_named_for_what_it_does():
@@ -286,3 +288,12 @@ def test_verdicts_between_models_allow_for_the_number_of_thresholds(both):
 
 def test_the_leader_has_more_net_benefit_in_whichever_order_the_models_come():
     assert "new has clearly more net benefit than old" in said(Y, dict(reversed(RISKS.items())))
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "words"),
+    [("++-+", "at thresholds from 10% to 20% and at 40%"), ("+-++", "at a threshold of 10% and from 30% to 40%")],
+)
+def test_a_lone_threshold_is_named_beside_a_range(verdicts, words):
+    gaps = [SimpleNamespace(verdict=verdict) for verdict in verdicts]
+    assert _ranges(SimpleNamespace(thresholds=[0.1, 0.2, 0.3, 0.4]), gaps, "+") == words

@@ -161,6 +161,10 @@ def test_timedeltas_count_in_days(result, source):
         ({"score": np.where(NEW > 2, np.nan, NEW)}, "score", "missing values"),
         ({"duration": TABLE.days, "score": TABLE.new_score[::-1]}, "score", "in a different order"),
         ({"score": None, "risk": risks(NEW), "metrics": "c_index"}, "metrics", "c_index needs scores. Give `score`."),
+        ({"metrics": "clinical"}, "metrics", 'The preset "clinical" and its metric roc_auc are for a binary outcome.'),
+        ({"risk": pd.DataFrame(risks(NEW)).T}, "risk", "as in lifelines' curves, transpose the table."),
+        ({"risk": {1: OLD > 9, 2: OLD > 0}, "duration": DAYS + 30}, "horizons", "If 1, 2 only number the columns"),
+        ({"risk": {1: OLD > 9, 2: OLD > 0}, "horizons": [365, 730]}, "horizons", "If 1, 2 only number the columns"),
         ({"metrics": "accuracy"}, "metrics", "Survival has no metric accuracy."),
     ],
 )
@@ -357,3 +361,19 @@ def test_a_binary_table_whose_columns_are_named_like_saved_survival_is_scored(tm
     table.write_csv(tmp_path / "t.csv")
     result = ts.evaluate("event", y_score="score", data=tmp_path / "t.csv")
     assert result["roc_auc"].value == approx(ts.metrics.roc_auc(EVENT, NEW))
+
+
+def test_numbered_columns_are_named_as_a_cause_of_miscalibration():
+    numbered = survival(duration=DAYS / 100, risk=dict(enumerate(risks(NEW).values(), 1)))
+    (finding,) = (finding for finding in numbered.findings if finding.code == "miscalibrated")
+    assert finding.message.endswith("as R does for a matrix without names, put each column's horizon in its name.")
+
+
+def test_a_value_does_not_run_on_from_a_horizon():
+    text = repr(survival(score=None, risk={"old": risks(OLD), "new": risks(NEW)}))
+    assert "Both models beat a constant prediction (ROC AUC at 730: 0.500)." in text
+
+
+def test_the_tables_footnote_lists_only_the_metrics_with_an_unusual_method(result):
+    methods = "paired Bayesian bootstrap for ICI at 730 and ICI at 365; paired t-test of influence values for the rest."
+    assert f"Method of the differences: {methods}" in result.table("markdown")

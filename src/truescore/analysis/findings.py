@@ -12,7 +12,7 @@ from truescore.analysis.slices import Slice, flagging_metric
 from truescore.analysis.withholding import REASONS
 from truescore.data.clusters import GROUPS, ROWS
 from truescore.data.output import BASELINE
-from truescore.errors import in_sentence, listing, plural, quote, significant
+from truescore.errors import in_sentence, listing, plural, quote, significant, titled_value
 from truescore.formulas.choice import choose_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import BETTER, WORSE, Difference
@@ -145,7 +145,7 @@ def weak_slices(assessment: Assessment, slices: list[Slice]) -> Iterator[Finding
         if not weak:
             continue
         named = ", and where ".join(
-            f"{part.by} is {quote(part.name)} ({title} {significant(part.estimate(main).value, 3)})"
+            f"{part.by} is {quote(part.name)} ({titled_value(title, significant(part.estimate(main).value, 3))})"
             for part in weak[:_SLICES_NAMED]
         )
         if len(weak) > _SLICES_NAMED:

@@ -22,7 +22,7 @@ from truescore.api.interval_model import predictions_for_intervals, with_interva
 from truescore.api.sources import ResultSource
 from truescore.document import wording as say
 from truescore.document.records import FinalModelRecord
-from truescore.errors import listing
+from truescore.errors import listing, titled_value
 from truescore.fitting.problem import is_pairwise
 from truescore.formulas.regression import mae
 from truescore.selection.dataset import Dataset
@@ -123,7 +123,7 @@ def _finalize_on_all_rows(refitting: Refitting, model_name: str, source: ResultS
     identity = describe_model(refitting, source, model_name, candidate, estimator)
     summary = (
         f"The final model is {identity}. "
-        f"Expect {document.main.title} {say.with_span(expected[document.main_metric])} on new data."
+        f"Expect {titled_value(document.main.title, say.with_span(expected[document.main_metric]), ' of')} on new data."
     )
     origin = "cross-validation" if len(refitting.splits) > 1 else "a hold-out test"
     origin = "a back-test" if dataset.backtest else origin

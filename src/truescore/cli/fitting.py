@@ -191,9 +191,14 @@ def fitting(scheduler: str | None = None) -> Iterator[None]:
             is_from_model = any(isinstance(note, EveryFitFailed) for note in getattr(error, "__notes__", []))
             if not is_from_model or isinstance(error, InputError):
                 raise
+            remedy = "Check that the model suits this table."
+            if "could not convert string" in str(error):
+                remedy = (
+                    "The model cannot read text. Leave out the columns of text, or write "
+                    "'model = ts.on_table(estimator)' in a file and give --model file.py:model."
+                )
             raise InputError(
-                "Every fit failed. Check that the model suits this table. "
-                f"The first error was {type(error).__name__}: {error}"
+                f"Every fit failed. {remedy} The first error was {type(error).__name__}: {error}"
             ) from error
 
 

@@ -219,5 +219,5 @@ def method_sentence(document: Document) -> str:
     used = f", on {'; '.join(scales)}" if scales else ""
     return (
         f"Sites were pooled by random-effects meta-analysis (REML, with Hartung-Knapp intervals){used}. The prediction "
-        "interval is for a new site's true value, and has two degrees of freedom fewer than there are sites."
+        "interval is for a new site's true value. Its degrees of freedom are the number of sites minus 2."
     )

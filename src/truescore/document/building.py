@@ -227,8 +227,16 @@ def slice_pooling(slices: Sequence[Slice], assessment: Assessment) -> SlicePooli
         SharedError(by, model, metric.name, shared_error(whole, model, metric, errors))
         for (whole, by, model, metric), errors in sites.items()
     )
-    ranges = {metric.name: (json_value(metric.bounds[0]), json_value(metric.bounds[1])) for metric in metrics}
+    ranges = {metric.name: _pooling_range(metric, assessment) for metric in metrics}
     return SlicePooling(ranges, tuple(error for error in shared if error.value))
+
+
+def _pooling_range(metric: Metric, assessment: Assessment) -> tuple[float | None, float | None]:
+    """Return a metric's range. The task may lower a finite top, as two classes keep the Brier score under 1."""
+    least, most = metric.bounds
+    if isfinite(most):
+        most = min(most, limits_of(metric, assessment.data)[1])
+    return json_value(least), json_value(most)
 
 
 def threshold_record(chosen: ChosenThreshold) -> ThresholdRecord:

@@ -12,7 +12,7 @@ from truescore.document.contest import Contest, Rival
 from truescore.document.details import Report
 from truescore.document.records import Document
 from truescore.document.sentences import joined, places_of
-from truescore.errors import in_sentence
+from truescore.errors import in_sentence, titled_value
 from truescore.inference.estimate import BETTER
 
 # Of models that will all do, this many are named.
@@ -194,9 +194,10 @@ def _lead_sentence(document: Document, contest: Contest) -> str:
     ours, nearest = say.told_apart(leader.value, tied[0].value, places)
     values = [nearest, *(say.number(standing.value, len(nearest.partition(".")[2])) for standing in tied[1:])]
     rivals = joined([f"{standing.model} ({value})" for standing, value in zip(tied, values, strict=True)])
+    figure = titled_value(title, ours)
     if ours == nearest:
-        return f"{leader.model} ({title} {ours}) is level with {rivals} on this test, but a real gap could be hidden."
-    return f"{leader.model} scores best ({title} {ours}), but its lead over {rivals} could be chance."
+        return f"{leader.model} ({figure}) is level with {rivals} on this test, but a real gap could be hidden."
+    return f"{leader.model} scores best ({figure}), but its lead over {rivals} could be chance."
 
 
 def _reach(rival: Rival) -> float:
@@ -262,4 +263,4 @@ def baseline_footnote(document: Document) -> str:
         return ""
     subject = "Both models" if len(differences) == 2 else f"All {len(differences):,} models"
     value = say.number(document.value(BASELINE), say.decimals(*document.standings))
-    return f"{subject} beat {baseline_in_words(document)} ({in_sentence(document.main.title)} {value})."
+    return f"{subject} beat {baseline_in_words(document)} ({titled_value(in_sentence(document.main.title), value)})."

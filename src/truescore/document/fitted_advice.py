@@ -8,7 +8,7 @@ from truescore.document.baseline_advice import baseline_doubt, baseline_losses, 
 from truescore.document.details import Report
 from truescore.document.records import MEAN_WIDTH, Document, FinalModelRecord, SearchRecord, ThresholdRecord
 from truescore.document.sentences import joined
-from truescore.errors import in_sentence, plural, quote, significant
+from truescore.errors import in_sentence, plural, quote, significant, titled_value
 
 # A flagged share that is off by more than this part of the one asked for is pointed out.
 _NEAR_A_SHARE = 0.05
@@ -82,7 +82,7 @@ def search_advice(report: Report, search: SearchRecord) -> Advice:
     if doubt := baseline_doubt(report, standing, f"The {tuned}"):
         return replace(doubt, support=[*doubt.support, winner])
     places = say.decimals(standing)
-    figure = f"{in_sentence(document.main.title)} {say.number(standing.value, places)}"
+    figure = titled_value(in_sentence(document.main.title), say.number(standing.value, places), " of")
     claim = f"Expect {figure} on new data from the {tuned}."
     if document.gate and (document.gate.is_leaking or document.gate.failed):
         claim = f"The {tuned} scores {figure}."
@@ -128,7 +128,8 @@ def final_model_advice(report: Report, final: FinalModelRecord) -> Advice:
         figures.insert(0, f"At that threshold it is not shown to beat {baseline_in_words(document)} on {title}.")
     if final.goal is None or final.threshold is None:
         value = say.number(standing.value, say.decimals(standing))
-        claim = f"Expect {in_sentence(document.main.title)} {value} on new data from the final model."
+        figure = titled_value(in_sentence(document.main.title), value, " of")
+        claim = f"Expect {figure} on new data from the final model."
         interval = f"The {document.level} interval is {say.span(standing, say.decimals(standing))}."
         return Advice("", claim, [interval if say.has_interval(standing) else "", figures[1], *identity])
     flagged, recall, precision = (

@@ -8,7 +8,7 @@ from truescore.data.clusters import MIN_CLUSTERS
 from truescore.document import wording as say
 from truescore.document.records import Document, SliceRecord
 from truescore.document.sentences import joined, sentence_case
-from truescore.errors import in_sentence, quote
+from truescore.errors import in_sentence, quote, titled_value
 
 # A slice's name starts like this if it is a number, a range of numbers or a date.
 _ORDERED = re.compile(r"#?(-?\d+(?:\.\d+)?)(?:$| to |-\d\d)")
@@ -155,7 +155,8 @@ def _where_weak(document: Document, by: str, rows: list[SliceRow]) -> str:
     weak = [record for record in records if record.flagged]
     worst = min(weak or records, key=lambda record: _utility(document, record))
     there, overall = say.told_apart(worst.value, document.value(worst.model), say.decimals(worst))
-    figures = f"{by} is {quote(worst.slice)} ({title} {there}, against {overall} on all {document.row_names[1]})"
+    figure = titled_value(title, there)
+    figures = f"{by} is {quote(worst.slice)} ({figure}, against {overall} on all {document.row_names[1]})"
     if weak:
         others = [quote(record.slice) for record in weak if record is not worst]
         also = f" It is also weak on {joined(others)}." if others else ""

@@ -48,7 +48,7 @@ calibration_intercept = _of_calibration(
 )
 oe_ratio = _of_calibration(
     "oe_ratio",
-    title="Observed / expected",
+    title="Observed over expected",
     explanation="The events that occurred, over the events that the predicted risks add up to: 1 is perfect, above 1 "
     "the risks are too low, and below 1 too high.",
     summary=OBSERVED_OVER_EXPECTED,

@@ -20,6 +20,9 @@ from truescore.inference.estimate import Difference
 from truescore.report import tables
 from truescore.report.across_tables import across_table
 
+# The footnote lists the metrics of the commonest method only if they are no more than this.
+_MOST_TITLES = 3
+
 
 def paper_tables(report: Report) -> list[Table]:
     """Return the table of scores and, if sites were pooled, the table of those."""
@@ -217,4 +220,9 @@ def _methods(document: Document, used: list[tuple[str, str]]) -> str:
         titles.setdefault(method, {})[in_sentence(document.glossary[metric].title)] = None
     if len(titles) == 1:
         return next(iter(titles))
-    return "; ".join(f"{method} for {joined(list(names), most=len(names))}" for method, names in titles.items())
+    scopes = {method: joined(list(names), most=len(names)) for method, names in titles.items()}
+    usual = max(titles, key=lambda method: len(titles[method]), default="")
+    if len(titles.get(usual, ())) > _MOST_TITLES:
+        del scopes[usual]
+        scopes[usual] = "the rest"
+    return "; ".join(f"{method} for {scope}" for method, scope in scopes.items())

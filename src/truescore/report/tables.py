@@ -15,7 +15,8 @@ from truescore.document.records import (
     from_record,
 )
 from truescore.document.sections import Table
-from truescore.document.sentences import difference_figures, places_of
+from truescore.document.sentences import difference_figures, joined, places_of
+from truescore.errors import in_sentence
 from truescore.inference.estimate import BETTER, INCONCLUSIVE, WORSE, Difference
 from truescore.report.period_tables import period_table
 
@@ -108,13 +109,16 @@ def _chance_notes(document: Document, rows: dict[str, list[str]]) -> list[str]:
 def _nearness_notes(document: Document, metrics: list[str]) -> list[str]:
     """Return a note if two models clearly differ on a metric of calibration that gets no verdict, or else no note."""
     leader, runner_up = document.shown_models
+    titles = []
     for metric in metrics:
         entry = document.glossary[metric]
         gap = document.difference(runner_up, leader, metric)
         is_open = gap is not None and gap.verdict == INCONCLUSIVE and not gap.reason and gap.low * gap.high > 0
         if is_open and entry.target is not None and entry.reads in _RISKS:
-            return ["A clear change stays unclear if neither model is shown to be nearer the best value."]
-    return []
+            titles.append(in_sentence(entry.title))
+    if not titles:
+        return []
+    return [f"The models differ in {joined(titles)}, but neither model is clearly nearer the best value."]
 
 
 def threshold_heading(document: Document) -> str:

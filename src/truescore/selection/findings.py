@@ -10,7 +10,7 @@ from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, who
 from truescore.data.arrays import Categorical, Floats
 from truescore.data.output import BASELINE
-from truescore.errors import arg, plural, quote, significant
+from truescore.errors import arg, plural, quote, significant, titled_value
 from truescore.fitting.outcome import Failure
 from truescore.fitting.sklearn_private import allows
 from truescore.fitting.splits import Split, trains_on_the_future
@@ -40,9 +40,10 @@ def overfitting(training_scores: Mapping[str, float], assessment: Assessment, mo
         return
     beyond_noise = not tested.low <= training_score <= tested.high
     if (metric.utility(training_score) - metric.utility(tested.value)) / gained > _MOSTLY_LOST and beyond_noise:
+        figure = titled_value(metric.title, significant(training_score, 3), " of")
         yield Finding(
             "overfitting",
-            f"{who(assessment, model)} has {metric.title} {significant(training_score, 3)} on its training rows but "
+            f"{who(assessment, model)} has {figure} on its training rows but "
             f"{significant(tested.value, 3)} on held-out rows. Most of what the model learned is noise. Simplify the "
             "model, regularise it more, or add rows.",
         )

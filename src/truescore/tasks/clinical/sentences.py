@@ -121,16 +121,15 @@ def percent(threshold: float) -> str:
 
 
 def _ranges(record: ClinicalRecord, gaps: Sequence[BenefitGap], verdict: str) -> str:
-    """Name the thresholds that have this verdict, as in "from 2% to 10% and of 20%", or return "" if none has."""
-    phrases = []
+    """Name the thresholds that have this verdict, as in "at thresholds from 2% to 10% and at 20%", or ""."""
+    phrases: list[str] = []
     for has_verdict, run in groupby(zip(record.thresholds, gaps, strict=True), lambda pair: pair[1].verdict == verdict):
         first, *later = (percent(threshold) for threshold, _ in run)
-        if has_verdict:
-            phrases.append(f"from {first} to {later[-1]}" if later else f"of {first}")
-    if not phrases:
-        return ""
-    noun = "a threshold" if len(phrases) == 1 and phrases[0].startswith("of") else "thresholds"
-    return f"at {noun} {joined(phrases, most=len(phrases))}"
+        if has_verdict and later:
+            phrases.append(f"{'' if phrases else 'at thresholds '}from {first} to {later[-1]}")
+        elif has_verdict:
+            phrases.append(f"at {first}" if phrases else f"at a threshold of {first}")
+    return joined(phrases, most=len(phrases)) if phrases else ""
 
 
 def usefulness_sentence(document: Document, record: ClinicalRecord, model: str, when: str = "") -> str:

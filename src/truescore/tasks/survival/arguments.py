@@ -93,16 +93,18 @@ def _by_horizon(model: str, given: Any, stated: list[float], columns: Sequence[s
         return by_name
     if named := _named_horizons(list(by_name), stated):
         return dict(zip(named, by_name.values(), strict=True))
+    is_wide = is_matrix(given) and len(by_name) > len(given)
+    layout = " If each row is a time, as in lifelines' curves, transpose the table." if is_wide else ""
     if not stated:
         raise name.error(
             f"{name} does not say by which time each risk holds. Give it as {{horizon: values}}, or list the horizon "
-            f"of each column in {arg('horizons')}."
+            f"of each column in {arg('horizons')}.{layout}"
         )
     listed = list(by_name.values()) or (list(number_table(given, name)[0].T) if is_matrix(given) else [given])
     if len(listed) != len(stated):
         raise name.error(
             f"{name} has {plural(len(listed), 'column')}, but {arg('horizons')} has {len(stated):,}. "
-            "Give one column for each horizon."
+            f"Give one column for each horizon.{layout}"
         )
     return dict(zip(stated, listed, strict=True))
 

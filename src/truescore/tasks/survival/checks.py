@@ -15,7 +15,7 @@ from truescore.inference.estimate import WORSE
 from truescore.tasks.phrases import share
 from truescore.tasks.survival.at_horizon import observed_risk
 from truescore.tasks.survival.follow_up import FollowUp
-from truescore.tasks.survival.horizons import SAME_UNIT
+from truescore.tasks.survival.horizons import SAME_UNIT, numbering_doubt
 from truescore.tasks.survival.measuring import follow_up_record, horizon_counts
 from truescore.tasks.survival.metrics import C_INDEX, horizon_in, number_name
 from truescore.tasks.survival.records import INVERTED
@@ -121,7 +121,8 @@ def misstated_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
             yield Finding(
                 "miscalibrated",
                 f"{who(assessment, model)} states risks by time {number_name(horizon)} that average {share(stated)}, "
-                f"but the observed risk is {share(observed_risk(data, horizon))}. {remedy}",
+                f"but the observed risk is {share(observed_risk(data, horizon))}. {remedy}"
+                f"{numbering_doubt(horizons)}",
             )
             return
 

@@ -21,6 +21,17 @@ def listed(horizons: Iterable[float]) -> str:
     return ", ".join(map(number_name, horizons))
 
 
+def numbering_doubt(horizons: Iterable[float]) -> str:
+    """Return a further sentence if the horizons are 1, 2 and so on, which may only number the columns, or else ""."""
+    rising = sorted(horizons)
+    if len(rising) < 2 or rising != list(range(1, len(rising) + 1)):
+        return ""
+    return (
+        f" If {listed(rising)} only number the columns of risks, as R does for a matrix without names, put each "
+        "column's horizon in its name."
+    )
+
+
 def is_horizon(key: object) -> bool:
     """Say whether a key or a column's name is a number or a span of time, and so no model's name."""
     if isinstance(key, str):

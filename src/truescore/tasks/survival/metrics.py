@@ -26,10 +26,7 @@ _NUMBER = r"\d+(?:\.\d+)?"
 _NAME = re.compile(rf"({'|'.join(RANKINGS + OF_RISKS)}|net_benefit_({_NUMBER}))@({_NUMBER})")
 _ALIASES = {"auc": "roc_auc", "brier": "brier_score", "ipa": "brier_skill"}
 _NOT_FOLLOWED = "no row was followed until the horizon"
-_NO_FIT = (
-    "the regression has no fit: the risks are constant or include exactly 0 or 1, or the rows have too few events or "
-    "too short a follow-up"
-)
+_NO_FIT = "the risks are constant or include exactly 0 or 1, or the rows have too few events or too short a follow-up"
 
 
 def _observed_risks(data: Predictions) -> Floats:

@@ -20,6 +20,7 @@ from truescore.tasks.survival.horizons import (
     beyond_follow_up,
     distinct,
     listed,
+    numbering_doubt,
     read_horizon,
     read_horizons,
 )
@@ -92,7 +93,7 @@ def _within_follow_up(data: Predictions, task: Survival) -> Predictions:
         raise InputError(
             f"No event happens by the horizon {number_name(task.horizons[-1])}: the first event is at "
             f"{first_event:.7g}, and the longest duration is {task.longest_duration:.7g}. {SAME_UNIT} If they are, "
-            "choose a later horizon.",
+            f"choose a later horizon.{numbering_doubt(task.horizons)}",
             argument="horizons",
         )
     return replace(data, task=task)
@@ -115,7 +116,8 @@ def _shared_horizons(risks: Mapping[str, Mapping[float, Any]], stated: list[floa
         if shared:
             remedy = f"Give the missing risks, or set {arg('horizons')} to some of {listed(shared)}."
         reason = "" if stated else " Models are compared at the same horizons."
-        raise InputError(f"{cause}{reason} {remedy}", argument="horizons" if stated else "risk")
+        message = f"{cause}{reason} {remedy}{numbering_doubt(by_horizon)}"
+        raise InputError(message, argument="horizons" if stated else "risk")
     return wanted
 
 

@@ -19,7 +19,7 @@ from truescore.data.predictions import Predictions
 from truescore.data.task import UsualTask
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
-from truescore.errors import Input, InputError
+from truescore.errors import Input, InputError, arg
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.tasks.inputs import model_suffix
@@ -92,6 +92,13 @@ class Survival(UsualTask):
 
     def _no_such_metric(self, name: str) -> str:
         time = number_name(self.horizons[-1]) if self.horizons else "365"
+        if name in _AT_A_HORIZON:
+            # A name that was typed is refused earlier, so this one comes from a preset or is a metric itself.
+            return (
+                f'The preset "clinical" and its metric {name} are for a binary outcome. Survival reports '
+                f"discrimination, calibration and net benefit by default, so leave out {arg('metrics')}, or add a "
+                f"horizon, as in {name}@{time}."
+            )
         return (
             f"Survival has no metric {name}. Choose c_index, or add a horizon to c_index_uno, "
             f"{', '.join(_AT_A_HORIZON)} or net_benefit_20, as in roc_auc@{time}."
