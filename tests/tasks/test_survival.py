@@ -377,3 +377,16 @@ def test_a_value_does_not_run_on_from_a_horizon():
 def test_the_tables_footnote_lists_only_the_metrics_with_an_unusual_method(result):
     methods = "paired Bayesian bootstrap for ICI at 730 and ICI at 365; paired t-test of influence values for the rest."
     assert f"Method of the differences: {methods}" in result.table("markdown")
+
+
+def test_net_benefit_is_undefined_where_follow_up_of_the_treated_ends_before_the_horizon(tmp_path):
+    stated = risks(NEW)
+    end = np.where(stated[730] >= 0.6, 100, np.inf)
+    name = "net_benefit_60@730"
+    result = survival(duration=np.minimum(DAYS, end), event=EVENT * (end >= DAYS), risk=stated, metrics=name)
+    assert np.isnan(result[name].value)
+    assert result[name].reason == "no row, or none of the rows treated, was followed until the horizon"
+    assert not any(result.check(f"{name}>=-1"))
+    result.save_json(tmp_path / "result.json")
+    assert "nan" not in ts.load(tmp_path / "result.json").details().split()
+    assert "Decision curve" in result.to_html()

@@ -107,6 +107,10 @@ class NetBenefit(SurvivalStatistic):
         if not is_treated.any():
             return 0.0, influences
         treated = follow_up if is_treated.all() else follow_up.among(is_treated)
+        # The risk is carried forward from the last treated row, which is harmless only within the count's noise.
+        ends_early = self.horizon is not None and treated.times[-1] < self.horizon
+        if ends_early and treated.censored[-1] * treated.inverse_uncensored[-1] > np.sqrt(treated.at_risk[0]) + 1:
+            return None
         risk, on_risk = treated.mean(treated.is_event)
         share = float(treated.at_risk[0]) / data.total
         benefit = risk - (1 - risk) * self._odds

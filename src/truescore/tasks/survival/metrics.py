@@ -225,5 +225,6 @@ def net_benefit(percent: float, horizon: float) -> Metric:
         bounds=(-threshold / (1 - threshold), 1),
         baseline=RISK_IN_HINDSIGHT,
         defaults=(0.0, 1.0),
+        undefined="no row, or none of the rows treated, was followed until the horizon",
         parameters={"threshold": threshold},
     )
