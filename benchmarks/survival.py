@@ -42,10 +42,10 @@ def cohort(rows):
 
 
 def whole(table, metrics=None):
-    """Evaluate both models at all horizons, and return the JSON, which holds everything that the page shows."""
+    """Evaluate both models at all horizons, and return the result."""
     scores = {model: model for model in MODELS}
     risks = {model: f"{model}_" for model in MODELS}
-    return ts.evaluate_survival("time", "event", scores, risks, data=table, metrics=metrics).to_dict()
+    return ts.evaluate_survival("time", "event", scores, risks, data=table, metrics=metrics)
 
 
 def beside_lifelines():
@@ -66,15 +66,20 @@ def beside_r(rscript):
         table.write_csv(file.name)
         peer = float(subprocess.run([rscript, "-e", IN_R, file.name], capture_output=True, check=True).stdout)
     same = [f"{stem}@{horizon}" for stem in ("roc_auc", "brier_score") for horizon in HORIZONS]
-    for work, metrics in (("ROC AUC and Brier score", same), ("All default metrics", None)):
-        (ours,) = seconds(lambda metrics=metrics: whole(table, metrics), rounds=3)
-        faster(f"{work}, two models, three horizons, 100,000 rows", ours, peer, "riskRegression", 3)
+    jobs = {
+        "ROC AUC and Brier score of two models at three horizons, 100,000 rows": lambda: whole(table, same),
+        "The same with all default metrics": lambda: whole(table),
+        "That result printed, which adds the last horizon's decision curve": lambda: str(whole(table)),
+        "That result as JSON, with every horizon's curves": lambda: whole(table).to_dict(),
+    }
+    for work, ours in zip(jobs, seconds(*jobs.values(), rounds=3), strict=True):
+        faster(work, ours, peer, "riskRegression", 3)
 
 
 def growth():
     for rows in (500_000, 5_000_000):
         output, peak = in_process(__file__, "--rows", str(rows))
-        work = f"All default metrics, two models, three horizons, {rows:,} rows"
+        work = f"All default metrics and curves, {rows:,} rows"
         row(work, duration(float(output)), "", f"{peak / 1e9:.2f} GB with the table", "2 GB", peak <= 2e9)
 
 
@@ -83,7 +88,7 @@ if __name__ == "__main__":
         table = cohort(int(sys.argv[2]))
         whole(table[:1000])
         start = time.perf_counter()
-        whole(table)
+        whole(table).to_dict()
         print(time.perf_counter() - start)
     else:
         header()

@@ -242,3 +242,11 @@ def test_counts_compare_calibration_as_the_repeated_rows_do():
     listed = ts.evaluate(truth.repeat(9), y_score=repeated, metrics="calibration_slope")
     first, second = (result.compare("a", "b")["calibration_slope"] for result in (counted, listed))
     assert first.high - first.low == pytest.approx(second.high - second.low, rel=0.1)
+
+
+def test_a_search_takes_no_noise_of_the_calibration_error_for_optimism():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3))
+    y = X[:, 0] + rng.logistic(size=200) > 0
+    options = {"scoring": "calibration_error", "nested": False, "cv": list(KFold(3).split(X)), "n_jobs": 1}
+    assert ts.search(LogisticRegression(), {"C": [1, 10]}, X, y, **options).expected.low == 0

@@ -17,7 +17,6 @@ from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
 from truescore.selection.dataset import Dataset
 from truescore.selection.search import Searched
-from truescore.summaries.spline_curve import CurveDistance
 from truescore.summaries.summary import NoInterval
 
 
@@ -57,16 +56,15 @@ def optimism(
     if np.isnan(chosen).all():
         return 0.0
     leader = metric.utility(values[0])
-    if _is_distance_from_calibration(metric):
+    if _is_distance_from_an_ideal(metric):
         # The noise of the few rows left out worsens every candidate, and is no optimism.
         leader = float(np.nanmean(out_of_bag_utilities[0]))
     return float(np.fmax(leader - np.nanmean(chosen), 0.0))
 
 
-def _is_distance_from_calibration(metric: Metric) -> bool:
-    """Say whether this is a clinical metric of calibration, whose utility noise in either direction lowers."""
-    has_ideal = metric.is_built_in and metric.target is not None and metric.reads in ("probabilities", "risks")
-    return has_ideal or isinstance(metric.summary, CurveDistance)
+def _is_distance_from_an_ideal(metric: Metric) -> bool:
+    """Say whether noise in either direction worsens the metric, as it does a bias or a calibration error."""
+    return metric.target is not None or metric.grows_with_noise
 
 
 def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estimate]:
@@ -89,7 +87,7 @@ def corrected(searched: Searched, settings: Settings) -> tuple[Assessment, Estim
     excess = optimism(dataset, tests, leaders, metric, settings.seed)
     score -= metric.improving(score) * excess
     shifted = np.array([uncorrected.value, uncorrected.low, uncorrected.high]) + (score - uncorrected.value)
-    if _is_distance_from_calibration(metric):
+    if _is_distance_from_an_ideal(metric):
         # A winner that was picked for lying near the ideal may truly lie on either side of it.
         shifted[1:] = uncorrected.low - excess, uncorrected.high + excess
     value, low, high = np.clip(shifted, *metric.bounds).tolist()

@@ -1,6 +1,7 @@
 """Tail probabilities that have no closed form, summed over a fixed grid, and the bounds that they give."""
 
 from collections.abc import Callable
+from math import log
 
 import numpy as np
 from scipy.special import gammainccinv, stdtr, stdtrit
@@ -22,6 +23,7 @@ def _half_gamma(points: int) -> tuple[Floats, Floats]:
 _FINE, _COARSE = _half_gamma(256), _half_gamma(32)
 # These narrow a bound to a millionth of the bracket, which is about as wide as the bound is far.
 _HALVINGS = 20
+_PRECISION = 1e-7
 
 
 def crossing(rising: Callable[[float], float], level: float, low: float, high: float, halvings: int) -> float:
@@ -48,11 +50,26 @@ def t_tail(distance: float, error: float, dof: float, pseudo: float) -> float:
     return float(chances @ stdtr(dof, (pseudo * gammas - distance) / error))
 
 
+def _smooth_reach(tail: float, start: float, tail_at: Callable[[float], float], step: float) -> float:
+    """Return the distance at which a smooth tail probability falls to `tail`, by secant steps on its logarithm."""
+    distance = start
+    excess = log(tail_at(distance) / tail)
+    while abs(step) > _PRECISION * abs(distance):
+        distance += step
+        previous, excess = excess, log(tail_at(distance) / tail)
+        if previous == excess:
+            break
+        step *= excess / (previous - excess)
+    return distance
+
+
 def t_reach(tail: float, error: float, dof: float, pseudo: float) -> float:
     """Return the distance that error × Student's t + pseudo × Gamma(0.5) exceeds with probability `tail`."""
     plain = float(-stdtrit(dof, tail) * error)
     if not pseudo:
         return plain
+    if pseudo <= error:
+        return _smooth_reach(tail, plain, lambda distance: t_tail(distance, error, dof, pseudo), pseudo)
     # Each term passes its own share of this in half of `tail`, so their sum passes it in at most `tail`.
     furthest = float(-stdtrit(dof, tail / 2) * error + pseudo * gammainccinv(0.5, tail / 2))
     return crossing(lambda distance: -t_tail(distance, error, dof, pseudo), -tail, plain, furthest, _HALVINGS)

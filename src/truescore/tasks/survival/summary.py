@@ -13,7 +13,7 @@ from truescore.engine.scored import Scored
 from truescore.engine.table import Cells, Tabulation
 from truescore.summaries.linearised import Linearised
 from truescore.summaries.summary import Formula, Summary
-from truescore.tasks.survival.follow_up import FollowUp
+from truescore.tasks.survival.follow_up import EVENT, FollowUp
 
 # A statistic's value and each row's influence on it in time order, or None where the statistic is undefined.
 Influenced: TypeAlias = tuple[float, Floats] | None
@@ -63,7 +63,9 @@ class AtHorizon(Summary[Floats]):
     def scarce_clusters(self, data: Predictions) -> float:
         """Return how many clusters hold an event by the horizon."""
         follow_up = self.follow_up(data)
-        return data.clusters_holding(follow_up.in_row_order(follow_up.is_event))
+        return data.memo.once(
+            (EVENT, self.horizon), lambda: data.clusters_holding(follow_up.in_row_order(follow_up.is_event))
+        )
 
     def scarce_name(self, data: Predictions) -> str:
         return f"{data.cluster_names} with the event" + ("" if self.horizon is None else " by the horizon")
