@@ -37,6 +37,7 @@ def evaluate_items(
     shared_items: bool = False,
     data: Table | Sequence[FilePath] | None = None,
     *,
+    human: ByModel | Shaped | str | None = None,
     require: Rules = None,
     confidence: float = 0.95,
     random_state: int = 0,
@@ -56,6 +57,8 @@ def evaluate_items(
         data: A frame, or one or several paths, which are read as `truescore items` reads them: tables, output of
             lm-evaluation-harness or Inspect logs. The other arguments then name columns, and `score`, `item` and `by`
             may name several.
+        human: Human labels for a random sample of the rows, empty elsewhere. `score` is then a judge's score, and
+            "mean" estimates the mean human score. If each model has a column of scores, give {model: column}.
 
     The other arguments are those of `evaluate`.
 
@@ -63,7 +66,7 @@ def evaluate_items(
         >>> evaluate_items([1, 0, 1, 1], item=["a", "a", "b", "b"], metrics="pass@2")["pass@2"].value
         1.0
     """
-    inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items)
+    inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items, human=human)
     return item_evaluation(inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state))
 
 
@@ -88,6 +91,8 @@ def _with_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemIn
             raise InputError(f"Give the scores as {arg('score')}, or their table as {arg('data')}.", argument="score")
         if isinstance(inputs.score, str):
             raise InputError(f"{arg('score')} names a column, so give the table as {arg('data')}.", argument="data")
+        if isinstance(inputs.human, str):
+            raise InputError(f"{arg('human')} names a column, so give the table as {arg('data')}.", argument="data")
         return inputs
     inputs = replace(inputs, model=_one_column("model", inputs.model), groups=_one_column("groups", inputs.groups))
     paths = data if isinstance(data, list | tuple) else [data]
@@ -95,7 +100,7 @@ def _with_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemIn
         if inputs.are_all_names or inputs.score is None or len(paths) > 1:
             return inputs_from_files(inputs, list(map(os.fspath, paths)), options)
         data = named_file_columns(inputs, os.fspath(paths[0]), options)
-    elif inputs.score is None or replace(inputs, groups=None, by=None).are_all_names:
+    elif inputs.score is None or replace(inputs, groups=None, by=None, human=None).are_all_names:
         inputs, data = with_inferred_names(inputs, data)
     columns = frame_arguments(data, **inputs.by_role)
     return replace(inputs, **columns)

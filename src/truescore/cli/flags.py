@@ -38,7 +38,7 @@ _FLAGS = {
     'cv="stratified"': "--cv stratified",
 }
 _SAME_NAME = """
-accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding every fold folds gap
+accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding every fold folds gap human
 horizon interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id
 rule scheduler score score_type season series share shared_items sheet task test_size text threshold time truth_file
 truth_prefix windows cause censored duration event risk

@@ -36,6 +36,15 @@ def items(
     group: Annotated[
         str | None, o.option("An id that related items share, such as a passage id.", _COLUMNS, "COL")
     ] = None,
+    human: Annotated[
+        list[str] | None,
+        o.option(
+            "The column of human labels, empty where nobody labelled. The labels correct the judge's scores in "
+            "--score. If each model has a column, repeat the option as MODEL=COL.",
+            _COLUMNS,
+            "COL",
+        ),
+    ] = None,
     by: o.By = None,
     across: o.Across = None,
     metric: Annotated[
@@ -92,11 +101,24 @@ def items(
     # One --score is a column, and several are a model each.
     scores = score[0] if score and len(set(score)) == 1 else score
     best = "lower" if lower_is_better else None
-    inputs = ItemInputs(scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items)
+    inputs = ItemInputs(
+        scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items, human=_parse_human(human)
+    )
     options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
     report = output.report(item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed)))
     output.show(report)
     raise typer.Exit(exit_status(report))
+
+
+def _parse_human(given: list[str] | None) -> str | dict[str, str] | None:
+    """Return the one column of human labels, or each model's column."""
+    if not given or (len(given) == 1 and "=" not in given[0]):
+        return given[0] if given else None
+    pairs = [text.rpartition("=") for text in given]
+    columns = {model: column for model, _, column in pairs}
+    if "" in columns or len(columns) < len(given):
+        raise InputError("Give --human once, or once for each model as --human MODEL=COL.")
+    return columns
 
 
 def _parse_bounds(text: str | None) -> tuple[float, float] | None:

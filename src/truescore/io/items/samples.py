@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import polars as pl
 
-from truescore.errors import InputError, arg, check_choice, listing, unknown
+from truescore.errors import InputError, arg, check_choice, if_flag, listing, unknown
 from truescore.io.source import ReadOptions
 
 # The columns that every `Samples.table` has. Those to slice by follow, under the names that were asked for.
@@ -22,6 +22,8 @@ CONTENT = "(content)"
 FILE, RUN = "(file)", "(run)"
 # The score of the sample's item, where a tool sums up an item's samples by something other than their mean.
 REDUCED = "(reduced)"
+# The score that a person gave the sample, which is null where nobody did.
+HUMAN = "(human)"
 Parsed = TypeVar("Parsed")
 
 
@@ -38,6 +40,13 @@ class ItemRequest:
     options: ReadOptions
     # Whether the models of a wide table may lack scores of some items.
     may_have_gaps: bool = False
+    # The column of human labels, or each model's column of them.
+    human: str | Mapping[str, str] | None = None
+
+    @property
+    def human_columns(self) -> list[str]:
+        """The names of all columns of human labels."""
+        return list(self.human.values() if isinstance(self.human, Mapping) else filter(None, [self.human]))
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,22 @@ def choose_score(request: ItemRequest, names: Sequence[str], title: str) -> str:
             f"There are several scores in {title}: {listing(names)}. Choose one with {arg('score')}.", argument="score"
         )
     return names[0]
+
+
+def humans_of_models(human: Any, models: Sequence[str]) -> dict[str, Any]:
+    """Return each model's column of human labels, for models that have a column of scores each."""
+    if not isinstance(human, Mapping):
+        if len(models) > 1:
+            form = if_flag("human", f"{arg('human')} MODEL=COL for each model", f"{arg('human')} as {{model: column}}")
+            raise InputError(
+                f"A human label is about one model's answer, so each of {listing(models, 4)} needs a column of human "
+                f"labels. Give {form}.",
+                argument="human",
+            )
+        return {models[0]: human}
+    for model in human:
+        check_choice("human", str(model), models, "model named")
+    return {str(model): column for model, column in human.items()}
 
 
 def field_columns(records: Sequence[Mapping[str, Any]], request: ItemRequest, title: str) -> dict[str, pl.Series]:

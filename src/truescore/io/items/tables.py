@@ -1,6 +1,7 @@
 """Item scores in a table: long, with a row for each model and item, or wide, with a column for each model."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -9,7 +10,18 @@ from truescore.data import cells
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.io import remedies
-from truescore.io.items.samples import FILE, GROUP, ITEM, MODEL, SCORE, TYPED_ID, ItemRequest, Samples
+from truescore.io.items.samples import (
+    FILE,
+    GROUP,
+    HUMAN,
+    ITEM,
+    MODEL,
+    SCORE,
+    TYPED_ID,
+    ItemRequest,
+    Samples,
+    humans_of_models,
+)
 from truescore.io.table import FileTable
 
 _SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
@@ -58,15 +70,22 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
     """Find and load the columns of a file or frame, and refuse rows that would be pooled though they differ in kind."""
     slices = {name: table.find(name) for name in request.by}
     group = [table.find(request.group)] if request.group else []
-    model, items, scores = _find_columns(table, request, {*slices.values(), *group})
+    humans = list(map(table.find, request.human_columns))
+    model, items, scores = _find_columns(table, request, {*slices.values(), *group, *humans})
+    if both := [name for name in humans if name in scores.values()]:
+        raise InputError(
+            f"Column {quote(both[0])} is given as both {arg('score')} and {arg('human')}. Give the judge's scores as "
+            f"{arg('score')}, and the human labels as {arg('human')}.",
+            argument="human",
+        )
     if not items and (model or is_among_several):
         raise InputError(
             f"It is not evident which column of {table.title} names the item. That column is needed to pair the "
             f"models' scores, so name it with {arg('item')}. The columns are {listing(table.names, 40)}.",
             argument="item",
         )
-    table.load([*scores.values(), *slices.values()], [*items, *model, *group])
-    taken = {*model, *items, *scores.values(), *slices.values(), *group}
+    table.load([*scores.values(), *slices.values(), *humans], [*items, *model, *group])
+    taken = {*model, *items, *scores.values(), *slices.values(), *group, *humans}
     models = _model_names(table, model[0], taken) if model else None
     if (errors := _error_rows(table)) is not None and not request.options.drop_missing:
         raise InputError(
@@ -98,16 +117,31 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     shared |= {GROUP: groups[0]} if groups else {}
     if file_model and LONE_MODEL in values:
         values = {file_model: values[LONE_MODEL]}
-    frames = (
+    frames = [
         pl.DataFrame(shared | {SCORE: column, MODEL: models[0].cast(pl.String) if models else name})
         for name, column in values.items()
-    )
+    ]
+    if request.human is not None:
+        frames = _with_humans(frames, table, request.human, list(values))
     joined = pl.concat(frame if rows is None else frame[rows] for frame in frames)
     if has_gaps:
         joined = joined.drop_nulls(SCORE)
     if file_model and not models:
         joined = joined.with_columns(pl.lit(path).alias(FILE))
     return Samples(joined, notes=[columns.summary, *columns.notes, *table.notes])
+
+
+def _with_humans(
+    frames: list[pl.DataFrame], table: FileTable, human: str | Mapping[str, str], names: list[str]
+) -> list[pl.DataFrame]:
+    """Add the human labels to the frames, which hold all the table's rows for each column of scores."""
+    if isinstance(human, Mapping):
+        names = [name for frame in frames for name in frame[MODEL].drop_nulls().unique(maintain_order=True)]
+    columns = {name: read_scores(table, table.find(column)) for name, column in humans_of_models(human, names).items()}
+    if not isinstance(human, Mapping):
+        return [frames[0].with_columns(columns[names[0]].alias(HUMAN))]
+    labels = pl.coalesce(pl.when(pl.col(MODEL) == name).then(column) for name, column in columns.items())
+    return [frame.with_columns(labels.alias(HUMAN)) for frame in frames]
 
 
 def _find_columns(

@@ -1,7 +1,8 @@
 """The arguments of `evaluate_items`, and how files or a frame fill them with columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ from truescore.data.arrays import is_pandas
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg
 from truescore.io.items.gathering import read_item_files
-from truescore.io.items.samples import GROUP, ITEM, MODEL, REDUCED, SCORE, TYPED_ID, ItemRequest, Samples
+from truescore.io.items.samples import GROUP, HUMAN, ITEM, MODEL, REDUCED, SCORE, TYPED_ID, ItemRequest, Samples
 from truescore.io.items.tables import NESTED_NAMES, item_columns, read_scores
 from truescore.io.source import ReadOptions
 from truescore.io.table import FileTable
@@ -19,7 +20,7 @@ from truescore.io.typed_table import FrameTable, with_nested_columns
 
 @dataclass(frozen=True)
 class ItemInputs:
-    """The public arguments. The first five hold columns, or their names until those are looked up."""
+    """The public arguments. Those in `by_role` hold columns, or their names until those are looked up."""
 
     score: Any
     model: Any
@@ -29,6 +30,7 @@ class ItemInputs:
     best: str | None
     bounds: Any
     shared_items: bool
+    human: Any = None
     # The rest comes from reading a table. `reduced` replaces `score` in the mean, but not in the counts of passes.
     reduced: pl.Series | None = None
     item_names: pl.Series | None = None
@@ -36,8 +38,8 @@ class ItemInputs:
 
     @property
     def by_role(self) -> dict[str, Any]:
-        """The five arguments that hold columns or their names."""
-        return {"score": self.score, "model": self.model, "item": self.item, "groups": self.groups, "by": self.by}
+        """The arguments that hold columns or their names."""
+        return {role: getattr(self, role) for role in ("score", "model", "item", "groups", "by", "human")}
 
     @property
     def are_all_names(self) -> bool:
@@ -54,10 +56,11 @@ def with_inferred_names(inputs: ItemInputs, frame: Any) -> tuple[ItemInputs, Any
     """Find and check a frame's columns as a file's are. Return inputs that name them, and a frame that has them."""
     groups = inputs.groups if isinstance(inputs.groups, str) else None
     by = [name for name in _columns("by", inputs.by) if isinstance(name, str)]
-    request = _request(replace(inputs, groups=groups, by=by), ReadOptions())
+    human = inputs.human if all(isinstance(name, str) for name in _columns("human", inputs.human)) else None
+    request = _request(replace(inputs, groups=groups, by=by, human=human), ReadOptions())
     if inputs.score is None and is_pandas(frame) and frame.ndim == 2:
         frame = frame.rename(columns=str)
-    named = [*request.scores.values(), request.model, *request.items, groups, *by]
+    named = [*request.scores.values(), request.model, *request.items, groups, *by, *request.human_columns]
     frame = with_nested_columns(frame, dict.fromkeys([*filter(None, named), *NESTED_NAMES]))
     columns = item_columns(FrameTable(frame, {}), request)
     has_new_model = columns.models is not None and not request.model
@@ -75,7 +78,8 @@ def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> p
         if isinstance(column, str)
     }
     table = FileTable(path, replace(options, expected=tuple(roles)))
-    readers = {"score": lambda column: read_scores(table, column), "by": table.slices}
+    scores = partial(read_scores, table)
+    readers: dict[str, Callable[[str], pl.Series]] = {"score": scores, "human": scores, "by": table.slices}
     return pl.DataFrame({name: readers.get(role, table.ids)(table.find(name)) for name, role in roles.items()})
 
 
@@ -108,7 +112,7 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
     scores = {LONE_MODEL: inputs.score} if isinstance(inputs.score, str) else _labelled("score", inputs.score)
     items = list(_columns("item", inputs.item))
     by = list(_columns("by", inputs.by))
-    return ItemRequest(scores, inputs.model, items, inputs.groups, by, options, inputs.shared_items)
+    return ItemRequest(scores, inputs.model, items, inputs.groups, by, options, inputs.shared_items, human=inputs.human)
 
 
 def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
@@ -123,6 +127,7 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
         item=typed_ids if are_all_typed else table[ITEM],
         groups=table[GROUP] if inputs.groups else None,
         by={label: table[name] for label, name in _labelled("by", inputs.by).items()},
+        human=None if inputs.human is None else table[HUMAN],
         best=inputs.best or ("lower" if samples.is_lower_better else None),
         reduced=table[REDUCED].fill_null(table[SCORE]) if REDUCED in table.columns else None,
         item_names=table[ITEM],

@@ -1,7 +1,7 @@
 """Reading item scores, long or wide: from samples to a row for each item."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -35,6 +35,7 @@ from truescore.errors import Input, InputError, arg, at_row, check_choice, listi
 from truescore.formulas.metric import HIGHER, LOWER
 from truescore.io.items.tables import names_items, passes_from_words
 from truescore.tasks.inputs import input_of
+from truescore.tasks.items.humans import human_inputs, human_scores, labelled_means
 from truescore.tasks.items.inputs import ItemInputs
 from truescore.tasks.items.task import Items
 
@@ -55,6 +56,8 @@ class _Samples:
     # Each score's row in the input, which has `input_rows` in all.
     rows: Rows
     input_rows: int
+    # The human score of each, or NaN, where human labels are given.
+    human: Floats | None = None
 
 
 def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
@@ -65,9 +68,14 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     check_indexes(
         {Input("score"): given.score, Input("model"): given.model, Input("groups"): given.groups}
         | slice_inputs(given.by)
+        | human_inputs(given.human)
         | {Input("item", str(position)): column for position, column in enumerate(item_columns)}
     )
     samples = _read_samples(given, has_items=bool(item_columns))
+    if given.human is not None:
+        is_long = given.model is not None
+        human = human_scores(given.human, samples.names, is_long, samples.models, samples.rows, samples.input_rows)
+        samples = replace(samples, human=human)
     items = _item_ids(item_columns, samples.input_rows)
     notes = list(given.notes)
     bounds = _score_bounds(given.bounds, samples)
@@ -86,6 +94,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     first_rows = np.unique(parts.codes, return_index=True)[1][kept]
     ids = items.take(first_rows)
     task = Items(HIGHER if best == "higher" else LOWER, bounds, _fewest_samples(outputs, ids))
+    task = replace(task, has_humans=samples.human is not None)
     if (most := max(int(output["samples"].max()) for output in outputs.values())) > 1:
         counted = f"{most:,}" if task.fewest[2] == most else f"up to {most:,}"
         notes.append(f"Each item has {counted} samples. The intervals count items, not samples.")
@@ -276,8 +285,14 @@ def _outputs_by_model(samples: _Samples, reduced: pl.Series | None, cells: Rows,
         item, model, scores, passed = (column[~is_left_out] for column in (item, model, scores, passed))
     cells = model * len(kept) + place[item]
     counts, sums, passes = (np.bincount(cells, values).reshape(models, -1) for values in (None, scores, passed))
+    columns = {"scores": sums / counts, "samples": counts, "passes": passes}
+    if samples.human is not None:
+        human = samples.human[~is_left_out]
+        # "labelled_scores" is the judge's mean on the very samples that have a human label.
+        for name, values in (("human", human), ("labelled_scores", scores)):
+            columns[name] = labelled_means(values, ~np.isnan(human), cells, counts.size).reshape(models, -1)
     return {
-        name: Output({"scores": sums[index] / counts[index], "samples": counts[index], "passes": passes[index]})
+        name: Output({key: column[index] for key, column in columns.items()})
         for index, name in enumerate(samples.names)
     }
 

@@ -37,6 +37,8 @@ class Items(ScoredRows):
     bounds: tuple[float, float] | None
     # The model and the item with the fewest samples, and their number.
     fewest: tuple[str, Label, int]
+    # Whether the scores are a judge's, and each output also has the column "human", which is NaN where nobody labelled.
+    has_humans: bool = False
     name = "items"
     row_names = "item", "items"
     default_metrics = ("mean",)
