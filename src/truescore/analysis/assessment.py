@@ -21,12 +21,15 @@ from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.engine.threads import side_by_side
 from truescore.formulas.metric import Metric
+from truescore.inference.dependence import Statistic
 from truescore.inference.estimate import ABOVE, BELOW, BETTER, WORSE, Difference, Estimate
 from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import fold_scores, reported_value
-from truescore.inference.interval import estimate
+from truescore.inference.interval import OVER_RUNS, estimate
 from truescore.inference.multiplicity import ComparisonFamily
 from truescore.inference.paired import Tested, difference, from_chance
+from truescore.inference.runs import VarianceSources
+from truescore.inference.variance import estimate_variance, model_noise, variance_sources
 from truescore.summaries.summary import NoInterval
 
 # "Enough rows" give a verdict or a certificate this often.
@@ -104,6 +107,20 @@ class Assessment(Memo):
         if metric.chance is not None and not self.is_given(metric) and np.count_nonzero(self.data.stratum_totals) > 1:
             return float(metric.chance)
         return self.baseline(metric)
+
+    def has_runs(self, metric: Metric, *models: str) -> bool:
+        """Say whether the metric is a mean over training runs for any of these models, which may include BASELINE."""
+        sides = (self.side(model, metric) for model in models if self.applies(model, metric))
+        return any(isinstance(side, Scored) and metric.runs_of(side) for side in sides)
+
+    def variance_sources(self, metric: Metric, model: str, reference: str | None = None) -> VarianceSources:
+        """Return the sources of the variance of a model's metric, or of its difference from a reference.
+
+        It raises `NoInterval` where the rows cannot show a variance.
+        """
+        sides = (self.side(name, metric) for name in (model, reference) if name is not None)
+        statistic = Statistic(metric, *(on_one_scale(metric, side) for side in sides if isinstance(side, Scored)))
+        return variance_sources(statistic, estimate_variance(statistic, self.draws()), self.draws())
 
     def draws(self) -> Draws:
         """Return the bootstrap weights, which all models and metrics share so that comparisons are paired."""
@@ -244,7 +261,7 @@ class Assessment(Memo):
             return None
         try:
             sides = (on_one_scale(metric, self.scored(model)) for model in models)
-            return np.nan_to_num([metric.summary.noise(metric, scored, self.draws()) for scored in sides])
+            return np.nan_to_num([model_noise(metric, scored, self.draws()) for scored in sides])
         except NoInterval:
             return None
 
@@ -266,7 +283,8 @@ class Assessment(Memo):
             variances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
             reach = -ndtri(self._family(metric).alpha_of_each / 2) * np.sqrt(variances.clip(0))
             near = _SURELY_TIED * reach
-            far = _SURELY_APART * reach + metric.summary.widest_allowance(self.data)
+            if not self.has_runs(metric, *models):
+                far = _SURELY_APART * reach + metric.summary.widest_allowance(self.data)
         is_sure = np.abs(gaps) > far
         for first, second in zip(*np.nonzero(np.triu(np.abs(gaps) >= near, 1)), strict=True):
             pair = models[first], models[second]
@@ -326,6 +344,8 @@ class Assessment(Memo):
             return replace(result, verdict=BETTER if self.is_ahead(model, metric, result.value) else WORSE)
         if (
             result.reason in REASONS
+            # More rows alone need not settle a difference between recipes.
+            or OVER_RUNS in result.method
             or not abs(result.value) > _NO_DIFFERENCE
             or not np.isfinite(result.high - result.low)
         ):

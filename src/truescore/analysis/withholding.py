@@ -1,7 +1,7 @@
 """Differences that are beyond chance, and still show no model to be the better one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -132,5 +132,4 @@ def _as_logits(scored: Scored) -> Scored:
 
 def _with_softmax(scored: Scored) -> Output:
     """Return the output with each row's scores put through a softmax."""
-    output = scored.output
-    return replace(output, columns={**output.columns, "scores": softmax(output["scores"], axis=1)})
+    return scored.output.with_column("scores", partial(softmax, axis=1))

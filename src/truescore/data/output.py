@@ -61,6 +61,8 @@ class Output:
     column_order: tuple[int, ...] = ()
     # Where the rows are read in chunks, the columns are absent, and this gives a chunk's output.
     of_chunk: "Callable[[Any], Output] | None" = None
+    # For a recipe that was trained several times, each run's output. `columns` then serve only for tables of rows.
+    runs: "tuple[Output, ...]" = ()
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -98,7 +100,13 @@ class Output:
         # One array may go by two names, and is then changed and held once.
         distinct = {id(column): column for column in self.columns.values()}
         changed = {key: change(column) for key, column in distinct.items()}
-        return replace(self, columns={name: changed[id(column)] for name, column in self.columns.items()})
+        columns = {name: changed[id(column)] for name, column in self.columns.items()}
+        return replace(self, columns=columns, runs=tuple(run._with_each(change) for run in self.runs))
+
+    def with_column(self, name: str, change: Callable[[Array], Array]) -> "Output":
+        """Return a copy in which `change` has been applied to one column, also in every run."""
+        runs = tuple(run.with_column(name, change) for run in self.runs)
+        return replace(self, columns={**self.columns, name: change(self[name])}, runs=runs)
 
 
 def is_continuous(scores: Array) -> bool:

@@ -39,6 +39,11 @@ class Scored(Memo):
         return Scored(part, self.output.take(rows))
 
     @cached_property
+    def runs(self) -> "list[Scored]":
+        """Each training run of a recipe on these rows. A single fitted model has none."""
+        return [Scored(self.data, run) for run in self.output.runs]
+
+    @cached_property
     def by_class(self) -> "Scored | None":
         """A constant classifier collapsed to one row per class at that class's weight, or None for other models.
 

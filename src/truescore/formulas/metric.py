@@ -109,7 +109,13 @@ class Metric:
 
     def value(self, scored: Scored) -> float:
         """Return the metric on the rows as they are, without resampling. It is computed once for each model."""
+        if runs := self.runs_of(scored):
+            return scored.once(self, lambda: float(np.mean([self.value(run) for run in runs])))
         return scored.once(self, lambda: float(self.compute(self.summary.exact(scored))[0]))
+
+    def runs_of(self, scored: Scored) -> list[Scored]:
+        """Return the training runs of which the metric's value is the mean, or none for a single fitted model."""
+        return [] if self.summary.pools_runs else scored.runs
 
 
 def glossed(title: str, explanation: str) -> str:

@@ -18,6 +18,8 @@ from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import Metric
+from truescore.inference.runs import mean_noise
+from truescore.summaries.summary import variance_of_noise
 
 # A difference is tested on long blocks of time. Each holds this many independent rows, if that leaves enough blocks.
 _ROWS_A_LONG_BLOCK = 25
@@ -78,13 +80,22 @@ class Statistic:
     scored: Scored
     reference: Scored | None = None
 
+    @property
+    def recipes(self) -> list[Scored]:
+        """The sides that have several training runs."""
+        return [side for side in (self.scored, self.reference) if side and self.metric.runs_of(side)]
+
     def level(self, draws: Draws) -> ClusterLevel:
         """Return the statistic's variance and effective clusters under draws that have at most one factor."""
         pools = self.metric.summary.pools_strata(self.metric)
         clusters = draws.once((_effective_clusters, pools), lambda: _effective_clusters(draws.data, pools))
-        return ClusterLevel(
-            draws, clusters, self.metric.summary.variance(self.metric, self.scored, self.reference, draws, clusters)
-        )
+        if not self.recipes:
+            variance = self.metric.summary.variance(self.metric, self.scored, self.reference, draws, clusters)
+            return ClusterLevel(draws, clusters, variance)
+        noise = mean_noise(self.metric, self.scored, draws)
+        if self.reference is not None:
+            noise = noise - mean_noise(self.metric, self.reference, draws)
+        return ClusterLevel(draws, clusters, variance_of_noise(noise, clusters, draws.settings))
 
     def by_factor(self, draws: Draws) -> list[ClusterLevel]:
         """Return the variance clustered by each factor alone or, with no factors, that of independent rows."""

@@ -4,7 +4,6 @@ The reported value compares rows within each fold, while the draws pool all fold
 own, most pooled pairs are decided by their folds alone. They then hardly vary, and a difference would look too certain.
 """
 
-from dataclasses import replace
 from math import isclose
 
 import numpy as np
@@ -32,15 +31,18 @@ def on_one_scale(metric: Metric, scored: Scored) -> Scored:
 def _ranked_within_folds(scored: Scored, reads: str) -> Scored | None:
     """Return the model with each column of scores ranked within folds, or None if the folds share one level."""
     data = scored.data
-    scores = scored.output[reads]
-    columns = scores.reshape(len(data), -1).T
+    output = scored.output
+    columns = (column for run in output.runs or [output] for column in run[reads].reshape(len(data), -1).T)
     if not any(_share_due_to_folds(data, _mid_ranks(column)) > _MOST_DUE_TO_FOLDS for column in columns):
         return None
-    ranks = np.empty(columns.shape)
-    for rows, _ in data.fold_parts.values():
-        ranks[:, rows] = [_mid_ranks(column) for column in columns[:, rows]]
-    ranked = np.ascontiguousarray(ranks.T).reshape(scores.shape)
-    return Scored(data, replace(scored.output, columns={**scored.output.columns, reads: ranked}))
+
+    def ranked(scores: Floats) -> Floats:
+        ranks = np.empty(scores.shape)
+        for rows, _ in data.fold_parts.values():
+            ranks[rows] = np.apply_along_axis(_mid_ranks, 0, scores[rows])
+        return ranks
+
+    return Scored(data, output.with_column(reads, ranked))
 
 
 def _mid_ranks(scores: Floats) -> Floats:

@@ -82,9 +82,11 @@ class Centre:
 def gain_from_averaging(metric: Metric, scored: Scored) -> float:
     """Return the utility gained by averaging each row's predictions over the repeats of cross-validation."""
     data = scored.data
-    column = scored.output[metric.reads]
     rows = data.by_rows.clusters
-    sums = np.column_stack([rows.totals(values) for values in column.reshape(len(data), -1).T])
-    averaged = rows.for_rows(sums / rows.totals(None)[:, None]).reshape(column.shape)
-    value = metric.value(Scored(data, replace(scored.output, columns={metric.reads: averaged})))
+
+    def averaged(column: Floats) -> Floats:
+        sums = np.column_stack([rows.totals(values) for values in column.reshape(len(data), -1).T])
+        return rows.for_rows(sums / rows.totals(None)[:, None]).reshape(column.shape)
+
+    value = metric.value(Scored(data, scored.output.with_column(metric.reads, averaged)))
     return metric.utility(value) - metric.utility(metric.value(scored))

@@ -21,12 +21,13 @@ from truescore.summaries.textbook import Textbook
 
 # A loss falls as the training rows grow from a fold's to all. With no repeats to show how far, allow this many errors.
 _GAIN_FROM_ALL_ROWS = 0.3
+OVER_RUNS = ", widened for the training runs"
 
 
-def textbook_of(metric: Metric, data: Predictions, settings: Settings) -> Textbook | None:
+def textbook_of(metric: Metric, settings: Settings, *sides: Scored) -> Textbook | None:
     """Return the metric's textbook formulas (Wilson, DeLong ...) if classic intervals are asked for and they hold."""
-    holds = settings.is_classic and settings.inflation == 1 and data.has_plain_rows
-    return metric.textbook if holds else None
+    holds = settings.is_classic and settings.inflation == 1 and sides[0].data.has_plain_rows
+    return metric.textbook if holds and not any(map(metric.runs_of, sides)) else None
 
 
 def resampling_name(data: Predictions, settings: Settings) -> str:
@@ -96,7 +97,7 @@ def interval_plan(metric: Metric, scored: Scored, draws: Callable[[], Draws]) ->
 
 def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> tuple[float, float, str]:
     """Return the bounds around the pooled value and the name of their method, or raise `NoInterval`."""
-    if textbook := textbook_of(metric, scored.data, settings):
+    if textbook := textbook_of(metric, settings, scored):
         low, high, method = textbook.interval(scored, metric.value(scored), settings.alpha)
     else:
         low, high = (extreme(bound_draws(metric, scored, draws(), end), settings.alpha, end) for end in ENDS)
@@ -106,6 +107,8 @@ def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[
             gain = _gain_from_all_rows(metric, scored, draws()) * metric.direction
             low = low + min(gain, 0)
             high = high + max(gain, 0)
+        if metric.runs_of(scored):
+            method += OVER_RUNS
     if np.isnan(low) or np.isnan(high):
         raise NoInterval("there are too few rows for an interval")
     return low, high, method

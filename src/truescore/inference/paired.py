@@ -12,17 +12,17 @@ from truescore.data.memo import cached_property
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.formulas.metric import Metric
+from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.dependence import Statistic
 from truescore.inference.dominance import dominance
 from truescore.inference.estimate import Difference
 from truescore.inference.evidence import AgainstBoth, Bounded, Evidence, Student
 from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import Centre, reported_value
-from truescore.inference.interval import extreme, resampling_name, textbook_of, within
+from truescore.inference.interval import OVER_RUNS, extreme, resampling_name, textbook_of, within
 from truescore.inference.multiplicity import ComparisonFamily
-from truescore.inference.variance import VarianceEstimate, bound_draws, estimate_variance, score_variance
-from truescore.summaries.summary import PLAIN, ROUNDING, NoInterval, Pair, PseudoRowSide
+from truescore.inference.variance import bound_draws, estimate_variance, score_sources, score_variance, variance_sources
+from truescore.summaries.summary import HALF_ROW, PLAIN, ROUNDING, NoInterval, Pair, PseudoRowSide, Spread
 from truescore.summaries.textbook import Test
 
 # Below this the draws of a class are too coarse for a tail of 2.5%: five coin tosses agree once in 16.
@@ -91,16 +91,19 @@ def from_chance(
     centre = centre.widened(metric.summary.error(scored))
     least, most = metric.summary.possible_values(metric, scored.data)
     possible = least - chance, most - chance
-    textbook = textbook_of(metric, scored.data, settings)
+    textbook = textbook_of(metric, settings, scored)
     if textbook and (test := textbook.test(scored, None, centre.pooled, settings.alpha)):
         return Tested(
             centre.value, _textbook_evidence(test, centre, settings), possible, _why_too_few_clusters(metric, scored, 1)
         )
     try:
         variance = score_variance(metric, scored, draws())
+        dof = score_sources(metric, scored, draws()).dof
         evidence = _bootstrap_evidence(
-            lambda end: bound_draws(metric, scored, draws(), end) - chance, centre, variance, draws()
+            lambda end: bound_draws(metric, scored, draws(), end) - chance, centre, dof, draws()
         )
+        if metric.runs_of(scored):
+            evidence = replace(evidence, method=evidence.method + OVER_RUNS)
     except NoInterval as why:
         return Tested(centre.value, reason=str(why))
     return Tested(centre.value, evidence, possible, _why_too_few_clusters(metric, scored, variance.design_effect))
@@ -127,7 +130,8 @@ def difference(
         evidence, design_effect = _paired_test(metric, pair, centre, draws)
     except NoInterval as why:
         return Tested(centre.value, reason=str(why))
-    if evidence.p_value >= settings.alpha and not settings.is_classic and metric.target is None:
+    are_single_fits = not (metric.runs_of(scored) or metric.runs_of(reference))
+    if evidence.p_value >= settings.alpha and not settings.is_classic and metric.target is None and are_single_fits:
         evidence = dominance(metric.summary, pair, evidence) or evidence
     if is_nil and max(map(abs, evidence.bounds(settings.alpha))) <= rounding:
         # The models differ by rounding alone, however consistently.
@@ -163,13 +167,12 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
     """Run the textbook test, the t-test or the paired bootstrap. Return the result and the design effect."""
     settings = pair.settings
     summary = metric.summary
-    data = pair.scored.data
-    textbook = textbook_of(metric, data, settings)
+    textbook = textbook_of(metric, settings, pair.scored, pair.reference)
     if textbook and (test := textbook.test(pair.scored, pair.reference, centre.pooled, settings.alpha)):
         return _textbook_evidence(test, centre, settings), 1
-    variance = estimate_variance(Statistic(metric, pair.scored, pair.reference), draws())
-    if not settings.is_classic and (spread := summary.spread(pair, PseudoRowSide(PLAIN, variance.design_effect))):
-        return Student(centre, sqrt(variance.variance), variance.dof, spread, settings.alpha), variance.design_effect
+    statistic = Statistic(metric, pair.scored, pair.reference)
+    variance = estimate_variance(statistic, draws())
+    spread = None if settings.is_classic else summary.spread(pair, PseudoRowSide(PLAIN, variance.design_effect))
 
     def difference_draws(end: int) -> Floats:
         return summary.paired_draws(
@@ -179,7 +182,21 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
             variance.stretch,
         )
 
-    return _bootstrap_evidence(difference_draws, centre, variance, draws()), variance.design_effect
+    if statistic.recipes:
+        spread = replace(spread or _spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")
+    if spread is None:
+        return _bootstrap_evidence(difference_draws, centre, variance.dof, draws()), variance.design_effect
+    sources = variance_sources(statistic, variance, draws())
+    return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), variance.design_effect
+
+
+def _spread_of_draws(draws_for_end: BoundDraws) -> Spread:
+    """Return the pseudo-row of a t-test that moves each bound as far, on average, as those in the draws do."""
+    with np.errstate(all="ignore"):
+        shifts = [np.nan_to_num(end * (draws_for_end(end) - draws_for_end(PLAIN))).mean() for end in ENDS]
+    if not np.isfinite(np.square(shifts)).all():
+        raise NoInterval("there are too few rows for an interval")
+    return Spread("", *(max(float(shift), 0) / HALF_ROW for shift in shifts))
 
 
 def _textbook_evidence(test: Test, centre: Centre, settings: Settings) -> Bounded:
@@ -203,7 +220,7 @@ def _midpoint_p_value(metric: Metric, target: float, pair: Pair, draws: Draws) -
     midpoint = float(np.mean([reported_value(metric, scored)[0] for scored in both]))
     pooled = float(np.mean([metric.value(scored) for scored in both]))
     centre = Centre.of(metric, midpoint - target, pooled - target)
-    evidence = _bootstrap_evidence(off_target, centre, score_variance(metric, pair.scored, draws), draws)
+    evidence = _bootstrap_evidence(off_target, centre, score_sources(metric, pair.scored, draws).dof, draws)
     return evidence.level
 
 
@@ -220,7 +237,7 @@ def _why_too_few_clusters(metric: Metric, scored: Scored, design_effect: float) 
     return f"a verdict needs {_MIN_SCARCE_CLUSTERS} {summary.scarce_name(data)}, and there are {clusters:.0f}"
 
 
-def _bootstrap_evidence(draws_for_end: BoundDraws, centre: Centre, variance: VarianceEstimate, draws: Draws) -> Bounded:
+def _bootstrap_evidence(draws_for_end: BoundDraws, centre: Centre, dof: float, draws: Draws) -> Bounded:
     """Return the percentile interval and the two-sided p-value of a difference, from its draws for each bound."""
     data = draws.data
     settings = draws.settings
@@ -231,7 +248,7 @@ def _bootstrap_evidence(draws_for_end: BoundDraws, centre: Centre, variance: Var
         raise NoInterval("there are too few rows for an interval")
     tails = _tail_probability(lower <= 0, lower > 0), _tail_probability(upper >= 0, upper < 0)
     method = f"paired {resampling_name(data, settings)}"
-    return _evidence_containing_value(centre, low, high, min(1.0, 2 * min(tails)), method, settings.alpha, variance.dof)
+    return _evidence_containing_value(centre, low, high, min(1.0, 2 * min(tails)), method, settings.alpha, dof)
 
 
 def _tail_probability(is_across: Mask, is_clear: Mask) -> float:

@@ -5,6 +5,7 @@ rows as move together. docs/methods.md gives the rules in full.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, inf, log2, sqrt
 
 import numpy as np
@@ -24,6 +25,7 @@ from truescore.inference.dependence import (
     widest,
 )
 from truescore.inference.folds import fold_scores, has_scorable_folds
+from truescore.inference.runs import VarianceSources, mean_draws, mean_noise, run_noise, run_spread
 from truescore.summaries.summary import (
     FEWEST_WITH_A_SPREAD,
     OPTIMISTIC,
@@ -192,27 +194,63 @@ def score_variance(metric: Metric, scored: Scored, draws: Draws) -> VarianceEsti
     return draws.once((scored, metric, VarianceEstimate), lambda: estimate_variance(Statistic(metric, scored), draws))
 
 
-def bound_draws(metric: Metric, scored: Scored, draws: Draws, end: int) -> Floats:
+def variance_sources(statistic: Statistic, over_rows: VarianceEstimate, draws: Draws) -> VarianceSources:
+    """Return the statistic's variance over rows, together with how the training runs of its sides differ."""
+    shaping = over_rows.shaping_draws(draws)
+    clusters = statistic.level(shaping).clusters if statistic.recipes else 0
+    spreads = tuple(run_spread(statistic.metric, side, shaping, clusters) for side in statistic.recipes)
+    return VarianceSources(over_rows.variance, over_rows.dof, spreads)
+
+
+def score_sources(metric: Metric, scored: Scored, draws: Draws) -> VarianceSources:
+    """Return the sources of the variance of one model's metric."""
+    return variance_sources(Statistic(metric, scored), score_variance(metric, scored, draws), draws)
+
+
+def bound_draws(metric: Metric, scored: Scored, draws: Draws, end: int, for_any_level: bool = False) -> Floats:
     """Return the bootstrap draws of one model's metric for the lower (-1) or upper (1) bound of its interval.
 
-    They include that side's pseudo-rows, and are stretched to the estimated variance.
+    They include that side's pseudo-rows, and are stretched to the estimated variance. A recipe's draws also hold the
+    luck of its runs: just enough for the settings' level or, `for_any_level`, with the full tails of Student's t.
     """
+    values = _draws_over_rows(metric, scored, draws, end)
+    if not metric.runs_of(scored):
+        return values
+    sources = score_sources(metric, scored, draws)
+    if for_any_level:
+        (spread,) = sources.spreads
+        return values + sqrt(spread.added) * run_noise(metric, scored, draws, spread.count - 1)
+    return values + sources.widening(draws.settings.alpha) * run_noise(metric, scored, draws)
+
+
+def _draws_over_rows(metric: Metric, scored: Scored, draws: Draws, end: int) -> Floats:
+    """Return the draws for one bound, as if the fitted models were all that there could be."""
     variance = score_variance(metric, scored, draws)
     pseudo_rows = PseudoRowSide(end * metric.direction, variance.design_effect)
     shaping = variance.shaping_draws(draws)
-    values = metric.summary.draws(metric, scored, shaping, pseudo_rows, variance.stretch)
+    values = mean_draws(metric, scored, shaping, pseudo_rows, variance.stretch)
     if draws.data.factor(TIME_BLOCKS) is None or draws.settings.is_classic:
         return values
     # In time order the stretch is large, and a calm period understates the noise as it does the errors.
-    added = (variance.stretch - 1) * metric.summary.noise(metric, scored, shaping)
+    added = (variance.stretch - 1) * mean_noise(metric, scored, shaping)
     return values + metric.summary.bend(metric, scored, added)
 
 
 def utility_draws(metric: Metric, scored: Scored, draws: Draws, side: int) -> Floats:
     """Return PESSIMISTIC or OPTIMISTIC bootstrap draws of the metric's utility, in which higher is better."""
+    for_end = partial(bound_draws, metric, scored, draws, for_any_level=True)
     if metric.target is None:
-        return metric.utility(bound_draws(metric, scored, draws, side * metric.direction))
-    low, high = (bound_draws(metric, scored, draws, end) for end in ENDS)
+        return metric.utility(for_end(side * metric.direction))
+    low, high = map(for_end, ENDS)
     if side == OPTIMISTIC:
         return metric.utility(np.asarray(np.clip(metric.target, low, high), float))
     return np.asarray(np.minimum(metric.utility(low), metric.utility(high)))
+
+
+def model_noise(metric: Metric, scored: Scored, draws: Draws) -> Floats:
+    """Return a model's centred draws with no pseudo-rows. A recipe's also hold the luck of its runs."""
+    noise = mean_noise(metric, scored, draws)
+    if not metric.runs_of(scored):
+        return noise
+    (spread,) = score_sources(metric, scored, draws).spreads
+    return noise + sqrt(spread.added) * run_noise(metric, scored, draws)

@@ -137,6 +137,8 @@ class Summary(ABC, Generic[Totals]):
     reads: str
     # Whether estimating it beside others in threads is safe, and gains time.
     suits_threads: ClassVar[bool] = False
+    # Whether it reads a recipe's own columns, in place of each run's.
+    pools_runs: ClassVar[bool] = False
 
     @property
     def is_ranking(self) -> bool:
@@ -220,7 +222,7 @@ class Summary(ABC, Generic[Totals]):
         noise = self.noise(formula, scored, draws)
         if reference is not None:
             noise = noise - self.noise(formula, reference, draws)
-        return float(np.einsum("i,i", noise, noise)) / len(noise) / drawn_share(clusters, draws.settings)
+        return variance_of_noise(noise, clusters, draws.settings)
 
     def bend(self, formula: Formula, scored: Scored, added: Floats) -> Floats:
         """Return a skew correction to each draw's shift `added`, for a metric that varies less near its limits.
@@ -310,6 +312,11 @@ def drawn_share(clusters: float, settings: Settings) -> float:
     Reweighting few clusters understates the variance, and the settings' inflation raises it.
     """
     return settings.inflation * (clusters - 1) / (clusters + settings.inflation)
+
+
+def variance_of_noise(noise: Floats, clusters: float, settings: Settings) -> float:
+    """Return the sampling variance that centred draws of so many clusters show."""
+    return float(np.einsum("i,i", noise, noise)) / len(noise) / drawn_share(clusters, settings)
 
 
 def require_rows(data: Predictions, settings: Settings, what: str = "an interval") -> None:
