@@ -15,6 +15,7 @@ from truescore.analysis.drift import drift
 from truescore.analysis.findings import once_for_all, weak_slices
 from truescore.analysis.gate import LEAK, Gate
 from truescore.analysis.leaderboard import Standing, dissent, leaderboard
+from truescore.analysis.recipes import compares_single_fits, gap_uncertainty, recipes
 from truescore.analysis.requirements import check_rules
 from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
 from truescore.analysis.scores import AssessedScores, Scores, SliceFigure
@@ -119,6 +120,9 @@ def computed(
         dissent=tuple(dissent(assessment, leader)),
         second_opinions=tuple(second_opinions(assessment, leader, gaps)),
         leader_comparisons=tuple(leader_records(assessment, leader, gaps)),
+        recipes=tuple(recipes(assessment)),
+        gap_uncertainty=gap_uncertainty(assessment, standings),
+        compares_single_fits=result_type == "evaluation" and compares_single_fits(assessment),
         upsets=tuple(upsets(assessment, slices, leader)),
         requirements=tuple(check_rules(rules, AssessedScores(assessment, slices), gate)),
         slices=tuple(slice_records(slices, assessment.main)),

@@ -9,6 +9,7 @@ from truescore.analysis.leaderboard import Standing
 from truescore.data.clusters import GROUPS, TIME_BLOCKS
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
+from truescore.document.recipes import main_uncertainty, what_helps
 from truescore.document.records import Document
 from truescore.errors import in_sentence
 
@@ -92,6 +93,8 @@ def evidence_name(document: Document) -> str:
 def settling_sentence(document: Document, rows_needed: float | None) -> str:
     """Say how large a test would settle an open comparison, in groups where the rows come in groups."""
     name = evidence_name(document)
+    if uncertainty := main_uncertainty(document):
+        return f"Add {what_helps(uncertainty, name)} to settle it."
     if rows_needed is None or not isfinite(rows_needed):
         return f"Test on more {name} to settle it."
     size = document.units.count if name == GROUPS else document.rows

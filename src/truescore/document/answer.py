@@ -19,6 +19,7 @@ from truescore.document.choice_advice import choice_advice
 from truescore.document.contest import contest_of
 from truescore.document.details import Report, of_model
 from truescore.document.fitted_advice import final_model_advice, search_advice, threshold_advice
+from truescore.document.recipes import runs_sentence, sources_sentence
 from truescore.document.records import Document, MonitoringRecord
 from truescore.document.sentences import bare_rule, joined, model_in_words, sentence_case
 from truescore.document.shown import as_shown
@@ -77,6 +78,7 @@ def answer_of(report: Report) -> Answer:
     support = list(filter(None, support))
     # Scores that an obstacle undoes cannot show that a model is worth using.
     verdicts = report.details.verdicts(document) if is_described and not obstacles else []
+    verdicts = [*filter(None, [f"{runs_sentence(document)} {sources_sentence(document)}".strip()]), *verdicts]
     if verdicts:
         support = list(filter(None, [" ".join(support), *verdicts]))
     return Answer(overruling or opening, support, highlights, caveats_of(document), has_paragraphs=bool(verdicts))

@@ -98,7 +98,15 @@ def all_notes(document: Document) -> list[str]:
     """Return the notes under the headline: how the rows were read and split, and how to read the numbers."""
     study = document.cross_validation
     checks = _checks_note(study.checks_passed) if study else []
-    return [*([study.description] if study else []), *threshold_notes(document), *document.notes, *checks]
+    notes = [*threshold_notes(document), *document.notes, *checks, *_single_fits_note(document)]
+    return [study.description, *notes] if study else notes
+
+
+def _single_fits_note(document: Document) -> list[str]:
+    """Return a note that the verdicts are about the models as they were fitted, or no note if they are about more."""
+    subject = "verdict is about these two" if len(document.models) == 2 else "verdicts are about these"
+    note = f"The {subject} fitted models, not about retraining them with other seeds."
+    return [note] if document.compares_single_fits else []
 
 
 def threshold_notes(document: Document) -> list[str]:

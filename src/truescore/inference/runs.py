@@ -90,11 +90,14 @@ class VarianceSources:
         over_rows = self.due_to_rows / rows_factor + sum(spread.interaction / spread.count for spread in spreads)
         return VarianceSources(over_rows, (self.rows_dof + 1) * rows_factor - 1, spreads)
 
+    def reach(self, alpha: float) -> float:
+        """Return half the width of the t-interval."""
+        return -sqrt(self.variance) * float(stdtrit(self.dof, alpha / 2))
+
     def widening(self, alpha: float) -> float:
         """Return the standard deviation of the normal noise that widens the rows' interval to the whole t-interval."""
-        whole = self.variance * stdtrit(self.dof, alpha / 2) ** 2
-        of_rows = self.over_rows * stdtrit(self.rows_dof, alpha / 2) ** 2
-        return sqrt(max(whole - of_rows, 0)) / -float(ndtri(alpha / 2))
+        of_rows = VarianceSources(self.over_rows, self.rows_dof).reach(alpha)
+        return sqrt(max(self.reach(alpha) ** 2 - of_rows**2, 0)) / -float(ndtri(alpha / 2))
 
 
 def run_values(metric: Metric, scored: Scored) -> Floats:

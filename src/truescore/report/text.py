@@ -12,6 +12,7 @@ from truescore.document.answer import Answer, answer_of
 from truescore.document.caveats import Caveat
 from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
+from truescore.document.recipes import runs_table
 from truescore.document.records import MonitoringRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
@@ -250,6 +251,7 @@ def _score_tables(report: Report, width: int, mistakes: int) -> Iterator[Table |
         yield from split_to_fit(partial(tables.metric_table, document), models, width)
     if not document.has_leaderboard:
         yield tables.comparison_table(document, every_metric=len(models) == 2)
+    yield runs_table(document, models)
     yield fold_tables.fold_table(document)
     yield fold_tables.learning_table(document)
     yield from report.details.tables(document)

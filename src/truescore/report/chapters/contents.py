@@ -14,6 +14,7 @@ from truescore.report.chapters.metrics import metrics_chapter
 from truescore.report.chapters.periods import period_chapters
 from truescore.report.chapters.phrases import has_fold_means, has_only_a_promise
 from truescore.report.chapters.reliance import reliance_chapter
+from truescore.report.chapters.runs import runs_chapter
 from truescore.report.chapters.search import search_chapter
 from truescore.report.chapters.slices import slice_chapters
 from truescore.report.chapters.task import task_chapters
@@ -34,7 +35,14 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
         # A model that was fitted on all rows has no predictions of its own on held-out rows.
         slices = list(map(_as_the_searchs, slices))
         by_task = list(map(_as_the_searchs, by_task))
-    scores = [comparison_chapter(document), *slices, metrics, reliance_chapter(document), *by_task]
+    scores = [
+        comparison_chapter(document),
+        runs_chapter(document),
+        *slices,
+        metrics,
+        reliance_chapter(document),
+        *by_task,
+    ]
     if has_only_a_promise(document):
         chapters = [*origins, *(_as_the_searchs(chapter) for chapter in scores if chapter)]
     elif document.final_model and document.final_model.expected:
