@@ -278,7 +278,8 @@ class Assessment(Memo):
         far = np.full(1, np.inf)
         # In time order, differences are tested on longer blocks, whose spread may be far less. And the draws show
         # one factor only.
-        if noise is not None and self.data.factor(TIME_BLOCKS) is None and len(self.data.factors) < 2:
+        is_simple = self.data.factor(TIME_BLOCKS) is None and len(self.data.factors) < 2
+        if noise is not None and is_simple and metric.summary.draws_show_differences:
             products = noise @ noise.T / noise.shape[1]
             variances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
             reach = -ndtri(self._family(metric).alpha_of_each / 2) * np.sqrt(variances.clip(0))

@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri
 from truescore.data.arrays import Floats
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Estimate
+from truescore.summaries.judged import JudgedMean
 from truescore.summaries.mean import Mean
 
 
@@ -29,7 +30,8 @@ def depends_on_the_mix(metric: Metric) -> bool:
     if metric.target is not None:
         return True
     is_rate = metric.pooled or (metric.reads == "labels" and metric.without_positive is not None)
-    return not (is_rate or (isinstance(metric.summary, Mean) and metric.summary.subtracts))
+    is_mean = isinstance(metric.summary, JudgedMean) or (isinstance(metric.summary, Mean) and metric.summary.subtracts)
+    return not (is_rate or is_mean)
 
 
 def p_values_against_peers(peers: Sequence[Peer], metric: Metric, alpha: float) -> Floats:

@@ -25,6 +25,8 @@ def site_error(whole: Assessment, metric: Metric, scored: Scored, draws: Draws, 
     data = scored.data
     if metric.grows_with_noise or metric not in whole.metrics or not isfinite(estimate.low):
         return nan
+    if metric.summary.caveat(scored):
+        return nan
     needs_each_class = metric.chance is not None or not metric.summary.pools_strata(metric)
     if needs_each_class and metric.summary.scarce_clusters(data) < FEWEST_SCARCE:
         return nan

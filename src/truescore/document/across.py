@@ -102,7 +102,7 @@ def _why_left_out(document: Document, site: SliceRecord, scale: Scale) -> str | 
         return site.reason or "there is no interval"
     if site.standard_error is None:
         clusters = document.row_names[1] if document.units.kind == ROWS else document.units.kind
-        return f"fewer than {FEWEST_SCARCE} {clusters} there have the rarer outcome"
+        return site.reason or f"fewer than {FEWEST_SCARCE} {clusters} there have the rarer outcome"
     if _is_at_a_limit(site, scale):
         return None if 0 < site.high - site.low < inf else "the interval cannot show how much the value varies"
     return None if site.standard_error > 0 and scale.least < site.value < scale.most else "the standard error is 0"

@@ -275,7 +275,7 @@ def _data_hash(assessment: Assessment) -> str:
     if checksum := data.checksum():
         return checksum
     # Probabilities follow from the scores, and models may share an array.
-    given = ("labels", "scores", "values", "quantiles", "risks")
+    given = ("labels", "scores", "values", "quantiles", "risks", "human")
     compared = [*data.models.values(), *filter(None, [data.baseline])]
     outputs = {id(output[name]): output[name] for output in compared for name in given if name in output}
     # Where rows are scored elsewhere, an output may only point to what was scored.

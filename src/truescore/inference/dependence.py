@@ -89,6 +89,8 @@ class Statistic:
         """Return the statistic's variance and effective clusters under draws that have at most one factor."""
         pools = self.metric.summary.pools_strata(self.metric)
         clusters = draws.once((_effective_clusters, pools), lambda: _effective_clusters(draws.data, pools))
+        informative = self.metric.summary.informative_clusters(self.scored, self.reference, draws.data)
+        clusters = min(clusters, max(informative, 2))
         if not self.recipes:
             variance = self.metric.summary.variance(self.metric, self.scored, self.reference, draws, clusters)
             return ClusterLevel(draws, clusters, variance)

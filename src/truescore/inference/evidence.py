@@ -47,10 +47,12 @@ class Student:
     @property
     def p_value(self) -> float:
         """The two-sided p-value, from the end of the centre that lies nearer 0."""
-        if self.centre.least > 0:
-            return min(1.0, 2 * t_tail(self.centre.least, self._error, self.dof, self.spread.down))
-        if self.centre.most < 0:
-            return min(1.0, 2 * t_tail(-self.centre.most, self._error, self.dof, self.spread.up))
+        least = self.centre.least + self.spread.shift
+        most = self.centre.most + self.spread.shift
+        if least > 0 and self.centre.value > 0:
+            return min(1.0, 2 * t_tail(least, self._error, self.dof, self.spread.down))
+        if most < 0 and self.centre.value < 0:
+            return min(1.0, 2 * t_tail(-most, self._error, self.dof, self.spread.up))
         return 1.0
 
     @property
@@ -63,7 +65,7 @@ class Student:
         down, up = (
             t_reach(alpha / 2, self._error, self.dof, pseudo_row) for pseudo_row in (self.spread.down, self.spread.up)
         )
-        return self.centre.least - down, self.centre.most + up
+        return self.centre.least + self.spread.shift - down, self.centre.most + self.spread.shift + up
 
     @property
     def _error(self) -> float:

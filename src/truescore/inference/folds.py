@@ -37,8 +37,10 @@ def reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
 def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
     """Compute `reported_value`: the mean over folds where they can be scored, and else the pooled value."""
     pooled = metric.value(scored)
-    if not scored.data.averages_folds or np.isnan(pooled):
+    if np.isnan(pooled):
         return pooled, None
+    if not scored.data.averages_folds:
+        return pooled, metric.summary.caveat(scored)
     if metric.pools_folds:
         harm = "overstate" if metric.target is None else "bias"
         return pooled, f"pooled over folds, since a single fold has too few rows and would {harm} this metric"

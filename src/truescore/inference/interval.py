@@ -103,7 +103,7 @@ def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[
         low, high = (extreme(bound_draws(metric, scored, draws(), end), settings.alpha, end) for end in ENDS)
         method = resampling_name(scored.data, settings)
         if not settings.is_classic:
-            method += " with pseudo-rows"
+            method = metric.summary.method(scored) or f"{method} with pseudo-rows"
             gain = _gain_from_all_rows(metric, scored, draws()) * metric.direction
             low = low + min(gain, 0)
             high = high + max(gain, 0)

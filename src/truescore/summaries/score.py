@@ -54,21 +54,21 @@ class Score(Mean):
         return weight * self.limits[pseudo_rows.side == PESSIMISTIC], weight
 
     def _unseen_differences(self, pair: Pair, pseudo_rows: PseudoRowSide) -> tuple[float, float]:
-        """Return how far one unseen row could move the difference in mean score down, and up, which are the same.
+        """Return how far one unseen row could move the difference in mean score down, and up, which are the same."""
+        data = pair.scored.data
+        unseen = self.unseen_difference(self.losses(pair.scored), self.losses(pair.reference))
+        return (unseen * pseudo_rows.weight(data) / data.total,) * 2
+
+    def unseen_difference(self, losses: Floats, reference_losses: Floats) -> float:
+        """Return the difference to allow for in an unseen row, given two models' losses on the same rows.
 
         A t-test holds where the differences are many and varied. Few levels, or many ties, may hide a large one.
         """
-        data = pair.scored.data
-        losses = self.losses(pair.scored)
-        reference_losses = self.losses(pair.reference)
         differences = losses - reference_losses
         if len(np.unique(differences[:_LOOKED_AT].round(_DIGITS))) > MOST_LEVELS:
-            unseen = float(np.abs(differences).max() * np.mean(differences == 0))
-        else:
-            unseen = float(
-                np.ptp(self.limits or (losses.min(), losses.max(), reference_losses.min(), reference_losses.max()))
-            )
-        return (unseen * pseudo_rows.weight(data) / data.total,) * 2
+            return float(np.abs(differences).max() * np.mean(differences == 0))
+        extremes = losses.min(), losses.max(), reference_losses.min(), reference_losses.max()
+        return float(np.ptp(self.limits or extremes))
 
     def widest_allowance(self, data: Predictions) -> float:
         if self.limits is None or not data.has_equal_clusters:

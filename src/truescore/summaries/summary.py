@@ -125,6 +125,8 @@ class Spread:
     up: float = 0.0
     # No bound lies nearer than this.
     least: float = 0.0
+    # The test's own estimate lies this far above the difference of the two models' values.
+    shift: float = 0.0
 
 
 class Summary(ABC, Generic[Totals]):
@@ -137,6 +139,8 @@ class Summary(ABC, Generic[Totals]):
     reads: str
     # Whether estimating it beside others in threads is safe, and gains time.
     suits_threads: ClassVar[bool] = False
+    # Whether a difference varies as the difference of two models' draws does.
+    draws_show_differences: ClassVar[bool] = True
     # Whether it reads a recipe's own columns, in place of each run's.
     pools_runs: ClassVar[bool] = False
 
@@ -178,6 +182,18 @@ class Summary(ABC, Generic[Totals]):
     def why_undefined(self, scored: Scored) -> str | None:
         """Return why these rows give no value, where the summary knows more than the metric's general reason."""
         return None
+
+    def caveat(self, scored: Scored) -> str | None:
+        """Return why the value rests on far less than the number of rows suggests, if it does."""
+        return None
+
+    def method(self, scored: Scored) -> str | None:
+        """Return the name of the interval's method, if that is not the bootstrap."""
+        return None
+
+    def informative_clusters(self, scored: Scored, reference: Scored | None, data: Predictions) -> float:
+        """Return the effective number of clusters that hold evidence, or infinity if all of them do."""
+        return inf
 
     def error(self, scored: Scored) -> float:
         """Return the most by which binning can have moved this summary's metrics on these rows."""

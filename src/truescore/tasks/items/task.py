@@ -14,6 +14,7 @@ from truescore.document.details import Extras
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, arg, plural, quote, unknown
 from truescore.formulas.metric import HIGHER, Metric
+from truescore.tasks.items.judged_metrics import human_metric
 from truescore.tasks.scored_rows.details import ScoreDetails
 from truescore.tasks.scored_rows.task import ScoredRows, score_metric
 from truescore.tasks.task import TaskType
@@ -45,6 +46,8 @@ class Items(ScoredRows):
 
     def own_metric(self, name: str) -> Metric:
         """Return the metric named mean, pass@K or pass^K, or refuse one that these scores do not allow."""
+        if self.has_humans:
+            return self._judged_metric(name)
         if name == "mean":
             return _mean_metric(self.direction, self.bounds)
         if not (match := re.fullmatch(SAMPLED_NAME, name)):
@@ -64,6 +67,16 @@ class Items(ScoredRows):
                 argument="metrics",
             )
         return _pass_metric(match[1], k)
+
+    def _judged_metric(self, name: str) -> Metric:
+        """Return the mean human score, or refuse any other metric, which only the judge's scores could give."""
+        if name != "mean":
+            raise InputError(
+                f"Human labels correct only the metric mean, and not {quote(name)}. Use mean, or leave out "
+                f"{arg('human')} to evaluate the judge's uncorrected scores.",
+                argument="metrics",
+            )
+        return human_metric(self.direction, self.bounds)
 
     def bare_details(self) -> ItemDetails:
         return ItemDetails()

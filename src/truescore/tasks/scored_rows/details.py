@@ -30,6 +30,7 @@ from truescore.engine.scored import Scored
 from truescore.errors import InputError, plural, quote
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Number
+from truescore.summaries.judged import JudgedMean
 from truescore.summaries.score import Score
 from truescore.tasks.charting import bar_edges, charted, largest
 from truescore.tasks.phrases import figure, name_of, share, shared_places, subject
@@ -85,9 +86,11 @@ class ScoreSpread(Record, frozen=True):
 
 def row_scores(metric: Metric, scored: Scored) -> Floats:
     """Return each row's score on a metric that is a mean of such scores, and refuse any other metric."""
-    if not isinstance(metric.summary, Score):
+    # Only the judge has scored every row.
+    summary = metric.summary.judge if isinstance(metric.summary, JudgedMean) else metric.summary
+    if not isinstance(summary, Score):
         raise InputError("Only item scores and retrieval give each row a score. For other tasks, see mistakes().")
-    return metric.compute(metric.summary.losses(scored))
+    return metric.compute(summary.losses(scored))
 
 
 def worst_rows_by(metric: Metric, scored: Scored, count: int) -> Rows:
