@@ -24,7 +24,8 @@ def gaps_to_the_leader(assessment: Assessment, standings: Sequence[Standing]) ->
     scored = [standing.model for standing in standings[1:] if not isnan(standing.value)]
     hopeless = {model for model in scored if assessment.beats(leader, model, assessment.main, _HOPELESS)}
     contenders = sorted({leader, *scored} - hopeless)
-    if not hopeless:
+    # A relative metric changes with a hopeless model anyway, so there each pair keeps its one verdict.
+    if not hopeless or assessment.main.is_relative:
         return {model: assessment.compare(leader, model, assessment.main) for model in scored}
     return {model: assessment.compare_among(contenders, leader, model) for model in scored}
 

@@ -164,6 +164,16 @@ class Evaluation(Result):
         wanted = AssessedScores(assessment).find(metric or assessment.main)
         return disagreement_table(assessment, self._model_name(reference), self._model_name(model), wanted)
 
+    def head_to_head(self) -> pl.DataFrame:
+        """Return a row for each pair of models: the items on which `model` `wins`, `ties` and `losses` against `rival`.
+
+        This needs "mean_rank" among the metrics. `model` has the better mean rank, and `verdict` says whether that
+        lead is beyond chance.
+        """
+        if not (pairs := getattr(self._brief_report.details, "head_to_head", ())):
+            raise InputError('This method needs item scores that were evaluated with metrics="mean_rank".')
+        return frame_of(map(fields_of, pairs))
+
     def choose_threshold(
         self,
         model: str | None = None,

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from truescore.analysis.rules import parse_rules
 from truescore.api.evaluation import Evaluation
 from truescore.api.sources import evaluated
 from truescore.api.tables import frame_arguments
@@ -17,11 +18,13 @@ from truescore.data.arrays import is_dask
 from truescore.data.forks import check_not_forked
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, current_terms, quote, speaking_in
-from truescore.formulas.choice import MetricNames
+from truescore.formulas.choice import MetricNames, listed_metrics
 from truescore.io.column_spec import are_names, holds_names
+from truescore.io.items.tables import names_data_sets
 from truescore.io.limits import check_row_count
 from truescore.io.source import ReadOptions
 from truescore.tasks.items.inputs import ItemInputs, inputs_from_files, named_file_columns, with_inferred_names
+from truescore.tasks.items.ranks import is_mean_rank
 from truescore.tasks.items.reading import read_items
 
 
@@ -50,7 +53,8 @@ def evaluate_items(
         model: For a row per model and item: each row's model.
         item: Each row's item. Rows with one model and item are samples of it, and count as one item.
         groups: Items of one group, such as the questions on one passage, are not independent.
-        metrics: "mean", which is the default, or "pass@5" or "pass^2" for any number of samples.
+        metrics: "mean", which is the default, or "pass@5" or "pass^2" for any number of samples. "mean_rank" ranks
+            the models on each item, such as a data set: 1 is best, and a model with no score there comes last.
         best: Whether "higher" or "lower" scores are better. They are higher, unless the files say otherwise.
         bounds: The least and greatest possible score. If all scores lie from 0 to 1, those are the default.
         shared_items: Where models have different items, compare them on the items that all models have.
@@ -74,7 +78,11 @@ def item_evaluation(
     inputs: ItemInputs, data: Any, options: ReadOptions, metrics: MetricNames, require: Rules, settings: Settings
 ) -> Evaluation:
     """Read item scores from any source and evaluate them. Both `evaluate_items` and the command end here."""
-    inputs = _with_columns(inputs, data, options)
+    metrics = listed_metrics(metrics) or ["mean"]
+    require = require if require is None or isinstance(require, str) else list(require)
+    asked = [is_mean_rank(name) for name in (*metrics, *(rule.metric_name for rule in parse_rules(require)))]
+    inputs = _with_columns(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
+    inputs = replace(inputs, has_data_sets=inputs.has_data_sets or names_data_sets(inputs.item_column_names))
     terms = current_terms()
     if (items := inputs.item_names) is not None:
         terms = replace(terms, place=lambda row: f"for item {quote(items[row])}")

@@ -14,11 +14,14 @@ from truescore.api.types import FilePath, Normalize, positions_of
 from truescore.data.memo import cached_property
 from truescore.document.across import across_records, omissions, pooled_record
 from truescore.document.details import ChartRequest, Extras, Report, required
+from truescore.document.sections import CriticalDifference
 from truescore.errors import InputError, check_choice
 from truescore.report.chapters.periods import timeline
 from truescore.report.charts import drawings, estimates, forest, search
+from truescore.report.charts.critical_difference import height_of
 from truescore.report.charts.printing import SIZE, PrintFigure
 from truescore.tasks.clinical.records import clinical_records_of
+from truescore.tasks.items.ranks import MEAN_RANK
 
 
 def _axes(ax: Axes | None, size: tuple[float, float] = SIZE) -> Axes:
@@ -123,6 +126,14 @@ class Plots:
     def differences(self, ax: Axes | None = None) -> Axes:
         """Draw the two leading models' difference on each item or query, in order, for item scores and retrieval."""
         return self._draw_for_task("differences", ax, ChartRequest())
+
+    def critical_difference(self, ax: Axes | None = None) -> Axes:
+        """Draw the models' mean ranks, with a bar across each group of models that cannot be told apart."""
+        required(MEAN_RANK in self._source.document.glossary, f"the metric {MEAN_RANK}")
+        chart = self._report.details.drawing("critical_difference", self._report.document, ChartRequest())
+        assert isinstance(chart, CriticalDifference)
+        drawings.draw(ax := _axes(ax, (SIZE[0], height_of(chart))), chart)
+        return ax
 
     def coverage(self, ax: Axes | None = None, *, model: str | None = None) -> Axes:
         """Draw the share of the truth at or below each quantile of a forecast, against that quantile's level."""

@@ -50,7 +50,8 @@ def items(
     metric: Annotated[
         list[str] | None,
         o.option(
-            "mean, pass@K (any of K samples passes) or pass^K (all K pass). The first given is the main metric.",
+            "mean, mean_rank (for many data sets), pass@K (any of K samples passes) or pass^K (all K pass). The first "
+            "given is the main metric.",
             _SCORING,
             "NAME",
         ),

@@ -91,6 +91,9 @@ def _on_a_winner(report: Report, contest: Contest, favoured: dict[str, list[str]
     rivals = contest.scored
     others = rivals[0].standing.model if len(rivals) == 1 else f"the other {len(rivals)} models"
     claim = f"{leader} is better than {others}{at_predicting(document)}."
+    if document.shows_ranks:
+        # The leader may still lose to one of the others on most items.
+        claim = f"{leader} is ahead of {others} on mean rank."
     support = [_gain_sentence(document, contest)]
     if not favoured:
         return Advice(f"Use {leader}.", claim, support, [leader])

@@ -531,6 +531,11 @@ class Document(Record, frozen=True):
         return record.latest.status == WORSE or record.unresolved is not None
 
     @property
+    def shows_ranks(self) -> bool:
+        """Whether the main metric is the models' mean rank over the items."""
+        return self.task == "items" and self.main_metric == "mean_rank"
+
+    @property
     def has_leaderboard(self) -> bool:
         """Whether there are three or more models to rank. Two need only their comparison."""
         return len(self.leaderboard) > 2

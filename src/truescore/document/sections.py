@@ -244,7 +244,16 @@ class Ranking:
     reference: Reference | None = None
 
 
-Drawing: TypeAlias = Plot | Heatmap | Bars | Ranking
+@dataclass(frozen=True)
+class CriticalDifference:
+    """A chart of mean ranks, best first. Each of `groups` holds the positions of rows that cannot be told apart."""
+
+    axis_title: str
+    rows: Sequence[RankedValue]
+    groups: Sequence[Sequence[int]]
+
+
+Drawing: TypeAlias = Plot | Heatmap | Bars | Ranking | CriticalDifference
 
 
 @dataclass(frozen=True)

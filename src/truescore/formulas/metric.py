@@ -47,6 +47,8 @@ class Metric:
     gameable: bool = False
     # No value of it is better than another, so a difference is only higher or lower.
     is_neutral: bool = False
+    # Its value depends on the other models too, as a mean rank does.
+    is_relative: bool = False
     # A few rows can decide it, so unless it is the main metric it has no say in the headline.
     is_fragile: bool = False
     # It is biased on few rows, and so would be a mean over folds.

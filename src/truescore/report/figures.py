@@ -14,10 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from truescore.document.records import Document, SearchRecord
-from truescore.document.sections import Figure, Ranking
+from truescore.document.sections import CriticalDifference, Figure, Ranking
 from truescore.errors import InputError
 from truescore.report.blocks import Chart
-from truescore.report.charts import drawings, estimates, search, style
+from truescore.report.charts import critical_difference, drawings, estimates, search, style
 from truescore.report.tracks import ranking_track
 
 _THEME = {style.INK: "var(--ink)", style.MUTED: "var(--muted)", style.FAINT: "var(--line)", style.PAPER: "var(--paper)"}
@@ -102,6 +102,8 @@ def drawn(figures: Iterable[Figure]) -> list[Chart]:
             charts.append(Chart(figure.title, figure.caption, ranking_track(figure.drawing), is_broad=True))
         else:
             height = _height_with_legend(drawings.legend_size(figure.drawing)) + drawings.height_under(figure.drawing)
+            if isinstance(figure.drawing, CriticalDifference):
+                height = critical_difference.height_of(figure.drawing)
             svg = _render_svg(partial(drawings.draw, drawing=figure.drawing), height, figure.title)
             charts.append(Chart(figure.title, figure.caption, svg))
     return charts

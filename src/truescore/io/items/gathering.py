@@ -47,8 +47,9 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
     table = pl.concat((part.table for part in parts), how="diagonal_relaxed").fill_nan(None)
     table = _name_runs_apart(table, notes) if FILE in table.columns else table
     _check_same_items(table)
-    table = _without_failed_samples(table, request, notes)
-    return Samples(table, None, list(dict.fromkeys(notes)), any(part.is_lower_better for part in parts))
+    table = table if request.is_ranked else _without_failed_samples(table, request, notes)
+    is_lower_better = any(part.is_lower_better for part in parts)
+    return Samples(table, None, list(dict.fromkeys(notes)), is_lower_better, all(part.has_data_sets for part in parts))
 
 
 def _model_of_file(path: str, paths: Sequence[str]) -> str:

@@ -40,6 +40,8 @@ class ItemRequest:
     options: ReadOptions
     # Whether the models of a wide table may lack scores of some items.
     may_have_gaps: bool = False
+    # Whether the models are to be ranked. A missing score is then kept, as the model's failure.
+    is_ranked: bool = False
     # The column of human labels, or each model's column of them.
     human: str | Mapping[str, str] | None = None
 
@@ -58,6 +60,7 @@ class Samples:
     score: str | None = None
     notes: Sequence[str] = field(default_factory=list)
     is_lower_better: bool = False
+    has_data_sets: bool = False
 
 
 def choose_score(request: ItemRequest, names: Sequence[str], title: str) -> str:

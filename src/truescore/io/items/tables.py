@@ -1,7 +1,7 @@
 """Item scores in a table: long, with a row for each model and item, or wide, with a column for each model."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -26,6 +26,7 @@ from truescore.io.table import FileTable
 
 _SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
 _ITEM_NAMES = r"(item|question|task|problem|example|doc|instance|prompt)[ _]?id|item|id|testidx"
+_DATA_SET_NAMES = r"data[ _.-]?sets?([ _.-]?(name|id))?"
 _SETS_OF_ITEMS = r"(sub)?(task|set|ject)|dataset|benchmark|category|split|domain|lang(uage)?|method|system|metric|judge"
 _SETS_OF_ITEMS += r"|model|llm|agent|checkpoint|variant|version|config|(model|run|system)[ _]?(name|id)|filter|doc_hash"
 _SETS_OF_ITEMS += r"|(task|dataset)[ _]?name|template|prompt[ _]?(idx|name|template|version)"
@@ -109,7 +110,7 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     ids = [table.ids(name) for name in columns.items]
     models = [] if columns.models is None else [columns.models]
     groups = [table.ids(name) for name in columns.group]
-    has_gaps = request.may_have_gaps and len(values) > 1
+    has_gaps = request.is_ranked or (request.may_have_gaps and len(values) > 1)
     rows = table.complete_rows([*ids, *models, *groups, *([] if has_gaps else values.values())])
     shared = {ITEM: _item_names(table, ids)} | {name: table.slices(column) for name, column in columns.slices.items()}
     typed_ids = ids or [pl.int_range(len(table.positions), eager=True)]
@@ -124,11 +125,13 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     if request.human is not None:
         frames = _with_humans(frames, table, request.human, list(values))
     joined = pl.concat(frame if rows is None else frame[rows] for frame in frames)
-    if has_gaps:
+    if has_gaps and not request.is_ranked:
         joined = joined.drop_nulls(SCORE)
     if file_model and not models:
         joined = joined.with_columns(pl.lit(path).alias(FILE))
-    return Samples(joined, notes=[columns.summary, *columns.notes, *table.notes])
+    return Samples(
+        joined, notes=[columns.summary, *columns.notes, *table.notes], has_data_sets=names_data_sets(columns.items)
+    )
 
 
 def _with_humans(
@@ -153,6 +156,9 @@ def _find_columns(
     if set(_LIGHTEVAL_ITEM) <= set(table.names) and items in ([], [_LIGHTEVAL_ITEM[1]]):
         items = list(_LIGHTEVAL_ITEM)
     items = items or _evident_item(table, taken)
+    if request.is_ranked and not items:
+        candidates = [name for name in table.names if names_data_sets([name]) and name not in {model, *taken}]
+        items = candidates if len(candidates) == 1 else []
     scores = {name: table.find(column) for name, column in request.scores.items()}
     are_models_named = bool(scores) and LONE_MODEL not in scores
     if model and not request.model and (are_models_named or not items) and table.raw(model).n_unique() == 1:
@@ -279,6 +285,11 @@ def passes_from_words(column: pl.Series) -> pl.Series | None:
 def names_items(name: str) -> bool:
     """Return whether a column of this name usually holds the ids of items."""
     return bool(re.fullmatch(_ITEM_NAMES, name.lower()))
+
+
+def names_data_sets(columns: Sequence[object]) -> bool:
+    """Return whether items that the columns of these names identify are evidently data sets."""
+    return len(columns) == 1 and bool(re.fullmatch(_DATA_SET_NAMES, str(columns[0]).lower()))
 
 
 def _evident_item(table: FileTable, taken: set[str]) -> list[str]:

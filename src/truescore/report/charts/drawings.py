@@ -11,6 +11,7 @@ from truescore.document import wording as say
 from truescore.document.sections import (
     AxisTable,
     Bars,
+    CriticalDifference,
     Distribution,
     Drawing,
     Guide,
@@ -27,7 +28,7 @@ from truescore.document.sections import (
     Truth,
     Whiskers,
 )
-from truescore.report.charts import style
+from truescore.report.charts import critical_difference, style
 
 # A distribution under a plot takes this share of the height.
 _STRIP = 0.15
@@ -48,6 +49,8 @@ def draw(ax: Axes, drawing: Drawing) -> None:
             _draw_bars(ax, drawing)
         case Ranking():
             _draw_ranking(ax, drawing)
+        case CriticalDifference():
+            critical_difference.draw(ax, drawing)
 
 
 def legend_size(drawing: Drawing) -> int:

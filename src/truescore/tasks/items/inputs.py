@@ -31,15 +31,26 @@ class ItemInputs:
     bounds: Any
     shared_items: bool
     human: Any = None
+    # Whether mean_rank is asked for, so that a missing score counts as a failure, and whether nothing else is.
+    is_ranked: bool = False
+    is_only_ranked: bool = False
     # The rest comes from reading a table. `reduced` replaces `score` in the mean, but not in the counts of passes.
     reduced: pl.Series | None = None
     item_names: pl.Series | None = None
     notes: Sequence[str] = ()
+    has_data_sets: bool = False
 
     @property
     def by_role(self) -> dict[str, Any]:
         """The arguments that hold columns or their names."""
         return {role: getattr(self, role) for role in ("score", "model", "item", "groups", "by", "human")}
+
+    @property
+    def item_column_names(self) -> list[object]:
+        """The names of the columns that identify an item, or else that of the index of a wide pandas frame."""
+        if self.item is None:
+            return list(self.score.index.names) if is_pandas(self.score) else []
+        return list(self.item) if isinstance(self.item, Mapping) else [getattr(self.item, "name", None)]
 
     @property
     def are_all_names(self) -> bool:
@@ -112,7 +123,17 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
     scores = {LONE_MODEL: inputs.score} if isinstance(inputs.score, str) else _labelled("score", inputs.score)
     items = list(_columns("item", inputs.item))
     by = list(_columns("by", inputs.by))
-    return ItemRequest(scores, inputs.model, items, inputs.groups, by, options, inputs.shared_items, human=inputs.human)
+    return ItemRequest(
+        scores,
+        inputs.model,
+        items,
+        inputs.groups,
+        by,
+        options,
+        inputs.shared_items,
+        is_ranked=inputs.is_ranked,
+        human=inputs.human,
+    )
 
 
 def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
@@ -132,4 +153,5 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
         reduced=table[REDUCED].fill_null(table[SCORE]) if REDUCED in table.columns else None,
         item_names=table[ITEM],
         notes=samples.notes,
+        has_data_sets=samples.has_data_sets,
     )

@@ -35,8 +35,18 @@ from truescore.errors import Input, InputError, arg, at_row, check_choice, listi
 from truescore.formulas.metric import HIGHER, LOWER
 from truescore.io.items.tables import names_items, passes_from_words
 from truescore.tasks.inputs import input_of
-from truescore.tasks.items.humans import human_inputs, human_scores, labelled_means
+from truescore.tasks.items.failures import failures_of, items_with_a_score
+from truescore.tasks.items.humans import human_inputs, human_scores, labelled_means, optional_scores
 from truescore.tasks.items.inputs import ItemInputs
+from truescore.tasks.items.rank_reading import (
+    DATA_SETS,
+    HIDES_FAILURES,
+    RankFacts,
+    rank_note,
+    ranks_option,
+    why_no_ranks,
+)
+from truescore.tasks.items.ranks import MEAN_RANK, with_ranks
 from truescore.tasks.items.task import Items
 
 _MOST_MODELS_NAMED = 6
@@ -78,27 +88,40 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
         samples = replace(samples, human=human)
     items = _item_ids(item_columns, samples.input_rows)
     notes = list(given.notes)
+    names = DATA_SETS if given.has_data_sets else Items.row_names
+    direction = HIGHER if best == "higher" else LOWER
     bounds = _score_bounds(given.bounds, samples)
     sliced = slice_columns(given.by, Input("score"), samples.input_rows)
     parts = _split_by_slices(items, sliced, notes)
     # A cell is one model on one item, or on an item's part in one slice.
     cells = parts.codes[samples.rows].astype(np.int64) * len(samples.names) + samples.models
+    refusal = why_no_ranks(len(samples.names), given.human is not None, parts is not items)
+    if refusal and given.is_ranked:
+        raise InputError(refusal, argument="metrics")
     if parts is not items and not _are_parts_even(cells, len(parts.values) * len(samples.names), parts, items):
         raise InputError(
             f"A column of {arg('by')} differs between the samples or models of some items, so those items belong to "
             f"no single slice. If they are different items, add that column to {arg('item')}.",
             argument="by",
         )
-    kept = _shared_items(cells, samples.names, len(parts.values), given.shared_items, notes)
+    kept = _kept_items(given, samples, cells, len(parts.values), notes)
     outputs = _outputs_by_model(samples, given.reduced, cells, kept)
     first_rows = np.unique(parts.codes, return_index=True)[1][kept]
     ids = items.take(first_rows)
-    task = Items(HIGHER if best == "higher" else LOWER, bounds, _fewest_samples(outputs, ids))
+    task = Items(direction, bounds, _fewest_samples(outputs, ids), row_names=names)
+    ranks = RankFacts(len(outputs), refusal=refusal or (HIDES_FAILURES if len(kept) < len(parts.values) else ""))
+    if given.is_ranked:
+        scores = samples.scores if given.reduced is None else given.reduced.to_numpy()
+        ranks = RankFacts(len(outputs), failures_of(samples.names, cells, scores, direction, given.shared_items))
+    task = replace(task, ranks=ranks, default_metrics=(MEAN_RANK if ranks.failures.are_kept else "mean",))
+    if not ranks.refusal:
+        outputs = with_ranks(outputs, direction)
+        notes += rank_note(given.is_ranked, direction, names)
     task = replace(task, has_humans=samples.human is not None)
     if (most := max(int(output["samples"].max()) for output in outputs.values())) > 1:
         counted = f"{most:,}" if task.fewest[2] == most else f"up to {most:,}"
-        notes.append(f"Each item has {counted} samples. The intervals count items, not samples.")
-    if bounds is None:
+        notes.append(f"Each {names[0]} has {counted} samples. The intervals count {names[1]}, not samples.")
+    if bounds is None and not given.is_only_ranked:
         notes.append(f"{UNBOUNDED} If the scale has limits, give them as {arg('bounds')}.")
     data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
     facts = RowFacts(groups=_groups_of_items(given.groups, items, first_rows), row_ids=ids)
@@ -115,7 +138,7 @@ def _read_samples(given: ItemInputs, has_items: bool) -> _Samples:
                 f"Column {listing(ids)} would be taken for a model. Give it as {arg('item')}, or leave it out.",
                 argument="score",
             )
-        return _wide_samples({LONE_MODEL: given.score} if wide is None else wide, given.shared_items)
+        return _wide_samples({LONE_MODEL: given.score} if wide is None else wide, given.shared_items, given.is_ranked)
     if wide is not None and len(wide) > 1:
         raise InputError(f"With {arg('model')}, give one column as {arg('score')}.", argument="score")
     if not has_items:
@@ -123,7 +146,7 @@ def _read_samples(given: ItemInputs, has_items: bool) -> _Samples:
             f"With {arg('model')}, set {arg('item')} too, so that the models' scores can be paired.", argument="item"
         )
     column = next(iter(wide.values())) if wide else given.score
-    scores = _as_scores(column, Input("score"))
+    scores = _as_scores(column, Input("score"), given.is_ranked)
     models = identifiers(given.model, Input("model"))
     check_rows({Input("score"): len(scores), Input("model"): len(models.codes)})
     # Models are put in the order of their first rows, so that the first is the reference.
@@ -138,8 +161,11 @@ def _read_samples(given: ItemInputs, has_items: bool) -> _Samples:
     )
 
 
-def _wide_samples(columns: Mapping[Any, Any], may_have_gaps: bool) -> _Samples:
-    """Stack a column for each model into long form. With `may_have_gaps`, missing scores are skipped."""
+def _wide_samples(columns: Mapping[Any, Any], may_have_gaps: bool, keeps_gaps: bool) -> _Samples:
+    """Stack a column for each model into long form. With `may_have_gaps`, missing scores are skipped.
+
+    With `keeps_gaps` they are kept instead, as NaN.
+    """
     check_distinct(columns, "models")
     names = _checked_model_names(list(map(str, columns)))
     given = {input_of("score", name): column for name, column in zip(names, columns.values(), strict=True)}
@@ -147,19 +173,21 @@ def _wide_samples(columns: Mapping[Any, Any], may_have_gaps: bool) -> _Samples:
     vectors = {name: vector(column, name) for name, column in given.items()}
     check_rows({name: len(column) for name, column in vectors.items()})
     rows = {
-        name: np.flatnonzero(~missing(column)) if may_have_gaps else np.arange(len(column))
+        name: np.flatnonzero(~missing(column)) if may_have_gaps and not keeps_gaps else np.arange(len(column))
         for name, column in vectors.items()
     }
-    scores = [_as_scores(take(column, rows[name]), name) for name, column in vectors.items()]
+    scores = [_as_scores(take(column, rows[name]), name, keeps_gaps) for name, column in vectors.items()]
     models = np.repeat(np.arange(len(names), dtype=np.int32), list(map(len, scores)))
     return _Samples(
         np.concatenate(scores), models, names, np.concatenate(list(rows.values())), len(next(iter(vectors.values())))
     )
 
 
-def _as_scores(column: Any, name: Input) -> Floats:
-    """Return a column as finite floats, where words such as PASS and FAIL are 1 and 0."""
+def _as_scores(column: Any, name: Input, keeps_gaps: bool) -> Floats:
+    """Return a column as finite floats, where words such as PASS and FAIL are 1 and 0. Kept gaps are NaN."""
     values = vector(column, name)
+    if keeps_gaps:
+        return optional_scores(values, name, len(values))
     passes = passes_from_words(values) if isinstance(values, pl.Series) else None
     return numbers(values if passes is None else passes, name)
 
@@ -234,7 +262,7 @@ def _score_bounds(bounds: Any, samples: _Samples) -> tuple[float, float] | None:
     """Return the given bounds once they are checked, or else 0 and 1 if all scores lie there, or else None."""
     scores = samples.scores
     if bounds is None:
-        return (0.0, 1.0) if scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1 else None
+        return (0.0, 1.0) if np.nanmin(scores, initial=0) >= 0 and np.nanmax(scores, initial=0) <= 1 else None
     ends = list(bounds) if isinstance(bounds, Sequence | np.ndarray) else []
     if len(ends) != 2 or not all(isinstance(end, Real) and isfinite(end) for end in ends) or ends[0] >= ends[1]:
         raise InputError(
@@ -250,8 +278,20 @@ def _score_bounds(bounds: Any, samples: _Samples) -> tuple[float, float] | None:
     return float(ends[0]), float(ends[1])
 
 
-def _shared_items(cells: Rows, names: list[str], items: int, is_allowed: bool, notes: list[str]) -> Rows:
-    """Return the items that every model has. Leaving out any other is refused unless `is_allowed`."""
+def _kept_items(given: ItemInputs, samples: _Samples, cells: Rows, items: int, notes: list[str]) -> Rows:
+    """Return the items that every model has, and refuse to leave out any other unless the user allows that.
+
+    Ranks keep an item that only some models have.
+    """
+    names = samples.names
+    nouns = DATA_SETS[1] if given.has_data_sets else "items"
+    is_allowed = given.shared_items
+    if given.is_ranked:
+        cells = cells[~np.isnan(samples.scores)]
+        if not len(cells):
+            raise InputError("No model has any score. Check the column of scores.", argument="score")
+        if not is_allowed:
+            return items_with_a_score(cells, len(names), items, nouns, notes)
     item, model = np.divmod(factorize(cells).values, len(names))
     kept = np.flatnonzero(np.bincount(item, minlength=items) == len(names))
     if len(kept) == items:
@@ -261,15 +301,17 @@ def _shared_items(cells: Rows, names: list[str], items: int, is_allowed: bool, n
     each = ", ".join(f"{quote(names[index])} has {counts[index]:,}" for index in fewest_first)
     if not is_allowed or not len(kept):
         remedy = (
-            f"Set {arg('shared_items')} to compare the models on the shared items."
+            f"Set {arg('shared_items')} to compare the models on the shared {nouns}."
             if len(kept)
-            else "Check the items' ids."
+            else f"Check the {nouns}' ids."
         )
+        if given.has_data_sets and not given.is_ranked:
+            remedy += f" Or use {ranks_option()}, which ranks a model last where it has no score."
         raise InputError(
-            f"The models were scored on different items: of {items:,}, {each}, and all share {len(kept):,}. {remedy}",
+            f"The models were scored on different {nouns}: of {items:,}, {each}, and all share {len(kept):,}. {remedy}",
             argument="shared_items",
         )
-    notes.append(f"Only the {len(kept):,} of {items:,} items that all models share are scored: {each}.")
+    notes.append(f"Only the {len(kept):,} of {items:,} {nouns} that all models share are scored: {each}.")
     return kept
 
 
@@ -281,11 +323,13 @@ def _outputs_by_model(samples: _Samples, reduced: pl.Series | None, cells: Rows,
     item, model = np.divmod(cells, models)
     place = np.full(item.max() + 1, -1)
     place[kept] = np.arange(len(kept))
-    if (is_left_out := place[item] < 0).any():
+    if (is_left_out := (place[item] < 0) | np.isnan(samples.scores)).any():
         item, model, scores, passed = (column[~is_left_out] for column in (item, model, scores, passed))
     cells = model * len(kept) + place[item]
-    counts, sums, passes = (np.bincount(cells, values).reshape(models, -1) for values in (None, scores, passed))
-    columns = {"scores": sums / counts, "samples": counts, "passes": passes}
+    counts, sums, passes = (
+        np.bincount(cells, values, models * len(kept)).reshape(models, -1) for values in (None, scores, passed)
+    )
+    columns = {"scores": sums / np.where(counts, counts, np.nan), "samples": counts, "passes": passes}
     if samples.human is not None:
         human = samples.human[~is_left_out]
         # "labelled_scores" is the judge's mean on the very samples that have a human label.

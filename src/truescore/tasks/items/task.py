@@ -1,20 +1,29 @@
 """The task of item scores. An output holds each item's mean score, its samples, and how many of them passed."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
+from msgspec.structs import replace as with_fields
 from scipy.special import gammaln
 
 from truescore.analysis.assessment import Assessment
+from truescore.analysis.findings import Finding
 from truescore.data.arrays import Array, Floats
 from truescore.data.labels import Label
-from truescore.document.details import Extras
+from truescore.document.details import ChartRequest, Extras
+from truescore.document.records import Document
+from truescore.document.sections import Drawing, Section, Table
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, arg, plural, quote, unknown
 from truescore.formulas.metric import HIGHER, Metric
+from truescore.tasks.items import rank_sections
+from truescore.tasks.items.head_to_head import HeadToHead, head_to_head, reversals
 from truescore.tasks.items.judged_metrics import human_metric
+from truescore.tasks.items.rank_reading import DATA_SETS, RankFacts
+from truescore.tasks.items.ranks import MEAN_RANK
 from truescore.tasks.scored_rows.details import ScoreDetails
 from truescore.tasks.scored_rows.task import ScoredRows, score_metric
 from truescore.tasks.task import TaskType
@@ -23,11 +32,33 @@ SAMPLED_NAME = r"pass([@^])([1-9]\d{0,5})"
 
 
 class ItemDetails(ScoreDetails, frozen=True):
+    # With mean_rank among the metrics, this has every pair of models.
+    head_to_head: tuple[HeadToHead, ...] = ()
     heading = "Item scores"
 
     @property
     def function(self) -> str:
         return "evaluate_items"
+
+    def title(self, document: Document) -> str:
+        return "Scores on data sets" if document.row_names == DATA_SETS else self.heading
+
+    def obstacles(self, document: Document) -> list[str]:
+        return rank_sections.obstacles(document, self.head_to_head)
+
+    def highlights(self, document: Document, model: str) -> list[str]:
+        return rank_sections.highlights(document, self.head_to_head)
+
+    def tables(self, document: Document) -> list[Table]:
+        return [*rank_sections.tables(document, self.head_to_head), *super().tables(document)]
+
+    def sections(self, document: Document) -> list[Section]:
+        return [*rank_sections.sections(document, self.head_to_head), *super().sections(document)]
+
+    def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
+        if chart == "critical_difference":
+            return rank_sections.critical_difference(document, self.head_to_head)
+        return super().drawing(chart, document, request)
 
 
 @dataclass(frozen=True)
@@ -40,18 +71,25 @@ class Items(ScoredRows):
     fewest: tuple[str, Label, int]
     # Whether the scores are a judge's, and each output also has the column "human", which is NaN where nobody labelled.
     has_humans: bool = False
+    row_names: tuple[str, str] = ("item", "items")
+    ranks: RankFacts = field(default_factory=RankFacts)
     name = "items"
-    row_names = "item", "items"
-    default_metrics = ("mean",)
+    default_metrics: tuple[str, ...] = ("mean",)
 
     def own_metric(self, name: str) -> Metric:
-        """Return the metric named mean, pass@K or pass^K, or refuse one that these scores do not allow."""
+        """Return the metric named mean, mean_rank, pass@K or pass^K, or refuse one that these scores do not allow."""
+        if name == MEAN_RANK:
+            return self.ranks.metric(self.row_names[0])
+        if self.ranks.failures.are_kept and (name == "mean" or re.fullmatch(SAMPLED_NAME, name)):
+            raise self.ranks.failures.refusal(name, self.row_names[1])
         if self.has_humans:
             return self._judged_metric(name)
         if name == "mean":
             return _mean_metric(self.direction, self.bounds)
         if not (match := re.fullmatch(SAMPLED_NAME, name)):
-            raise unknown("metric of item scores named", name, ["mean", "pass@K", "pass^K"], argument="metrics")
+            raise unknown(
+                "metric of item scores named", name, ["mean", MEAN_RANK, "pass@K", "pass^K"], argument="metrics"
+            )
         model, item, samples = self.fewest
         k = int(match[2])
         if self.bounds != (0, 1) or self.direction != HIGHER:
@@ -82,7 +120,11 @@ class Items(ScoredRows):
         return ItemDetails()
 
     def details(self, assessment: Assessment, extras: Extras) -> ItemDetails:
-        return ItemDetails.of(assessment, extras)
+        return with_fields(ItemDetails.of(assessment, extras), head_to_head=head_to_head(assessment))
+
+    def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
+        yield from self.ranks.failures.findings(self.row_names[1])
+        yield from reversals(head_to_head(assessment), self.row_names)
 
 
 def _item_means(scored: Scored) -> Floats:

@@ -171,7 +171,7 @@ class ScoreDetails(WithoutClasses, frozen=True):
         draw = partial(self.drawing, "differences", document, ChartRequest())
         figures = one_figure(f"Differences by {noun}", caption, draw)
         first, second = _sides(document, pair)
-        conclusion = f"{first.model} and {second.model} have the same score on every {noun}."
+        conclusion = f"{first.model} and {second.model} have the same {_kind(document)} on every {noun}."
         if pair.wins or pair.losses:
             conclusion = (
                 f"{first.model} does better on {plural(first.wins, noun, nouns)} and "
@@ -180,14 +180,15 @@ class ScoreDetails(WithoutClasses, frozen=True):
         tables = [replace(table, is_folded=True) for table in _gap_tables(document, pair, LISTED_ROWS) if table.rows]
         panels = [Panel(f"{first.model} against {second.model}", tables)] if tables else []
         question = f"On which {nouns} do the {'two leading ' if len(document.models) > 2 else ''}models differ?"
-        note = f"The models are compared on each {noun} by the main metric, {document.main.title}."
+        measure = "their ranks among all models" if document.shows_ranks else f"the main metric, {document.main.title}"
+        note = f"The models are compared on each {noun} by {measure}."
         return Section(question, note, figures, panels=panels, conclusion=conclusion)
 
     def _spread_section(self, document: Document) -> Section:
         """Build the page's section with the histograms of the leading models' scores."""
         nouns = document.row_names[1]
         question = f"How much do the scores vary between {nouns}?"
-        if not (spreads := leaders_first(document, self.charts)):
+        if document.shows_ranks or not (spreads := leaders_first(document, self.charts)):
             return Section(question)
         caption = "Two models with the same mean can have very different spreads."
         if len(spreads) < len(document.models):
@@ -201,18 +202,21 @@ class ScoreDetails(WithoutClasses, frozen=True):
         """Build the page's section of the leading models' worst rows."""
         noun, nouns = document.row_names
         question = f"Which {nouns} are hardest?"
+        if document.shows_ranks:
+            question = f"On which {nouns} does each model rank worst?"
         if not (listed := leaders_first(document, self.mistakes)):
             return Section(question)
         worst = listed[0]
         name = name_of(document, worst.model)
         score = figure(worst.value)
-        conclusion = f"The worst {noun} for {name} is {quote(worst.id)}, with a score of {score}."
+        kind = _kind(document)
+        conclusion = f"The worst {noun} for {name} is {quote(worst.id)}, with a {kind} of {score}."
         if worst.ties:
             conclusion = (
-                f"For {name}, {worst.ties + 1:,} of the {document.rows:,} {nouns} tie for the worst score, {score}."
+                f"For {name}, {worst.ties + 1:,} of the {document.rows:,} {nouns} tie for the worst {kind}, {score}."
             )
         elif sum(row.value == worst.value for row in of_model(listed, worst.model)) > 1:
-            conclusion = f"For {name}, several {nouns} tie for the worst score, {score}."
+            conclusion = f"For {name}, several {nouns} tie for the worst {kind}, {score}."
         panels = [
             Panel(model, [replace(_worst_table(document, model, rows), is_folded=True)])
             for model in document.shown_models
@@ -222,7 +226,7 @@ class ScoreDetails(WithoutClasses, frozen=True):
 
     def drawing(self, chart: str, document: Document, request: ChartRequest) -> Drawing:
         """Return the chart "differences" between two models, or the histograms of "scores"."""
-        title = document.main.title
+        title = _row_title(document)
         many = document.row_names[1]
         if chart == "differences":
             (pair,) = required(self.disagreements, "two models")
@@ -237,6 +241,16 @@ class ScoreDetails(WithoutClasses, frozen=True):
             )
         ]
         return Plot(title, f"% of the {many}", marks)
+
+
+def _kind(document: Document) -> str:
+    """Return the noun for what one row has on the main metric."""
+    return "rank" if document.shows_ranks else "score"
+
+
+def _row_title(document: Document) -> str:
+    """Return the heading of single rows' values on the main metric."""
+    return "Rank" if document.shows_ranks else document.main.title
 
 
 def _disagreement(assessment: Assessment, reference: str, model: str, has_charts: bool) -> Disagreement:
@@ -329,7 +343,8 @@ def _tie_notes(document: Document, values: Sequence[float], ties: int, what: str
 def _gap_tables(document: Document, pair: Disagreement, most: int) -> list[Table]:
     """Return a table for each model of the pair, listing at most `most` rows on which it does better."""
     names = document.row_names
-    header = [names[0].capitalize(), pair.reference, pair.model]
+    models = [f"Rank of {model}" if document.shows_ranks else model for model in (pair.reference, pair.model)]
+    header = [names[0].capitalize(), *models]
     scores = (score for gap in (*pair.most_won, *pair.most_lost) for score in (gap.reference, gap.model))
     places = shared_places(scores, 3)
     tables = []
@@ -350,5 +365,5 @@ def _worst_table(document: Document, model: str, listed: Sequence[ScoredRow]) ->
     places = shared_places(values, 3)
     rows = [[str(row.id), say.number(row.value, places)] for row in listed]
     noun, nouns = document.row_names
-    notes = _tie_notes(document, values, listed[-1].ties, "score") if listed else []
-    return Table(document.titled(f"Worst {nouns}", model), [noun.capitalize(), document.main.title], rows, notes=notes)
+    notes = _tie_notes(document, values, listed[-1].ties, _kind(document)) if listed else []
+    return Table(document.titled(f"Worst {nouns}", model), [noun.capitalize(), _row_title(document)], rows, notes=notes)
