@@ -60,6 +60,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/decision_curves.py
 	$(BIN)/python studies/backtests.py
 	$(BIN)/python studies/across.py
+	$(BIN)/python studies/judges.py
 	$(BIN)/python studies/clinical.py
 	$(BIN)/python studies/survival.py
 	$(BIN)/python studies/survival_fitting.py

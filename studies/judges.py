@@ -4,13 +4,16 @@ Each test set is a fresh sample of 450 items, or of 45 groups of 10. The truth i
 population. Widths are over those of truescore's own interval on the labelled items alone.
 
     python studies/judges.py [REPLICATIONS] [WORD IN THE SETTING'S NAME]
+
+If ppi_py is installed, its coverage on XSTest is printed too.
 """
 
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from importlib.util import find_spec
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +26,8 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.engine.settings import Settings
 from truescore.formulas.metric import HIGHER
+from truescore.tasks.items.agreement import bias_of
+from truescore.tasks.items.judged_metrics import bias_metric
 from truescore.tasks.items.task import Items
 
 XSTEST = Path(__file__).parents[2] / "shared" / "data" / "judges" / "xstest.csv"
@@ -96,8 +101,28 @@ def intervals(assessment: Assessment) -> Floats:
     return np.array([(figure.low, figure.high) for figure in figures])
 
 
-def trial(population: Population, labels: int, design: str, seed: int) -> tuple[Floats, Floats]:
-    """Return the intervals with the judge, and from the first model's labelled items alone."""
+def bias_intervals(assessment: Assessment, bounds: tuple | None) -> Floats:
+    """Return the bounds of the judge's bias for each model, and then of each pair's difference in bias."""
+    bias = bias_metric(HIGHER, bounds)
+    figures = [bias_of(assessment, model, bias) for model in assessment.models]
+    figures += [assessment.compare_as_one_of(1, *pair, bias) for pair in combinations(assessment.models, 2)]
+    return np.array([(figure.low, figure.high) for figure in figures])
+
+
+def with_differences(means: Floats) -> Floats:
+    return np.array([*means, *(second - first for first, second in combinations(means, 2))])
+
+
+def percent_covered(bounds: Floats, truth: Floats) -> Floats:
+    return 100 * np.mean((bounds[..., 0] <= truth) & (truth <= bounds[..., 1]), axis=0)
+
+
+def spanned(values: Floats, form: str) -> str:
+    return " to ".join(dict.fromkeys(format(end, form) for end in (values.min(), values.max())))
+
+
+def trial(population: Population, labels: int, design: str, seed: int) -> tuple[Floats, Floats, Floats]:
+    """Return the intervals with the judge, from the first model's labelled items alone, and of the judge's bias."""
     rng = np.random.default_rng(seed)
     size = GROUP_SIZE if population.has_groups else 1
     starts = rng.integers(population.human.shape[1] // size, size=ITEMS // size) * size
@@ -111,7 +136,7 @@ def trial(population: Population, labels: int, design: str, seed: int) -> tuple[
         shown[model, chosen] = human[model, chosen]
     corrected = assessed(shown, population.judge[:, items], groups, population.bounds, seed)
     alone = assessed(human[:, first], None, None if groups is None else groups[first], population.bounds, seed)
-    return intervals(corrected), intervals(alone)
+    return intervals(corrected), intervals(alone), bias_intervals(corrected, population.bounds)
 
 
 def settings() -> Iterator[tuple[str, Callable[[], Population], int, str]]:
@@ -128,23 +153,41 @@ def settings() -> Iterator[tuple[str, Callable[[], Population], int, str]]:
     yield "Groups, whole groups", partial(graded, 0.35, has_groups=True), 100, "whole groups"
 
 
-def main(replications: int = 500, word: str = "") -> None:
-    print("| Setting | Labels | Means: coverage | Means: width | Pairs: coverage | Pairs: width |")
-    print("|---|--:|--:|--:|--:|--:|")
+def ppi_py_coverage(population: Population, labels: int, replications: int) -> Floats:
+    """Return how often ppi_py's interval for a mean covers, for each model and then each pair's differences."""
+    from ppi_py import ppi_mean_ci
+
+    rng = np.random.default_rng(0)
+    human, judge = with_differences(population.human), with_differences(population.judge)
+    bounds = np.empty((replications, len(human), 2))
+    for replication, series in product(range(replications), range(len(human))):
+        labelled, others = np.split(rng.integers(ITEMS, size=ITEMS), [labels])
+        columns = human[series, labelled], judge[series, labelled], judge[series, others]
+        bounds[replication, series] = np.ravel(ppi_mean_ci(*columns, alpha=0.05))
+    return percent_covered(bounds, human.mean(axis=1))
+
+
+def main(replications: int = 400, word: str = "") -> None:
+    """Print the table. XSTest with 30 labels, which the claims rest on, gets 2.5 times the replications."""
+    print("| Setting | Labels | Means: coverage | Width | Pairs: coverage | Width | Bias: coverage |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for name, make, labels, design in settings():
         if word not in name:
             continue
         population = make()
+        count = replications * 5 // 2 if "XSTest" in name and labels == 30 else replications
+        trials = np.array([trial(population, labels, design, seed) for seed in range(count)])
         means = population.human.mean(axis=1)
-        truth = np.array([*means, *(second - first for first, second in combinations(means, 2))])
-        trials = np.array([trial(population, labels, design, seed) for seed in range(replications)])
-        coverage = 100 * np.mean((trials[:, 0, :, 0] <= truth) & (truth <= trials[:, 0, :, 1]), axis=0)
-        corrected, alone = np.diff(trials).mean(axis=0)[..., 0]
+        coverage = percent_covered(trials[:, 0], with_differences(means))
+        of_bias = percent_covered(trials[:, 2], with_differences(population.judge.mean(axis=1) - means))
+        corrected, alone, _ = np.diff(trials).mean(axis=0)[..., 0]
         cells = []
         for part in (slice(len(means)), slice(len(means), None)):
-            for values, form in ((coverage[part], ".1f"), ((corrected / alone)[part], ".2f")):
-                cells.append(" to ".join(dict.fromkeys(format(end, form) for end in (values.min(), values.max()))))
-        print(f"| {name} | {labels} | {' | '.join(cells)} |", flush=True)
+            cells += [spanned(coverage[part], ".1f"), spanned((corrected / alone)[part], ".2f")]
+        print(f"| {name} | {labels} | {' | '.join(cells)} | {spanned(of_bias, '.1f')} |", flush=True)
+    if XSTEST.exists() and find_spec("ppi_py") and not word:
+        coverage = ppi_py_coverage(xstest("judge"), 30, replications)
+        print(f"ppi_py, 30 labels: means {spanned(coverage[:5], '.1f')}, pairs {spanned(coverage[5:], '.1f')}")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,16 @@ class LabelVariance:
         left = (1 / labels - 1 / self.items) / (1 / self.labels - 1 / self.items)
         return self.floor + (self.variance - self.floor) * left
 
+    def labels_for(self, growth: float) -> float:
+        """Return the number of labels of each model at which the variance is `growth` times smaller."""
+        wanted = self.variance / growth
+        if not wanted:
+            return self.labels * growth
+        if wanted <= self.floor:
+            return self.items * self.floor / wanted
+        left = (wanted - self.floor) / (self.variance - self.floor)
+        return 1 / (1 / self.items + left * (1 / self.labels - 1 / self.items))
+
     def unseen_at(self, labels: float) -> float:
         """Return the allowance for an unseen label with so many labels of each model."""
         return self.unseen * self.labels / labels

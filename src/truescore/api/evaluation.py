@@ -24,7 +24,7 @@ from truescore.document.records import ThresholdRecord
 from truescore.document.sentences import comparison_sentence, rule_sentence
 from truescore.document.wording import for_stdout
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, check_whole
+from truescore.errors import InputError, arg, check_whole
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
 from truescore.tasks.charting import asked_held, worst_held
@@ -112,6 +112,15 @@ class Evaluation(Result):
     def slices(self) -> pl.DataFrame:
         """A table with a row per model, slice and metric, worst slice first."""
         return frame_of(map(fields_of, self._source.document.slices)).drop("weight", "standard_error", strict=False)
+
+    @property
+    def agreement(self) -> pl.DataFrame:
+        """For item scores with `human`: a row per model with the judge's bias and its agreement with the humans."""
+        if not (records := getattr(self._brief_report.details, "agreement", None)):
+            raise InputError(
+                f"This result has no human labels. Give them to evaluate_items as {arg('human')}.", argument="human"
+            )
+        return frame_of(map(fields_of, records))
 
     def _scored(self, model: str | None, reads: str | None = None) -> Scored:
         """Return a model's or the baseline's predictions, refusing if they lack the output that `reads` names."""

@@ -45,7 +45,7 @@ def choice_advice(report: Report, contest: Contest) -> Advice:
         warning = "These scores come from different folds, so they cannot choose between the models."
         return Advice("", _values_sentence(document, contest), [warning])
     favoured = _favoured_by_other_metrics(document, contest)
-    advice = _on_a_tie(document, contest, favoured) if contest.tied else _on_a_winner(report, contest, favoured)
+    advice = _on_a_tie(report, contest, favoured) if contest.tied else _on_a_winner(report, contest, favoured)
     if document.main.gameable:
         # A constant has no calibration slope.
         cheat = "A model with little skill" if isnan(document.value(BASELINE)) else "A constant prediction"
@@ -138,8 +138,9 @@ def _gain_sentence(document: Document, contest: Contest) -> str:
     )
 
 
-def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str]]) -> Advice:
+def _on_a_tie(report: Report, contest: Contest, favoured: dict[str, list[str]]) -> Advice:
     """Advise where the leader is not shown to beat every rival on the main metric."""
+    document = report.document
     names = sorted([contest.leader.model, *(rival.standing.model for rival in contest.tied)])
     title = in_sentence(document.main.title)
     rest = _clearly_worse(contest)
@@ -157,7 +158,7 @@ def _on_a_tie(document: Document, contest: Contest, favoured: dict[str, list[str
         # Near the limit, another seed may well give the advice below, which this must not contradict.
         is_near = max(map(_reach, undecided)) <= _NEAR_THE_LIMIT * small
         meanwhile = f"Until then, {'either' if len(names) == 2 else 'any of them'} will do." if is_near else ""
-        return Advice("", _lead_sentence(document, contest), [_settling(document, undecided, small), meanwhile, *rest])
+        return Advice("", _lead_sentence(document, contest), [_settling(report, undecided, small), meanwhile, *rest])
     widest = max(abs(end) for rival in contest.tied if rival.gap for end in (rival.gap.low, rival.gap.high))
     claim = f"They have the same {title}."
     if widest:
@@ -222,20 +223,22 @@ def _small_gap(document: Document, contest: Contest) -> float:
     return _SMALL_SHARE * abs(value)
 
 
-def _settling(document: Document, undecided: list[Rival], small: float) -> str:
+def _settling(report: Report, undecided: list[Rival], small: float) -> str:
     """Say how large a test would decide between the leader and these rivals, or why none would."""
-    gaps = [rival.gap for rival in undecided if rival.gap]
-    if reason := next((gap.reason for gap in gaps if gap.reason in REASONS), None):
+    document = report.document
+    gaps = {rival.standing.model: rival.gap for rival in undecided if rival.gap}
+    if reason := next((gap.reason for gap in gaps.values() if gap.reason in REASONS), None):
         return f"There is no verdict: {reason}."
-    needed = []
-    for gap in gaps:
+    needed = {}
+    for rival, gap in gaps.items():
         # Once an interval reaches no further than a small gap, it either leaves out 0 or shows that either will do.
         reach = (gap.high - gap.low) / 2
         growth = max(_SAFETY * (reach / small) ** 2, 2) if small > 0 and isfinite(reach) else inf
         to_show_it_small = document.rows * growth
-        needed.append(min(gap.rows_needed or inf, to_show_it_small))
-    sentence = settling_sentence(document, max(needed, default=None))
-    reason = next((gap.reason for gap in gaps if gap.reason), None)
+        needed[rival] = min(gap.rows_needed or inf, to_show_it_small)
+    sentence = report.details.settling(document, {rival: rows / document.rows for rival, rows in needed.items()})
+    sentence = sentence or settling_sentence(document, max(needed.values(), default=None))
+    reason = next((gap.reason for gap in gaps.values() if gap.reason), None)
     return f"There is no verdict: {reason}. {sentence}" if reason else sentence
 
 

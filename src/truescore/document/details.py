@@ -1,6 +1,6 @@
 """The part of a result that belongs to its task."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -57,6 +57,12 @@ class Details(Protocol):
     def verdicts(self, document: Document) -> list[str]:
         """Return paragraphs that belong to the answer itself, such as on calibration. They need no chart data."""
 
+    def settling(self, document: Document, growths: Mapping[str, float]) -> str | None:
+        """Say what would settle the leader's open comparisons, or return None if that is simply more rows.
+
+        `growths` holds, for each undecided rival, how many times smaller the variance of its gap must become.
+        """
+
     def event_count(self, document: Document) -> int | None:
         """Return the number of rows with the event, or None if that is not known. It may need chart data."""
 
@@ -106,6 +112,9 @@ class UsualDetails(Record, frozen=True):
 
     def verdicts(self, document: Document) -> list[str]:
         return []
+
+    def settling(self, document: Document, growths: Mapping[str, float]) -> str | None:
+        return None
 
     def event_count(self, document: Document) -> int | None:
         """Return the count that `event_share` stands for, unless weights or uneven repeats make it inexact."""

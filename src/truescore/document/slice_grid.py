@@ -9,6 +9,7 @@ from truescore.document import wording as say
 from truescore.document.records import Document, SliceRecord
 from truescore.document.sentences import joined, sentence_case
 from truescore.errors import in_sentence, quote, titled_value
+from truescore.summaries.judged import FEW_LABELS, NO_LABELS
 
 # A slice's name starts like this if it is a number, a range of numbers or a date.
 _ORDERED = re.compile(r"#?(-?\d+(?:\.\d+)?)(?:$| to |-\d\d)")
@@ -75,8 +76,18 @@ def slice_grids(document: Document) -> list[SliceGrid]:
     for by, slices in by_column.items():
         rows = _in_reading_order(document, [_slice_row(document, models, records) for records in slices.values()])
         conclusion = _where_beaten(document, by, rows) if len(models) > 1 else _where_weak(document, by, rows)
+        conclusion = " ".join([conclusion, *_few_labels(by, rows)])
         grids.append(SliceGrid(by, models, rows, conclusion, _why_not_judged(document, rows)))
     return sorted(grids, key=lambda grid: not grid.is_alarming)
+
+
+def _few_labels(by: str, rows: list[SliceRow]) -> list[str]:
+    """Return a sentence that counts the slices whose scores rest on few human labels, if there are any."""
+    reasons = ([cell.record.reason or "" for cell in row.cells if cell.record] for row in rows)
+    count = sum(any(reason.startswith((FEW_LABELS, NO_LABELS)) for reason in of_row) for of_row in reasons)
+    which = f"Every slice of {by} has" if count == len(rows) else f"{count:,} of the {len(rows):,} slices have"
+    which = "One slice has" if count == 1 else which
+    return [f"{which} under {MIN_CLUSTERS} human labels, which is too few for a reliable score."] if count else []
 
 
 def _utility(document: Document, record: SliceRecord | None) -> float:

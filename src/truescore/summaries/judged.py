@@ -32,6 +32,9 @@ from truescore.summaries.summary import (
 )
 
 CORRECTED = "prediction-powered"
+# Stored results are recognised by these very words.
+FEW_LABELS = "the score rests on only"
+NO_LABELS = "no item there has a human label"
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,13 @@ class JudgedMean(Summary[Floats]):
         return self.human.has_worst_case
 
     def why_undefined(self, scored: Scored) -> str:
-        return "no item there has a human label"
+        return NO_LABELS
 
     def caveat(self, scored: Scored) -> str | None:
         labels = self.correction(scored).labels
         if labels >= MIN_CLUSTERS or self._is_plain(scored):
             return None
-        return f"the score rests on only {plural(labels, 'human label')}"
+        return f"{FEW_LABELS} {plural(labels, 'human label')}"
 
     def method(self, scored: Scored) -> str | None:
         return None if self._is_plain(scored) else f"{CORRECTED} interval with pseudo-rows"
@@ -224,7 +227,7 @@ class JudgeBias(JudgedMean):
 
 def _require_labels(labels: int, what: str) -> None:
     if labels < MIN_CLUSTERS:
-        raise NoInterval(f"{what} needs {MIN_CLUSTERS} human labels of each model, and one has {labels}")
+        raise NoInterval(f"{what} needs {MIN_CLUSTERS} human labels of each model, and a model has only {labels}")
 
 
 def _labels_in_a_cluster(is_labelled: Mask, clusters: Clusters) -> float:

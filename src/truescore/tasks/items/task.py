@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace as with_fields
 from scipy.special import gammaln
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding
-from truescore.data.arrays import Array, Floats
+from truescore.data.arrays import Array, Floats, Rows, Vector
 from truescore.data.labels import Label
 from truescore.document.details import ChartRequest, Extras
 from truescore.document.records import Document
@@ -21,17 +22,17 @@ from truescore.errors import InputError, arg, plural, quote, unknown
 from truescore.formulas.metric import HIGHER, Metric
 from truescore.tasks.items import rank_sections
 from truescore.tasks.items.head_to_head import HeadToHead, head_to_head, reversals
-from truescore.tasks.items.judged_metrics import human_metric
+from truescore.tasks.items.judged_details import JudgedDetails
+from truescore.tasks.items.judged_metrics import bias_metric, human_metric, judge_metric
 from truescore.tasks.items.rank_reading import DATA_SETS, RankFacts
 from truescore.tasks.items.ranks import MEAN_RANK
-from truescore.tasks.scored_rows.details import ScoreDetails
 from truescore.tasks.scored_rows.task import ScoredRows, score_metric
 from truescore.tasks.task import TaskType
 
 SAMPLED_NAME = r"pass([@^])([1-9]\d{0,5})"
 
 
-class ItemDetails(ScoreDetails, frozen=True):
+class ItemDetails(JudgedDetails, frozen=True):
     # With mean_rank among the metrics, this has every pair of models.
     head_to_head: tuple[HeadToHead, ...] = ()
     heading = "Item scores"
@@ -78,14 +79,18 @@ class Items(ScoredRows):
 
     def own_metric(self, name: str) -> Metric:
         """Return the metric named mean, mean_rank, pass@K or pass^K, or refuse one that these scores do not allow."""
+        if self.has_humans and name != "mean":
+            raise InputError(
+                f"Human labels correct only the metric mean, and not {quote(name)}. Use mean, or leave out "
+                f"{arg('human')} to evaluate the judge's uncorrected scores.",
+                argument="metrics",
+            )
         if name == MEAN_RANK:
             return self.ranks.metric(self.row_names[0])
         if self.ranks.failures.are_kept and (name == "mean" or re.fullmatch(SAMPLED_NAME, name)):
             raise self.ranks.failures.refusal(name, self.row_names[1])
-        if self.has_humans:
-            return self._judged_metric(name)
         if name == "mean":
-            return _mean_metric(self.direction, self.bounds)
+            return (human_metric if self.has_humans else _mean_metric)(self.direction, self.bounds)
         if not (match := re.fullmatch(SAMPLED_NAME, name)):
             raise unknown(
                 "metric of item scores named", name, ["mean", MEAN_RANK, "pass@K", "pass^K"], argument="metrics"
@@ -106,25 +111,26 @@ class Items(ScoredRows):
             )
         return _pass_metric(match[1], k)
 
-    def _judged_metric(self, name: str) -> Metric:
-        """Return the mean human score, or refuse any other metric, which only the judge's scores could give."""
-        if name != "mean":
-            raise InputError(
-                f"Human labels correct only the metric mean, and not {quote(name)}. Use mean, or leave out "
-                f"{arg('human')} to evaluate the judge's uncorrected scores.",
-                argument="metrics",
-            )
-        return human_metric(self.direction, self.bounds)
-
     def bare_details(self) -> ItemDetails:
         return ItemDetails()
 
     def details(self, assessment: Assessment, extras: Extras) -> ItemDetails:
-        return with_fields(ItemDetails.of(assessment, extras), head_to_head=head_to_head(assessment))
+        details = with_fields(ItemDetails.of(assessment, extras), head_to_head=head_to_head(assessment))
+        if not self.has_humans:
+            return details
+        scale = self.direction, self.bounds
+        return details.with_judge(assessment, judge_metric(*scale), bias_metric(*scale))
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
         yield from self.ranks.failures.findings(self.row_names[1])
         yield from reversals(head_to_head(assessment), self.row_names)
+
+    def row_columns(self, scored: Scored, rows: Rows) -> dict[str, Vector]:
+        """Return these rows' scores. Beside human labels, the columns say whose scores they hold."""
+        if not self.has_humans:
+            return super().row_columns(scored, rows)
+        human = pl.Series(scored.output["human"][rows], nan_to_null=True)
+        return {"judge": scored.output["scores"][rows], "human": human}
 
 
 def _item_means(scored: Scored) -> Floats:

@@ -110,7 +110,7 @@ def disagreement_table(assessment: Assessment, reference: str, model: str, metri
     rows = np.argsort(-metric.utility(model_scores - reference_scores), kind="stable")
     rows = rows[model_scores[rows] != reference_scores[rows]]
     columns = {"row": assessment.data.input_positions(rows), "id": pl.Series(row_ids(assessment.data, rows))}
-    return pl.DataFrame(
+    table = pl.DataFrame(
         columns
         | {
             "reference": reference_scores[rows],
@@ -118,6 +118,7 @@ def disagreement_table(assessment: Assessment, reference: str, model: str, metri
             "difference": (model_scores - reference_scores)[rows],
         }
     )
+    return table.with_columns(scored_by=pl.lit("judge")) if isinstance(metric.summary, JudgedMean) else table
 
 
 class ScoreDetails(WithoutClasses, frozen=True):
