@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from truescore.api.final_model import FinalModel
     from truescore.api.final_survival_model import FinalSurvivalModel
     from truescore.api.items import evaluate_items
+    from truescore.api.label_sample import sample_to_label
     from truescore.api.loading import load
     from truescore.api.monitoring import monitor
     from truescore.api.monitoring_result import Monitoring
@@ -42,6 +43,7 @@ _NAMES_BY_MODULE = {
     "api.final_survival_model": ("FinalSurvivalModel",),
     "api.items": ("evaluate_items",),
     "api.retrieval": ("evaluate_retrieval",),
+    "api.label_sample": ("sample_to_label",),
     "api.loading": ("load",),
     "api.monitoring": ("monitor",),
     "api.monitoring_result": ("Monitoring",),
@@ -83,6 +85,7 @@ __all__ = [
     "metrics",
     "monitor",
     "on_table",
+    "sample_to_label",
     "search",
     "softmax",
 ]

@@ -8,12 +8,12 @@ from truescore.analysis.findings import Finding
 from truescore.errors import InputError, arg, listing, quote
 
 Accept: TypeAlias = str | Iterable[str] | None
-LEAK = "leaky-column"
+LEAK, NONRANDOM_LABELS = "leaky-column", "nonrandom-labels"
 
 
 @dataclass(frozen=True)
 class Gate:
-    """The failed fits and the leak, if any, that keep every rule from holding whatever the scores."""
+    """The failed fits, the leak or the doubtful human labels, if any, that keep every rule from holding."""
 
     # The models of which a fit failed, and those that have no score at all, with the reason.
     failed: tuple[str, ...] = ()
@@ -21,22 +21,30 @@ class Gate:
     has_leak: bool = False
     leaky_columns: tuple[str, ...] = ()
     accepts_leak: bool = False
+    has_nonrandom_labels: bool = False
+    accepts_nonrandom_labels: bool = False
 
     def accepting(self, accept: Accept) -> "Gate":
-        """Return the gate with the leak waived if `accept` names it. Any other code is refused."""
+        """Return the gate with the findings waived that `accept` names. A code that cannot be waived is refused."""
         if accept is None:
             return self
         codes = list(accept) if isinstance(accept, Iterable) and not isinstance(accept, str) else [accept]
-        if others := [code for code in codes if code != LEAK]:
+        if others := [code for code in codes if code not in (LEAK, NONRANDOM_LABELS)]:
             raise InputError(
-                f"{arg('accept')} takes only {LEAK}, the only finding that can be waived, but was given "
-                f"{quote(others[0])}.",
+                f"{arg('accept')} takes only {LEAK} and {NONRANDOM_LABELS}, the only findings that can be waived, but "
+                f"was given {quote(others[0])}.",
                 argument="accept",
             )
-        return replace(self, accepts_leak=self.accepts_leak or bool(codes))
+        return replace(
+            self,
+            accepts_leak=self.accepts_leak or LEAK in codes,
+            accepts_nonrandom_labels=self.accepts_nonrandom_labels or NONRANDOM_LABELS in codes,
+        )
 
     def given(self, findings: Sequence[Finding]) -> "Gate":
-        """Return the gate with the leak and its columns recorded, if the findings report one."""
+        """Return the gate with what the findings report: a leak and its columns, or labels that do not look random."""
+        if any(finding.code == NONRANDOM_LABELS for finding in findings):
+            return replace(self, has_nonrandom_labels=True)
         if leaks := [finding for finding in findings if finding.code == LEAK]:
             return replace(self, has_leak=True, leaky_columns=tuple(name for leak in leaks for name in leak.columns))
         return self
@@ -47,6 +55,11 @@ class Gate:
         return self.has_leak and not self.accepts_leak
 
     @property
+    def doubts_labels(self) -> bool:
+        """Whether the human labels do not look like a random sample, and the user has not accepted that."""
+        return self.has_nonrandom_labels and not self.accepts_nonrandom_labels
+
+    @property
     def obstacle(self) -> str | None:
         """The reason that no rule can hold, or None if nothing stands in the way."""
         if self.failed:
@@ -55,5 +68,10 @@ class Gate:
             return (
                 "a column seems to leak the target. Drop the column, or if it is known at prediction time, use "
                 f"{arg('accept')} {LEAK}"
+            )
+        if self.doubts_labels:
+            return (
+                "the labelled items do not look like a random sample. Label a random sample, or if these items were "
+                f"drawn at random, use {arg('accept')} {NONRANDOM_LABELS}"
             )
         return None

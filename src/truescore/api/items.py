@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import polars as pl
 
+from truescore.analysis.gate import Accept
 from truescore.analysis.rules import parse_rules
 from truescore.api.evaluation import Evaluation
 from truescore.api.sources import evaluated
@@ -26,6 +27,7 @@ from truescore.io.source import ReadOptions
 from truescore.tasks.items.inputs import ItemInputs, inputs_from_files, named_file_columns, with_inferred_names
 from truescore.tasks.items.ranks import is_mean_rank
 from truescore.tasks.items.reading import read_items
+from truescore.tasks.items.task import Items
 
 
 def evaluate_items(
@@ -41,7 +43,9 @@ def evaluate_items(
     data: Table | Sequence[FilePath] | None = None,
     *,
     human: ByModel | Shaped | str | None = None,
+    human_labels: Table | None = None,
     require: Rules = None,
+    accept: Accept = None,
     confidence: float = 0.95,
     random_state: int = 0,
 ) -> Evaluation:
@@ -63,6 +67,9 @@ def evaluate_items(
             may name several.
         human: Human labels for a random sample of the rows, empty elsewhere. `score` is then a judge's score, and
             "mean" estimates the mean human score. If each model has a column of scores, give {model: column}.
+        human_labels: A separate frame or path with the human labels, such as a filled-in `sample_to_label`. Its rows
+            are matched by model, item and any epoch. `human` then names its column of labels, by default "human".
+        accept: "nonrandom-labels", to let rules hold in spite of that finding.
 
     The other arguments are those of `evaluate`.
 
@@ -71,27 +78,37 @@ def evaluate_items(
         1.0
     """
     inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items, human=human)
-    return item_evaluation(inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state))
+    inputs = inputs.with_labels(human_labels, ReadOptions())
+    return item_evaluation(
+        inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state), accept
+    )
 
 
 def item_evaluation(
-    inputs: ItemInputs, data: Any, options: ReadOptions, metrics: MetricNames, require: Rules, settings: Settings
+    inputs: ItemInputs,
+    data: Any,
+    options: ReadOptions,
+    metrics: MetricNames,
+    require: Rules,
+    settings: Settings,
+    accept: Accept = None,
 ) -> Evaluation:
     """Read item scores from any source and evaluate them. Both `evaluate_items` and the command end here."""
     metrics = listed_metrics(metrics) or ["mean"]
     require = require if require is None or isinstance(require, str) else list(require)
     asked = [is_mean_rank(name) for name in (*metrics, *(rule.metric_name for rule in parse_rules(require)))]
-    inputs = _with_columns(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
+    inputs = with_item_columns(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
     inputs = replace(inputs, has_data_sets=inputs.has_data_sets or names_data_sets(inputs.item_column_names))
     terms = current_terms()
     if (items := inputs.item_names) is not None:
         terms = replace(terms, place=lambda row: f"for item {quote(items[row])}")
     with speaking_in(terms):
         predictions, slices = read_items(inputs)
-        return Evaluation(evaluated(predictions, slices, metrics, require, settings))
+        findings = cast(Items, predictions.task).label_findings
+        return Evaluation(evaluated(predictions, slices, metrics, require, settings, accept, findings))
 
 
-def _with_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemInputs:
+def with_item_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemInputs:
     """Return the inputs with columns of `data` in place of their names."""
     _check_fits_in_memory(inputs.score if data is None else data)
     if data is None:
@@ -111,7 +128,7 @@ def _with_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemIn
     elif inputs.score is None or replace(inputs, groups=None, by=None, human=None).are_all_names:
         inputs, data = with_inferred_names(inputs, data)
     columns = frame_arguments(data, **inputs.by_role)
-    return replace(inputs, **columns)
+    return replace(inputs.with_context(data), **columns)
 
 
 def _one_column(argument: str, value: Any) -> Any:

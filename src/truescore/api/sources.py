@@ -12,8 +12,8 @@ from msgspec.structs import replace as with_fields
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.contenders import gaps_to_the_leader, second_opinions
 from truescore.analysis.drift import drift
-from truescore.analysis.findings import once_for_all, weak_slices
-from truescore.analysis.gate import LEAK, Gate
+from truescore.analysis.findings import Finding, once_for_all, weak_slices
+from truescore.analysis.gate import LEAK, Accept, Gate
 from truescore.analysis.leaderboard import Standing, dissent, leaderboard
 from truescore.analysis.recipes import compares_single_fits, gap_uncertainty, recipes
 from truescore.analysis.requirements import check_rules
@@ -164,15 +164,25 @@ def finished(source: Computed, **changes: object) -> Computed:
 
 
 def evaluated(
-    data: Predictions, sliced: Mapping[str, Categorical], metrics: MetricNames, require: Rules, settings: Settings
+    data: Predictions,
+    sliced: Mapping[str, Categorical],
+    metrics: MetricNames,
+    require: Rules,
+    settings: Settings,
+    accept: Accept = None,
+    findings: Sequence[Finding] = (),
 ) -> Computed:
-    """Return the finished evaluation of a task whose rows come with their scores, such as items or queries."""
+    """Return the finished evaluation of a task whose rows come with their scores, such as items or queries.
+
+    `findings` are those made in reading the rows.
+    """
     rules = parse_rules(require)
     subjects_of(rules, list(data.models), sliced)
     chosen = metrics_for(data, metrics, rules)
     task = cast(TaskStatistics, replace(cast(ScoredRows, data.task), main=chosen[0].name))
     assessment = Assessment(replace(data, task=task), chosen, settings)
-    return finished(computed(assessment, "evaluation", Gate(), sliced, rules))
+    source = computed(assessment, "evaluation", Gate().accepting(accept).given(findings), sliced, rules)
+    return finished(source, findings=(*findings, *source.document.findings))
 
 
 def at_threshold(data: Predictions, model: str, goal: Goal, settings: Settings, gate: Gate) -> Computed:

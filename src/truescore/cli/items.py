@@ -45,6 +45,15 @@ def items(
             "COL",
         ),
     ] = None,
+    human_labels: Annotated[
+        str | None,
+        o.option(
+            "A separate table of human labels, such as a filled-in file from truescore sample. --human then names "
+            "its column of labels. Default column: human.",
+            _COLUMNS,
+            "FILE",
+        ),
+    ] = None,
     by: o.By = None,
     across: o.Across = None,
     metric: Annotated[
@@ -65,6 +74,10 @@ def items(
     ] = False,
     confidence: o.Confidence = 0.95,
     require: o.Require = None,
+    accept: Annotated[
+        list[str] | None,
+        o.option("Let rules pass despite the finding nonrandom-labels.", _SCORING, "CODE"),
+    ] = None,
     seed: o.Seed = 0,
     drop_missing: Annotated[
         bool, o.option("Leave out samples with no score.", "Reading the file", None, "--drop-missing")
@@ -98,20 +111,23 @@ def items(
         json, markdown, html, details, mistakes or 0, mlflow=mlflow, across=across, table=paper_table, charts=charts
     )
     by = output.slicing(by)
-    check_destinations(files, html, paper_table)
+    check_destinations([*files, human_labels], html, paper_table)
     # One --score is a column, and several are a model each.
     scores = score[0] if score and len(set(score)) == 1 else score
     best = "lower" if lower_is_better else None
     inputs = ItemInputs(
-        scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items, human=_parse_human(human)
+        scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items, human=parse_human(human)
     )
     options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
-    report = output.report(item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed)))
+    inputs = inputs.with_labels(human_labels, options)
+    report = output.report(
+        item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed), accept)
+    )
     output.show(report)
     raise typer.Exit(exit_status(report))
 
 
-def _parse_human(given: list[str] | None) -> str | dict[str, str] | None:
+def parse_human(given: list[str] | None) -> str | dict[str, str] | None:
     """Return the one column of human labels, or each model's column."""
     if not given or (len(given) == 1 and "=" not in given[0]):
         return given[0] if given else None

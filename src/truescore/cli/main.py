@@ -18,6 +18,7 @@ from truescore.cli.monitor import monitor
 from truescore.cli.predict import predict
 from truescore.cli.report import report
 from truescore.cli.retrieval import retrieval
+from truescore.cli.sample import sample
 from truescore.cli.search import search
 from truescore.cli.survival import survival
 from truescore.cli.threshold import threshold
@@ -34,7 +35,21 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, evaluate, threshold, items, retrieval, survival, cv, search, predict, monitor, report, cache):
+for command in (
+    demo,
+    evaluate,
+    threshold,
+    items,
+    sample,
+    retrieval,
+    survival,
+    cv,
+    search,
+    predict,
+    monitor,
+    report,
+    cache,
+):
     app.command(cls=Command)(command)
 
 

@@ -134,7 +134,7 @@ def _reliance(document: Document) -> list[str]:
 
 
 def _obstacles(document: Document) -> Iterator[str]:
-    """Yield sentences on each problem that invalidates the scores: leaky columns and failed fits."""
+    """Yield sentences on each problem that invalidates the scores: leaky columns, doubtful labels and failed fits."""
     gate = document.gate
     if gate and gate.is_leaking:
         columns = joined([quote(column) for column in gate.leaky_columns] or ["?"])
@@ -144,6 +144,11 @@ def _obstacles(document: Document) -> Iterator[str]:
         yield (
             f"{subject} to leak {document.target or 'the target'}, so new data will not give these scores. "
             f"Drop {those} and run again."
+        )
+    if gate and gate.doubts_labels:
+        yield (
+            "The labelled items do not look like a random sample, so these scores may be biased. Label a random "
+            "sample and run again."
         )
     if gate and gate.failed:
         is_lone = gate.failed == (LONE_MODEL,)

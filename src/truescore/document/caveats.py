@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from truescore.analysis.findings import Finding
-from truescore.analysis.gate import LEAK
+from truescore.analysis.gate import LEAK, NONRANDOM_LABELS, Gate
 from truescore.document.records import Document
 from truescore.document.sentences import joined
 from truescore.errors import quote
@@ -12,6 +12,7 @@ from truescore.errors import quote
 # With one of these findings, the scores themselves may be wrong.
 _SEVERE = (
     LEAK,
+    NONRANDOM_LABELS,
     "failed-fits",
     "inverted-scores",
     "class-order",
@@ -78,6 +79,7 @@ def _merged(document: Document, findings: list[Finding]) -> Caveat:
     if models := list(dict.fromkeys(model for finding in others for model in finding.models)):
         verb = "has" if len(models) == 1 else "have"
         texts.append(f"{joined([quote(model) for model in models])} {verb} a similar problem.")
-    is_waived = first.code == LEAK and document.gate is not None and document.gate.accepts_leak
+    gate = document.gate or Gate()
+    is_waived = {LEAK: gate.accepts_leak, NONRANDOM_LABELS: gate.accepts_nonrandom_labels}.get(first.code, False)
     is_severe = first.code in _SEVERE and not is_waived
     return Caveat(first.code, " ".join(texts), is_severe, best_rank(first) == 0, first.private)

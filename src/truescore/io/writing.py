@@ -18,8 +18,11 @@ def is_parquet(path: str | os.PathLike[str]) -> bool:
     return str(path).lower().endswith(".parquet")
 
 
-def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write Parquet, TSV or CSV, as the path's ending says. In text, cells that look like formulas are escaped."""
+def write_table(table: pl.DataFrame, path: str | os.PathLike[str], marks_encoding: bool = False) -> None:
+    """Write Parquet, TSV or CSV, as the path's ending says. In text, cells that look like formulas are escaped.
+
+    With `marks_encoding`, text starts with the byte order mark that Excel needs in order to read UTF-8.
+    """
     unwritable = [
         name for name, dtype in table.schema.items() if dtype.is_nested() or dtype in (pl.Duration, pl.Binary)
     ]
@@ -32,7 +35,9 @@ def write_table(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
         if is_parquet(path):
             table.write_parquet(file)
         else:
-            guarded(table).write_csv(file, separator="\t" if str(path).lower().endswith(".tsv") else ",")
+            guarded(table).write_csv(
+                file, separator="\t" if str(path).lower().endswith(".tsv") else ",", include_bom=marks_encoding
+            )
 
 
 def guarded(table: pl.DataFrame) -> pl.DataFrame:

@@ -35,6 +35,12 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         else:
             file_model = _model_of_file(given, paths) if len(paths) > 1 else None
             parts.append(table_samples(open_item_table(given, request), request, given, file_model))
+    if request.human is not None and (logs or harness_files):
+        raise InputError(
+            f"Inspect logs and output of lm_eval have no column of human labels. Give the table of labels as "
+            f"{arg('human_labels')}.",
+            argument="human_labels",
+        )
     if logs:
         parts.append(inspect_samples(list(dict.fromkeys(logs)), request))
     if harness_files:

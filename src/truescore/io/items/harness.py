@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from truescore.errors import InputError, arg, listing, quote
 from truescore.io.formats import read_text
+from truescore.io.items.context import text_columns
 from truescore.io.items.samples import (
     CONTENT,
     FILE,
@@ -56,6 +57,8 @@ class _Row:
     # The keys are "metric,filter".
     scores: dict[str, Any]
     fields: dict[str, Any]
+    # The question, the answer and the target, where they are needed.
+    texts: dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def samples_files(path: Path) -> list[Path]:
 
 def harness_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
     """Read one score from all the samples files, leaving out the tasks that do not have it."""
-    files = [_read_task_file(path, {*request.by, request.group}) for path in paths]
+    files = [_read_task_file(path, {*request.by, request.group}, request.needs_texts) for path in paths]
     score = _choose_common_score(files, request)
     metric = _metric_of(score)
     tables = []
@@ -176,7 +179,7 @@ def _choose_common_score(files: Sequence[_TaskFile], request: ItemRequest) -> st
     return choose_score(request, list(choices), "this output of lm_eval")
 
 
-def _read_task_file(path: Path, wanted_fields: Collection[str | None]) -> _TaskFile:
+def _read_task_file(path: Path, wanted_fields: Collection[str | None], with_texts: bool) -> _TaskFile:
     """Read a samples file, and the results file beside it that has the same time in its name."""
     match = re.fullmatch(_SAMPLES_NAME, path.name)
     assert match is not None
@@ -184,10 +187,10 @@ def _read_task_file(path: Path, wanted_fields: Collection[str | None]) -> _TaskF
     if match["time"] and (beside := sorted(path.parent.glob(f"*{escape(match['time'])}.json"))):
         title = quote(str(beside[0]))
         results = parse_json(read_text(beside[0], title), _Results, title)
-    return _TaskFile(path, match["task"], match["time"], list(_read_rows(path, wanted_fields)), results)
+    return _TaskFile(path, match["task"], match["time"], list(_read_rows(path, wanted_fields, with_texts)), results)
 
 
-def _read_rows(path: Path, wanted_fields: Collection[str | None]) -> Iterator[_Row]:
+def _read_rows(path: Path, wanted_fields: Collection[str | None], with_texts: bool) -> Iterator[_Row]:
     """Yield the lines of a samples file. Of the document's fields, only the wanted ones keep their values."""
     title = quote(str(path))
     for number, line in enumerate(read_text(path, title).splitlines(), 1):
@@ -203,7 +206,23 @@ def _read_rows(path: Path, wanted_fields: Collection[str | None]) -> Iterator[_R
         scores = {f"{metric},{row.get('filter', 'none')}": row.get(metric) for metric in metrics}
         doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
         fields = {name: doc[name] if name in wanted_fields else None for name in doc}
-        yield _Row(row["doc_id"], row.get("doc_hash"), scores, fields)
+        yield _Row(row["doc_id"], row.get("doc_hash"), scores, fields, _texts(row) if with_texts else {})
+
+
+def _texts(row: dict[str, Any]) -> dict[str, str | None]:
+    """Return a row's prompt, its generated answer if it has one, and its target."""
+    # A request for a likelihood is answered by a pair of values, which is no answer to read.
+    answers = [response for responses in row.get("resps") or [] for response in responses][:1]
+    texts = {"question": _first_text(row.get("arguments")), "answer": next(iter(answers), None)}
+    shown = {name: text if isinstance(text, str) else None for name, text in texts.items()}
+    return shown | {"target": None if row.get("target") is None else str(row["target"])}
+
+
+def _first_text(nested: Any) -> Any:
+    """Return the first value in nested lists and mappings."""
+    if isinstance(nested, list | dict):
+        return _first_text(next(iter(nested.values() if isinstance(nested, dict) else nested), None))
+    return nested
 
 
 def _samples_table(file: _TaskFile, rows: Sequence[_Row], score: str, request: ItemRequest) -> pl.DataFrame:
@@ -230,4 +249,5 @@ def _samples_table(file: _TaskFile, rows: Sequence[_Row], score: str, request: I
         SCORE: pl.Series(values, dtype=pl.Float64, strict=False),
         CONTENT: pl.Series([row.doc_hash for row in rows], dtype=pl.String),
     }
+    columns |= text_columns([row.texts for row in rows])
     return pl.DataFrame(columns | field_columns([{**row.fields, "task": file.task} for row in rows], request, title))

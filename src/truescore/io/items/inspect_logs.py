@@ -14,10 +14,12 @@ from typing import Any, BinaryIO
 
 import polars as pl
 from msgspec import Struct, field
+from msgspec.structs import replace as with_fields
 
 from truescore.errors import InputError, arg, if_flag, listing, quote
 from truescore.io import limits
 from truescore.io.formats import read_text, reading
+from truescore.io.items.context import REPEAT, text_columns
 from truescore.io.items.samples import (
     CONTENT,
     FILE,
@@ -71,6 +73,29 @@ class _Sample(Struct):
     input: Any = None
     scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
+    # These are read only for people to label by.
+    choices: Any = None
+    target: Any = None
+    output: Any = None
+    attachments: Any = None
+
+    @property
+    def texts(self) -> dict[str, str | None]:
+        """The question, the model's answer and the target, as a person would need them to label the sample."""
+        output = self.output if isinstance(self.output, dict) else {}
+        messages = [choice.get("message") for choice in output.get("choices") or []][:1]
+        parts = {
+            "question": _texts(self.input),
+            "choices": _texts(self.choices),
+            "answer": _texts(output.get("completion") or messages),
+            "target": _texts(self.target),
+        }
+        stored = {f"attachment://{key}": text for key, text in (self.attachments or {}).items()}
+        return {name: "\n".join(stored.get(text, text) for text in texts) or None for name, texts in parts.items()}
+
+    def trimmed(self, with_texts: bool) -> "_Sample":
+        """Return the sample without its answer and attachments, which are large, unless its texts are needed."""
+        return self if with_texts else with_fields(self, output=None, attachments=None)
 
     @property
     def values(self) -> dict[str, Any]:
@@ -124,8 +149,15 @@ def is_inspect_log(path: Path) -> bool:
 
 def inspect_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
     """Read one score from all the logs, leaving out those that were retried and those that do not have it."""
-    logs = {path: _read_log(path) for path in paths}
+    logs = {path: _read_log(path, request.needs_texts) for path in paths}
     notes = []
+    if request.needs_repeats and (reduced := [log for log in logs.values() if log.reducer]):
+        notes.append(
+            "A human label is about one answer, so the epochs of each item are combined by their mean, and not by "
+            f"{quote(reduced[0].reducer)} as in the log."
+        )
+        for log in reduced:
+            log.eval.config.epochs_reducer = None
     if retried := _retried(logs):
         notes.append(f"Left out the unfinished logs that were retried: {listing(map(str, retried), 3)}.")
         logs = {path: log for path, log in logs.items() if path not in retried}
@@ -182,6 +214,10 @@ def _samples_table(path: Path, log: _Log, score: str, request: ItemRequest) -> p
         SCORE: pl.Series([_as_number(sample.values.get(score), title) for sample in samples], dtype=pl.Float64),
         CONTENT: pl.Series([sample.question_hash for sample in samples], dtype=pl.String),
     }
+    if request.needs_repeats:
+        columns[f"{REPEAT}epoch"] = [str(sample.epoch) for sample in samples]
+    if request.needs_texts:
+        columns |= text_columns([sample.texts for sample in samples])
     if log.reducer:
         by_item = _reduced_scores(log, log.reducer, score, title)
         columns[REDUCED] = pl.Series([by_item.get(sample.id) for sample in samples], dtype=pl.Float64)
@@ -257,19 +293,21 @@ def _as_number(value: Any, title: str) -> float | None:
     return None if isnan(number) else number
 
 
-def _read_log(path: Path) -> _Log:
+def _read_log(path: Path, with_texts: bool) -> _Log:
     title = quote(str(path))
     if path.suffix.lower() != ".eval":
-        return parse_json(read_text(path, title), _Log, title)
+        log = parse_json(read_text(path, title), _Log, title)
+        log.samples = log.samples and [sample.trimmed(with_texts) for sample in log.samples]
+        return log
     with reading(title), path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read_archive(archive, file, title)
+                return _read_archive(archive, file, title, with_texts)
         except (zipfile.BadZipFile, KeyError, NotImplementedError, struct.error) as error:
             raise InputError(f"{title} is not a whole Inspect log ({error}). Copy the file again.") from None
 
 
-def _read_archive(archive: zipfile.ZipFile, file: BinaryIO, title: str) -> _Log:
+def _read_archive(archive: zipfile.ZipFile, file: BinaryIO, title: str, with_texts: bool) -> _Log:
     """Assemble a log from the members of a .eval file: its header, a file for each sample, and the reductions."""
     # A sample that was run again is stored again, and the later one counts.
     members = {member.filename: member for member in archive.infolist()}
@@ -279,7 +317,7 @@ def _read_archive(archive: zipfile.ZipFile, file: BinaryIO, title: str) -> _Log:
 
     log = parse_json(content("header.json" if "header.json" in members else "_journal/start.json"), _Log, title)
     sample_files = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
-    log.samples = [parse_json(content(name), _Sample, title) for name in sample_files]
+    log.samples = [parse_json(content(name), _Sample, title).trimmed(with_texts) for name in sample_files]
     log.samples.sort(key=lambda sample: (str(sample.id), sample.epoch))
     if log.reducer and "reductions.json" in members:
         log.reductions = parse_json(content("reductions.json"), list[_Reduction], title)

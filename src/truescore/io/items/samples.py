@@ -44,6 +44,9 @@ class ItemRequest:
     is_ranked: bool = False
     # The column of human labels, or each model's column of them.
     human: str | Mapping[str, str] | None = None
+    # Whether to read the columns that tell an item's samples apart, and whether to read questions and answers too.
+    needs_repeats: bool = False
+    needs_texts: bool = False
 
     @property
     def human_columns(self) -> list[str]:

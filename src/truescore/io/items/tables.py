@@ -10,6 +10,7 @@ from truescore.data import cells
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.io import remedies
+from truescore.io.items.context import table_context
 from truescore.io.items.samples import (
     FILE,
     GROUP,
@@ -22,7 +23,7 @@ from truescore.io.items.samples import (
     Samples,
     humans_of_models,
 )
-from truescore.io.table import FileTable
+from truescore.io.table import DOUBTFUL_LABELS, FileTable
 
 _SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
 _ITEM_NAMES = r"(item|question|task|problem|example|doc|instance|prompt)[ _]?id|item|id|testidx"
@@ -39,6 +40,7 @@ _LIGHTEVAL_ITEM = ("doc.task_name", "doc.id")
 NESTED_NAMES = (_PROVIDER, _PROVIDER_LABEL, *_LIGHTEVAL_ITEM, "model", "task", "dataset", "subset", "split")
 _PASS_WORDS = ["pass", "passed", "correct", "success"]
 _FAIL_WORDS = ["fail", "failed", "incorrect", "wrong", "failure"]
+_LABEL_WORDS = dict.fromkeys([*_PASS_WORDS, "true", "yes"], "1") | dict.fromkeys([*_FAIL_WORDS, "false", "no"], "0")
 _QUESTIONS = ("question", "prompt", "problem")
 # Beside the models' columns, these would be taken for one more model.
 _NO_MODELS = r"(.*[ _])?(id|idx|index|no|number|trial|epoch|sample|seed|run|attempt|repeat|n|tokens|time|year)"
@@ -63,7 +65,7 @@ class ItemColumns:
 
 def open_item_table(path: str, request: ItemRequest) -> FileTable:
     """Open a file of item scores, whose header is the row that holds the requested columns."""
-    named = (*request.scores.values(), *request.items, *filter(None, [request.model]))
+    named = (*request.scores.values(), *request.items, *filter(None, [request.model]), *request.human_columns)
     return FileTable(path, replace(request.options, expected=(*named, *_SCORE_NAMES), named=named))
 
 
@@ -116,6 +118,7 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     typed_ids = ids or [pl.int_range(len(table.positions), eager=True)]
     shared |= {f"{TYPED_ID} {position}": column for position, column in enumerate(typed_ids)}
     shared |= {GROUP: groups[0]} if groups else {}
+    shared |= table_context(table, columns.scores.values(), request.needs_texts) if request.needs_repeats else {}
     if file_model and LONE_MODEL in values:
         values = {file_model: values[LONE_MODEL]}
     frames = [
@@ -140,7 +143,7 @@ def _with_humans(
     """Add the human labels to the frames, which hold all the table's rows for each column of scores."""
     if isinstance(human, Mapping):
         names = [name for frame in frames for name in frame[MODEL].drop_nulls().unique(maintain_order=True)]
-    columns = {name: read_scores(table, table.find(column)) for name, column in humans_of_models(human, names).items()}
+    columns = {name: read_labels(table, table.find(column)) for name, column in humans_of_models(human, names).items()}
     if not isinstance(human, Mapping):
         return [frames[0].with_columns(columns[names[0]].alias(HUMAN))]
     labels = pl.coalesce(pl.when(pl.col(MODEL) == name).then(column) for name, column in columns.items())
@@ -280,6 +283,32 @@ def passes_from_words(column: pl.Series) -> pl.Series | None:
     if not words.count() or not words.is_in([*_PASS_WORDS, *_FAIL_WORDS]).all():
         return None
     return words.is_in(_PASS_WORDS).cast(pl.Float64)
+
+
+def read_labels(table: FileTable, name: str) -> pl.Series:
+    """Return a column of human labels as floats, with null where nobody labelled."""
+    column = table.raw(name)
+    if column.dtype != pl.String:
+        return table.numbers(name).cast(pl.Float64)
+    words = labels_in_digits(column)
+    labels = words.cast(pl.Float64, strict=False)
+    is_unread = words.is_not_null() & ~labels.is_finite().fill_null(False)
+    if not is_unread.any():
+        return labels
+    # The table's own parser knows decimal commas and the like.
+    if table.holds_numbers(name) and (labels := table.numbers(name)).dtype.is_numeric():
+        return labels.cast(pl.Float64)
+    raise InputError(
+        f"Column {quote(name)} of {table.title} has {quote(column.filter(is_unread)[0])} {table.where(is_unread)}. "
+        "Write each human label as a number, or as PASS or FAIL. Leave the cell empty if nobody labelled the answer.",
+        column=name,
+    )
+
+
+def labels_in_digits(column: pl.Series) -> pl.Series:
+    """Return human labels with 1 and 0 for words such as PASS and FAIL, and with null for what is empty."""
+    words = cells.without_missing_words(cells.without_missing_words(column), ["", *DOUBTFUL_LABELS])
+    return words.str.to_lowercase().replace_strict(_LABEL_WORDS, default=words)
 
 
 def names_items(name: str) -> bool:

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from truescore.data import cells
-from truescore.data.arrays import Floats, Rows, check_indexes, check_rows, frame_columns, missing, numbers, vector
+from truescore.data.arrays import Floats, Mask, Rows, check_indexes, check_rows, frame_columns, missing, numbers, vector
 from truescore.errors import Input
 from truescore.io.items.samples import humans_of_models
-from truescore.io.items.tables import passes_from_words
-from truescore.io.table import DOUBTFUL_LABELS
+from truescore.io.items.tables import labels_in_digits
 from truescore.tasks.inputs import input_of
 
 
@@ -42,9 +40,7 @@ def optional_scores(column: Any, name: Input, size: int) -> Floats:
     values = vector(column, name)
     check_rows({Input("score"): size, name: len(values)})
     if isinstance(values, pl.Series):
-        words = cells.without_missing_words(values.str.strip_chars().replace("", None), DOUBTFUL_LABELS)
-        passes = passes_from_words(words)
-        values = words if passes is None else passes.to_numpy()
+        values = labels_in_digits(values)
     is_empty = missing(values)
     # Empty cells are filled for the check, so that an error gives the right position.
     if isinstance(values, pl.Series):
@@ -54,7 +50,7 @@ def optional_scores(column: Any, name: Input, size: int) -> Floats:
     return np.where(is_empty, np.nan, filled)
 
 
-def labelled_means(values: Floats, is_labelled: Any, cells: Rows, size: int) -> Floats:
+def labelled_means(values: Floats, is_labelled: Mask, cells: Rows, size: int) -> Floats:
     """Return each cell's mean of `values` over its labelled samples, or NaN if none is labelled."""
     counts = np.bincount(cells[is_labelled], minlength=size)
     sums = np.bincount(cells[is_labelled], values[is_labelled], minlength=size)

@@ -1,7 +1,7 @@
 """The arguments of `evaluate_items`, and how files or a frame fill them with columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +10,11 @@ import polars as pl
 from truescore.data.arrays import is_pandas
 from truescore.data.output import LONE_MODEL
 from truescore.errors import InputError, arg
+from truescore.io.items.context import REPEAT, TEXT, table_context
 from truescore.io.items.gathering import read_item_files
+from truescore.io.items.labels import LabelSource
 from truescore.io.items.samples import GROUP, HUMAN, ITEM, MODEL, REDUCED, SCORE, TYPED_ID, ItemRequest, Samples
-from truescore.io.items.tables import NESTED_NAMES, item_columns, read_scores
+from truescore.io.items.tables import NESTED_NAMES, item_columns, read_labels, read_scores
 from truescore.io.source import ReadOptions
 from truescore.io.table import FileTable
 from truescore.io.typed_table import FrameTable, with_nested_columns
@@ -39,6 +41,29 @@ class ItemInputs:
     item_names: pl.Series | None = None
     notes: Sequence[str] = ()
     has_data_sets: bool = False
+    # A separate table of human labels, and the columns by which its rows are matched or that people label by.
+    labels: LabelSource | None = None
+    context: Mapping[str, pl.Series] = field(default_factory=dict)
+    needs_texts: bool = False
+
+    @property
+    def has_humans(self) -> bool:
+        return self.human is not None or self.labels is not None
+
+    def with_labels(self, table: Any, options: ReadOptions) -> "ItemInputs":
+        """Return the inputs with this table of human labels, if any. `human` then names a column of that table."""
+        if table is None:
+            return self
+        model = self.model if isinstance(self.model, str) else None
+        items = [name for name in _columns("item", self.item) if isinstance(name, str)]
+        return replace(self, human=None, labels=LabelSource(table, self.human, model, items, options))
+
+    def with_context(self, frame: Any) -> "ItemInputs":
+        """Return the inputs with the frame's columns that a table of labels or a sample to label needs."""
+        if self.labels is None and not self.needs_texts:
+            return self
+        scores = [name for name in _columns("score", self.score) if isinstance(name, str)]
+        return replace(self, context=table_context(FrameTable(frame, {}), scores, self.needs_texts))
 
     @property
     def by_role(self) -> dict[str, Any]:
@@ -90,7 +115,11 @@ def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> p
     }
     table = FileTable(path, replace(options, expected=tuple(roles)))
     scores = partial(read_scores, table)
-    readers: dict[str, Callable[[str], pl.Series]] = {"score": scores, "human": scores, "by": table.slices}
+    readers: dict[str, Callable[[str], pl.Series]] = {
+        "score": scores,
+        "human": partial(read_labels, table),
+        "by": table.slices,
+    }
     return pl.DataFrame({name: readers.get(role, table.ids)(table.find(name)) for name, role in roles.items()})
 
 
@@ -133,6 +162,8 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
         inputs.shared_items,
         is_ranked=inputs.is_ranked,
         human=inputs.human,
+        needs_repeats=inputs.has_humans or inputs.needs_texts,
+        needs_texts=inputs.needs_texts,
     )
 
 
@@ -154,4 +185,5 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
         item_names=table[ITEM],
         notes=samples.notes,
         has_data_sets=samples.has_data_sets,
+        context={name: table[name] for name in table.columns if name.startswith((REPEAT, TEXT))},
     )

@@ -33,11 +33,16 @@ from truescore.data.slicing import named_columns, slice_columns, slice_inputs
 from truescore.document.serial import json_value
 from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, quote
 from truescore.formulas.metric import HIGHER, LOWER
+from truescore.io.items.labels import id_text
+from truescore.io.items.samples import HUMAN
 from truescore.io.items.tables import names_items, passes_from_words
 from truescore.tasks.inputs import input_of
 from truescore.tasks.items.failures import failures_of, items_with_a_score
 from truescore.tasks.items.humans import human_inputs, human_scores, labelled_means, optional_scores
 from truescore.tasks.items.inputs import ItemInputs
+from truescore.tasks.items.label_checks import check_label_counts, check_label_scale
+from truescore.tasks.items.label_join import joined_labels, sample_index
+from truescore.tasks.items.label_randomness import ItemLayout, nonrandom_labels
 from truescore.tasks.items.rank_reading import (
     DATA_SETS,
     HIDES_FAILURES,
@@ -82,20 +87,17 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
         | {Input("item", str(position)): column for position, column in enumerate(item_columns)}
     )
     samples = _read_samples(given, has_items=bool(item_columns))
-    if given.human is not None:
-        is_long = given.model is not None
-        human = human_scores(given.human, samples.names, is_long, samples.models, samples.rows, samples.input_rows)
-        samples = replace(samples, human=human)
     items = _item_ids(item_columns, samples.input_rows)
     notes = list(given.notes)
     names = DATA_SETS if given.has_data_sets else Items.row_names
     direction = HIGHER if best == "higher" else LOWER
+    samples = _with_humans(given, samples, items, notes)
     bounds = _score_bounds(given.bounds, samples)
     sliced = slice_columns(given.by, Input("score"), samples.input_rows)
     parts = _split_by_slices(items, sliced, notes)
     # A cell is one model on one item, or on an item's part in one slice.
     cells = parts.codes[samples.rows].astype(np.int64) * len(samples.names) + samples.models
-    refusal = why_no_ranks(len(samples.names), given.human is not None, parts is not items)
+    refusal = why_no_ranks(len(samples.names), given.has_humans, parts is not items)
     if refusal and given.is_ranked:
         raise InputError(refusal, argument="metrics")
     if parts is not items and not _are_parts_even(cells, len(parts.values) * len(samples.names), parts, items):
@@ -117,16 +119,54 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     if not ranks.refusal:
         outputs = with_ranks(outputs, direction)
         notes += rank_note(given.is_ranked, direction, names)
-    task = replace(task, has_humans=samples.human is not None)
     if (most := max(int(output["samples"].max()) for output in outputs.values())) > 1:
         counted = f"{most:,}" if task.fewest[2] == most else f"up to {most:,}"
         notes.append(f"Each {names[0]} has {counted} samples. The intervals count {names[1]}, not samples.")
     if bounds is None and not given.is_only_ranked:
         notes.append(f"{UNBOUNDED} If the scale has limits, give them as {arg('bounds')}.")
-    data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
     facts = RowFacts(groups=_groups_of_items(given.groups, items, first_rows), row_ids=ids)
     slices = {name: Categorical(column.codes[first_rows], column.values) for name, column in sliced.items()}
+    if samples.human is not None:
+        check_label_counts(outputs)
+        notes += check_label_scale(samples.scores, samples.human, samples.models, bounds, given.bounds is not None)
+        findings = nonrandom_labels(outputs, ItemLayout(first_rows, ids, facts.groups, slices))
+        task = replace(task, has_humans=True, label_findings=findings)
+    data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
     return with_rows(data, facts), slices
+
+
+def read_sample_index(given: ItemInputs) -> tuple[pl.DataFrame, pl.Series]:
+    """Return a row for each sample, with any label from the column `human`, and the items that all models have."""
+    item_columns = list(named_columns(given.item).values())
+    samples = _read_samples(given, has_items=bool(item_columns))
+    items = _item_ids(item_columns, samples.input_rows)
+    human = _with_humans(replace(given, labels=None), samples, items, []).human
+    cells = items.codes[samples.rows].astype(np.int64) * len(samples.names) + samples.models
+    shared = _kept_items(given, samples, cells, len(items.values), [])
+    labels = pl.lit(None, pl.Float64) if human is None else pl.Series(human, nan_to_null=True)
+    return _index(given, samples, items).with_columns(labels.alias(HUMAN)), _item_texts(items).gather(shared)
+
+
+def _with_humans(given: ItemInputs, samples: _Samples, items: Categorical, notes: list[str]) -> _Samples:
+    """Return the samples with their human labels, from a separate table or from a column beside the scores."""
+    if given.labels is not None:
+        return replace(samples, human=joined_labels(_index(given, samples, items), given.labels, notes))
+    if given.human is None:
+        return samples
+    is_long = given.model is not None
+    human = human_scores(given.human, samples.names, is_long, samples.models, samples.rows, samples.input_rows)
+    return replace(samples, human=human)
+
+
+def _index(given: ItemInputs, samples: _Samples, items: Categorical) -> pl.DataFrame:
+    """Return the ids by which a table of labels names each sample."""
+    context = {name: column.gather(samples.rows) for name, column in given.context.items()}
+    models = pl.Series(samples.names).gather(samples.models)
+    return sample_index(models, _item_texts(items).gather(items.codes[samples.rows]), context)
+
+
+def _item_texts(items: Categorical) -> pl.Series:
+    return id_text(pl.Series(items.values.tolist()))
 
 
 def _read_samples(given: ItemInputs, has_items: bool) -> _Samples:

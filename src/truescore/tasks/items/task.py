@@ -74,6 +74,8 @@ class Items(ScoredRows):
     has_humans: bool = False
     row_names: tuple[str, str] = ("item", "items")
     ranks: RankFacts = field(default_factory=RankFacts)
+    # What reading the human labels showed about how their items were chosen.
+    label_findings: tuple[Finding, ...] = ()
     name = "items"
     default_metrics: tuple[str, ...] = ("mean",)
 
