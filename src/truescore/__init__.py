@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from truescore.api.softmax import softmax
     from truescore.api.study import Study
     from truescore.api.survival import evaluate_survival
+    from truescore.data.runs import Runs
     from truescore.fitting.models import on_table
     from truescore.fitting.ranges import Range
     from truescore.fitting.schemes import Scheme
@@ -52,6 +53,7 @@ _NAMES_BY_MODULE = {
     "api.softmax": ("softmax",),
     "api.study": ("Study",),
     "api.survival": ("evaluate_survival",),
+    "data.runs": ("Runs",),
     "fitting.models": ("on_table",),
     "fitting.ranges": ("Range",),
     "fitting.schemes": ("Scheme",),
@@ -70,6 +72,7 @@ __all__ = [
     "Monitoring",
     "RandomizedSearchCV",
     "Range",
+    "Runs",
     "Scheme",
     "Search",
     "Study",

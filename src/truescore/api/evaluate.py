@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.gate import Accept, Gate
@@ -16,6 +16,7 @@ from truescore.api.reading import Inputs, Readable
 from truescore.api.sources import at_threshold, computed, finished
 from truescore.api.types import (
     ByModel,
+    ByRecipe,
     Column,
     Intervals,
     LogTarget,
@@ -32,6 +33,7 @@ from truescore.api.validation import Validated
 from truescore.data.arrays import Vector, check_rows, complete
 from truescore.data.labels import Label
 from truescore.data.predictions import Predictions
+from truescore.data.runs import Runs
 from truescore.engine.settings import CROSS_VALIDATED, Settings
 from truescore.errors import Input, InputError, arg, check_choice, quote, speaking_in
 from truescore.formulas.choice import MetricNames, listed_metrics
@@ -43,12 +45,12 @@ from truescore.tasks.task import task_of
 
 def evaluate(
     y_true: Column | None = None,
-    y_pred: ByModel | None = None,
-    y_score: ByModel | None = None,
+    y_pred: ByRecipe | None = None,
+    y_score: ByRecipe | None = None,
     *,
     data: Table | None = None,
     scheduler: Scheduler = None,
-    quantiles: Quantiles | Mapping[str, Quantiles | None] | None = None,
+    quantiles: Quantiles | Runs | Mapping[str, Quantiles | Runs | None] | None = None,
     task: TaskName | None = None,
     pos_label: Label | None = None,
     labels: Iterable[Label] | None = None,
@@ -61,6 +63,7 @@ def evaluate(
     time: Column | None = None,
     fold: Column | None = None,
     row_id: Column | None = None,
+    run: Column | Literal[False] | None = None,
     saved_study: Column | None = None,
     series: Column | None = None,
     horizon: Column | None = None,
@@ -79,6 +82,7 @@ def evaluate(
     Args:
         y_true: The true labels or numbers, or a matrix with a column for each label or target.
         y_pred: Predicted labels or numbers, or {model name: predictions}. The first model is the reference.
+            Here and in `y_score` and `quantiles`, `Runs` gives several training runs in place of one model.
         y_score: Scores for the positive class, one column per class, or {model name: scores}.
         data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
             In a file that another tool wrote, truescore finds the columns without being told.
@@ -96,6 +100,8 @@ def evaluate(
         time: Each row's date or position in time, so that the intervals allow for errors that persist.
         fold: For out-of-fold predictions, each row's fold.
         row_id: Predictions with the same id are of one row, and add no evidence.
+        run: For a table that holds the test rows once for each training run: each row's run, such as its seed. False
+            pools rows that repeat under a column such as `seed`, which is otherwise refused.
         saved_study: The column of this name in saved predictions. It records the study's design, its settings and
             any leak or failed fit. With `data`, truescore finds it without being told.
         series: For forecasts, the series that each row belongs to.
@@ -119,7 +125,8 @@ def evaluate(
     columns |= {"sample_weight": sample_weight, "counts": counts, "groups": groups, "time": time, "fold": fold}
     columns |= {"row_id": row_id, "saved_study": saved_study, "series": series, "horizon": horizon, "by": by}
     options = TaskOptions(task, pos_label, labels, threshold, score_type, log_target, costs)
-    inputs = Inputs(data, columns, options, scheduler)
+    columns |= {} if run is False else {"run": run}
+    inputs = Inputs(data, columns, options, scheduler, pools_seeds=run is False)
     return evaluate_inputs(inputs, metrics, require, accept, given_settings(confidence, random_state, intervals))[0]
 
 

@@ -14,9 +14,10 @@ from truescore.analysis.rules import parse_rules
 from truescore.api.evaluation import Evaluation
 from truescore.api.sources import evaluated
 from truescore.api.tables import frame_arguments
-from truescore.api.types import ByModel, Column, FilePath, Rules, Shaped, SliceColumns, Table
+from truescore.api.types import ByModel, ByRecipe, Column, FilePath, Rules, Shaped, SliceColumns, Table
 from truescore.data.arrays import is_dask
 from truescore.data.forks import check_not_forked
+from truescore.data.runs import has_runs, runs_as_models
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, current_terms, quote, speaking_in
 from truescore.formulas.choice import MetricNames, listed_metrics
@@ -24,14 +25,20 @@ from truescore.io.column_spec import are_names, holds_names
 from truescore.io.items.tables import names_data_sets
 from truescore.io.limits import check_row_count
 from truescore.io.source import ReadOptions
-from truescore.tasks.items.inputs import ItemInputs, inputs_from_files, named_file_columns, with_inferred_names
+from truescore.tasks.items.inputs import (
+    ItemInputs,
+    frame_seeds,
+    inputs_from_files,
+    named_file_columns,
+    with_inferred_names,
+)
 from truescore.tasks.items.ranks import is_mean_rank
 from truescore.tasks.items.reading import read_items
 from truescore.tasks.items.task import Items
 
 
 def evaluate_items(
-    score: ByModel | Shaped | str | None = None,
+    score: ByRecipe | Shaped | str | None = None,
     model: Column | str | None = None,
     item: Column | str | None = None,
     groups: Column | str | None = None,
@@ -44,6 +51,7 @@ def evaluate_items(
     *,
     human: ByModel | Shaped | str | None = None,
     human_labels: Table | None = None,
+    run: Column | str | Literal[False] | None = None,
     require: Rules = None,
     accept: Accept = None,
     confidence: float = 0.95,
@@ -70,6 +78,8 @@ def evaluate_items(
         human_labels: A separate frame or path with the human labels, such as a filled-in `sample_to_label`. Its rows
             are matched by model, item and any epoch. `human` then names its column of labels, by default "human".
         accept: "nonrandom-labels", to let rules hold in spite of that finding.
+        run: Each row's training run, such as its seed, or "file" if each file is a run. False takes rows that repeat
+            under a column such as `seed` for samples, which is otherwise refused. `score` may also hold `Runs`.
 
     The other arguments are those of `evaluate`.
 
@@ -78,7 +88,8 @@ def evaluate_items(
         1.0
     """
     inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items, human=human)
-    inputs = inputs.with_labels(human_labels, ReadOptions())
+    inputs = replace(inputs.with_labels(human_labels, ReadOptions()), pools_seeds=run is False)
+    inputs = replace(inputs, run=None if run is False else run)
     return item_evaluation(
         inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state), accept
     )
@@ -97,7 +108,7 @@ def item_evaluation(
     metrics = listed_metrics(metrics) or ["mean"]
     require = require if require is None or isinstance(require, str) else list(require)
     asked = [is_mean_rank(name) for name in (*metrics, *(rule.metric_name for rule in parse_rules(require)))]
-    inputs = with_item_columns(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
+    inputs = _with_runs(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
     inputs = replace(inputs, has_data_sets=inputs.has_data_sets or names_data_sets(inputs.item_column_names))
     terms = current_terms()
     if (items := inputs.item_names) is not None:
@@ -108,6 +119,22 @@ def item_evaluation(
         return Evaluation(evaluated(predictions, slices, metrics, require, settings, accept, findings))
 
 
+def _with_runs(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemInputs:
+    """Return the inputs with their columns, with a model for each of any `Runs`, and with the seeds to check."""
+    if has_runs(inputs.score):
+        if inputs.run is not None or inputs.model is not None:
+            other = "model" if inputs.run is None else "run"
+            raise InputError(
+                f"Runs gives a column of scores for each run, so leave out {arg(other)}. For a long table, give one "
+                f"column as {arg('score')}, and name the column of runs with {arg('run')}.",
+                argument=other,
+            )
+        expanded, recipes = runs_as_models({"score": inputs.score})
+        inputs = replace(inputs, score=expanded["score"], recipes=recipes)
+    inputs = with_item_columns(inputs, data, options)
+    return replace(inputs, seeds={}) if inputs.pools_seeds or inputs.run is not None else inputs
+
+
 def with_item_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemInputs:
     """Return the inputs with columns of `data` in place of their names."""
     _check_fits_in_memory(inputs.score if data is None else data)
@@ -116,6 +143,8 @@ def with_item_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> It
             raise InputError(f"Give the scores as {arg('score')}, or their table as {arg('data')}.", argument="score")
         if isinstance(inputs.score, str):
             raise InputError(f"{arg('score')} names a column, so give the table as {arg('data')}.", argument="data")
+        if isinstance(inputs.run, str):
+            raise InputError(f"{arg('run')} names a column, so give the table as {arg('data')}.", argument="data")
         if isinstance(inputs.human, str):
             raise InputError(f"{arg('human')} names a column, so give the table as {arg('data')}.", argument="data")
         return inputs
@@ -125,10 +154,10 @@ def with_item_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> It
         if inputs.are_all_names or inputs.score is None or len(paths) > 1:
             return inputs_from_files(inputs, list(map(os.fspath, paths)), options)
         data = named_file_columns(inputs, os.fspath(paths[0]), options)
-    elif inputs.score is None or replace(inputs, groups=None, by=None, human=None).are_all_names:
+    elif inputs.score is None or replace(inputs, groups=None, by=None, human=None, run=None).are_all_names:
         inputs, data = with_inferred_names(inputs, data)
     columns = frame_arguments(data, **inputs.by_role)
-    return replace(inputs.with_context(data), **columns)
+    return replace(inputs.with_context(data), **columns, seeds=frame_seeds(inputs, data))
 
 
 def _one_column(argument: str, value: Any) -> Any:

@@ -7,14 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
+from truescore.api.stacked_runs import OUTPUT_ARGUMENTS
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
 from truescore.api.validation import Validated, located, validate, validate_in_chunks
-from truescore.data.arrays import check_indexes, is_pandas
-from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, speaking_in
+from truescore.data.arrays import Rows, check_indexes, is_pandas
+from truescore.data.runs import has_runs, runs_as_models
+from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, quote, speaking_in
 from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
-from truescore.io.column_spec import ColumnSpec
+from truescore.io.column_spec import ColumnSpec, with_lists_as_mappings
 from truescore.io.prediction_table import expecting, read_prediction_table, relates_rows
+from truescore.io.run_columns import repeated_test_rows, repeating_columns, unnamed_run_columns
+from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.io.source import ReadOptions, Source
 from truescore.io.typed_table import FrameTable, TypedTable, is_lazy, with_nested_columns
 from truescore.tasks.inputs import TaskOptions
@@ -44,9 +48,33 @@ class Inputs:
     read_options: ReadOptions = field(default_factory=ReadOptions)
     # Whether only the scores are wanted, as for a threshold. A layout's labels, folds and baseline are then left out.
     needs_scores: bool = False
+    # Whether the user said that rows which repeat under a column of seeds are mere samples.
+    pools_seeds: bool = False
+    # Whether some of the models in `columns` stand for the runs of a recipe.
+    has_runs: bool = False
 
     def read(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         """Read and validate the predictions. `check` may refuse a large table by its sample, before it is summed."""
+        if isinstance(self.columns, ColumnSpec):
+            return self._read_models(metrics, check)
+        given = with_lists_as_mappings(self.columns) if self.data is not None else self.columns
+        outputs = {name: given[name] for name in OUTPUT_ARGUMENTS if name in given}
+        if not any(map(has_runs, [*outputs.values(), given.get("baseline")])):
+            return self._read_models(metrics, check)
+        if given.get("run") is not None:
+            raise InputError(f"Give the runs either as Runs or by {arg('run')}, and not both.", argument="run")
+        outputs, recipes = runs_as_models(outputs)
+        if recipes and self.needs_scores:
+            raise InputError(
+                "A threshold belongs to one fitted model, and other runs need other thresholds. Give the scores of "
+                "the run that you will use.",
+                argument="y_score",
+            )
+        columns = {**self.columns, **outputs}
+        columns |= {"baseline": recipes.readable(given["baseline"])} if "baseline" in given else {}
+        return replace(self, columns=columns, has_runs=bool(recipes))._read_models(metrics, check).folded(recipes)
+
+    def _read_models(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         if self.data is None:
             return self._from_values()
         if isinstance(self.data, str | os.PathLike):
@@ -61,7 +89,9 @@ class Inputs:
     @property
     def _hints(self) -> TaskHints:
         has_labels = self.options.labels is not None
-        return TaskHints(self.options.task, self.options.pos_label, TRUTH_HOLDS, has_labels, self.needs_scores)
+        refuses_seeds = not (self.pools_seeds or self.needs_scores)
+        options = self.options
+        return TaskHints(options.task, options.pos_label, TRUTH_HOLDS, has_labels, self.needs_scores, refuses_seeds)
 
     def _from_values(self) -> Validated:
         truth = self._arguments["y_true"]
@@ -86,15 +116,17 @@ class Inputs:
 
         executor = self._executor()
         if large := large_files(path, options, executor):
-            layout = relates_rows(TypedTable(path, options, first_rows(large, []), spec.values), spec, self._hints)
-            obstacle = why_all_rows(spec, self.options.task, metrics, layout)
+            start = TypedTable(path, options, first_rows(large, []), spec.values)
+            obstacle = why_all_rows(spec, self.options.task, metrics, relates_rows(start, spec, self._hints))
+            obstacle = obstacle or self._runs_need_all_rows(start, spec, large, executor)
             with _unless_in_memory(large, executor, obstacle) as is_chunked:
                 if is_chunked and (sampled := sample_files(large, executor, read)):
                     sample, loaded = sampled
                     sample = replace(sample, named=loaded.named, kept=loaded.kept)
-                    validated = validate_in_chunks(loaded.arguments, self.options, loaded.notes, sample, check)
+                    notes = [*loaded.notes, *self._unchecked(start, spec)]
+                    validated = validate_in_chunks(loaded.arguments, self.options, notes, sample, check)
                     return replace(validated, line=large.line, place=loaded.place)
-        return self._validated(read(None))
+        return self._from_table(TypedTable(path, options, None, spec.values), spec)
 
     def _from_frame(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         frame = self.data
@@ -116,16 +148,58 @@ class Inputs:
             executor = self._executor()
             if large := large_frame(frame, names or table.names[:1], executor):
                 obstacle = why_all_rows(spec, self.options.task, metrics, layout)
+                obstacle = obstacle or self._runs_need_all_rows(table, spec, large, executor)
                 with _unless_in_memory(large, executor, obstacle) as is_chunked:
                     if is_chunked:
                         sample = sample_frame(large, executor, names, as_name_tuples(arguments))
                         columns = with_columns(arguments, sample.batch.columns.get) | by_name
-                        return validate_in_chunks(columns, self.options, (), sample, check)
+                        return validate_in_chunks(columns, self.options, self._unchecked(table, spec), sample, check)
         if layout is None:
-            return validate(frame_arguments(frame, **arguments) | by_name, self.options)
+            columns = frame_arguments(frame, **arguments) | by_name
+            return validate(columns, self.options).noting(self._pooled_seeds(table, spec, columns, None))
         if is_pandas(frame):
             check_indexes({Input("data"): frame} | {Input(column=name): value for name, value in spec.values.items()})
-        return self._validated(self._load(table, spec))
+        return self._from_table(table, spec)
+
+    def _from_table(self, table: TypedTable, spec: ColumnSpec) -> Validated:
+        loaded = self._load(table, spec)
+        return self._validated(loaded).noting(self._pooled_seeds(table, spec, loaded.arguments, loaded.kept))
+
+    def _seed_columns(self, table: TypedTable, spec: ColumnSpec) -> list[str]:
+        return [] if self.pools_seeds else unnamed_run_columns(table, spec)
+
+    def _pooled_seeds(
+        self, table: TypedTable, spec: ColumnSpec, columns: Mapping[str, Any], kept: Rows | None
+    ) -> list[str]:
+        """Refuse test rows that repeat under an unnamed column of seeds, or note them where `run` is no remedy."""
+        if "y_true" not in columns or columns.get(STUDY_COLUMN) is not None:
+            return []
+        name = next(repeating_columns(table, self._seed_columns(table, spec), columns, kept), None)
+        if name is not None and self._hints.refuses_seeds:
+            raise repeated_test_rows(name)
+        note = (
+            f"The same test rows occur under several values of column {quote(name)}, and were pooled. A threshold "
+            "belongs to one fitted model, so if those values are training runs, keep only the rows of one run."
+        )
+        return [] if name is None else [note]
+
+    def _runs_need_all_rows(
+        self, table: TypedTable, spec: ColumnSpec, large: "LargeTable", executor: "Executor"
+    ) -> NeedsAllRows | None:
+        """Return why runs keep a large table from being read in chunks. One that fits is loaded to check its seeds."""
+        if self.has_runs:
+            return NeedsAllRows.of("A model with several runs", "Give one run")
+        if self._seed_columns(table, spec) and large.fits_in_memory and not executor.has_scheduler:
+            return NeedsAllRows.of("A column of seeds")
+        return None
+
+    def _unchecked(self, table: TypedTable, spec: ColumnSpec) -> list[str]:
+        """Return a note on any column of seeds in a table that is read in chunks, where repeats cannot be seen."""
+        return [
+            f"Column {quote(name)} was ignored, and all rows were pooled. If that column marks several training runs "
+            "on the same test rows, the intervals are too narrow. Runs are compared only in tables that fit in memory."
+            for name in self._seed_columns(table, spec)[:1]
+        ]
 
     def _executor(self) -> "Executor":
         from truescore.scan.executor import Executor

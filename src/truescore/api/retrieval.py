@@ -12,6 +12,7 @@ from truescore.api.types import Column, FilePath, Rules, Shaped
 from truescore.data.arrays import keyed
 from truescore.data.labels import plain
 from truescore.data.rows import RowInputs, read_rows, with_rows
+from truescore.data.runs import Runs
 from truescore.data.slicing import named_columns, slice_columns
 from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, listing
@@ -25,7 +26,7 @@ ByQuery: TypeAlias = Mapping[Any, object] | Column
 
 def evaluate_retrieval(
     qrels: Documents,
-    runs: Run | Mapping[str, Run] | Sequence[FilePath],
+    runs: Run | Runs | Mapping[str, Run | Runs] | Sequence[FilePath],
     metrics: MetricNames = None,
     relevant: int = 1,
     *,
@@ -40,7 +41,7 @@ def evaluate_retrieval(
     Args:
         qrels: The judgments: {query: {document: grade}}, a frame, or the path of a TREC file or of a table.
         runs: A run in any of those forms, with scores, or {query: documents from the best down}. Give several as
-            {name: run} or as a list of paths.
+            {name: run} or as a list of paths. `Runs` gives the runs of one system that was trained several times.
         metrics: Such as "ndcg@10", "map", "mrr", "precision@10", "recall@100", "success@1" or "judged@10".
         relevant: The least grade that counts as relevant, for all metrics but NDCG.
         groups: {query: group}, where queries are not independent, as in one conversation.

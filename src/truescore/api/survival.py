@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 from truescore.api.evaluate import evaluate_inputs, given_settings
 from truescore.api.evaluation import Evaluation
 from truescore.api.tables import frame_arguments
-from truescore.api.types import ByModel, Column, Rules, Shaped, SliceColumns, Table
+from truescore.api.types import ByRecipe, Column, Rules, Shaped, SliceColumns, Table
 from truescore.api.validation import Validated, located, validate_survival
 from truescore.data.labels import Label
+from truescore.data.runs import Runs
 from truescore.errors import InputError, arg, current_terms, quote, speaking_in
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
@@ -32,8 +33,8 @@ Risks: TypeAlias = Mapping[Any, Column] | Shaped | str
 def evaluate_survival(
     duration: Column,
     event: Column,
-    score: ByModel | None = None,
-    risk: Risks | Mapping[str, Risks | None] | None = None,
+    score: ByRecipe | None = None,
+    risk: Risks | Runs | Mapping[str, Risks | Runs | None] | None = None,
     cause: Label = 1,
     *,
     data: Table | None = None,
@@ -52,7 +53,8 @@ def evaluate_survival(
     Args:
         duration: How long each row was followed, until its event or its censoring. Timedeltas count in days.
         event: How follow-up ended: 0 or False for censored, and a code, a word or True for each kind of event.
-        score: A risk score, where higher means an earlier event, or {model name: scores}.
+        score: A risk score, where higher means an earlier event, or {model name: scores}. Here and in `risk`, `Runs`
+            gives several training runs in place of one model.
         risk: {horizon: the probability of the event by then}, or {model name: {horizon: probabilities}}. With `data`,
             a prefix may stand for a model's columns: "risk_" reads risk_365 and risk_1825.
         cause: The event that the models predict. Any other event is a competing event.
@@ -105,7 +107,8 @@ class SurvivalInputs:
 
     def _names(self) -> list[str]:
         """Return the names and prefixes of the columns of outcomes and predictions."""
-        return names_among({"duration": self.duration, "event": self.event} | vars(self.predictions))
+        outputs = {"score": self.predictions.scores, "risk": self.predictions.risks}
+        return names_among({"duration": self.duration, "event": self.event} | outputs)
 
     def _spec(self) -> ColumnSpec:
         return ColumnSpec.from_arguments(self.rows)
@@ -127,4 +130,4 @@ class SurvivalInputs:
 
     def _validated(self, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Validated:
         """Validate the columns' values. `notes` say how they were read."""
-        return validate_survival(columns, self.predictions.models, self.options, notes)
+        return validate_survival(columns, self.predictions.models, self.options, notes).folded(self.predictions.recipes)

@@ -8,6 +8,7 @@ from typing import Literal, Protocol, TypeAlias, cast
 import polars as pl
 from numpy.typing import ArrayLike
 
+from truescore.data.runs import Runs
 from truescore.tasks import TaskName as TaskName
 
 
@@ -41,6 +42,7 @@ class Shaped(Protocol):
 # One value per row: a list, or a column of NumPy, pandas, polars or Arrow. Scores may have a column for each class.
 Column: TypeAlias = ArrayLike | pl.Series | Sequence[object]
 ByModel: TypeAlias = Column | Mapping[str, Column | None]
+ByRecipe: TypeAlias = Column | Runs | Mapping[str, Column | Runs | None]
 # Each level's predicted quantiles, or a frame whose columns are named like q10 or 0.1.
 Quantiles: TypeAlias = Mapping[float, Column] | Shaped
 Features: TypeAlias = Shaped | pl.LazyFrame | Mapping[str, Column] | Sequence[object]

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from truescore.api.saved_study import SavedStudy
+from truescore.api.stacked_runs import spread, unstack
 from truescore.data.arrays import Categorical, check_indexes
 from truescore.data.clusters import MIN_CLUSTERS
 from truescore.data.levels import level_of
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
+from truescore.data.runs import Recipes
 from truescore.data.slicing import slice_columns, slice_inputs
-from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms
+from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
 from truescore.tasks.forecasts.backtest import usual_slices
@@ -41,6 +43,15 @@ class Validated:
     line: Callable[[int], int] | None = None
     place: str = "position"
 
+    def folded(self, recipes: Recipes) -> "Validated":
+        """Return the same input, with the models that stand for runs folded into their recipes."""
+        return replace(self, predictions=recipes.folded(self.predictions))
+
+    def noting(self, notes: Sequence[str]) -> "Validated":
+        """Return the same input in memory, with further notes."""
+        data = self.predictions
+        return replace(self, predictions=replace(data, notes=(*data.notes, *notes))) if notes else self
+
     def terms(self) -> Terms:
         """Return the current terms of messages, with rows located as this table counts them."""
         if (line := self.line) is None:
@@ -58,6 +69,8 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
     if "duration" in columns:
         _check_no_options(options)
         return validate_survival(columns, list(columns["score"]), options, notes)
+    if columns.get("run") is not None:
+        return _validate_stacked_runs(columns, options, notes)
     y_true, truth = columns["y_true"], Input("y_true")
     outputs = _record(PredictionInputs, columns)
     row_inputs = _record(RowInputs, columns)
@@ -80,7 +93,27 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
         predictions = replace(predictions, backtest=replace(predictions.backtest, baseline_name=study.baseline_name))
     if study and options.costs is None:
         predictions = with_prices(predictions, study.costs)
-    return Validated(predictions, slices, rows, constants, study)
+    return Validated(predictions, slices, rows, constants, study).folded(columns.get("recipes") or Recipes())
+
+
+def _validate_stacked_runs(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[str]) -> Validated:
+    """Validate a table that holds the test rows once for each run. Positions stay those of that long table."""
+    if columns.get("recipes"):
+        raise InputError(f"Give the runs either by {arg('runs')} or by {arg('run')}, and not both.", argument="run")
+    wide = unstack(columns)
+    terms = current_terms()
+    try:
+        with speaking_in(replace(terms, place=lambda row: terms.place(int(wide.first[row])))):
+            read = validate(wide.columns | {"recipes": wide.recipes}, options, [*notes, wide.note])
+    except InputError as error:
+        if error.row is not None:
+            # The faulty value may be in a later run, and only the long table can say in which of its rows.
+            validate({**columns, "run": None}, options)
+        raise
+    data = replace(read.predictions, positions=wide.first[read.predictions.places])
+    slices = {name: spread(column, wide) for name, column in read.slices.items()}
+    constants = columns["baseline"] if read.constants is not None else None
+    return replace(read, predictions=data, slices=slices, rows=wide.rows, constants=constants)
 
 
 def validate_survival(

@@ -25,6 +25,7 @@ def evaluate(
     pred: o.Pred = None,
     score: o.Score = None,
     proba: o.Proba = None,
+    runs: o.Runs = None,
     truth_prefix: o.TruthPrefix = None,
     quantile: o.Quantile = None,
     level: o.Level = None,
@@ -37,6 +38,8 @@ def evaluate(
     horizon: o.Horizon = None,
     fold: o.Fold = None,
     row_id: o.RowId = None,
+    run: o.Run = None,
+    no_run: o.NoRun = False,
     by: o.By = None,
     across: o.Across = None,
     truth_file: o.TruthFile = None,
@@ -106,8 +109,8 @@ def evaluate(
     by = output.slicing(by)
     check_destinations([file, truth_file], html, paper_table)
     roles = {"sample_weight": weight, "counts": count, "groups": tuple(group or ()), "time": time, "fold": fold}
-    roles |= {"row_id": row_id, "series": series, "horizon": horizon}
-    flags = in_order_given(context, {"pred": pred, "score": score, "proba": proba, "quantile": quantile})
+    roles |= {"row_id": row_id, "run": run, "series": series, "horizon": horizon}
+    flags = in_order_given(context, {"pred": pred, "score": score, "proba": proba, "quantile": quantile, "runs": runs})
     spec = ColumnSpec(
         truth,
         [OutputSpec.from_flag(role, flag) for role, flag in flags],
@@ -123,7 +126,7 @@ def evaluate(
     task_options = TaskOptions(task, positive, None, threshold, score_type, log_target, costs_of(cost))
     read_options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     settings = given_settings(confidence, seed, None if intervals == "none" else intervals)
-    inputs = Inputs(file, spec, task_options, scheduler, read_options)
+    inputs = Inputs(file, spec, task_options, scheduler, read_options, pools_seeds=no_run)
     result, read = evaluate_inputs(inputs, metric, require, accept, settings)
     if label_thresholds and result.task != "multilabel":
         raise InputError("--label-thresholds is for multilabel tasks. For two classes, see truescore threshold.")

@@ -33,6 +33,7 @@ _FLAGS = {
     "quantiles": "--quantile",
     "horizons": "--horizon",
     "race=False": "--no-race",
+    "run=False": "--no-run",
     "nested=False": "--no-nested",
     'cv="shuffled"': "--cv shuffled",
     'cv="stratified"': "--cv stratified",
@@ -41,7 +42,7 @@ _SAME_NAME = """
 accept baseline bounds budget by cache calibrate confidence cv decimal drop_missing encoding every fold folds gap human
 horizon interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id
 rule scheduler score score_type season series share shared_items sheet task test_size text threshold time truth_file
-truth_prefix human_labels size windows cause censored duration event risk
+truth_prefix human_labels size windows cause censored duration event risk run runs
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

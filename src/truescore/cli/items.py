@@ -1,5 +1,6 @@
 """`truescore items`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.output import OutputOptions, exit_status
+from truescore.cli.runs import runs_in_columns
 from truescore.errors import InputError, quote
 
 _COLUMNS, _SCORING = "Columns", "Scoring"
@@ -54,6 +56,12 @@ def items(
             "FILE",
         ),
     ] = None,
+    run: Annotated[
+        str | None,
+        o.option("Each row's training run, such as its seed. --run file makes each file a run.", _COLUMNS, "COL"),
+    ] = None,
+    no_run: o.NoRun = False,
+    runs: o.Runs = None,
     by: o.By = None,
     across: o.Across = None,
     metric: Annotated[
@@ -103,6 +111,7 @@ def items(
       truescore items logs/a.eval logs/b.eval --metric pass@5
     """
     from truescore.api.items import item_evaluation
+    from truescore.data.arrays import check_distinct
     from truescore.engine.settings import Settings
     from truescore.io.source import ReadOptions
     from truescore.tasks.items.inputs import ItemInputs
@@ -119,7 +128,10 @@ def items(
         scores, model, item, group, by or None, best, _parse_bounds(bounds), shared_items, human=parse_human(human)
     )
     options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
-    inputs = inputs.with_labels(human_labels, options)
+    inputs = replace(inputs.with_labels(human_labels, options), run=run, pools_seeds=no_run)
+    if recipes := runs_in_columns(runs or (), files[0], options, [*(score or ()), *(item or ()), group, *by]):
+        check_distinct([*dict.fromkeys(score or ()), *recipes], "models")
+        inputs = replace(inputs, score={name: name for name in score or ()} | recipes)
     report = output.report(
         item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed), accept)
     )

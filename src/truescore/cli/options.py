@@ -67,6 +67,14 @@ Groups = Annotated[
 ]
 Time = Annotated[str | None, option("Dates or numbers that put the rows in time order.", _COLUMNS, "COL")]
 Fold = Annotated[str | None, option("The fold of each out-of-fold prediction.", _COLUMNS, "COL")]
+Runs = Annotated[
+    list[str] | None,
+    option("A model's training runs, in one column per run: a_ reads a_1, a_2 and a_3.", _COLUMNS, "[NAME=]PREFIX"),
+]
+Run = Annotated[str | None, option("Each row's training run, such as its seed, in a long table.", _COLUMNS, "COL")]
+NoRun = Annotated[
+    bool, option("Pool rows that repeat under a column such as seed, as mere samples.", _COLUMNS, None, "--no-run")
+]
 RowId = Annotated[
     str | None, option("Each row's id, so that repeated predictions of the same row count once.", _COLUMNS, "COL")
 ]

@@ -9,12 +9,14 @@ from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.flags import FLAG_TERMS
 from truescore.cli.output import OutputOptions, exit_status
+from truescore.cli.runs import runs_in_files
 from truescore.errors import InputError, Terms, speaking_in
 
 # This command has no flags for how a table is read, so no message may offer them.
 _LACKING = ("decimal", "drop_missing", "encoding", "sheet")
 _TERMS = Terms({name: flag for name, flag in FLAG_TERMS.arguments.items() if name not in _LACKING})
 
+_TRAINED = "A model's training runs, in one file per run: dense_ reads dense_1.run and dense_2.run."
 _METRICS = (
     "ndcg@10, map, mrr, precision@10, recall@100, success@1 or judged@10, at any cut-off. The first given is the main "
     "metric."
@@ -26,8 +28,10 @@ def retrieval(
         str, typer.Argument(help="The relevance judgments (qrels): a TREC file, a table or JSON.", metavar="QRELS")
     ],
     runs: Annotated[
-        list[str], typer.Argument(help="One run for each model: a TREC file, a table or JSON.", metavar="RUN...")
-    ],
+        list[str] | None,
+        typer.Argument(help="One run for each model: a TREC file, a table or JSON.", metavar="RUN..."),
+    ] = None,
+    trained: Annotated[list[str] | None, o.option(_TRAINED, "Columns", "[NAME=]PREFIX", "--runs")] = None,
     metric: Annotated[list[str] | None, o.option(_METRICS, "Scoring", "NAME")] = None,
     relevant: Annotated[
         int, o.option("The lowest grade that counts as relevant. NDCG uses all grades. Default: 1.", "Scoring", "N")
@@ -65,12 +69,21 @@ def retrieval(
         json, markdown, html, details, mistakes or 0, mlflow=mlflow, across=across, table=paper_table, charts=charts
     )
     by = output.slicing(by)
-    check_destinations([qrels, *runs, queries], html, paper_table)
+    recipes = runs_in_files(trained or ())
+    files = [*(runs or ()), *(path for recipe in recipes.values() for path in recipe.by_label.values())]
+    if not files:
+        raise InputError("Give at least one run after the judgments, or a model's training runs as --runs.")
+    check_destinations([qrels, *files, queries], html, paper_table)
     with speaking_in(_TERMS):
+        from truescore.data.arrays import check_distinct
+        from truescore.tasks.retrieval.reading import runs_by_model
+
+        single = runs_by_model(runs) if runs else {}
+        check_distinct([*single, *recipes], "models")
         columns = _read_query_columns(queries, [*by, *filter(None, [group])])
         result = ts.evaluate_retrieval(
             qrels,
-            list(runs),
+            single | recipes,
             metric,
             relevant,
             groups=columns[group] if group else None,

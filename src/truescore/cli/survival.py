@@ -9,12 +9,14 @@ from truescore.cli import options as o
 from truescore.cli.destinations import check_destinations
 from truescore.cli.flags import FLAG_TERMS, in_order_given
 from truescore.cli.output import OutputOptions, exit_status, mistakes_to_list
+from truescore.cli.runs import runs_in_columns
 from truescore.errors import InputError, Terms, quote, speaking_in
 
 # This command has no flags for how classes are read, so no message may offer them.
 _TERMS = Terms({name: flag for name, flag in FLAG_TERMS.arguments.items() if name != "keep_na"})
 _SCORE = "A model's risk score, where higher means an earlier event. Repeat the option to compare models."
 _RISK = "A model's probabilities of the event, in one column per horizon: risk_ reads risk_365 and risk_1825."
+_RUNS = "A model's risk scores, in one column per training run: a_ reads a_1, a_2 and a_3."
 _HORIZON = "A time at which to judge a score, or one of the risks' horizons to keep. Repeat the option for more."
 _METRICS = (
     "c_index, or at any horizon c_index_uno@365, roc_auc@365, brier_score@365, brier_skill@365, oe_ratio@365, "
@@ -33,6 +35,7 @@ def survival(
     ],
     score: Annotated[list[str] | None, o.option(_SCORE, "Columns", "[NAME=]COL")] = None,
     risk: Annotated[list[str] | None, o.option(_RISK, "Columns", "[NAME=]PREFIX")] = None,
+    runs: Annotated[list[str] | None, o.option(_RUNS, "Columns", "[NAME=]PREFIX")] = None,
     weight: o.Weight = None,
     group: o.Groups = None,
     by: o.By = None,
@@ -85,10 +88,15 @@ def survival(
     by = output.slicing(by)
     check_destinations([file], html, paper_table)
     with speaking_in(_TERMS):
-        predictions = ModelArguments.of(*_by_model(in_order_given(context, {"score": score, "risk": risk})))
+        read_options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
+        recipes = runs_in_columns(runs or (), file, read_options, [duration, event, weight, *(group or ()), *by])
+        flags = in_order_given(context, {"score": score, "risk": risk, "runs": runs})
+        # A recipe takes its place among the models as a score does.
+        names = iter(recipes)
+        scores, risks = _by_model([("score", f"{next(names)}=") if flag[0] == "runs" else flag for flag in flags])
+        predictions = ModelArguments.of(scores | recipes, risks)
         rows = {"sample_weight": weight, "groups": list(dict.fromkeys(group)) if group else None, "by": by or None}
         options = TaskOptions(horizons=horizon or None, cause=cause, censored=censored)
-        read_options = ReadOptions(sheet, encoding, decimal, drop_missing=drop_missing)
         inputs = SurvivalInputs(file, duration, event, predictions, rows, options, read_options)
         result, read = evaluate_inputs(inputs, metric, require, None, given_settings(confidence, seed))
     report = output.report(result, line=read.line)

@@ -136,6 +136,8 @@ def _as_array(data: Any, name: Input) -> NDArray[Any]:
         data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
     try:
         array = np.asarray(data)
+    except InputError:
+        raise
     except ValueError:
         raise name.error(f"The rows of {name} differ in length. Give every row the same number of values.") from None
     except (TypeError, RuntimeError) as error:

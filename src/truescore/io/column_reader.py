@@ -15,7 +15,7 @@ from truescore.io.typed_table import title_of
 
 # These hold the same value in every row, and settle an option of the task.
 OPTION_ROLES = ("pos_label", "task")
-ID_ROLES = ("groups", "fold", "row_id", "series", *OPTION_ROLES, STUDY_COLUMN)
+ID_ROLES = ("groups", "fold", "row_id", "run", "series", *OPTION_ROLES, STUDY_COLUMN)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class TaskHints:
     has_labels: bool = False
     # Whether the caller takes only scores, so that a message must not ask for labels.
     needs_scores: bool = False
+    # Whether a column of seeds that has no role is refused, where the rows repeat under it.
+    refuses_seeds: bool = False
 
 
 class LayoutReader:

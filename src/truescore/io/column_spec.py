@@ -15,8 +15,9 @@ from truescore.errors import Input
 
 # A column's name, or the names of a matrix's columns.
 Reference: TypeAlias = str | tuple[str, ...]
-# A model's labels or numbers, its scores, the prefix of its class columns, or one of its quantiles.
-OutputRole: TypeAlias = Literal["pred", "score", "proba", "quantile"]
+# A model's labels or numbers, its scores, the prefix of its class columns, one of its quantiles, or the prefix of its
+# runs' columns.
+OutputRole: TypeAlias = Literal["pred", "score", "proba", "quantile", "runs"]
 _NOT_ROLES = ("y_true", "y_pred", "y_score", "quantiles", "baseline", "by")
 
 
@@ -75,6 +76,10 @@ class ColumnSpec:
     @property
     def quantiles(self) -> list[OutputSpec]:
         return [output for output in self.outputs if output.role == "quantile"]
+
+    @property
+    def has_run_prefixes(self) -> bool:
+        return any(output.role == "runs" for output in self.outputs)
 
     @property
     def header_names(self) -> list[str]:

@@ -10,12 +10,14 @@ import polars as pl
 from truescore.data.arrays import Rows, is_fractional, positional_names, vector
 from truescore.data.labels import MAX_CLASSES, MAX_EVIDENT_CLASSES, evident_positive, find_label
 from truescore.data.output import LONE_MODEL
+from truescore.data.runs import names_runs
 from truescore.errors import Input, InputError, arg, if_flag, listing, quote
 from truescore.io import guess, outputs
 from truescore.io.candidates import rows_by_candidate, side_by_side
 from truescore.io.column_reader import ID_ROLES, LayoutReader, TableColumns, TaskHints, matrix_columns
 from truescore.io.column_spec import ColumnSpec, OutputSpec, names_in
 from truescore.io.layouts import ModelColumns, recognise
+from truescore.io.run_columns import repeated_test_rows
 from truescore.io.table import FileTable
 
 _ARGUMENTS = {"pred": "y_pred", "score": "y_score", "proba": "proba"}
@@ -374,13 +376,16 @@ class PlainReader(LayoutReader):
         """Return the rows of each tuning candidate, in the same order of resample and row."""
         if "row_id" not in arguments:
             return {}
-        keys = pl.DataFrame({role: arguments[role] for role in ("fold", "row_id") if role in arguments})
+        keys = pl.DataFrame({role: arguments[role] for role in ("run", "fold", "row_id") if role in arguments})
         names = self.layout.candidate
         if names is None:
             names = self._setting_columns(arguments["y_true"]) if keys.is_duplicated().any() else []
         varying = [column for name in names if (column := self.table.ids(name)).n_unique() > 1]
         if not varying:
             return {}
+        seeds = [column.name for column in varying if names_runs(column.name)]
+        if seeds and self.hints.refuses_seeds and "run" not in arguments:
+            raise repeated_test_rows(seeds[0])
         settings = pl.DataFrame(varying)
         by_name, note = rows_by_candidate(keys, settings if rows is None else settings[rows], not self.layout.candidate)
         self.notes.append(note)

@@ -12,6 +12,7 @@ from truescore.io.join import align, look_up
 from truescore.io.layouts import KNOWN_NAMES, recognise
 from truescore.io.matrix_file import MatrixReader
 from truescore.io.prediction_file import PlainReader
+from truescore.io.run_columns import with_runs_as_models
 from truescore.io.saved_predictions import STUDY_COLUMN, saved_columns
 from truescore.io.source import ReadOptions
 from truescore.io.survival_file import read_saved_survival, saved_survival
@@ -37,6 +38,12 @@ def read_prediction_table(table: FileTable, spec: ColumnSpec, hints: TaskHints) 
     if spec.truth_file:
         solution = FileTable(spec.truth_file, replace(table.options, sheet=None))
         (look_up if hub_columns(table) else align)(table, solution, spec.on)
+    spec, recipes = with_runs_as_models(table, solution, spec)
+    loaded = _read_layout(table, solution, spec, hints)
+    return replace(loaded, arguments=loaded.arguments | {"recipes": recipes}) if recipes else loaded
+
+
+def _read_layout(table: FileTable, solution: FileTable, spec: ColumnSpec, hints: TaskHints) -> TableColumns:
     if spec.truth is None and spec.truth_prefix is None and solution.vector_columns("y_true"):
         usual = (OutputSpec("pred", LONE_MODEL, "y_pred"), OutputSpec("score", LONE_MODEL, "y_score"))
         present = [output for output in usual if matrix_columns(table, output.column)]
@@ -52,6 +59,8 @@ def relates_rows(table: FileTable, spec: ColumnSpec, hints: TaskHints) -> str | 
     """Name the layout, if its columns mean more than their values row by row. It then needs all rows at once."""
     if spec.truth_file:
         return arg("truth_file")
+    if spec.has_run_prefixes:
+        return arg("runs")
     if _holds_forecasts(table, spec, hints):
         return "A table of forecasts"
     if (saved := saved_columns(table.names, table.get)) and (not saved.is_survival or saved_survival(table)):

@@ -124,7 +124,7 @@ def why_all_rows(
     spec: ColumnSpec, task: str | None, metrics: Iterable[str | Metric], layout: str | None
 ) -> NeedsAllRows | None:
     """Return the refusal for what cannot be had from chunks, if anything. `layout` names one that relates its rows."""
-    for role in ("fold", "row_id", "series", "horizon", STUDY_COLUMN):
+    for role in ("run", "fold", "row_id", "series", "horizon", STUDY_COLUMN):
         if spec.roles.get(role):
             return NeedsAllRows.of_option(role)
     for metric in (METRICS.get(metric) if isinstance(metric, str) else metric for metric in metrics):

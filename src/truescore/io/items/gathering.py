@@ -8,8 +8,20 @@ import polars as pl
 from truescore.errors import InputError, arg, if_flag, listing, plural, quote
 from truescore.io.items.harness import harness_samples, is_harness_output, samples_files
 from truescore.io.items.inspect_logs import inspect_samples, is_inspect_log
-from truescore.io.items.samples import CONTENT, FILE, ITEM, MODEL, RUN, SCORE, ItemRequest, Samples
+from truescore.io.items.samples import (
+    CONTENT,
+    EACH_FILE,
+    FILE,
+    ITEM,
+    MODEL,
+    RUN,
+    SCORE,
+    TRAINING_RUN,
+    ItemRequest,
+    Samples,
+)
 from truescore.io.items.tables import open_item_table, table_samples
+from truescore.io.run_columns import run_option
 
 _FOLDER = "(folder)"
 
@@ -33,7 +45,7 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         elif is_inspect_log(path):
             logs.append(path)
         else:
-            file_model = _model_of_file(given, paths) if len(paths) > 1 else None
+            file_model = _model_of_file(given, paths, request) if len(paths) > 1 else None
             parts.append(table_samples(open_item_table(given, request), request, given, file_model))
     if request.human is not None and (logs or harness_files):
         raise InputError(
@@ -51,23 +63,33 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         )
     notes = [*(f"The score is {quote(score)}." for score in scores), *(note for part in parts for note in part.notes)]
     table = pl.concat((part.table for part in parts), how="diagonal_relaxed").fill_nan(None)
-    table = _name_runs_apart(table, notes) if FILE in table.columns else table
+    if FILE in table.columns and request.run in (None, EACH_FILE):
+        table = _name_runs_apart(table, notes, are_training_runs=request.run is not None)
+    if request.run == EACH_FILE and table.n_unique([MODEL, TRAINING_RUN]) == table[MODEL].n_unique():
+        raise InputError(
+            f"{arg('run')} makes each file a run, but no model has several files with the same items. Give the tables "
+            "a column of models, or give each model's files the same name in different folders.",
+            argument="run",
+        )
     _check_same_items(table)
     table = table if request.is_ranked else _without_failed_samples(table, request, notes)
     is_lower_better = any(part.is_lower_better for part in parts)
     return Samples(table, None, list(dict.fromkeys(notes)), is_lower_better, all(part.has_data_sets for part in parts))
 
 
-def _model_of_file(path: str, paths: Sequence[str]) -> str:
-    """Name a model after its file, and after the folder too if another folder has a file of that name."""
+def _model_of_file(path: str, paths: Sequence[str], request: ItemRequest) -> str:
+    """Name a model after its file, and after the folder too if other folders have such a file that is no run of it."""
     stems = {file: Path(file.name.removesuffix(".gz")).stem for file in map(Path, paths)}
     stem = stems[Path(path)]
     folders = {file.parent for file in stems if stems[file] == stem}
-    return f"{stem} ({Path(path).parent})" if len(folders) > 1 else stem
+    return f"{stem} ({Path(path).parent})" if len(folders) > 1 and not request.run else stem
 
 
-def _name_runs_apart(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Rename a model that several files score on the same items, after each one's folder, or else run, or else file."""
+def _name_runs_apart(table: pl.DataFrame, notes: list[str], are_training_runs: bool) -> pl.DataFrame:
+    """Rename a model that several files score on the same items, after each one's folder, or else run, or else file.
+
+    With `are_training_runs` the model keeps its name, and that place labels its run.
+    """
     folders = {file: str(Path(file).parent) for file in table[FILE].drop_nulls().unique()}
     # A run that wrote one file for the model goes by that file.
     has_several_files = pl.col(RUN).is_not_null() & (pl.col(FILE).n_unique().over(MODEL, RUN) > 1)
@@ -78,15 +100,22 @@ def _name_runs_apart(table: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         files = placed.group_by(*keys, MODEL, ITEM).agg(pl.col(FILE).drop_nulls().n_unique())
         return files.filter(pl.col(FILE) > 1)[MODEL].unique().sort().to_list()
 
-    if not (names := models_repeated_within()):
+    if not (names := models_repeated_within()) and not are_training_runs:
         return table
-    notes.append(f"Several files score {listing(names, 3)} on the same items, so each run counts as a separate model.")
     place = (
         pl.when(~pl.col(MODEL).is_in(models_repeated_within(_FOLDER)))
         .then(_FOLDER)
         .when(~pl.col(MODEL).is_in(models_repeated_within(RUN)))
         .then(RUN)
         .otherwise(FILE)
+    )
+    if are_training_runs:
+        label = pl.when(pl.col(MODEL).is_in(names)).then(place).otherwise(pl.lit(""))
+        label = pl.coalesce(TRAINING_RUN, label) if TRAINING_RUN in table.columns else label
+        return placed.with_columns(label.alias(TRAINING_RUN)).drop(_FOLDER)
+    notes.append(
+        f"Several files score {listing(names, 3)} on the same items, so each run counts as a separate model. If the "
+        f"files are training runs of one recipe, set {run_option(EACH_FILE)}."
     )
     named = pl.when(pl.col(MODEL).is_in(names)).then(pl.format("{} ({})", MODEL, place)).otherwise(MODEL)
     return placed.with_columns(named.alias(MODEL)).drop(_FOLDER)

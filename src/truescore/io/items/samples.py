@@ -24,6 +24,10 @@ FILE, RUN = "(file)", "(run)"
 REDUCED = "(reduced)"
 # The score that a person gave the sample, which is null where nobody did.
 HUMAN = "(human)"
+# The sample's training run, and the start of the name of each column that looks like a seed and has no role.
+TRAINING_RUN, SEED = "(training run)", "(seed) "
+# As the name of the runs' column, this word makes each of a model's files a run.
+EACH_FILE = "file"
 Parsed = TypeVar("Parsed")
 
 
@@ -47,6 +51,8 @@ class ItemRequest:
     # Whether to read the columns that tell an item's samples apart, and whether to read questions and answers too.
     needs_repeats: bool = False
     needs_texts: bool = False
+    # The column or field of training runs, or `EACH_FILE`.
+    run: str | None = None
 
     @property
     def human_columns(self) -> list[str]:
@@ -108,6 +114,7 @@ def field_columns(records: Sequence[Mapping[str, Any]], request: ItemRequest, ti
     """Return the columns of the slices and the groups, taken from each sample's record of fields."""
     known = list(dict.fromkeys(name for record in records for name in record))
     wanted = {name: name for name in request.by} | ({GROUP: request.group} if request.group else {})
+    wanted |= {TRAINING_RUN: request.run} if request.run and request.run != EACH_FILE else {}
     columns = {}
     for column, name in wanted.items():
         check_choice("by", name, known, f"field in {title} named")

@@ -8,16 +8,20 @@ import polars as pl
 
 from truescore.data import cells
 from truescore.data.output import LONE_MODEL
+from truescore.data.runs import names_runs
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.io import remedies
 from truescore.io.items.context import table_context
 from truescore.io.items.samples import (
+    EACH_FILE,
     FILE,
     GROUP,
     HUMAN,
     ITEM,
     MODEL,
     SCORE,
+    SEED,
+    TRAINING_RUN,
     TYPED_ID,
     ItemRequest,
     Samples,
@@ -74,7 +78,8 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
     slices = {name: table.find(name) for name in request.by}
     group = [table.find(request.group)] if request.group else []
     humans = list(map(table.find, request.human_columns))
-    model, items, scores = _find_columns(table, request, {*slices.values(), *group, *humans})
+    run = _run_column(table, request)
+    model, items, scores = _find_columns(table, request, {*slices.values(), *group, *humans, *run})
     if both := [name for name in humans if name in scores.values()]:
         raise InputError(
             f"Column {quote(both[0])} is given as both {arg('score')} and {arg('human')}. Give the judge's scores as "
@@ -88,7 +93,7 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
             argument="item",
         )
     table.load([*scores.values(), *slices.values(), *humans], [*items, *model, *group])
-    taken = {*model, *items, *scores.values(), *slices.values(), *group, *humans}
+    taken = {*model, *items, *scores.values(), *slices.values(), *group, *humans, *run}
     models = _model_names(table, model[0], taken) if model else None
     if (errors := _error_rows(table)) is not None and not request.options.drop_missing:
         raise InputError(
@@ -98,7 +103,7 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
         )
     keys = [*map(table.ids, items), *([] if models is None else [models])]
     notes = _check_items_apart(table, keys, taken, bool(request.items)) if items else []
-    roles = {"scores": list(scores.values()), "model": model, "item": items}
+    roles = {"scores": list(scores.values()), "model": model, "item": items, "run": run}
     summary = "Columns: " + "; ".join(f"{role} {listing(names, 8)}" for role, names in roles.items() if names) + "."
     return ItemColumns(scores, models, items, group, slices, summary, [*notes, *_pooled_splits(table, taken)])
 
@@ -113,12 +118,17 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     models = [] if columns.models is None else [columns.models]
     groups = [table.ids(name) for name in columns.group]
     has_gaps = request.is_ranked or (request.may_have_gaps and len(values) > 1)
-    rows = table.complete_rows([*ids, *models, *groups, *([] if has_gaps else values.values())])
+    runs = [table.ids(name) for name in _run_column(table, request)]
+    rows = table.complete_rows([*ids, *models, *groups, *runs, *([] if has_gaps else values.values())])
     shared = {ITEM: _item_names(table, ids)} | {name: table.slices(column) for name, column in columns.slices.items()}
     typed_ids = ids or [pl.int_range(len(table.positions), eager=True)]
     shared |= {f"{TYPED_ID} {position}": column for position, column in enumerate(typed_ids)}
     shared |= {GROUP: groups[0]} if groups else {}
     shared |= table_context(table, columns.scores.values(), request.needs_texts) if request.needs_repeats else {}
+    shared |= {TRAINING_RUN: runs[0]} if runs else {}
+    taken = {*columns.scores.values(), *columns.items, *columns.group, *columns.slices.values()}
+    taken |= {column.name for column in (*models, *runs)}
+    shared |= {SEED + name: column for name, column in seed_columns(table, taken).items()}
     if file_model and LONE_MODEL in values:
         values = {file_model: values[LONE_MODEL]}
     frames = [
@@ -130,7 +140,9 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     joined = pl.concat(frame if rows is None else frame[rows] for frame in frames)
     if has_gaps and not request.is_ranked:
         joined = joined.drop_nulls(SCORE)
-    if file_model and not models:
+    if request.run and not runs:
+        joined = joined.with_columns(pl.lit(path).alias(TRAINING_RUN))
+    elif file_model and not models and not runs:
         joined = joined.with_columns(pl.lit(path).alias(FILE))
     return Samples(
         joined, notes=[columns.summary, *columns.notes, *table.notes], has_data_sets=names_data_sets(columns.items)
@@ -148,6 +160,18 @@ def _with_humans(
         return [frames[0].with_columns(columns[names[0]].alias(HUMAN))]
     labels = pl.coalesce(pl.when(pl.col(MODEL) == name).then(column) for name, column in columns.items())
     return [frame.with_columns(labels.alias(HUMAN)) for frame in frames]
+
+
+def _run_column(table: FileTable, request: ItemRequest) -> list[str]:
+    """Return the column of training runs, or none if there are no runs or each file is a run."""
+    is_each_file = request.run == EACH_FILE and table.get(EACH_FILE) is None
+    return [table.find(request.run)] if request.run and not is_each_file else []
+
+
+def seed_columns(table: FileTable, taken: set[str]) -> dict[str, pl.Series]:
+    """Return as text the columns outside `taken` that are named like seeds or runs."""
+    columns = {name: table.raw(name) for name in table.names if names_runs(name) and name not in taken}
+    return {name: column.cast(pl.String) for name, column in columns.items() if not column.dtype.is_nested()}
 
 
 def _find_columns(

@@ -9,12 +9,25 @@ import polars as pl
 
 from truescore.data.arrays import is_pandas
 from truescore.data.output import LONE_MODEL
+from truescore.data.runs import Recipes
 from truescore.errors import InputError, arg
 from truescore.io.items.context import REPEAT, TEXT, table_context
 from truescore.io.items.gathering import read_item_files
 from truescore.io.items.labels import LabelSource
-from truescore.io.items.samples import GROUP, HUMAN, ITEM, MODEL, REDUCED, SCORE, TYPED_ID, ItemRequest, Samples
-from truescore.io.items.tables import NESTED_NAMES, item_columns, read_labels, read_scores
+from truescore.io.items.samples import (
+    GROUP,
+    HUMAN,
+    ITEM,
+    MODEL,
+    REDUCED,
+    SCORE,
+    SEED,
+    TRAINING_RUN,
+    TYPED_ID,
+    ItemRequest,
+    Samples,
+)
+from truescore.io.items.tables import NESTED_NAMES, item_columns, read_labels, read_scores, seed_columns
 from truescore.io.source import ReadOptions
 from truescore.io.table import FileTable
 from truescore.io.typed_table import FrameTable, with_nested_columns
@@ -36,10 +49,17 @@ class ItemInputs:
     # Whether mean_rank is asked for, so that a missing score counts as a failure, and whether nothing else is.
     is_ranked: bool = False
     is_only_ranked: bool = False
+    run: Any = None
+    # Whether the user said that rows which repeat under a column of seeds are mere samples.
+    pools_seeds: bool = False
+    # The models in `score` that stand for training runs.
+    recipes: Recipes = field(default_factory=Recipes)
     # The rest comes from reading a table. `reduced` replaces `score` in the mean, but not in the counts of passes.
     reduced: pl.Series | None = None
     item_names: pl.Series | None = None
     notes: Sequence[str] = ()
+    # The table's columns that are named like seeds and have no role.
+    seeds: Mapping[str, Any] = field(default_factory=dict)
     has_data_sets: bool = False
     # A separate table of human labels, and the columns by which its rows are matched or that people label by.
     labels: LabelSource | None = None
@@ -68,7 +88,7 @@ class ItemInputs:
     @property
     def by_role(self) -> dict[str, Any]:
         """The arguments that hold columns or their names."""
-        return {role: getattr(self, role) for role in ("score", "model", "item", "groups", "by", "human")}
+        return {role: getattr(self, role) for role in ("score", "model", "item", "groups", "by", "human", "run")}
 
     @property
     def item_column_names(self) -> list[object]:
@@ -93,10 +113,11 @@ def with_inferred_names(inputs: ItemInputs, frame: Any) -> tuple[ItemInputs, Any
     groups = inputs.groups if isinstance(inputs.groups, str) else None
     by = [name for name in _columns("by", inputs.by) if isinstance(name, str)]
     human = inputs.human if all(isinstance(name, str) for name in _columns("human", inputs.human)) else None
-    request = _request(replace(inputs, groups=groups, by=by, human=human), ReadOptions())
+    run = inputs.run if isinstance(inputs.run, str) else None
+    request = _request(replace(inputs, groups=groups, by=by, human=human, run=run), ReadOptions())
     if inputs.score is None and is_pandas(frame) and frame.ndim == 2:
         frame = frame.rename(columns=str)
-    named = [*request.scores.values(), request.model, *request.items, groups, *by, *request.human_columns]
+    named = [*request.scores.values(), request.model, *request.items, groups, run, *by, *request.human_columns]
     frame = with_nested_columns(frame, dict.fromkeys([*filter(None, named), *NESTED_NAMES]))
     columns = item_columns(FrameTable(frame, {}), request)
     has_new_model = columns.models is not None and not request.model
@@ -120,7 +141,15 @@ def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> p
         "human": partial(read_labels, table),
         "by": table.slices,
     }
-    return pl.DataFrame({name: readers.get(role, table.ids)(table.find(name)) for name, role in roles.items()})
+    columns = {name: readers.get(role, table.ids)(table.find(name)) for name, role in roles.items()}
+    return pl.DataFrame(columns | seed_columns(table, set(map(table.find, roles))))
+
+
+def frame_seeds(inputs: ItemInputs, frame: Any) -> dict[str, pl.Series]:
+    """Return the frame's columns that are named like seeds, and that the inputs give no role."""
+    given = (column for role, value in inputs.by_role.items() for column in _columns(role, value))
+    names = (column if isinstance(column, str) else getattr(column, "name", None) for column in given)
+    return seed_columns(FrameTable(frame, {}), {name for name in names if isinstance(name, str)})
 
 
 def _columns(role: str, value: Any) -> Iterator[Any]:
@@ -164,6 +193,7 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
         human=inputs.human,
         needs_repeats=inputs.has_humans or inputs.needs_texts,
         needs_texts=inputs.needs_texts,
+        run=inputs.run,
     )
 
 
@@ -180,6 +210,8 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
         groups=table[GROUP] if inputs.groups else None,
         by={label: table[name] for label, name in _labelled("by", inputs.by).items()},
         human=None if inputs.human is None else table[HUMAN],
+        run=None if inputs.run is None else table[TRAINING_RUN],
+        seeds={name.removeprefix(SEED): table[name] for name in table.columns if name.startswith(SEED)},
         best=inputs.best or ("lower" if samples.is_lower_better else None),
         reduced=table[REDUCED].fill_null(table[SCORE]) if REDUCED in table.columns else None,
         item_names=table[ITEM],

@@ -29,6 +29,7 @@ from truescore.data.labels import Label, plain
 from truescore.data.output import BASELINE, LONE_MODEL, Output
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowFacts, with_rows
+from truescore.data.runs import Recipes
 from truescore.data.slicing import named_columns, slice_columns, slice_inputs
 from truescore.document.serial import json_value
 from truescore.errors import Input, InputError, arg, at_row, check_choice, listing, quote
@@ -52,6 +53,13 @@ from truescore.tasks.items.rank_reading import (
     why_no_ranks,
 )
 from truescore.tasks.items.ranks import MEAN_RANK, with_ranks
+from truescore.tasks.items.runs import (
+    check_no_humans,
+    merged_into_recipes,
+    pooled_seed_notes,
+    split_into_runs,
+    with_runs,
+)
 from truescore.tasks.items.task import Items
 
 _MOST_MODELS_NAMED = 6
@@ -82,6 +90,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     item_columns = list(named_columns(given.item).values())
     check_indexes(
         {Input("score"): given.score, Input("model"): given.model, Input("groups"): given.groups}
+        | {Input("run"): given.run}
         | slice_inputs(given.by)
         | human_inputs(given.human)
         | {Input("item", str(position)): column for position, column in enumerate(item_columns)}
@@ -91,7 +100,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     notes = list(given.notes)
     names = DATA_SETS if given.has_data_sets else Items.row_names
     direction = HIGHER if best == "higher" else LOWER
-    samples = _with_humans(given, samples, items, notes)
+    samples, runs, recipes = _models_and_runs(given, _with_humans(given, samples, items, notes))
     bounds = _score_bounds(given.bounds, samples)
     sliced = slice_columns(given.by, Input("score"), samples.input_rows)
     parts = _split_by_slices(items, sliced, notes)
@@ -100,17 +109,25 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     refusal = why_no_ranks(len(samples.names), given.has_humans, parts is not items)
     if refusal and given.is_ranked:
         raise InputError(refusal, argument="metrics")
+    notes += pooled_seed_notes(given, cells, samples.rows)
     if parts is not items and not _are_parts_even(cells, len(parts.values) * len(samples.names), parts, items):
         raise InputError(
             f"A column of {arg('by')} differs between the samples or models of some items, so those items belong to "
             f"no single slice. If they are different items, add that column to {arg('item')}.",
             argument="by",
         )
-    kept = _kept_items(given, samples, cells, len(parts.values), notes)
+    if recipes:
+        run_cells = parts.codes[runs.rows].astype(np.int64) * len(runs.names) + runs.models
+        # Even where ranks would keep an item that a model lacks, every run needs a score of it.
+        scored = run_cells[~np.isnan(runs.scores)]
+        kept = _kept_items(replace(given, is_ranked=False), runs, scored, len(parts.values), notes)
+    else:
+        kept = _kept_items(given, samples, cells, len(parts.values), notes)
     outputs = _outputs_by_model(samples, given.reduced, cells, kept)
+    of_runs = _outputs_by_model(runs, given.reduced, run_cells, kept) if recipes else outputs
     first_rows = np.unique(parts.codes, return_index=True)[1][kept]
     ids = items.take(first_rows)
-    task = Items(direction, bounds, _fewest_samples(outputs, ids), row_names=names)
+    task = Items(direction, bounds, _fewest_samples(of_runs, ids), row_names=names)
     ranks = RankFacts(len(outputs), refusal=refusal or (HIDES_FAILURES if len(kept) < len(parts.values) else ""))
     if given.is_ranked:
         scores = samples.scores if given.reduced is None else given.reduced.to_numpy()
@@ -119,9 +136,10 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     if not ranks.refusal:
         outputs = with_ranks(outputs, direction)
         notes += rank_note(given.is_ranked, direction, names)
-    if (most := max(int(output["samples"].max()) for output in outputs.values())) > 1:
+    if (most := max(int(output["samples"].max()) for output in of_runs.values())) > 1:
         counted = f"{most:,}" if task.fewest[2] == most else f"up to {most:,}"
-        notes.append(f"Each {names[0]} has {counted} samples. The intervals count {names[1]}, not samples.")
+        where = " in each run" if recipes else ""
+        notes.append(f"Each {names[0]} has {counted} samples{where}. The intervals count {names[1]}, not samples.")
     if bounds is None and not given.is_only_ranked:
         notes.append(f"{UNBOUNDED} If the scale has limits, give them as {arg('bounds')}.")
     facts = RowFacts(groups=_groups_of_items(given.groups, items, first_rows), row_ids=ids)
@@ -132,7 +150,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
         findings = nonrandom_labels(outputs, ItemLayout(first_rows, ids, facts.groups, slices))
         task = replace(task, has_humans=True, label_findings=findings)
     data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
-    return with_rows(data, facts), slices
+    return with_rows(with_runs(data, of_runs, recipes) if recipes else data, facts), slices
 
 
 def read_sample_index(given: ItemInputs) -> tuple[pl.DataFrame, pl.Series]:
@@ -167,6 +185,21 @@ def _index(given: ItemInputs, samples: _Samples, items: Categorical) -> pl.DataF
 
 def _item_texts(items: Categorical) -> pl.Series:
     return id_text(pl.Series(items.values.tolist()))
+
+
+def _models_and_runs(given: ItemInputs, samples: _Samples) -> tuple[_Samples, _Samples, Recipes]:
+    """Return the samples by model, the same samples by training run, and the recipes of those runs."""
+    runs = samples
+    recipes = given.recipes
+    if given.run is not None:
+        codes, names, recipes = split_into_runs(given, samples.models, samples.names, samples.rows, samples.input_rows)
+        runs = replace(samples, models=codes, names=names)
+    elif recipes:
+        codes, names = merged_into_recipes(samples.models, samples.names, recipes)
+        samples = replace(samples, models=codes, names=names)
+    check_no_humans(given.has_humans, recipes)
+    # Each data set has trainings of its own, so a run means nothing across the data sets that are ranked.
+    return samples, runs, Recipes() if given.is_only_ranked else recipes
 
 
 def _read_samples(given: ItemInputs, has_items: bool) -> _Samples:

@@ -40,7 +40,7 @@ def target_predictions(data: Predictions, target: int) -> Predictions:
 
 
 def _column_of(output: Output, target: int) -> Output:
-    return replace(output, columns={"values": output["values"][:, target]})
+    return output.with_column("values", lambda values: values[:, target])
 
 
 def _by_target(scored: Scored) -> list[Scored]:

@@ -12,6 +12,7 @@ from truescore.data.arrays import Categorical, check_distinct
 from truescore.data.forks import check_not_forked
 from truescore.data.output import BASELINE, LONE_MODEL, Output
 from truescore.data.predictions import Predictions
+from truescore.data.runs import has_runs, runs_as_models
 from truescore.errors import InputError, arg, check_whole, listing, plural, quote
 from truescore.io.retrieval import read_judgments, read_run
 from truescore.io.trec import DOCUMENT, KEY, QUERY, VALUE
@@ -47,7 +48,8 @@ def read_retrieval(qrels: Any, runs: Any, relevant: int) -> Predictions:
     rankings: list[Rankings] = []
     outputs = {}
     notes: list[str] = []
-    for model, given in _runs_by_model(runs).items():
+    expanded, recipes = runs_as_models({"runs": runs})
+    for model, given in (expanded["runs"] if has_runs(runs) else runs_by_model(runs)).items():
         name = input_of("runs", model)
         run = read_run(given, name, judgments, file_notes)
         coded = _with_query_codes(run, queries)
@@ -68,7 +70,8 @@ def read_retrieval(qrels: Any, runs: Any, relevant: int) -> Predictions:
     ids = Categorical(np.arange(len(queries), dtype=np.int32), queries.to_numpy())
     notes = notes or ["Every run covers exactly the queries that have judgments."]
     notes += [f"A document counts as relevant from grade {relevant} up. NDCG uses all grades."] if relevant > 1 else []
-    return Predictions(task, ids.codes, outputs, row_ids=ids, notes=(*dict.fromkeys(file_notes), *notes))
+    data = Predictions(task, ids.codes, outputs, row_ids=ids, notes=(*dict.fromkeys(file_notes), *notes))
+    return recipes.folded(data)
 
 
 def _query_notes(model: str, rankings: Rankings, queries: int | None) -> Iterator[str]:
@@ -87,7 +90,7 @@ def _query_notes(model: str, rankings: Rankings, queries: int | None) -> Iterato
         )
 
 
-def _runs_by_model(runs: Any) -> dict[str, Any]:
+def runs_by_model(runs: Any) -> dict[str, Any]:
     """Return each model's run, not yet read. Files are named after themselves."""
     if isinstance(runs, list | tuple) and all(isinstance(run, str | os.PathLike) for run in runs):
         named = {_run_name(run): run for run in runs}

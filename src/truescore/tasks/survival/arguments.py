@@ -8,6 +8,7 @@ from typing import Any
 from truescore.data.arrays import check_distinct, frame_columns, number_table
 from truescore.data.matrices import is_matrix
 from truescore.data.output import BASELINE, LONE_MODEL
+from truescore.data.runs import Recipes, runs_as_models
 from truescore.errors import InputError, arg, plural
 from truescore.io.column_spec import are_names
 from truescore.tasks.inputs import input_of
@@ -28,6 +29,8 @@ class ModelArguments:
     models: list[str]
     scores: dict[str, Any]
     risks: dict[str, Any]
+    # The models that stand for training runs.
+    recipes: Recipes
 
     @staticmethod
     def of(score: Any, risk: Any) -> "ModelArguments":
@@ -38,6 +41,8 @@ class ModelArguments:
             score = columns
         if are_names(risk) and not all(map(horizon_ending, risk)):
             risk = {prefix: prefix for prefix in risk}
+        outputs, recipes = runs_as_models({"score": score, "risk": risk})
+        score, risk = outputs.values()
         mappings = [score] if isinstance(score, Mapping) else []
         mappings += [risk] if _is_by_model(risk) else []
         for mapping in mappings:
@@ -62,7 +67,7 @@ class ModelArguments:
                 f"{arg('risk')}, the probability of the event by each horizon.",
                 argument="score",
             )
-        return ModelArguments([model for model in models if model in scores | risks], scores, risks)
+        return ModelArguments([model for model in models if model in scores | risks], scores, risks, recipes)
 
     def risks_by_horizon(self, horizons: Any, columns: Sequence[str]) -> dict[str, Mapping[Any, Any]]:
         """Return each model's risks as {horizon: values or a column's name}. A prefix is looked up in `columns`."""

@@ -1,0 +1,92 @@
+"""Training runs among item scores: telling a model's runs apart, and joining them again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from truescore.data.arrays import Codes, Rows, check_distinct, check_rows, factorize, identifiers
+from truescore.data.labels import plain
+from truescore.data.output import Output
+from truescore.data.predictions import Predictions
+from truescore.data.row_order import row_codes
+from truescore.data.runs import Recipes, run_name
+from truescore.errors import Input, InputError, arg, quote
+from truescore.io.run_columns import unnamed_runs
+from truescore.tasks.items.inputs import ItemInputs
+
+
+def split_into_runs(
+    given: ItemInputs, models: Codes, names: Sequence[str], rows: Rows, input_rows: int
+) -> tuple[Codes, list[str], Recipes]:
+    """Return each sample's run in place of its model, the runs' names, and their recipes.
+
+    `rows` are the samples' rows in the input. A run's label is local to its model.
+    """
+    if given.item is None:
+        raise InputError(
+            f"With {arg('run')}, set {arg('item')} too, so that the runs' scores can be paired.", argument="item"
+        )
+    labels = identifiers(given.run, Input("run"))
+    check_rows({Input("score"): input_rows, Input("run"): len(labels.codes)})
+    pairs = factorize(models.astype(np.int64) * len(labels.values) + labels.codes[rows])
+    runs: dict[str, list[str]] = {}
+    for model, label in zip(*np.divmod(pairs.values, len(labels.values)), strict=True):
+        runs.setdefault(names[model], []).append(run_name(names[model], plain(labels.values[label])))
+    if len(runs) < len(names):
+        lacking = next(name for name in names if name not in runs)
+        raise InputError(f"{quote(lacking)} has no scores. Leave that model out.", argument="score")
+    recipes = {name: members for name, members in runs.items() if len(members) > 1}
+    run_names = [run for name in names for run in recipes.get(name, [name])]
+    check_distinct([*run_names, *recipes], "models or runs")
+    return pairs.codes, run_names, Recipes(recipes)
+
+
+def pooled_seed_notes(given: ItemInputs, cells: Rows, rows: Rows) -> list[str]:
+    """Refuse a column of seeds that tells the samples of one model and item apart, or return a note on pooling it."""
+    if given.is_only_ranked and (given.run is not None or given.recipes):
+        return ["Each model's scores were averaged over its training runs before the models were ranked."]
+    if not given.seeds:
+        return []
+    distinct = factorize(cells)
+    if len(distinct.values) == len(cells):
+        return []
+    for name, column in given.seeds.items():
+        seeds = row_codes(column, Input(column=name))[rows]
+        of_cell = np.empty(len(distinct.values), seeds.dtype)
+        of_cell[distinct.codes] = seeds
+        if np.array_equal(of_cell[distinct.codes], seeds):
+            continue
+        if not given.is_only_ranked:
+            raise unnamed_runs(
+                name, "A model has scores of the same item", "the rows are mere samples of one trained model"
+            )
+        return [
+            f"Each model's scores were averaged over the values of column {quote(name)} before the models were ranked."
+        ]
+    return []
+
+
+def check_no_humans(has_humans: bool, recipes: Recipes) -> None:
+    """Refuse human labels for a model with several runs."""
+    if has_humans and recipes:
+        raise InputError(
+            f"{arg('human')} is not supported for a model with several training runs. Evaluate one run, or leave out "
+            f"{arg('human')}.",
+            argument="human",
+        )
+
+
+def merged_into_recipes(models: Codes, names: Sequence[str], recipes: Recipes) -> tuple[Codes, list[str]]:
+    """Return each sample's model and the models' names, given samples whose models may stand for runs."""
+    recipe_of = {run: recipe for recipe, runs in recipes.runs.items() for run in runs}
+    owners = [recipe_of.get(name, name) for name in names]
+    places = {name: place for place, name in enumerate(dict.fromkeys(owners))}
+    return np.array([places[name] for name in owners], np.int32)[models], list(places)
+
+
+def with_runs(data: Predictions, runs: dict[str, Output], recipes: Recipes) -> Predictions:
+    """Give each recipe's output, which pools the samples of all its runs, the output of every run."""
+    folded = recipes.folded(replace(data, models=runs))
+    models = {name: replace(output, runs=folded.models[name].runs) for name, output in data.models.items()}
+    return replace(folded, models=models)
