@@ -26,6 +26,8 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.engine.settings import Settings
 from truescore.formulas.metric import HIGHER
+from truescore.inference.multiplicity import ComparisonFamily
+from truescore.inference.paired import difference
 from truescore.tasks.items.agreement import bias_of
 from truescore.tasks.items.judged_metrics import bias_metric
 from truescore.tasks.items.task import Items
@@ -78,6 +80,20 @@ def near_twins() -> Population:
     return Population(human.astype(float), (human ^ (rng.random(human.shape) < 0.1)).astype(float), (0, 1))
 
 
+def high_pass_rates() -> Population:
+    """Return models that pass 90% and 95% of items, and a judge that errs on 3% of answers."""
+    rng = np.random.default_rng(0)
+    human = rng.random((2, POPULATION)) < [[0.9], [0.95]]
+    return Population(human.astype(float), (human ^ (rng.random(human.shape) < 0.03)).astype(float), (0, 1))
+
+
+def fooled() -> Population:
+    """Return grades and a judge that is exact, except that 6% of the first model's answers fool it into a 5."""
+    human = graded(0).human
+    is_fooled = np.random.default_rng(1).random(human.shape) < [[0.06], [0]]
+    return Population(human, np.where(is_fooled, 5, human), (1, 5))
+
+
 def assessed(human: Floats, judge: Floats | None, groups: Floats | None, bounds: tuple | None, seed: int) -> Assessment:
     """Return the assessment of the human scores, corrected by the judge's if those are given."""
     task = Items(HIGHER, bounds, ("", 0, 1), has_humans=judge is not None)
@@ -105,7 +121,9 @@ def bias_intervals(assessment: Assessment, bounds: tuple | None) -> Floats:
     """Return the bounds of the judge's bias for each model, and then of each pair's difference in bias."""
     bias = bias_metric(HIGHER, bounds)
     figures = [bias_of(assessment, model, bias) for model in assessment.models]
-    figures += [assessment.compare_as_one_of(1, *pair, bias) for pair in combinations(assessment.models, 2)]
+    for first, second in combinations(map(assessment.scored, assessment.models), 2):
+        tested = difference(bias, second, first, assessment.settings, assessment.draws)
+        figures.append(tested.difference(ComparisonFamily(assessment.settings.alpha)))
     return np.array([(figure.low, figure.high) for figure in figures])
 
 
@@ -147,6 +165,8 @@ def settings() -> Iterator[tuple[str, Callable[[], Population], int, str]]:
         yield "Grades 1 to 5, good judge", partial(graded, 0.35), labels, ""
     yield "Grades 1 to 5, useless judge", partial(graded, 20), 30, ""
     yield "Unbounded, good judge", partial(graded, 0.45, is_rounded=False), 30, ""
+    yield "Grades, a judge that is rarely fooled", fooled, 30, ""
+    yield "Pass rates of 90% and 95%", high_pass_rates, 30, ""
     yield "Near twins", near_twins, 30, ""
     yield "Grades, different items", partial(graded, 0.35), 30, "different items"
     yield "Groups, random items", partial(graded, 0.35, has_groups=True), 30, ""
