@@ -95,4 +95,15 @@ until_relapse, until_leaving = rng.exponential(2000 * np.exp(-hazard)), rng.unif
 cohort["days"] = np.ceil(np.minimum(until_relapse, until_leaving)).astype(int)
 cohort["relapse"] = (until_relapse <= until_leaving).astype(int)
 pl.DataFrame(cohort).write_csv("cohort.csv")
+
+# A judge's grades of two models' answers to 600 questions, of which humans labelled 150. The judge likes long answers.
+rng = np.random.default_rng(0)
+ease, is_labelled = rng.normal(0, 2, 600), rng.permutation(600) < 150
+graded = []
+for model, (skill, flattery) in {"brief": (0.8, 0.02), "wordy": (0, 0.45)}.items():
+    is_right = rng.random(600) < expit(ease + skill)
+    passed = rng.random(600) < np.where(is_right, 0.97, flattery)
+    human = pl.Series(np.where(is_labelled, is_right, np.nan), nan_to_null=True).cast(int)
+    graded.append(pl.DataFrame({"model": model, "question": range(600), "judge": passed.astype(int), "human": human}))
+pl.concat(graded).write_csv("graded.csv")
 print("Wrote the manual's example files, such as visits.csv and test.csv")
