@@ -63,6 +63,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/judges.py
 	$(BIN)/python studies/clinical.py
 	$(BIN)/python studies/survival.py
+	$(BIN)/python studies/runs.py
 	$(BIN)/python studies/survival_fitting.py
 
 # The manual as a site, in build/manual. Any warning is an error.
