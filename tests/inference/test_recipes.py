@@ -89,8 +89,9 @@ def test_a_leaderboard_of_recipes_keeps_those_that_only_their_seeds_set_apart():
 
 
 def test_the_answer_names_the_larger_source_and_survives_saving(result, tmp_path):
-    assert "Add training runs to settle it. The figures are means over 3 training runs of old and 4 of new" in (
-        result.summary
+    assert (
+        "Add training runs to settle it. The figures are means over 3 training runs of old and 4 of new"
+        in (result.to_dict()["summary"])
     )
     assert result.to_dict()["gap_uncertainty"]["share_of_runs"] > 0.95
     result.save(tmp_path / "result.json")
@@ -100,7 +101,7 @@ def test_the_answer_names_the_larger_source_and_survives_saving(result, tmp_path
 def test_a_verdict_on_single_runs_says_that_it_is_about_those_fitted_models(result):
     assert "about these two fitted models" in str(ts.evaluate(TRUTH, y_score={"old": OLD[0], "new": ts.Runs(NEW[:1])}))
     assert "fitted models" not in result.details()
-    assert "old was trained once" in ts.evaluate(TRUTH, y_score=RECIPES | {"old": OLD[0]}).summary
+    assert "old was trained once" in ts.evaluate(TRUTH, y_score=RECIPES | {"old": OLD[0]}).summary()
 
 
 def test_more_rows_shrink_the_interaction_but_not_the_luck_of_the_seeds():
