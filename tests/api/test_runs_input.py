@@ -234,3 +234,46 @@ def test_seeds_are_averaged_where_data_sets_are_only_ranked():
     assert unnamed["A", "mean_rank"] == named["A", "mean_rank"]
     assert both["A", "mean_rank"].value == named["A", "mean_rank"].value
     assert any('averaged over the values of column "seed"' in note for note in unnamed.notes)
+
+
+def test_survival_from_a_long_table(tmp_path):
+    days = RNG.exponential(size=ROWS)
+    table = LONG.assign(days=np.tile(days, 3))
+    wide = ts.evaluate_survival(days, Y, risk={0.5: ts.Runs(A)}, metrics="roc_auc@0.5")
+    long = ts.evaluate_survival("days", "y", risk={0.5: "A"}, run="seed", data=table, metrics="roc_auc@0.5")
+    flags = "--duration", "days", "--event", "y", "--score", "model=A", "--metric", "roc_auc@0.5"
+    from_file = command("survival", saved(table, tmp_path), *flags, "--run", "seed", "--row-id", "id")
+    assert figures(wide) == figures(long)
+    assert figures(from_file)[0][0]["value"] == wide["roc_auc@0.5"].value
+    for data in (table, saved(table, tmp_path)):
+        with pytest.raises(ts.InputError, match='`run="seed"`'):
+            ts.evaluate_survival("days", "y", "A", data=data)
+
+
+def test_runs_may_stand_inside_the_levels_of_quantiles():
+    inside = ts.evaluate(NUMBERS, quantiles={"m": {0.1: ts.Runs([-run for run in A]), 0.9: ts.Runs(A)}})
+    outside = ts.evaluate(NUMBERS, quantiles={"m": ts.Runs([{0.1: -run, 0.9: run} for run in A])})
+    assert figures(inside) == figures(outside)
+
+
+def test_a_model_that_was_not_trained_may_have_no_seed(tmp_path):
+    table = ITEMS[(ITEMS.model == "A") | (ITEMS.seed == 7)]
+    table = table.assign(seed=table.seed.where(table.model == "A"))
+    expected = figures(ts.evaluate_items({"A": ts.Runs(A), "B": B[0]}))
+    for data in (table, saved(table, tmp_path)):
+        assert figures(ts.evaluate_items("score", "model", "id", run="seed", data=data)) == expected
+    with pytest.raises(ts.InputError, match='empty at position 3, but other rows of "A" name their run'):
+        ts.evaluate_items("score", "model", "id", run="seed", data=table.assign(seed=table.seed.mask(table.index == 3)))
+
+
+def test_slicing_by_the_seed_does_not_name_the_runs():
+    with pytest.raises(ts.InputError, match='`run="seed"`'):
+        ts.evaluate_items("score", "model", "id", by="seed", data=ITEMS)
+    with pytest.raises(ts.InputError, match="every slice needs all runs"):
+        ts.evaluate_items("score", "model", "id", by="seed", run="seed", data=ITEMS)
+
+
+def test_files_of_one_name_in_two_folders_stay_two_recipes(expected_items, tmp_path):
+    files = [saved(part.drop(columns="model"), tmp_path, f"{model}/t.csv") for model, part in ITEMS.groupby("model")]
+    values = [record["value"] for record in figures(ts.evaluate_items(data=files, run="seed"))[0]]
+    assert values == [record["value"] for record in figures(expected_items)[0]]

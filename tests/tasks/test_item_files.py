@@ -181,6 +181,16 @@ def test_two_inspect_runs_of_several_tasks_are_two_models():
     assert means(data="logs") == {"m (first)": 0.5, "m (second)": 0.5}
 
 
+def test_inspect_logs_of_one_model_are_its_training_runs_on_request():
+    for run in ("first", "second"):
+        for task in ("sums", "quiz"):
+            inspect_log(f"{run}_{task}", "m", range(4), task, run_id=run)
+    inspect_log("sums", "other", range(4))
+    inspect_log("quiz", "other", range(4), "quiz")
+    assert means(data="logs", run="file") == {"m": 0.5, "other": 0.5}
+    assert "2 training runs of m" in str(ts.evaluate_items(data="logs", run="file")).replace("\n", " ")
+
+
 def test_inspect_tasks_without_the_chosen_scorer_are_left_out(cli):
     inspect_log("a", "m", range(20), task="sums", scorer="match")
     inspect_log("b", "m", [1, 3], task="quiz", scorer="choice")

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from truescore.api.stacked_runs import OUTPUT_ARGUMENTS
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
-from truescore.api.validation import Validated, located, validate, validate_in_chunks
+from truescore.api.validation import OUTPUT_ARGUMENTS, Validated, located, validate, validate_in_chunks
 from truescore.data.arrays import Rows, check_indexes, is_pandas
-from truescore.data.runs import has_runs, runs_as_models
+from truescore.data.runs import has_runs, runs_as_models, runs_given_twice
 from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, quote, speaking_in
 from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
@@ -62,7 +61,7 @@ class Inputs:
         if not any(map(has_runs, [*outputs.values(), given.get("baseline")])):
             return self._read_models(metrics, check)
         if given.get("run") is not None:
-            raise InputError(f"Give the runs either as Runs or by {arg('run')}, and not both.", argument="run")
+            raise runs_given_twice()
         outputs, recipes = runs_as_models(outputs)
         if recipes and self.needs_scores:
             raise InputError(

@@ -1,6 +1,6 @@
 """A long table that holds the test rows once for each training run, turned into runs side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +9,12 @@ import polars as pl
 
 from truescore.data.arrays import Categorical, Rows, check_indexes, check_rows, frame_columns, identifiers, is_pandas
 from truescore.data.labels import plain
-from truescore.data.matrices import is_matrix
 from truescore.data.output import LONE_MODEL
 from truescore.data.predictions import rows_by_code
 from truescore.data.row_order import fixes_order, row_codes
 from truescore.data.runs import Recipes, Runs, baseline_has_runs, run_name, runs_as_models
 from truescore.errors import Input, InputError, arg, at_row, plural, quote
 from truescore.io.column_reader import OPTION_ROLES
-from truescore.tasks.inputs import PredictionInputs, outputs_by_model
-
-OUTPUT_ARGUMENTS = ("y_pred", "y_score", "quantiles")
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,7 @@ class Unstacked:
     """The arguments for the first run's rows, with a model for each run."""
 
     columns: dict[str, Any]
+    models: list[str]
     recipes: Recipes
     # Where the first run's rows stand in the long table, which has `rows` in all.
     first: Rows
@@ -33,21 +30,23 @@ class Unstacked:
     note: str
 
 
-def unstack(columns: Mapping[str, Any]) -> Unstacked:
-    """Pair the rows of the runs that `columns["run"]` names, and refuse runs that are not of the same test rows."""
-    given = {name: value for name, value in columns.items() if value is not None}
+def unstack(
+    columns: Mapping[str, Any], truth: str, models: Sequence[str], by_argument: Mapping[str, Mapping[str, Any]]
+) -> Unstacked:
+    """Pair the rows of the runs that `columns["run"]` names, and refuse runs that are not of the same test rows.
+
+    `truth` names the argument that holds the truth, and `by_argument` has the models' outputs.
+    """
+    given = {name: value for name, value in columns.items() if value is not None and name not in by_argument}
     fixed = {name: given.pop(name) for name in OPTION_ROLES if name in given}
     fixed |= {"baseline": given.pop("baseline")} if isinstance(given.get("baseline"), str) else {}
-    offered = PredictionInputs(*(given.pop(name, None) for name in OUTPUT_ARGUMENTS))
-    models, *outputs = outputs_by_model(offered, is_matrix(given["y_true"]))
-    by_argument = dict(zip(OUTPUT_ARGUMENTS, outputs, strict=True))
-    leaves = _leaves(given | by_argument)
+    leaves = _leaves({**given, **by_argument})
     check_indexes(leaves)
     check_rows({name: _length(column, name) for name, column in leaves.items()})
     labels = identifiers(given.pop("run"), Input("run"))
     in_order_seen = sorted(rows_by_code(labels.codes).items(), key=lambda run: run[1][0])
     runs = {str(plain(labels.values[code])): rows for code, rows in in_order_seen}
-    runs = _by_id(runs, given) if "row_id" in given else _by_position(runs, given["y_true"])
+    runs = _by_id(runs, given) if "row_id" in given else _by_position(runs, row_codes(given[truth], Input(truth)))
     for name, column in _leaves(given).items():
         _check_same_in_every_run(name, column, runs)
     first = next(iter(runs.values()))
@@ -58,13 +57,13 @@ def unstack(columns: Mapping[str, Any]) -> Unstacked:
     expanded, recipes = runs_as_models(
         {name: {model: as_runs(by_model.get(model)) for model in models} for name, by_model in by_argument.items()}
     )
-    expanded = {name: outputs if by_argument[name] else None for name, outputs in expanded.items()}
-    wide = _at(given, first) | fixed | expanded
+    wide = dict.fromkeys(columns) | _at(given, first) | fixed
+    wide |= {name: outputs for name, outputs in expanded.items() if by_argument[name]}
     wide["baseline"] = recipes.readable(wide.get("baseline"))
     pairing = arg("row_id") if "row_id" in given else "their order"
     note = f"The table holds {plural(len(runs), 'run')} of {plural(len(first), 'row')}"
     note += f". The runs' rows were paired by {pairing}." if len(runs) > 1 else "."
-    return Unstacked(wide, recipes, first, len(labels.codes), note)
+    return Unstacked(wide, list(next(iter(expanded.values()))), recipes, first, len(labels.codes), note)
 
 
 def spread(column: Categorical, unstacked: Unstacked) -> Categorical:
@@ -91,8 +90,6 @@ def _leaves(arguments: Mapping[str, Any]) -> dict[Input, Any]:
 
 
 def _length(column: Any, name: Input) -> int:
-    if isinstance(column, Runs):
-        raise name.error(f"Give the runs either as Runs or by the column {arg('run')}, and not both.")
     if isinstance(column, str):
         raise InputError(f"{name} is a name, so give the table as {arg('data')}.", argument="data")
     shape = column.shape if hasattr(column, "shape") else (len(column),) if hasattr(column, "__len__") else ()
@@ -136,18 +133,16 @@ def _by_id(runs: Mapping[str, Rows], given: Mapping[str, Any]) -> dict[str, Rows
             raise InputError(
                 f"The runs were scored on different rows: {_named(first_label)} has {plural(counts[0][code], 'row')} "
                 f"with the id {quote(plain(ids.values[code]))}, and {_named(label)} has {counts[1][code]:,}. Keep only "
-                f"the rows that every run has. If each run has a test split of its own, give the column as "
-                f"{arg('fold')} instead of {arg('run')}.",
+                "the rows that every run has. Runs on different test splits are not supported.",
                 argument="run",
             )
     as_given = np.argsort(first)
     return {label: rows[as_given] for label, rows in ordered.items()}
 
 
-def _by_position(runs: Mapping[str, Rows], truth: Any) -> dict[str, Rows]:
+def _by_position(runs: Mapping[str, Rows], codes: Rows) -> dict[str, Rows]:
     """Return each run's rows as they stand, if the truth shows that all runs list the test rows in one order."""
     (first_label, first), *others = runs.items()
-    codes = row_codes(truth, Input("y_true"))
     remedy = f"Name the column that identifies each test row with {arg('row_id')}."
     for label, rows in others:
         if len(rows) != len(first):
@@ -184,7 +179,7 @@ def _check_same_in_every_run(name: Input, column: Any, runs: Mapping[str, Rows])
         row = int(differs.argmax())
         remedy = (
             f"Check that {arg('row_id')} identifies the same test row in every run."
-            if name.argument == "y_true"
+            if name.argument in ("y_true", "duration", "event")
             else f"Give the same values for every run, or leave out {name}."
         )
         raise name.error(

@@ -7,19 +7,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from truescore.api.evaluate import evaluate_inputs, given_settings
 from truescore.api.evaluation import Evaluation
 from truescore.api.tables import frame_arguments
 from truescore.api.types import ByRecipe, Column, Rules, Shaped, SliceColumns, Table
 from truescore.api.validation import Validated, located, validate_survival
+from truescore.data.arrays import Rows
 from truescore.data.labels import Label
-from truescore.data.runs import Runs
+from truescore.data.runs import Runs, runs_given_twice
 from truescore.errors import InputError, arg, current_terms, quote, speaking_in
 from truescore.formulas.choice import MetricNames
 from truescore.formulas.metric import Metric
 from truescore.io.column_spec import ColumnSpec
+from truescore.io.run_columns import repeated_test_rows, repeating_columns, unnamed_run_columns
+from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.io.source import ReadOptions
 from truescore.io.survival_file import SurvivalReader, names_among, saved_survival
 from truescore.io.typed_table import FrameTable, TypedTable, column_names, with_nested_columns
@@ -42,6 +45,8 @@ def evaluate_survival(
     horizons: Horizon | Iterable[Horizon] | None = None,
     sample_weight: Column | None = None,
     groups: Column | None = None,
+    run: Column | Literal[False] | None = None,
+    row_id: Column | None = None,
     by: SliceColumns | None = None,
     metrics: MetricNames = None,
     require: Rules = None,
@@ -73,7 +78,10 @@ def evaluate_survival(
     """
     options = TaskOptions(horizons=horizons, cause=cause, censored=censored)
     rows = {"sample_weight": sample_weight, "groups": groups, "by": by}
-    inputs = SurvivalInputs(data, duration, event, ModelArguments.of(score, risk), rows, options)
+    rows |= {"run": None if run is False else run, "row_id": row_id}
+    inputs = SurvivalInputs(
+        data, duration, event, ModelArguments.of(score, risk), rows, options, pools_seeds=run is False
+    )
     return evaluate_inputs(inputs, metrics, require, None, given_settings(confidence, random_state))[0]
 
 
@@ -90,6 +98,8 @@ class SurvivalInputs:
     rows: Mapping[str, Any]
     options: TaskOptions
     read_options: ReadOptions = field(default_factory=ReadOptions)
+    # Whether the user said that rows which repeat under a column of seeds are mere samples.
+    pools_seeds: bool = False
 
     def read(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         """Read and validate all rows. Ranks and censoring weights need them in memory, so nothing is checked sooner."""
@@ -103,7 +113,19 @@ class SurvivalInputs:
         if saved_survival(table := FrameTable(frame, self._spec().values)):
             return self._from_table(table)
         columns = self._columns([name for name in column_names(frame) if isinstance(name, str)])
-        return self._validated(frame_arguments(frame, **columns, **self.rows))
+        columns = frame_arguments(frame, **columns, **self.rows)
+        validated = self._validated(columns)
+        self._check_seeds(table, columns, None)
+        return validated
+
+    def _check_seeds(self, table: TypedTable, columns: Mapping[str, Any], kept: Rows | None) -> None:
+        """Refuse test rows that repeat under a column of seeds that has no role."""
+        if self.pools_seeds or columns.get(STUDY_COLUMN) is not None:
+            return
+        taken = set(map(table.get, self._names()))
+        names = [name for name in unnamed_run_columns(table, self._spec()) if name not in taken]
+        for name in repeating_columns(table, names, columns, kept):
+            raise repeated_test_rows(name)
 
     def _names(self) -> list[str]:
         """Return the names and prefixes of the columns of outcomes and predictions."""
@@ -125,9 +147,12 @@ class SurvivalInputs:
 
     def _from_table(self, table: TypedTable) -> Validated:
         loaded = SurvivalReader(table, self._columns(table.names), self._spec()).read()
+        self._check_seeds(table, loaded.arguments, loaded.kept)
         with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
             return replace(self._validated(loaded.arguments, loaded.notes), line=loaded.line, place=loaded.place)
 
     def _validated(self, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Validated:
         """Validate the columns' values. `notes` say how they were read."""
+        if self.predictions.recipes and columns.get("run") is not None:
+            raise runs_given_twice()
         return validate_survival(columns, self.predictions.models, self.options, notes).folded(self.predictions.recipes)

@@ -8,24 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from truescore.api.saved_study import SavedStudy
-from truescore.api.stacked_runs import spread, unstack
+from truescore.api.stacked_runs import Unstacked, spread, unstack
 from truescore.data.arrays import Categorical, check_indexes
 from truescore.data.clusters import MIN_CLUSTERS
 from truescore.data.levels import level_of
+from truescore.data.matrices import is_matrix
 from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs, read_rows
-from truescore.data.runs import Recipes
+from truescore.data.runs import Recipes, runs_given_twice
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
 from truescore.tasks.forecasts.backtest import usual_slices
-from truescore.tasks.inputs import PredictionInputs, TaskOptions
+from truescore.tasks.inputs import PredictionInputs, TaskOptions, outputs_by_model
 from truescore.tasks.reading import read_predictions, with_prices
 from truescore.tasks.survival.reading import SurvivalModel, read_survival
 
 if TYPE_CHECKING:
     from truescore.scan.schema_sample import SchemaSample
+
+OUTPUT_ARGUMENTS = ("y_pred", "y_score", "quantiles")
 
 
 @dataclass(frozen=True)
@@ -97,18 +100,31 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
 
 
 def _validate_stacked_runs(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[str]) -> Validated:
-    """Validate a table that holds the test rows once for each run. Positions stay those of that long table."""
+    """Validate a table that holds the test rows once for each run."""
     if columns.get("recipes"):
-        raise InputError(f"Give the runs either by {arg('runs')} or by {arg('run')}, and not both.", argument="run")
-    wide = unstack(columns)
+        raise runs_given_twice()
+    models, *outputs = outputs_by_model(_record(PredictionInputs, columns), is_matrix(columns["y_true"]))
+    wide = unstack(columns, "y_true", models, dict(zip(OUTPUT_ARGUMENTS, outputs, strict=True)))
+    return _validate_unstacked(
+        columns,
+        wide,
+        lambda: validate(wide.columns, options, [*notes, wide.note]),
+        lambda: validate({**columns, "run": None}, options),
+    )
+
+
+def _validate_unstacked(
+    columns: Mapping[str, Any], wide: Unstacked, as_runs: Callable[[], Validated], as_one: Callable[[], object]
+) -> Validated:
+    """Return what `as_runs` validates, with positions in the long table. `as_one` validates that table as it is."""
     terms = current_terms()
     try:
         with speaking_in(replace(terms, place=lambda row: terms.place(int(wide.first[row])))):
-            read = validate(wide.columns | {"recipes": wide.recipes}, options, [*notes, wide.note])
+            read = as_runs().folded(wide.recipes)
     except InputError as error:
         if error.row is not None:
             # The faulty value may be in a later run, and only the long table can say in which of its rows.
-            validate({**columns, "run": None}, options)
+            as_one()
         raise
     data = replace(read.predictions, positions=wide.first[read.predictions.places])
     slices = {name: spread(column, wide) for name, column in read.slices.items()}
@@ -120,13 +136,22 @@ def validate_survival(
     columns: Mapping[str, Any], models: Sequence[str], options: TaskOptions, notes: Sequence[str] = ()
 ) -> Validated:
     """Check the durations, the events, and the scores and risks of these models. `notes` say how they were read."""
+    if columns.get("run") is not None:
+        wide = unstack(columns, "duration", models, {name: columns[name] for name in ("score", "risk")})
+        outputs = {name: wide.columns[name] or {} for name in ("score", "risk")}
+        return _validate_unstacked(
+            columns,
+            wide,
+            lambda: validate_survival(wide.columns | outputs, wide.models, options, [*notes, wide.note]),
+            lambda: validate_survival({**columns, "run": None}, models, options),
+        )
     duration = columns["duration"]
     check_indexes({Input("duration"): duration} | slice_inputs(columns["by"]))
     study = _saved_study(columns)
     if study and options.horizons is None and not columns["risk"]:
         options = replace(options, horizons=study.horizons)
-    outputs = {model: SurvivalModel(columns["score"].get(model), columns["risk"].get(model)) for model in models}
-    data = read_survival(duration, columns["event"], outputs, options, _record(RowInputs, columns))
+    by_model = {model: SurvivalModel(columns["score"].get(model), columns["risk"].get(model)) for model in models}
+    data = read_survival(duration, columns["event"], by_model, options, _record(RowInputs, columns))
     data = replace(data, notes=(*notes, *data.notes))
     slices = slice_columns(columns["by"], Input("duration"), len(duration))
     # The saved baseline holds risks at the study's horizons. A score, which suits any horizon, needs none.

@@ -38,6 +38,9 @@ def survival(
     runs: Annotated[list[str] | None, o.option(_RUNS, "Columns", "[NAME=]PREFIX")] = None,
     weight: o.Weight = None,
     group: o.Groups = None,
+    run: o.Run = None,
+    no_run: o.NoRun = False,
+    row_id: o.RowId = None,
     by: o.By = None,
     across: o.Across = None,
     cause: o.Cause = "1",
@@ -96,8 +99,9 @@ def survival(
         scores, risks = _by_model([("score", f"{next(names)}=") if flag[0] == "runs" else flag for flag in flags])
         predictions = ModelArguments.of(scores | recipes, risks)
         rows = {"sample_weight": weight, "groups": list(dict.fromkeys(group)) if group else None, "by": by or None}
+        rows |= {"run": run, "row_id": row_id}
         options = TaskOptions(horizons=horizon or None, cause=cause, censored=censored)
-        inputs = SurvivalInputs(file, duration, event, predictions, rows, options, read_options)
+        inputs = SurvivalInputs(file, duration, event, predictions, rows, options, read_options, no_run)
         result, read = evaluate_inputs(inputs, metric, require, None, given_settings(confidence, seed))
     report = output.report(result, line=read.line)
     output.show(report)

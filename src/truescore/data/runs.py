@@ -10,9 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from truescore.data.arrays import check_distinct, frame_columns
+from truescore.data.levels import level_of
+from truescore.data.matrices import is_matrix
 from truescore.data.output import BASELINE, LONE_MODEL, OUTPUTS, Output
 from truescore.data.predictions import Predictions
-from truescore.errors import Input, InputError, arg, listing, plural, quote
+from truescore.errors import Input, InputError, arg, if_flag, listing, plural, quote
 
 _RUN_COLUMN = r"((train(ing)?|random|model|init|rng)[ _-]?)?(seed|run)([ _-]?(id|idx|index|no|number))?"
 _RUN_COLUMN += r"|random[ _-]?state"
@@ -113,6 +115,12 @@ class Recipes:
         return data
 
 
+def runs_given_twice() -> InputError:
+    """Return the refusal of a column of runs beside models whose runs have a column each."""
+    wide = if_flag("runs", arg("runs"), "Runs")
+    return InputError(f"Give the runs either by {wide} or by {arg('run')}, and not both.", argument="run")
+
+
 def baseline_has_runs() -> InputError:
     """Return the refusal of a baseline that is given by its predictions, where those differ from run to run."""
     return InputError(
@@ -127,10 +135,11 @@ def runs_as_models(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Recipe
 
     An argument holds one model's output or {model: output}. Arguments without any `Runs` come back as they are.
     """
-    with_runs = [value for value in arguments.values() if has_runs(value)]
-    if not with_runs:
+    if not any(map(has_runs, arguments.values())):
         return dict(arguments), Recipes()
-    names = list(dict.fromkeys(name for value in with_runs if isinstance(value, Mapping) for name in value))
+    arguments = {argument: _with_runs_outermost(argument, value) for argument, value in arguments.items()}
+    mappings = [value for argument, value in arguments.items() if _is_by_model(argument, value)]
+    names = list(dict.fromkeys(name for mapping in mappings for name in mapping))
     by_model = {argument: _by_model(argument, value, names) for argument, value in arguments.items()}
     expanded: dict[str, dict[str, Any]] = {argument: {} for argument in arguments}
     recipes = {}
@@ -152,16 +161,40 @@ def runs_as_models(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], Recipe
 
 
 def has_runs(value: Any) -> bool:
-    """Return whether an argument is `Runs`, or maps some model to `Runs`."""
-    entries = value.values() if isinstance(value, Mapping) else [value]
-    return any(isinstance(entry, Runs) for entry in entries)
+    """Return whether an argument is `Runs`, or a mapping that holds `Runs` at any depth."""
+    return any(map(has_runs, value.values())) if isinstance(value, Mapping) else isinstance(value, Runs)
+
+
+def _is_by_model(argument: str, value: Any) -> bool:
+    """Return whether an argument is {model: output}, and not one model's {level: values} or {horizon: values}."""
+    if not isinstance(value, Mapping) or argument not in ("quantiles", "risk"):
+        return isinstance(value, Mapping)
+    firsts = (next(iter(entry.by_label.values())) if isinstance(entry, Runs) else entry for entry in value.values())
+    holds_tables = any(isinstance(first, Mapping) or is_matrix(first) for first in firsts)
+    return holds_tables or any(isinstance(key, str) and level_of(key) is None for key in value)
+
+
+def _with_runs_outermost(argument: str, value: Any) -> Any:
+    """Turn each model's {level or horizon: Runs} into Runs of {level or horizon: values}."""
+
+    def turned(output: Any) -> Any:
+        if not isinstance(output, Mapping) or not has_runs(output):
+            return output
+        labels = [list(part.by_label) if isinstance(part, Runs) else [] for part in output.values()]
+        if any(others != labels[0] for others in labels):
+            raise InputError(f"Give every column of a model's {arg(argument)} the same runs.", argument=argument)
+        return Runs({label: {key: part.by_label[label] for key, part in output.items()} for label in labels[0]})
+
+    return (
+        {model: turned(output) for model, output in value.items()} if _is_by_model(argument, value) else turned(value)
+    )
 
 
 def _by_model(argument: str, value: Any, names: Sequence[Any]) -> dict[str, Any]:
-    """Return an argument as {model: output}. `names` are the models of the arguments that hold runs by name."""
+    """Return an argument as {model: output}. `names` are the models that any argument names."""
     if value is None:
         return {}
-    if isinstance(value, Mapping):
+    if _is_by_model(argument, value):
         check_distinct(value, "models")
         return {str(model): output for model, output in value.items()}
     if len(names) > 1:

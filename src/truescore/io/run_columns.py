@@ -135,7 +135,8 @@ def repeating_columns(
     for name in names:
         if table.raw(name).dtype.is_nested() or not np.ptp(runs := codes_of(name)):
             continue
-        truth = row_codes(arguments["y_true"], Input("y_true"))
+        argument = "duration" if "duration" in arguments else "y_true"
+        truth = row_codes(arguments[argument], Input(argument))
         if arguments.get("row_id") is not None:
             ids = [row_codes(arguments["row_id"], Input("row_id"))]
             if _distinct(ids[0], runs) > _distinct(ids[0]):

@@ -63,8 +63,8 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         )
     notes = [*(f"The score is {quote(score)}." for score in scores), *(note for part in parts for note in part.notes)]
     table = pl.concat((part.table for part in parts), how="diagonal_relaxed").fill_nan(None)
-    if FILE in table.columns and request.run in (None, EACH_FILE):
-        table = _name_runs_apart(table, notes, are_training_runs=request.run is not None)
+    if FILE in table.columns:
+        table = _name_runs_apart(table, notes, are_training_runs=request.run == EACH_FILE)
     if request.run == EACH_FILE and table.n_unique([MODEL, TRAINING_RUN]) == table[MODEL].n_unique():
         raise InputError(
             f"{arg('run')} makes each file a run, but no model has several files with the same items. Give the tables "
@@ -82,7 +82,7 @@ def _model_of_file(path: str, paths: Sequence[str], request: ItemRequest) -> str
     stems = {file: Path(file.name.removesuffix(".gz")).stem for file in map(Path, paths)}
     stem = stems[Path(path)]
     folders = {file.parent for file in stems if stems[file] == stem}
-    return f"{stem} ({Path(path).parent})" if len(folders) > 1 and not request.run else stem
+    return f"{stem} ({Path(path).parent})" if len(folders) > 1 and request.run != EACH_FILE else stem
 
 
 def _name_runs_apart(table: pl.DataFrame, notes: list[str], are_training_runs: bool) -> pl.DataFrame:
@@ -96,8 +96,10 @@ def _name_runs_apart(table: pl.DataFrame, notes: list[str], are_training_runs: b
     run = pl.when(has_several_files).then(RUN).otherwise(FILE) if RUN in table.columns else pl.col(FILE)
     placed = table.with_columns(pl.col(FILE).replace(folders).alias(_FOLDER), run.alias(RUN))
 
+    labelled = [TRAINING_RUN] if TRAINING_RUN in table.columns else []
+
     def models_repeated_within(*keys: str) -> list[str]:
-        files = placed.group_by(*keys, MODEL, ITEM).agg(pl.col(FILE).drop_nulls().n_unique())
+        files = placed.group_by(*keys, *labelled, MODEL, ITEM).agg(pl.col(FILE).drop_nulls().n_unique())
         return files.filter(pl.col(FILE) > 1)[MODEL].unique().sort().to_list()
 
     if not (names := models_repeated_within()) and not are_training_runs:
@@ -111,7 +113,7 @@ def _name_runs_apart(table: pl.DataFrame, notes: list[str], are_training_runs: b
     )
     if are_training_runs:
         label = pl.when(pl.col(MODEL).is_in(names)).then(place).otherwise(pl.lit(""))
-        label = pl.coalesce(TRAINING_RUN, label) if TRAINING_RUN in table.columns else label
+        label = pl.coalesce(TRAINING_RUN, label) if labelled else label
         return placed.with_columns(label.alias(TRAINING_RUN)).drop(_FOLDER)
     notes.append(
         f"Several files score {listing(names, 3)} on the same items, so each run counts as a separate model. If the "

@@ -119,14 +119,14 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     groups = [table.ids(name) for name in columns.group]
     has_gaps = request.is_ranked or (request.may_have_gaps and len(values) > 1)
     runs = [table.ids(name) for name in _run_column(table, request)]
-    rows = table.complete_rows([*ids, *models, *groups, *runs, *([] if has_gaps else values.values())])
+    rows = table.complete_rows([*ids, *models, *groups, *([] if has_gaps else values.values())])
     shared = {ITEM: _item_names(table, ids)} | {name: table.slices(column) for name, column in columns.slices.items()}
     typed_ids = ids or [pl.int_range(len(table.positions), eager=True)]
     shared |= {f"{TYPED_ID} {position}": column for position, column in enumerate(typed_ids)}
     shared |= {GROUP: groups[0]} if groups else {}
     shared |= table_context(table, columns.scores.values(), request.needs_texts) if request.needs_repeats else {}
     shared |= {TRAINING_RUN: runs[0]} if runs else {}
-    taken = {*columns.scores.values(), *columns.items, *columns.group, *columns.slices.values()}
+    taken = {*columns.scores.values(), *columns.items, *columns.group}
     taken |= {column.name for column in (*models, *runs)}
     shared |= {SEED + name: column for name, column in seed_columns(table, taken).items()}
     if file_model and LONE_MODEL in values:

@@ -146,8 +146,8 @@ def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> p
 
 
 def frame_seeds(inputs: ItemInputs, frame: Any) -> dict[str, pl.Series]:
-    """Return the frame's columns that are named like seeds, and that the inputs give no role."""
-    given = (column for role, value in inputs.by_role.items() for column in _columns(role, value))
+    """Return the frame's columns that are named like seeds, and have no role other than to slice by."""
+    given = (column for role, value in inputs.by_role.items() if role != "by" for column in _columns(role, value))
     names = (column if isinstance(column, str) else getattr(column, "name", None) for column in given)
     return seed_columns(FrameTable(frame, {}), {name for name in names if isinstance(name, str)})
 

@@ -55,6 +55,7 @@ from truescore.tasks.items.rank_reading import (
 from truescore.tasks.items.ranks import MEAN_RANK, with_ranks
 from truescore.tasks.items.runs import (
     check_no_humans,
+    check_not_sliced_by_run,
     merged_into_recipes,
     pooled_seed_notes,
     split_into_runs,
@@ -109,7 +110,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     refusal = why_no_ranks(len(samples.names), given.has_humans, parts is not items)
     if refusal and given.is_ranked:
         raise InputError(refusal, argument="metrics")
-    notes += pooled_seed_notes(given, cells, samples.rows)
+    notes += pooled_seed_notes(given, items.codes[samples.rows], samples.models, samples.rows)
     if parts is not items and not _are_parts_even(cells, len(parts.values) * len(samples.names), parts, items):
         raise InputError(
             f"A column of {arg('by')} differs between the samples or models of some items, so those items belong to "
@@ -117,6 +118,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
             argument="by",
         )
     if recipes:
+        check_not_sliced_by_run(runs.models, samples.models, parts.codes[runs.rows], parts is not items)
         run_cells = parts.codes[runs.rows].astype(np.int64) * len(runs.names) + runs.models
         # Even where ranks would keep an item that a model lacks, every run needs a score of it.
         scored = run_cells[~np.isnan(runs.scores)]

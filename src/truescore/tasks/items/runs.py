@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from truescore.data.arrays import Codes, Rows, check_distinct, check_rows, factorize, identifiers
+from truescore.data.arrays import Codes, Rows, check_distinct, check_rows, factorize, vector
 from truescore.data.labels import plain
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.data.row_order import row_codes
 from truescore.data.runs import Recipes, run_name
-from truescore.errors import Input, InputError, arg, quote
+from truescore.errors import Input, InputError, arg, at_row, quote
 from truescore.io.run_columns import unnamed_runs
 from truescore.tasks.items.inputs import ItemInputs
 
@@ -27,12 +27,22 @@ def split_into_runs(
         raise InputError(
             f"With {arg('run')}, set {arg('item')} too, so that the runs' scores can be paired.", argument="item"
         )
-    labels = identifiers(given.run, Input("run"))
+    labels = factorize(vector(given.run, Input("run")))
     check_rows({Input("score"): input_rows, Input("run"): len(labels.codes)})
-    pairs = factorize(models.astype(np.int64) * len(labels.values) + labels.codes[rows])
+    # A model that was not trained here, or only once, may leave its label empty, which has the code -1.
+    width = len(labels.values) + 1
+    pairs = factorize(models.astype(np.int64) * width + labels.codes[rows] + 1)
     runs: dict[str, list[str]] = {}
-    for model, label in zip(*np.divmod(pairs.values, len(labels.values)), strict=True):
-        runs.setdefault(names[model], []).append(run_name(names[model], plain(labels.values[label])))
+    for model, label in zip(*np.divmod(pairs.values, width), strict=True):
+        name = names[model]
+        if runs.get(name) == [name]:
+            row = int(rows[np.argmax((models == model) & (labels.codes[rows] < 0))])
+            raise Input("run").error(
+                f"{arg('run')} is empty {at_row(row)}, but other rows of {quote(name)} name their run. Fill in the "
+                "run, or leave those rows out.",
+                row,
+            )
+        runs.setdefault(name, []).append(run_name(name, plain(labels.values[label - 1])) if label else name)
     if len(runs) < len(names):
         lacking = next(name for name in names if name not in runs)
         raise InputError(f"{quote(lacking)} has no scores. Leave that model out.", argument="score")
@@ -42,14 +52,14 @@ def split_into_runs(
     return pairs.codes, run_names, Recipes(recipes)
 
 
-def pooled_seed_notes(given: ItemInputs, cells: Rows, rows: Rows) -> list[str]:
+def pooled_seed_notes(given: ItemInputs, items: Codes, models: Codes, rows: Rows) -> list[str]:
     """Refuse a column of seeds that tells the samples of one model and item apart, or return a note on pooling it."""
     if given.is_only_ranked and (given.run is not None or given.recipes):
         return ["Each model's scores were averaged over its training runs before the models were ranked."]
     if not given.seeds:
         return []
-    distinct = factorize(cells)
-    if len(distinct.values) == len(cells):
+    distinct = factorize(items.astype(np.int64) * (int(models.max()) + 1) + models)
+    if len(distinct.values) == len(items):
         return []
     for name, column in given.seeds.items():
         seeds = row_codes(column, Input(column=name))[rows]
@@ -65,6 +75,15 @@ def pooled_seed_notes(given: ItemInputs, cells: Rows, rows: Rows) -> list[str]:
             f"Each model's scores were averaged over the values of column {quote(name)} before the models were ranked."
         ]
     return []
+
+
+def check_not_sliced_by_run(runs: Codes, models: Codes, parts: Codes, are_items_split: bool) -> None:
+    """Refuse slices that divide the items so that each part has only one run of each model."""
+    if are_items_split and len(np.unique([parts, runs], axis=1).T) == len(np.unique([parts, models], axis=1).T):
+        raise InputError(
+            f"A column of {arg('by')} tells the runs apart, but every slice needs all runs. Leave out that column.",
+            argument="by",
+        )
 
 
 def check_no_humans(has_humans: bool, recipes: Recipes) -> None:

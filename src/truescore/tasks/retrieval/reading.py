@@ -12,7 +12,7 @@ from truescore.data.arrays import Categorical, check_distinct
 from truescore.data.forks import check_not_forked
 from truescore.data.output import BASELINE, LONE_MODEL, Output
 from truescore.data.predictions import Predictions
-from truescore.data.runs import has_runs, runs_as_models
+from truescore.data.runs import Recipes, Runs, runs_as_models
 from truescore.errors import InputError, arg, check_whole, listing, plural, quote
 from truescore.io.retrieval import read_judgments, read_run
 from truescore.io.trec import DOCUMENT, KEY, QUERY, VALUE
@@ -48,8 +48,10 @@ def read_retrieval(qrels: Any, runs: Any, relevant: int) -> Predictions:
     rankings: list[Rankings] = []
     outputs = {}
     notes: list[str] = []
-    expanded, recipes = runs_as_models({"runs": runs})
-    for model, given in (expanded["runs"] if has_runs(runs) else runs_by_model(runs)).items():
+    # A run may map a million documents to their scores, so `Runs` is looked for only at the top.
+    is_trained = any(isinstance(entry, Runs) for entry in (runs.values() if isinstance(runs, Mapping) else [runs]))
+    expanded, recipes = runs_as_models({"runs": runs}) if is_trained else ({"runs": runs_by_model(runs)}, Recipes())
+    for model, given in expanded["runs"].items():
         name = input_of("runs", model)
         run = read_run(given, name, judgments, file_notes)
         coded = _with_query_codes(run, queries)
