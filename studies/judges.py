@@ -1,6 +1,6 @@
 """Coverage and width of intervals that correct a judge's scores with a random sample of human labels.
 
-Each test set is a fresh sample of 450 items, or of 45 groups of 10. The truth is the mean human score of the
+Each test set is a fresh sample, usually of 450 items, or of 45 groups of 10. The truth is the mean human score of the
 population. Widths are over those of truescore's own interval on the labelled items alone.
 
     python studies/judges.py [REPLICATIONS] [WORD IN THE SETTING'S NAME]
@@ -46,6 +46,8 @@ class Population:
     judge: Floats
     bounds: tuple[float, float] | None
     has_groups: bool = False
+    # The size of a test set.
+    items: int = ITEMS
 
 
 def xstest(column: str) -> Population:
@@ -85,6 +87,14 @@ def high_pass_rates() -> Population:
     rng = np.random.default_rng(0)
     human = rng.random((2, POPULATION)) < [[0.9], [0.95]]
     return Population(human.astype(float), (human ^ (rng.random(human.shape) < 0.03)).astype(float), (0, 1))
+
+
+def lenient() -> Population:
+    """Return large test sets, and a judge that passes 9% of all answers wrongly, which 30 labels may well not show."""
+    rng = np.random.default_rng(0)
+    draws = rng.random((2, POPULATION))
+    rates = np.array([[0.5], [0.7]])
+    return Population((draws < rates).astype(float), (draws < rates + 0.09).astype(float), (0, 1), items=2000)
 
 
 def fooled() -> Population:
@@ -143,14 +153,14 @@ def trial(population: Population, labels: int, design: str, seed: int) -> tuple[
     """Return the intervals with the judge, from the first model's labelled items alone, and of the judge's bias."""
     rng = np.random.default_rng(seed)
     size = GROUP_SIZE if population.has_groups else 1
-    starts = rng.integers(population.human.shape[1] // size, size=ITEMS // size) * size
+    starts = rng.integers(population.human.shape[1] // size, size=population.items // size) * size
     items = (starts[:, None] + np.arange(size)).ravel()
-    groups = np.arange(ITEMS) // size if population.has_groups else None
+    groups = np.arange(population.items) // size if population.has_groups else None
     human = population.human[:, items]
     shown = np.full(human.shape, np.nan)
-    first = np.arange(labels) if design == "whole groups" else rng.choice(ITEMS, labels, replace=False)
+    first = np.arange(labels) if design == "whole groups" else rng.choice(population.items, labels, replace=False)
     for model in range(len(human)):
-        chosen = rng.choice(ITEMS, labels, replace=False) if model and design == "different items" else first
+        chosen = rng.choice(population.items, labels, replace=False) if model and design == "different items" else first
         shown[model, chosen] = human[model, chosen]
     corrected = assessed(shown, population.judge[:, items], groups, population.bounds, seed)
     alone = assessed(human[:, first], None, None if groups is None else groups[first], population.bounds, seed)
@@ -167,6 +177,7 @@ def settings() -> Iterator[tuple[str, Callable[[], Population], int, str]]:
     yield "Unbounded, good judge", partial(graded, 0.45, is_rounded=False), 30, ""
     yield "Grades, a judge that is rarely fooled", fooled, 30, ""
     yield "Pass rates of 90% and 95%", high_pass_rates, 30, ""
+    yield "A lenient judge of 2,000 items", lenient, 30, ""
     yield "Near twins", near_twins, 30, ""
     yield "Grades, different items", partial(graded, 0.35), 30, "different items"
     yield "Groups, random items", partial(graded, 0.35, has_groups=True), 30, ""
@@ -187,7 +198,7 @@ def ppi_py_coverage(population: Population, labels: int, replications: int) -> F
     return percent_covered(bounds, human.mean(axis=1))
 
 
-def main(replications: int = 400, word: str = "") -> None:
+def main(replications: int = 300, word: str = "") -> None:
     """Print the table. XSTest with 30 labels, which the claims rest on, gets 2.5 times the replications."""
     print("| Setting | Labels | Means: coverage | Width | Pairs: coverage | Width | Bias: coverage |")
     print("|---|--:|--:|--:|--:|--:|--:|")

@@ -56,7 +56,7 @@ def test_the_mean_is_the_labels_mean_moved_by_the_judges_gap():
     labelled = data.drop_nans("human")
     human = np.append(labelled["human"], [0, 0, 1, 1])
     judge = np.append(labelled["judge"], [0, 1, 0, 1])
-    slope = np.polyfit(judge, human, 1, w=np.sqrt([1] * 40 + [0.5] * 4))[0]
+    slope = np.polyfit(judge, human, 1, w=np.sqrt([1] * 40 + [0.5, 0.7, 0.7, 0.5]))[0]
     expected = labelled["human"].mean() + slope * (data["judge"].mean() - labelled["judge"].mean())
     result = judged(data)["mean"]
     assert result.value == approx(expected)

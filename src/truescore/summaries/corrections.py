@@ -16,6 +16,9 @@ from truescore.summaries.summary import HALF_ROW
 _COST_OF_A_SLOPE = 2
 # In a pair, the two models' slopes are fitted to the same labels as the weight that they get.
 _COST_OF_A_WEIGHT = 3
+# The weight of a pseudo-row on which the judge is as wrong as can be. It runs from the first, for labels that are
+# hardly ever extreme, to the second, for labels that always are.
+_WORST_ERROR_WEIGHTS = 0.25, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +81,16 @@ def _on_the_gap(judge: Floats, is_labelled: Mask) -> Floats:
 def _slope_and_variance_ratio(human: Floats, judge: Floats, rows: int) -> tuple[float, float]:
     """Fit the slope of the labelled rows' human scores on the judge's, and return the share of variance that is left.
 
-    Four half rows at the extremes of both scores stand for the errors of the judge that so few labels can miss. A judge
-    that would gain nothing gets a slope of 0.
+    Four pseudo-rows at the extremes of both scores stand for the errors of the judge that so few labels can miss. A
+    judge that would gain nothing gets a slope of 0.
     """
     labels = len(human)
-    if labels == rows or not np.ptp(human) or not np.ptp(judge):
+    if labels == rows or not human.min() < human.mean() < human.max() or not np.ptp(judge):
         return 0.0, 1.0
     corners = np.repeat([human.min(), human.max()], 2), np.tile([judge.min(), judge.max()], 2)
-    weights = np.append(np.ones(labels), np.full(4, HALF_ROW))
+    extremeness = human.var() / ((human.mean() - human.min()) * (human.max() - human.mean()))
+    wrong = np.interp(extremeness, (0, 1), _WORST_ERROR_WEIGHTS)
+    weights = np.append(np.ones(labels), [HALF_ROW, wrong, wrong, HALF_ROW])
     (of_human, shared), (_, of_judge) = np.cov(np.hstack([[human, judge], corners]), aweights=weights)
     slope = float(np.clip(shared / of_judge, 0, 1))
     unexplained = (1 - slope * (2 * shared - slope * of_judge) / of_human) * (1 + _COST_OF_A_SLOPE / labels)
