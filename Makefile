@@ -42,6 +42,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/prediction_intervals.py
 	$(BIN)/python benchmarks/monitoring.py
 	$(BIN)/python benchmarks/clinical.py
+	$(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/survival.py
 
 studies: .venv/.studies
@@ -61,6 +62,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/backtests.py
 	$(BIN)/python studies/across.py
 	$(BIN)/python studies/judges.py
+	$(BIN)/python studies/ranks.py
 	$(BIN)/python studies/clinical.py
 	$(BIN)/python studies/survival.py
 	$(BIN)/python studies/runs.py

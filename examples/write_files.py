@@ -106,4 +106,13 @@ for model, (skill, flattery) in {"brief": (0.8, 0.02), "wordy": (0, 0.45)}.items
     human = pl.Series(np.where(is_labelled, is_right, np.nan), nan_to_null=True).cast(int)
     graded.append(pl.DataFrame({"model": model, "question": range(600), "judge": passed.astype(int), "human": human}))
 pl.concat(graded).write_csv("graded.csv")
+
+# Five learners' accuracy on 40 data sets. The network failed on three of them.
+rng = np.random.default_rng(3)
+ease = rng.normal(1.2, 0.8, 40)
+skills = {"boosting": 0.55, "forest": 0.45, "network": 0.3, "linear": 0.05, "neighbours": -0.15}
+accuracies = {model: expit(ease + skill + rng.normal(0, 0.25, 40)) for model, skill in skills.items()}
+accuracies["network"][[5, 17, 30]] = np.nan
+wide = pl.DataFrame({"dataset": [f"set_{number:02}" for number in range(40)], **accuracies}).fill_nan(None)
+wide.unpivot(index="dataset", variable_name="model", value_name="accuracy").write_csv("suite.csv", float_precision=3)
 print("Wrote the manual's example files, such as visits.csv and test.csv")

@@ -238,6 +238,7 @@ def test_every_chart_draws_on_given_axes():
         set(),
     )
     results.append(ts.search("tree", None, *load_iris(return_X_y=True), race=True, n_iter=6))
+    results.append(ts.evaluate_items({"a": [3, 1, 2], "b": [1, 2, 0]}, metrics="mean_rank"))
     flowers = load_iris(as_frame=True).frame
     model = ts.cross_validate("tree", flowers, "target", cv=3).finalize()
     results.append(ts.monitor(model, flowers.assign(date="2024-01-01")))

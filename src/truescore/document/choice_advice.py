@@ -197,8 +197,12 @@ def _lead_sentence(document: Document, contest: Contest) -> str:
     places = say.decimals(leader, *tied)
     ours, nearest = say.told_apart(leader.value, tied[0].value, places)
     values = [nearest, *(say.number(standing.value, len(nearest.partition(".")[2])) for standing in tied[1:])]
-    rivals = joined([f"{standing.model} ({value})" for standing, value in zip(tied, values, strict=True)])
+    named = [f"{standing.model} ({value})" for standing, value in zip(tied, values, strict=True)]
+    rivals = joined(named)
     figure = titled_value(title, ours)
+    if 0 < (level := values.count(ours)) < len(values):
+        lead = f"its lead over {joined(named[level:])} could be chance"
+        return f"{leader.model} ({figure}) is level with {joined(named[:level])}, and {lead}."
     if ours == nearest:
         return f"{leader.model} ({figure}) is level with {rivals} on this test, but a real gap could be hidden."
     return f"{leader.model} scores best ({figure}), but its lead over {rivals} could be chance."

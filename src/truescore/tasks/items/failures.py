@@ -24,6 +24,8 @@ class Failures:
     partly_scored: Mapping[str, int] = field(default_factory=dict)
     # Where the items with no score were left out, these are the mean ranks with them, best first.
     ranks_on_all: Mapping[str, float] = field(default_factory=dict)
+    # For each model that has any: the items on which it has fewer rows than elsewhere, as if some runs had crashed.
+    short_of_rows: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def are_kept(self) -> bool:
@@ -70,6 +72,13 @@ class Failures:
                 "there use the mean of the remaining scores, which flatters a model whose failed runs would have "
                 "scored badly. Run those again, or give them a score.",
             )
+        if self.short_of_rows:
+            yield Finding(
+                "failed-samples",
+                f"Some runs or samples may be absent: a model has fewer than it has elsewhere on "
+                f"{_counts(self.short_of_rows, self.items, nouns)}. If the absent runs failed, the mean of the "
+                "remaining scores can flatter that model.",
+            )
 
 
 def failures_of(names: Sequence[str], cells: Rows, scores: Floats, direction: int, are_left_out: bool) -> Failures:
@@ -94,7 +103,11 @@ def failures_of(names: Sequence[str], cells: Rows, scores: Floats, direction: in
         ranks = ranks_of(means, direction).mean(axis=1).tolist()
         ranks_on_all = {name: rank for rank, name in sorted(zip(ranks, names, strict=True))}
     partly_scored = most_first((counts > 0) & (gaps > 0) & is_kept)
-    return Failures(int(is_ranked.sum()), most_first(is_unscored), partly_scored, ranks_on_all)
+    rows = counts + gaps
+    fullness = rows / rows.max(axis=1, keepdims=True).clip(1)
+    # Where all models have fewer rows, that was the plan for this item.
+    is_short = (counts > 0) & (fullness < 1) & (fullness == 1).any(axis=0) & is_kept
+    return Failures(int(is_ranked.sum()), most_first(is_unscored), partly_scored, ranks_on_all, most_first(is_short))
 
 
 def items_with_a_score(scored_cells: Rows, models: int, items: int, nouns: str, notes: list[str]) -> Rows:

@@ -14,6 +14,7 @@ from truescore.tasks.items.ranks import MEAN_RANK
 _MOST_DRAWN = 20
 # With more models, the tables list only the leader's pairs.
 _MOST_FULLY_PAIRED = 12
+_MOST_IN_A_GRID = 8
 _MOST_NAMED = 10
 _DEPENDS = "Mean ranks depend on the other models in the table"
 
@@ -29,6 +30,8 @@ def _of_leader(pairs: Sequence[HeadToHead]) -> list[HeadToHead]:
 
 def _tally(document: Document, pair: HeadToHead) -> str:
     """Word a pair's wins, losses and any ties, as a clause."""
+    if not pair.wins and not pair.losses:
+        return f"{pair.model} and {pair.rival} tie on every {document.row_names[0]}"
     parts = [f"{pair.model} beats {pair.rival} on {plural(pair.wins, *document.row_names)}"]
     parts.append(f"loses on {pair.losses:,}" if pair.losses else "loses on none")
     return joined([*parts, f"ties on {pair.ties:,}"] if pair.ties else parts)
@@ -73,7 +76,7 @@ def _best_sentence(document: Document, pairs: Sequence[HeadToHead]) -> str:
         return "No model has a clearly better mean rank than another, so any model could be the best."
     sentence = f"Only {best[0]} could have the best mean rank."
     if len(best) > 1:
-        sentence = f"On mean rank, {len(best):,} models cannot be told from the best: {joined(best, most=_MOST_NAMED)}."
+        sentence = f"Any of {len(best):,} models could have the best mean rank: {joined(best, 'or', _MOST_NAMED)}."
     # The leader's own verdicts leave these open, so the reader would expect them in the list.
     ruled_out = [model for model in models if beaten_by.get(model, models[0]) != models[0]]
     if len(ruled_out) == 1:
@@ -84,8 +87,22 @@ def _best_sentence(document: Document, pairs: Sequence[HeadToHead]) -> str:
 
 
 def tables(document: Document, pairs: Sequence[HeadToHead]) -> list[Table]:
-    """Tabulate the wins, ties and losses of every pair or, among many models, of the leader's pairs."""
-    listed = pairs if len(document.models) <= _MOST_FULLY_PAIRED else _of_leader(pairs)
+    """Return the terminal's table of wins, ties and losses. A few models get a grid, which suits the short output."""
+    if not pairs:
+        return []
+    models = _in_order(pairs)
+    if not 2 < len(models) <= _MOST_IN_A_GRID:
+        return [_pair_list(document, pairs, _MOST_FULLY_PAIRED)]
+    cells = {(pair.model, pair.rival): f"{pair.wins:,}-{pair.ties:,}-{pair.losses:,}" for pair in pairs}
+    rows = [[model, *(cells.get((model, rival), "") for rival in models[1:])] for model in models[:-1]]
+    title = "Wins-ties-losses of each row's model against each column's model"
+    narrow = _pair_list(document, pairs, 4)
+    return [Table(title, ["Model", *models[1:]], rows, narrow=narrow, is_asked=document.shows_ranks)]
+
+
+def _pair_list(document: Document, pairs: Sequence[HeadToHead], most_models: int) -> Table:
+    """List the wins, ties and losses of every pair or, among more than `most_models`, of the leader's pairs."""
+    listed = pairs if len(document.models) <= most_models else _of_leader(pairs)
     rows = [
         [
             pair.model,
@@ -98,7 +115,7 @@ def tables(document: Document, pairs: Sequence[HeadToHead]) -> list[Table]:
     notes = [] if len(listed) == len(pairs) else ["Only the leader's pairs are listed. The JSON has every pair."]
     header = ["Model", "Against", "Wins", "Ties", "Losses", "Mean rank is"]
     title = f"Head to head on {plural(document.rows, *document.row_names)}"
-    return [Table(title, header, rows, labels=2, notes=notes)] if rows else []
+    return Table(title, header, rows, labels=2, notes=notes)
 
 
 def critical_difference(document: Document, pairs: Sequence[HeadToHead]) -> CriticalDifference:
@@ -121,7 +138,8 @@ def sections(document: Document, pairs: Sequence[HeadToHead]) -> list[Section]:
         caption = "Models with a dot on the same bar cannot be told apart. All other pairs are clearly apart."
     ranks = Section(
         "Which models could be the best?",
-        f"{document.glossary[MEAN_RANK].explanation} The verdicts allow for all pairs of models.",
+        f"The models are ranked on each {noun}, with 1 for the best, and each model's ranks are averaged. The verdicts "
+        "allow for all pairs of models.",
         [Figure("Critical-difference chart", caption, chart)],
         conclusion=_best_sentence(document, pairs),
     )
@@ -133,7 +151,7 @@ def sections(document: Document, pairs: Sequence[HeadToHead]) -> list[Section]:
     wins = Section(
         "Which model wins head to head?",
         f"A model wins on each {noun} where it ranks ahead of the other model. {_DEPENDS}, and these counts do not.",
-        panels=[Panel("Head to head", tables(document, pairs))],
+        panels=[Panel("Head to head", [_pair_list(document, pairs, _MOST_FULLY_PAIRED)])],
         conclusion=f"{_tally(document, pairs[0])}. {agreement if len(pairs) > 1 else ''}".strip(),
     )
     return [ranks, wins]

@@ -45,10 +45,10 @@ class ItemDetails(JudgedDetails, frozen=True):
         return "Scores on data sets" if document.row_names == DATA_SETS else self.heading
 
     def obstacles(self, document: Document) -> list[str]:
-        return rank_sections.obstacles(document, self.head_to_head)
+        return [*rank_sections.obstacles(document, self.head_to_head), *super().obstacles(document)]
 
     def highlights(self, document: Document, model: str) -> list[str]:
-        return rank_sections.highlights(document, self.head_to_head)
+        return [*rank_sections.highlights(document, self.head_to_head), *super().highlights(document, model)]
 
     def tables(self, document: Document) -> list[Table]:
         return [*rank_sections.tables(document, self.head_to_head), *super().tables(document)]
