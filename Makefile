@@ -58,6 +58,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/monitoring.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
+	$(BIN)/python studies/human_labels.py
 	$(BIN)/python studies/decision_curves.py
 	$(BIN)/python studies/backtests.py
 	$(BIN)/python studies/across.py

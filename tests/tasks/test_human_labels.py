@@ -133,7 +133,10 @@ def test_labels_are_joined_to_inspect_logs(expected, command):
     [
         (lambda table: table.drop("model"), "names no model, but a human label is about one model's answer"),
         (lambda table: table.with_columns(pl.col("item") + 1000), "There is no judge's score for 80 rows"),
-        (lambda table: table.with_columns(pl.col("model") + "er"), 'has labels for "older", "newer", but the scores'),
+        (
+            lambda table: table.with_columns(pl.col("model") + "er"),
+            'has labels for "older", "newer", but none for "old", "new"',
+        ),
         (
             lambda table: pl.concat([table, table[:1].with_columns(human=1 - pl.col("human"))]),
             "at position 0 and . at position 80",

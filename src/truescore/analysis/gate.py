@@ -71,7 +71,7 @@ class Gate:
             )
         if self.doubts_labels:
             return (
-                "the labelled items do not look like a random sample. Label a random sample, or if these items were "
-                f"drawn at random, use {arg('accept')} {NONRANDOM_LABELS}"
+                "the labelled items do not look like a random sample. If they were drawn at random, use "
+                f"{arg('accept')} {NONRANDOM_LABELS}"
             )
         return None

@@ -74,7 +74,7 @@ def matched_rows(index: pl.DataFrame, source: LabelSource, notes: list[str], kee
     _check_agreement(index, labels, matched.drop_nulls(HUMAN))
     if not keeps_empty and LABEL_ID in rows.columns and (empty := labels.rows[HUMAN].null_count()):
         notes.append(
-            f"{empty:,} of the {plural(len(labels.rows), 'row')} of {labels.table.title} have no label. If the hard "
+            f"There is no label in {empty:,} of the {len(labels.rows):,} rows of {labels.table.title}. If the hard "
             "cases were skipped, the results are biased."
         )
     return matched.group_by(SAMPLE, maintain_order=True).agg(pl.col(HUMAN).max())
@@ -104,7 +104,11 @@ def _matched_by_name(
     if len(strays := rows.join(candidates, on=keys, how="anti", nulls_equal=True, maintain_order="left")):
         stray = strays.row(0, named=True)
         is_item_known = stray[ITEM] in index[ITEM]
-        hint = "" if is_item_known else f" The scores have items such as {listing(index[ITEM].unique().sort()[:3])}."
+        hint = (
+            ""
+            if is_item_known
+            else f" The scores have items such as {listing(index[ITEM].unique(maintain_order=True)[:3])}."
+        )
         raise InputError(
             f"There is no judge's score for {plural(len(strays), 'row')} of {title}. The first is "
             f"{_described(stray)}, {labels.where(stray[ROW])}.{hint} Correct the ids, or remove those rows.",
@@ -142,10 +146,10 @@ def _with_known_models(
     spellings = {folded(model): model for model in models}
     known = {name: name if name in models else spellings.get(folded(name)) for name in named}
     if others := [name for name, model in known.items() if model is None]:
-        if len(others) == len(named) and not has_matches:
+        if not has_matches and (unlabelled := [model for model in models if model not in known.values()]):
             raise InputError(
-                f"{title} has labels for {listing(others, 6)}, but the scores are those of {listing(models, 6)}. Use "
-                "the same names for the models in both.",
+                f"{title} has labels for {listing(others, 6)}, but none for {listing(unlabelled, 6)}. Name the models "
+                "as the judge's scores do.",
                 argument="human_labels",
             )
         notes.append(f"Left out the human labels of {listing(others, 6)}, because no scores have that model.")
@@ -189,7 +193,7 @@ def _check_agreement(index: pl.DataFrame, labels: Labels, matched: pl.DataFrame)
 
 def _described(sample: Mapping[str, Any]) -> str:
     """Name a sample for a message, as in: item "q1" of "gpt4" (epoch 2)."""
-    words = "a row with no item" if sample[ITEM] is None else f"item {quote(sample[ITEM])}"
+    words = "an empty item id" if sample[ITEM] is None else f"item {quote(sample[ITEM])}"
     words += "" if sample[MODEL] == LONE_MODEL else f" of {quote(sample[MODEL])}"
     repeats = [
         f"{name.removeprefix(REPEAT)} {value or 'empty'}" for name, value in sample.items() if name.startswith(REPEAT)

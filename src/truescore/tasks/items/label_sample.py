@@ -62,6 +62,6 @@ def _for_people(rows: pl.DataFrame) -> pl.DataFrame:
         name.removeprefix(prefix): rows[name]
         for prefix in (REPEAT, TEXT)
         for name in rows.columns
-        if name.startswith(prefix) and rows[name].count()
+        if name.startswith(prefix) and rows[name].count() and (prefix == REPEAT or not rows[name].equals(rows[ITEM]))
     }
     return pl.DataFrame(ids | {"item": rows[ITEM]} | shown | {HUMAN_COLUMN: rows[HUMAN]}).with_columns(label_ids(rows))
