@@ -113,6 +113,11 @@ def test_an_items_label_is_the_mean_of_its_labelled_samples():
     assert output["scores"][:3] == approx([0.5, 0.5, 1])
 
 
+def test_unequal_numbers_of_samples_are_noted():
+    notes = read([1, 0] * 4, [1, 0, 1, 0, 1, None, None, None], item=[1, 2, 3, 4, 5, 5, 6, 6]).notes
+    assert notes[-1].startswith("The items have unequal numbers of samples.")
+
+
 def test_labels_are_joined_to_inspect_logs(expected, command):
     logs = write_logs()
     shuffled = labels().sample(fraction=1, shuffle=True, seed=0)

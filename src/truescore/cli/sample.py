@@ -71,7 +71,7 @@ def sample(
     write_table(table, out, marks_encoding=True)
     empty = table["human"].null_count()
     left = f" {len(table) - empty:,} of the answers already have a label." if empty < len(table) else ""
-    print(printable(f"Wrote {plural(len(table), 'answer')} to {plural(size, 'random item')} to {out}.{left}"))
+    print(printable(f"Wrote {out}, with {plural(len(table), 'answer')} to {plural(size, 'random item')}.{left}"))
     print('Fill in the column "human" on the judge\'s scale. Then give the file to truescore items as --human-labels.')
 
 

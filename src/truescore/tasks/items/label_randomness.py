@@ -71,6 +71,16 @@ def nonrandom_labels(outputs: Mapping[str, Output], layout: ItemLayout) -> tuple
     return (Finding(NONRANDOM_LABELS, message, models=tuple(signs) if len(outputs) > 1 else ()),)
 
 
+def uneven_sample_notes(outputs: Mapping[str, Output]) -> list[str]:
+    """Return a note if items differ in their numbers of samples, since random rows are then not random items."""
+    if not any(np.ptp(output["samples"]) and np.isnan(output["human"]).any() for output in outputs.values()):
+        return []
+    return [
+        "The items have unequal numbers of samples. The correction assumes that every item had the same chance of "
+        "being labelled, which is not so if the samples to label were drawn from all rows."
+    ]
+
+
 def _natural_ranks(ids: Categorical) -> Rows:
     """Return each item's rank by id, where q2 comes before q10."""
     if ids.values.dtype.kind not in "OU":

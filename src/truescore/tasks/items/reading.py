@@ -43,7 +43,7 @@ from truescore.tasks.items.humans import human_inputs, human_scores, labelled_me
 from truescore.tasks.items.inputs import ItemInputs
 from truescore.tasks.items.label_checks import check_label_counts, check_label_scale
 from truescore.tasks.items.label_join import joined_labels, sample_index
-from truescore.tasks.items.label_randomness import ItemLayout, nonrandom_labels
+from truescore.tasks.items.label_randomness import ItemLayout, nonrandom_labels, uneven_sample_notes
 from truescore.tasks.items.rank_reading import (
     DATA_SETS,
     HIDES_FAILURES,
@@ -149,6 +149,7 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     if samples.human is not None:
         check_label_counts(outputs)
         notes += check_label_scale(samples.scores, samples.human, samples.models, bounds, given.bounds is not None)
+        notes += uneven_sample_notes(outputs)
         findings = nonrandom_labels(outputs, ItemLayout(first_rows, ids, facts.groups, slices))
         task = replace(task, has_humans=True, label_findings=findings)
     data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
