@@ -44,10 +44,10 @@ def test_where_the_runs_dominate_the_gap_has_welchs_interval(metric, intervals):
 
 
 def test_where_the_runs_dominate_a_score_has_students_interval():
-    runs = scores([0.2, 1, 1.8, 0.6, 1.4])
+    runs = scores([0.8, 1, 1.2])
     estimate = ts.evaluate(TRUTH, y_score=ts.Runs(runs))["roc_auc"]
     student = stats.ttest_1samp([roc_auc_score(TRUTH, run) for run in runs], 0).confidence_interval()
-    assert (estimate.low, estimate.high) == pytest.approx((student.low, student.high), abs=0.015)
+    assert (estimate.low, estimate.high) == pytest.approx((student.low, student.high), abs=0.012)
 
 
 def test_runs_that_hardly_differ_leave_the_interval_of_the_rows():
@@ -94,14 +94,15 @@ def test_the_answer_names_the_larger_source_and_survives_saving(result, tmp_path
         in (result.to_dict()["summary"])
     )
     assert result.to_dict()["gap_uncertainty"]["share_of_runs"] > 0.95
-    result.save(tmp_path / "result.json")
+    result.save_json(tmp_path / "result.json")
     assert "How much depends on the training seed?" in ts.load(tmp_path / "result.json").to_html()
 
 
 def test_a_verdict_on_single_runs_says_that_it_is_about_those_fitted_models(result):
     assert "about these two fitted models" in str(ts.evaluate(TRUTH, y_score={"old": OLD[0], "new": ts.Runs(NEW[:1])}))
     assert "fitted models" not in result.details()
-    assert "old was trained once" in ts.evaluate(TRUTH, y_score=RECIPES | {"old": OLD[0]}).summary()
+    assert "show each recipe's first run" in result.details()
+    assert "old was trained once" in ts.evaluate(TRUTH, y_score=RECIPES | {"old": OLD[0]}).to_dict()["summary"]
 
 
 def test_more_rows_shrink_the_interaction_but_not_the_luck_of_the_seeds():

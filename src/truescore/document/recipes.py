@@ -59,7 +59,7 @@ def sources_sentence(document: Document) -> str:
     return (
         f"Of the uncertainty in {subject}, {share}% comes from the runs and {100 - share}% from the test {rows}. "
         f"With {uncertainty.more_runs:,} runs{each} the interval would be {1 - uncertainty.width_with_more_runs:.0%} "
-        f"narrower, and with twice the {rows} {1 - uncertainty.width_with_more_rows:.0%}."
+        f"narrower, and with twice the {rows} {1 - uncertainty.width_with_more_rows:.0%} narrower."
     )
 
 

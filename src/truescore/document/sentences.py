@@ -98,12 +98,19 @@ def all_notes(document: Document) -> list[str]:
     """Return the notes under the headline: how the rows were read and split, and how to read the numbers."""
     study = document.cross_validation
     checks = _checks_note(study.checks_passed) if study else []
-    notes = [*threshold_notes(document), *document.notes, *checks, *_single_fits_note(document)]
+    notes = [*threshold_notes(document), *document.notes, *checks, *_training_note(document)]
     return [study.description, *notes] if study else notes
 
 
-def _single_fits_note(document: Document) -> list[str]:
-    """Return a note that the verdicts are about the models as they were fitted, or no note if they are about more."""
+def shows_first_runs(document: Document) -> bool:
+    """Say whether the task's own tables and charts show only each recipe's first run. Item scores are averaged."""
+    return bool(document.recipes) and document.task != "items"
+
+
+def _training_note(document: Document) -> list[str]:
+    """Return a note on which figures are of one training run alone, or no note if that needs none."""
+    if shows_first_runs(document):
+        return [f"Curves, counts and lists of {document.row_names[1]} show each recipe's first run."]
     subject = "verdict is about these two" if len(document.models) == 2 else "verdicts are about these"
     note = f"The {subject} fitted models, not about retraining them with other seeds."
     return [note] if document.compares_single_fits else []

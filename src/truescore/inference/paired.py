@@ -98,7 +98,7 @@ def from_chance(
         )
     try:
         variance = score_variance(metric, scored, draws())
-        dof = score_sources(metric, scored, draws()).dof
+        dof = score_sources(metric, scored, draws()).governing(settings.alpha).dof
         evidence = _bootstrap_evidence(
             lambda end: bound_draws(metric, scored, draws(), end) - chance, centre, dof, draws()
         )
@@ -186,7 +186,7 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
         spread = replace(spread or _spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")
     if spread is None:
         return _bootstrap_evidence(difference_draws, centre, variance.dof, draws()), variance.design_effect
-    sources = variance_sources(statistic, variance, draws())
+    sources = variance_sources(statistic, variance, draws()).governing(settings.alpha)
     return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), variance.design_effect
 
 

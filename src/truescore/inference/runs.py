@@ -90,8 +90,18 @@ class VarianceSources:
         over_rows = self.due_to_rows / rows_factor + sum(spread.interaction / spread.count for spread in spreads)
         return VarianceSources(over_rows, (self.rows_dof + 1) * rows_factor - 1, spreads)
 
+    def governing(self, alpha: float) -> "VarianceSources":
+        """Return the sources that set the interval: all of them, or the runs alone if their interval is wider.
+
+        With few runs, a little variance over rows raises Satterthwaite's degrees of freedom more than the variance.
+        """
+        return max(self, VarianceSources(0.0, inf, self.spreads), key=lambda sources: sources._t_reach(alpha))
+
     def reach(self, alpha: float) -> float:
-        """Return half the width of the t-interval."""
+        """Return half the width of the interval."""
+        return self.governing(alpha)._t_reach(alpha)
+
+    def _t_reach(self, alpha: float) -> float:
         return -sqrt(self.variance) * float(stdtrit(self.dof, alpha / 2))
 
     def widening(self, alpha: float) -> float:

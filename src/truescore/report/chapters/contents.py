@@ -59,6 +59,12 @@ def _as_of_all_periods(chapter: Chapter) -> Chapter:
     return replace(chapter, conclusion=conclusion.strip())
 
 
+def _as_of_the_first_run(chapter: Chapter) -> Chapter:
+    """Return a section with a warning that what it draws from the rows is no mean over the runs."""
+    warning = "Curves, counts and lists in this section show the first training run alone."
+    return replace(chapter, note=f"{warning} {chapter.note}".strip())
+
+
 def _as_the_searchs(chapter: Chapter) -> Chapter:
     """Return a section with a warning that its figures are not those of the saved model."""
     warning = "These figures come from the search's cross-validation, and not from the saved model."
