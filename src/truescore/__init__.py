@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from truescore.api.loading import load
     from truescore.api.monitoring import monitor
     from truescore.api.monitoring_result import Monitoring
+    from truescore.api.planning import plan
     from truescore.api.retrieval import evaluate_retrieval
     from truescore.api.search import search
     from truescore.api.search_result import Search
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from truescore.api.study import Study
     from truescore.api.survival import evaluate_survival
     from truescore.data.runs import Runs
+    from truescore.document.plan import Plan
     from truescore.fitting.models import on_table
     from truescore.fitting.ranges import Range
     from truescore.fitting.schemes import Scheme
@@ -48,12 +50,14 @@ _NAMES_BY_MODULE = {
     "api.loading": ("load",),
     "api.monitoring": ("monitor",),
     "api.monitoring_result": ("Monitoring",),
+    "api.planning": ("plan",),
     "api.search": ("search",),
     "api.search_result": ("Search",),
     "api.softmax": ("softmax",),
     "api.study": ("Study",),
     "api.survival": ("evaluate_survival",),
     "data.runs": ("Runs",),
+    "document.plan": ("Plan",),
     "fitting.models": ("on_table",),
     "fitting.ranges": ("Range",),
     "fitting.schemes": ("Scheme",),
@@ -70,6 +74,7 @@ __all__ = [
     "GridSearchCV",
     "InputError",
     "Monitoring",
+    "Plan",
     "RandomizedSearchCV",
     "Range",
     "Runs",
@@ -88,6 +93,7 @@ __all__ = [
     "metrics",
     "monitor",
     "on_table",
+    "plan",
     "sample_to_label",
     "search",
     "softmax",

@@ -28,12 +28,11 @@ from truescore.inference.folds import fold_scores, reported_value
 from truescore.inference.interval import OVER_RUNS, estimate
 from truescore.inference.multiplicity import ComparisonFamily
 from truescore.inference.paired import Tested, difference, from_chance
+from truescore.inference.power import growth_to_settle
 from truescore.inference.runs import VarianceSources
 from truescore.inference.variance import estimate_variance, model_noise, variance_sources
 from truescore.summaries.summary import NoInterval
 
-# "Enough rows" give a verdict or a certificate this often.
-POWER = 0.8
 # Threads gain time for whole summaries only on this many times the rows that a single pass needs.
 _ROWS_A_SUMMARY = 8
 # No number of rows would settle a smaller difference.
@@ -48,9 +47,9 @@ _SURELY_TIED = 0.7
 _SURELY_APART = 1.2
 
 
-def roughly(rows: float) -> int:
-    """Round a number of rows up to two significant figures."""
-    step: int = 10 ** max(int(log10(max(rows, 1))) - 1, 0)
+def roughly(rows: float, figures: int = 2) -> int:
+    """Round a number of rows up to so many significant figures."""
+    step: int = 10 ** max(int(log10(max(rows, 1))) + 1 - figures, 0)
     return ceil(rows / step) * step
 
 
@@ -189,19 +188,19 @@ class Assessment(Memo):
         if self._sorts_before(model, reference):
             return self.compare_among(models, model, reference).reversed()
         tested = self._test_or_withhold(reference, model, self.main)
-        return self._with_verdict(tested.difference(self._family(self.main, models)), model, self.main)
+        return self._with_verdict(tested, self._family(self.main, models), model, self.main)
 
     def compare_as_one_of(self, tests: int, reference: str, model: str, metric: Metric) -> Difference:
         """Return `model` minus `reference`, with a verdict that allows for so many `tests`."""
         if self._sorts_before(model, reference):
             return self.compare_as_one_of(tests, model, reference, metric).reversed()
         tested = self._test_or_withhold(reference, model, metric)
-        return self._with_verdict(tested.difference(ComparisonFamily(self.settings.alpha, tests)), model, metric)
+        return self._with_verdict(tested, ComparisonFamily(self.settings.alpha, tests), model, metric)
 
     def compare_with_defaults(self, tests: int, model: str, metric: Metric) -> Difference:
         """Return `model` minus the better of the metric's defaults, with a verdict that allows for so many `tests`."""
         family = ComparisonFamily(self.settings.alpha, tests)
-        return self._with_verdict(self._test_against_defaults(model, metric).difference(family), model, metric)
+        return self._with_verdict(self._test_against_defaults(model, metric), family, model, metric)
 
     def _test_against_defaults(self, model: str, metric: Metric) -> Tested:
         """Test `model` minus the better of the metric's two defaults, where a gain must hold against both."""
@@ -232,8 +231,16 @@ class Assessment(Memo):
 
     def _compare_in_order(self, reference: str, model: str, metric: Metric) -> Difference:
         """Test a pair that is in sorted order, adjust it for all pairs unless it has the baseline, and judge it."""
-        family = ComparisonFamily(self.settings.alpha) if reference == BASELINE else self._family(metric)
-        return self._with_verdict(self._test_or_withhold(reference, model, metric).difference(family), model, metric)
+        family = self.family_of(reference, model, metric)
+        return self._with_verdict(self._test_or_withhold(reference, model, metric), family, model, metric)
+
+    def family_of(self, reference: str, model: str, metric: Metric) -> ComparisonFamily:
+        """Return the family for which `compare` adjusts this pair. Only a baseline that is no model stands alone."""
+        named = self.data.baseline_model
+        is_a_model = named in self.data.models and named != model and self.is_given(metric)
+        if reference == BASELINE and not is_a_model:
+            return ComparisonFamily(self.settings.alpha)
+        return self._family(metric)
 
     def _family(self, metric: Metric, among: list[str] | None = None) -> ComparisonFamily:
         """Return the family for which p-values are adjusted: all pairs `among` these models, by default all."""
@@ -337,8 +344,9 @@ class Assessment(Memo):
         midpoint = self.estimate(model, metric).value - difference / 2
         return difference * metric.improving(midpoint) > 0
 
-    def _with_verdict(self, result: Difference, model: str, metric: Metric) -> Difference:
+    def _with_verdict(self, tested: Tested, family: ComparisonFamily, model: str, metric: Metric) -> Difference:
         """Return the difference with its verdict or, if it is inconclusive, with the rows that would settle it."""
+        result = tested.difference(family)
         if result.p_adjusted < self.settings.alpha and metric.is_neutral:
             return replace(result, verdict=ABOVE if result.value > 0 else BELOW)
         if result.p_adjusted < self.settings.alpha:
@@ -351,10 +359,8 @@ class Assessment(Memo):
             or not np.isfinite(result.high - result.low)
         ):
             return result
-        # An interval narrows with the root of the rows; aim past the edge, so that a verdict is likely.
-        z = -ndtri(self.settings.alpha / 2)
-        reach = result.value - result.low if result.value > 0 else result.high - result.value
-        growth = (reach / result.value * (z + ndtri(POWER)) / z) ** 2
+        dof = np.inf if self.data.clusters.are_rows else getattr(tested.evidence, "dof", np.inf)
+        growth = growth_to_settle(result, family, dof, self.data.factor(TIME_BLOCKS) is not None)
         return replace(result, rows_needed=roughly(self.data.rows * max(growth, _LEAST_GROWTH)))
 
 

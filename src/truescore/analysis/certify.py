@@ -13,7 +13,7 @@ from math import ceil, log
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from truescore.analysis.assessment import POWER, roughly
+from truescore.analysis.assessment import roughly
 from truescore.analysis.judging import HOLDS, judge
 from truescore.analysis.rules import Rule
 from truescore.data.accumulators import Call
@@ -30,6 +30,7 @@ from truescore.engine.sorting import Counts, count_reached, spread_ranks
 from truescore.engine.table import BlockTable, Cells
 from truescore.errors import InputError, arg, plural, quote
 from truescore.inference.interval import estimate
+from truescore.inference.power import POWER
 from truescore.summaries.ranks import sorted_by_positive
 from truescore.summaries.summary import PESSIMISTIC
 

@@ -14,12 +14,14 @@ from truescore.analysis.requirements import RuleResult, check_rules
 from truescore.analysis.rules import parse_rules
 from truescore.analysis.scores import AssessedScores, Scores, WithExpected
 from truescore.analysis.thresholds import Goal
+from truescore.api.pilot_plans import plan_from_pilot
 from truescore.api.result import Result, frame_of
 from truescore.api.sources import ResultSource, at_threshold
 from truescore.api.types import Normalize, positions_of
 from truescore.data.arrays import Array, Rows, Vector
 from truescore.data.labels import Label
 from truescore.data.output import BASELINE, OUTPUTS
+from truescore.document.plan import Plan
 from truescore.document.records import ThresholdRecord
 from truescore.document.sentences import comparison_sentence, rule_sentence
 from truescore.document.wording import for_stdout
@@ -27,6 +29,7 @@ from truescore.engine.scored import Scored
 from truescore.errors import InputError, arg, check_whole
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Difference, Estimate
+from truescore.inference.power import POWER
 from truescore.tasks.charting import asked_held, worst_held
 from truescore.tasks.classification import tables
 from truescore.tasks.multilabel.by_label import label_thresholds
@@ -70,6 +73,30 @@ class Evaluation(Result):
     def compare(self, reference: str, model: str) -> Comparison:
         """Return the differences of `model` minus `reference`, by metric. Either may be "baseline"."""
         return Comparison(self._model_name(reference), self._model_name(model), self._source)
+
+    def plan(
+        self,
+        metric: str | Metric | None = None,
+        *,
+        difference: float | None = None,
+        width: float | None = None,
+        power: float = POWER,
+        model: str | None = None,
+        reference: str | None = None,
+    ) -> Plan:
+        """Take this result as a pilot, and say how many rows, groups, training runs or human labels a test needs.
+
+        Args:
+            metric: The metric to plan for. The default is the main one.
+            difference: The true gap between two models that the test should show.
+            width: In place of a gap, the full width that the model's interval should have. With `reference`, it is
+                the width of the interval of their difference.
+            power: How often the test should give a verdict, if the gap is real.
+            model: The model to plan for. The default is the best on this metric.
+            reference: The model to compare with, or "baseline". The default is the best other model or, if there is
+                none, the baseline.
+        """
+        return plan_from_pilot(self._source, metric, difference, width, power, model, reference)
 
     def check(self, *rules: str | Iterable[str], accept: Accept = None) -> list[RuleResult]:
         """Check rules, and return for each rule and model whether it holds, fails or is not shown."""

@@ -45,6 +45,7 @@ from truescore.document.building import (
     with_all_pairs,
 )
 from truescore.document.details import Details, Extras, Report
+from truescore.document.pilot_plans import with_pilots
 from truescore.document.records import Document, ResultType, SliceRecord, from_record
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg
@@ -90,7 +91,9 @@ class Computed:
             raise _no_ids()
         report = Report(self.document, task_of(data).details(self.assessment, extras))
         if extras.has_charts:
-            report = replace(report, document=with_all_pairs(self.document, self.assessment))
+            report = replace(
+                report, document=with_pilots(with_all_pairs(self.document, self.assessment), self.assessment)
+            )
             report = with_provenance(report, self.assessment)
         return with_summary(_annotated(report, extras))
 

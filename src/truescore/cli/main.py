@@ -15,6 +15,7 @@ from truescore.cli.evaluate import evaluate
 from truescore.cli.flags import FLAG_TERMS, Command
 from truescore.cli.items import items
 from truescore.cli.monitor import monitor
+from truescore.cli.plan import plan
 from truescore.cli.predict import predict
 from truescore.cli.report import report
 from truescore.cli.retrieval import retrieval
@@ -47,6 +48,7 @@ for command in (
     search,
     predict,
     monitor,
+    plan,
     report,
     cache,
 ):

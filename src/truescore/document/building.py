@@ -45,7 +45,7 @@ from truescore.summaries.score import Score
 from truescore.version import VERSION
 
 # With more, the pairs would outweigh the rest of the JSON.
-_MOST_MODELS_PAIRED = 10
+MOST_MODELS_PAIRED = 10
 # Of a task's default metrics the short output shows this many, and leaves out the following in this order.
 _KEY_METRICS = 6
 _LEAST_TELLING = (
@@ -79,7 +79,7 @@ def document_of(assessment: Assessment, result_type: ResultType, estimates: Iter
         weighted=data.has_importance,
         main_metric=assessment.main.name,
         models=tuple(ModelRecord(name, output.score_type, output.threshold) for name, output in data.models.items()),
-        glossary={metric.name: _glossary_entry(metric, data, metric.name in minor) for metric in assessment.metrics},
+        glossary={metric.name: glossary_entry(metric, data, metric.name in minor) for metric in assessment.metrics},
         notes=data.notes,
         metrics=tuple(estimates),
         findings=(),
@@ -110,7 +110,7 @@ def _minor_metrics(assessment: Assessment) -> set[str]:
     return set([name for name in _LEAST_TELLING if name in present][: len(defaults) - _KEY_METRICS])
 
 
-def _glossary_entry(metric: Metric, data: Predictions, is_minor: bool = False) -> GlossaryEntry:
+def glossary_entry(metric: Metric, data: Predictions, is_minor: bool = False) -> GlossaryEntry:
     """Describe a metric for the reader: its title, which values are best, its meaning and its bounds."""
     best: Best = "higher" if metric.direction == HIGHER else "lower"
     if metric.target is not None:
@@ -127,7 +127,7 @@ def slice_glossary(slices: Iterable[Slice], assessment: Assessment) -> dict[str,
     """Return glossary entries for the metrics that slices show beside the main one."""
     measured = {metric for data_slice in slices for metric in data_slice.estimates} - {assessment.main}
     beside = named_metrics(assessment.data.task.slice_metrics)
-    return {metric.name: _glossary_entry(metric, assessment.data) for metric in beside if metric in measured}
+    return {metric.name: glossary_entry(metric, assessment.data) for metric in beside if metric in measured}
 
 
 def metric_records(assessment: Assessment, gate: Gate) -> Iterator[MetricRecord]:
@@ -176,7 +176,7 @@ def with_all_pairs(document: Document, assessment: Assessment) -> Document:
 
     With many models, the document is returned as it is.
     """
-    if len(assessment.models) > _MOST_MODELS_PAIRED:
+    if len(assessment.models) > MOST_MODELS_PAIRED:
         return document
     records = _compare_pairs(assessment, combinations(assessment.models[1:], 2), assessment.metrics)
     return msgspec.structs.replace(document, other_comparisons=tuple(records))

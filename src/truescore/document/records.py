@@ -10,6 +10,7 @@ from truescore.analysis.findings import Finding
 from truescore.analysis.gate import Gate
 from truescore.analysis.leaderboard import Dissent, Standing
 from truescore.analysis.period_status import NO_LABELS
+from truescore.analysis.pilots import Pilot
 from truescore.analysis.recipes import Recipe, Uncertainty
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.upsets import Upset
@@ -513,6 +514,8 @@ class Document(Record, frozen=True):
     slice_pooling: SlicePooling | None = None
     # These are listed only for a column that was asked for.
     across: tuple[AcrossRecord, ...] = ()
+    # What plans are made from. Results that were saved before there were plans lack these.
+    pilots: tuple[Pilot, ...] = ()
     recipes: tuple[Recipe, ...] = ()
     gap_uncertainty: Uncertainty | None = None
     # Each model was fitted once, so the verdicts say nothing of other training runs.

@@ -183,14 +183,14 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
         )
 
     if statistic.recipes:
-        spread = replace(spread or _spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")
+        spread = replace(spread or spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")
     if spread is None:
         return _bootstrap_evidence(difference_draws, centre, variance.dof, draws()), variance.design_effect
     sources = variance_sources(statistic, variance, draws()).governing(settings.alpha)
     return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), variance.design_effect
 
 
-def _spread_of_draws(draws_for_end: BoundDraws) -> Spread:
+def spread_of_draws(draws_for_end: BoundDraws) -> Spread:
     """Return the pseudo-row of a t-test that moves each bound as far, on average, as those in the draws do."""
     with np.errstate(all="ignore"):
         shifts = [np.nan_to_num(end * (draws_for_end(end) - draws_for_end(PLAIN))).mean() for end in ENDS]

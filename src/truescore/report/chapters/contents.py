@@ -13,6 +13,7 @@ from truescore.report.chapters.making import final_model_chapter, method_chapter
 from truescore.report.chapters.metrics import metrics_chapter
 from truescore.report.chapters.periods import period_chapters
 from truescore.report.chapters.phrases import has_fold_means, has_only_a_promise
+from truescore.report.chapters.planning import planning_chapter
 from truescore.report.chapters.reliance import reliance_chapter
 from truescore.report.chapters.runs import runs_chapter
 from truescore.report.chapters.search import search_chapter
@@ -37,6 +38,7 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
         by_task = list(map(_as_the_searchs, by_task))
     scores = [
         comparison_chapter(document),
+        planning_chapter(document),
         runs_chapter(document),
         *slices,
         metrics,
