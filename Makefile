@@ -56,6 +56,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/new_rows.py
 	$(BIN)/python studies/prediction_intervals.py
 	$(BIN)/python studies/monitoring.py
+	$(BIN)/python studies/planning.py
 	$(BIN)/python studies/kinds.py
 	$(BIN)/python studies/leaks.py
 	$(BIN)/python studies/human_labels.py

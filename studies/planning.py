@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from common import SCALE, binary, row, table
 from scipy.special import expit, logit, ndtr, ndtri
 
@@ -17,8 +18,8 @@ import truescore as ts
 
 # It draws a test of so many rows or groups, perhaps with so many runs or labels, and evaluates it.
 Test = Callable[..., ts.Evaluation]
-PILOTS = max(round(20 * SCALE), 2)
-TESTS_A_PILOT = 15
+PILOTS = max(round(40 * SCALE), 2)
+TESTS_A_PILOT = 8
 HUGE = 1_000_000
 
 
@@ -54,7 +55,7 @@ def without_data() -> None:
     rng = np.random.default_rng(1)
     for metric, expected, draw, widths in cases:
         sizes = [ts.plan(metric, width=width, **expected).rows for width in widths]
-        got = [np.nanmean([(e := draw(rng, rows)).high - e.low for _ in range(2 * PILOTS)]) for rows in sizes]
+        got = [np.nanmean([(e := draw(rng, rows)).high - e.low for _ in range(PILOTS)]) for rows in sizes]
         shares = 100 * np.array(got) / widths
         name = ", ".join([metric, *(f"{key} {value:.2g}" for key, value in expected.items())])
         cells = (
@@ -107,7 +108,7 @@ def recipes(rng: np.random.Generator, rows: int, runs: int, gap: float, luck: fl
     shared = difficulty + rng.normal(0, 0.3, (2, 1, rows)) + rng.normal(0, luck, (2, runs, 1))
     scored = shared + rng.normal(0, 0.5, (2, runs, rows)) + np.array([gap, 0])[:, None, None]
     columns |= {"seed": np.tile(np.arange(runs).repeat(rows), 2), "score": scored.ravel()}
-    return ts.evaluate_items("score", model="model", item="item", run="seed", data=columns)
+    return ts.evaluate_items("score", model="model", item="item", run="seed", data=pl.DataFrame(columns))
 
 
 def judged(rng: np.random.Generator, rows: int, labels: int, errors: float) -> ts.Evaluation:
@@ -118,7 +119,7 @@ def judged(rng: np.random.Generator, rows: int, labels: int, errors: float) -> t
     human[:, labels:] = np.nan
     columns = {"model": np.repeat(["new", "old"], rows), "item": np.tile(np.arange(rows), 2)}
     columns |= {"judge": judge.ravel(), "human": human.ravel()}
-    return ts.evaluate_items("judge", human="human", model="model", item="item", data=columns)
+    return ts.evaluate_items("judge", human="human", model="model", item="item", data=pl.DataFrame(columns))
 
 
 def size_of(plan: ts.Plan) -> list[int]:
@@ -162,11 +163,13 @@ def rows() -> None:
 
 def groups() -> None:
     from_pilots("Groups, many needed", partial(grouped, gap=0.12), [20], 0.12, 0.2)
+    from_pilots("Groups, small pilot", partial(grouped, gap=0.2), [6], 0.2, 0.4)
     from_pilots("Groups, few needed", partial(grouped, gap=0.4), [20], 0.4, 0.6)
 
 
 def runs() -> None:
     from_pilots("Items and runs, seeds matter most", partial(recipes, gap=0.15, luck=0.1), [500, 5], 0.15, 0.25)
+    from_pilots("Items and runs, three seeds", partial(recipes, gap=0.15, luck=0.1), [500, 3], 0.15, 0.25)
     from_pilots("Items and runs, items matter most", partial(recipes, gap=0.06, luck=0.01), [200, 5], 0.06, 0.15)
 
 

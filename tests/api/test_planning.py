@@ -149,11 +149,13 @@ def test_few_groups_get_the_size_of_a_t_test(rng):
         {"old": old, "new": old + 0.3 + standard(rng, 6)[ids] + rng.normal(0, 1e-4, 120)}, groups=ids
     )
     groups = np.arange(3, 200)
+    margin = stats.nct.ppf(0.8, 5, 1.96) / Z
     for gap in (1, 0.3):
-        power = stats.nct.sf(stats.t.ppf(0.975, groups - 1), groups - 1, gap * np.sqrt(groups))
-        assert pilot.plan(difference=gap).groups == groups[power >= 0.8][0]
-    assert pilot.plan(difference=1).rows == 200
-    assert pilot.compare("old", "new")["mean"].rows_needed == 1800
+        power = stats.nct.sf(stats.t.ppf(0.975, groups - 1), groups - 1, gap * np.sqrt(groups) / margin)
+        assert pilot.plan(difference=gap).groups == pytest.approx(groups[power >= 0.8][0], rel=0.02)
+    plan = pilot.plan(difference=0.3)
+    assert plan.rows == 20 * plan.groups
+    assert pilot.compare("old", "new")["mean"].rows_needed == pytest.approx(plan.rows, rel=0.05)
     assert "too small to show well" in pilot.plan(difference=1).assumptions[-1]
 
 
@@ -168,7 +170,7 @@ def test_a_gap_needs_disagreement_that_identical_models_do_not_show():
 def test_a_plan_with_runs_says_which_remedy_cannot_do_alone(rng):
     seeds = recipes(rng, luck=0.1, by_item=0.01).plan(difference=0.05)
     assert (seeds.rows, seeds.rows_alone) == (200, None)
-    assert seeds.runs == pytest.approx(2 * (Z * 0.1 / 0.05) ** 2, rel=0.1)
+    assert seeds.runs == pytest.approx(2 * (stats.nct.ppf(0.8, 6, 1.96) * 0.1 / 0.05) ** 2, rel=0.1)
     assert "With only 4 runs, no number of items would do." in seeds.summary
     items = recipes(rng, luck=0.001, by_item=1).plan(difference=0.1)
     assert (items.runs, items.runs_alone) == (4, None)

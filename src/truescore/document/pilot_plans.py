@@ -68,11 +68,11 @@ class Planner:
         def is_enough(noise: Noise, growth: float, runs: int | None) -> bool:
             return noise.power(gap, alpha, growth, runs) * midpoint_power(growth, runs) >= power
 
-        size = self._size(is_enough, noise)
+        size = self._size(is_enough, noise.with_margin(alpha, power))
         aim = f"To show a true gap of {gap:g} in {self._title} between {self._pair}"
         often = f"{say.level(power)} of the time (the power)"
         chance = f"A test of the planned size shows such a gap {often}, at {self.document.level} confidence."
-        plan = self._plan(aim, size, noise, list(self._of_the_gap(seen, noise)), chance)
+        plan = self._plan(aim, size, noise, list(self._of_the_gap(seen, noise, power)), chance)
         return replace(plan, difference=gap, power=power)
 
     @property
@@ -236,13 +236,15 @@ class Planner:
         if len(noise.sources.spreads) == 1 and self.reference not in (None, BASELINE):
             yield "The model that was trained only once stays as it is."
 
-    def _of_the_gap(self, seen: Noise, noise: Noise) -> Iterator[str]:
+    def _of_the_gap(self, seen: Noise, noise: Noise, power: float) -> Iterator[str]:
         """Yield what the plan assumes of the two models and of their test."""
         if noise.sources.variance > _NOTICEABLE * seen.sources.variance:
             yield (
                 "Models that differ by this much must disagree more than they do in this test. The plan allows for "
                 f"that{'' if noise.is_counted else ', but only roughly'}."
             )
+        if noise.with_margin(self.document.alpha, power).sources.variance > _NOTICEABLE * noise.sources.variance:
+            yield "The plan has a margin, because so small a test may well understate how the results vary."
         if noise.tests > 1:
             yield "The verdict allows for comparing all of this test's models. Testing only this pair would take less."
         if self.entry.target is not None:
@@ -263,8 +265,8 @@ class Planner:
         elif dof < MANY_DOF:
             low, high = (significant(dof / 2 / gammaincinv(dof / 2, tail), 2) for tail in (0.9, 0.1))
             yield (
-                "This test is too small to show well how the results vary, so the size that you really need could be "
-                f"{low} to {high} times the planned size."
+                "This test is too small to show well how the results vary. Their true variance could be "
+                f"{low} to {high} times what this test shows, and the size that you need changes with it."
             )
 
 

@@ -17,7 +17,7 @@ from truescore.data.arrays import Floats
 from truescore.inference.estimate import Difference
 from truescore.inference.multiplicity import ComparisonFamily
 from truescore.inference.runs import VarianceSources
-from truescore.summaries.tails import t_reach
+from truescore.summaries.tails import crossing, t_reach
 
 # "Enough rows" give a verdict or a certificate this often.
 POWER = 0.8
@@ -27,6 +27,9 @@ MOST = 10**12
 MANY_DOF = 30
 # A test in time order has at most 20 long blocks.
 _MOST_TIME_DOF = 19
+# A margin at most doubles the standard error.
+_MOST_MARGIN = 2
+_HALVINGS = 16
 _QUANTILES = (np.arange(48) + 0.5) / 48
 
 
@@ -79,6 +82,19 @@ class Noise(Struct, frozen=True, omit_defaults=True):
         real = sqrt(sources.due_to_rows + sum(spread.variance / spread.count for spread in sources.spreads))
         return float(np.mean(ndtr((gap - needed) / real) if real else gap > needed))
 
+    def with_margin(self, alpha: float, power: float) -> "Noise":
+        """Return the noise with a margin on each variance that the pilot shows only roughly.
+
+        A pilot that understates a variance costs more power than one that overstates it gains.
+        """
+        sources = self.sources
+        runs_dof = sum(spread.count - 1 for spread in sources.spreads)
+        spreads = tuple(
+            replace(spread, variance=spread.variance * _margin(runs_dof, alpha, power)) for spread in sources.spreads
+        )
+        over_rows = sources.over_rows * _margin(sources.rows_dof, alpha, power)
+        return with_fields(self, sources=replace(sources, over_rows=over_rows, spreads=spreads))
+
     def for_a_gap(self, gap: float, seen: float, span: float, most: float) -> "Noise":
         """Return the noise of two models that truly differ by `gap`, where the pilot's models differ by `seen`.
 
@@ -94,6 +110,18 @@ class Noise(Struct, frozen=True, omit_defaults=True):
             beyond = gap - seen - 2 * sqrt(self.sources.variance)
             raised = max(variance, min(self.step * beyond, most))
         return with_fields(self, sources=replace(self.sources, over_rows=raised))
+
+
+@lru_cache(maxsize=256)
+def _margin(dof: float, alpha: float, power: float) -> float:
+    """Return the multiple of an estimated variance at which plans deliver their power on average over pilots."""
+    if dof >= MANY_DOF:
+        return 1.0
+    z = -float(ndtri(alpha / 2))
+    errors = np.sqrt(_variance_ratios(max(dof, 1)))
+    plain = z + float(ndtri(power))
+    needed = crossing(lambda gap: float(ndtr(gap * errors - z).mean()), power, plain, _MOST_MARGIN * plain, _HALVINGS)
+    return (needed / plain) ** 2
 
 
 @lru_cache(maxsize=256)
@@ -131,6 +159,7 @@ def growth_to_settle(gap: Difference, family: ComparisonFamily, dof: float, is_i
         # More clusters also shorten the tails of Student's t.
         error = reach / float(stdtrit(dof, family.alpha / 2))
         noise = Noise(VarianceSources(error**2, dof), tests=family.tests, is_in_time_order=is_in_time_order)
+        noise = noise.with_margin(family.alpha, POWER)
         percent = fewest(lambda percent: noise.power(size, family.alpha, percent / 100) >= POWER, 100)
         return (percent or MOST) / 100
     # An interval narrows with the root of the rows; aim past the edge, so that a verdict is likely.
