@@ -95,7 +95,9 @@ def test_the_answer_names_the_larger_source_and_survives_saving(result, tmp_path
     )
     assert result.to_dict()["gap_uncertainty"]["share_of_runs"] > 0.95
     result.save_json(tmp_path / "result.json")
-    assert "How much depends on the training seed?" in ts.load(tmp_path / "result.json").to_html()
+    page = ts.load(tmp_path / "result.json").to_html()
+    assert "How much depends on the training seed?" in page
+    assert "show the first training run alone" in page
 
 
 def test_a_verdict_on_single_runs_says_that_it_is_about_those_fitted_models(result):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from truescore.document.details import Report
 from truescore.document.sections import Section
+from truescore.document.sentences import shows_first_runs
 from truescore.report.blocks import Chapter
 from truescore.report.chapters.across import across_chapter
 from truescore.report.chapters.comparison import comparison_chapter
@@ -31,6 +32,8 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
     origins = [final_model_chapter(document), search_chapter(document)]
     metrics = metrics_chapter(document)
     by_task = task_chapters(document, sections)
+    if shows_first_runs(document):
+        by_task = list(map(_as_of_the_first_run, by_task))
     slices = list(filter(None, [across_chapter(document), *slice_chapters(document)]))
     if document.search and document.final_model and document.final_model.model and has_fold_means(document):
         # A model that was fitted on all rows has no predictions of its own on held-out rows.
