@@ -242,14 +242,20 @@ def test_every_chart_draws_on_given_axes():
     flowers = load_iris(as_frame=True).frame
     model = ts.cross_validate("tree", flowers, "target", cv=3).finalize()
     results.append(ts.monitor(model, flowers.assign(date="2024-01-01")))
-    charts = {name for name in dir(results[0].plot) if not name.startswith("_")}
+    risks = np.linspace(0.05, 0.95, 120)
+    happened = np.random.default_rng(0).random(120) < risks
+    results.append(ts.evaluate(happened, y_score=risks, by={"site": np.arange(120) % 3}, metrics="clinical"))
+    results.append(ts.evaluate_survival(np.arange(120, 0, -1), happened, risk={40: risks / 2, 80: risks}))
+    charts = {name for name in dir(results[0].plot) if not name.startswith("_")} - {"save"}
     for result in results:
         for name in charts:
             figure, ax = pyplot.subplots()
             try:
-                assert getattr(result.plot, name)(*[7] * (name == "probabilities"), ax=ax) is ax
+                arguments = {"probabilities": [7], "forest": ["site"]}.get(name, [])
+                assert getattr(result.plot, name)(*arguments, ax=ax) is ax
             except ts.InputError as error:
-                assert "This chart needs" in str(error)
+                refusals = "This chart needs", "This chart does not suit survival"
+                assert "site" in str(error) if name == "forest" else str(error).startswith(refusals)
             else:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Glyph")

@@ -197,8 +197,10 @@ def test_stated_bounds_overrule_only_a_doubt():
         read(rated(0, 100), only(QUALITY, CHOSEN), bounds=(0, 100))
     with pytest.raises(ts.InputError, match="the `bounds` of the scale are 1 and 5"):
         read(rated(1, 5), only(rated(0, 5), CHOSEN), bounds=(1, 5))
-    with pytest.raises(ts.InputError, match="one of the two scales seems to be reversed"):
-        read(rated(1, 5), only(rated(5, 1), CHOSEN))
+
+
+def test_a_reversed_judge_is_pointed_out():
+    assert "one of the two scales seems to be reversed" in read(rated(1, 5), only(rated(5, 1), CHOSEN)).notes[-1]
 
 
 @pytest.mark.parametrize("scale", [(0, 1), (1, 5), (1, 10), (0, 100)])

@@ -43,7 +43,7 @@ def check_label_counts(outputs: Mapping[str, Output]) -> None:
 def check_label_scale(
     judge: Floats, human: Floats, models: Codes, bounds: tuple[float, float] | None, are_bounds_stated: bool
 ) -> list[str]:
-    """Refuse human scores on another scale than the judge's. Where stated bounds overrule a doubt, return a note."""
+    """Refuse human scores on another scale than the judge's. Return notes on what is only doubtful."""
     is_labelled = ~np.isnan(human)
     labels = human[is_labelled]
     seen = f"The human scores {_extent(labels)}, but the judge's scores {_extent(judge)}"
@@ -65,8 +65,7 @@ def check_label_scale(
                 f"{seen}, so the two seem to be on different scales. {convert}{otherwise}", argument="human"
             )
         notes.append(f"{seen}. Check that both are on the same scale.")
-    _check_direction(judge[is_labelled], labels, models[is_labelled])
-    return notes
+    return notes + _direction_note(judge[is_labelled], labels, models[is_labelled])
 
 
 def _extent(scores: Floats) -> str:
@@ -95,18 +94,20 @@ def _are_far_lower(labels: Floats, judged: Floats) -> bool:
     return beyond >= max(FEWEST_LABELS, len(labels) / 3)
 
 
-def _check_direction(judged: Floats, labels: Floats, models: Codes) -> None:
-    """Refuse labels that clearly fall as the judge's scores of the same model rise."""
+def _direction_note(judged: Floats, labels: Floats, models: Codes) -> list[str]:
+    """Return a note if the labels clearly fall as the judge's scores of the same model rise.
+
+    The estimates of the human scores still hold, since such a judge gets no weight.
+    """
     counts = np.maximum(np.bincount(models), 1)
     first, second = (values - (np.bincount(models, values) / counts)[models] for values in (judged, labels))
     if (spread := np.sqrt((first**2).sum() * (second**2).sum())) < 1e-12:
-        return
+        return []
     correlation = (first * second).sum() / spread
-    if correlation < min(_REVERSED_CORRELATION, -_REVERSED_ERRORS / np.sqrt(len(labels))):
-        raise InputError(
-            f"The human scores fall as the judge's scores rise (correlation {correlation:.2f} over {len(labels):,} "
-            "labels), so one of the two scales seems to be reversed. Reverse one, so that a high score means the same "
-            f"in both. If the judge really is that wrong, give the labelled rows alone, with the labels as "
-            f"{arg('score')}.",
-            argument="human",
-        )
+    if correlation >= min(_REVERSED_CORRELATION, -_REVERSED_ERRORS / np.sqrt(len(labels))):
+        return []
+    return [
+        f"The human scores fall as the judge's scores rise (correlation {correlation:.2f} over {len(labels):,} "
+        "labels), so one of the two scales seems to be reversed. The figures follow the human scores. Reverse one "
+        "scale, so that a high score means the same in both."
+    ]
