@@ -42,6 +42,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/prediction_intervals.py
 	$(BIN)/python benchmarks/monitoring.py
 	$(BIN)/python benchmarks/clinical.py
+	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/survival.py
 

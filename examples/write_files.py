@@ -115,4 +115,26 @@ accuracies = {model: expit(ease + skill + rng.normal(0, 0.25, 40)) for model, sk
 accuracies["network"][[5, 17, 30]] = np.nan
 wide = pl.DataFrame({"dataset": [f"set_{number:02}" for number in range(40)], **accuracies}).fill_nan(None)
 wide.unpivot(index="dataset", variable_name="model", value_name="accuracy").write_csv("suite.csv", float_precision=3)
+
+# Two training recipes, each run with five seeds, on 2,000 questions. The recipes are equally good.
+rng = np.random.default_rng(3)
+ease, luck = rng.normal(1, 1.5, 2000), rng.logistic(size=2000)
+trained = [
+    pl.DataFrame({"model": model, "seed": seed, "question": range(2000)}).with_columns(
+        correct=(ease + luck + rng.normal(0, 0.2) + rng.normal(0, 0.5, 2000) > 0).astype(int)
+    )
+    for model in ("adam", "lion")
+    for seed in range(1, 6)
+]
+pl.concat(trained).write_csv("seeds.csv")
+
+# The probabilities that three runs of a small network and four of a large one give to 1,000 test rows.
+spam = rng.random(1000) < 0.4
+signal = 2 * (spam - 0.5) + rng.normal(0, 1, 1000)
+networks = {
+    f"{model}_{seed}": expit(1.5 * (signal + rng.normal(0, noise * rng.uniform(0.85, 1.15), 1000)) - 0.4)
+    for model, noise, runs in (("small", 0.8, 3), ("large", 0.4, 4))
+    for seed in range(1, runs + 1)
+}
+pl.DataFrame({"spam": spam.astype(int)} | networks).write_csv("networks.csv", float_precision=4)
 print("Wrote the manual's example files, such as visits.csv and test.csv")

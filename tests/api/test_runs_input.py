@@ -277,3 +277,19 @@ def test_files_of_one_name_in_two_folders_stay_two_recipes(expected_items, tmp_p
     files = [saved(part.drop(columns="model"), tmp_path, f"{model}/t.csv") for model, part in ITEMS.groupby("model")]
     values = [record["value"] for record in figures(ts.evaluate_items(data=files, run="seed"))[0]]
     assert values == [record["value"] for record in figures(expected_items)[0]]
+
+
+def test_one_models_class_columns_are_no_runs(tmp_path):
+    path = saved(pd.DataFrame({"y": np.where(Y, "yes", "no"), "p_no": 1 - A[0], "p_yes": A[0]}), tmp_path)
+    with pytest.raises(ts.InputError, match="Give that prefix as --proba"):
+        command("evaluate", path, "--truth", "y", "--runs", "p_")
+
+
+@pytest.mark.parametrize(("truth", "argument"), [(LABELS[:, :2], "y_score"), (PAIRS, "y_pred")])
+def test_a_prefix_of_runs_with_a_column_for_each_label_or_target(truth, argument, tmp_path):
+    matrices = {"t_": truth, "m1_": RNG.random((ROWS, 2)), "m2_": RNG.random((ROWS, 2))}
+    table = pd.DataFrame({start + "uv"[at]: values[:, at] for start, values in matrices.items() for at in (0, 1)})
+    python = ts.evaluate(truth, **{argument: {"m": ts.Runs([matrices["m1_"], matrices["m2_"]])}})
+    assert figures(command("evaluate", saved(table, tmp_path), "--truth-prefix", "t_", "--runs", "m")) == figures(
+        python
+    )

@@ -99,6 +99,12 @@ def _role_and_runs(
         # In run_0 and run_1, or run_10 and run_11, the last digit numbers runs and not classes.
         if len(stems) > 1 and all(stem != prefix and not stem[-1].isdigit() for stem in stems):
             return "proba", runs_after(prefix, stems)
+        if stems == [prefix] and not truth.dtype.is_numeric():
+            raise InputError(
+                f"The columns that start with {quote(prefix)} are named after the classes, so they seem to be one "
+                f"run's probabilities. Give that prefix as {arg('proba')}.",
+                argument="runs",
+            )
     runs = runs_after(prefix, free)
     table.load(runs.values())
     return ("score" if any(guess.is_score(table, column, truth) for column in runs.values()) else "pred"), runs
