@@ -157,6 +157,8 @@ def test_survival_and_retrieval(tmp_path):
         (lambda: ts.evaluate(Y, y_score=ts.Runs([A[0], 9 * A[1] - 4])), "same kind of"),
         (lambda: ts.evaluate(Y, y_score=A[0], baseline=ts.Runs(B)), "must be one of the models"),
         (lambda: ts.metrics.roc_auc(Y, ts.Runs(A)), "Runs can only stand for"),
+        (lambda: ts.evaluate(Y, y_score=ts.Runs(A), **AUC).choose_threshold(maximize="f1"), "belongs to one fitted"),
+        (lambda: ts.evaluate(LABELS, y_score=ts.Runs([LABELS / 2] * 2)).label_thresholds(maximize="f1"), "one fitted"),
         (lambda: ts.choose_threshold(Y, ts.Runs(A), maximize="f1"), "belongs to one fitted model"),
         (lambda: ts.evaluate("y", y_score="A", run="seed", data=LONG[1:]), "run 7 has 59 rows, but run 8 has 60"),
         (lambda: ts.evaluate("y", y_score="A", run="seed", row_id="id", data=LONG[1:]), "run 7 has 0 rows with"),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
 from truescore.api.validation import OUTPUT_ARGUMENTS, Validated, located, validate, validate_in_chunks
 from truescore.data.arrays import Rows, check_indexes, is_pandas
-from truescore.data.runs import has_runs, runs_as_models, runs_given_twice
+from truescore.data.runs import has_runs, runs_as_models, runs_given_twice, threshold_of_runs
 from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, quote, speaking_in
 from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
@@ -64,11 +64,7 @@ class Inputs:
             raise runs_given_twice()
         outputs, recipes = runs_as_models(outputs)
         if recipes and self.needs_scores:
-            raise InputError(
-                "A threshold belongs to one fitted model, and other runs need other thresholds. Give the scores of "
-                "the run that you will use.",
-                argument="y_score",
-            )
+            raise threshold_of_runs()
         columns = {**self.columns, **outputs}
         columns |= {"baseline": recipes.readable(given["baseline"])} if "baseline" in given else {}
         return replace(self, columns=columns, has_runs=bool(recipes))._read_models(metrics, check).folded(recipes)

@@ -28,6 +28,7 @@ from truescore.data.arrays import Categorical
 from truescore.data.clusters import ROWS
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
+from truescore.data.runs import threshold_of_runs
 from truescore.data.task import TaskStatistics
 from truescore.document.across import across_records
 from truescore.document.answer import with_summary
@@ -192,6 +193,8 @@ def at_threshold(data: Predictions, model: str, goal: Goal, settings: Settings, 
     """Choose a model's threshold for the goal, and return the finished evaluation at that threshold."""
     if not task_of(data).has_threshold or model not in data.models:
         raise InputError("A threshold needs a binary task and one model's scores.")
+    if data.models[model].runs:
+        raise threshold_of_runs()
     chosen, assessment = choose(data, model, goal, settings, gate)
     source = computed(assessment, "threshold", replace(gate, unscored={}))
     findings = source.document.findings

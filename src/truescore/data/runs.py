@@ -115,6 +115,15 @@ class Recipes:
         return data
 
 
+def threshold_of_runs() -> InputError:
+    """Return the refusal to choose a threshold for a model with several runs."""
+    return InputError(
+        "A threshold belongs to one fitted model, and each training run needs a threshold of its own. Give only the "
+        "scores of the run that you will use.",
+        argument="y_score",
+    )
+
+
 def runs_given_twice() -> InputError:
     """Return the refusal of a column of runs beside models whose runs have a column each."""
     wide = if_flag("runs", arg("runs"), "Runs")

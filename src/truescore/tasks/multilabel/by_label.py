@@ -14,6 +14,7 @@ from truescore.data.arrays import Floats
 from truescore.data.labels import Label, as_class
 from truescore.data.output import LONE_MODEL, OUTPUTS, Output
 from truescore.document.records import Record
+from truescore.data.runs import threshold_of_runs
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, listing
@@ -101,6 +102,8 @@ class LabelThreshold(Record, frozen=True, rename={"label": _NAME}):
 
 def label_thresholds(model: str, scored: Scored, goal: Goal, settings: Settings, gate: Gate) -> list[LabelThreshold]:
     """Choose a threshold for each label by itself, as for a binary task."""
+    if scored.output.runs:
+        raise threshold_of_runs()
     if scored.data.truth.ndim == 1:
         raise InputError(
             "Only a multilabel task has a threshold for each label. For two classes, choose one threshold."
