@@ -13,8 +13,8 @@ from truescore.analysis.thresholds import Goal, choose
 from truescore.data.arrays import Floats
 from truescore.data.labels import Label, as_class
 from truescore.data.output import LONE_MODEL, OUTPUTS, Output
-from truescore.document.records import Record
 from truescore.data.runs import threshold_of_runs
+from truescore.document.records import Record
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, listing
