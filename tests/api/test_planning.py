@@ -183,6 +183,7 @@ def test_labels_grow_first_and_items_only_once_all_are_labelled(rng):
     pilot = judged(rng)
     some = pilot.plan(difference=0.08)
     assert some.rows == 2000 and 80 < some.labels < 2 * 0.24 * (Z / 0.08) ** 2
+    assert "has the finding nonrandom-labels" in some.assumptions[0]
     every = pilot.plan(difference=0.01)
     assert every.labels == every.rows == pytest.approx(2 * 0.24 * (Z / 0.01) ** 2, rel=0.25)
 

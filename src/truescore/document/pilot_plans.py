@@ -10,6 +10,7 @@ from msgspec.structs import replace as with_fields
 from scipy.special import gammaincinv
 
 from truescore.analysis.assessment import Assessment, roughly
+from truescore.analysis.gate import LEAK, NONRANDOM_LABELS
 from truescore.analysis.pilots import Pilot, pilot_of
 from truescore.analysis.sizing import Goal, Size, size_in_labels, size_in_rows, size_with_runs
 from truescore.data.clusters import GROUPS, MIN_CLUSTERS, TIME_BLOCKS
@@ -19,7 +20,6 @@ from truescore.document.advice import baseline_in_words
 from truescore.document.building import MOST_MODELS_PAIRED
 from truescore.document.plan import FIGURES, Plan
 from truescore.document.records import Document, GlossaryEntry, UnitCount
-from truescore.document.sentences import joined
 from truescore.errors import InputError, arg, in_sentence, plural, significant
 from truescore.inference.power import MANY_DOF, Noise
 
@@ -28,6 +28,7 @@ PilotOf: TypeAlias = Callable[[str, str | None], Pilot]
 # The plan mentions an allowance for more disagreement once that raises the variance so many times.
 _NOTICEABLE = 1.1
 _FEWEST_GROUPS = 5
+_MISLEADING = (LEAK, NONRANDOM_LABELS)
 # A search's scores are of the candidates that it chose, and monitoring mixes periods.
 UNPLANNED = ("search", "monitoring")
 
@@ -55,7 +56,7 @@ class Planner:
         elif len(self.document.models) == 1:
             subject = f"the model's {self._title}"
         aim = f"For a {self.document.level} interval of full width {width:g} on {subject}"
-        return replace(self._plan(aim, size, noise, []), width=width)
+        return replace(self._plan(aim, size, noise, list(self._of_a_small_pilot(noise))), width=width)
 
     def for_difference(self, gap: float, power: float) -> Plan:
         """Plan a test that shows a true gap of this size between the model and the reference, with this power."""
@@ -68,11 +69,14 @@ class Planner:
         def is_enough(noise: Noise, growth: float, runs: int | None) -> bool:
             return noise.power(gap, alpha, growth, runs) * midpoint_power(growth, runs) >= power
 
-        size = self._size(is_enough, noise.with_margin(alpha, power))
-        aim = f"To show a true gap of {gap:g} in {self._title} between {self._pair}"
-        often = f"{say.level(power)} of the time (the power)"
-        chance = f"A test of the planned size shows such a gap {often}, at {self.document.level} confidence."
-        plan = self._plan(aim, size, noise, list(self._of_the_gap(seen, noise, power)), chance)
+        with_margin = noise.with_margin(alpha, power)
+        size = self._size(is_enough, with_margin)
+        often = say.level(power)
+        aim = f"To show a true gap of {gap:g} in {self._title} between {self._pair} with {often} power"
+        chance = f"If the gap is real, {often} of such tests give a verdict at {self.document.level} confidence."
+        has_margin = with_margin.sources.variance > _NOTICEABLE * noise.sources.variance
+        assumed = [chance, *self._of_the_gap(seen, noise), *self._of_a_small_pilot(seen, has_margin)]
+        plan = self._plan(aim, size, noise, assumed)
         return replace(plan, difference=gap, power=power)
 
     @property
@@ -150,7 +154,7 @@ class Planner:
             return self.document.rows
         return roughly(roughly(units, FIGURES) * self.document.rows / now, FIGURES)
 
-    def _plan(self, aim: str, size: Size, noise: Noise, assumed: list[str], chance: str = "") -> Plan:
+    def _plan(self, aim: str, size: Size, noise: Noise, assumed: list[str]) -> Plan:
         """Round a size, and put it into words."""
         document = self.document
         rows = self._rows_in(size.units)
@@ -158,7 +162,7 @@ class Planner:
         labelled = self.pilot_of(self.model, self.reference).labels
         labels = size.labels and min(roughly(size.labels, FIGURES), rows)
         counts = sorted({spread.count for spread in noise.sources.spreads})
-        runs_now = f"{joined([f'{count:,}' for count in counts])} runs" if counts else ""
+        runs_now = " to ".join(f"{count:,}" for count in counts) + " runs"
         needed = self._in_words(rows, groups)
         present = self._in_words(document.rows, self._groups)
         if labelled:
@@ -170,16 +174,12 @@ class Planner:
             present += f" and {runs_now}"
         has_runs = not counts or (size.runs_alone or inf) <= counts[0]
         is_met = size.labels <= labelled.labels if labelled and size.labels else rows <= document.rows and has_runs
-        sentences = [
-            f"{aim}, plan on about {needed}.",
-            f"This test has {present}{', which is enough' * is_met}.",
-            chance,
-        ]
+        sentences = [f"{aim}, plan on about {needed}.", f"This test has {present}{', which is enough' * is_met}."]
         if size.runs and not is_met:
             sentences += self._alternatives(size, runs_now)
         return Plan(
-            summary=" ".join(filter(None, sentences)),
-            assumptions=(*self._of_the_design(noise, bool(labelled)), *assumed, *self._of_a_small_pilot(noise)),
+            summary=" ".join(sentences),
+            assumptions=(*self._of_the_design(noise, bool(labelled)), *assumed),
             metric=self.metric,
             confidence=document.confidence,
             rows=rows,
@@ -217,6 +217,9 @@ class Planner:
         document = self.document
         rows = document.row_names[1]
         kinds = [unit.kind for unit in self._factors]
+        for code in _MISLEADING:
+            if any(finding.code == code for finding in document.findings):
+                yield f"This test has the finding {code}, so it may be a poor guide to the new test."
         if has_labels:
             yield f"The labels go to a random sample of the {rows}, and the judge stays as good as it is here."
         else:
@@ -236,15 +239,13 @@ class Planner:
         if len(noise.sources.spreads) == 1 and self.reference not in (None, BASELINE):
             yield "The model that was trained only once stays as it is."
 
-    def _of_the_gap(self, seen: Noise, noise: Noise, power: float) -> Iterator[str]:
+    def _of_the_gap(self, seen: Noise, noise: Noise) -> Iterator[str]:
         """Yield what the plan assumes of the two models and of their test."""
         if noise.sources.variance > _NOTICEABLE * seen.sources.variance:
             yield (
                 "Models that differ by this much must disagree more than they do in this test. The plan allows for "
                 f"that{'' if noise.is_counted else ', but only roughly'}."
             )
-        if noise.with_margin(self.document.alpha, power).sources.variance > _NOTICEABLE * noise.sources.variance:
-            yield "The plan has a margin, because so small a test may well understate how the results vary."
         if noise.tests > 1:
             yield "The verdict allows for comparing all of this test's models. Testing only this pair would take less."
         if self.entry.target is not None:
@@ -253,7 +254,7 @@ class Planner:
                 "model is further away on the same side."
             )
 
-    def _of_a_small_pilot(self, noise: Noise) -> Iterator[str]:
+    def _of_a_small_pilot(self, noise: Noise, has_margin: bool = False) -> Iterator[str]:
         """Yield a warning if the pilot's variance rests on so little that the plan could be far off."""
         sources = noise.sources
         dof = sources.dof
@@ -261,12 +262,14 @@ class Planner:
             # The variance of a difference in counts rests on the rows on which the models disagree.
             dof = min(dof, max(2 * sources.variance / noise.step**2, 2))
         if not sources.variance:
-            yield "Nothing varies in this test, so the plan holds only if the new test is as uniform."
+            yield "The results do not vary at all in this test. Any variation in the new test would need a larger size."
         elif dof < MANY_DOF:
             low, high = (significant(dof / 2 / gammaincinv(dof / 2, tail), 2) for tail in (0.9, 0.1))
             yield (
                 "This test is too small to show well how the results vary. Their true variance could be "
                 f"{low} to {high} times what this test shows, and the size that you need changes with it."
+                + " The plan has a margin for that."
+                * has_margin
             )
 
 

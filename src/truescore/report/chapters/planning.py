@@ -11,7 +11,7 @@ from truescore.document.pilot_plans import Planner, recorded_pilot
 from truescore.document.plan import Plan
 from truescore.document.records import Document
 from truescore.document.sections import Table
-from truescore.errors import InputError, in_sentence
+from truescore.errors import InputError, in_sentence, significant
 from truescore.inference.estimate import INCONCLUSIVE, Difference
 from truescore.inference.power import POWER
 from truescore.report.blocks import Chapter
@@ -48,13 +48,13 @@ def planning_chapter(document: Document) -> Chapter | None:
                 plans[size] = planner.for_difference(size, POWER)
     if (nearest := plans.get(sizes[1])) is None:
         return None
-    seen = f"The gap in this test is {say.number(abs(gap.value), say.decimals(gap))}, and it could be chance."
+    seen = f"The gap in this test is {significant(abs(gap.value), 2)}, which could be chance." if gap.value else ""
     note = "A smaller test may also settle the choice, by showing that the gap is too small to matter. " * (
         reference != BASELINE
     )
     note += "For another gap, metric or pair of models, use plan in Python or the command truescore plan."
     table = _table(document, list(plans.values()), list(nearest.assumptions))
-    return Chapter("How much more data would settle it?", f"{seen} {nearest.summary}", note, sheets_of([table]))
+    return Chapter("How much more data would settle it?", f"{seen} {nearest.summary}".strip(), note, sheets_of([table]))
 
 
 def _nearest_rival(document: Document) -> tuple[str, Difference | None]:
@@ -84,5 +84,5 @@ def _table(document: Document, plans: list[Plan], notes: list[str]) -> Table:
     }
     columns = {name: heading for name, heading in headings.items() if getattr(plans[0], name)}
     rows = [[f"{plan.difference:g}", *(f"{getattr(plan, name):,}" for name in columns)] for plan in plans]
-    title = f"The size of a test that shows a gap {say.level(POWER)} of the time"
+    title = f"Test size for {say.level(POWER)} power"
     return Table(title, [f"True gap in {in_sentence(document.main.title)}", *columns.values()], rows, notes=notes)
