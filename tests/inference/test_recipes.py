@@ -109,5 +109,5 @@ def test_a_verdict_on_single_runs_says_that_it_is_about_those_fitted_models(resu
 
 def test_more_rows_shrink_the_interaction_but_not_the_luck_of_the_seeds():
     sources = VarianceSources(2.0, 99, (RunSpread(4, variance=12.0, interaction=4.0),))
-    assert sources.share_of_runs == 3 / 4
+    assert sources.share_of_runs == 2.5 / 4
     assert sources.at(4, 8) == VarianceSources(1 / 4 + 1 / 8, 399, (RunSpread(8, 9.0, 1.0),))

@@ -16,7 +16,7 @@ class Uncertainty:
     """Where the uncertainty of the main metric comes from: of a model's value, or of its gap to a `rival`."""
 
     rival: str | None
-    # The share of the variance that more training runs would remove.
+    # The share of the variance that is due to the training runs, and not to the rows.
     share_of_runs: Number
     # The interval's width with `more_runs` runs of each recipe, and with twice the rows, over its present width.
     more_runs: int

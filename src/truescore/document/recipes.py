@@ -81,7 +81,7 @@ def runs_table(document: Document, models: list[str]) -> Table:
     by_model = {recipe.model: recipe for recipe in document.recipes}
     rows = [_runs_row(by_model[model], places) for model in models if model in by_model]
     header = ["Recipe", "Runs", "Lowest", "Highest", "Standard deviation", "Uncertainty from runs"]
-    notes = ["The last column is the share of the variance of the recipe's mean that more runs would remove."]
+    notes = ["The last column is the share of the variance of the recipe's mean that is due to the seeds."]
     return Table(f"{document.main.title} by training run", header, rows, notes=notes)
 
 

@@ -73,9 +73,13 @@ class VarianceSources:
 
     @property
     def share_of_runs(self) -> float:
-        """The share of the variance that more runs would remove, or NaN if nothing varies."""
-        due_to_runs = sum(spread.variance / spread.count for spread in self.spreads)
-        return due_to_runs / total if (total := due_to_runs + self.due_to_rows) > 0 else np.nan
+        """The runs' share of the variance, or NaN if nothing varies.
+
+        More runs and more rows both shrink the interaction, so half of it counts for each.
+        """
+        between_runs = sum(spread.variance / spread.count for spread in self.spreads)
+        interaction = sum(min(spread.interaction, spread.variance) / spread.count for spread in self.spreads)
+        return (between_runs - interaction / 2) / total if (total := between_runs + self.due_to_rows) > 0 else np.nan
 
     def at(self, rows_factor: float = 1.0, runs: int | None = None) -> "VarianceSources":
         """Return the sources to expect with so many times the rows, and with so many runs of each recipe."""
