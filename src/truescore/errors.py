@@ -116,6 +116,12 @@ def plural(count: float, noun: str, many: str | None = None) -> str:
     return f"{count:,.0f} {noun if count == 1 else many or noun + 's'}"
 
 
+def ordinal(rank: int) -> str:
+    """Write a rank as "1st", "2nd" and so on."""
+    suffix = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
+    return f"{rank}{suffix}"
+
+
 def in_sentence(title: str) -> str:
     """Return a metric's title for the middle of a sentence: "log loss", but "ROC AUC" and "Brier score"."""
     first_word = re.split(r"[^A-Za-z]", title)[0]

@@ -1,6 +1,7 @@
 """Findings: things that could fool the reader of a result. Those here apply to every kind of task."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from truescore.analysis.slices import Slice, flagging_metric
 from truescore.analysis.withholding import REASONS
 from truescore.data.clusters import GROUPS, ROWS
 from truescore.data.output import BASELINE
-from truescore.errors import in_sentence, listing, plural, quote, significant, titled_value
+from truescore.errors import in_sentence, listing, ordinal, plural, quote, significant, titled_value
 from truescore.formulas.choice import choose_metrics
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import BETTER, WORSE, Difference
@@ -46,6 +47,28 @@ def who(assessment: Assessment, model: str) -> str:
 def _naming_models(assessment: Assessment, finding: Finding, models: Sequence[str]) -> Finding:
     """Return the finding with the models that it is about recorded, unless there is only one model."""
     return with_fields(finding, models=tuple(models)) if len(assessment.models) > 1 else finding
+
+
+def in_each_run(check: Check) -> Check:
+    """Return the check as one that looks at each of a recipe's runs, since a mean can hide the fault of one run."""
+
+    def check_runs(assessment: Assessment, model: str) -> Iterator[Finding]:
+        data = assessment.data
+        if not (runs := data.models[model].runs):
+            yield from check(assessment, model)
+            return
+        by_code: dict[str, list[tuple[int, Finding]]] = {}
+        for place, run in enumerate(runs, 1):
+            for finding in check(replace(assessment, data=replace(data, models=data.models | {model: run})), model):
+                by_code.setdefault(finding.code, []).append((place, finding))
+        subject = who(assessment, model)
+        for (place, finding), *others in by_code.values():
+            fault = finding.message.removeprefix(subject)
+            also = f" This was also found in {plural(len(others), 'other run')}." if others else ""
+            message = f"{subject}, in the {ordinal(place)} of its {len(runs):,} runs,{fault}{also}"
+            yield with_fields(finding, message=message)
+
+    return check_runs
 
 
 def once_for_all(assessment: Assessment, *checks: Check) -> Iterator[Finding]:

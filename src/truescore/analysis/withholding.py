@@ -59,6 +59,8 @@ def _differs_beyond_chance(
 
 def _is_constant(scored: Scored, reads: str) -> bool:
     """Say whether the output `reads` is the same for all rows that one fit predicted."""
+    if scored.runs:
+        return all(_is_constant(run, reads) for run in scored.runs)
     column = scored.sample().output[reads]
     if not all((column[rows] == column[rows][0]).all() for rows in _rows_by_fit(scored.data)):
         return False

@@ -277,10 +277,14 @@ def _data_hash(assessment: Assessment) -> str:
     # Probabilities follow from the scores, and models may share an array.
     given = ("labels", "scores", "values", "quantiles", "risks", "human")
     compared = [*data.models.values(), *filter(None, [data.baseline])]
+    compared = [run for output in compared for run in output.runs or [output]]
     outputs = {id(output[name]): output[name] for output in compared for name in given if name in output}
     # Where rows are scored elsewhere, an output may only point to what was scored.
     summary = assessment.main.summary
-    losses = [summary.losses(assessment.scored(model)) for model in data.models] if isinstance(summary, Score) else []
+    fits = (
+        run for scored in map(assessment.scored, data.models) for run in assessment.main.runs_of(scored) or [scored]
+    )
+    losses = list(map(summary.losses, fits)) if isinstance(summary, Score) else []
     for array in (data.truth, data.weights, *(clusters.codes for clusters in data.factors), *outputs.values(), *losses):
         if array is not None:
             digest.update(np.ascontiguousarray(array).data)

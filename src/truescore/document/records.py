@@ -533,6 +533,10 @@ class Document(Record, frozen=True):
             return False
         return record.latest.status == WORSE or record.unresolved is not None
 
+    def has_runs(self, model: str) -> bool:
+        """Say whether the model's main metric is a mean over several training runs."""
+        return any(recipe.model == model for recipe in self.recipes)
+
     @property
     def shows_ranks(self) -> bool:
         """Whether the main metric is the models' mean rank over the items."""

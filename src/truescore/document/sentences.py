@@ -103,8 +103,8 @@ def all_notes(document: Document) -> list[str]:
 
 
 def shows_first_runs(document: Document) -> bool:
-    """Say whether the task's own tables and charts show only each recipe's first run. Item scores are averaged."""
-    return bool(document.recipes) and document.task != "items"
+    """Say whether the task's own tables and charts show only each recipe's first run. Rows' scores are averaged."""
+    return bool(document.recipes) and document.task not in ("items", "retrieval")
 
 
 def _training_note(document: Document) -> list[str]:

@@ -8,7 +8,7 @@ from truescore.data.clusters import MIN_CLUSTERS
 from truescore.document import wording as say
 from truescore.document.records import Document, SliceRecord
 from truescore.document.sentences import joined, sentence_case
-from truescore.errors import in_sentence, quote, titled_value
+from truescore.errors import in_sentence, ordinal, quote, titled_value
 from truescore.summaries.judged import FEW_LABELS, NO_LABELS
 
 # A slice's name starts like this if it is a number, a range of numbers or a date.
@@ -143,7 +143,7 @@ def _where_beaten(document: Document, by: str, rows: list[SliceRow]) -> str:
     rival = max(rivals, key=lambda record: _utility(document, record))
     assert leaders is not None and rival is not None
     ours, theirs = say.told_apart(leaders.value, rival.value, say.decimals(leaders, rival))
-    rank = f"ranks {say.ordinal(row.leaders_rank)} of {len(row.cells)} and " if len(row.cells) > 2 else ""
+    rank = f"ranks {ordinal(row.leaders_rank)} of {len(row.cells)} and " if len(row.cells) > 2 else ""
     figures = f"it {rank}scores {ours}, against {theirs} for {rival.model}"
     if upset:
         others = [quote(other.name) for other in upset if other is not row]

@@ -92,12 +92,6 @@ def rounded_up(size: float) -> str:
     return number(ceil(size * 10.0**places) / 10.0**places, max(places, 0))
 
 
-def ordinal(rank: int) -> str:
-    """Write a rank as "1st", "2nd" and so on."""
-    suffix = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10, "th")
-    return f"{rank}{suffix}"
-
-
 def count(value: float) -> str:
     """Write a count of rows, with one decimal if weights make it fractional and it is below 100."""
     return f"{value:,.0f}" if value == round(value) or value >= 100 else f"{value:,.1f}"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
+from truescore.analysis.findings import Finding, in_each_run, no_better_than_baseline, once_for_all
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, Vector
 from truescore.data.labels import labels_at, meeting_threshold
 from truescore.data.output import Output
@@ -180,12 +180,12 @@ class Binary(Classes):
         """Yield the warnings about a binary evaluation, such as inverted scores or imbalanced classes."""
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
-            yield from once_for_all(assessment, inverted_scores, partial(class_order, self.top_columns))
+            yield from once_for_all(assessment, inverted_scores, in_each_run(partial(class_order, self.top_columns)))
         # Neither a rare outcome nor an unused threshold misleads a clinical metric.
         are_labels_judged = not is_clinical(assessment) or any(
             metric.reads == "labels" for metric in assessment.metrics
         )
-        never = [partial(never_predicted, "Choose another threshold")] if are_labels_judged else []
+        never = [in_each_run(partial(never_predicted, "Choose another threshold"))] if are_labels_judged else []
         # Timidity leaves the total of two classes' risks right. Class weights and resampling do not.
         calibration = partial(overconfident, total_risks_off) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, *never, clipped_probabilities, calibration)

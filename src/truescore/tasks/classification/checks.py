@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Check, Finding, who
+from truescore.analysis.findings import Check, Finding, in_each_run, who
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.output import Output
@@ -53,6 +53,7 @@ def imbalanced(data: Predictions, judge_by: str) -> Iterator[Finding]:
         )
 
 
+@in_each_run
 def inverted_scores(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a model's ROC AUC is so far below 0.5 that its scores seem to be the other class's."""
     if not assessment.applies(model, roc_auc):
@@ -134,6 +135,7 @@ def never_predicted(remedy: str, assessment: Assessment, model: str) -> Iterator
         )
 
 
+@in_each_run
 def clipped_probabilities(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if log loss is reported and a model gives some true class a probability of about 0."""
     if log_loss not in assessment.metrics or not assessment.applies(model, log_loss):
@@ -203,6 +205,7 @@ def miscalibrated(assessment: Assessment, model: str) -> Iterator[Finding]:
     yield from total_risks_off(assessment, model)
 
 
+@in_each_run
 def total_risks_off(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a class's mean stated probability is clearly off from its share of the rows."""
     data = assessment.data

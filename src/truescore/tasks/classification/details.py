@@ -181,6 +181,9 @@ class ClassDetails(UsualDetails, frozen=True):
 
     def threshold_fit(self, document: Document, model: str) -> str | None:
         """Say if the default threshold gives far too few or too many positives, or the labels neglect a rare class."""
+        if document.has_runs(model):
+            # The counts are those of the first run alone.
+            return None
         for matrix in of_model(self.confusion, model):
             if self.positive is not None:
                 return words.misfit_clause(document, model, words.outcomes_of(matrix, self.positive).direction)
@@ -192,7 +195,8 @@ class ClassDetails(UsualDetails, frozen=True):
         """Say what a model's labels get wrong: its misses and false alarms, or the class that it misses most."""
         pooling = known_pooling(document, self.pooled)
         if self.positive is not None:
-            return words.outcome_sentence(document, matrix, self.positive, pooling)
+            whose = " These are the errors of the first training run." if document.has_runs(matrix.model) else ""
+            return words.outcome_sentence(document, matrix, self.positive, pooling) + whose
         if missed := words.most_missed(of_model(self.per_class, matrix.model)):
             return words.missed_sentence(document, missed, matrix, pooling)
         return f"{subject(document, matrix.model)} gets every row right."

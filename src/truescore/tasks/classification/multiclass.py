@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all
+from truescore.analysis.findings import Finding, in_each_run, no_better_than_baseline, once_for_all
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -167,8 +167,8 @@ class Multiclass(Classes):
         """Yield the warnings about a multiclass evaluation, such as score columns in the wrong order."""
         if not fitted_here:
             # Where we fitted the models, we also matched their scores to the classes.
-            yield from once_for_all(assessment, partial(class_order, self.top_columns))
-        never = partial(never_predicted, "Give such classes more rows or more weight in training")
+            yield from once_for_all(assessment, in_each_run(partial(class_order, self.top_columns)))
+        never = in_each_run(partial(never_predicted, "Give such classes more rows or more weight in training"))
         calibration = partial(overconfident, None) if fitted_here else miscalibrated
         yield from once_for_all(assessment, no_better_than_baseline, never, clipped_probabilities, calibration)
         yield from imbalanced(assessment.data, self._judge_by)

@@ -132,10 +132,12 @@ def missed_sentence(document: Document, record: ClassRecord, matrix: ConfusionRe
     """Say how much of a class a model misses, and what it calls those rows if they mostly go to one class."""
     misses = (1 - record.recall) * record.support
     amount = f"{share(1 - record.recall)} of"
-    if record.support < _FEW_ROWS and not document.weighted and not (pooling and pooling.repeats > 1):
+    # A recipe's recall is a mean over its runs, and its matrix is that of the first run.
+    is_one_fit = not document.has_runs(record.model)
+    if is_one_fit and record.support < _FEW_ROWS and not document.weighted and not (pooling and pooling.repeats > 1):
         amount = f"{misses:.0f} of {plural(record.support, 'row')} of"
     sentence = f"{subject(document, record.model)} misses {amount} class {quote(record.label)}"
-    if record.label in matrix.classes and len(matrix.classes) > 2:
+    if is_one_fit and record.label in matrix.classes and len(matrix.classes) > 2:
         calls = zip(matrix.classes, matrix.counts[matrix.classes.index(record.label)], strict=True)
         for label, count in calls:
             if label != record.label and count > misses / 2 * (1 + 1e-9):

@@ -1,5 +1,6 @@
 """The confusion matrix, and the tables by class, by pair of classes and by stated probability."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.special import betaincinv
 from truescore.data.arrays import Array, Floats, Rows
 from truescore.data.labels import as_class
 from truescore.engine.scored import Scored
+from truescore.engine.sorting import Counts
 from truescore.engine.table import Cells, cross_table, typical_cluster_by_cell
 from truescore.errors import InputError, arg, check_choice, listing
 from truescore.formulas.label import RATES
@@ -113,14 +115,25 @@ def matrix_of(scored: Scored, labels: Any = None, normalize: str | None = None) 
 
 def class_table(scored: Scored, scale: float = 1.0) -> pl.DataFrame:
     """Return the precision, recall, F1, specificity and support of each class. `scale` multiplies the support."""
-    confusion = CONFUSION.exact(scored)
-    counts = confusion.of_seen
-    with np.errstate(invalid="ignore"):
-        rates = {name: RATES[name](counts)[:, 0] for name in ("precision", "recall", "f1", "specificity")}
-    names = pl.Series(
-        [scored.data.classification.classes[code] for code in np.flatnonzero(confusion.seen)], strict=False
-    )
-    return pl.DataFrame({"class": names, **rates, "support": confusion.actual[confusion.seen, 0] * scale})
+    confusions = [CONFUSION.exact(run) for run in scored.runs or [scored]]
+    seen = np.flatnonzero(np.any([confusion.seen for confusion in confusions], axis=0))
+    rates = rates_by_class([confusion.of_all for confusion in confusions])
+    names = pl.Series([scored.data.classification.classes[code] for code in seen], strict=False)
+    columns = {name: values[seen] for name, values in rates.items()}
+    return pl.DataFrame({"class": names, **columns, "support": confusions[0].actual[seen, 0] * scale})
+
+
+def rates_by_class(by_run: Sequence[Counts]) -> dict[str, Floats]:
+    """Return each class's precision, recall, F1 and specificity, as means over the runs that have these counts.
+
+    A rate that only some runs leave undefined counts as 0 there, as it does in an average over classes.
+    """
+    rates = {}
+    for name in ("precision", "recall", "f1", "specificity"):
+        with np.errstate(invalid="ignore"):
+            values = np.array([RATES[name](counts)[:, 0] for counts in by_run])
+        rates[name] = np.where(np.isnan(values).all(axis=0), np.nan, np.nan_to_num(values).mean(axis=0))
+    return rates
 
 
 def confused_pairs(scored: Scored, count: int) -> pl.DataFrame:

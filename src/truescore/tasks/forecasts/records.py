@@ -86,7 +86,8 @@ def level_shares(assessment: Assessment) -> Iterator[LevelShares]:
     data = assessment.data
     for model, output in data.models.items():
         if "quantiles" in output:
-            shares = np.average(data.truth[:, None] <= output["quantiles"], axis=0, weights=data.weights)
+            is_below = np.mean([data.truth[:, None] <= run["quantiles"] for run in output.runs or [output]], axis=0)
+            shares = np.average(is_below, axis=0, weights=data.weights)
             yield LevelShares(model, shares.tolist())
 
 

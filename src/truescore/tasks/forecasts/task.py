@@ -8,7 +8,7 @@ from typing import ClassVar, NoReturn
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all, who
+from truescore.analysis.findings import Finding, in_each_run, no_better_than_baseline, once_for_all, who
 from truescore.data.arrays import Array, Rows, Vector
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -136,6 +136,7 @@ class Forecasts(NeverFitted, Regression):
         return columns
 
 
+@in_each_run
 def _crossing_quantiles(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a model puts a lower quantile above a higher one in any row."""
     data = assessment.data

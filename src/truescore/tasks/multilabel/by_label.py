@@ -18,11 +18,11 @@ from truescore.document.records import Record
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, listing
-from truescore.formulas.label import RATES
 from truescore.formulas.metric import Metric
 from truescore.formulas.ranking import average_precision, roc_auc
 from truescore.inference.estimate import Estimate, Number
 from truescore.tasks.classification.binary import Binary
+from truescore.tasks.classification.tables import rates_by_class
 from truescore.tasks.multilabel.summaries import LABEL_COUNTS
 
 _NAME = "class"
@@ -67,14 +67,15 @@ def value_by_label(metric: Metric, scored: Scored) -> Floats:
 
 def label_table(scored: Scored) -> pl.DataFrame:
     """Return a row for each label with its rates and support, and with scores its average precision and ROC AUC."""
-    counts = LABEL_COUNTS.exact(scored)
-    with np.errstate(invalid="ignore"):
-        columns = {name: RATES[name](counts)[:, 0] for name in ("precision", "recall", "f1", "specificity")}
+    runs = scored.runs or [scored]
+    columns = rates_by_class([LABEL_COUNTS.exact(run) for run in runs])
+    counts = LABEL_COUNTS.exact(runs[0])
     columns["support"] = (counts.tp + counts.fn)[:, 0]
     if "scores" in scored.output:
         # Both metrics read one sort of a label's scores.
-        tasks = (_as_binary_task(scored, column) for column in range(len(counts.tp)))
-        ranked = np.array([[average_precision.value(binary), roc_auc.value(binary)] for binary in tasks])
+        tasks = (_as_binary_task(run, column) for run in runs for column in range(len(counts.tp)))
+        values = [[average_precision.value(binary), roc_auc.value(binary)] for binary in tasks]
+        ranked = np.reshape(values, (len(runs), -1, 2)).mean(axis=0)
         columns |= {average_precision.name: ranked[:, 0], roc_auc.name: ranked[:, 1]}
     names = pl.Series(scored.data.classification.classes, strict=False)
     return pl.DataFrame({_NAME: names, **columns})

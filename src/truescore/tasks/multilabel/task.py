@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, no_better_than_baseline, once_for_all, who
+from truescore.analysis.findings import Finding, in_each_run, no_better_than_baseline, once_for_all, who
 from truescore.analysis.training import Training
 from truescore.data.arrays import Array, Mask, Rows, Vector
 from truescore.data.labels import Label
@@ -84,7 +84,7 @@ class Multilabel(UsualTask):
         return label_table(scored)
 
     def findings(self, assessment: Assessment, fitted_here: bool) -> Iterator[Finding]:
-        return once_for_all(assessment, no_better_than_baseline, self._never_predicted)
+        return once_for_all(assessment, no_better_than_baseline, in_each_run(self._never_predicted))
 
     def _never_predicted(self, assessment: Assessment, model: str) -> Iterator[Finding]:
         """Yield a finding if the model never gives a label that some row has."""

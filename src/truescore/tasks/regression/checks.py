@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, who
+from truescore.analysis.findings import Finding, in_each_run, who
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats
 from truescore.data.clusters import GROUPS
@@ -23,6 +23,7 @@ _WORST_SHARE = 0.01
 _SAFE_MEANS = 1e-100, 1e100
 
 
+@in_each_run
 def heavy_tailed_errors(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a few rows or groups make up so much of a model's error that its mean is unstable."""
     if "values" not in assessment.data.models[model]:

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, once_for_all, who
+from truescore.analysis.findings import Finding, in_each_run, once_for_all, who
 from truescore.data.output import Output
 from truescore.document.details import Extras
 from truescore.engine.scored import Scored
@@ -90,6 +90,7 @@ class Retrieval(ScoredRows):
             )
 
 
+@in_each_run
 def _nothing_judged(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if none of the documents that a model returns has a judgment."""
     if not retrieval_metric(_ANY_JUDGED).value(assessment.scored(model)):
@@ -102,7 +103,7 @@ def _nothing_judged(assessment: Assessment, model: str) -> Iterator[Finding]:
 
 def _output_with_tie_order(assessment: Assessment, model: str, order: int) -> Output:
     """Return a model's output with its tied documents in the order `_BEST` or `_WORST`."""
-    return Output({"scores": assessment.data.models[model]["scores"] + order * len(assessment.data)})
+    return assessment.data.models[model].with_column("scores", lambda rankings: rankings + order * len(assessment.data))
 
 
 def _unsettled_pairs(assessment: Assessment, moves: Mapping[str, float]) -> Iterator[tuple[str, str]]:

@@ -90,6 +90,9 @@ def row_scores(metric: Metric, scored: Scored) -> Floats:
     summary = metric.summary.judge if isinstance(metric.summary, JudgedMean) else metric.summary
     if not isinstance(summary, Score):
         raise InputError("Only item scores and retrieval give each row a score. For other tasks, see mistakes().")
+    if runs := metric.runs_of(scored):
+        # Sorted, the same scores give the same mean in any order of the runs, so that ties stay ties.
+        return np.asarray(np.sort([row_scores(metric, run) for run in runs], axis=0).mean(axis=0))
     return metric.compute(summary.losses(scored))
 
 

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from truescore.analysis.assessment import Assessment
-from truescore.analysis.findings import Finding, who
+from truescore.analysis.findings import Finding, in_each_run, who
 from truescore.data.output import BASELINE
 from truescore.errors import at_row, in_sentence, plural
 from truescore.formulas.choice import metric_for
@@ -85,6 +85,7 @@ def _seems_reversed(assessment: Assessment, model: str, metric: Metric) -> bool:
     return difference.verdict == WORSE and (difference.p_value < _SURELY_REVERSED or value < _FAR_BELOW_GUESSING)
 
 
+@in_each_run
 def reversed_score(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a model's higher scores go with later events."""
     metric = metric_for(assessment.data.task, C_INDEX)
@@ -98,6 +99,7 @@ def reversed_score(assessment: Assessment, model: str) -> Iterator[Finding]:
         )
 
 
+@in_each_run
 def misstated_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if a model's risks seem reversed, or else if they are clearly too high or too low on average."""
     data = assessment.data
@@ -127,6 +129,7 @@ def misstated_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
             return
 
 
+@in_each_run
 def certain_risks(assessment: Assessment, model: str) -> Iterator[Finding]:
     """Yield a finding if risks of exactly 0 or 1 leave a model's calibration slope undefined."""
     output = assessment.data.models[model]
