@@ -18,8 +18,9 @@ import truescore as ts
 
 # It draws a test of so many rows or groups, perhaps with so many runs or labels, and evaluates it.
 Test = Callable[..., ts.Evaluation]
-PILOTS = max(round(40 * SCALE), 2)
-TESTS_A_PILOT = 8
+PILOTS = max(round(120 * SCALE), 2)
+TESTS_A_PILOT = 2
+TESTS_WITHOUT_DATA = max(round(40 * SCALE), 2)
 HUGE = 1_000_000
 
 
@@ -55,7 +56,7 @@ def without_data() -> None:
     rng = np.random.default_rng(1)
     for metric, expected, draw, widths in cases:
         sizes = [ts.plan(metric, width=width, **expected).rows for width in widths]
-        got = [np.nanmean([(e := draw(rng, rows)).high - e.low for _ in range(PILOTS)]) for rows in sizes]
+        got = [np.nanmean([(e := draw(rng, rows)).high - e.low for _ in range(TESTS_WITHOUT_DATA)]) for rows in sizes]
         shares = 100 * np.array(got) / widths
         name = ", ".join([metric, *(f"{key} {value:.2g}" for key, value in expected.items())])
         cells = (

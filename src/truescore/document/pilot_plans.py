@@ -25,7 +25,7 @@ from truescore.inference.power import MANY_DOF, Noise
 
 # It gives the pilot of a model's metric or, with a reference, of their difference.
 PilotOf: TypeAlias = Callable[[str, str | None], Pilot]
-# The plan mentions an allowance for more disagreement once that raises the variance so many times.
+# The plan mentions an allowance that raises the variance so many times.
 _NOTICEABLE = 1.1
 _FEWEST_GROUPS = 5
 _MISLEADING = (LEAK, NONRANDOM_LABELS)
@@ -49,14 +49,18 @@ class Planner:
         """Plan an interval of this full width, for the model's value or else for its difference from the reference."""
         noise = self._noise(self.model, self.reference)
         alpha = self.document.alpha
-        size = self._size(lambda noise, growth, runs: noise.width(alpha, growth, runs) <= width, noise)
+        with_margin = noise.with_margin(alpha)
+        size = self._size(lambda noise, growth, runs: noise.width(alpha, growth, runs) <= width, with_margin)
         subject = f"the {self._title} of {self.model}"
         if self.reference is not None:
             subject = f"the gap in {self._title} between {self._pair}"
         elif len(self.document.models) == 1:
             subject = f"the model's {self._title}"
         aim = f"For a {self.document.level} interval of full width {width:g} on {subject}"
-        return replace(self._plan(aim, size, noise, list(self._of_a_small_pilot(noise))), width=width)
+        return replace(
+            self._plan(aim, size, noise, list(self._of_a_small_pilot(noise, _is_raised(with_margin, noise)))),
+            width=width,
+        )
 
     def for_difference(self, gap: float, power: float) -> Plan:
         """Plan a test that shows a true gap of this size between the model and the reference, with this power."""
@@ -74,8 +78,11 @@ class Planner:
         often = say.level(power)
         aim = f"To show a true gap of {gap:g} in {self._title} between {self._pair} with {often} power"
         chance = f"If the gap is real, {often} of such tests give a verdict at {self.document.level} confidence."
-        has_margin = with_margin.sources.variance > _NOTICEABLE * noise.sources.variance
-        assumed = [chance, *self._of_the_gap(seen, noise), *self._of_a_small_pilot(seen, has_margin)]
+        assumed = [
+            chance,
+            *self._of_the_gap(seen, noise),
+            *self._of_a_small_pilot(seen, _is_raised(with_margin, noise)),
+        ]
         plan = self._plan(aim, size, noise, assumed)
         return replace(plan, difference=gap, power=power)
 
@@ -241,7 +248,7 @@ class Planner:
 
     def _of_the_gap(self, seen: Noise, noise: Noise) -> Iterator[str]:
         """Yield what the plan assumes of the two models and of their test."""
-        if noise.sources.variance > _NOTICEABLE * seen.sources.variance:
+        if _is_raised(noise, seen):
             yield (
                 "Models that differ by this much must disagree more than they do in this test. The plan allows for "
                 f"that{'' if noise.is_counted else ', but only roughly'}."
@@ -254,7 +261,7 @@ class Planner:
                 "model is further away on the same side."
             )
 
-    def _of_a_small_pilot(self, noise: Noise, has_margin: bool = False) -> Iterator[str]:
+    def _of_a_small_pilot(self, noise: Noise, has_margin: bool) -> Iterator[str]:
         """Yield a warning if the pilot's variance rests on so little that the plan could be far off."""
         sources = noise.sources
         dof = sources.dof
@@ -271,6 +278,11 @@ class Planner:
                 + " The plan has a margin for that."
                 * has_margin
             )
+
+
+def _is_raised(noise: Noise, before: Noise) -> bool:
+    """Say whether an allowance has raised the variance by enough to mention."""
+    return noise.sources.variance > _NOTICEABLE * before.sources.variance
 
 
 def leading_models(entry: GlossaryEntry, values: dict[str, float]) -> list[str]:

@@ -27,6 +27,8 @@ MOST = 10**12
 MANY_DOF = 30
 # A test in time order has at most 20 long blocks.
 _MOST_TIME_DOF = 19
+# Where one model is never the only one to be right, a verdict needs 5.2 rows by the formula, and so 6 in fact.
+_TO_A_WHOLE_ROW = 0.3
 # A margin at most doubles the standard error.
 _MOST_MARGIN = 2
 _HALVINGS = 16
@@ -77,20 +79,25 @@ class Noise(Struct, frozen=True, omit_defaults=True):
         slope = (self.step / growth) ** 2 * gap / sources.variance if self.is_counted and error else 0.0
         half = squares * slope / 2
         needed = shift + half + np.sqrt(np.maximum(half**2 + squares * (sources.variance + slope * (shift - gap)), 0))
+        if self.is_counted:
+            needed += _TO_A_WHOLE_ROW * self.step / growth
         needed = np.maximum(needed, self.least_reach / growth)
         # The test of recipes is cautious: their gap really varies by less than the test allows for.
         real = sqrt(sources.due_to_rows + sum(spread.variance / spread.count for spread in sources.spreads))
         return float(np.mean(ndtr((gap - needed) / real) if real else gap > needed))
 
-    def with_margin(self, alpha: float, power: float) -> "Noise":
+    def with_margin(self, alpha: float, power: float | None = None) -> "Noise":
         """Return the noise with a margin on each variance that the pilot shows only roughly.
 
-        A pilot that understates a variance costs more power than one that overstates it gains.
+        A pilot that understates a variance costs more than one that overstates it gains. Without a `power`, the margin
+        is for a width.
         """
         sources = self.sources
-        runs_dof = sum(spread.count - 1 for spread in sources.spreads)
+        added = _margin(sum(spread.count - 1 for spread in sources.spreads), alpha, power) - 1
+        # The interaction is measured on all rows, and needs no margin.
         spreads = tuple(
-            replace(spread, variance=spread.variance * _margin(runs_dof, alpha, power)) for spread in sources.spreads
+            replace(spread, variance=spread.variance + added * max(spread.variance - spread.interaction, 0))
+            for spread in sources.spreads
         )
         over_rows = sources.over_rows * _margin(sources.rows_dof, alpha, power)
         return with_fields(self, sources=replace(sources, over_rows=over_rows, spreads=spreads))
@@ -104,7 +111,9 @@ class Noise(Struct, frozen=True, omit_defaults=True):
         variance = self.sources.over_rows
         if self.is_counted:
             least, explained = (self.step * size * (1 - size / span) for size in (gap, seen))
-            raised = sqrt(variance**2 + max(least**2 - explained**2, 0))
+            # If chance alone made the pilot's gap the larger, it also made the pilot's models disagree more.
+            is_chance = seen - gap < 2 * sqrt(self.sources.variance)
+            raised = sqrt(max(variance**2 - explained**2, 0) + least**2) if is_chance else variance
         else:
             # Only a gap that the pilot rules out says that the models to come are not like the pilot's.
             beyond = gap - seen - 2 * sqrt(self.sources.variance)
@@ -113,10 +122,12 @@ class Noise(Struct, frozen=True, omit_defaults=True):
 
 
 @lru_cache(maxsize=256)
-def _margin(dof: float, alpha: float, power: float) -> float:
-    """Return the multiple of an estimated variance at which plans deliver their power on average over pilots."""
+def _margin(dof: float, alpha: float, power: float | None) -> float:
+    """Return the multiple of an estimated variance at which plans deliver their power or width, on average."""
     if dof >= MANY_DOF:
         return 1.0
+    if power is None:
+        return float(np.exp(-np.log(_variance_ratios(max(dof, 1))).mean()))
     z = -float(ndtri(alpha / 2))
     errors = np.sqrt(_variance_ratios(max(dof, 1)))
     plain = z + float(ndtri(power))
