@@ -1,6 +1,7 @@
 """The ways to give training runs, and the tables of runs that are refused."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -295,3 +296,18 @@ def test_a_prefix_of_runs_with_a_column_for_each_label_or_target(truth, argument
     assert figures(command("evaluate", saved(table, tmp_path), "--truth-prefix", "t_", "--runs", "m")) == figures(
         python
     )
+
+
+def test_seeds_of_repeated_folds_are_no_training_runs(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": np.tile(rng.integers(0, 2, 50), 3), "p": rng.random(150), "id": np.tile(range(50), 3)})
+    table["fold"] = np.concatenate([rng.permutation(50) % 5 for _ in range(3)])
+    evaluate = partial(ts.evaluate, "y", y_score="p", row_id="id", fold="fold", metrics="roc_auc")
+    expected = evaluate(data=table)["roc_auc"]
+    table["seed"] = np.repeat(range(3), 50)
+    for data in table, saved(table, tmp_path):
+        result = evaluate(data=data)
+        assert result["roc_auc"].low == pytest.approx(expected.low)
+        assert 'The folds differ between the values of column "seed"' in " ".join(result.notes)
+    with pytest.raises(ts.InputError, match='several values of column "seed"'):
+        evaluate(data=table.assign(fold=table["id"] % 5))

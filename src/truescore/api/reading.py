@@ -16,7 +16,7 @@ from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
 from truescore.io.column_spec import ColumnSpec, with_lists_as_mappings
 from truescore.io.prediction_table import expecting, read_prediction_table, relates_rows
-from truescore.io.run_columns import repeated_test_rows, repeating_columns, unnamed_run_columns
+from truescore.io.run_columns import are_folds_redrawn, repeated_test_rows, repeating_columns, unnamed_run_columns
 from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.io.source import ReadOptions, Source
 from truescore.io.typed_table import FrameTable, TypedTable, is_lazy, with_nested_columns
@@ -170,6 +170,11 @@ class Inputs:
         if "y_true" not in columns or columns.get(STUDY_COLUMN) is not None:
             return []
         name = next(repeating_columns(table, self._seed_columns(table, spec), columns, kept), None)
+        if name is not None and are_folds_redrawn(columns):
+            return [
+                f"The folds differ between the values of column {quote(name)}, so those values were taken for repeats "
+                "of a cross-validation, and not for training runs."
+            ]
         if name is not None and self._hints.refuses_seeds:
             raise repeated_test_rows(name)
         note = (

@@ -154,6 +154,14 @@ def repeating_columns(
             yield name
 
 
+def are_folds_redrawn(arguments: Mapping[str, Any]) -> bool:
+    """Return whether some row was predicted in several folds, as in a repeated cross-validation."""
+    if arguments.get("row_id") is None or arguments.get("fold") is None:
+        return False
+    ids, folds = (row_codes(arguments[role], Input(role)) for role in ("row_id", "fold"))
+    return _distinct(ids, folds) > _distinct(ids)
+
+
 def _distinct(first: Rows, second: Rows | None = None) -> int:
     """Count the distinct codes, or pairs of codes."""
     return len(np.unique(first if second is None else first * (int(second.max()) + 1) + second))
