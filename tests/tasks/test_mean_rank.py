@@ -222,3 +222,39 @@ def test_only_models_with_the_leaders_mean_rank_are_called_level():
     assert words(result).startswith(
         "a (mean rank 1.5) is level with b (1.5), and its lead over c (3.0) could be chance."
     )
+
+
+def trained(luck):
+    """Return two equal recipes' scores, of which each run is better or worse on all items by its `luck`."""
+    scores = np.random.default_rng(0).normal(size=(2, 3, 200)) + luck * np.array([[0, 1, 2], [-1, 0, 1]])[..., None]
+    model, seed, item = np.indices(scores.shape).reshape(3, -1)
+    return pl.DataFrame({"model": np.array(["a", "b"])[model], "seed": seed, "item": item, "score": scores.ravel()})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"run": "seed"}, {"run": "seed", "metrics": ["mean_rank", "mean"]}],
+    ids=["unnamed", "named", "both"],
+)
+def test_ranks_of_runs_that_are_lucky_on_all_items_get_no_verdict(options):
+    result = ts.evaluate_items("score", "model", "item", data=trained(1), **{"metrics": "mean_rank"} | options)
+    assert result["a", "mean_rank"].value < 1.3
+    assert np.isnan(result["a", "mean_rank"].high)
+    assert result.compare("b", "a")["mean_rank"].verdict == "inconclusive"
+    assert not any(result.check("a: mean_rank<1.4"))
+    assert "There is no verdict: some training runs are better than others" in words(result)
+    assert "some training runs are better than others" in result.to_html()
+
+
+def test_ranks_keep_their_verdict_where_runs_are_alike_or_pooled_on_purpose():
+    alike = ts.evaluate_items("score", "model", "item", data=trained(0), metrics="mean_rank", run="seed")
+    assert np.isfinite([alike["a", "mean_rank"].high, alike["a", "mean"].high]).all()
+    pooled = ts.evaluate_items("score", "model", "item", data=trained(1), metrics="mean_rank", run=False)
+    assert pooled.compare("b", "a")["mean_rank"].verdict == "better"
+
+
+@pytest.mark.parametrize(("listed", "later"), [("mean_rank", "mean"), ("mean", "mean_rank")])
+def test_a_metric_that_is_asked_for_later_never_pools_lucky_runs(listed, later):
+    result = ts.evaluate_items("score", "model", "item", data=trained(1), metrics=listed, run="seed")
+    with pytest.raises(ts.InputError, match=f"Evaluate again, with {later} among the metrics"):
+        result["a", later]

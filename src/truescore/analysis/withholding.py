@@ -27,9 +27,13 @@ MAY_BE_LOGITS = (
     "the difference does not hold if the raw scores are logits. Pass logits through a softmax, or state that the "
     "scores are margins"
 )
+LUCKY_RUNS = (
+    "some training runs are better than others throughout, and intervals of mean ranks cannot allow for that. Compare "
+    "the mean scores instead"
+)
 # Stored results are recognised by these very words, so an earlier wording stays listed.
 _EARLIER_WORDING = "it gains only from the level of its predictions, and a constant at that level does as well"
-REASONS = IS_CONSTANT, HAS_ONLY_A_LEVEL, MAY_BE_LOGITS, _EARLIER_WORDING
+REASONS = IS_CONSTANT, HAS_ONLY_A_LEVEL, MAY_BE_LOGITS, LUCKY_RUNS, _EARLIER_WORDING
 
 
 def why_no_verdict(

@@ -12,6 +12,9 @@ HIDES_FAILURES = (
     f"This result leaves out the items that some model lacks, which could flatter that model's {MEAN_RANK}. Evaluate "
     f"again, with {MEAN_RANK} among the metrics."
 )
+UNCHECKED_RUNS = (
+    f"The training runs were not checked for {MEAN_RANK}. Evaluate again, with {MEAN_RANK} among the metrics."
+)
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,15 @@ class RankFacts:
     models: int = 0
     failures: Failures = field(default_factory=Failures)
     refusal: str = ""
+    # Whether some training runs are better than others over all items, and whether the outputs then lack the runs.
+    has_lucky_runs: bool = False
+    hides_lucky_runs: bool = False
 
     def metric(self, noun: str) -> Metric:
         """Return the metric `mean_rank`, or refuse it. `noun` names an item."""
         if self.refusal:
             raise InputError(self.refusal, argument="metrics")
-        return rank_metric(self.models, noun)
+        return rank_metric(self.models, noun, self.has_lucky_runs)
 
 
 def ranks_option() -> str:

@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NoReturn
 
 import numpy as np
 
+from truescore.analysis.withholding import LUCKY_RUNS
 from truescore.data.arrays import Floats
 from truescore.data.output import Output
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import LOWER, Metric
 from truescore.formulas.registry import in_snake_case
 from truescore.summaries.score import Score
+from truescore.summaries.summary import NoInterval
 from truescore.tasks.scored_rows.task import score_metric
 
 MEAN_RANK = "mean_rank"
@@ -24,6 +27,16 @@ class _RankScore(Score):
     """The summary of ranks, which are those of each item's mean over all runs."""
 
     pools_runs = True
+
+
+@dataclass(frozen=True)
+class _RanksOfLuckyRuns(_RankScore):
+    """The summary of ranks that other training runs would shift on all items at once, which the items cannot show."""
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        raise NoInterval(LUCKY_RUNS)
+
+    _draws = variance = spread = _refuse
 
 
 def is_mean_rank(name: object) -> bool:
@@ -62,7 +75,7 @@ def _item_ranks(scored: Scored) -> Floats:
 
 
 @cache
-def rank_metric(models: int, noun: str) -> Metric:
+def rank_metric(models: int, noun: str, has_lucky_runs: bool) -> Metric:
     """Return the metric `mean_rank` among so many models, where `noun` names an item."""
     explanation = (
         f"A model's average place among the {models:,} models, which are ranked on each {noun}. The best has rank 1, "
@@ -70,5 +83,6 @@ def rank_metric(models: int, noun: str) -> Metric:
     )
     metric = score_metric(MEAN_RANK, "Mean rank", explanation, _item_ranks, (1.0, float(models)), LOWER)
     assert isinstance(metric.summary, Score)
-    summary = _RankScore(metric.summary.loss, metric.reads, limits=metric.summary.limits)
+    kind = _RanksOfLuckyRuns if has_lucky_runs else _RankScore
+    summary = kind(metric.summary.loss, metric.reads, limits=metric.summary.limits)
     return replace(metric, summary=summary, is_relative=True)

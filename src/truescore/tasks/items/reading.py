@@ -28,6 +28,7 @@ from truescore.data.arrays import (
 from truescore.data.labels import Label, plain
 from truescore.data.output import BASELINE, LONE_MODEL, Output
 from truescore.data.predictions import Predictions
+from truescore.data.row_order import row_codes
 from truescore.data.rows import RowFacts, with_rows
 from truescore.data.runs import Recipes
 from truescore.data.slicing import named_columns, slice_columns, slice_inputs
@@ -47,6 +48,7 @@ from truescore.tasks.items.label_randomness import ItemLayout, nonrandom_labels,
 from truescore.tasks.items.rank_reading import (
     DATA_SETS,
     HIDES_FAILURES,
+    UNCHECKED_RUNS,
     RankFacts,
     rank_note,
     ranks_option,
@@ -56,6 +58,7 @@ from truescore.tasks.items.ranks import MEAN_RANK, with_ranks
 from truescore.tasks.items.runs import (
     check_no_humans,
     check_not_sliced_by_run,
+    has_lucky_runs,
     merged_into_recipes,
     pooled_seed_notes,
     split_into_runs,
@@ -131,10 +134,17 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
     ids = items.take(first_rows)
     task = Items(direction, bounds, _fewest_samples(of_runs, ids), row_names=names)
     ranks = RankFacts(len(outputs), refusal=refusal or (HIDES_FAILURES if len(kept) < len(parts.values) else ""))
+    if recipes and not ranks.refusal:
+        ranks = replace(ranks, refusal=UNCHECKED_RUNS)
     if given.is_ranked:
         scores = samples.scores if given.reduced is None else given.reduced.to_numpy()
         ranks = RankFacts(len(outputs), failures_of(samples.names, cells, scores, direction, given.shared_items))
-    task = replace(task, ranks=ranks, default_metrics=(MEAN_RANK if ranks.failures.are_kept else "mean",))
+        seeds = (row_codes(column, Input(column=name))[samples.rows] for name, column in given.seeds.items())
+        labels = seeds if runs is samples else [runs.models]
+        if any(has_lucky_runs(scores, cells, samples.models, codes) for codes in labels):
+            ranks = replace(ranks, has_lucky_runs=True, hides_lucky_runs=not recipes)
+    has_no_mean = ranks.failures.are_kept or ranks.hides_lucky_runs
+    task = replace(task, ranks=ranks, default_metrics=(MEAN_RANK if has_no_mean else "mean",))
     if not ranks.refusal:
         outputs = with_ranks(outputs, direction)
         notes += rank_note(given.is_ranked, direction, names)

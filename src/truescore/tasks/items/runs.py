@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
-from truescore.data.arrays import Codes, Rows, check_distinct, check_rows, factorize, vector
+from truescore.data.arrays import Codes, Floats, Rows, check_distinct, check_rows, factorize, vector
 from truescore.data.labels import plain
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -14,6 +15,10 @@ from truescore.data.runs import Recipes, run_name
 from truescore.errors import Input, InputError, arg, at_row, quote
 from truescore.io.run_columns import unnamed_runs
 from truescore.tasks.items.inputs import ItemInputs
+
+# Runs that are trained anew for each item, as for data sets, are taken for lucky this rarely.
+_FALSE_ALARMS = 0.005
+_ROUNDING = 1e-12
 
 
 def split_into_runs(
@@ -75,6 +80,31 @@ def pooled_seed_notes(given: ItemInputs, items: Codes, models: Codes, rows: Rows
             f"Each model's scores were averaged over the values of column {quote(name)} before the models were ranked."
         ]
     return []
+
+
+def has_lucky_runs(scores: Floats, cells: Rows, models: Codes, labels: Codes | Rows) -> bool:
+    """Say whether some runs score above their model's other runs on more items than chance allows.
+
+    A cell is one model on one item, and `labels` tell its runs apart. As in Friedman's test, every cell counts alike.
+    """
+    is_scored = ~np.isnan(scores)
+    runs = factorize((models.astype(np.int64) * (int(labels.max()) + 1) + labels)[is_scored])
+    count = len(runs.values)
+    pairs = factorize(cells[is_scored] * count + runs.codes)
+    values = np.bincount(pairs.codes, scores[is_scored]) / np.bincount(pairs.codes)
+    cell, run = np.divmod(pairs.values, count)
+    sizes = np.bincount(cell)[cell]
+    deviations = values - np.bincount(cell, values)[cell] / sizes
+    spreads = np.sqrt(np.bincount(cell, deviations**2)[cell] / sizes)
+    varies = spreads > _ROUNDING * np.abs(values)
+    standardised = np.divide(deviations, spreads, out=np.zeros(len(values)), where=varies)
+    sums, squares = (np.bincount(run, standardised**power, count) for power in (1, 2))
+    if not (is_telling := squares > 0).any():
+        return False
+    # The deviations of a model's runs add up to zero, which costs one degree of freedom.
+    owners = runs.values[is_telling] // (int(labels.max()) + 1)
+    freedom = 1 - 1 / np.bincount(owners)[owners]
+    return bool(chdtrc(freedom.sum(), freedom @ (sums[is_telling] ** 2 / squares[is_telling])) < _FALSE_ALARMS)
 
 
 def check_not_sliced_by_run(runs: Codes, models: Codes, parts: Codes, are_items_split: bool) -> None:

@@ -89,6 +89,12 @@ class Items(ScoredRows):
             )
         if name == MEAN_RANK:
             return self.ranks.metric(self.row_names[0])
+        if self.ranks.hides_lucky_runs and (name == "mean" or re.fullmatch(SAMPLED_NAME, name)):
+            raise InputError(
+                f"This result pools the training runs, so an interval of {name} would be too narrow. Evaluate again, "
+                f"with {name} among the metrics.",
+                argument="metrics",
+            )
         if self.ranks.failures.are_kept and (name == "mean" or re.fullmatch(SAMPLED_NAME, name)):
             raise self.ranks.failures.refusal(name, self.row_names[1])
         if name == "mean":
