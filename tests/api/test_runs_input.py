@@ -41,7 +41,7 @@ def command(*words):
 
 
 def saved(frame, folder, name="t.csv"):
-    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).parent.mkdir(exist_ok=True, parents=True)
     frame.to_csv(folder / name, index=False)
     return folder / name
 
@@ -311,3 +311,56 @@ def test_seeds_of_repeated_folds_are_no_training_runs(tmp_path):
         assert 'The folds differ between the values of column "seed"' in " ".join(result.notes)
     with pytest.raises(ts.InputError, match='several values of column "seed"'):
         evaluate(data=table.assign(fold=table["id"] % 5))
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{model}/seed{seed}/preds.csv",
+        "{model}_seed={seed}.csv",
+        "{model}/{seed}/preds.csv",
+        "{model}_{seed}/preds.csv",
+        "{model}/{seed}.csv",
+    ],
+)
+def test_files_are_runs_of_the_recipe_that_their_paths_name(layout, expected_items, tmp_path):
+    parts = ITEMS.groupby(["model", "seed"])
+    files = [saved(part[["id", "score"]], tmp_path, layout.format(model=m, seed=seed)) for (m, seed), part in parts]
+    result = command("items", *files, "--run", "file")
+    assert figures(result) == figures(expected_items)
+    assert any(note.startswith(f'The runs of "B" are "{files[3]}"') for note in result["notes"])
+
+
+def test_files_that_are_named_by_seed_suggest_runs(tmp_path):
+    files = [saved(part.drop(columns="seed"), tmp_path, f"seed{seed}.csv") for seed, part in ITEMS.groupby("seed")]
+    assert (
+        'The files are named by seed. If they are training runs, set --run "file".' in command("items", *files)["notes"]
+    )
+
+
+def test_files_in_folders_with_times_are_runs_of_the_model_that_names_them(expected_items, tmp_path):
+    parts = ITEMS.groupby(["model", "seed"])
+    files = [saved(part[["id", "score"]], tmp_path, f"run-{s}-at{s}h{m}/{m}.csv") for (m, s), part in parts]
+    assert figures(command("items", *files, "--run", "file")) == figures(expected_items)
+
+
+@pytest.mark.parametrize("row_id", [None, "id"])
+def test_predictions_of_several_models_in_one_column_are_not_one_recipe(row_id):
+    table = LONG.melt(["id", "seed", "y"], ["A", "B"], "model", "score")
+    with pytest.raises(
+        ts.InputError, match=r'several values of column "model".*a column of predictions for each model'
+    ):
+        ts.evaluate("y", y_score="score", run="seed", row_id=row_id, data=table, **AUC)
+    pooled = ts.evaluate("y", y_score="score", row_id=row_id, data=table[table.seed == 7], **AUC)
+    assert 'column "model", and were pooled as one model' in " ".join(pooled.to_dict()["notes"])
+
+
+def test_overall_scores_of_runs_are_refused_with_the_reason():
+    table = ITEMS.groupby(["model", "seed"], as_index=False).score.mean()
+    with pytest.raises(ts.InputError, match="One overall score for each run is not enough"):
+        ts.evaluate_items("score", run="seed", data=table)
+
+
+def test_more_runs_are_not_advised_where_too_few_items_prevent_a_verdict():
+    result = ts.evaluate_items({"a": ts.Runs([[0.9], [0.91], [0.92]]), "b": ts.Runs([[0.8], [0.81], [0.82]])})
+    assert "a test needs 10 items, and there is 1. Test on more items to settle it." in " ".join(str(result).split())

@@ -309,3 +309,18 @@ def test_a_sample_is_read_after_a_spreadsheet_changed_its_ids(expected):
     assert means("judge", data=table, human_labels="labels.csv") == approx(expected)
     with pytest.raises(ts.InputError, match="is also that of another answer"):
         ts.evaluate_items("judge", data=table, human_labels=pd.concat([sample, sample[:1].assign(item=999)]))
+
+
+@pytest.mark.parametrize("words", [("C", "I"), ("y", "n")])
+def test_labels_may_be_letters(words):
+    table = scores()
+    lettered = table.with_columns(pl.col("human").replace_strict([1.0, 0.0], words, return_dtype=pl.String))
+    assert means("judge", human="human", data=lettered) == means("judge", human="human", data=table)
+
+
+def test_a_column_of_human_labels_that_is_not_used_gets_a_note():
+    def notes(**options):
+        return " ".join(ts.evaluate_items("judge", data=scores(), **options).to_dict()["notes"])
+
+    assert 'Column "human" was not used. If it holds human labels' in notes()
+    assert "was not used" not in notes(human="human")

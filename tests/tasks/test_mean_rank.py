@@ -170,6 +170,7 @@ def test_text_frame_and_chart_give_one_verdict_for_each_pair(tmp_path, models, c
         assert position >= models - 1 or (to_leader[rival] == "worse") == (verdict == "better")
     best = result.leaderboard().filter("tied_with_best")["model"].to_list()
     named = f"could have the best mean rank: {', '.join(best[:-1])} or {best[-1]}."
+    named = f"Either {' or '.join(best)} could have the best mean rank." if len(best) == 2 else named
     assert ("any model could be the best." if len(best) == models else named) in words(result)
 
 

@@ -41,7 +41,7 @@ def load(path: FilePath) -> Evaluation | Search:
     except OSError as error:
         raise InputError(f'Cannot read "{path}": {error.strerror}. {remedy}') from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f'"{path}" is not valid JSON ({error}). {remedy}') from None
+        raise InputError(f'"{path}" is not a saved result, since it is not valid JSON ({error}). {remedy}') from None
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(f'"{path}" is not a truescore result. {remedy}')
     if data["format"] != FORMAT:

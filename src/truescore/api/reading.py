@@ -16,7 +16,13 @@ from truescore.formulas.metric import Metric
 from truescore.io.column_reader import TableColumns, TaskHints
 from truescore.io.column_spec import ColumnSpec, with_lists_as_mappings
 from truescore.io.prediction_table import expecting, read_prediction_table, relates_rows
-from truescore.io.run_columns import are_folds_redrawn, repeated_test_rows, repeating_columns, unnamed_run_columns
+from truescore.io.run_columns import (
+    are_folds_redrawn,
+    pooled_model_notes,
+    repeated_test_rows,
+    repeating_columns,
+    unnamed_run_columns,
+)
 from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.io.source import ReadOptions, Source
 from truescore.io.typed_table import FrameTable, TypedTable, is_lazy, with_nested_columns
@@ -181,7 +187,7 @@ class Inputs:
             f"The same test rows occur under several values of column {quote(name)}, and were pooled. A threshold "
             "belongs to one fitted model, so if those values are training runs, keep only the rows of one run."
         )
-        return [] if name is None else [note]
+        return pooled_model_notes(table, spec, columns, kept) + ([] if name is None else [note])
 
     def _runs_need_all_rows(
         self, table: TypedTable, spec: ColumnSpec, large: "LargeTable", executor: "Executor"

@@ -6,7 +6,7 @@ from math import isfinite
 
 from truescore.analysis.assessment import roughly
 from truescore.analysis.leaderboard import Standing
-from truescore.data.clusters import GROUPS, TIME_BLOCKS
+from truescore.data.clusters import GROUPS, MIN_CLUSTERS, TIME_BLOCKS
 from truescore.data.output import BASELINE
 from truescore.document import wording as say
 from truescore.document.recipes import main_uncertainty, what_helps
@@ -93,7 +93,7 @@ def evidence_name(document: Document) -> str:
 def settling_sentence(document: Document, rows_needed: float | None) -> str:
     """Say how large a test would settle an open comparison, in groups where the rows come in groups."""
     name = evidence_name(document)
-    if uncertainty := main_uncertainty(document):
+    if document.rows >= MIN_CLUSTERS and (uncertainty := main_uncertainty(document)):
         return f"Add {what_helps(uncertainty, name)} to settle it."
     if rows_needed is None or not isfinite(rows_needed):
         return f"Test on more {name} to settle it."

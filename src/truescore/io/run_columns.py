@@ -125,8 +125,26 @@ def unnamed_run_columns(table: FileTable, spec: ColumnSpec) -> list[str]:
     """Return the columns that are named like seeds or runs and have no role, other than to slice by."""
     if spec.roles.get("run"):
         return []
+    return [name for name in _without_a_role(table, spec) if names_runs(name)]
+
+
+def pooled_model_notes(
+    table: FileTable, spec: ColumnSpec, arguments: Mapping[str, Any], kept: Rows | None
+) -> list[str]:
+    """Return a note if the test rows repeat under a column of models, or with training runs refuse such a table."""
+    names = [name for name in _without_a_role(table, spec) if name.lower() in ("model", "recipe")]
+    for name in repeating_columns(table, names, arguments, kept):
+        seen = f"The same test rows occur under several values of column {quote(name)}"
+        remedy = "To compare the models, give the table a column of predictions for each model."
+        if spec.roles.get("run"):
+            raise InputError(f"{seen}, so the runs would mix several models. {remedy}", argument="run", column=name)
+        return [f"{seen}, and were pooled as one model. {remedy}"]
+    return []
+
+
+def _without_a_role(table: FileTable, spec: ColumnSpec) -> list[str]:
     taken = set(map(table.get, [*spec.header_names, *names_in(spec.roles)]))
-    return [name for name in table.names if names_runs(name) and name not in taken]
+    return [name for name in table.names if name not in taken]
 
 
 def repeating_columns(

@@ -344,4 +344,4 @@ def require_rows(data: Predictions, settings: Settings, what: str = "an interval
         (data.clusters.count, data.clusters.kind) if settings.is_classic else (data.rows, data.task.row_names[1])
     )
     if count < MIN_CLUSTERS:
-        raise NoInterval(f"{what} needs {MIN_CLUSTERS} {noun}, and there are {count}")
+        raise NoInterval(f"{what} needs {MIN_CLUSTERS} {noun}, and there {'is' if count == 1 else 'are'} {count}")

@@ -1,11 +1,12 @@
 """The one reader of item scores from files, which joins any number of them into one table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from truescore.errors import InputError, arg, if_flag, listing, plural, quote
+from truescore.io.items.file_names import are_named_by_seed, models_of_files
 from truescore.io.items.harness import harness_samples, is_harness_output, samples_files
 from truescore.io.items.inspect_logs import inspect_samples, is_inspect_log
 from truescore.io.items.samples import (
@@ -31,6 +32,7 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
     harness_files: list[Path] = []
     logs: list[Path] = []
     parts: list[Samples] = []
+    file_models = models_of_files(paths, request.run == EACH_FILE) if len(paths) > 1 else {}
     for given in dict.fromkeys(paths):
         path = Path(given).expanduser()
         if is_harness_output(path):
@@ -45,8 +47,7 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
         elif is_inspect_log(path):
             logs.append(path)
         else:
-            file_model = _model_of_file(given, paths, request) if len(paths) > 1 else None
-            parts.append(table_samples(open_item_table(given, request), request, given, file_model))
+            parts.append(table_samples(open_item_table(given, request), request, given, file_models.get(given)))
     if request.human is not None and (logs or harness_files):
         raise InputError(
             f"Inspect logs and output of lm_eval have no column of human labels. Give the table of labels as "
@@ -68,21 +69,27 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
     if request.run == EACH_FILE and table.n_unique([MODEL, TRAINING_RUN]) == table[MODEL].n_unique():
         raise InputError(
             f"{arg('run')} makes each file a run, but no model has several files with the same items. Give the tables "
-            "a column of models, or give each model's files the same name in different folders.",
+            "a column of models, or name the files by model and seed, as in adam_seed1.csv and adam_seed2.csv.",
             argument="run",
         )
+    if request.run == EACH_FILE:
+        notes += _run_notes(table, set(file_models.values()))
+    elif not request.run and are_named_by_seed(paths) and not any(run_option(EACH_FILE) in note for note in notes):
+        notes.append(f"The files are named by seed. If they are training runs, set {run_option(EACH_FILE)}.")
     _check_same_items(table)
     table = table if request.is_ranked else _without_failed_samples(table, request, notes)
     is_lower_better = any(part.is_lower_better for part in parts)
     return Samples(table, None, list(dict.fromkeys(notes)), is_lower_better, all(part.has_data_sets for part in parts))
 
 
-def _model_of_file(path: str, paths: Sequence[str], request: ItemRequest) -> str:
-    """Name a model after its file, and after the folder too if other folders have such a file that is no run of it."""
-    stems = {file: Path(file.name.removesuffix(".gz")).stem for file in map(Path, paths)}
-    stem = stems[Path(path)]
-    folders = {file.parent for file in stems if stems[file] == stem}
-    return f"{stem} ({Path(path).parent})" if len(folders) > 1 and request.run != EACH_FILE else stem
+def _run_notes(table: pl.DataFrame, models: Collection[str]) -> list[str]:
+    """Say which files are the runs of each of these models, since that was read from the paths."""
+    runs = table.group_by(MODEL, maintain_order=True).agg(pl.col(TRAINING_RUN).unique(maintain_order=True))
+    return [
+        f"The runs of {quote(model)} are {listing(files, 3)}."
+        for model, files in runs.iter_rows()
+        if model in models and len(files) > 1
+    ]
 
 
 def _name_runs_apart(table: pl.DataFrame, notes: list[str], are_training_runs: bool) -> pl.DataFrame:

@@ -44,7 +44,10 @@ _LIGHTEVAL_ITEM = ("doc.task_name", "doc.id")
 NESTED_NAMES = (_PROVIDER, _PROVIDER_LABEL, *_LIGHTEVAL_ITEM, "model", "task", "dataset", "subset", "split")
 _PASS_WORDS = ["pass", "passed", "correct", "success"]
 _FAIL_WORDS = ["fail", "failed", "incorrect", "wrong", "failure"]
-_LABEL_WORDS = dict.fromkeys([*_PASS_WORDS, "true", "yes"], "1") | dict.fromkeys([*_FAIL_WORDS, "false", "no"], "0")
+# C and I are Inspect's grades. Its P, for partly correct, is left out, since people also write P for pass.
+_LABEL_WORDS = dict.fromkeys([*_PASS_WORDS, "true", "yes", "y", "c"], "1")
+_LABEL_WORDS |= dict.fromkeys([*_FAIL_WORDS, "false", "no", "n", "i"], "0")
+_HUMAN_NAMES = r"human([ _]?(label|score|grade|rating))?"
 _QUESTIONS = ("question", "prompt", "problem")
 # Beside the models' columns, these would be taken for one more model.
 _NO_MODELS = r"(.*[ _])?(id|idx|index|no|number|trial|epoch|sample|seed|run|attempt|repeat|n|tokens|time|year)"
@@ -87,9 +90,12 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
             argument="human",
         )
     if not items and (model or is_among_several):
+        has_runs = run or any(map(names_runs, table.names))
+        overall = " One overall score for each run is not enough, since it hides the luck of the test items."
         raise InputError(
             f"It is not evident which column of {table.title} names the item. That column is needed to pair the "
-            f"models' scores, so name it with {arg('item')}. The columns are {listing(table.names, 40)}.",
+            f"models' scores, so name it with {arg('item')}. The columns are {listing(table.names, 40)}."
+            f"{overall if has_runs else ''}",
             argument="item",
         )
     table.load([*scores.values(), *slices.values(), *humans], [*items, *model, *group])
@@ -105,7 +111,8 @@ def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool 
     notes = _check_items_apart(table, keys, taken, bool(request.items)) if items else []
     roles = {"scores": list(scores.values()), "model": model, "item": items, "run": run}
     summary = "Columns: " + "; ".join(f"{role} {listing(names, 8)}" for role, names in roles.items() if names) + "."
-    return ItemColumns(scores, models, items, group, slices, summary, [*notes, *_pooled_splits(table, taken)])
+    notes += _pooled_splits(table, taken) + ([] if request.needs_repeats else _unused_labels(table, taken))
+    return ItemColumns(scores, models, items, group, slices, summary, notes)
 
 
 def table_samples(table: FileTable, request: ItemRequest, path: str, file_model: str | None) -> Samples:
@@ -284,6 +291,15 @@ def _pooled_splits(table: FileTable, taken: set[str]) -> list[str]:
         for name, column in splits.items()
         if column.drop_nulls().n_unique() > 1
     ]
+
+
+def _unused_labels(table: FileTable, taken: set[str]) -> list[str]:
+    """Return a note on the first column that is named like human labels and has no role."""
+    return [
+        f"Column {quote(name)} was not used. If it holds human labels, give it as {arg('human')} to correct the scores."
+        for name in table.names
+        if re.fullmatch(_HUMAN_NAMES, name.lower()) and name not in taken
+    ][:1]
 
 
 def _last_key(name: str) -> str:

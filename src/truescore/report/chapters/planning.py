@@ -79,7 +79,7 @@ def _table(document: Document, plans: list[Plan], notes: list[str]) -> Table:
     headings = {
         "labels": "Human labels",
         "groups": "Groups",
-        "rows": document.row_names[1].title(),
+        "rows": document.row_names[1].capitalize(),
         "runs": "Training runs",
     }
     columns = {name: heading for name, heading in headings.items() if getattr(plans[0], name)}

@@ -67,6 +67,12 @@ def highlights(document: Document, pairs: Sequence[HeadToHead]) -> list[str]:
     return [*([_best_sentence(document, pairs)] if is_needed else []), " ".join(sentences)]
 
 
+def _upset_sentence(document: Document, pair: HeadToHead) -> str:
+    """Word a pair whose wins go against its mean ranks."""
+    lost = plural(pair.losses, *document.row_names)
+    return f"{pair.model} is listed ahead of {pair.rival}, but loses on {lost} and wins on {pair.wins:,}."
+
+
 def _best_sentence(document: Document, pairs: Sequence[HeadToHead]) -> str:
     """Name the models whose mean rank no other model is shown to beat."""
     beaten_by = {pair.rival: pair.model for pair in reversed(pairs) if pair.verdict == BETTER}
@@ -75,7 +81,9 @@ def _best_sentence(document: Document, pairs: Sequence[HeadToHead]) -> str:
     if len(best) == len(models):
         return "No model has a clearly better mean rank than another, so any model could be the best."
     sentence = f"Only {best[0]} could have the best mean rank."
-    if len(best) > 1:
+    if len(best) == 2:
+        sentence = f"Either {joined(best, 'or')} could have the best mean rank."
+    elif len(best) > 2:
         sentence = f"Any of {len(best):,} models could have the best mean rank: {joined(best, 'or', _MOST_NAMED)}."
     # The leader's own verdicts leave these open, so the reader would expect them in the list.
     ruled_out = [model for model in models if beaten_by.get(model, models[0]) != models[0]]
@@ -147,7 +155,7 @@ def sections(document: Document, pairs: Sequence[HeadToHead]) -> list[Section]:
     if upsets := [pair for pair in pairs if pair.losses > pair.wins]:
         upset = min(upsets, key=lambda pair: pair.wins - pair.losses)
         agreement = f"In {plural(len(upsets), 'pair')}, the wins go against the order of the mean ranks."
-        agreement += "" if upset == pairs[0] else f" {_tally(document, upset)}."
+        agreement += "" if upset == pairs[0] else f" {_upset_sentence(document, upset)}"
     wins = Section(
         "Which model wins head to head?",
         f"A model wins on each {noun} where it ranks ahead of the other model. {_DEPENDS}, and these counts do not.",

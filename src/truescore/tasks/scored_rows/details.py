@@ -27,7 +27,7 @@ from truescore.document.records import Document, Record
 from truescore.document.sections import Drawing, Guide, HistogramSeries, Line, Numbers, Panel, Plot, Section, Table
 from truescore.document.serial import json_value
 from truescore.engine.scored import Scored
-from truescore.errors import InputError, plural, quote
+from truescore.errors import InputError, in_sentence, plural, quote
 from truescore.formulas.metric import Metric
 from truescore.inference.estimate import Number
 from truescore.summaries.judged import JudgedMean
@@ -236,7 +236,9 @@ class ScoreDetails(WithoutClasses, frozen=True):
             (pair,) = required(self.disagreements, "two models")
             shares = np.linspace(0, 100, len(pair.differences))
             line = Line(f"{pair.model} − {pair.reference}", 0, shares, pair.differences)
-            return Plot(f"% of the {many}, in order", f"Difference in {title}", [line, Guide("equal", y=0)])
+            return Plot(
+                f"% of the {many}, in order", f"Difference in {in_sentence(title)}", [line, Guide("equal", y=0)]
+            )
         required(chart == "scores", "a truth and predictions")
         marks = [
             HistogramSeries(name, style, 100 * np.array(spread.rows) / sum(spread.rows), spread.edges)
