@@ -20,7 +20,7 @@ from sklearn.preprocessing import scale
 import truescore as ts
 
 RUNS, TRAINING_ROWS, OTHER_ROWS = 60, 1000, 10_000
-REPLICATIONS = 400
+REPLICATIONS = 200
 CASES = [("TV16", "roc_auc"), ("nassCDS", "accuracy"), ("diamonds", "rmse")]
 BERT = Path(__file__).parents[2] / "shared/data/runs/bert_100_seeds.csv"
 
@@ -36,7 +36,10 @@ def trained(name):
         model.fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
         return model.predict_proba(X[TRAINING_ROWS:])[:, 1] if data.is_binary else model.predict(X[TRAINING_ROWS:])
 
-    recipes = partial(network, 16, learning_rate_init=0.02, max_iter=30), partial(trees, 10, min_samples_leaf=5)
+    recipes = (
+        partial(network, hidden_layer_sizes=16, learning_rate_init=0.02, max_iter=30),
+        partial(trees, 10, min_samples_leaf=5),
+    )
     return y[TRAINING_ROWS:], [np.array([predicted(make(random_state=run)) for run in range(RUNS)]) for make in recipes]
 
 

@@ -14,7 +14,7 @@ from truescore.summaries.summary import NoInterval
 # With fewer rows or groups outside the commonest class, a standard error is too uncertain to serve as a weight.
 FEWEST_SCARCE = 5
 # A textbook standard error reads the rows again. On a larger table, that costs more than its exactness is worth.
-_MOST_ROWS_READ_AGAIN = 1_000_000
+_MOST_ROWS_READ_AGAIN = 200_000
 
 
 def site_error(whole: Assessment, metric: Metric, scored: Scored, draws: Draws, estimate: Estimate) -> float:
