@@ -21,7 +21,7 @@ import truescore as ts
 
 RUNS, TRAINING_ROWS, OTHER_ROWS = 60, 1000, 10_000
 REPLICATIONS = 200
-CASES = [("TV16", "roc_auc"), ("nassCDS", "accuracy"), ("diamonds", "rmse")]
+CASES = [("TV16", "roc_auc"), ("nassCDS", "accuracy"), ("CPS1988", "rmse"), ("diamonds", "rmse")]
 BERT = Path(__file__).parents[2] / "shared/data/runs/bert_100_seeds.csv"
 
 
@@ -96,5 +96,5 @@ if __name__ == "__main__":
         accuracies = pl.read_csv(BERT).select(pl.col(r"^[lsc][ne]_.*$")).to_numpy()
         table("BERT on HANS: coverage of the mean of 100 runs", "Runs", "truescore", "Bootstrap of runs, as in rliable")
         for runs in (3, 5, 10):
-            results = replicate(partial(bert_replication, accuracies=accuracies, runs=runs), REPLICATIONS)
+            results = replicate(partial(bert_replication, accuracies=accuracies, runs=runs), 10 * REPLICATIONS)
             row(str(runs), *map(percent, results.T), met=percent(results[:, 0]) >= 92)
