@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import truescore as ts
 from truescore.inference.runs import RunSpread, VarianceSources
+from truescore.inference.variance import model_noise
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.random(2000) < 0.4
@@ -111,3 +112,22 @@ def test_more_rows_shrink_the_interaction_but_not_the_luck_of_the_seeds():
     sources = VarianceSources(2.0, 99, (RunSpread(4, variance=12.0, interaction=4.0),))
     assert sources.share_of_runs == 2.5 / 4
     assert sources.at(4, 8) == VarianceSources(1 / 4 + 1 / 8, 399, (RunSpread(8, 9.0, 1.0),))
+
+
+def test_sites_share_the_luck_of_the_runs():
+    result = ts.evaluate(TRUTH, y_score=ts.Runs(OLD), metrics="roc_auc", by={"site": np.arange(2000) % 10})
+    pooled = result.across("site").row(0, named=True)
+    whole = result["roc_auc"]
+    assert pooled["high"] - pooled["low"] == pytest.approx(whole.high - whole.low, rel=0.2)
+
+
+def test_the_draws_that_relate_models_hold_the_luck_of_the_runs(result):
+    assessment = result._source.assessment
+    noise = model_noise(assessment.main, assessment.scored("new"), assessment.draws())
+    assert noise.var() == pytest.approx(assessment.variance_sources(assessment.main, "new").variance, rel=0.1)
+
+
+def test_the_same_runs_under_two_names_leave_no_uncertainty_to_explain():
+    result = ts.evaluate(TRUTH, y_score={"a": ts.Runs(OLD), "b": ts.Runs(OLD)}, metrics="roc_auc")
+    assert result.compare("a", "b")["roc_auc"].high == 0
+    assert "Of the uncertainty" not in result.to_dict()["summary"]

@@ -239,3 +239,12 @@ def test_runs_are_refused_beside_human_labels():
 def test_agreement_needs_human_labels():
     with pytest.raises(ts.InputError, match="This result has no human labels"):
         _ = ts.evaluate_items([0, 1, 1]).agreement
+
+
+def test_labels_that_move_together_in_groups_widen_the_interval():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(range(100), 10)
+    human = rng.normal(size=100)[groups]
+    labels = np.where(np.isin(groups, rng.choice(100, 30, replace=False)), human, np.nan)
+    estimate = ts.evaluate_items(rng.normal(size=1000), human=labels, groups=groups)["mean"]
+    assert estimate.high - estimate.low == pytest.approx(2 * 2.05 * np.nanstd(labels) / np.sqrt(29), rel=0.25)

@@ -52,6 +52,8 @@ def _uncertainty(assessment: Assessment, model: str, rival: str | None = None) -
     main = assessment.main
     if not assessment.has_runs(main, model, rival or model) or isnan(assessment.estimate(model, main).low):
         return None
+    if rival is not None and (gap := assessment.compare(rival, model, main)).low == gap.high:
+        return None
     try:
         sources = assessment.variance_sources(main, model, rival)
     except NoInterval:
