@@ -131,3 +131,14 @@ def test_the_same_runs_under_two_names_leave_no_uncertainty_to_explain():
     result = ts.evaluate(TRUTH, y_score={"a": ts.Runs(OLD), "b": ts.Runs(OLD)}, metrics="roc_auc")
     assert result.compare("a", "b")["roc_auc"].high == 0
     assert "Of the uncertainty" not in result.to_dict()["summary"]
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "precision"])
+def test_the_allowance_for_an_unseen_row_is_not_that_of_whichever_run_came_first(metric):
+    runs = [run[:200] for run in (*OLD, *scores([4], own_noise=2))]
+    results = (
+        ts.evaluate(TRUTH[:200], y_score={"a": ts.Runs(order), "b": NEW[0][:200]}, metrics=metric)
+        for order in (runs, runs[::-1])
+    )
+    first, second = (result.compare("a", "b")[metric] for result in results)
+    assert (first.low, first.high) == pytest.approx((second.low, second.high))

@@ -19,7 +19,7 @@ from truescore.formulas.metric import ENDS, Metric
 from truescore.inference.dependence import Statistic
 from truescore.inference.estimate import Difference, Estimate
 from truescore.inference.fold_scales import on_one_scale
-from truescore.inference.paired import spread_of_draws
+from truescore.inference.paired import spread_of_draws, with_typical_runs
 from truescore.inference.power import Noise
 from truescore.inference.runs import VarianceSources, mean_draws
 from truescore.inference.variance import estimate_variance, score_variance, variance_sources
@@ -139,6 +139,7 @@ def _of_a_pair(assessment: Assessment, metric: Metric, pair: Pair) -> Noise:
     statistic = Statistic(metric, pair.scored, pair.reference)
     variance = estimate_variance(statistic, draws)
     sides = {end: PseudoRowSide(end * metric.direction, variance.design_effect) for end in (*ENDS, PLAIN)}
+    pair = with_typical_runs(metric, pair)
     spread = metric.summary.spread(pair, sides[PLAIN]) or spread_of_draws(
         lambda end: metric.summary.paired_draws(pair, variance.shaping_draws(draws), sides[end], 1.0)
     )

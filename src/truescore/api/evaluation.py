@@ -43,6 +43,9 @@ class Evaluation(Result):
 
     Index it by metric, `ev["roc_auc"]`, or by model and metric, `ev["new", "roc_auc"]`. Any metric that the
     predictions allow can be asked for, also one that is not in the table.
+
+    With training runs, metrics and `per_class` are means over the runs. Confusion matrices, calibration bins, curves
+    and listed predictions are those of the first run.
     """
 
     @property

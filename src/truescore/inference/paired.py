@@ -21,6 +21,7 @@ from truescore.inference.fold_scales import on_one_scale
 from truescore.inference.folds import Centre, reported_value
 from truescore.inference.interval import OVER_RUNS, extreme, resampling_name, textbook_of, within
 from truescore.inference.multiplicity import ComparisonFamily
+from truescore.inference.runs import typical_run
 from truescore.inference.variance import bound_draws, estimate_variance, score_sources, score_variance, variance_sources
 from truescore.summaries.summary import HALF_ROW, PLAIN, ROUNDING, NoInterval, Pair, PseudoRowSide, Spread
 from truescore.summaries.textbook import Test
@@ -172,6 +173,7 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
         return _textbook_evidence(test, centre, settings), 1
     statistic = Statistic(metric, pair.scored, pair.reference)
     variance = estimate_variance(statistic, draws())
+    pair = with_typical_runs(metric, pair)
     spread = None if settings.is_classic else summary.spread(pair, PseudoRowSide(PLAIN, variance.design_effect))
 
     def difference_draws(end: int) -> Floats:
@@ -188,6 +190,11 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
         return _bootstrap_evidence(difference_draws, centre, variance.dof, draws()), variance.design_effect
     sources = variance_sources(statistic, variance, draws()).governing(settings.alpha)
     return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), variance.design_effect
+
+
+def with_typical_runs(metric: Metric, pair: Pair) -> Pair:
+    """Return the pair from which the pseudo-rows are measured, in which one run stands for each recipe."""
+    return replace(pair, scored=typical_run(metric, pair.scored), reference=typical_run(metric, pair.reference))
 
 
 def spread_of_draws(draws_for_end: BoundDraws) -> Spread:

@@ -119,6 +119,17 @@ def run_values(metric: Metric, scored: Scored) -> Floats:
     return np.array([reported_value(metric, run)[0] for run in metric.runs_of(scored)])
 
 
+def typical_run(metric: Metric, scored: Scored) -> Scored:
+    """Return what stands for a recipe where one set of predictions is needed, whatever the order of its runs.
+
+    That is the run with the middle value, unless the recipe's own columns are already means over its runs.
+    """
+    runs = metric.runs_of(scored)
+    if not runs or scored.once(typical_run, lambda: scored.output.differs_from(runs[0].output)):
+        return scored
+    return runs[int(np.argsort(run_values(metric, scored))[len(runs) // 2])]
+
+
 def mean_draws(metric: Metric, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide, stretch: float) -> Floats:
     """Return the model's draws over rows or, for a recipe, the mean of its runs' draws."""
     runs = metric.runs_of(scored) or [scored]
