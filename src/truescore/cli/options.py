@@ -82,6 +82,16 @@ By = Annotated[
     list[str] | None,
     option("Score each value or range of this column separately, and flag the weak slices.", _COLUMNS, "COL"),
 ]
+Explore = Annotated[
+    bool,
+    option(
+        "Search the other columns for weak spots: rules under which a model does badly.", _COLUMNS, None, "--explore"
+    ),
+]
+ExploreColumns = Annotated[
+    list[str] | None,
+    option("Search only this column for weak spots. Repeat the option for more.", _COLUMNS, "COL", "--explore-column"),
+]
 Across = Annotated[
     str | None,
     option("Pool the scores of the sites in this column, and give the range to expect at a new site.", _COLUMNS, "COL"),
@@ -273,3 +283,8 @@ BacktestBaseline = Annotated[
     str | None,
     option("Forecasts to beat, in place of the naive forecast. The column stays a feature.", _BACKTEST, "COL"),
 ]
+
+
+def to_explore(explore: bool, columns: list[str] | None) -> bool | list[str]:
+    """Return the argument `explore` that --explore and --explore-column stand for."""
+    return columns or explore
