@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import isnan, nan
 
 from truescore.analysis.gate import Gate
-from truescore.analysis.judging import HOLDS, NOT_SHOWN, Judged, judge
-from truescore.analysis.rules import Bar, Rule, check_bar, subjects_of
+from truescore.analysis.judging import FAILS, HOLDS, NOT_SHOWN, Judged, judge
+from truescore.analysis.rules import WEAK_SPOTS, Bar, Rule, check_bar, subjects_of
 from truescore.analysis.scores import Scores
 from truescore.analysis.slice_rules import judge_slices
+from truescore.analysis.weak_spots.records import HARD, REGRESSED, WRONG, Exploration
 from truescore.data.output import BASELINE
-from truescore.errors import significant
+from truescore.errors import arg, significant
 from truescore.inference.estimate import Difference, Estimate, Number
 
 
@@ -38,13 +39,18 @@ class RuleResult:
         return self.result == HOLDS
 
 
-def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleResult]:
+def check_rules(
+    rules: Sequence[Rule], scores: Scores, gate: Gate, exploration: Exploration | None = None
+) -> list[RuleResult]:
     """Judge each rule for each model that it applies to. None holds while the gate has an obstacle."""
     models = [*scores.models, *gate.unscored]
     results = []
     for rule, subjects in zip(
         rules, subjects_of(rules, models, scores.slice_columns, scores.baseline_model), strict=True
     ):
+        if rule.is_on_spots:
+            results += [spot_rule_result(rule.text, model, exploration, gate) for model in subjects]
+            continue
         metric = scores.name_of(rule.metric_name)
         bar = rule.bar([*models, BASELINE])
         check_bar(rule, bar, scores.limits(metric))
@@ -66,6 +72,38 @@ def check_rules(rules: Sequence[Rule], scores: Scores, gate: Gate) -> list[RuleR
             reason = "; ".join(judged.remarks) or None
             results.append(RuleResult(rule.text, model, measure, bar.against, *numbers, judged.result, reason))
     return results
+
+
+def spot_rule_result(rule: str, model: str, exploration: Exploration | None, gate: Gate) -> RuleResult:
+    """Judge the rule that a model has no wrong or regressed spot. The result's numbers are the count of such spots."""
+    count = nan
+    result = NOT_SHOWN
+    reason = gate.unscored.get(model) or _why_unsearched(model, exploration)
+    if exploration and not reason:
+        spots = [spot for spot in exploration.spots if spot.model == model and spot.kind != HARD]
+        count = float(len(spots))
+        if spots:
+            result = FAILS
+        elif not (reason := gate.obstacle):
+            result = HOLDS
+            if REGRESSED in exploration.kinds and model != exploration.models[0]:
+                reason = "only the leading model is searched for regressed spots"
+    return RuleResult(rule, model, WEAK_SPOTS, None, 0.0, count, count, count, result, reason)
+
+
+def _why_unsearched(model: str, exploration: Exploration | None) -> str | None:
+    """Return the reason why no search could have found a wrong or regressed spot of this model, or else None."""
+    if exploration is None:
+        return f"no search for weak spots was run. Evaluate with {arg('explore')}"
+    if exploration.reason:
+        return f"the search for weak spots could not run: {exploration.reason.rstrip('.')}"
+    if model not in exploration.models:
+        return "this model was not searched for weak spots. Evaluate it with fewer other models"
+    if WRONG in exploration.kinds or (REGRESSED in exploration.kinds and model == exploration.models[0]):
+        return None
+    if REGRESSED in exploration.kinds:
+        return "these predictions cannot show a wrong spot, and only the leading model is searched for regressed spots"
+    return "these predictions can show only hard spots, which the rule does not count"
 
 
 def _idle_margin(scores: Scores, metric: str, rule: Rule, bar: Bar) -> str | None:

@@ -23,9 +23,12 @@ from truescore.formulas.registry import find_metric, is_negated
 
 GAP = "gap"
 RATIO = "ratio"
+WEAK_SPOTS = "weak_spots"
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?"
 _RULE = r"(?:(?P<subject>.+?)\s*:\s*)??(?P<metric>[^<>=:]+?)\s*(?P<comparison>[<>]=?)\s*(?P<bar>[^<>=\s].*)"
+_SPOT_RULE = r"(?:(?P<subject>.+?)\s*:\s*)??(?P<no>no[ _-]+)?weak[ _-]?spots?\s*(?P<condition>[<>=!].*)?"
+_NO_SPOTS = r"(?:==?|<=)\s*0(?:\.0*)?|<\s*1(?:\.0*)?"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Rule:
     @property
     def metric(self) -> Metric:
         return find_metric(self.metric_name)
+
+    @property
+    def is_on_spots(self) -> bool:
+        """Whether it requires that there are no wrong or regressed spots, and so names no metric."""
+        return self.metric_name == WEAK_SPOTS
 
     def clears(self, value: float, bar: Bar) -> bool:
         """Say whether the value satisfies the rule's comparison with the bar's number."""
@@ -97,7 +105,10 @@ def parse_rules(rules: str | Iterable[str] | None) -> list[Rule]:
 
 def _parse_rule(text: str) -> Rule:
     """Split a rule's text into its model, metric, comparison and right side, or refuse it."""
-    match = re.fullmatch(_RULE, str(text).replace("≥", ">=").replace("≤", "<=").strip())
+    plain = str(text).replace("≥", ">=").replace("≤", "<=").strip()
+    if on_spots := re.fullmatch(_SPOT_RULE, plain, re.IGNORECASE):
+        return _spot_rule(text, on_spots)
+    match = re.fullmatch(_RULE, plain)
     if not match:
         raise InputError(
             f"Cannot read the rule {quote(text)}. Write a metric, one of >=, >, <= or <, and a bar, such as "
@@ -117,6 +128,18 @@ def _parse_rule(text: str) -> Rule:
             argument="require",
         )
     return Rule(text.strip(), name, match["comparison"], match["bar"], match["subject"], disparity)
+
+
+def _spot_rule(text: str, match: re.Match[str]) -> Rule:
+    """Return the rule that allows no wrong or regressed spot, or refuse any other bar on weak spots."""
+    rule = Rule(text.strip(), WEAK_SPOTS, "<=", "0", match["subject"])
+    condition = match["condition"] or ""
+    if not re.fullmatch("" if match["no"] else _NO_SPOTS, condition):
+        raise rule.refusal(
+            f'cannot be applied. A rule on weak spots can only require that there are none: write "{WEAK_SPOTS}==0", '
+            f'or "new: {WEAK_SPOTS}==0" for one model.'
+        )
+    return rule
 
 
 def subjects_of(
@@ -190,6 +213,8 @@ def metrics_for(data: Predictions, names: MetricNames, rules: Sequence[Rule]) ->
     priced = [check_applies(metric, data) for metric in priced_metrics(data.task)]
     by_name = {metric.name: metric for metric in named_metrics([*choose_metrics(data, names), *priced])}
     for rule in rules:
+        if rule.is_on_spots:
+            continue
         metric = by_name.get(rule.metric_name) or metric_for(data.task, rule.metric_name)
         by_name.setdefault(metric.name, check_applies(metric, data))
         # The bar may be a model whose fits all failed, which `data` lacks.

@@ -106,7 +106,8 @@ class Evaluation(Result):
         parsed = [rule for written in rules for rule in parse_rules(written)]
         if not parsed:
             raise InputError('Give at least one rule, such as "roc_auc>=0.8".', argument="rules")
-        return check_rules(parsed, self._scores_for_rules, self._source.gate.accepting(accept))
+        gate = self._source.gate.accepting(accept)
+        return check_rules(parsed, self._scores_for_rules, gate, self._source.document.exploration)
 
     @property
     def _scores_for_rules(self) -> Scores:

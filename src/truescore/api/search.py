@@ -315,7 +315,7 @@ def _without_unused_risks(searched: Searched, grid: Grid, metrics: list[Metric],
     task = prepared.dataset.task
     if "risks" not in task.outputs or gives_risks(grid.candidates[searched.winner].build()):
         return searched
-    needed = [*metrics, *named_metrics([rule.metric_name for rule in prepared.rules], task)]
+    needed = [*metrics, *named_metrics([rule.metric_name for rule in prepared.rules if not rule.is_on_spots], task)]
     if any(metric.reads == "risks" for metric in needed):
         return searched
     return replace(searched, outer=searched.outer.without("risks"))

@@ -251,6 +251,8 @@ def with_rules_at_final_threshold(search: Search, final: Finalized, held_out: Ev
 
     def judged_again(result: RuleResult) -> RuleResult:
         (rule,) = parse_rules(result.rule)
+        if rule.is_on_spots:
+            return result
         metric = AssessedScores(source.assessment).find(rule.metric_name)
         if metric.reads != "labels":
             return result

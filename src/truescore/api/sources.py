@@ -22,6 +22,7 @@ from truescore.analysis.scores import AssessedScores, Scores, SliceFigure
 from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
 from truescore.analysis.upsets import upsets
+from truescore.analysis.weak_spots.conditions import SpotRule
 from truescore.api.stored_limits import stored_limits
 from truescore.api.types import Rules
 from truescore.data.arrays import Categorical
@@ -66,6 +67,8 @@ class Computed:
     document: Document
     assessment: Assessment
     slices: Sequence[Slice] = ()
+    # The rule of each of the document's weak spots.
+    spot_rules: Sequence[SpotRule] = ()
 
     @property
     def gate(self) -> Gate:

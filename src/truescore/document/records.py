@@ -14,6 +14,7 @@ from truescore.analysis.pilots import Pilot
 from truescore.analysis.recipes import Recipe, Uncertainty
 from truescore.analysis.requirements import RuleResult
 from truescore.analysis.upsets import Upset
+from truescore.analysis.weak_spots.records import Exploration
 from truescore.data.labels import Label
 from truescore.errors import check_choice
 from truescore.inference.estimate import WORSE, Difference, Estimate, Number
@@ -520,6 +521,8 @@ class Document(Record, frozen=True):
     gap_uncertainty: Uncertainty | None = None
     # Each model was fitted once, so the verdicts say nothing of other training runs.
     compares_single_fits: bool = False
+    # This is None unless the search for weak spots was asked for.
+    exploration: Exploration | None = None
 
     @property
     def has_baseline(self) -> bool:

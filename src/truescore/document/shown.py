@@ -55,6 +55,7 @@ def as_shown(report: Report) -> Report:
             final_model=final,
             column_importances=document.column_importances,
             provenance=document.provenance,
+            exploration=document.exploration,
         )
         shown = _with_promised_scores(shown, final)
         return Report(
