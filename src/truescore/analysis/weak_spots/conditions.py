@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from truescore.data.arrays import Mask
+from truescore.data.arrays import Mask, Rows
 
 MOST_BINS = 16
 
@@ -17,6 +17,11 @@ class Condition:
 
     text: str
     bins: frozenset[int]
+
+    @property
+    def by_bin(self) -> Mask:
+        """Whether the condition holds in each bin."""
+        return np.array([code in self.bins for code in range(MOST_BINS)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class SpotRule:
     def text(self) -> str:
         return " and ".join(condition.text for _, condition in self.parts)
 
-    def holds(self) -> Mask:
-        """Return whether the rule holds for each row of the input."""
-        masks = [np.isin(np.arange(MOST_BINS), list(condition.bins))[column.codes] for column, condition in self.parts]
+    def holds(self, positions: Rows | slice = slice(None)) -> Mask:
+        """Return whether the rule holds for the rows at these positions in the input, by default all."""
+        masks = [condition.by_bin[column.codes[positions]] for column, condition in self.parts]
         return np.asarray(np.logical_and.reduce(masks))
