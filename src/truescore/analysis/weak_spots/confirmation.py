@@ -89,7 +89,7 @@ class HeldOut(Memo):
     def _null_deviations(self, signal: Signal) -> Floats:
         """Return each row's standard deviation if there is no spot."""
         if np.ndim(signal.null_variance):
-            return np.sqrt(np.asarray(signal.null_variance)[self.rows])
+            return np.asarray(np.sqrt(np.asarray(signal.null_variance)[self.rows]))
         return np.asarray(np.sqrt(signal.null_variance))
 
     def _correlation(self, signal: Signal, index: int) -> float:

@@ -93,8 +93,8 @@ def _measuring_metric(assessment: Assessment, models: Sequence[str]) -> Metric:
         if all(assessment.applies(model, metric) for model in models):
             return metric
     raise InputError(
-        f"{arg('explore')} needs a loss for each row. Give every model's probabilities, labels or predicted numbers, or "
-        "plain item scores.",
+        f"{arg('explore')} needs a loss for each row. Give every model's probabilities, labels or predicted numbers, "
+        "or plain item scores.",
         argument="explore",
     )
 

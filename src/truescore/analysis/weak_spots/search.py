@@ -34,7 +34,7 @@ class Candidate:
 
 def overlap(first: Mask, second: Mask) -> bool:
     """Say whether at least half of the smaller set of rows lies in the other."""
-    return 2 * np.count_nonzero(first & second) >= min(np.count_nonzero(first), np.count_nonzero(second))
+    return bool(2 * np.count_nonzero(first & second) >= min(np.count_nonzero(first), np.count_nonzero(second)))
 
 
 def best_rules(
