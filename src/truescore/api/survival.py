@@ -61,7 +61,7 @@ def evaluate_survival(
         score: A risk score, where higher means an earlier event, or {model name: scores}. Here and in `risk`, `Runs`
             gives several training runs in place of one model.
         risk: {horizon: the probability of the event by then}, or {model name: {horizon: probabilities}}. With `data`,
-            a prefix may stand for a model's columns: "risk_" reads risk_365 and risk_1825.
+            a prefix may stand for a model's columns: ``"risk_"`` reads risk_365 and risk_1825.
         cause: The event that the models predict. Any other event is a competing event.
         data: A frame, or the path of a file, a folder or a glob. The other arguments then name its columns.
         censored: The value of `event` that means censored, where that is not 0 and not evident.
