@@ -17,6 +17,7 @@ from truescore.api.final_survival_model import survival_promise
 from truescore.api.promise import Expected, Promise
 from truescore.api.sources import ResultSource
 from truescore.data.features import readable_columns
+from truescore.data.identifiers import identifier_columns
 from truescore.data.labels import Label
 from truescore.data.output import LONE_MODEL
 from truescore.data.predictions import Predictions
@@ -33,7 +34,6 @@ from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
 from truescore.inference.estimate import Estimate
 from truescore.selection.refitting import Refitting
-from truescore.selection.screening.identifiers import identifier_columns
 from truescore.selection.search import Rechoosing
 from truescore.tasks.classification.order import class_order
 from truescore.tasks.survival.task import Survival

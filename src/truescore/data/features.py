@@ -49,7 +49,7 @@ def feature_format(column: Any, name: str) -> ColumnFormat:
             return ColumnFormat("dates")
         if is_categorical(column):
             return ColumnFormat("text")
-        return ColumnFormat("numbers", durations="seconds" if _is_duration(column) else None)
+        return ColumnFormat("numbers", durations="seconds" if is_duration(column) else None)
     if is_categorical(column) or _are_numbered_codes(values):
         return dates_or_text(values, name)
     return learn_format(TextColumn(name, values), ". To read the column as categories, give it a categorical type")
@@ -66,7 +66,8 @@ def _are_numbered_codes(text: pl.Series) -> bool:
     return len(distinct) <= FEW_VALUES or recurring or (could_be_dates and date_order(distinct, Input()) is not None)
 
 
-def _is_duration(column: Any) -> bool:
+def is_duration(column: Any) -> bool:
+    """Say whether the column's type is a length of time."""
     dtype = getattr(column, "dtype", None)
     return isinstance(dtype, pl.Duration) or getattr(dtype, "kind", None) == "m"
 
@@ -86,12 +87,12 @@ def text_formats(X: Any, ignore: Sequence[str]) -> dict[str, ColumnFormat]:
 def read_feature(column: Any, name: str, written: ColumnFormat) -> Vector:
     """Read a column in the format that it had at fitting, and refuse a change to or from durations."""
     values = vector(column, Input(column=name))
-    is_duration = _is_duration(column)
-    if is_duration and written.durations == "their own unit":
+    has_durations = is_duration(column)
+    if has_durations and written.durations == "their own unit":
         counted = np.asarray(column)
         return np.where(np.isnat(counted), np.nan, counted.astype(np.int64))
-    if is_duration != (written.durations == "seconds") and not missing(values).all():
-        fitted, now = ("did not hold", "does") if is_duration else ("held", "does not")
+    if has_durations != (written.durations == "seconds") and not missing(values).all():
+        fitted, now = ("did not hold", "does") if has_durations else ("held", "does not")
         raise InputError(
             f"Column {quote(name)} {fitted} durations when the model was fitted, but {now} now. Convert the column to "
             "the type that the model was fitted on.",

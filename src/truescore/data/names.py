@@ -38,6 +38,12 @@ _PAST = word_set(
     "lag lagged prev previous prior yesterday ago earlier past baseline rolling roll moving trailing ewm ewma ema sma"
 )
 _OUTCOMES = word_set("target label outcome leak leaky leaked after post final actual future next lead tomorrow")
+_PREDICTIONS = word_set("pred prediction predicted prob proba probability yhat hat logit forecast fitted oof")
+# Features are called so too, as credit_score is.
+_MODELS = word_set(
+    "p score risk model confidence conf estimate output baseline champion challenger xgb xgboost lgb lgbm lightgbm "
+    "catboost gbm rf forest logreg lr glm svm knn mlp nn"
+)
 # What pandas, polars, R and Spark call row numbers that were saved without a name.
 _BLANK = re.compile(r"|unnamed: ?\d+(\.\d+)?|\.\.\.1|level_0|__index_level_\d+__|_c0|#")
 
@@ -119,6 +125,16 @@ def like_quantity(name: str) -> bool:
 def like_outcome(name: str) -> bool:
     """Say whether a name suggests the target, or something that is known only after it."""
     return _has_word(name, _OUTCOMES)
+
+
+def like_prediction(name: str) -> bool:
+    """Say whether a name has a word that is used for predictions and little else."""
+    return _has_word(name, _PREDICTIONS)
+
+
+def like_model_output(name: str) -> bool:
+    """Say whether a name could be that of a model or its output."""
+    return _has_word(name, _PREDICTIONS | _MODELS)
 
 
 def like_past(name: str) -> bool:

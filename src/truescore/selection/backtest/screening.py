@@ -9,10 +9,10 @@ import numpy as np
 from truescore.analysis.findings import Finding
 from truescore.analysis.gate import LEAK
 from truescore.data.features import readable_columns
+from truescore.data.identifiers import identifier_columns
 from truescore.fitting.splits import Split
 from truescore.selection.backtest.short_lags import RecentPast, long_lags, short_lags
 from truescore.selection.dataset import Dataset
-from truescore.selection.screening.identifiers import identifier_columns
 from truescore.selection.screening.table import Screening
 
 

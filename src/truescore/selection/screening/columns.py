@@ -8,14 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truescore.data import names
-from truescore.data.arrays import Codes, Floats, Rows, Vector, factorize, is_fractional, missing
+from truescore.data.arrays import Codes, Floats, Rows, Vector, factorize
+from truescore.data.identifiers import could_be_key, is_years
 
 Columns = Mapping[str, Vector]
 SAMPLE = 2000
 MOST_COLUMNS = 200
 # This many rows are enough to see how a table is laid out, whatever its size.
 LAYOUT_SAMPLE = 10 * SAMPLE
-_FIRST_YEAR, _LAST_YEAR = 1500, 2200
 
 
 def level_codes(column: Vector) -> Codes:
@@ -39,22 +39,6 @@ def as_numbers(column: Vector) -> Floats | None:
     if isinstance(column, pl.Series) or is_dates(column):
         return None
     return np.asarray(column, float)
-
-
-def could_be_key(column: Vector) -> bool:
-    """Say whether a column holds text or whole numbers, as an id would."""
-    if isinstance(column, pl.Series):
-        return True
-    return column.dtype.kind in "iuf" and not any(is_fractional(part[~missing(part)]) for part in (column[:50], column))
-
-
-def is_years(name: str, column: Vector) -> bool:
-    """Say whether a column looks like calendar years: whole numbers from 1500 to 2200, not named like an id."""
-    if isinstance(column, pl.Series) or column.dtype.kind not in "iuf" or names.like_id(name):
-        return False
-    if not _FIRST_YEAR <= column[0] <= _LAST_YEAR:
-        return False
-    return bool(column.min() >= _FIRST_YEAR and column.max() <= _LAST_YEAR) and could_be_key(column)
 
 
 def is_occasion(name: str, column: Vector) -> bool:

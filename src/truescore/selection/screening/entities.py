@@ -12,11 +12,11 @@ from scipy.special import fdtrc
 
 from truescore.data import names
 from truescore.data.arrays import Categorical, Codes, Rows, Vector, factorize, take
+from truescore.data.identifiers import could_be_key
 from truescore.selection.screening.columns import (
     MOST_COLUMNS,
     SAMPLE,
     Columns,
-    could_be_key,
     is_occasion,
     level_codes,
     rows_of_some_levels,

@@ -7,12 +7,12 @@ import numpy as np
 
 from truescore.data import names
 from truescore.data.arrays import Codes, Floats, Rows, missing, take
+from truescore.data.identifiers import could_be_key
 from truescore.data.rows import RowFacts
 from truescore.selection.screening.columns import (
     LAYOUT_SAMPLE,
     SAMPLE,
     Columns,
-    could_be_key,
     is_occasion,
     level_codes,
     rows_of_some_levels,

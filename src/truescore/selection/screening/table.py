@@ -10,6 +10,7 @@ from truescore.analysis.findings import Finding
 from truescore.data import names
 from truescore.data.arrays import Categorical
 from truescore.data.features import readable_columns
+from truescore.data.identifiers import can_find_identifiers, identifier_columns
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.fitting.schemes import as_scheme, default_random_kind
 from truescore.fitting.splits import Split, divides
@@ -17,7 +18,6 @@ from truescore.selection.dataset import Dataset
 from truescore.selection.screening import dependence
 from truescore.selection.screening.columns import Columns
 from truescore.selection.screening.entities import can_find_entities, lasts_throughout, repeated_entity
-from truescore.selection.screening.identifiers import can_find_identifiers, identifier_columns
 from truescore.selection.screening.leaks import can_find_leaks, leaky_columns
 
 # Only the first splits are checked for entities, dates and copies that cross them.

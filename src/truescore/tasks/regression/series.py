@@ -5,9 +5,9 @@ import polars as pl
 
 from truescore.data import names
 from truescore.data.arrays import Codes, Floats, Vector, missing
+from truescore.data.identifiers import is_years
 from truescore.selection.screening.columns import (
     is_dates,
-    is_years,
     level_codes,
     may_name_series,
     shares_below,
