@@ -11,13 +11,18 @@ from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.rules import metrics_for, parse_rules, subjects_of
 from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
+from truescore.analysis.weak_spots.columns import bin_columns
+from truescore.analysis.weak_spots.conditions import BinnedTable
 from truescore.api.evaluation import Evaluation, Threshold
+from truescore.api.explore_argument import ExploreRequest
+from truescore.api.exploring import explored
 from truescore.api.reading import Inputs, Readable
 from truescore.api.sources import at_threshold, computed, finished
 from truescore.api.types import (
     ByModel,
     ByRecipe,
     Column,
+    ExploreColumns,
     Intervals,
     LogTarget,
     Quantiles,
@@ -69,6 +74,7 @@ def evaluate(
     horizon: Column | None = None,
     baseline: Column | Quantiles | Mapping[str, Column] | str | None = None,
     by: SliceColumns | None = None,
+    explore: ExploreColumns = False,
     metrics: MetricNames = None,
     costs: Mapping[str, float] | None = None,
     require: Rules = None,
@@ -109,6 +115,8 @@ def evaluate(
         baseline: Predictions to beat, or a model's name, in place of the best constant. With `fold`, it may be the
             `baseline_*` columns of saved predictions, as {name without the prefix: values}.
         by: Columns whose slices are scored separately, as {name: values} or a frame.
+        explore: True searches the unused columns of `data` for weak spots: rules under which a model does badly. You
+            can also name the columns to search, or give them as {name: values} or a frame.
         metrics: Names that replace the default list. The first is the main metric.
         costs: The price of each error, such as {"fp": 1, "fn": 5}. This adds the metric `cost`, the mean cost of a row.
         require: Rules such as "roc_auc>=0.8", whose results go into the output.
@@ -126,7 +134,8 @@ def evaluate(
     columns |= {"row_id": row_id, "saved_study": saved_study, "series": series, "horizon": horizon, "by": by}
     options = TaskOptions(task, pos_label, labels, threshold, score_type, log_target, costs)
     columns |= {} if run is False else {"run": run}
-    inputs = Inputs(data, columns, options, scheduler, pools_seeds=run is False)
+    request = ExploreRequest.of(explore, data is not None, random_state)
+    inputs = Inputs(data, columns, options, scheduler, pools_seeds=run is False, explore=request)
     return evaluate_inputs(inputs, metrics, require, accept, given_settings(confidence, random_state, intervals))[0]
 
 
@@ -144,6 +153,7 @@ def evaluate_inputs(
         return metrics_for(read.predictions, names or usual, rules)
 
     read = inputs.read([*names, *(rule.metric_name for rule in rules)], chosen)
+    binned = _binned(read)
     training: Training | None = None
     if read.constants is not None:
         training = _saved_constants(read.constants, read.predictions, read.rows)
@@ -154,10 +164,13 @@ def evaluate_inputs(
         source = computed(
             assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules
         )
+        if read.searchable and binned:
+            source = explored(source, binned, read.searchable.sample)
     findings = (*(read.study.findings() if read.study else ()), *source.document.findings)
     notes = (
         *source.document.notes,
         *_baseline_notes(assessment),
+        *_sample_notes(read),
         *([f"{prices.note} {prices.advice}"] if (prices := read.predictions.task.prices) else ()),
         *(read.study.notes(read.predictions) if read.study else ()),
     )
@@ -177,6 +190,26 @@ def _usual_settings(read: Validated) -> Settings:
     if read.study:
         return read.study.settings
     return Settings(inflation=1.0 if read.predictions.folds is None else CROSS_VALIDATED)
+
+
+def _binned(read: Validated) -> BinnedTable | None:
+    """Return the columns to search for weak spots in bins, or None if no search was asked for."""
+    if (searchable := read.searchable) is None:
+        return None
+    sample = searchable.sample
+    data, rows = (read.predictions, read.rows) if sample is None else (sample, len(sample))
+    table = bin_columns(searchable.columns, data, rows, searchable.are_named)
+    return replace(table, left_out={**table.left_out, **searchable.unreadable})
+
+
+def _sample_notes(read: Validated) -> list[str]:
+    sample = read.searchable.sample if read.searchable else None
+    if sample is None or sample.rows == read.predictions.rows:
+        return []
+    return [
+        f"Weak spots were searched and confirmed on a random sample of {sample.rows:,} of the "
+        f"{read.predictions.rows:,} rows. Each spot's figures, and its number of rows, are estimates from that sample."
+    ]
 
 
 def _baseline_notes(assessment: Assessment) -> list[str]:

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
+from truescore.analysis.weak_spots.exploring import check_explorable
+from truescore.api.explore_argument import ExploreRequest
+from truescore.api.stacked_runs import leaves_of
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
 from truescore.api.validation import OUTPUT_ARGUMENTS, Validated, located, validate, validate_in_chunks
-from truescore.data.arrays import Rows, check_indexes, is_pandas
+from truescore.data.arrays import Rows, check_indexes, check_rows, is_pandas
 from truescore.data.runs import has_runs, runs_as_models, runs_given_twice, threshold_of_runs
 from truescore.errors import Input, InputError, NeedsAllRows, arg, current_terms, quote, speaking_in
 from truescore.formulas.metric import Metric
@@ -24,13 +27,16 @@ from truescore.io.run_columns import (
     unnamed_run_columns,
 )
 from truescore.io.saved_predictions import STUDY_COLUMN
+from truescore.io.searchable import Searchable
 from truescore.io.source import ReadOptions, Source
-from truescore.io.typed_table import FrameTable, TypedTable, is_lazy, with_nested_columns
+from truescore.io.table import FileTable
+from truescore.io.typed_table import FrameTable, TypedTable, column_names, frame_subset, is_lazy, with_nested_columns
 from truescore.tasks.inputs import TaskOptions
 from truescore.tasks.reading import TRUTH_HOLDS
 
 if TYPE_CHECKING:
     from truescore.scan.executor import Executor
+    from truescore.scan.files import LargeFiles
     from truescore.scan.table import LargeTable
 
 
@@ -57,6 +63,7 @@ class Inputs:
     pools_seeds: bool = False
     # Whether some of the models in `columns` stand for the runs of a recipe.
     has_runs: bool = False
+    explore: ExploreRequest | None = None
 
     def read(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         """Read and validate the predictions. `check` may refuse a large table by its sample, before it is summed."""
@@ -101,7 +108,31 @@ class Inputs:
         if isinstance(truth, str) or self.scheduler is not None:
             cause = f"{arg('y_true')} is a name" if self.scheduler is None else f"{arg('scheduler')} is set"
             raise InputError(f"{cause}, so give the table as {arg('data')}.", argument="data")
-        return validate(self._arguments, self.options)
+        read = validate(self._arguments, self.options)
+        return self._exploring(read, lambda explore: explore.beside(leaves_of(self._arguments), read.rows))
+
+    def _exploring(self, read: Validated, gather: Callable[[ExploreRequest], Searchable]) -> Validated:
+        """Add the columns to search for weak spots, if a search was asked for."""
+        if self.explore is None:
+            return read
+        check_explorable(read.predictions)
+        return replace(read, searchable=replace(gather(self.explore), are_named=self.explore.are_named))
+
+    def _exploring_chunks(
+        self, read: Validated, table: FileTable, spec: ColumnSpec, with_roles: Sequence[str], files: "LargeFiles | None"
+    ) -> Validated:
+        """Add the columns to search for a sample of a large table's rows. `table` has the columns' names."""
+        data = read.predictions
+        return self._exploring(
+            read, lambda explore: explore.of_chunks(data, explore.names_in_table(table, spec, with_roles, data), files)
+        )
+
+    def _explored_values(self) -> NeedsAllRows | None:
+        """Return the refusal, for a table that is read in chunks, of columns to search that are not its own."""
+        if not (self.explore and self.explore.values):
+            return None
+        remedy = "Add the columns to the table and name them"
+        return NeedsAllRows.of(f"Giving values as {arg('explore')}", remedy, argument="explore")
 
     def _from_files(
         self, path: str, metrics: Sequence[str | Metric], check: Callable[[Validated], object]
@@ -119,22 +150,27 @@ class Inputs:
         if large := large_files(path, options, executor):
             start = TypedTable(path, options, first_rows(large, []), spec.values)
             obstacle = why_all_rows(spec, self.options.task, metrics, relates_rows(start, spec, self._hints))
-            obstacle = obstacle or self._runs_need_all_rows(start, spec, large, executor)
+            obstacle = obstacle or self._runs_need_all_rows(start, spec, large, executor) or self._explored_values()
+            # A misspelt name is refused before any pass.
+            list(map(start.find, self.explore.names if self.explore and not obstacle else ()))
             with _unless_in_memory(large, executor, obstacle) as is_chunked:
                 if is_chunked and (sampled := sample_files(large, executor, read)):
                     sample, loaded = sampled
                     sample = replace(sample, named=loaded.named, kept=loaded.kept)
                     notes = [*loaded.notes, *self._unchecked(start, spec)]
                     validated = validate_in_chunks(loaded.arguments, self.options, notes, sample, check)
-                    return replace(validated, line=large.line, place=loaded.place)
-        return self._from_table(TypedTable(path, options, None, spec.values), spec)
+                    validated = replace(validated, line=large.line, place=loaded.place)
+                    return self._exploring_chunks(validated, loaded.tables[0], spec, loaded.with_roles, large)
+        whole, loaded = self._from_table(TypedTable(path, options, None, spec.values), spec)
+        return self._exploring(whole, lambda explore: explore.of_files(loaded, spec, whole.predictions))
 
     def _from_frame(self, metrics: Sequence[str | Metric], check: Callable[[Validated], object]) -> Validated:
         frame = self.data
         spec = ColumnSpec.from_arguments(self._arguments)
         if self.scheduler is not None and not is_lazy(frame):
             raise InputError(f"{arg('scheduler')} needs a path or a Dask DataFrame as {arg('data')}.", argument="data")
-        frame = with_nested_columns(frame, spec.column_names)
+        frame = with_nested_columns(frame, [*spec.column_names, *(self.explore.names if self.explore else ())])
+        searched = self.explore.names_in_frame(frame) if self.explore else []
         table = FrameTable(frame, spec.values)
         # A baseline's name is a model's, if there is such a model, and otherwise a column's.
         is_model = isinstance(spec.baseline, str) and any(output.model == spec.baseline for output in spec.outputs)
@@ -147,24 +183,38 @@ class Inputs:
             from truescore.scan.schema_sample import sample_frame, why_all_rows
 
             executor = self._executor()
-            if large := large_frame(frame, names or table.names[:1], executor):
+            if large := large_frame(frame, list(dict.fromkeys([*(names or table.names[:1]), *searched])), executor):
                 obstacle = why_all_rows(spec, self.options.task, metrics, layout)
-                obstacle = obstacle or self._runs_need_all_rows(table, spec, large, executor)
+                obstacle = obstacle or self._runs_need_all_rows(table, spec, large, executor) or self._explored_values()
                 with _unless_in_memory(large, executor, obstacle) as is_chunked:
                     if is_chunked:
                         sample = sample_frame(large, executor, names, as_name_tuples(arguments))
                         columns = with_columns(arguments, sample.batch.columns.get) | by_name
-                        return validate_in_chunks(columns, self.options, self._unchecked(table, spec), sample, check)
+                        read = validate_in_chunks(columns, self.options, self._unchecked(table, spec), sample, check)
+                        return self._exploring_chunks(read, table, spec, (), None)
+            if self.explore:
+                # A query that is run a second time may give its rows in another order.
+                needed = column_names(frame) if layout or not names else [*names, *self._seed_columns(table, spec)]
+                frame = frame_subset(frame, list(dict.fromkeys([*needed, *searched])))
+                table = FrameTable(frame, spec.values)
+        loaded = None
         if layout is None:
             columns = frame_arguments(frame, **arguments) | by_name
-            return validate(columns, self.options).noting(self._pooled_seeds(table, spec, columns, None))
-        if is_pandas(frame):
-            check_indexes({Input("data"): frame} | {Input(column=name): value for name, value in spec.values.items()})
-        return self._from_table(table, spec)
+            read = validate(columns, self.options).noting(self._pooled_seeds(table, spec, columns, None))
+        else:
+            if is_pandas(frame):
+                given = {Input(column=name): value for name, value in spec.values.items()}
+                check_indexes({Input("data"): frame} | given)
+            read, loaded = self._from_table(table, spec)
+        if self.explore and layout is None:
+            # The arguments that hold values are paired with the frame's columns even if no argument names one.
+            check_indexes({Input("data"): frame} | leaves_of(columns))
+            check_rows({Input("data"): len(frame), Input("y_true"): read.rows})
+        return self._exploring(read, lambda explore: explore.of_frame(frame, table, spec, read.predictions, loaded))
 
-    def _from_table(self, table: TypedTable, spec: ColumnSpec) -> Validated:
+    def _from_table(self, table: TypedTable, spec: ColumnSpec) -> tuple[Validated, TableColumns]:
         loaded = self._load(table, spec)
-        return self._validated(loaded).noting(self._pooled_seeds(table, spec, loaded.arguments, loaded.kept))
+        return self._validated(loaded).noting(self._pooled_seeds(table, spec, loaded.arguments, loaded.kept)), loaded
 
     def _seed_columns(self, table: TypedTable, spec: ColumnSpec) -> list[str]:
         return [] if self.pools_seeds else unnamed_run_columns(table, spec)

@@ -40,14 +40,14 @@ def unstack(
     given = {name: value for name, value in columns.items() if value is not None and name not in by_argument}
     fixed = {name: given.pop(name) for name in OPTION_ROLES if name in given}
     fixed |= {"baseline": given.pop("baseline")} if isinstance(given.get("baseline"), str) else {}
-    leaves = _leaves({**given, **by_argument})
+    leaves = leaves_of({**given, **by_argument})
     check_indexes(leaves)
-    check_rows({name: _length(column, name) for name, column in leaves.items()})
+    check_rows({name: length_of(column, name) for name, column in leaves.items()})
     labels = identifiers(given.pop("run"), Input("run"))
     in_order_seen = sorted(rows_by_code(labels.codes).items(), key=lambda run: run[1][0])
     runs = {str(plain(labels.values[code])): rows for code, rows in in_order_seen}
     runs = _by_id(runs, given) if "row_id" in given else _by_position(runs, row_codes(given[truth], Input(truth)))
-    for name, column in _leaves(given).items():
+    for name, column in leaves_of(given).items():
         _check_same_in_every_run(name, column, runs)
     first = next(iter(runs.values()))
 
@@ -73,7 +73,7 @@ def spread(column: Categorical, unstacked: Unstacked) -> Categorical:
     return Categorical(codes, column.values)
 
 
-def _leaves(arguments: Mapping[str, Any]) -> dict[Input, Any]:
+def leaves_of(arguments: Mapping[str, Any]) -> dict[Input, Any]:
     """Return every column or matrix in the arguments, under its name in messages."""
     leaves = {}
 
@@ -89,7 +89,7 @@ def _leaves(arguments: Mapping[str, Any]) -> dict[Input, Any]:
     return leaves
 
 
-def _length(column: Any, name: Input) -> int:
+def length_of(column: Any, name: Input) -> int:
     if isinstance(column, str):
         raise InputError(f"{name} is a name, so give the table as {arg('data')}.", argument="data")
     shape = column.shape if hasattr(column, "shape") else (len(column),) if hasattr(column, "__len__") else ()

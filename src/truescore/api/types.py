@@ -47,6 +47,8 @@ ByRecipe: TypeAlias = Column | Runs | Mapping[str, Column | Runs | None]
 Quantiles: TypeAlias = Mapping[float, Column] | Shaped
 Features: TypeAlias = Shaped | pl.LazyFrame | Mapping[str, Column] | Sequence[object]
 SliceColumns: TypeAlias = Column | Shaped | Mapping[str, Column]
+# True for all unused columns, the names of some, or the columns themselves.
+ExploreColumns: TypeAlias = bool | str | Sequence[str] | Shaped | Mapping[str, Column] | None
 Model: TypeAlias = Estimator | str
 ListedSplits: TypeAlias = Iterable[tuple[ArrayLike, ArrayLike]]
 # Each parameter's values, as a list or a SciPy distribution.

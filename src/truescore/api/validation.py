@@ -20,6 +20,7 @@ from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.io.column_reader import OPTION_ROLES
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
+from truescore.io.searchable import Searchable
 from truescore.tasks.forecasts.backtest import usual_slices
 from truescore.tasks.inputs import PredictionInputs, TaskOptions, outputs_by_model
 from truescore.tasks.reading import read_predictions, with_prices
@@ -45,6 +46,8 @@ class Validated:
     # For a table: the line of the row at a position, and what those numbers count.
     line: Callable[[int], int] | None = None
     place: str = "position"
+    # The columns to search for weak spots, if a search was asked for.
+    searchable: Searchable | None = None
 
     def folded(self, recipes: Recipes) -> "Validated":
         """Return the same input, with the models that stand for runs folded into their recipes."""

@@ -42,6 +42,8 @@ def evaluate(
     no_run: o.NoRun = False,
     by: o.By = None,
     across: o.Across = None,
+    explore: o.Explore = False,
+    explore_column: o.ExploreColumns = None,
     truth_file: o.TruthFile = None,
     on: o.On = None,
     positive: o.Positive = None,
@@ -85,11 +87,13 @@ def evaluate(
       truescore evaluate test.csv --truth churned --score p_churn --html report.html
       truescore evaluate test.csv --truth y --score old --score new --require "roc_auc>old"
       truescore evaluate test.csv --truth price --pred estimate --by city --group seller
+      truescore evaluate test.csv --truth churned --score p_churn --explore
       truescore evaluate tags.csv --truth-prefix true_ --proba new=p_
       truescore evaluate backtest.csv --baseline SeasonalNaive --by horizon
       truescore evaluate submission.csv --truth-file solution.csv --on id
     """
     from truescore.api.evaluate import evaluate_inputs, given_settings
+    from truescore.api.explore_argument import ExploreRequest
     from truescore.api.reading import Inputs
     from truescore.io.column_spec import ColumnSpec, OutputSpec
     from truescore.io.source import ReadOptions
@@ -126,7 +130,8 @@ def evaluate(
     task_options = TaskOptions(task, positive, None, threshold, score_type, log_target, costs_of(cost))
     read_options = ReadOptions(sheet, encoding, decimal, keep_na, exact_labels, drop_missing)
     settings = given_settings(confidence, seed, None if intervals == "none" else intervals)
-    inputs = Inputs(file, spec, task_options, scheduler, read_options, pools_seeds=no_run)
+    request = ExploreRequest.of(o.to_explore(explore, explore_column), has_table=True, seed=seed)
+    inputs = Inputs(file, spec, task_options, scheduler, read_options, pools_seeds=no_run, explore=request)
     result, read = evaluate_inputs(inputs, metric, require, accept, settings)
     if label_thresholds and result.task != "multilabel":
         raise InputError("--label-thresholds is for multilabel tasks. For two classes, see truescore threshold.")

@@ -43,7 +43,7 @@ accept baseline bounds budget by cache calibrate confidence cv decimal drop_miss
 horizon interval intervals item keep_na level log_target maximize model n_iter on race relevant repeats require row_id
 rule scheduler score score_type season series share shared_items sheet task test_size text threshold time truth_file
 truth_prefix human_labels size windows cause censored duration event risk run runs
-difference expect power prevalence recall reference roc_auc sd width
+difference expect explore power prevalence recall reference roc_auc sd width
 """
 _FLAGS |= {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 FLAG_TERMS = Terms(_FLAGS)

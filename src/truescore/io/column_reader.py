@@ -33,6 +33,9 @@ class TableColumns:
     named: dict[str, Any] = field(default_factory=dict)
     # The rows of the table that the arguments hold, where that is not all of them.
     kept: Rows | None = None
+    # The table of the predictions and any that was joined to it, and their columns with a role other than slicing.
+    tables: tuple[FileTable, ...] = ()
+    with_roles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -129,6 +132,8 @@ class LayoutReader:
             table.place,
             named=self.named,
             kept=rows,
+            tables=tuple(dict.fromkeys([table, self.solution])),
+            with_roles=tuple(names_in([truth, self.prediction_columns, self.roles, self.named | {"by": None}])),
         )
 
 

@@ -26,6 +26,7 @@ class TypedTable(FileTable):
         }
         # The rows of the typed columns that are in use, where that is not all of them in order.
         self._typed_rows: Rows | None = None
+        self._typed_length: int | None = None
 
     def get(self, name: str) -> str | None:
         return name if name in self._typed else super().get(name)
@@ -45,8 +46,15 @@ class TypedTable(FileTable):
         # While a file's first columns are read, it drops rows that were never data. Values are given without those.
         if self._read:
             self.load(name for name in self._typed if name != title_of(name))
+            self._typed_length = self._typed_length or len(self.positions)
             self._typed_rows = rows if self._typed_rows is None else self._typed_rows[rows]
         super().keep(rows)
+
+    def given_rows(self, kept: Rows | None) -> tuple[int, Rows | None]:
+        """Return how long a column of values beside the table must be, and which of its rows those `kept` are."""
+        if self._typed_rows is None or self._typed_length is None:
+            return len(self.positions), kept
+        return self._typed_length, self._typed_rows if kept is None else self._typed_rows[kept]
 
     def numbers(self, name: str, *arguments: Any, **options: Any) -> pl.Series:
         return self.raw(name) if name in self._typed else super().numbers(name, *arguments, **options)

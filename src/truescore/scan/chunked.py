@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
+import polars as pl
 
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Categorical, Codes, Floats, Rows
@@ -332,6 +333,12 @@ class ChunkedPredictions(Predictions):
             return part
         factors = (clusters.keeping(np.flatnonzero(table)) for clusters, table in part._by_factor(_one_code))
         return replace(part, factors=tuple(factors))
+
+    def random_rows(self, names: Sequence[str], most: int, seed: int) -> tuple[Predictions, pl.DataFrame, Rows]:
+        """Return about `most` random rows in memory, their columns of these names, and their positions in the table."""
+        drawn = self.row_set.table.random_rows(names, min(most / self.rows, 1), seed)
+        data = replace(self._in_memory(drawn.chunk), positions=None, target=self.target)
+        return data, drawn.stored, drawn.chunk.places
 
     def release(self, rows: Subset) -> None:
         rows.forget()

@@ -58,6 +58,8 @@ class LargeLazyFrame:
     rows: int
     # Where its rows were written. The folder goes when this does.
     folder: TemporaryDirectory[str] | None = None
+    # All columns that some pass may read.
+    names: Sequence[str] = ()
     is_dask = False
     place = staticmethod(_place)
 
@@ -73,6 +75,7 @@ class LargeLazyFrame:
         """Write these columns to a temporary file, since a join or a group_by may reorder its rows on each pass."""
         folder = TemporaryDirectory(prefix="truescore-")
         path = Path(folder.name, "rows.parquet")
+        names = list(dict.fromkeys([*names, *self.names]))
         try:
             self.frame.select(pl.selectors.by_name(names)).sink_parquet(path, compression="lz4")
         except OSError as error:
@@ -124,7 +127,7 @@ def large_frame(data: Any, names: Sequence[str], executor: Executor) -> LargeLaz
                 argument="scheduler",
             )
         rows = int(data.select(pl.len()).collect(engine="streaming").item())
-        return None if table.is_small(rows, len(names)) else LargeLazyFrame(data, rows)
+        return None if table.is_small(rows, len(names)) else LargeLazyFrame(data, rows, names=names)
     from dask.delayed import delayed
 
     # Once, since Dask may part a frame otherwise for other columns.

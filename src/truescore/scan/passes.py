@@ -53,28 +53,32 @@ class Passes:
     done: int = 0
     _first: _Fingerprint = _Fingerprint()
 
-    def summed(self, add: Callable[[Total | None, Batch, Arrays], Total]) -> Total | None:
+    def summed(self, add: Callable[[Total | None, Batch, Arrays], Total], also: Sequence[str] = ()) -> Total | None:
         """Fold `add` over every chunk in one pass, and return the total, or None if no row is scored.
 
-        A table that has changed is refused. A LazyFrame that only changes its order is first written to a file.
+        A table that has changed is refused. A LazyFrame that only changes its order is first written to a file. The
+        batches hold the columns named in `also` too.
         """
-        total, seen = self._run(add)
+        total, seen = self._run(add, also)
         if self.done and seen != self._first:
             # Of what the first pass finds, only the largest counts go by position.
             is_in_time = self.done == 1 and COUNTS not in self.columns.readers
             if not (is_in_time and seen.content == self._first.content and isinstance(self.table, LargeLazyFrame)):
                 raise changed()
             self.table = self.table.written(self.columns.names)
-            total, seen = self._run(add)
+            total, seen = self._run(add, also)
         self.done += 1
         self._first = seen
         return total
 
-    def _run(self, add: Callable[[Total | None, Batch, Arrays], Total]) -> tuple[Total | None, _Fingerprint]:
+    def _run(
+        self, add: Callable[[Total | None, Batch, Arrays], Total], also: Sequence[str]
+    ) -> tuple[Total | None, _Fingerprint]:
         """Make one pass, and return its total and its fingerprint."""
-        job = partial(_sum_run, self.columns, add)
+        names = list(dict.fromkeys([*self.columns.names, *also]))
+        job = partial(_sum_run, self.columns, names, add)
         title = f"Summing, pass {self.done + 1}"
-        return self.runner.summed(job, *self.table.runs(self.columns.names), title, self.table.is_dask)
+        return self.runner.summed(job, *self.table.runs(names), title, self.table.is_dask)
 
     @property
     def checksum(self) -> int:
@@ -92,13 +96,16 @@ class Passes:
 
 
 def _sum_run(
-    columns: ColumnReader, add: Callable[[Total | None, Batch, Arrays], Total], pieces: Sequence[Piece]
+    columns: ColumnReader,
+    names: Sequence[str],
+    add: Callable[[Total | None, Batch, Arrays], Total],
+    pieces: Sequence[Piece],
 ) -> tuple[Total | None, _Fingerprint]:
     """Parse each batch of these pieces and fold `add` over them. Return the total and the rows' fingerprint."""
     total = None
     seen = _Fingerprint()
     for piece in pieces:
-        for batch in piece.batches(columns.names):
+        for batch in piece.batches(names):
             arrays = columns(batch)
             seen += _Fingerprint.of(arrays)
             if len(arrays.positions):

@@ -1,8 +1,8 @@
 """All or some of the rows of a chunked table, with the totals that are known of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from truescore.data.arrays import Codes, Floats, Rows
 from truescore.data.memo import Memo
 from truescore.scan.chunks import Chunk, is_sampled, joined, kept_rows
 from truescore.scan.planner import Planner, Where
+
+if TYPE_CHECKING:
+    from truescore.scan.random_rows import RandomRows
 
 Value = TypeVar("Value")
 # Some rows take less room than their summaries, up to this much. They are then loaded, and scored as small input is.
@@ -35,6 +38,8 @@ class ChunkedTable:
     # The table's number of rows, before any are left out.
     rows: int
     checksum: Callable[[], int]
+    # Draws random rows with the columns of some names, given each row's probability and a seed.
+    random_rows: Callable[[Sequence[str], float, int], "RandomRows"]
     # The most by which any rank metric so far can be off.
     rank_error: float = 0.0
 

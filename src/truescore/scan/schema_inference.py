@@ -34,6 +34,7 @@ from truescore.scan.columns import Lookup
 from truescore.scan.facts import Facts, with_facts
 from truescore.scan.passes import Passes
 from truescore.scan.planner import PassPlan, Planner
+from truescore.scan.random_rows import random_rows
 from truescore.scan.reading import (
     COUNTS,
     GROUP_IDS,
@@ -99,6 +100,7 @@ def chunked(
         schema_sample.chance,
         schema_sample.table.rows,
         partial(getattr, passes, "checksum"),
+        partial(random_rows, passes, reader),
     )
     data = _count_and_describe(RowSet(table), reader, read, known)
     by: dict[str, Categorical] = {name: ChunkedColumn(ABSENT, column.values, name) for name, column in sliced.items()}

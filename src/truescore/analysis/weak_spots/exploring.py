@@ -99,11 +99,14 @@ def _measuring_metric(assessment: Assessment, models: Sequence[str]) -> Metric:
     )
 
 
-def explore(assessment: Assessment, table: BinnedTable) -> Explored:
-    """Search the columns for the leading models' weak spots, and return those that hold on other rows."""
+def explore(assessment: Assessment, table: BinnedTable, ranked: Sequence[str] = ()) -> Explored:
+    """Search the columns for the leading models' weak spots, and return those that hold on other rows.
+
+    `ranked` gives the models best first, where more rows than these have settled their order.
+    """
     data = assessment.data
     check_explorable(data)
-    models = best_first(assessment, assessment.models, assessment.main)[:_MOST_MODELS]
+    models = (ranked or best_first(assessment, assessment.models, assessment.main))[:_MOST_MODELS]
     metric = _measuring_metric(assessment, models)
     signals = list(_signals(assessment, models, metric))
     kinds = tuple(kind for kind in _KINDS if any(signal.kind == kind for signal in signals))

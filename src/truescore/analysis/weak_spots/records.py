@@ -74,6 +74,8 @@ class Exploration:
     sensitivity: Sensitivity | None = None
     # Why nothing could be searched, as with too few rows. Then the absence of spots shows nothing.
     reason: str | None = None
+    # For a table that is read in chunks: how many random rows were searched. Spots' rows are then estimates.
+    sampled_rows: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
