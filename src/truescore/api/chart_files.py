@@ -14,7 +14,7 @@ from truescore.api.types import FilePath
 from truescore.data.atomic import saving
 from truescore.document.records import Document
 from truescore.errors import InputError
-from truescore.report.charts import forest
+from truescore.report.charts import forest, weak_spots
 from truescore.report.charts.printing import SIZE, PrintFigure
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def _charts(
         if has_several and name in _OF_ONE_MODEL:
             yield from (([name, model], partial(draw, model=model), SIZE) for model in document.model_names)
         else:
-            yield [name], draw, SIZE
+            yield [name], draw, weak_spots.size_of(document) if name == "weak_spots" else SIZE
     for record in (record for record in document.across if not document.glossary[record.metric].is_minor):
         draw = partial(plots.forest, record.by, model=record.model, metric=record.metric)
         yield ["forest", record.metric, *[record.model] * has_several], draw, forest.size_of(document, record)

@@ -15,9 +15,9 @@ from truescore.data.memo import cached_property
 from truescore.document.across import across_records, omissions, pooled_record
 from truescore.document.details import ChartRequest, Extras, Report, required
 from truescore.document.sections import CriticalDifference
-from truescore.errors import InputError, check_choice
+from truescore.errors import InputError, check_choice, check_whole
 from truescore.report.chapters.periods import timeline
-from truescore.report.charts import drawings, estimates, forest, search
+from truescore.report.charts import drawings, estimates, forest, search, weak_spots
 from truescore.report.charts.critical_difference import height_of
 from truescore.report.charts.printing import SIZE, PrintFigure
 from truescore.tasks.clinical.records import clinical_records_of
@@ -81,6 +81,12 @@ class Plots:
     def slices(self, ax: Axes | None = None, *, model: str | None = None, n: int = 20) -> Axes:
         """Draw the main metric on the worst slices. A flagged slice says "weak"."""
         return self._draw_from_document(estimates.slices, ax, model, n)
+
+    def weak_spots(self, ax: Axes | None = None, *, model: str | None = None, n: int = weak_spots.MOST_DRAWN) -> Axes:
+        """Draw the `n` worst weak spots that `explore` found, of all models by default, each against the other rows."""
+        check_whole("n", n, 1)
+        ax = _axes(ax, weak_spots.size_of(self._source.document, n))
+        return self._draw_from_document(weak_spots.weak_spots, ax, model, n)
 
     def forest(self, by: str, ax: Axes | None = None, *, model: str | None = None, metric: str | None = None) -> Axes:
         """Draw each site of the column `by`, the pooled average as a diamond, and the range for a new site."""

@@ -13,7 +13,9 @@ import polars as pl
 from truescore.analysis.findings import Finding
 from truescore.api.paper import TableFormat, save_paper_table, table_text
 from truescore.api.sources import ResultSource
+from truescore.api.spot_tables import spot_frame, spot_rows
 from truescore.api.types import Estimator, FilePath
+from truescore.data.arrays import Rows
 from truescore.data.atomic import saving
 from truescore.data.forks import check_not_forked
 from truescore.data.memo import cached_property
@@ -88,6 +90,20 @@ class Result:
     @property
     def notes(self) -> list[str]:
         return list(self._source.document.notes)
+
+    @property
+    def weak_spots(self) -> pl.DataFrame:
+        """A table of the weak spots that `explore` found, worst first. It is empty if none was found.
+
+        `kind` is "wrong", "regressed" or "hard". `rows` counts the rows for which the `rule` holds. `value`, `low` and
+        `high` are the `metric` in the spot, and `elsewhere` is that metric on the other rows. These four figures come
+        from rows that the search for the rule did not see.
+        """
+        return spot_frame(self._source)
+
+    def weak_spot_rows(self, index: int) -> Rows:
+        """Return the positions in the input of the rows in a weak spot. `index` is the spot's row in `weak_spots`."""
+        return spot_rows(self._source, index)
 
     def _report(self, extras: Extras) -> Report:
         """Return the document with the task's details, and whatever else `extras` asks for."""

@@ -24,6 +24,7 @@ from truescore.document.records import Document, MonitoringRecord
 from truescore.document.sentences import bare_rule, joined, model_in_words, sentence_case
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
+from truescore.document.weak_spots import MOST_SPOTS_SAID, spot_highlights
 from truescore.errors import plural, quote
 from truescore.inference.estimate import WORSE, Estimate
 
@@ -51,8 +52,8 @@ class Answer:
         return " ".join([self.headline, *self.support])
 
 
-def answer_of(report: Report) -> Answer:
-    """Return the answer to the question that the report was made for."""
+def answer_of(report: Report, most_spots: int = MOST_SPOTS_SAID) -> Answer:
+    """Return the answer to the question that the report was made for, with at most so many weak spots."""
     final = report.document.final_model
     # Without held-out rows, the details describe the search's winner, which the final model need not be.
     is_described = final is None or final.is_winner or report.held_out is not None
@@ -72,6 +73,7 @@ def answer_of(report: Report) -> Answer:
     grids = slice_grids(document)
     highlights = [grid.conclusion for grid in ([grid for grid in grids if grid.is_alarming] or grids[:1])]
     highlights = [*filter(None, [new_site_sentence(document)]), *highlights[:_MOST_SLICE_COLUMNS]]
+    highlights += spot_highlights(document, most_spots)
     highlights += report.details.highlights(document, document.leader)
     highlights += _cost_above_the_baseline(document)
     highlights += _reliance(document)

@@ -5,9 +5,11 @@ from math import isfinite, isnan
 
 from truescore.analysis.judging import NOT_SHOWN
 from truescore.analysis.requirements import RuleResult
+from truescore.analysis.rules import WEAK_SPOTS
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.records import Document, MetricRecord, SearchRecord
+from truescore.errors import plural
 from truescore.inference.estimate import INCONCLUSIVE, Difference, Estimate
 
 # A sentence names at most this many columns, models or metrics.
@@ -76,22 +78,38 @@ def comparison_sentence(reference: str, model: str, metric_title: str, differenc
 
 def bare_rule(rule: RuleResult) -> str:
     """Return a rule as it was written, without the name of its model, for a sentence that names that model."""
+    if rule.metric == WEAK_SPOTS and not rule.rule[-1].isdigit():
+        # "The model fails no weak spots" would say the opposite.
+        return f"{WEAK_SPOTS}==0"
     subject, colon, condition = rule.rule.partition(":")
     return condition.strip() if colon and subject.strip() == rule.model else rule.rule
 
 
 def rule_sentence(rule: RuleResult) -> str:
     """Say in a sentence whether a requirement holds for a model, with the figures that decide it."""
+    result = "is not shown to hold" if rule.result == NOT_SHOWN else rule.result
+    figures = _spot_count(rule) if rule.metric == WEAK_SPOTS else _rule_figures(rule)
+    grounds = "; ".join(filter(None, [figures, rule.reason]))
+    return f"{bare_rule(rule)} {result} for {model_in_words(rule.model)}: {grounds}."
+
+
+def _spot_count(rule: RuleResult) -> str:
+    """Say how many spots count against a rule on weak spots, or return "" if the model was not searched."""
+    if isnan(rule.value):
+        return ""
+    noun = "wrong or regressed spot"
+    return f"the search found {plural(int(rule.value), noun) if rule.value else f'no {noun}'}"
+
+
+def _rule_figures(rule: RuleResult) -> str:
+    """Write the metric, or the difference in it, that decides a rule."""
     measure = f"{rule.metric} is"
     sign = ""
     if rule.against is not None:
         measure = f"{rule.metric} differs from that of {model_in_words(rule.against)} by"
         sign = "+"
-    why = f"; {rule.reason}" if rule.reason else ""
     # There is one more digit than usual, since a bound may be close to the bar.
-    figures = say.with_span(rule, say.decimals(rule) + 1, sign)
-    result = "is not shown to hold" if rule.result == NOT_SHOWN else rule.result
-    return f"{bare_rule(rule)} {result} for {model_in_words(rule.model)}: {measure} {figures}{why}."
+    return f"{measure} {say.with_span(rule, say.decimals(rule) + 1, sign)}"
 
 
 def all_notes(document: Document) -> list[str]:

@@ -11,6 +11,7 @@ from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, rule_sentence
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import slice_grids
+from truescore.document.weak_spots import search_notes, spot_table
 from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 from truescore.report.across_tables import across_table
 
@@ -55,9 +56,17 @@ def markdown(report: Report) -> str:
     caveats = (f"- **{_escaped(code)}**: {_escaped(text)}" for code, text in texts)
     pooled = across_table(document, document.shown_models, is_brief=True)
     grids = (slice_tables.grid_table(document, grid, _MOST_SLICES) for grid in slice_grids(document))
-    parts += ["\n".join(rules), "\n".join(caveats), *table_blocks([tables.key_table(document), pooled, *grids])]
+    parts += [
+        "\n".join(rules),
+        "\n".join(caveats),
+        *table_blocks([tables.key_table(document), pooled, spot_table(document), *grids]),
+    ]
     parts += [_escaped(" · ".join(report.facts)), "<details><summary>All metrics and notes</summary>"]
-    parts += [*map(_escaped, all_notes(document)), *table_blocks(_further_tables(document)), "</details>"]
+    parts += [
+        *map(_escaped, [*all_notes(document), *search_notes(document)]),
+        *table_blocks(_further_tables(document)),
+        "</details>",
+    ]
     return "\n\n".join(filter(None, parts))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from rich.console import Group, RenderableType
 from rich.constrain import Constrain
@@ -13,11 +13,12 @@ from truescore.document.caveats import Caveat
 from truescore.document.choice_advice import baseline_footnote
 from truescore.document.details import Report
 from truescore.document.recipes import runs_table
-from truescore.document.records import MonitoringRecord
+from truescore.document.records import Document, MonitoringRecord
 from truescore.document.sections import Table
 from truescore.document.sentences import all_notes, joined, rule_sentence, search_sentences
 from truescore.document.shown import as_shown
 from truescore.document.slice_grid import SliceGrid, slice_grids
+from truescore.document.weak_spots import MOST_SPOTS_SAID, search_notes, spot_table, spot_terms
 from truescore.errors import plural
 from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 from truescore.report.across_tables import across_table
@@ -54,6 +55,8 @@ class Brevity:
     rules: int
     # The most columns whose slices get a table, or None for all columns.
     columns: int | None = None
+    # The most weak spots that get a sentence.
+    spots: int = MOST_SPOTS_SAID
 
 
 # The short output is the first of these that fits on the screen.
@@ -62,12 +65,12 @@ _BREVITIES = (
     Brevity(False, 12, 8, 6, 8, 6),
     Brevity(False, 8, 6, 4, 4, 4),
     Brevity(False, 5, 6, 3, 3, 3),
-    Brevity(False, 3, 6, 3, 2, 3),
-    Brevity(False, 3, 6, 2, 1, 2),
-    Brevity(False, 3, 6, 2, 1, 2, columns=1),
-    Brevity(False, 3, 3, 2, 1, 2, columns=1),
-    Brevity(False, 3, 0, 2, 1, 2),
-    Brevity(False, 2, 0, 1, 0, 1),
+    Brevity(False, 3, 6, 3, 2, 3, spots=2),
+    Brevity(False, 3, 6, 2, 1, 2, spots=2),
+    Brevity(False, 3, 6, 2, 1, 2, columns=1, spots=2),
+    Brevity(False, 3, 3, 2, 1, 2, columns=1, spots=1),
+    Brevity(False, 3, 0, 2, 1, 2, spots=1),
+    Brevity(False, 2, 0, 1, 0, 1, spots=1),
 )
 
 
@@ -78,14 +81,14 @@ def plain_text(report: Report, width: int = _PROSE_WIDTH, options: TextOptions |
 
 def terminal_view(report: Report, width: int, options: TextOptions) -> RenderableType:
     """Lay out a report for rich to print in `width` characters."""
-    answer = answer_of(report)
     if options.has_details:
-        return _whole_view(report, answer, width, options)
+        return _whole_view(report, answer_of(report), width, options)
+    answer_with_spots = cache(partial(answer_of, report))
     width = min(width, _PROSE_WIDTH)
     shown = as_shown(report)
     grids = slice_grids(shown.document)
     for brevity in _BREVITIES:
-        screen = _screen(shown, answer, grids, width, brevity)
+        screen = _screen(shown, answer_with_spots(brevity.spots), grids, width, brevity)
         # The hint takes the last line.
         if len(lines_of(screen, width)) < _SCREEN_LINES:
             break
@@ -192,7 +195,7 @@ def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions
     groups: list[Sequence[RenderableType]] = [_opening(answer), about]
     if document.requirements:
         groups.append([paragraph("Requirements", style="bold"), *map(_rule_line, document.requirements)])
-    groups.append(_findings(shown))
+    groups += [_findings(shown), _spot_blocks(document, width)]
     if record := document.monitoring:
         groups += _period_blocks(record, width)
         if not document.rows:
@@ -208,6 +211,14 @@ def _whole_view(report: Report, answer: Answer, width: int, options: TextOptions
         groups.append(list(map(paragraph, search_sentences(document, document.search))))
     further = [*_fitting_tables(report), *_score_tables(report, width, options.mistakes)]
     return blocks([*groups, *(table_block(table, width) for table in further)])
+
+
+def _spot_blocks(document: Document, width: int) -> list[RenderableType]:
+    """Return the table of weak spots with what was searched, or nothing if no search was asked for."""
+    if document.exploration is None:
+        return []
+    notes = filter(None, [spot_terms(document, document.exploration), *search_notes(document)])
+    return [*table_block(spot_table(document), width), *map(paragraph, notes)]
 
 
 def _period_blocks(record: MonitoringRecord, width: int) -> Iterator[list[RenderableType]]:

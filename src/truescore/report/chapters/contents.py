@@ -20,6 +20,7 @@ from truescore.report.chapters.runs import runs_chapter
 from truescore.report.chapters.search import search_chapter
 from truescore.report.chapters.slices import slice_chapters
 from truescore.report.chapters.task import task_chapters
+from truescore.report.chapters.weak_spots import spots_chapter
 
 
 def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
@@ -43,6 +44,7 @@ def chapters_of(report: Report, sections: Sequence[Section]) -> list[Chapter]:
         comparison_chapter(document),
         planning_chapter(document),
         runs_chapter(document),
+        spots_chapter(document),
         *slices,
         metrics,
         reliance_chapter(document),

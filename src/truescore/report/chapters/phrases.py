@@ -4,6 +4,7 @@ from math import isfinite
 
 from truescore.analysis.judging import FAILS
 from truescore.analysis.requirements import RuleResult
+from truescore.analysis.rules import WEAK_SPOTS
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.document.records import BY_NESTING, Document, GlossaryEntry
 from truescore.document.sections import Reference
@@ -91,9 +92,16 @@ def rules_by_concern(document: Document) -> list[RuleResult]:
 
 
 def rule_on_another_metric(document: Document) -> RuleResult | None:
-    """Return the result of the rule that the answer is about, or None if there is none or it is on the main metric."""
+    """Return the result of the rule that the answer is about, or None if there is none or it is on the main metric.
+
+    A rule on weak spots has no interval to chart, so it too gives None.
+    """
     first = next(iter(rules_by_concern(document)), None)
-    return first if first is not None and first.metric != document.main_metric and isfinite(first.value) else None
+    return (
+        None
+        if first is None or first.metric in (document.main_metric, WEAK_SPOTS) or not isfinite(first.value)
+        else first
+    )
 
 
 def called(document: Document, model: str) -> str:
