@@ -175,7 +175,8 @@ def _merged(data: Predictions, confirmed: Sequence[_Tested], alpha: float) -> li
         signal = test.candidate.signal
         contrast = everything.contrast(signal, signal.values, test.holds, ~test.holds)
         score = abs(contrast.value) / contrast.error - SECOND_CONDITION * len(test.candidate.rule.parts)
-        return signal.kind != HARD, score
+        # Where both fit about equally well, a bias is the plainer account of a spot.
+        return signal.kind != HARD, score + (signal.symptom == BIAS)
 
     kept: list[_Tested] = []
     for test in sorted(confirmed, key=strength, reverse=True):
