@@ -6,10 +6,6 @@ import pytest
 from scipy.special import expit
 
 import truescore as ts
-from truescore.analysis.weak_spots.confirmation import HeldOut
-from truescore.analysis.weak_spots.signals import Signal
-from truescore.data.rows import RowInputs
-from truescore.tasks.inputs import TaskOptions
 
 ROWS = 6000
 RNG = np.random.default_rng(0)
@@ -81,7 +77,9 @@ def test_the_luck_of_groups_is_no_spot():
         rng = np.random.default_rng(seed)
         columns = {name: rng.integers(0, 100, 60).repeat(30) for name in ("age", "income", "visits")}
         truth = rng.normal(size=60).repeat(30) + rng.normal(size=1800)
-        return len(ts.evaluate(truth, rng.normal(size=1800) / 9, explore=columns, metrics="mae", **related).weak_spots) > 0
+        return (
+            len(ts.evaluate(truth, rng.normal(size=1800) / 9, explore=columns, metrics="mae", **related).weak_spots) > 0
+        )
 
     assert sum(flags(seed) for seed in range(10)) >= 8
     assert sum(flags(seed, groups=np.arange(1800) // 30) for seed in range(10)) <= 1
