@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from truescore.api.study import Study
 from truescore.api.types import (
     CacheFolder,
     Column,
+    ExploreColumns,
     Features,
     Jobs,
     ListedSplits,
@@ -68,6 +70,7 @@ def cross_validate(
     metrics: MetricNames = None,
     costs: Mapping[str, float] | None = None,
     by: SliceColumns | str | None = None,
+    explore: ExploreColumns = False,
     require: Rules = None,
     accept: Accept = None,
     train_scores: bool = False,
@@ -100,6 +103,8 @@ def cross_validate(
         sample_weight: Weights for both fitting and scoring.
         fit_params: Further arguments of `fit`. Those with one value per row are cut to each fold.
         by: As in `evaluate`, or the names of columns of X. A back-test also has "horizon", which is its default.
+        explore: Search the out-of-fold predictions for weak spots. True searches the columns of X and of `by`, and
+            calls an array's columns x0, x1 and so on. Names pick some columns, and a frame or mapping gives others.
         train_scores: Also score every training part.
         learning_curve: Also fit on growing shares of the training rows.
         n_jobs: The number of worker processes. -1 uses all cores, and "auto" does so once the work proves slow.
@@ -122,7 +127,7 @@ def cross_validate(
     backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
     metrics = listed_metrics(metrics)
     arguments = FitArguments(X, target, rows, options, cv, fit_params, by, metrics, require, accept, seed, backtest)
-    prepared = prepare(models, arguments)
+    prepared = prepare(models, replace(arguments, explore=explore))
     dataset = prepared.dataset
     names = list(prepared.models)
     asked_metrics = named_metrics(metrics, dataset.task)

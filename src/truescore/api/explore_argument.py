@@ -33,7 +33,7 @@ class ExploreRequest:
     seed: int = 0
 
     @staticmethod
-    def of(explore: Any, has_table: bool, seed: int | None) -> "ExploreRequest | None":
+    def of(explore: Any, has_table: bool, seed: int | None = None) -> "ExploreRequest | None":
         """Check the argument, and return None if it asks for no search."""
         if explore is None or explore is False:
             return None

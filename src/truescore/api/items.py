@@ -12,9 +12,12 @@ import polars as pl
 from truescore.analysis.gate import Accept
 from truescore.analysis.rules import parse_rules
 from truescore.api.evaluation import Evaluation
+from truescore.api.explore_argument import ExploreRequest
+from truescore.api.explored_items import check_items_explorable, items_of_table_rows, items_to_explore
+from truescore.api.exploring import explored
 from truescore.api.sources import evaluated
 from truescore.api.tables import frame_arguments
-from truescore.api.types import ByModel, ByRecipe, Column, FilePath, Rules, Shaped, SliceColumns, Table
+from truescore.api.types import ByModel, ByRecipe, Column, ExploreColumns, FilePath, Rules, Shaped, SliceColumns, Table
 from truescore.data.arrays import is_dask
 from truescore.data.forks import check_not_forked
 from truescore.data.runs import has_runs, runs_as_models
@@ -25,6 +28,7 @@ from truescore.io.column_spec import are_names, holds_names
 from truescore.io.items.tables import names_data_sets
 from truescore.io.limits import check_row_count
 from truescore.io.source import ReadOptions
+from truescore.io.typed_table import column_names, frame_subset, is_lazy
 from truescore.tasks.items.inputs import (
     ItemInputs,
     frame_seeds,
@@ -52,6 +56,7 @@ def evaluate_items(
     human: ByModel | Shaped | str | None = None,
     human_labels: Table | None = None,
     run: Column | str | Literal[False] | None = None,
+    explore: ExploreColumns = False,
     require: Rules = None,
     accept: Accept = None,
     confidence: float = 0.95,
@@ -80,6 +85,8 @@ def evaluate_items(
         accept: "nonrandom-labels", to let rules hold in spite of that finding.
         run: Each row's training run, such as its seed, or "file" if each file is a run. False takes rows that repeat
             under a column such as `seed` for samples, which is otherwise refused. `score` may also hold `Runs`.
+        explore: True searches the other columns of `data` for weak spots, if they have one value for each item. Names
+            pick some columns. A frame or a mapping gives other columns, with a value for each row of the scores.
 
     The other arguments are those of `evaluate`.
 
@@ -90,9 +97,8 @@ def evaluate_items(
     inputs = ItemInputs(score, model, item, groups, by, best, bounds, shared_items, human=human)
     inputs = replace(inputs.with_labels(human_labels, ReadOptions()), pools_seeds=run is False)
     inputs = replace(inputs, run=None if run is False else run)
-    return item_evaluation(
-        inputs, data, ReadOptions(), metrics, require, Settings(confidence, seed=random_state), accept
-    )
+    settings = Settings(confidence, seed=random_state)
+    return item_evaluation(inputs, data, ReadOptions(), metrics, require, settings, accept, explore)
 
 
 def item_evaluation(
@@ -103,20 +109,29 @@ def item_evaluation(
     require: Rules,
     settings: Settings,
     accept: Accept = None,
+    explore: Any = False,
 ) -> Evaluation:
     """Read item scores from any source and evaluate them. Both `evaluate_items` and the command end here."""
     metrics = listed_metrics(metrics) or ["mean"]
     require = require if require is None or isinstance(require, str) else list(require)
     asked = [is_mean_rank(name) for name in (*metrics, *(rule.metric_name for rule in parse_rules(require)))]
-    inputs = _with_runs(replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked)), data, options)
+    inputs = replace(inputs, is_ranked=any(asked), is_only_ranked=all(asked))
+    if request := ExploreRequest.of(explore, has_table=data is not None):
+        check_items_explorable(inputs)
+        inputs = replace(inputs, explore=request.names or not request.values)
+    inputs = _with_runs(inputs, data, options)
     inputs = replace(inputs, has_data_sets=inputs.has_data_sets or names_data_sets(inputs.item_column_names))
     terms = current_terms()
     if (items := inputs.item_names) is not None:
         terms = replace(terms, place=lambda row: f"for item {quote(items[row])}")
     with speaking_in(terms):
-        predictions, slices = read_items(inputs)
+        predictions, slices, layout = read_items(inputs)
+        table = None if request is None else items_to_explore(request, inputs, predictions, layout)
         findings = cast(Items, predictions.task).label_findings
-        return Evaluation(evaluated(predictions, slices, metrics, require, settings, accept, findings))
+        source = evaluated(predictions, slices, metrics, require, settings, accept, findings)
+        if table is not None:
+            source = replace(explored(source, table), table_rows=items_of_table_rows(inputs, layout))
+        return Evaluation(source)
 
 
 def _with_runs(inputs: ItemInputs, data: Any, options: ReadOptions) -> ItemInputs:
@@ -153,9 +168,14 @@ def with_item_columns(inputs: ItemInputs, data: Any, options: ReadOptions) -> It
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         if inputs.are_all_names or inputs.score is None or len(paths) > 1:
             return inputs_from_files(inputs, list(map(os.fspath, paths)), options)
-        data = named_file_columns(inputs, os.fspath(paths[0]), options)
-    elif inputs.score is None or replace(inputs, groups=None, by=None, human=None, run=None).are_all_names:
-        inputs, data = with_inferred_names(inputs, data)
+        inputs, data = named_file_columns(inputs, os.fspath(paths[0]), options)
+    else:
+        if inputs.explore and is_lazy(data):
+            # A query that is run a second time may give its rows in another order.
+            data = frame_subset(data, column_names(data))
+        if inputs.score is None or replace(inputs, groups=None, by=None, human=None, run=None).are_all_names:
+            inputs, data = with_inferred_names(inputs, data)
+        inputs = inputs.with_others(data)
     columns = frame_arguments(data, **inputs.by_role)
     return replace(inputs.with_context(data), **columns, seeds=frame_seeds(inputs, data))
 

@@ -15,7 +15,10 @@ from sklearn.utils import get_tags
 from truescore.analysis.findings import Finding, once_for_all
 from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.rules import Rule, metrics_for, parse_rules, subjects_of
+from truescore.analysis.weak_spots.conditions import BinnedTable
 from truescore.api.backtesting import BacktestArguments, slices_of_backtest
+from truescore.api.explored_features import features_to_explore
+from truescore.api.exploring import explored
 from truescore.api.named_columns import (
     check_not_needed,
     columns_with_roles,
@@ -81,6 +84,7 @@ class FitArguments:
     backtest: BacktestArguments | None = None
     # Whether the result will hold predictions to slice, which a search that is not nested does not.
     can_be_sliced: bool = True
+    explore: Any = False
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,8 @@ class Preparation:
     all_built_in: bool
     reading_notes: list[str]
     role_columns: dict[str, str | None]
+    # The columns in which to search for weak spots, if the user asked for that.
+    to_explore: BinnedTable | None
 
     @property
     def dataset(self) -> Dataset:
@@ -206,8 +212,10 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
             f"The text in {listing(parsed, 5)} was read as numbers. If the values are categories, give the column a "
             "categorical type."
         )
+    to_explore = features_to_explore(arguments.explore, arguments.X, by, screening, in_roles, user_models.values())
+    all_built_in = len(on_tables) == len(estimators)
     return Preparation(
-        estimators, dataset, screening, slices, rules, gate, len(on_tables) == len(estimators), notes, role_columns
+        estimators, dataset, screening, slices, rules, gate, all_built_in, notes, role_columns, to_explore
     )
 
 
@@ -337,6 +345,8 @@ def evaluate_out_of_fold(
     failed = tuple(sorted(model for model in fits.outcomes if fits.failures(model)))
     gate = replace(prepared.gate, failed=failed, unscored=fits.unscored).given(about_table)
     source = computed(assessment, "cross-validation", gate, prepared.by, prepared.rules, fitted_here=True)
+    if prepared.to_explore is not None:
+        source = explored(source, prepared.to_explore)
     overfitted = once_for_all(assessment, partial(overfitting, fits.training_scores(assessment)))
     return finished(
         source,

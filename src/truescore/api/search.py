@@ -31,6 +31,7 @@ from truescore.api.study import Study
 from truescore.api.types import (
     CacheFolder,
     Column,
+    ExploreColumns,
     Features,
     Jobs,
     Model,
@@ -118,6 +119,7 @@ def search(
     task: TaskName | None = None,
     pos_label: Label | None = None,
     by: SliceColumns | str | None = None,
+    explore: ExploreColumns = False,
     require: Rules = None,
     accept: Accept = None,
     confidence: float = 0.95,
@@ -160,7 +162,7 @@ def search(
     backtest = BacktestArguments.if_any(horizon, series, windows, season, baseline)
     scoring = listed_metrics(scoring)
     arguments = FitArguments(
-        X, target, rows, options, cv, fit_params, by, scoring, require, accept, seed, backtest, bool(nested)
+        X, target, rows, options, cv, fit_params, by, scoring, require, accept, seed, backtest, bool(nested), explore
     )
     prepared = prepare(named_models, arguments, are_rivals=True)
     dataset = prepared.dataset
@@ -170,6 +172,8 @@ def search(
         settings = replace(settings, inflation=1.0)
     if not design.outer and (prepared.by or prepared.rules):
         raise needs_unseen_predictions(f"{arg('by')} and {arg('require')} need")
+    if not design.outer and prepared.to_explore is not None:
+        raise needs_unseen_predictions(f"{arg('explore')} needs")
     spaces = model_spaces(named_models, prepared.models, param_grid, dataset, are_named)
     is_race = is_raced(race, budget, spaces)
     if is_race and not design.outer and design.tests_rows_again:

@@ -25,7 +25,7 @@ from truescore.analysis.upsets import upsets
 from truescore.analysis.weak_spots.conditions import SpotRule
 from truescore.api.stored_limits import stored_limits
 from truescore.api.types import Rules
-from truescore.data.arrays import Categorical
+from truescore.data.arrays import Categorical, Rows
 from truescore.data.clusters import ROWS
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
@@ -69,6 +69,8 @@ class Computed:
     slices: Sequence[Slice] = ()
     # The rule of each of the document's weak spots.
     spot_rules: Sequence[SpotRule] = ()
+    # Where an item has several rows in the user's table: positions in that table, and the item at each.
+    table_rows: tuple[Rows, Rows] | None = None
 
     @property
     def gate(self) -> Gate:

@@ -40,7 +40,11 @@ def spot_rows(source: ResultSource, index: int) -> Rows:
         raise InputError(f"This result has {plural(count, 'weak spot')}. {advice}", argument="index")
     places = source.assessment.data.places
     assert isinstance(source, Computed)
-    return np.unique(places[source.spot_rules[index].holds(places)])
+    rows = np.unique(places[source.spot_rules[index].holds(places)])
+    if source.table_rows is None:
+        return rows
+    positions, items = source.table_rows
+    return np.unique(positions[np.isin(items, rows)])
 
 
 def _exploration(source: ResultSource) -> Exploration:

@@ -64,6 +64,8 @@ def items(
     runs: o.Runs = None,
     by: o.By = None,
     across: o.Across = None,
+    explore: o.Explore = False,
+    explore_column: o.ExploreColumns = None,
     metric: Annotated[
         list[str] | None,
         o.option(
@@ -132,9 +134,9 @@ def items(
     if recipes := runs_in_columns(runs or (), files[0], options, [*(score or ()), *(item or ()), group, *by]):
         check_distinct([*dict.fromkeys(score or ()), *recipes], "models")
         inputs = replace(inputs, score={name: name for name in score or ()} | recipes)
-    report = output.report(
-        item_evaluation(inputs, files, options, metric, require, Settings(confidence, seed=seed), accept)
-    )
+    settings = Settings(confidence, seed=seed)
+    to_search = o.to_explore(explore, explore_column)
+    report = output.report(item_evaluation(inputs, files, options, metric, require, settings, accept, to_search))
     output.show(report)
     raise typer.Exit(exit_status(report))
 

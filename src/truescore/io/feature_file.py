@@ -38,13 +38,14 @@ def read_features(
     holds: str | None,
     options: ReadOptions,
     is_backtest: bool = False,
+    explore: bool | Sequence[str] = False,
 ) -> FeatureColumns:
     """Read a file's target, features and other columns as the arguments of `cross_validate` or `search`.
 
     `roles` names the columns for groups, time and sample_weight, which are not features, and for a back-test's
     series and baseline, which are. In a back-test, `by` may name the horizon. Beside a role for the event, `target` is
     the duration.
-    `holds` is "classes" or "quantities", where the task says what the target holds.
+    `holds` is "classes" or "quantities", where the task says what the target holds. `explore` may name any columns.
     """
     table = FileTable(path, replace(options, expected=(target,)))
     target = table.find(target)
@@ -89,6 +90,10 @@ def read_features(
         arguments["baseline"] = feature(baseline)
     slices = [name if is_backtest and name == "horizon" else table.find(name) for name in by]
     arguments["by"] = {name: feature(name) for name in slices if not (is_backtest and name == "horizon")} or None
+    if isinstance(explore, bool):
+        arguments["explore"] = explore
+    else:
+        arguments["explore"] = {name: feature(name) for name in map(table.find, explore)}
     arguments = arguments if rows is None else gather(arguments, rows)
     if is_backtest and "horizon" in slices:
         arguments["by"] = dict(zip(slices, slices, strict=True)) | (arguments["by"] or {})

@@ -95,7 +95,7 @@ def given_features(columns: Mapping[str, Any], are_named: bool, kept: Rows | Non
     read = Searchable()
     for name, given in columns.items():
         if (text := _text_of(given, name)) is None:
-            read.columns[name] = given if kept is None else _at(given, kept)
+            read.columns[name] = given if kept is None else column_at(given, kept)
             continue
         typed = file_features(_table_of(text), [name.strip()], are_named, kept)
         read.columns.update(dict(zip([name], typed.columns.values(), strict=False)))
@@ -114,7 +114,7 @@ def _text_of(given: Any, name: str) -> pl.Series | None:
     return column.alias(name) if isinstance(column, pl.Series) else None
 
 
-def _at(given: Any, rows: Rows) -> Any:
+def column_at(given: Any, rows: Rows) -> Any:
     """Return some rows of a column, with its type."""
     if isinstance(given, pl.Series | np.ndarray):
         return given[rows]

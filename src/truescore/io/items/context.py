@@ -10,7 +10,7 @@ from truescore.io.table import FileTable
 REPEAT, TEXT = "(repeat) ", "(text) "
 _REPEAT_NAMES = ("epoch", "trial", "attempt", "repeat", "sample", "sample_idx", "run", "seed")
 _ASKED_NAMES = ("question", "prompt", "problem", "input", "instruction", "target", "reference", "expected", "gold")
-_ANSWER_NAMES = ("answer", "response", "output", "completion", "generation", "prediction", "model_answer")
+ANSWER_NAMES = ("answer", "response", "output", "completion", "generation", "prediction", "model_answer")
 
 
 def table_context(table: FileTable, scores: Collection[str], with_texts: bool) -> dict[str, pl.Series]:
@@ -18,7 +18,7 @@ def table_context(table: FileTable, scores: Collection[str], with_texts: bool) -
     prefixes = dict.fromkeys(_REPEAT_NAMES, REPEAT)
     if with_texts:
         # Where each model has a column of scores, a column of answers belongs to no model in particular.
-        prefixes |= dict.fromkeys([*_ASKED_NAMES, *(_ANSWER_NAMES if len(scores) < 2 else ())], TEXT)
+        prefixes |= dict.fromkeys([*_ASKED_NAMES, *(ANSWER_NAMES if len(scores) < 2 else ())], TEXT)
     names = [name for name in table.names if name.lower() in prefixes and name not in scores]
     return {
         prefixes[name.lower()] + name.lower(): as_text(table, name)

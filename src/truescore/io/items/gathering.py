@@ -9,6 +9,7 @@ from truescore.errors import InputError, arg, if_flag, listing, plural, quote
 from truescore.io.items.file_names import are_named_by_seed, models_of_files
 from truescore.io.items.harness import harness_samples, is_harness_output, samples_files
 from truescore.io.items.inspect_logs import inspect_samples, is_inspect_log
+from truescore.io.items.other_columns import OTHER
 from truescore.io.items.samples import (
     CONTENT,
     EACH_FILE,
@@ -79,7 +80,11 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
     _check_same_items(table)
     table = table if request.is_ranked else _without_failed_samples(table, request, notes)
     is_lower_better = any(part.is_lower_better for part in parts)
-    return Samples(table, None, list(dict.fromkeys(notes)), is_lower_better, all(part.has_data_sets for part in parts))
+    has_data_sets = all(part.has_data_sets for part in parts)
+    table_rows = parts[0].table_rows if len(parts) == 1 else None
+    unreadable = {name: reason for part in parts for name, reason in part.unreadable.items()}
+    table = table.drop([OTHER + name for name in unreadable], strict=False)
+    return Samples(table, None, list(dict.fromkeys(notes)), is_lower_better, has_data_sets, table_rows, unreadable)
 
 
 def _run_notes(table: pl.DataFrame, models: Collection[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from glob import escape
 from math import isclose
@@ -16,6 +16,7 @@ from msgspec import Struct
 from truescore.errors import InputError, arg, listing, quote
 from truescore.io.formats import read_text
 from truescore.io.items.context import text_columns
+from truescore.io.items.other_columns import QUESTIONS, wants
 from truescore.io.items.samples import (
     CONTENT,
     FILE,
@@ -106,7 +107,7 @@ def samples_files(path: Path) -> list[Path]:
 
 def harness_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
     """Read one score from all the samples files, leaving out the tasks that do not have it."""
-    files = [_read_task_file(path, {*request.by, request.group}, request.needs_texts) for path in paths]
+    files = [_read_task_file(path, request) for path in paths]
     score = _choose_common_score(files, request)
     metric = _metric_of(score)
     tables = []
@@ -149,7 +150,7 @@ def harness_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
         raise InputError(f"No item has a score for {score}. Choose another {arg('score')}.", argument="score")
     if lacking:
         notes.append(f"Left out the tasks that have no {score}: {listing(dict.fromkeys(lacking), 5)}.")
-    return Samples(pl.concat(tables, how="vertical_relaxed"), score, [*notes, *mismatches[:1]], is_lower_better)
+    return Samples(pl.concat(tables, how="diagonal_relaxed"), score, [*notes, *mismatches[:1]], is_lower_better)
 
 
 def _metric_of(score: str) -> str:
@@ -179,7 +180,7 @@ def _choose_common_score(files: Sequence[_TaskFile], request: ItemRequest) -> st
     return choose_score(request, list(choices), "this output of lm_eval")
 
 
-def _read_task_file(path: Path, wanted_fields: Collection[str | None], with_texts: bool) -> _TaskFile:
+def _read_task_file(path: Path, request: ItemRequest) -> _TaskFile:
     """Read a samples file, and the results file beside it that has the same time in its name."""
     match = re.fullmatch(_SAMPLES_NAME, path.name)
     assert match is not None
@@ -187,12 +188,13 @@ def _read_task_file(path: Path, wanted_fields: Collection[str | None], with_text
     if match["time"] and (beside := sorted(path.parent.glob(f"*{escape(match['time'])}.json"))):
         title = quote(str(beside[0]))
         results = parse_json(read_text(beside[0], title), _Results, title)
-    return _TaskFile(path, match["task"], match["time"], list(_read_rows(path, wanted_fields, with_texts)), results)
+    return _TaskFile(path, match["task"], match["time"], list(_read_rows(path, request)), results)
 
 
-def _read_rows(path: Path, wanted_fields: Collection[str | None], with_texts: bool) -> Iterator[_Row]:
+def _read_rows(path: Path, request: ItemRequest) -> Iterator[_Row]:
     """Yield the lines of a samples file. Of the document's fields, only the wanted ones keep their values."""
     title = quote(str(path))
+    named = {*request.by, request.group}
     for number, line in enumerate(read_text(path, title).splitlines(), 1):
         if not line.strip():
             continue
@@ -205,8 +207,10 @@ def _read_rows(path: Path, wanted_fields: Collection[str | None], with_texts: bo
         ]
         scores = {f"{metric},{row.get('filter', 'none')}": row.get(metric) for metric in metrics}
         doc = row["doc"] if isinstance(row.get("doc"), dict) else {}
-        fields = {name: doc[name] if name in wanted_fields else None for name in doc}
-        yield _Row(row["doc_id"], row.get("doc_hash"), scores, fields, _texts(row) if with_texts else {})
+        fields = {name: doc[name] if name in named or wants(request.explore, name) else None for name in doc}
+        if wants(request.explore, "question") and doc.keys().isdisjoint(QUESTIONS):
+            fields["question"] = _texts(row)["question"]
+        yield _Row(row["doc_id"], row.get("doc_hash"), scores, fields, _texts(row) if request.needs_texts else {})
 
 
 def _texts(row: dict[str, Any]) -> dict[str, str | None]:

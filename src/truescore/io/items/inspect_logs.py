@@ -20,6 +20,7 @@ from truescore.errors import InputError, arg, if_flag, listing, quote
 from truescore.io import limits
 from truescore.io.formats import read_text, reading
 from truescore.io.items.context import REPEAT, text_columns
+from truescore.io.items.other_columns import wants
 from truescore.io.items.samples import (
     CONTENT,
     FILE,
@@ -149,7 +150,7 @@ def is_inspect_log(path: Path) -> bool:
 
 def inspect_samples(paths: Sequence[Path], request: ItemRequest) -> Samples:
     """Read one score from all the logs, leaving out those that were retried and those that do not have it."""
-    logs = {path: _read_log(path, request.needs_texts) for path in paths}
+    logs = {path: _read_log(path, request.needs_texts or wants(request.explore, "question")) for path in paths}
     notes = []
     if request.needs_repeats and (reduced := [log for log in logs.values() if log.reducer]):
         notes.append(
@@ -222,6 +223,8 @@ def _samples_table(path: Path, log: _Log, score: str, request: ItemRequest) -> p
         by_item = _reduced_scores(log, log.reducer, score, title)
         columns[REDUCED] = pl.Series([by_item.get(sample.id) for sample in samples], dtype=pl.Float64)
     fields = [{"task": log.eval.task, **(sample.metadata or {})} for sample in samples]
+    if wants(request.explore, "question"):
+        fields = [{"question": sample.texts["question"]} | known for sample, known in zip(samples, fields, strict=True)]
     table = pl.DataFrame(columns | field_columns(fields, request, title))
     # An item with too few scored epochs for its reducer counts as failed.
     return table.with_columns(pl.when(pl.col(REDUCED).is_not_null()).then(SCORE)) if log.reducer else table

@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from truescore.errors import InputError, arg, check_choice, if_flag, listing, unknown
+from truescore.io.items.other_columns import field_others
 from truescore.io.source import ReadOptions
 
 # The columns that every `Samples.table` has. Those to slice by follow, under the names that were asked for.
@@ -53,6 +54,8 @@ class ItemRequest:
     needs_texts: bool = False
     # The column or field of training runs, or `EACH_FILE`.
     run: str | None = None
+    # The further columns or fields to read for a search for weak spots, or True for all.
+    explore: bool | Sequence[str] = False
 
     @property
     def human_columns(self) -> list[str]:
@@ -70,6 +73,10 @@ class Samples:
     notes: Sequence[str] = field(default_factory=list)
     is_lower_better: bool = False
     has_data_sets: bool = False
+    # If the samples come from one table, its number of rows.
+    table_rows: int | None = None
+    # Why each of some columns could not be read for a search for weak spots.
+    unreadable: Mapping[str, str] = field(default_factory=dict)
 
 
 def choose_score(request: ItemRequest, names: Sequence[str], title: str) -> str:
@@ -122,7 +129,9 @@ def field_columns(records: Sequence[Mapping[str, Any]], request: ItemRequest, ti
         columns[column] = pl.Series(
             [str(value) if isinstance(value, list | dict) else value for value in values], strict=False
         )
-    return columns
+    for name in () if isinstance(request.explore, bool) else request.explore:
+        check_choice("explore", name, known, f"field in {title} named")
+    return columns | field_others(records, request.explore)
 
 
 def parse_json(text: bytes, schema: type[Parsed], place: str) -> Parsed:

@@ -12,6 +12,7 @@ from truescore.data.runs import names_runs
 from truescore.errors import InputError, arg, listing, plural, quote
 from truescore.io import remedies
 from truescore.io.items.context import table_context
+from truescore.io.items.other_columns import POSITION, QUESTIONS, other_names, sample_columns
 from truescore.io.items.samples import (
     EACH_FILE,
     FILE,
@@ -27,9 +28,10 @@ from truescore.io.items.samples import (
     Samples,
     humans_of_models,
 )
+from truescore.io.searchable import file_features
 from truescore.io.table import DOUBTFUL_LABELS, FileTable
 
-_SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
+SCORE_NAMES = ("score", "correct", "is_correct", "passed", "pass", "reward", "acc", "accuracy", "success", "grade")
 _ITEM_NAMES = r"(item|question|task|problem|example|doc|instance|prompt)[ _]?id|item|id|testidx"
 _DATA_SET_NAMES = r"data[ _.-]?sets?([ _.-]?(name|id))?"
 _SETS_OF_ITEMS = r"(sub)?(task|set|ject)|dataset|benchmark|category|split|domain|lang(uage)?|method|system|metric|judge"
@@ -48,7 +50,6 @@ _FAIL_WORDS = ["fail", "failed", "incorrect", "wrong", "failure"]
 _LABEL_WORDS = dict.fromkeys([*_PASS_WORDS, "true", "yes", "y", "c"], "1")
 _LABEL_WORDS |= dict.fromkeys([*_FAIL_WORDS, "false", "no", "n", "i"], "0")
 _HUMAN_NAMES = r"human([ _]?(label|score|grade|rating))?"
-_QUESTIONS = ("question", "prompt", "problem")
 # Beside the models' columns, these would be taken for one more model.
 _NO_MODELS = r"(.*[ _])?(id|idx|index|no|number|trial|epoch|sample|seed|run|attempt|repeat|n|tokens|time|year)"
 
@@ -73,7 +74,7 @@ class ItemColumns:
 def open_item_table(path: str, request: ItemRequest) -> FileTable:
     """Open a file of item scores, whose header is the row that holds the requested columns."""
     named = (*request.scores.values(), *request.items, *filter(None, [request.model]), *request.human_columns)
-    return FileTable(path, replace(request.options, expected=(*named, *_SCORE_NAMES), named=named))
+    return FileTable(path, replace(request.options, expected=(*named, *SCORE_NAMES), named=named))
 
 
 def item_columns(table: FileTable, request: ItemRequest, is_among_several: bool = False) -> ItemColumns:
@@ -136,6 +137,9 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     taken = {*columns.scores.values(), *columns.items, *columns.group}
     taken |= {column.name for column in (*models, *runs)}
     shared |= {SEED + name: column for name, column in seed_columns(table, taken).items()}
+    to_search = other_names(table, request.explore, not_searched(taken, columns.items))
+    others = file_features(table, to_search, are_named=request.explore is not True)
+    shared |= sample_columns(others.columns, file_model is not None) | {POSITION: pl.Series(table.positions)}
     if file_model and LONE_MODEL in values:
         values = {file_model: values[LONE_MODEL]}
     frames = [
@@ -152,8 +156,22 @@ def table_samples(table: FileTable, request: ItemRequest, path: str, file_model:
     elif file_model and not models and not runs:
         joined = joined.with_columns(pl.lit(path).alias(FILE))
     return Samples(
-        joined, notes=[columns.summary, *columns.notes, *table.notes], has_data_sets=names_data_sets(columns.items)
+        joined,
+        notes=[columns.summary, *columns.notes, *table.notes],
+        has_data_sets=names_data_sets(columns.items),
+        table_rows=len(table.positions) + table.skipped_rows,
+        unreadable=others.unreadable,
     )
+
+
+def not_searched(taken: set[str], items: Sequence[str]) -> set[str]:
+    """Return the columns with a role that hold no weak spots. An item's question or task may, though it is an id."""
+    telling = (
+        name
+        for name in items
+        if _last_key(name) in QUESTIONS or (len(items) > 1 and re.fullmatch(_SETS_OF_ITEMS, _last_key(name)))
+    )
+    return taken.difference(telling)
 
 
 def _with_humans(
@@ -368,7 +386,7 @@ def _evident_item(table: FileTable, taken: set[str]) -> list[str]:
     candidates = [name for name in table.names if names_items(name) and name not in taken]
     if not candidates or candidates[0].lower() == "id":
         # A bare id may number the samples of each question.
-        asked = (name for name in table.names if name.lower() in _QUESTIONS and name not in taken)
+        asked = (name for name in table.names if name.lower() in QUESTIONS and name not in taken)
         candidates += [
             name
             for name in asked
@@ -385,7 +403,7 @@ def _evident_item(table: FileTable, taken: set[str]) -> list[str]:
 def _evident_scores(table: FileTable, taken: set[str | None], model: str | None) -> list[str]:
     """Return the one column that is named like a score, or else all outside `taken` if each could be a model's."""
     rest = [name for name in table.names if name not in taken]
-    named = [name for name in rest if name.lower() in _SCORE_NAMES]
+    named = [name for name in rest if name.lower() in SCORE_NAMES]
     if len(named) == 1:
         return named
     table.load(rest)

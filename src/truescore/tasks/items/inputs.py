@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from truescore.data.arrays import is_pandas
+from truescore.data.arrays import Rows, check_indexes, is_pandas
 from truescore.data.output import LONE_MODEL
 from truescore.data.runs import Recipes
-from truescore.errors import InputError, arg
+from truescore.errors import Input, InputError, arg
 from truescore.io.items.context import REPEAT, TEXT, table_context
 from truescore.io.items.gathering import read_item_files
 from truescore.io.items.labels import LabelSource
+from truescore.io.items.other_columns import OTHER, POSITION, other_names
 from truescore.io.items.samples import (
     GROUP,
     HUMAN,
@@ -27,7 +28,8 @@ from truescore.io.items.samples import (
     ItemRequest,
     Samples,
 )
-from truescore.io.items.tables import NESTED_NAMES, item_columns, read_labels, read_scores, seed_columns
+from truescore.io.items.tables import NESTED_NAMES, item_columns, not_searched, read_labels, read_scores, seed_columns
+from truescore.io.searchable import Searchable, file_features, given_features
 from truescore.io.source import ReadOptions
 from truescore.io.table import FileTable
 from truescore.io.typed_table import FrameTable, with_nested_columns
@@ -65,6 +67,13 @@ class ItemInputs:
     labels: LabelSource | None = None
     context: Mapping[str, pl.Series] = field(default_factory=dict)
     needs_texts: bool = False
+    # The table's columns to search for weak spots, or True for all that have no role, and those columns once read.
+    explore: bool | Sequence[str] = False
+    others: Searchable = field(default_factory=Searchable)
+    # Whether files were read into a row for each sample. For one table: each sample's row, and how many rows it has.
+    is_from_files: bool = False
+    positions: Rows | None = None
+    table_rows: int | None = None
 
     @property
     def has_humans(self) -> bool:
@@ -84,6 +93,16 @@ class ItemInputs:
             return self
         scores = [name for name in _columns("score", self.score) if isinstance(name, str)]
         return replace(self, context=table_context(FrameTable(frame, {}), scores, self.needs_texts))
+
+    def with_others(self, frame: Any) -> "ItemInputs":
+        """Return the inputs with the frame's columns in which to search for weak spots."""
+        if not self.explore:
+            return self
+        frame = with_nested_columns(frame, [] if self.explore is True else self.explore)
+        if is_pandas(frame):
+            check_indexes({Input("data"): frame} | {Input(role): value for role, value in self.by_role.items()})
+        names = other_names(FrameTable(frame, {}), self.explore, _not_searched(self))
+        return replace(self, others=given_features({name: frame[name] for name in names}, self.explore is not True))
 
     @property
     def by_role(self) -> dict[str, Any]:
@@ -126,8 +145,8 @@ def with_inferred_names(inputs: ItemInputs, frame: Any) -> tuple[ItemInputs, Any
     return replace(inputs, score=columns.scores, model=columns.models, item=columns.items or None, notes=notes), frame
 
 
-def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> pl.DataFrame:
-    """Return the columns of a file that the inputs name, for a call that gives its other columns as arrays."""
+def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> tuple[ItemInputs, pl.DataFrame]:
+    """Return the inputs with any columns to search, and the file's columns that they name beside their arrays."""
     roles = {
         column: role
         for role, value in reversed(inputs.by_role.items())
@@ -142,14 +161,26 @@ def named_file_columns(inputs: ItemInputs, path: str, options: ReadOptions) -> p
         "by": table.slices,
     }
     columns = {name: readers.get(role, table.ids)(table.find(name)) for name, role in roles.items()}
-    return pl.DataFrame(columns | seed_columns(table, set(map(table.find, roles))))
+    frame = pl.DataFrame(columns | seed_columns(table, set(map(table.find, roles))))
+    names = other_names(table, inputs.explore, _not_searched(inputs))
+    return replace(inputs, others=file_features(table, names, inputs.explore is not True)), frame
 
 
 def frame_seeds(inputs: ItemInputs, frame: Any) -> dict[str, pl.Series]:
     """Return the frame's columns that are named like seeds, and have no role other than to slice by."""
+    return seed_columns(FrameTable(frame, {}), _names_with_roles(inputs))
+
+
+def _not_searched(inputs: ItemInputs) -> set[str]:
+    items = [name for name in _columns("item", inputs.item) if isinstance(name, str)]
+    return not_searched(_names_with_roles(inputs), items)
+
+
+def _names_with_roles(inputs: ItemInputs) -> set[str]:
+    """Return the names of the columns that have a role other than to slice by."""
     given = (column for role, value in inputs.by_role.items() if role != "by" for column in _columns(role, value))
     names = (column if isinstance(column, str) else getattr(column, "name", None) for column in given)
-    return seed_columns(FrameTable(frame, {}), {name for name in names if isinstance(name, str)})
+    return {name for name in names if isinstance(name, str)}
 
 
 def _columns(role: str, value: Any) -> Iterator[Any]:
@@ -194,6 +225,7 @@ def _request(inputs: ItemInputs, options: ReadOptions) -> ItemRequest:
         needs_repeats=inputs.has_humans or inputs.needs_texts,
         needs_texts=inputs.needs_texts,
         run=inputs.run,
+        explore=inputs.explore,
     )
 
 
@@ -202,6 +234,7 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
     table = samples.table
     typed_ids = {name: table[name] for name in table.columns if name.startswith(TYPED_ID)}
     are_all_typed = typed_ids and not any(column.has_nulls() for column in typed_ids.values())
+    others = {name.removeprefix(OTHER): table[name] for name in table.columns if name.startswith(OTHER)}
     return replace(
         inputs,
         score=table[SCORE],
@@ -218,4 +251,8 @@ def _filled(inputs: ItemInputs, samples: Samples) -> ItemInputs:
         notes=samples.notes,
         has_data_sets=samples.has_data_sets,
         context={name: table[name] for name in table.columns if name.startswith((REPEAT, TEXT))},
+        others=Searchable(others, dict(samples.unreadable)),
+        is_from_files=True,
+        positions=None if samples.table_rows is None else table[POSITION].to_numpy(),
+        table_rows=samples.table_rows,
     )

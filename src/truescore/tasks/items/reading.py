@@ -65,6 +65,7 @@ from truescore.tasks.items.runs import (
     with_runs,
 )
 from truescore.tasks.items.task import Items
+from truescore.tasks.items.traits import ItemRows
 
 _MOST_MODELS_NAMED = 6
 
@@ -87,8 +88,8 @@ class _Samples:
     human: Floats | None = None
 
 
-def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
-    """Validate the columns, and return predictions with a row for each item, and the items' slices."""
+def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical], ItemRows]:
+    """Validate the columns, and return predictions with a row for each item, the items' slices, and their rows."""
     best = "higher" if given.best is None else given.best
     check_choice("best", best, ("higher", "lower"))
     item_columns = list(named_columns(given.item).values())
@@ -163,7 +164,10 @@ def read_items(given: ItemInputs) -> tuple[Predictions, dict[str, Categorical]]:
         findings = nonrandom_labels(outputs, ItemLayout(first_rows, ids, facts.groups, slices))
         task = replace(task, has_humans=True, label_findings=findings)
     data = Predictions(task, np.arange(len(first_rows)), outputs, notes=tuple(notes))
-    return with_rows(with_runs(data, of_runs, recipes) if recipes else data, facts), slices
+    places = np.full(len(parts.values), -1)
+    places[kept] = np.arange(len(kept))
+    layout = ItemRows(places[parts.codes], samples.scores, samples.rows)
+    return with_rows(with_runs(data, of_runs, recipes) if recipes else data, facts), slices, layout
 
 
 def read_sample_index(given: ItemInputs) -> tuple[pl.DataFrame, pl.Series]:
