@@ -56,6 +56,7 @@ def test_frames_files_and_arrays_give_the_same_spots(tmp_path):
     features = TABLE.drop("y", "p")
     results.append(ts.evaluate(TABLE["y"], y_score=TABLE["p"], explore=features))
     results.append(ts.evaluate("y", y_score="p", data=tmp_path / "a.csv", explore=features.to_dict(as_series=False)))
+    results.append(ts.evaluate("y", y_score="p", data=TABLE, explore=features.to_pandas().columns))
     for result in results:
         assert exploration(result) == expected
 
@@ -65,6 +66,7 @@ def test_columns_with_a_role_are_searched_only_if_they_slice():
     roles = {"sample_weight": "w", "groups": table["site"], "time": "day", "by": "job"}
     assert searched(ts.evaluate("y", y_score="p", data=table, explore=True, **roles)) == ["job", "age"]
     assert searched(ts.evaluate("y", y_score="p", data=table, explore="day", **roles)) == ["day"]
+    assert searched(ts.evaluate(table["y"], y_score=table["p"], explore=table["age"])) == ["age"]
 
 
 @pytest.mark.parametrize("is_file", [False, True])
@@ -85,6 +87,8 @@ def test_a_layouts_outputs_are_not_searched_and_its_training_rows_stay_aligned(t
     assert searched(result) == ["job", "age"]
     (spot, *_) = exploration(result)["spots"]
     assert (spot["rule"], spot["rows"]) == (RULE, len(table.filter(job="temp", set="test")))
+    is_in_spot = table["job"].eq_missing("temp") & (table["set"] == "test")
+    assert result.weak_spot_rows(0).tolist() == is_in_spot.arg_true().to_list()
     beside = ts.evaluate("truth", y_score="prob.1", data=data, explore=table.select("job", "age"))
     assert exploration(beside) == exploration(result)
 
@@ -154,7 +158,9 @@ def test_a_large_table_is_searched_on_a_sample(tmp_path, kind):
     assert record["sampled_rows"] == pytest.approx(4000, rel=0.05)
     assert record["spots"][0]["rule"] == RULE
     assert record["spots"][0]["rows"] == pytest.approx(len(table.filter(pl.col("w") > 0, job="temp")), rel=0.1)
-    assert f"on a random sample of {record['sampled_rows']:,} of the 13,333 rows" in " ".join(result.to_dict()["notes"])
+    assert f"from a random sample of {record['sampled_rows']:,} of the 13,333 rows." in result.to_dict()["notes"][-1]
+    with pytest.raises(ts.InputError, match="Filter the table by the spot's rule"):
+        result.weak_spot_rows(0)
 
 
 @pytest.mark.usefixtures("in_chunks")

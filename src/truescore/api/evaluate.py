@@ -165,12 +165,11 @@ def evaluate_inputs(
             assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules
         )
         if read.searchable and binned:
-            source = explored(source, binned, read.searchable.sample)
+            source = replace(explored(source, binned, read.searchable.sample), table_rows=read.searchable.table_rows)
     findings = (*(read.study.findings() if read.study else ()), *source.document.findings)
     notes = (
         *source.document.notes,
         *_baseline_notes(assessment),
-        *_sample_notes(read),
         *([f"{prices.note} {prices.advice}"] if (prices := read.predictions.task.prices) else ()),
         *(read.study.notes(read.predictions) if read.study else ()),
     )
@@ -200,16 +199,6 @@ def _binned(read: Validated) -> BinnedTable | None:
     data, rows = (read.predictions, read.rows) if sample is None else (sample, len(sample))
     table = bin_columns(searchable.columns, data, rows, searchable.are_named)
     return replace(table, left_out={**table.left_out, **searchable.unreadable})
-
-
-def _sample_notes(read: Validated) -> list[str]:
-    sample = read.searchable.sample if read.searchable else None
-    if sample is None or sample.rows == read.predictions.rows:
-        return []
-    return [
-        f"Weak spots were searched and confirmed on a random sample of {sample.rows:,} of the "
-        f"{read.predictions.rows:,} rows. Each spot's figures, and its number of rows, are estimates from that sample."
-    ]
 
 
 def _baseline_notes(assessment: Assessment) -> list[str]:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, cast
 
+import polars as pl
+
 from truescore.api.stacked_runs import length_of
 from truescore.data.arrays import Rows, check_distinct, check_indexes, check_rows, frame_columns, is_pandas
 from truescore.data.predictions import Predictions
@@ -38,8 +40,8 @@ class ExploreRequest:
         if explore is None or explore is False:
             return None
         names = [explore] if isinstance(explore, str) else explore
-        if is_pandas(names) and not hasattr(names, "index"):
-            # These are some of a frame's `columns`.
+        if hasattr(names, "inferred_type"):
+            # This is a pandas index, such as some of a frame's `columns`.
             names = list(names)
         if explore is True or are_names(names):
             if not has_table:
@@ -49,7 +51,9 @@ class ExploreRequest:
                     argument="explore",
                 )
             return ExploreRequest(() if explore is True else list(dict.fromkeys(names)), seed=seed or 0)
+        is_series = isinstance(explore, pl.Series) or (is_pandas(explore) and explore.ndim == 1)
         columns = explore if isinstance(explore, Mapping) else frame_columns(explore)
+        columns = {explore.name: explore} if is_series and explore.name else columns
         if not columns:
             raise InputError(
                 f"{arg('explore')} must be True, the names of one or more columns, a frame, or {{name: values}}.",
@@ -69,7 +73,7 @@ class ExploreRequest:
             name = Input("explore", title)
             check_rows({next(iter(others)): rows, name: length_of(column, name)})
             check_indexes({**others, name: column})
-        return given_features(self.values, are_named=False, kept=kept)
+        return replace(given_features(self.values, are_named=False, kept=kept), positions=kept)
 
     def names_in_frame(self, frame: Any) -> list[Any]:
         """Return the columns of a frame that may be searched, before their roles are known."""
@@ -94,21 +98,22 @@ class ExploreRequest:
         names: list[Any] = self.names_in_table(table, spec, loaded.with_roles if loaded else (), data)
         # No argument can name the columns that pandas has numbered.
         names += [name for name in self.names_in_frame(frame) if not isinstance(name, str)]
-        return given_features({str(name): frame[name] for name in names}, self.are_named, kept)
+        return replace(given_features({str(name): frame[name] for name in names}, self.are_named, kept), positions=kept)
 
     def of_files(self, loaded: TableColumns, spec: ColumnSpec, data: Predictions) -> Searchable:
         """Return the columns to search of a file in memory, and of any file with the truth that was joined to it."""
         table = loaded.tables[0]
+        assert isinstance(table, TypedTable)
+        rows, kept = table.given_rows(loaded.kept)
         if self.values:
-            assert isinstance(table, TypedTable)
-            return self.beside({Input("data"): None}, *table.given_rows(loaded.kept))
+            return self.beside({Input("data"): None}, rows, kept)
         searchable = Searchable()
         for part in loaded.tables:
             # A name that both files have means the column beside the predictions, as it does in `by`.
             wanted = self.names or self.names_in_table(part, spec, loaded.with_roles, data)
             names = [part.find(name) for name in wanted if _holder(loaded.tables, name) is part]
             searchable |= file_features(part, list(dict.fromkeys(names)), self.are_named, loaded.kept)
-        return searchable
+        return replace(searchable, positions=kept)
 
     def of_chunks(self, data: Predictions, names: Sequence[str], files: "LargeFiles | None") -> Searchable:
         """Return these columns for a random sample of a large table, which is a lazy frame unless it has `files`."""

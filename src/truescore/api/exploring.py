@@ -35,10 +35,12 @@ def _in_sample(source: Computed, table: BinnedTable, sample: Predictions) -> Exp
     whole = source.assessment
     ranked = [standing.model for standing in source.document.leaderboard]
     record = explore(Assessment(sample, whole.metrics, whole.settings), table, ranked).record
+    if sample.rows == whole.data.rows:
+        return Explored(record)
 
     def scaled(rows: int) -> int:
         # More digits would suggest that the rows were counted.
-        return rows if sample.rows == whole.data.rows else int(float(f"{rows * whole.data.rows / sample.rows:.3g}"))
+        return int(float(f"{rows * whole.data.rows / sample.rows:.3g}"))
 
     spots = tuple(replace(spot, rows=scaled(spot.rows)) for spot in record.spots)
     sensitivity = record.sensitivity and replace(record.sensitivity, rows=scaled(record.sensitivity.rows))

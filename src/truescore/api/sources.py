@@ -69,7 +69,7 @@ class Computed:
     slices: Sequence[Slice] = ()
     # The rule of each of the document's weak spots.
     spot_rules: Sequence[SpotRule] = ()
-    # Where an item has several rows in the user's table: positions in that table, and the item at each.
+    # Where the user's table has other rows than the input: positions in that table, and the row or item at each.
     table_rows: tuple[Rows, Rows] | None = None
 
     @property
@@ -168,6 +168,12 @@ def finished(source: Computed, **changes: object) -> Computed:
     """Return the source with these fields changed in its document, the notes on reading added, and any leak first."""
     document = with_fields(source.document, **changes)
     document = with_fields(document, notes=(*document.notes, *source.assessment.data.reading_notes()))
+    if document.exploration and (sampled := document.exploration.sampled_rows):
+        note = (
+            "The weak spots are an exception. Their figures and their numbers of rows are estimates from a random "
+            f"sample of {sampled:,} of the {source.assessment.data.rows:,} rows."
+        )
+        document = with_fields(document, notes=(*document.notes, note))
     leak_first = sorted(document.findings, key=lambda finding: finding.code != LEAK)
     return replace(source, document=with_fields(document, findings=tuple(leak_first)))
 

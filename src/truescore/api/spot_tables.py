@@ -7,7 +7,7 @@ from truescore.analysis.weak_spots.records import Exploration
 from truescore.api.sources import Computed, ResultSource
 from truescore.data.arrays import Rows
 from truescore.data.forks import check_not_forked
-from truescore.errors import InputError, arg, check_whole, plural
+from truescore.errors import InputError, NeedsAllRows, arg, check_whole, plural
 
 _COLUMNS = {
     **dict.fromkeys(("model", "rule", "kind"), pl.String),
@@ -38,6 +38,8 @@ def spot_rows(source: ResultSource, index: int) -> Rows:
     if index >= count:
         advice = f"Give an {arg('index')} below {count}." if count else "There are no rows to list."
         raise InputError(f"This result has {plural(count, 'weak spot')}. {advice}", argument="index")
+    if source.assessment.data.is_chunked:
+        raise NeedsAllRows.of("Listing a weak spot's rows", "Filter the table by the spot's rule")
     places = source.assessment.data.places
     assert isinstance(source, Computed)
     rows = np.unique(places[source.spot_rules[index].holds(places)])

@@ -132,7 +132,11 @@ def spot_terms(document: Document, record: Exploration) -> str:
         return ""
     sentences = [_MEANINGS[kind] for kind in record.kinds]
     if record.spots:
-        sentences += [_unseen(document), f"Only a spot's size is counted on all {document.row_names[1]}."]
+        sentences.append(_unseen(document))
+    if record.sampled_rows:
+        sentences.append(f"The search used a random sample of {record.sampled_rows:,} rows, so sizes are estimates.")
+    elif record.spots:
+        sentences.append(f"Only a spot's size is counted on all {document.row_names[1]}.")
     return " ".join(filter(None, [*sentences, _of_final_model(document)]))
 
 

@@ -49,7 +49,8 @@ def _chart(document: Document, record: Exploration, spot: WeakSpot) -> Chart:
     caption = f"{record.title}, where {'lower' if record.is_lower_better else 'higher'} is better."
     if say.has_interval(spot):
         caption += f" The bar is a {document.level} interval."
-    caption += f" The spot holds {plural(spot.rows, one_row, many)}, of which {spot.confirmed_on:,} gave these figures."
+    size = f"{'about ' if record.sampled_rows else ''}{plural(spot.rows, one_row, many)}"
+    caption += f" The spot holds {size}, of which {spot.confirmed_on:,} gave these figures."
     return Chart(
         f"{spot.kind.capitalize()}: {say.printable(spot.rule)}",
         caption,
