@@ -116,6 +116,22 @@ def test_free_text_gives_only_its_length():
     assert all(re.fullmatch(r"length of review (<=|>) \d+", text) for text in conditions(pl.Series(reviews), "review"))
 
 
+def test_repeated_sentences_and_text_without_spaces_are_free_text_too():
+    sentences = ["this was bad and broke on the first day", "great value and I would buy this again"] * (ROWS // 2)
+    unspaced = [f"{'好' * count}{row}" for row, count in enumerate(rng.integers(5, 50, ROWS))]
+    for cells in (sentences, unspaced):
+        assert all(text.startswith("length of v ") for text in conditions(pl.Series(cells)))
+
+
+def test_no_condition_names_a_rare_level():
+    emails = pl.Series([f"u{person}@example.org" for person in rng.integers(0, 400, ROWS)])
+    assert binned({"email": emails}).left_out == {"email": "has no value that is common enough for a rule"}
+
+
+def test_a_time_zone_is_stated():
+    assert "v < 2020-02-01 UTC" in conditions(pd.Series(pd.date_range("2020", periods=ROWS, freq="h", tz="Asia/Tokyo")))
+
+
 def test_ids_and_columns_without_conditions_are_left_out():
     columns = {
         "n": np.arange(ROWS),

@@ -24,11 +24,15 @@ from truescore.errors import Input, InputError, arg, plural
 MOST_COLUMNS = 500
 _SAMPLE = 20_000
 _OUTCOME_SAMPLE = 5000
-# A level needs this share of the rows to be named in a rule.
-_RAREST_LEVEL = 0.005
-# Text with longer values, or prose with more values, is free text.
+# A rarer level could be no spot, and "is not" would put a single person's value in a rule.
+_RAREST_LEVEL = 0.01
+_FEWEST_ROWS_OF_LEVEL = 20
+# Text whose values have more characters or words than these is free text.
 _LONGEST_LEVEL = 60
+_MOST_WORDS = 6
+# So is text with more values than this, if it is prose or has many lengths, as text without spaces does.
 _MOST_PHRASES = 50
+_MOST_LENGTHS = 30
 _ID = "is an id"
 _CONSTANT = "is constant"
 _NESTED = "does not hold one plain value per row"
@@ -124,7 +128,9 @@ def _read(name: str, column: Any, sample: Rows) -> Vector:
 
 
 def _vector(name: str, column: Any) -> Vector:
-    """Convert a column. A pandas categorical converts only its categories, which is many times faster."""
+    """Convert a column. For pandas' categoricals and time zones, a short cut spares a Python object for each row."""
+    if is_pandas(column) and getattr(column.dtype, "tz", None):
+        return np.asarray(column.dt.tz_convert(None))
     if is_pandas(column) and is_categorical(column) and len(column.cat.categories):
         categories = vector(column.cat.categories.to_series(), Input("explore", name))
         if isinstance(categories, pl.Series):
@@ -159,9 +165,15 @@ def _is_id(name: str, values: Vector, sample: Rows, header: Collection[str]) -> 
 def _is_free_text(some: pl.Series) -> bool:
     """Say whether text is written anew for each row, and is not one of a set of levels."""
     distinct = some.drop_nulls().unique(maintain_order=True)
-    if (distinct.str.len_chars() > _LONGEST_LEVEL).sum() > len(distinct) / 4:
-        return distinct.str.len_chars().n_unique() > 1 or is_prose(some)
-    return len(distinct) > min(_MOST_PHRASES, some.count() / 2) and is_prose(some)
+    lengths = distinct.str.len_chars()
+    is_long = (lengths > _LONGEST_LEVEL) | (distinct.str.count_matches(r"\S+") > _MOST_WORDS)
+    if is_long.sum() > len(distinct) / 2:
+        # Long hashes all have the same length.
+        return lengths.n_unique() > 1 or is_prose(some)
+    has_many = len(distinct) > min(_MOST_PHRASES, some.count() / 2)
+    # Levels such as job titles have many values too, but most of their rows share a value with many others.
+    is_varied = lengths.n_unique() > _MOST_LENGTHS and len(distinct) > some.count() / 2
+    return has_many and (is_varied or is_prose(some))
 
 
 def _binned(name: str, column: Any, values: Vector, sample: Rows) -> BinnedColumn:
@@ -228,8 +240,8 @@ def _are_codes(name: str, column: Any, some: Array) -> bool:
 def _level_bins(subject: str, values: pl.Series, some_rows: Rows) -> Bins:
     """Give a bin to each of the commonest levels. "is not" holds for every other row, also if its value is missing."""
     counts = values.gather(some_rows).rename("level").value_counts().sort("count", "level", descending=[True, False])
-    least = max(_RAREST_LEVEL * len(some_rows), 2)
-    levels = [level for level, count in counts.rows() if count >= least and len(str(level)) <= 2 * _LONGEST_LEVEL]
+    least = max(_RAREST_LEVEL * len(some_rows), min(_FEWEST_ROWS_OF_LEVEL, len(some_rows) / 10))
+    levels = [level for level, count in counts.rows() if count >= least and len(str(level)) <= _LONGEST_LEVEL]
     levels = levels[:MOST_LEVELS]
     codes = np.zeros(len(values), np.uint8)
     equal = []
