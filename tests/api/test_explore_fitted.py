@@ -97,6 +97,7 @@ def test_the_commands_find_the_same_spots(houses, command):
     assert spots == expected.to_dict()["exploration"]["spots"]
     assert spots[0]["rule"] == 'area is "port"'
     assert command(f"cv {flags} --explore").json["exploration"]["columns"] == ["size", "age"]
+    assert "cannot show a weak spot" in command(f"cv {flags} --explore-column price").err
 
 
 def test_a_saved_models_output_keeps_the_spots(houses, cli):

@@ -107,3 +107,26 @@ def test_logs_are_searched_by_their_fields_and_the_questions_length(questions):
         assert exploration(ts.evaluate_items(data=path, explore="subject"))["columns"] == ["subject"]
         with pytest.raises(ts.InputError, match="topic"):
             ts.evaluate_items(data=path, explore="topic")
+
+
+def test_a_wide_file_leaves_out_what_its_frame_leaves_out(questions):
+    table = questions.with_columns(c="a", answer_length=1 - pl.col("b"))
+    table.write_csv("t.csv")
+    from_frame, from_file = (ts.evaluate_items(["a", "b"], data=data, explore=True) for data in (table, "t.csv"))
+    assert list(exploration(from_file)["left_out"]) == ["c", "answer_length"]
+    assert exploration(from_file) == exploration(from_frame)
+
+
+def test_scores_in_another_order_than_the_frame_are_refused(questions):
+    table = questions.to_pandas()
+    with pytest.raises(ts.InputError, match="different order"):
+        ts.evaluate_items({"m": table.a[::-1]}, data=table, explore="subject")
+
+
+def test_several_files_number_their_items(questions):
+    for model in "ab":
+        questions.select("id", "subject", score=model).write_csv(f"{model}.csv")
+    result = ts.evaluate_items(data=["a.csv", "b.csv"], explore=True)
+    assert list(result.weak_spot_rows(0)) == rows_on_law(questions.sort("id"))
+    with pytest.raises(ts.InputError, match="no order of rows"):
+        ts.evaluate_items(data=["a.csv", "b.csv"], explore=questions.select("subject"))

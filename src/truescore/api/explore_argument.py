@@ -39,6 +39,8 @@ class ExploreRequest:
         """Check the argument, and return None if it asks for no search."""
         if explore is None or explore is False:
             return None
+        if isinstance(explore, ExploreRequest):
+            return explore
         names = [explore] if isinstance(explore, str) else explore
         if hasattr(names, "inferred_type"):
             # This is a pandas index, such as some of a frame's `columns`.

@@ -41,7 +41,10 @@ def items_to_explore(request: ExploreRequest, inputs: ItemInputs, data: Predicti
     if not request.values and not request.names:
         sliced = {str(name): column for name, column in named_columns(inputs.by).items()}
         searchable |= given_features({name: sliced[name] for name in sliced if name not in searchable.columns}, False)
-    columns, left_out = item_traits(searchable.columns, layout, request.are_named)
+    # A wide file is read into several samples for each of its rows.
+    is_scored = layout.items >= 0
+    rows = is_scored.sum() if inputs.positions is None else len(np.unique(inputs.positions[is_scored]))
+    columns, left_out = item_traits(searchable.columns, layout, request.are_named, bool(rows > len(data)))
     table = bin_columns(columns, data, len(data), request.are_named)
     return replace(table, left_out={**searchable.unreadable, **left_out, **table.left_out})
 

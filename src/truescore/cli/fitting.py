@@ -110,20 +110,23 @@ def table_arguments(models: dict[str, Any], loaded: "FeatureColumns") -> dict[st
     """
     import polars as pl
 
+    from truescore.api.explore_argument import ExploreRequest
     from truescore.fitting.parser_step import as_pandas
 
+    arguments = dict(loaded.arguments)
+    if isinstance(to_search := arguments["explore"], dict):
+        # These columns were read from the file, but the user picked each by name.
+        arguments["explore"] = ExploreRequest(list(to_search), to_search)
     is_built_in = [isinstance(model, str) for model in models.values()]
     # As text, a built-in model would read these columns afresh, perhaps as numbers.
     categorical_names = [*loaded.categorical, *(loaded.as_text if any(is_built_in) else ())]
     table = loaded.arguments["X"]
     if all(is_built_in) or not find_spec("pandas"):
-        return loaded.arguments | {
-            "X": table.cast(dict.fromkeys(categorical_names, pl.Categorical) | loaded.categorical)
-        }
+        return arguments | {"X": table.cast(dict.fromkeys(categorical_names, pl.Categorical) | loaded.categorical)}
     converted = {"X": as_pandas(table, _category_types(loaded, categorical_names))}
     if "y" in loaded.arguments:
         converted["y"] = as_pandas(loaded.arguments["y"].to_frame(), {}).iloc[:, 0]
-    return loaded.arguments | converted
+    return arguments | converted
 
 
 def _category_types(loaded: "FeatureColumns", names: list[str]) -> dict[str, Any]:

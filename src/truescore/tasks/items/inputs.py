@@ -100,7 +100,9 @@ class ItemInputs:
             return self
         frame = with_nested_columns(frame, [] if self.explore is True else self.explore)
         if is_pandas(frame):
-            check_indexes({Input("data"): frame} | {Input(role): value for role, value in self.by_role.items()})
+            for role, value in self.by_role.items():
+                for column in _columns(role, value):
+                    check_indexes({Input("data"): frame, Input(role): column})
         names = other_names(FrameTable(frame, {}), self.explore, _not_searched(self))
         return replace(self, others=given_features({name: frame[name] for name in names}, self.explore is not True))
 

@@ -34,10 +34,13 @@ class ItemRows:
     rows: Rows
 
 
-def item_traits(columns: Mapping[str, Any], layout: ItemRows, are_named: bool) -> tuple[dict[str, Any], dict[str, str]]:
+def item_traits(
+    columns: Mapping[str, Any], layout: ItemRows, are_named: bool, has_repeats: bool
+) -> tuple[dict[str, Any], dict[str, str]]:
     """Return the columns that describe the items, with a value for each item, and why each other column is left out.
 
-    Columns that the user named are kept whatever they look like, and refused if they have no one value for an item.
+    Columns that the user named are kept whatever they look like, and refused if they differ within an item.
+    `has_repeats` says that some item has several rows in the user's table.
     """
     used = np.flatnonzero(layout.items >= 0)
     first_rows = used[np.unique(layout.items[used], return_index=True)[1]]
@@ -61,7 +64,7 @@ def item_traits(columns: Mapping[str, Any], layout: ItemRows, are_named: bool) -
                 argument="explore",
                 column=name,
             )
-        reason = _DIFFERS if differs else None if are_named else _why_an_outcome(name, values, layout, len(first_rows))
+        reason = _DIFFERS if differs else None if are_named else _why_an_outcome(name, values, layout, has_repeats)
         if reason:
             left_out[name] = reason
         else:
@@ -69,7 +72,7 @@ def item_traits(columns: Mapping[str, Any], layout: ItemRows, are_named: bool) -
     return kept, left_out
 
 
-def _why_an_outcome(name: str, column: Vector, layout: ItemRows, items: int) -> str | None:
+def _why_an_outcome(name: str, column: Vector, layout: ItemRows, has_repeats: bool) -> str | None:
     """Return why a column seems to describe an answer and not the item, or None if it does not."""
     words = words_of(name)
     if words[:1] == ["human"]:
@@ -77,7 +80,7 @@ def _why_an_outcome(name: str, column: Vector, layout: ItemRows, items: int) -> 
     if _SCORE_WORDS.intersection(words[-1:]) or (_SCORE_WORDS - _ALSO_OF_QUESTIONS).intersection(words[:1]):
         return "is named like a score"
     # A column that is the same in several rows of an item cannot be about one answer.
-    if np.count_nonzero(layout.items >= 0) > items:
+    if has_repeats:
         return None
     if _ANSWER_WORDS.intersection(words):
         return "is named like a part of a model's answer"
