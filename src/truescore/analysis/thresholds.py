@@ -138,6 +138,8 @@ def _lone_rule(require: str) -> Rule:
             f"{arg('require')} takes one rule for a threshold. The result shows the other metrics at that threshold.",
             argument="require",
         )
+    if rules[0].is_on_spots:
+        raise rules[0].refusal('cannot choose a threshold. Give a rule on a metric, such as "recall>=0.9".')
     return rules[0]
 
 

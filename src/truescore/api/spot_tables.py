@@ -52,6 +52,6 @@ def spot_rows(source: ResultSource, index: int) -> Rows:
 def _exploration(source: ResultSource) -> Exploration:
     """Return the record of the search for weak spots, or refuse a result that has none."""
     if source.document.exploration is None:
-        message = f"No search for weak spots was run. Run the call again with {arg('explore')}=True."
+        message = f"No search for weak spots was run. Run the call again with {arg('explore')} set to True."
         raise InputError(message, argument="explore")
     return source.document.exploration

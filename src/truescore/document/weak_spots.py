@@ -28,14 +28,12 @@ def spot_highlights(document: Document, most: int) -> list[str]:
     if record.reason:
         return [spots_conclusion(document, record)]
     said = sorted(record.spots, key=lambda spot: spot.model != record.models[0])[:most]
-    closing = [_absence(document, record)]
-    if len(said) < len(record.spots):
-        closing.append(f"There are {len(record.spots)} weak spots in all.")
-    if said:
-        closing.append(_unseen(document))
-    closing.append(_of_final_model(document))
-    sentences = [spot_sentences(document, record, spot) for spot in said]
-    return [*sentences, " ".join(filter(None, closing))]
+    closing = [f"There are {len(record.spots)} weak spots in all." if len(said) < len(record.spots) else ""]
+    closing += [_unseen(document) if said else "", _of_final_model(document)]
+    paragraphs = [spot_sentences(document, record, spot) for spot in said]
+    # What the leader lacks comes after the leader's spots, and before those of other models.
+    paragraphs.insert(sum(spot.model == record.models[0] for spot in said), _absence(document, record))
+    return list(filter(None, [*paragraphs, " ".join(filter(None, closing))]))
 
 
 def spots_conclusion(document: Document, record: Exploration) -> str:
@@ -156,9 +154,8 @@ def search_notes(document: Document) -> list[str]:
     for column, reason in record.left_out.items():
         by_reason.setdefault(reason, []).append(quote(column))
     for reason, columns in by_reason.items():
-        notes.append(
-            f"Not searched: {joined(columns, most=_MOST_COLUMNS_NAMED)} ({say.printable(reason).rstrip('.')})."
-        )
+        subject = "the column" if len(columns) == 1 else "each column"
+        notes.append(f"Not searched: {joined(columns, most=_MOST_COLUMNS_NAMED)}, since {subject} {reason}.")
     return notes
 
 

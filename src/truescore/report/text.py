@@ -89,18 +89,21 @@ def terminal_view(report: Report, width: int, options: TextOptions) -> Renderabl
     grids = slice_grids(shown.document)
     for brevity in _BREVITIES:
         screen = _screen(shown, answer_with_spots(brevity.spots), grids, width, brevity)
-        # The hint takes the last line.
-        if len(lines_of(screen, width)) < _SCREEN_LINES:
+        hint = _hint(shown, grids, brevity, options)
+        if len(lines_of(Group(screen, hint), width)) <= _SCREEN_LINES:
             break
-    hint = options.hint
+    asked = [table_block(table, width) for table in _asked_tables(shown, options)]
+    return Constrain(Group(blocks([[screen], *asked]), hint), width)
+
+
+def _hint(report: Report, grids: list[SliceGrid], brevity: Brevity, options: TextOptions) -> RenderableType:
+    """Return the short output's last lines, which say what was left out and how to see more."""
     unsaid = {
         "slice table": len(grids) - len(_kept_grids(grids, brevity)),
-        "note": len(all_notes(shown.document)) - brevity.notes,
+        "note": len(all_notes(report.document)) - brevity.notes,
     }
-    if counts := [plural(count, noun) for noun, count in unsaid.items() if count > 0]:
-        hint = f"{joined(counts)} left out. {hint}"
-    asked = [table_block(table, width) for table in _asked_tables(shown, options)]
-    return Constrain(Group(blocks([[screen], *asked]), paragraph(hint, style="dim")), width)
+    counts = [plural(count, noun) for noun, count in unsaid.items() if count > 0]
+    return paragraph(f"{joined(counts)} left out. {options.hint}" if counts else options.hint, style="dim")
 
 
 def _opening(answer: Answer) -> list[RenderableType]:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from truescore.document import wording as say
 from truescore.document.details import required
 from truescore.document.records import Document
-from truescore.errors import arg
+from truescore.errors import arg, quote
 from truescore.report.charts import style
 from truescore.report.charts.estimates import interval
 from truescore.report.charts.style import INK, PAPER
@@ -23,7 +23,10 @@ def weak_spots(ax: Axes, document: Document, model: str | None, most: int) -> No
     """Draw the `most` worst spots of one model or of all, each beside the other rows and any rival."""
     record = required(document.exploration, f"weak spots, from {arg('explore')}")
     models = document.chosen_models(model)
-    spots = required([spot for spot in record.spots if spot.model in models], "a weak spot, and none was found")[:most]
+    spots = required(
+        [spot for spot in record.spots if spot.model in models],
+        "a weak spot" if model is None else f"a weak spot of {quote(model)}",
+    )[:most]
     legend = {"in the spot": ax.plot([], [], **style.dots(1), linewidth=2.5)[0]}
     labels = []
     for row, spot in enumerate(spots):
