@@ -137,4 +137,15 @@ networks = {
     for seed in range(1, runs + 1)
 }
 pl.DataFrame({"spam": spam.astype(int)} | networks).write_csv("networks.csv", float_precision=4)
+
+# 5,000 loans. The model misses the risk of young part-time workers.
+rng = np.random.default_rng(4)
+loans = {"age": rng.integers(18, 70, 5000), "amount": rng.integers(5, 200, 5000) * 100}
+loans["job"] = rng.choice(["fixed", "part-time", "freelance"], 5000, p=[0.5, 0.35, 0.15])
+loans["channel"] = rng.choice(["branch", "web", "phone"], 5000)
+usual = rng.normal(-1.8, 1.2, 5000)
+is_missed = (loans["age"] <= 25) & (loans["job"] == "part-time")
+loans["default"] = np.where(rng.random(5000) < expit(usual + 1.6 * is_missed), "yes", "no")
+loans["risk"] = expit(usual)
+pl.DataFrame(loans).write_csv("loans.csv", float_precision=4)
 print("Wrote the manual's example files, such as visits.csv and test.csv")

@@ -44,7 +44,17 @@ def hostile():
     )
 
 
+def weak_spots():
+    level = np.array(HOSTILE)[np.arange(5000) % 4]
+    scores = {HOSTILE[0]: np.where(level == HOSTILE[0], P**3, P), "old": np.where(level == HOSTILE[1], 1 - P, P)}
+    table = pl.DataFrame({"y": Y, HOSTILE[1]: level, "a": scores[HOSTILE[0]], "b": scores["old"]})
+    return ts.evaluate(
+        "y", y_score=dict(zip(scores, "ab", strict=True)), data=table, explore=True, require="weak_spots==0"
+    )
+
+
 RESULTS = {
+    "weak spots": weak_spots,
     "two models": lambda: ts.evaluate(Y, y_score={"old": blurred(P, 1), "new": P}, by={"p": P}, require="f1>old"),
     "one class": lambda: ts.evaluate([1, 1, 1], y_score=[0.5, 0.5, 0.5]),
     "labels alone": lambda: ts.evaluate(list("abab"), list("abba"), intervals=None),
@@ -246,6 +256,7 @@ def test_every_chart_draws_on_given_axes():
     happened = np.random.default_rng(0).random(120) < risks
     results.append(ts.evaluate(happened, y_score=risks, by={"site": np.arange(120) % 3}, metrics="clinical"))
     results.append(ts.evaluate_survival(np.arange(120, 0, -1), happened, risk={40: risks / 2, 80: risks}))
+    results.append(RESULTS["weak spots"]())
     charts = {name for name in dir(results[0].plot) if not name.startswith("_")} - {"save"}
     for result in results:
         for name in charts:
