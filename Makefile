@@ -45,6 +45,7 @@ benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/ranks.py
 	$(BIN)/python benchmarks/survival.py
+	$(BIN)/python benchmarks/weak_spots.py
 
 studies: .venv/.studies
 	$(BIN)/python studies/intervals.py
@@ -70,6 +71,7 @@ studies: .venv/.studies
 	$(BIN)/python studies/survival.py
 	$(BIN)/python studies/runs.py
 	$(BIN)/python studies/survival_fitting.py
+	$(BIN)/python studies/weak_spots.py
 
 # The manual as a site, in build/manual. Any warning is an error.
 docs: .venv/.docs
