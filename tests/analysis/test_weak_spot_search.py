@@ -83,3 +83,48 @@ def test_the_luck_of_groups_is_no_spot():
 
     assert sum(flags(seed) for seed in range(10)) >= 8
     assert sum(flags(seed, groups=np.arange(1800) // 30) for seed in range(10)) <= 1
+
+
+def test_the_luck_of_groups_is_no_spot_where_time_crosses_them():
+    groups = np.tile(np.arange(100), 25)
+
+    def is_flagged(seed):
+        rng = np.random.default_rng(seed)
+        columns = {name: rng.integers(0, 100, 100)[groups] for name in "abcdefgh"}
+        truth = rng.normal(size=100)[groups] + rng.normal(size=2500) / 2
+        related = {"groups": groups, "time": np.arange(2500) // 100, "intervals": None}
+        return len(ts.evaluate(truth, rng.normal(size=2500) / 9, explore=columns, **related).weak_spots) > 0
+
+    assert sum(map(is_flagged, range(8))) <= 1
+
+
+def test_a_planted_bias_is_found_where_time_crosses_groups():
+    related = {"groups": np.arange(ROWS) % 100, "time": np.arange(ROWS) // 100}
+    assert spots(LOGITS + 3 * LUCK + SPOT - 1.5, "wrong", y_pred=LOGITS, **related)[0]["in_common"] > 0.8
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_counted_rows_give_the_figures_of_the_rows_that_they_stand_for(repeats):
+    cells = [(shop, risk, truth) for shop in range(8) for risk in (0.2, 0.3, 0.4) for truth in (0, 1)]
+    shops, risks, truth = np.array(cells * repeats).T
+    rates = risks + 0.15 * (shops == 0)
+    counts = np.round(10_000 * np.where(truth, rates, 1 - rates))
+    repeated = {"row_id": np.arange(96) % 48, "fold": np.arange(96) // 48 * 2 + shops % 2} if repeats > 1 else {}
+    result = ts.evaluate(truth, y_score=risks, counts=counts, explore={"shop": shops}, **repeated)
+    (spot,) = result.weak_spots.filter(kind="wrong").iter_rows(named=True)
+    assert (spot["rule"], spot["rows"], spot["share"]) == ("shop is 0", 30_000, 0.125)
+    assert spot["confirmed_on"] == pytest.approx(15_000, abs=400)
+    assert (spot["stated"], spot["observed"]) == pytest.approx((0.3, 0.45), abs=0.012)
+    assert spot["low"] < np.average((truth - risks) ** 2, weights=counts * (shops == 0)) < spot["high"]
+
+
+def test_rows_with_a_better_score_than_the_others_are_not_hard():
+    errors = np.random.default_rng(1).normal(size=ROWS) * (1 + SPOT)
+    errors[np.flatnonzero(~SPOT)[:20]] = 5000
+    assert all(spot["value"] > spot["elsewhere"] for spot in spots(LOGITS + errors, "hard", y_pred=LOGITS))
+
+
+def test_rounding_errors_make_no_spot():
+    truth = 10 * COLUMNS["age"].to_numpy() + 100 * LUCK
+    assert ts.evaluate(truth, truth + 0.1, explore=COLUMNS).weak_spots.is_empty()
+    assert not spots(truth, "wrong", y_pred=0.9 * truth)

@@ -37,6 +37,7 @@ class HeldOut(Memo):
 
     def __init__(self, data: Predictions, rows: Rows) -> None:
         super().__init__()
+        self.data = data
         self.rows = rows
         self.weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         self._counts = 1.0 if data.counts is None else data.counts[rows]
@@ -47,6 +48,9 @@ class HeldOut(Memo):
         difference = self.contrast(signal, signal.values, inside, outside)
         contrasts = [difference] if signal.raw is None else [difference, self.contrast(signal, signal.raw, inside)]
         if min(direction * contrast.value for contrast in contrasts) < signal.least_effect:
+            return 1.0
+        # Where the other rows hold the largest losses, the spot's score may even be the better one.
+        if signal.unclipped is not None and self.contrast(signal, signal.unclipped, inside, outside).value <= 0:
             return 1.0
         widened = (Contrast(part.value, part.error * sqrt(inflation), part.dof) for part in contrasts)
         return max(contrast.p_value(direction) for contrast in widened)

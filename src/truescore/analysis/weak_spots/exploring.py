@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import nan
+from typing import cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,7 +24,7 @@ from truescore.analysis.weak_spots.records import (
 )
 from truescore.analysis.weak_spots.search import FEWEST_ROWS, SECOND_CONDITION, Candidate, best_rules, overlap
 from truescore.analysis.weak_spots.signals import Signal, hard_signal, regressed_signal, wrong_signals
-from truescore.data.arrays import Mask, Rows
+from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg
 from truescore.formulas.label import accuracy
@@ -114,14 +115,14 @@ def explore(assessment: Assessment, table: BinnedTable, ranked: Sequence[str] = 
     record = Exploration(
         metric.name, metric.title, metric.direction == LOWER, tuple(models), kinds, names, dict(table.left_out)
     )
-    if reason := _why_not_searched(data, table):
-        return Explored(replace(record, reason=reason))
     rng = np.random.default_rng([assessment.settings.seed, _SPLIT_STREAM])
-    halves = [HeldOut(data, rows) for rows in _halves(data, rng)]
+    halves = _halves(data, rng)
+    if reason := _why_not_searched(data, table, halves):
+        return Explored(replace(record, reason=reason))
     tests = [
         _Tested(candidate, held_out, candidate.rule.holds(data.places), assessment.settings.inflation)
         for searched, held_out in (halves, halves[::-1])
-        for candidate in best_rules(data, _at_most(searched.rows, rng), table.columns, signals)
+        for candidate in best_rules(searched.data, _at_most(searched.rows, rng), table.columns, signals)
     ]
     alpha = assessment.settings.alpha
     adjusted = dict(zip(tests, holm(np.array([test.p_value() for test in tests])).tolist(), strict=True))
@@ -142,21 +143,48 @@ def _signals(assessment: Assessment, models: Sequence[str], metric: Metric) -> I
         yield regressed_signal(leader, rival, metric, assessment.scored(leader), assessment.scored(rival))
 
 
-def _why_not_searched(data: Predictions, table: BinnedTable) -> str | None:
+def _why_not_searched(data: Predictions, table: BinnedTable, halves: Sequence[HeldOut]) -> str | None:
     """Return why these rows and columns could show no spot, or None if they could."""
     if not table.columns:
         return "no column is left to search"
-    if (rows := data.by_rows.clusters.size) < _FEWEST_ROWS:
+    if (rows := data.rows) < _FEWEST_ROWS:
         return f"a search needs {_FEWEST_ROWS} {data.task.row_names[1]}, and there are {rows:,}"
     if (clusters := data.clusters).size < _FEWEST_CLUSTERS:
-        return f"a search needs {_FEWEST_CLUSTERS} {clusters.kind}, and there are {clusters.size:,}"
+        kind = "distinct rows" if clusters.are_rows else clusters.kind
+        return f"a search needs {_FEWEST_CLUSTERS} {kind}, and there are {clusters.size:,}"
+    if not all(len(half.rows) for half in halves):
+        return f"the rows cannot be divided into two halves that share no {data.cluster_names}"
     return None
 
 
-def _halves(data: Predictions, rng: np.random.Generator) -> tuple[Rows, Rows]:
-    """Divide the rows at random into two halves, which share no cluster of the factor that has the fewest."""
+def _halves(data: Predictions, rng: np.random.Generator) -> list[HeldOut]:
+    """Divide the rows at random into two halves, which share no cluster of any factor.
+
+    Luck that both halves shared would confirm itself. So where factors cross, as groups and time do, the rows whose
+    clusters fall in different halves are in neither.
+    """
+    if (copies := data.clusters.copies) is not None:
+        whole = np.ceil(copies).astype(np.int64)
+        share = rng.binomial(whole, 0.5) / whole
+        return [_counted_half(data, share), _counted_half(data, 1 - share)]
     is_first = data.clusters.for_rows(rng.permutation(data.clusters.size) % 2 == 0)
-    return np.flatnonzero(is_first), np.flatnonzero(~is_first)
+    is_used = np.ones(len(data), bool)
+    for clusters in data.factors[1:]:
+        # Each cluster follows a random row of its own, so that nested factors lose no rows.
+        order = rng.permutation(len(data))
+        codes = clusters.for_rows(np.arange(clusters.size))
+        members = order[np.unique(codes[order], return_index=True)[1]]
+        is_used &= clusters.for_rows(is_first[members]) == is_first
+    return [HeldOut(data, np.flatnonzero(is_used & side)) for side in (is_first, ~is_first)]
+
+
+def _counted_half(data: Predictions, share: Floats) -> HeldOut:
+    """Return this share of each counted row. A row with a count stands for many, which need not stay together."""
+    assert data.counts is not None and data.weights is not None
+    counts = np.round(data.counts * data.clusters.for_rows(share))
+    factors = tuple(replace(rows, copies=np.round(share * cast(Floats, rows.copies))) for rows in data.factors)
+    half = replace(data, counts=counts, weights=data.weights / data.counts * counts, factors=factors)
+    return HeldOut(half, np.flatnonzero(counts))
 
 
 def _at_most(rows: Rows, rng: np.random.Generator) -> Rows:
@@ -193,7 +221,7 @@ def _merged(data: Predictions, confirmed: Sequence[_Tested], alpha: float) -> li
 
 def _described(assessment: Assessment, metric: Metric, test: _Tested, p_adjusted: float) -> WeakSpot:
     """Return a spot with its figures, which come from the half of the rows that did not choose its rule."""
-    data = replace(assessment.data, folds=None, baseline=None)
+    data = replace(test.held_out.data, folds=None, baseline=None)
     signal = test.candidate.signal
     rows = test.held_out.rows
     inside = rows[test.holds[rows]]
@@ -207,13 +235,13 @@ def _described(assessment: Assessment, metric: Metric, test: _Tested, p_adjusted
     if signal.stated is not None and signal.raw is not None:
         stated, gap = (np.average(part[inside], weights=in_spot.data.weights) for part in (signal.stated, signal.raw))
         observed = stated + gap if signal.symptom == BIAS else stated - gap
-    whole_spot = replace(data, models={}).take(np.flatnonzero(test.holds))
+    whole_spot = replace(assessment.data, models={}).take(np.flatnonzero(test.holds))
     return WeakSpot(
         model=signal.model,
         rule=test.candidate.rule.text,
         kind=signal.kind,
         rows=whole_spot.rows,
-        share=whole_spot.total / data.total,
+        share=whole_spot.total / assessment.data.total,
         value=estimate.value,
         low=estimate.low,
         high=estimate.high,

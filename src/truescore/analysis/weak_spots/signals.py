@@ -19,6 +19,8 @@ _ROWS_TO_RECALIBRATE = 20_000
 _MOST_CLASSES = 6
 # Unbounded values are clipped at this quantile from each end, so that a few rows make no spot.
 _CLIPPED = 0.005
+# Differences below this share of the truth's size come from rounding.
+_ROUNDING = 1e-13
 # On many rows anything is significant. A spot must also differ by so many standard deviations of one row.
 _LEAST_EFFECT = {HARD: 0.2, WRONG: 0.1, REGRESSED: 0.1}
 
@@ -39,6 +41,8 @@ class Signal:
     # What the model said of each row. The truth is this plus `raw` for a bias, and minus `raw` for overconfidence.
     stated: Floats | None = None
     rival: str | None = None
+    # Where there are these, their mean must also be higher in the spot than on the other rows.
+    unclipped: Floats | None = None
 
     @property
     def is_two_sided(self) -> bool:
@@ -64,8 +68,9 @@ def row_losses(metric: Metric, scored: Scored) -> Floats:
 
 def hard_signal(model: str, metric: Metric, scored: Scored) -> Signal:
     """Return the signal of rows on which the loss is high."""
-    losses = _clipped(row_losses(metric, scored))
-    return Signal(model, HARD, losses, _variance(scored.data, losses))
+    losses = row_losses(metric, scored)
+    clipped = _clipped(losses)
+    return Signal(model, HARD, clipped, _variance(scored.data, clipped), unclipped=losses)
 
 
 def regressed_signal(model: str, rival: str, metric: Metric, scored: Scored, rivals: Scored) -> Signal:
@@ -120,4 +125,6 @@ def _clipped(values: Floats) -> Floats:
 
 
 def _variance(data: Predictions, values: Floats) -> float:
-    return float(np.average((values - np.average(values, weights=data.weights)) ** 2, weights=data.weights))
+    """Return the values' variance, which is at least so large that rounding errors make no spot."""
+    variance = np.average((values - np.average(values, weights=data.weights)) ** 2, weights=data.weights)
+    return float(max(variance, (_ROUNDING * np.abs(data.truth).mean()) ** 2))
