@@ -53,6 +53,15 @@ def test_a_regressors_bias_is_wrong_and_its_noise_is_hard():
     assert not spots(LOGITS + noise * (1 + SPOT), "wrong", y_pred=LOGITS)
 
 
+def test_noisy_rows_with_a_large_bias_are_wrong_and_not_hard():
+    age = COLUMNS["age"].to_numpy()
+    errors = np.random.default_rng(1).normal(size=ROWS) * (1 + 3 * (age >= 80)) + (age - 50) / 20
+    result = ts.evaluate(LOGITS + errors, LOGITS, explore=COLUMNS)
+    (oldest,) = result.weak_spots.filter(rule="age > 80").iter_rows(named=True)
+    assert oldest["kind"] == "wrong"
+    assert oldest["observed"] - oldest["stated"] == pytest.approx(2, abs=0.4)
+
+
 def test_the_leader_has_regressed_only_where_it_is_behind():
     truth, old, new = np.random.default_rng(2).normal(size=(3, ROWS))
 

@@ -127,6 +127,11 @@ def explore(assessment: Assessment, table: BinnedTable, ranked: Sequence[str] = 
     alpha = assessment.settings.alpha
     adjusted = dict(zip(tests, holm(np.array([test.p_value() for test in tests])).tolist(), strict=True))
     kept = _merged(data, [test for test in tests if adjusted[test] < alpha], alpha)
+    for index, test in enumerate(kept):
+        # The search keeps few rules of a kind, so a biased spot may have come through only for its high loss.
+        if (biased := _as_wrong(test, kept, signals, alpha / len(tests))) is not None:
+            kept[index] = biased
+            adjusted[biased] = max(adjusted[test], biased.p_value() * len(tests))
     kept.sort(key=lambda test: (_KINDS.index(test.candidate.signal.kind), models.index(test.candidate.signal.model)))
     spots = tuple(_described(assessment, metric, test, adjusted[test]) for test in kept)
     sensitivity = _sensitivity(data, halves[0], signals, alpha / max(len(tests), 1), rng)
@@ -217,6 +222,26 @@ def _merged(data: Predictions, confirmed: Sequence[_Tested], alpha: float) -> li
         if not alike + wrong or test.p_value(np.logical_or.reduce(alike + wrong)) < alpha / len(confirmed):
             kept.append(test)
     return kept
+
+
+def _as_wrong(test: _Tested, kept: Sequence[_Tested], signals: Sequence[Signal], level: float) -> _Tested | None:
+    """Return a hard spot as a wrong spot if its rows show a bias, both in all and outside the model's wrong spots.
+
+    Only a model that has a wrong spot already can get another, so these tests flag no further model.
+    """
+    hard = test.candidate.signal
+    of_model = [other for other in kept if other.candidate.signal.model == hard.model]
+    wrong = [other.holds for other in of_model if other.candidate.signal.kind == WRONG]
+    if hard.kind != HARD or not wrong:
+        return None
+    versions = (
+        replace(test, candidate=replace(test.candidate, signal=signal, direction=direction))
+        for signal in signals
+        if signal.model == hard.model and signal.symptom == BIAS
+        for direction in (1, -1)
+    )
+    is_explained = np.logical_or.reduce(wrong)
+    return next((other for other in versions if max(other.p_value(), other.p_value(is_explained)) < level), None)
 
 
 def _described(assessment: Assessment, metric: Metric, test: _Tested, p_adjusted: float) -> WeakSpot:
