@@ -14,7 +14,8 @@ import truescore as ts
 
 ROWS = 4000
 COLUMNS = ["model", "rule", "kind", "rows", "value", "low", "high", "elsewhere"]
-UNSEEN = "Each spot's figures come from rows that the search for its rule did not see."
+UNSEEN = "Each spot was found on one half of the rows and measured on the other."
+HINDSIGHT = "Ignore a spot whose columns are not known at prediction time."
 
 
 class FromRisk(ClassifierMixin, BaseEstimator):
@@ -82,11 +83,10 @@ def test_a_wrong_spot_has_its_row_its_positions_and_its_sentence():
     assert (spot["rule"], spot["kind"]) == ('job is "<b>temp</b>"', "wrong")
     assert result.weak_spot_rows(0).tolist() == np.flatnonzero(table()["job"] == "<b>temp</b>").tolist()
     assert (
-        f'For the {spot["rows"] / ROWS:.0%} of rows with job is "<b>temp</b>", the model says {spot["stated"]:.0%} and '
-        f'the truth is {spot["observed"]:.0%} (the rate of class "1"). '
-        "The model is wrong there, and that can be mended."
+        f'For the {spot["rows"] / ROWS:.0%} of rows where job is "<b>temp</b>", the model says {spot["stated"]:.0%} '
+        f'for class "1", and the true rate is {spot["observed"]:.0%}. This is a wrong spot, which can be mended.'
     ) in said(result)
-    assert UNSEEN in said(result)
+    assert f"{UNSEEN} {HINDSIGHT}" in said(result)
     assert re.search(r"job is .+ wrong +says", result.details())
     assert '| job is "&lt;b>temp&lt;/b>" | wrong |' in result.to_markdown()
 
@@ -96,7 +96,7 @@ def test_positions_count_the_rows_that_were_left_out():
     result = ts.evaluate("y", y_score="biased", data=table(), sample_weight=weights, explore=["job"])
     is_in_spot = (table()["job"] == "<b>temp</b>").to_numpy() & (weights > 0)
     assert result.weak_spot_rows(0).tolist() == np.flatnonzero(is_in_spot).tolist()
-    assert "of rows (by weight) with job is" in said(result)
+    assert "of rows (by weight) where job is" in said(result)
 
 
 def test_the_page_holds_the_rules_as_text_and_no_other_values():
@@ -135,10 +135,30 @@ def test_overconfidence_states_how_sure_and_how_often_right(tmp_path):
     assert "There are 9 weak spots in all." in said(result)
 
 
+def test_a_hard_spot_beside_a_wrong_spot_does_not_deny_the_bias(tmp_path):
+    wrong = biased().to_dict()["exploration"]["spots"][0]
+    result = loaded(biased(), tmp_path, spots=[wrong, wrong | {"kind": "hard"}])
+    assert "This is a hard spot that no wrong spot explains" in said(result)
+
+
+def test_the_page_explains_a_wrong_spot_that_scores_well(tmp_path):
+    wrong = biased().to_dict()["exploration"]["spots"][0]
+    explanation = "The spot scores no worse than the other rows"
+    assert explanation in loaded(biased(), tmp_path, spots=[wrong | {"elsewhere": 0.9}]).to_html()
+    assert explanation not in biased().to_html()
+
+
+def test_what_could_have_been_missed_has_two_figures(tmp_path):
+    sensitivity = {"share": 0.05, "rows": 200, "metric_gap": 23166.0, "bias": 47311.0}
+    result = ts.evaluate("cost", "amount", data=table(), explore=["noise"])
+    result = loaded(result, tmp_path, spots=[], sensitivity=sensitivity)
+    assert "a bias of up to about 47,000, or a gap in MAE of up to about 23,000." in said(result)
+
+
 def test_a_regressed_spot_names_the_rival():
     result = ts.evaluate("y", y_score={"old": "blurred", "new": "biased"}, data=table(), explore=["job"])
     assert "new is worse than old: Brier score is" in said(result)
-    assert "This is a regressed spot, and old shows that it can be mended." in said(result)
+    assert "This is a regressed spot, which can be mended." in said(result)
     assert result.check("new: weak_spots==0")[0].value == 2
 
 
@@ -146,7 +166,7 @@ def test_a_hard_spot_passes_the_rule():
     result = ts.evaluate("toss", y_score="unsure", data=table(), explore=["job"], require="weak_spots==0")
     assert result.weak_spots["kind"].to_list() == ["hard"]
     assert [checked.result for checked in result.requirements] == ["holds"]
-    assert "This is a hard spot with no bias shown" in said(result)
+    assert "This is a hard spot: no bias was found" in said(result)
     assert 'No wrong spot was found in the column "job".' in said(result)
 
 
@@ -155,8 +175,8 @@ def test_with_no_spot_the_output_says_what_could_have_been_missed():
     assert result.weak_spots.is_empty()
     assert result.weak_spots.schema == biased().weak_spots.schema
     assert (
-        'No weak spot was found in the column "noise". In a spot of 5% of the rows, the search could well have missed '
-        "a bias below about"
+        'No weak spot was found in the column "noise". In a spot of 5% of the rows, the search could have missed '
+        "a bias of up to about"
     ) in said(result)
     result.require("weak_spots==0")
 
@@ -208,6 +228,7 @@ def test_studies_and_searches_have_spots_and_rules():
     for result in (study, search):
         assert result.weak_spots["kind"][0] == "wrong"
         assert result.weak_spot_rows(0).tolist() == biased().weak_spot_rows(0).tolist()
-        assert "The model is wrong there" in said(result)
+        assert "This is a wrong spot" in said(result)
+        assert HINDSIGHT not in said(result)
         assert result.to_dict()["requirements"][0]["result"] == "fails"
     assert search.evaluation.check("weak_spots==0")[0].result == "fails"

@@ -1,5 +1,6 @@
 """What every output says of weak spots: a sentence for each, their table, and what was searched."""
 
+from collections.abc import Sequence
 from math import isfinite
 
 from truescore.analysis.weak_spots.records import HARD, OVERCONFIDENCE, REGRESSED, WRONG, Exploration, WeakSpot
@@ -7,16 +8,16 @@ from truescore.data.output import LONE_MODEL
 from truescore.document import wording as say
 from truescore.document.records import Document
 from truescore.document.sections import Table
-from truescore.document.sentences import joined, model_in_words, sentence_case
+from truescore.document.sentences import joined, model_in_words
 from truescore.errors import in_sentence, plural, quote, significant
 from truescore.inference.estimate import Estimate
 
 MOST_SPOTS_SAID = 3
 _MOST_COLUMNS_NAMED = 30
 _MEANINGS = {
-    WRONG: "In a wrong spot, a model is biased or overconfident beyond its calibration elsewhere.",
+    WRONG: "In a wrong spot, a model is biased or overconfident, and recalibrating all rows would not mend that.",
     REGRESSED: "In a regressed spot, the leading model does worse than another model.",
-    HARD: "In a hard spot, a model scores worse than elsewhere, but is not shown to be biased.",
+    HARD: "In a hard spot, a model scores worse than elsewhere, and no bias was found that explains the gap.",
 }
 
 
@@ -29,7 +30,7 @@ def spot_highlights(document: Document, most: int) -> list[str]:
         return [spots_conclusion(document, record)]
     said = sorted(record.spots, key=lambda spot: spot.model != record.models[0])[:most]
     closing = [f"There are {len(record.spots)} weak spots in all." if len(said) < len(record.spots) else ""]
-    closing += [_unseen(document) if said else "", _of_final_model(document)]
+    closing += [_unseen(document) if said else "", _hindsight(document, said), _of_final_model(document)]
     paragraphs = [spot_sentences(document, record, spot) for spot in said]
     # What the leader lacks comes after the leader's spots, and before those of other models.
     paragraphs.insert(sum(spot.model == record.models[0] for spot in said), _absence(document, record))
@@ -44,7 +45,7 @@ def spots_conclusion(document: Document, record: Exploration) -> str:
     counts = [plural(kinds.count(kind), f"{kind} spot") for kind in dict.fromkeys(kinds)]
     counted = f"The search found {joined(counts)}{_for_leader(document, record)}." if counts else ""
     others = len(record.spots) - len(kinds)
-    of_others = f"The search found {plural(others, 'weak spot')} of other models." if others else ""
+    of_others = f"The search found {plural(others, 'weak spot')} for other models." if others else ""
     return " ".join(filter(None, [counted, _absence(document, record), of_others]))
 
 
@@ -57,14 +58,14 @@ def _description(document: Document, record: Exploration, spot: WeakSpot) -> str
     """Say which rows a spot holds, and what the model does there."""
     model = _called(document, spot.model)
     weighed = " (by weight)" if document.weighted else ""
-    where = f"For the {_share(spot.share)} of {document.row_names[1]}{weighed} with {say.printable(spot.rule)}"
+    where = f"For the {_share(spot.share)} of {document.row_names[1]}{weighed} where {say.printable(spot.rule)}"
     if spot.kind == WRONG:
         stated, observed = _stated_and_observed(document, spot)
         if spot.symptom == OVERCONFIDENCE:
             return f"{where}, {model} is {stated} sure of the likeliest class, and is right {observed} of the time."
         if spot.label is None:
             return f"{where}, {model} predicts {stated} on average, and the truth averages {observed}."
-        return f"{where}, {model} says {stated} and the truth is {observed} (the rate of class {quote(spot.label)})."
+        return f"{where}, {model} says {stated} for class {quote(spot.label)}, and the true rate is {observed}."
     title = in_sentence(record.title)
     places = say.decimals(spot)
     if spot.rival is not None:
@@ -79,12 +80,14 @@ def _description(document: Document, record: Exploration, spot: WeakSpot) -> str
 def _outlook(document: Document, record: Exploration, spot: WeakSpot) -> str:
     """Name a spot's kind, and say whether the spot can be mended."""
     if spot.kind == WRONG:
-        return f"{sentence_case(_name(document, spot.model))} is wrong there, and that can be mended."
+        return "This is a wrong spot, which can be mended."
     if spot.rival is not None:
-        return f"This is a regressed spot, and {_called(document, spot.rival)} shows that it can be mended."
+        return "This is a regressed spot, which can be mended."
+    if any(other.kind == WRONG and other.model == spot.model for other in record.spots):
+        return "This is a hard spot that no wrong spot explains, so mending it may take new features."
     if WRONG in record.kinds:
-        return "This is a hard spot with no bias shown, so mending it may take new features."
-    return "This is a hard spot. These scores cannot show whether it can be mended."
+        return "This is a hard spot: no bias was found, so mending it may take new features."
+    return "This is a hard spot. These scores cannot show whether the spot can be mended."
 
 
 def _stated_and_observed(document: Document, spot: WeakSpot) -> tuple[str, str]:
@@ -130,11 +133,11 @@ def spot_terms(document: Document, record: Exploration) -> str:
         return ""
     sentences = [_MEANINGS[kind] for kind in record.kinds]
     if record.spots:
-        sentences.append(_unseen(document))
+        sentences += [_unseen(document), _hindsight(document, record.spots)]
     if record.sampled_rows:
         sentences.append(f"The search used a random sample of {record.sampled_rows:,} rows, so sizes are estimates.")
     elif record.spots:
-        sentences.append(f"Only a spot's size is counted on all {document.row_names[1]}.")
+        sentences.append(f"A spot's size counts the {document.row_names[1]} of both halves.")
     return " ".join(filter(None, [*sentences, _of_final_model(document)]))
 
 
@@ -187,16 +190,14 @@ def _absence(document: Document, record: Exploration) -> str:
         return f"{claim} The {document.row_names[1]} cannot show how large a spot could have been missed."
     gaps = []
     if isfinite(bias := sensitivity.bias):
-        size = (
-            significant(bias, 2) if document.task == "regression" else f"{significant(100 * bias, 2)} percentage points"
-        )
-        gaps.append(f"a bias below about {size}")
+        size = _roughly(bias) if document.task == "regression" else f"{_roughly(100 * bias)} percentage points"
+        gaps.append(f"a bias of up to about {size}")
     if not kinds and sensitivity.metric_gap > 0:
-        gaps.append(f"a gap in {in_sentence(record.title)} below about {significant(sensitivity.metric_gap, 2)}")
+        gaps.append(f"a gap in {in_sentence(record.title)} of up to about {_roughly(sensitivity.metric_gap)}")
     if not gaps:
         return claim
     where = f"In a spot of {_share(sensitivity.share)} of the {document.row_names[1]}"
-    return f"{claim} {where}, the search could well have missed {', or '.join(gaps)}."
+    return f"{claim} {where}, the search could have missed {', or '.join(gaps)}."
 
 
 def _columns(record: Exploration, most: int = 3) -> str:
@@ -206,7 +207,14 @@ def _columns(record: Exploration, most: int = 3) -> str:
 
 
 def _unseen(document: Document) -> str:
-    return f"Each spot's figures come from {document.row_names[1]} that the search for its rule did not see."
+    return f"Each spot was found on one half of the {document.row_names[1]} and measured on the other."
+
+
+def _hindsight(document: Document, spots: Sequence[WeakSpot]) -> str:
+    """Warn that a column recorded after the outcome makes any model look wrong. A study's columns are its features."""
+    if document.cross_validation is None and document.search is None and any(spot.kind == WRONG for spot in spots):
+        return "Ignore a spot whose columns are not known at prediction time."
+    return ""
 
 
 def _of_final_model(document: Document) -> str:
@@ -226,6 +234,11 @@ def _name(document: Document, model: str) -> str:
 
 def _called(document: Document, model: str) -> str:
     return model_in_words(_name(document, model))
+
+
+def _roughly(size: float) -> str:
+    """Write a size to two figures, even if it is large."""
+    return significant(float(f"{size:.2g}"), 2)
 
 
 def _share(share: float) -> str:

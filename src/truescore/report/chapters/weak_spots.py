@@ -1,6 +1,6 @@
 """The section on the weak spots that a search of the columns found."""
 
-from truescore.analysis.weak_spots.records import Exploration, WeakSpot
+from truescore.analysis.weak_spots.records import WRONG, Exploration, WeakSpot
 from truescore.document import wording as say
 from truescore.document.records import Document
 from truescore.document.weak_spots import (
@@ -49,8 +49,10 @@ def _chart(document: Document, record: Exploration, spot: WeakSpot) -> Chart:
     caption = f"{record.title}, where {'lower' if record.is_lower_better else 'higher'} is better."
     if say.has_interval(spot):
         caption += f" The bar is a {document.level} interval."
+    if spot.kind == WRONG and spot.value <= spot.elsewhere:
+        caption += f" The spot scores no worse than the other {many}, but its predictions are still off."
     size = f"{'about ' if record.sampled_rows else ''}{plural(spot.rows, one_row, many)}"
-    caption += f" The spot holds {size}, of which {spot.confirmed_on:,} gave these figures."
+    caption += f" The spot holds {size}, and was measured on {spot.confirmed_on:,} of them."
     return Chart(
         f"{spot.kind.capitalize()}: {say.printable(spot.rule)}",
         caption,

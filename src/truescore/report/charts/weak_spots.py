@@ -34,7 +34,7 @@ def weak_spots(ax: Axes, document: Document, model: str | None, most: int) -> No
         legend["elsewhere"] = ax.plot([spot.elsewhere], [row], "o", color=INK, markerfacecolor=PAPER)[0]
         kind = spot.kind
         if spot.rival is not None:
-            legend["the rival"] = ax.plot([spot.rival_value], [row], "D", color=style.line(0)["color"])[0]
+            legend["the other model"] = ax.plot([spot.rival_value], [row], "D", color=style.line(0)["color"])[0]
             kind += f" from {say.printable(spot.rival, 16)}"
         whose = f"{say.printable(spot.model, 16)}, " if len(document.models) > 1 else ""
         labels.append(f"{spot.rule} ({whose}{kind})")
