@@ -137,3 +137,29 @@ def test_rounding_errors_make_no_spot():
     truth = 10 * COLUMNS["age"].to_numpy() + 100 * LUCK
     assert ts.evaluate(truth, truth + 0.1, explore=COLUMNS).weak_spots.is_empty()
     assert not spots(truth, "wrong", y_pred=0.9 * truth)
+
+
+def test_the_rule_does_not_hold_where_no_spot_could_be_confirmed():
+    ages = COLUMNS["age"].to_numpy()
+    truth = np.where(ages < 20, 0.95, RISKS) > LUCK
+    result = ts.evaluate(truth, y_score=RISKS, groups=ages // 5, explore=COLUMNS.select("age"))
+    (rule,) = result.check("weak_spots==0")
+    assert (rule.result, rule.reason) == ("not shown", "the rows cannot show how large a spot could have been missed")
+
+
+def test_labels_beside_another_models_probabilities_are_not_cleared_of_bias():
+    result = ts.evaluate(RISKS > LUCK, y_score={"risks": RISKS}, y_pred={"labels": RISKS > 0.2}, explore=COLUMNS)
+    (rule,) = result.check("labels: weak_spots==0")
+    assert (rule.result, rule.reason[:43]) == ("not shown", "these predictions cannot show a wrong spot,")
+    assert "These scores cannot show whether the spot can be mended." in " ".join(str(result).split())
+
+
+def test_a_regressed_spot_is_not_also_called_hard():
+    scores = {"old": LUCK < 0.6, "new": LUCK[::-1] < np.where(SPOT, 0.2, 0.8)}
+    assert ts.evaluate_items(scores, explore=COLUMNS).weak_spots["kind"].to_list() == ["regressed"]
+
+
+def test_a_perfect_model_states_no_size_of_a_missed_spot():
+    said = " ".join(str(ts.evaluate(LOGITS, LOGITS, explore=COLUMNS)).split())
+    assert "No weak spot was found" in said
+    assert "could well have missed" not in said

@@ -9,7 +9,7 @@ from truescore.analysis.judging import FAILS, HOLDS, NOT_SHOWN, Judged, judge
 from truescore.analysis.rules import WEAK_SPOTS, Bar, Rule, check_bar, subjects_of
 from truescore.analysis.scores import Scores
 from truescore.analysis.slice_rules import judge_slices
-from truescore.analysis.weak_spots.records import HARD, REGRESSED, WRONG, Exploration
+from truescore.analysis.weak_spots.records import HARD, REGRESSED, Exploration
 from truescore.data.output import BASELINE
 from truescore.errors import arg, significant
 from truescore.inference.estimate import Difference, Estimate, Number
@@ -84,6 +84,8 @@ def spot_rule_result(rule: str, model: str, exploration: Exploration | None, gat
         count = float(len(spots))
         if spots:
             result = FAILS
+        elif exploration.sensitivity is None:
+            reason = "the rows cannot show how large a spot could have been missed"
         elif not (reason := gate.obstacle):
             result = HOLDS
             if REGRESSED in exploration.kinds and model != exploration.models[0]:
@@ -99,7 +101,7 @@ def _why_unsearched(model: str, exploration: Exploration | None) -> str | None:
         return f"the search for weak spots could not run: {exploration.reason.rstrip('.')}"
     if model not in exploration.models:
         return "this model was not searched for weak spots. Evaluate it with fewer other models"
-    if WRONG in exploration.kinds or (REGRESSED in exploration.kinds and model == exploration.models[0]):
+    if exploration.kinds_of(model) != (HARD,):
         return None
     if REGRESSED in exploration.kinds:
         return "these predictions cannot show a wrong spot, and only the leading model is searched for regressed spots"

@@ -85,7 +85,7 @@ def _outlook(document: Document, record: Exploration, spot: WeakSpot) -> str:
         return "This is a regressed spot, which can be mended."
     if any(other.kind == WRONG and other.model == spot.model for other in record.spots):
         return "This is a hard spot that no wrong spot explains, so mending it may take new features."
-    if WRONG in record.kinds:
+    if WRONG in record.kinds_of(spot.model):
         return "This is a hard spot: no bias was found, so mending it may take new features."
     return "This is a hard spot. These scores cannot show whether the spot can be mended."
 
@@ -181,7 +181,7 @@ def _absence(document: Document, record: Exploration) -> str:
     Return "" if the leader has a spot that can be mended, or has hard spots and could show no other kind.
     """
     kinds = {spot.kind for spot in record.spots if spot.model == record.models[0]}
-    mendable = [kind for kind in record.kinds if kind != HARD]
+    mendable = [kind for kind in record.kinds_of(record.models[0]) if kind != HARD]
     if kinds - {HARD} or (kinds and not mendable):
         return ""
     kind = " or ".join(mendable) if kinds else "weak"

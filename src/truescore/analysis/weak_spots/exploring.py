@@ -115,6 +115,8 @@ def explore(assessment: Assessment, table: BinnedTable, ranked: Sequence[str] = 
     record = Exploration(
         metric.name, metric.title, metric.direction == LOWER, tuple(models), kinds, names, dict(table.left_out)
     )
+    checked = {signal.model for signal in signals if signal.kind == WRONG}
+    record = replace(record, unchecked_for_bias=tuple(model for model in models if model not in checked))
     rng = np.random.default_rng([assessment.settings.seed, _SPLIT_STREAM])
     halves = _halves(data, rng)
     if reason := _why_not_searched(data, table, halves):
@@ -200,7 +202,7 @@ def _at_most(rows: Rows, rng: np.random.Generator) -> Rows:
 def _merged(data: Predictions, confirmed: Sequence[_Tested], alpha: float) -> list[_Tested]:
     """Return the confirmed rules, strongest first, without those that stronger ones explain.
 
-    A hard spot must also hold outside its model's wrong spots, since being wrong raises the loss too.
+    A hard spot must also hold outside its model's wrong and regressed spots, since those raise the loss too.
     """
     everything = HeldOut(data, np.arange(len(data)))
 
@@ -216,10 +218,10 @@ def _merged(data: Predictions, confirmed: Sequence[_Tested], alpha: float) -> li
         signal = test.candidate.signal
         of_model = [other for other in kept if other.candidate.signal.model == signal.model]
         alike = [other.holds for other in of_model if other.candidate.signal.kind == signal.kind]
-        wrong = [other.holds for other in of_model if signal.kind == HARD and other.candidate.signal.kind == WRONG]
+        explained = [other.holds for other in of_model] if signal.kind == HARD else alike
         if len(alike) == _MOST_OF_A_KIND or any(overlap(test.holds, holds) for holds in alike):
             continue
-        if not alike + wrong or test.p_value(np.logical_or.reduce(alike + wrong)) < alpha / len(confirmed):
+        if not explained or test.p_value(np.logical_or.reduce(explained)) < alpha / len(confirmed):
             kept.append(test)
     return kept
 
@@ -292,6 +294,9 @@ def _sensitivity(
 
     def smallest_gap(signal: Signal) -> float:
         contrast = half.contrast(signal, signal.values, inside, ~inside)
+        if np.isfinite(contrast.error) and not np.ptp(signal.values):
+            # Values that never vary give no scale for a gap.
+            return 0.0
         return max(contrast.error * (_TO_BE_FOUND - float(stdtrit(contrast.dof, level))), signal.least_effect)
 
     biases = [smallest_gap(signal) for signal in signals[1:2] if signal.symptom == BIAS]

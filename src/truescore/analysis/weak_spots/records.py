@@ -76,6 +76,13 @@ class Exploration:
     reason: str | None = None
     # For a table that is read in chunks: how many random rows were searched. Spots' rows are then estimates.
     sampled_rows: int | None = None
+    # The models whose predictions could show no wrong spot, such as those that give only labels.
+    unchecked_for_bias: tuple[str, ...] = ()
+
+    def kinds_of(self, model: str) -> tuple[str, ...]:
+        """Return the kinds of spot that the search could show for one of its models."""
+        applies = {WRONG: model not in self.unchecked_for_bias, REGRESSED: model == self.models[0], HARD: True}
+        return tuple(kind for kind in self.kinds if applies[kind])
 
 
 @dataclass(frozen=True, eq=False)

@@ -127,4 +127,5 @@ def _clipped(values: Floats) -> Floats:
 def _variance(data: Predictions, values: Floats) -> float:
     """Return the values' variance, which is at least so large that rounding errors make no spot."""
     variance = np.average((values - np.average(values, weights=data.weights)) ** 2, weights=data.weights)
-    return float(max(variance, (_ROUNDING * np.abs(data.truth).mean()) ** 2))
+    size = np.abs(data.truth).mean() if data.task.name == "regression" else 0.0
+    return float(max(variance, (_ROUNDING * size) ** 2))
