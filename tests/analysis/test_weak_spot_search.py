@@ -162,4 +162,27 @@ def test_a_regressed_spot_is_not_also_called_hard():
 def test_a_perfect_model_states_no_size_of_a_missed_spot():
     said = " ".join(str(ts.evaluate(LOGITS, LOGITS, explore=COLUMNS)).split())
     assert "No weak spot was found" in said
-    assert "could well have missed" not in said
+    assert "missed" not in said
+
+
+def test_a_bias_in_a_few_heavy_rows_counts_by_their_weight():
+    is_heavy = np.arange(ROWS) % 5 == 0
+    # Unweighted, the errors in the spot cancel out.
+    truth = LOGITS + LUCK - 0.5 + SPOT * np.where(is_heavy, 1, -0.25)
+    (spot,) = spots(truth, "wrong", y_pred=LOGITS, sample_weight=np.where(is_heavy, 20, 1))
+    assert spot["in_common"] > 0.8
+    assert spot["observed"] - spot["stated"] == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_bias_that_is_certain_but_tiny_is_no_spot():
+    shops, truth = np.divmod(np.arange(80), 2)
+    rates = 0.3 + 0.02 * (shops < 8)
+    counts = np.round(1e6 * np.where(truth, rates, 1 - rates))
+    assert ts.evaluate(truth, y_score=np.full(80, 0.3), counts=counts, explore={"shop": shops}).weak_spots.is_empty()
+
+
+def test_overconfidence_gives_the_stated_and_the_true_share_of_right_answers():
+    stated = np.where(np.arange(ROWS) % 2, 0.9, 0.1)
+    (spot,) = spots(np.where(SPOT, 0.5, stated) > LUCK, "wrong", y_score=stated)
+    assert spot["symptom"] == "overconfidence"
+    assert (spot["stated"], spot["observed"]) == pytest.approx((0.9, 0.5), abs=0.08)

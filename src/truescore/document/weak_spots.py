@@ -189,7 +189,7 @@ def _absence(document: Document, record: Exploration) -> str:
     if (sensitivity := record.sensitivity) is None:
         return f"{claim} The {document.row_names[1]} cannot show how large a spot could have been missed."
     gaps = []
-    if isfinite(bias := sensitivity.bias):
+    if isfinite(bias := sensitivity.bias) and bias > 0:
         size = _roughly(bias) if document.task == "regression" else f"{_roughly(100 * bias)} percentage points"
         gaps.append(f"a bias of up to about {size}")
     if not kinds and sensitivity.metric_gap > 0:
