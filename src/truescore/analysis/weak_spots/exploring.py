@@ -44,8 +44,8 @@ _FEWEST_CLUSTERS = 20
 _MOST_OF_A_KIND = 3
 # The sensitivity is stated for a spot of this share of the rows, or on few rows for the smallest that can be found.
 _USUAL_SHARE = 0.05
-# Beyond the critical value, a spot needs so many standard errors to be both found and confirmed four times in five.
-_TO_BE_FOUND = 1.2
+# Beyond the critical value, a spot needs so many standard errors to be both found and confirmed more often than not.
+_TO_BE_FOUND = 2.4
 _SPLIT_STREAM = 40
 
 

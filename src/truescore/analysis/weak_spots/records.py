@@ -46,7 +46,7 @@ class WeakSpot:
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """How weak the leading model could be on a spot of this size and still be missed about one time in five."""
+    """How weak the leading model must be on a spot of this size for the search to find it more often than not."""
 
     share: Number
     rows: int
