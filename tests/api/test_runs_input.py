@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -328,7 +329,8 @@ def test_files_are_runs_of_the_recipe_that_their_paths_name(layout, expected_ite
     files = [saved(part[["id", "score"]], tmp_path, layout.format(model=m, seed=seed)) for (m, seed), part in parts]
     result = command("items", *files, "--run", "file")
     assert figures(result) == figures(expected_items)
-    assert any(note.startswith(f'The runs of "B" are "{files[3]}"') for note in result["notes"])
+    first_run = Path(files[3]).relative_to(tmp_path)
+    assert any(note.startswith(f'The runs of "B" are "{first_run}"') for note in result["notes"])
 
 
 def test_files_that_are_named_by_seed_suggest_runs(tmp_path):

@@ -1,6 +1,8 @@
 """The one reader of item scores from files, which joins any number of them into one table."""
 
+import re
 from collections.abc import Collection, Sequence
+from os.path import commonprefix
 from pathlib import Path
 
 import polars as pl
@@ -90,8 +92,10 @@ def read_item_files(paths: Sequence[str], request: ItemRequest) -> Samples:
 def _run_notes(table: pl.DataFrame, models: Collection[str]) -> list[str]:
     """Say which files are the runs of each of these models, since that was read from the paths."""
     runs = table.group_by(MODEL, maintain_order=True).agg(pl.col(TRAINING_RUN).unique(maintain_order=True))
+    # A long path is cut short in a message, which would hide the part that tells the runs apart.
+    shared = len(re.sub(r"[^/\\]*$", "", commonprefix(table[TRAINING_RUN].unique().to_list())))
     return [
-        f"The runs of {quote(model)} are {listing(files, 3)}."
+        f"The runs of {quote(model)} are {listing([file[shared:] for file in files], 3)}."
         for model, files in runs.iter_rows()
         if model in models and len(files) > 1
     ]
