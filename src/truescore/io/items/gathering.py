@@ -93,7 +93,8 @@ def _run_notes(table: pl.DataFrame, models: Collection[str]) -> list[str]:
     """Say which files are the runs of each of these models, since that was read from the paths."""
     runs = table.group_by(MODEL, maintain_order=True).agg(pl.col(TRAINING_RUN).unique(maintain_order=True))
     # A long path is cut short in a message, which would hide the part that tells the runs apart.
-    shared = len(re.sub(r"[^/\\]*$", "", commonprefix(table[TRAINING_RUN].unique().to_list())))
+    start = commonprefix(table[TRAINING_RUN].unique().to_list())  # noqa: RUF071  (it is cut at a separator below)
+    shared = len(re.sub(r"[^/\\]*$", "", start))
     return [
         f"The runs of {quote(model)} are {listing([file[shared:] for file in files], 3)}."
         for model, files in runs.iter_rows()
