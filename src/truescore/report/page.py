@@ -15,7 +15,7 @@ from truescore.document.details import Report
 from truescore.document.monitoring_answer import without_cells
 from truescore.document.serial import to_json
 from truescore.document.shown import as_shown
-from truescore.errors import plural
+from truescore.errors import ordinal, plural
 from truescore.report import fold_tables, period_tables, search_tables, slice_tables, tables
 from truescore.report.sheets import is_dense, matrix_width, sheets_of, words
 
@@ -34,7 +34,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else say.printable(value),
     )
-    environment.globals.update(say=say, sentences=sentences, plural=plural)
+    environment.globals.update(say=say, sentences=sentences, plural=plural, ordinal=ordinal)
     environment.filters.update(
         to_json=to_json, matrix_width=matrix_width, words=words, kind=lambda block: type(block).__name__
     )
