@@ -7,6 +7,8 @@ from truescore.formulas.clinical import net_benefit_at
 from truescore.formulas.metric import UNDEFINED
 from truescore.formulas.registry import METRICS
 
+# A custom metric can take a built-in one's place and give it back, which changes the registry's order.
+BUILT_IN = dict(METRICS)
 INTRODUCTION = """# Metrics
 
 <!-- Written by docs/tools/write_metrics.py from the metrics' docstrings. Run `make docs-refresh` to update it. -->
@@ -37,7 +39,7 @@ negatives.
 def text() -> str:
     """Return the page, with a section for each metric whose help gives a formula."""
     parts = [INTRODUCTION]
-    shown = {name: metric for name, metric in METRICS.items() if not name.startswith("net_benefit_")}
+    shown = {name: metric for name, metric in BUILT_IN.items() if not name.startswith("net_benefit_")}
     for name, metric in (shown | {"net_benefit": net_benefit_at(10)}).items():
         prose = getdoc(getattr(ts.metrics, name)).partition("\n\nArgs:")[0]
         explanation, *paragraphs = (" ".join(part.split()) for part in prose.split("\n\n"))
