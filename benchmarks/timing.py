@@ -5,7 +5,7 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import psutil
@@ -90,3 +90,31 @@ def within(work: str, ours: float, peer: float, name: str, most: float) -> None:
         f"at most {most:g}×",
         ours / peer <= most,
     )
+
+
+def ranged(
+    work: str, pairs: Iterable[list[float]], name: str, *, at_least: float | None = None, at_most: float | None = None
+) -> None:
+    """Print the range of our seconds, the peer's and their ratio, over several inputs and runs.
+
+    The ratio is how many times faster we are, or with `at_most` how many times the peer's time we take. A target counts
+    as met only if every pair meets it.
+    """
+    ours, peer = np.array(list(pairs)).T
+    if at_most is None:
+        ratios = peer / ours
+        result = f"{ratios.min():.1f} to {ratios.max():.1f}× faster"
+        target = "" if at_least is None else f"{at_least:g}×"
+        missed = np.count_nonzero(ratios < (at_least or 0))
+    else:
+        ratios = ours / peer
+        result = f"{ratios.min():.2f} to {ratios.max():.2f}× the time"
+        target = f"at most {at_most:g}×"
+        missed = np.count_nonzero(ratios > at_most)
+    if missed:
+        target += f", **missed** in {missed} of {len(ratios)}"
+    row(work, _span(ours), f"{name} {_span(peer)}", result, target)
+
+
+def _span(times: np.ndarray) -> str:
+    return f"{duration(times.min())} to {duration(times.max())}"
