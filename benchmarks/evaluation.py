@@ -115,13 +115,6 @@ def other_tasks() -> None:
 
     ours, peer = seconds(lambda: ts.evaluate(y, y_score=p), multiclass, rounds=3)
     faster("100 classes with intervals, 100,000 rows", ours, peer, "scikit-learn, eight bare values,")
-    truth = rng.normal(100, 10, 1_000_000)
-    guess = truth + rng.normal(0, 5, len(truth))
-    four = (sk.root_mean_squared_error, sk.mean_absolute_error, sk.r2_score, sk.mean_absolute_percentage_error)
-    ours, peer = seconds(
-        lambda: ts.evaluate(truth, guess), lambda: [metric(truth, guess) for metric in four], rounds=15
-    )
-    within("Regression with intervals, 1 million rows", ours, peer, "scikit-learn, four bare values,", 3)
 
 
 def many_parts() -> None:

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from truescore.data.forks import check_not_forked
+from truescore.data.text import as_text, encode_text
 from truescore.errors import Input, InputError, at_row, plural, quote
 
 Array: TypeAlias = NDArray[Any]
@@ -82,8 +83,10 @@ def vector(data: Any, name: Input) -> Vector:
             (data,) = columns.values()
         if is_pandas(data) and data.ndim == 1:
             data = _from_pandas(data)
-        elif isinstance(data, pl.Series) or (_is_arrow(data) and frame_columns(data) is None):
+        if isinstance(data, pl.Series) or (_is_arrow(data) and frame_columns(data) is None):
             return _from_polars(pl.Series(data), name)
+        if isinstance(data, list | tuple) and (text := as_text(data)) is not None:
+            return text
     array = _as_array(data, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -98,7 +101,10 @@ def vector(data: Any, name: Input) -> Vector:
         return array
     if array.dtype.kind == "m":
         return _seconds(array, name)
-    return _from_objects(array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist())
+    if array.dtype.kind == "S":
+        array = array.astype(str)
+    text = as_text(array)
+    return _from_objects(array.tolist()) if text is None else text
 
 
 def ordered_categories(data: Any) -> list[Any]:
@@ -113,13 +119,34 @@ def _is_arrow(data: object) -> bool:
     return type(data).__module__.startswith("pyarrow")
 
 
-def _from_pandas(series: Any) -> NDArray[Any]:
-    """Convert a pandas series to NumPy. Periods become their start, and extension types become objects."""
+def _from_pandas(series: Any) -> Vector:
+    """Convert a pandas series to NumPy or to text. Periods become their start, and rarer extension types objects."""
     if series.dtype.name.startswith("period"):
         series = series.dt.start_time
     if isinstance(series.dtype, np.dtype):
         return np.asarray(series.to_numpy())
-    return np.asarray(series.to_numpy(object, na_value=None))
+    column = _from_extension(series) if series.count() else None
+    return np.asarray(series.to_numpy(object, na_value=None)) if column is None else column
+
+
+def _from_extension(series: Any) -> Vector | None:
+    """Convert pandas' own types of text and numbers without an object for each row. Return None for other types."""
+    dtype = series.dtype
+    if dtype.name == "category":
+        categories = dtype.categories.to_numpy()
+        codes = series.array.codes
+        if (words := as_text(categories)) is not None:
+            # The code of a missing value is -1, which picks the null at the end.
+            return words.extend_constant(None, 1).gather(codes.astype(np.int32))
+        dtype = categories.dtype
+    elif dtype.type is str and getattr(dtype, "storage", "").startswith("pyarrow"):
+        check_not_forked()
+        return pl.Series(series.array.__arrow_array__())
+    if dtype.kind == "f":
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
+    if dtype.kind in "bi" and not series.hasnans:
+        return np.asarray(series.to_numpy(bool if dtype.kind == "b" else np.int64))
+    return None
 
 
 def _seconds(durations: NDArray[Any], name: Input) -> Floats:
@@ -329,9 +356,8 @@ def identifiers(data: Any, name: Input) -> Categorical:
 def factorize(column: Vector) -> Categorical:
     """Encode a column as its sorted distinct values and each row's position among them."""
     if isinstance(column, pl.Series):
-        words = column.drop_nulls().unique().sort()
-        codes = column.cast(pl.Enum(words)).to_physical().cast(pl.Int32).fill_null(-1)
-        return Categorical(codes.to_numpy(), words.to_numpy())
+        codes, words = encode_text(column)
+        return Categorical(codes, words.to_numpy())
     if column.dtype.kind in "biu" and len(column):
         low, high = int(column.min()), int(column.max())
         if high - low <= 2 * len(column) + 1000 and max(abs(low), abs(high)) < 2**30:

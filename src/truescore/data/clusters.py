@@ -10,6 +10,7 @@ import polars as pl
 
 from truescore.data.arrays import Array, Categorical, Codes, Floats, Rows, at_rows, complete, factorize
 from truescore.data.dates import parse_times
+from truescore.data.memo import cached_property
 from truescore.errors import Input, InputError
 
 ROWS = "rows"
@@ -64,9 +65,15 @@ class Clusters:
 
     def totals(self, values: Floats | None) -> Floats:
         """Return each cluster's sum of `values`, or with None its number of rows."""
-        if self.codes is not None:
-            return np.bincount(self.codes, values, self.size).astype(float, copy=False)
-        return np.broadcast_to(1.0, self.size) if values is None else values
+        if values is None:
+            return self._row_counts
+        return values if self.codes is None else np.bincount(self.codes, values, self.size).astype(float, copy=False)
+
+    @cached_property
+    def _row_counts(self) -> Floats:
+        """Each cluster's number of rows. It is read-only, since every metric shares it."""
+        counts = 1.0 if self.codes is None else np.bincount(self.codes, minlength=self.size).astype(float)
+        return np.broadcast_to(counts, self.size)
 
     def count_holding(self, rows: Array) -> float:
         """Return how many clusters hold any of the rows that the mask `rows` marks."""
@@ -87,11 +94,11 @@ class Clusters:
         The typical weight is ΣT² / ΣT, where T is a cluster's total weight on the rows with that code.
         """
         copies = self.copies
-        totals = np.ones(len(codes)) if weights is None else weights
-        if self.codes is not None:
-            pairs = factorize(self.codes.astype(np.int64) * size + codes)
-            clusters, codes = np.divmod(pairs.values, size)
-            totals = np.bincount(pairs.codes, totals).astype(float)
+        if self.codes is None:
+            totals = np.ones(len(codes)) if weights is None else weights
+        else:
+            cells, totals = _occupied(self.codes * np.int64(size) + codes, self.size * size, weights)
+            clusters, codes = np.divmod(cells, size)
             copies = at_rows(copies, clusters)
         squares = totals**2 if copies is None else totals**2 / copies
         sums = np.bincount(codes, totals, size)
@@ -116,6 +123,16 @@ class Clusters:
     def _density(kept: Rows) -> float:
         """Return what share of the codes between the lowest and the highest of `kept` are among them."""
         return len(kept) / float(np.ptp(kept) + 1) if len(kept) else 0.0
+
+
+def _occupied(cells: Rows, size: int, weights: Floats | None) -> tuple[Rows, Floats]:
+    """Return in order those of `size` cells that hold a row, and the total weight in each."""
+    if weights is None and size <= len(cells):
+        counts = np.bincount(cells)
+        occupied = np.flatnonzero(counts)
+        return occupied, counts[occupied].astype(float)
+    coded = factorize(cells)
+    return coded.values, np.bincount(coded.codes, weights).astype(float)
 
 
 def time_order(time: Any, name: Input) -> Categorical:

@@ -57,7 +57,7 @@ def slice_columns(by: Any, truth: Input, rows: int, rows_to_judge: int = MIN_CLU
         column = vector(data, title)
         check_rows({truth: rows, title: len(column)})
         coded = _slices_of_column(column, str(name), rows_to_judge)
-        codes = np.where(coded.codes < 0, len(coded.values), coded.codes).astype(np.int32)
+        codes = np.where(coded.codes < 0, np.int32(len(coded.values)), coded.codes)
         missing_name = MISSING
         while missing_name in coded.values:
             missing_name = f"({missing_name})"
@@ -79,12 +79,12 @@ def _is_named_like_entity(name: str) -> bool:
 def _slices_of_column(column: Vector, name: str, rows_to_judge: int) -> Categorical:
     """Return a slice for each value of the column or, for many numbers or dates that are no ids, for each range."""
     title = Input("by", name)
-    if isinstance(column, pl.Series) and (count := column.drop_nulls().n_unique()) > MAX_SLICES:
+    coded = factorize(column)
+    if isinstance(column, pl.Series) and (count := len(coded.values)) > MAX_SLICES:
         raise title.error(
             f"{title} has {count:,} different values, but a column can have at most {MAX_SLICES:,} slices. Merge the "
             f"rare values. If the column identifies people or things, give the column as {arg('groups')} instead."
         )
-    coded = factorize(column)
     has_few = isinstance(column, pl.Series) or len(coded.values) <= MAX_UNBINNED
     is_id = not has_few and _may_be_ids(coded, name, rows_to_judge)
     if has_few or (is_id and len(coded.values) <= MAX_SLICES):

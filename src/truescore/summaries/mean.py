@@ -242,7 +242,7 @@ class Mean(Summary[Floats]):
     def by_cluster(self, scored: Scored, clusters: Clusters) -> list[Floats]:
         """Return each cluster's total loss and total size."""
         both = Summed(self.loss), self._sizes(scored)
-        return scored.data.each(lambda values: scored.by_cluster(clusters, Call(_weighted, values)), both)
+        return scored.data.each(lambda values: _by_cluster(values, scored, clusters), both)
 
     def spread(self, pair: Pair, pseudo_rows: PseudoRowSide) -> Spread:
         require_rows(pair.scored.data, pair.settings, "a test")
@@ -315,6 +315,16 @@ class Mean(Summary[Floats]):
 def _weighted(values: Summed | None, scored: Scored) -> Floats | None:
     """Return each row's value times its weight or, with no values, the weights, which may be None."""
     return scored.data.weights if values is None else scored.data.weighted(values.values(scored))
+
+
+def _by_cluster(values: Summed | None, scored: Scored, clusters: Clusters) -> Floats:
+    """Return each cluster's weighted sum of the values or, with no values, its weight. Groups are summed only once."""
+    owner = scored.data.memo if values is None else scored
+    return owner.once(
+        (_by_cluster, values, clusters),
+        lambda: scored.by_cluster(clusters, Call(_weighted, values)),
+        keep=clusters.codes is not None and not scored.data.is_chunked,
+    )
 
 
 def _sum_of_squares(losses: Summed, scored: Scored) -> float:

@@ -1,0 +1,70 @@
+"""Long columns of text give the codes that Python's own sorting gives, in whichever form they come."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from truescore.data.arrays import factorize, vector
+from truescore.errors import Input
+
+NAME = Input("groups")
+FORMS = {
+    "list": list,
+    "objects": lambda items: np.array(items, object),
+    "pandas": lambda items: pd.Series(items, dtype=object),
+    "arrow": lambda items: pd.Series(items, dtype="string[pyarrow]"),
+    "category": lambda items: pd.Series(pd.Categorical(items, ["unused", *dict.fromkeys(filter(None, items)), ""])),
+    "polars": pl.Series,
+}
+
+
+def words(odd):
+    """Ids that share a start, tie in the eight letters after it, and are enough to meet in the table of hashes."""
+    numbers = np.random.default_rng(0).integers(0, 5000, 8000)
+    return [f"id-{number % 3}-patient-{number}" for number in numbers] + odd
+
+
+def check(column, items):
+    coded = factorize(vector(column, NAME))
+    distinct = sorted(set(items) - {None})
+    places = {word: place for place, word in enumerate(distinct)} | {None: -1}
+    assert coded.values.tolist() == distinct
+    assert coded.codes.tolist() == [places[item] for item in items]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("odd", [[], ["id-é", "id-", None], ["", "\U0001f600", "Z ", None]])
+def test_codes_follow_the_sorted_words(form, odd):
+    check(FORMS[form](words(odd)), words(odd))
+
+
+@pytest.mark.parametrize("odd", [[], ["", "a\0b", "a", "a "], ["Ā", "é"]])
+def test_numpy_text_loses_only_its_padding(odd):
+    items = words(odd)
+    check(np.array(items), items)
+    check(np.array(items)[::-1], items[::-1])
+    check(np.array(items, ">U30"), items)
+
+
+@pytest.mark.parametrize("gap", [np.nan, pd.NA])
+def test_other_objects_among_text_are_spelled_or_missing(gap):
+    assert vector(["a", 1.0, gap], NAME).to_list() == ["a", "1", None]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "items"),
+    [
+        ("Int8", [3, -1]),
+        ("Int64", [3, None]),
+        ("Float32", [0.5, None]),
+        ("boolean", [True, False]),
+        ("category", [7, 2]),
+        ("category", [7, None]),
+        ("category", [0.5, None]),
+        ("category", [True, False]),
+        ("double[pyarrow]", [0.5, None]),
+    ],
+)
+def test_pandas_own_numbers_read_as_a_list_does(dtype, items):
+    np.testing.assert_array_equal(vector(pd.Series(items, dtype=dtype), NAME), vector(items, NAME), strict=True)
