@@ -10,7 +10,6 @@ import lightgbm
 import matplotlib
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import truescore as ts
 
@@ -147,15 +146,6 @@ def test_one_job_means_one_thread_in_lightgbm(X, y):
             return self
 
     assert ts.cross_validate(Mine(n_estimators=5, verbose=-1), X, y, n_jobs=1)["roc_auc"].value > 0.7
-
-
-def test_a_damaged_numba_cache_is_compiled_again(python, tmp_path, y, p):
-    """A crash or a full disk can leave an empty index file."""
-    for _ in range(2):
-        ran = python(f"{EVALUATE} --metric roc_auc --json", NUMBA_CACHE_DIR=str(tmp_path / "numba"))
-        assert ran.value("roc_auc") == pytest.approx(roc_auc_score(y, p))
-        for index in tmp_path.rglob("*.nbi"):
-            index.write_bytes(b"")
 
 
 def test_a_western_console_gets_no_question_marks(python):

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 from pytest import approx
@@ -25,7 +24,7 @@ def test_any_thread_count_gives_the_same_numbers(monkeypatch):
     y, p = binary(600_000, share=0.5)
     documents = []
     for threads in (1, 3):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(threads))
         documents.append(
             ts.evaluate(y, y_score={"a": p, "b": blurred(p, 0.5)}, by={"part": np.arange(len(y)) % 5}).to_dict()
         )
@@ -53,7 +52,8 @@ def test_many_counted_rows_act_as_repeated_rows():
         assert (ours.low, ours.high) == approx((theirs.low, theirs.high), abs=0.15 * (theirs.high - theirs.low))
 
 
-def test_evaluating_imports_neither_scikit_learn_nor_matplotlib(tmp_path):
+def test_evaluating_imports_no_library_that_is_slow_to_load(tmp_path):
+    ts.evaluate([0, 1], y_score=[0.2, 0.9])  # The kernels are compiled by now.
     (tmp_path / "p.csv").write_text("y_true,y_score\n1,0.9\n0,0.2\n")
     ran = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "truescore", "evaluate", tmp_path / "p.csv"],
@@ -61,8 +61,8 @@ def test_evaluating_imports_neither_scikit_learn_nor_matplotlib(tmp_path):
         text=True,
     )
     assert "ROC AUC" in ran.stdout
-    assert "numba" in ran.stderr
-    assert not any(name in ran.stderr for name in ("sklearn", "matplotlib", "scipy.stats", "pandas"))
+    assert "polars" in ran.stderr
+    assert not any(name in ran.stderr for name in ("sklearn", "matplotlib", "scipy.stats", "pandas", "numba"))
 
 
 @pytest.mark.parametrize("spread", ["even", "tied", "every other row", "one heavy row"])

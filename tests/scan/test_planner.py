@@ -153,7 +153,7 @@ def test_the_threads_that_draw_many_classes_wait_for_no_pass(in_chunks, monkeypa
     """They would wait for ever, since the thread that starts them holds the table's lock."""
     monkeypatch.setattr("truescore.summaries.counts._MOST_CLASSES_AT_ONCE", 2)
     monkeypatch.setattr("truescore.engine.threads.WORTH_A_THREAD", 1)
-    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
     table = TABLE.with_columns(guess=TABLE["kind"].shift(1, fill_value="a"))
     table.write_parquet("table.parquet", row_group_size=2000)
     result = ts.evaluate("kind", "guess", groups="shop", metrics="f1_macro", data="table.parquet")

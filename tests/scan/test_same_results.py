@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn import metrics as sk
 
 import truescore as ts
-from truescore.engine import threads
 from truescore.scan import executor
 
 TABLE = large_table()
@@ -168,7 +167,7 @@ def test_the_number_of_threads_changes_nothing(in_chunks, monkeypatch):
     monkeypatch.setattr(executor, "_MERGED_AT_A_TIME", 2)
     path, results = parquet(TABLE), []
     for count in (1, 3):
-        monkeypatch.setattr(threads.numba.config, "NUMBA_NUM_THREADS", count)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(count))
         results.append(ts.evaluate(**NUMBERS, sample_weight="weight", data=path).to_dict())
     assert in_chunks and results[0] == results[1]
 

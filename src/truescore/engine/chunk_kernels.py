@@ -1,18 +1,15 @@
 """The compiled loops that only large tables need, so that small input does not wait for them to load."""
 
-from typing import Any
-
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from truescore.data.arrays import Codes, Floats, Mask, Rows
-from truescore.engine.compiling import CODES, FLOAT, FLOATS, MASK, WHOLES, kernel, split_mix
+from truescore.engine.compiling import CODES, FLOATS, MASK, WHOLES, kernel, reads, split_mix, writes
 
-_KEYS = types.Array(types.uint64, 1, "C", readonly=True)
+_KEYS = reads(np.uint64)
 
 
-@kernel(FLOATS, _KEYS, _KEYS, FLOATS, WHOLES, types.int32[::1])
+@kernel(FLOATS, _KEYS, _KEYS, FLOATS, WHOLES, writes(np.int32))
 def find_bins(
     values: Floats, first: NDArray[np.uint64], last: NDArray[np.uint64], scales: Floats, offsets: Rows, places: Codes
 ) -> None:
@@ -32,7 +29,7 @@ def find_bins(
         places[row] = place if first[range_index] <= key <= last[range_index] else offsets[-1]
 
 
-@kernel(CODES, FLOATS, MASK, FLOATS, FLOAT[:, ::1])
+@kernel(CODES, FLOATS, MASK, FLOATS, writes(np.float64, 2))
 def fill_bins(places: Codes, values: Floats, is_positive: Mask, weights: Floats, bins: Floats) -> None:
     """Add each row to its bin, which holds the weights of both classes, its least value and its greatest."""
     for row in range(len(places)):
@@ -42,7 +39,7 @@ def fill_bins(places: Codes, values: Floats, is_positive: Mask, weights: Floats,
         bins[place, 3] = max(bins[place, 3], values[row])
 
 
-@kernel(FLOAT[:, ::1], FLOAT[:, ::1])
+@kernel(writes(np.float64, 2), writes(np.float64, 2))
 def merge_bins(bins: Floats, more: Floats) -> None:
     """Add the bins of `more` into `bins`: sum their weights, and widen their least and greatest values."""
     for place in range(len(bins)):
@@ -52,7 +49,7 @@ def merge_bins(bins: Floats, more: Floats) -> None:
         bins[place, 3] = max(bins[place, 3], more[place, 3])
 
 
-@kernel(types.Array(types.uint8, 1, "C", readonly=True), WHOLES, types.int64[::1])
+@kernel(reads(np.uint8), WHOLES, writes(np.int64))
 def hash_words(letters: NDArray[np.uint8], starts: Rows, hashes: Rows) -> None:
     """Fill `hashes` with the FNV-1a hash of each string, whose bytes lie in `letters` between neighbouring `starts`.
 
@@ -65,7 +62,7 @@ def hash_words(letters: NDArray[np.uint8], starts: Rows, hashes: Rows) -> None:
         hashes[row] = bits
 
 
-@kernel(WHOLES, types.uint64[::1])
+@kernel(WHOLES, writes(np.uint64))
 def scramble(ids: Rows, hashes: NDArray[np.uint64]) -> None:
     """Fill `hashes` with a random-looking 64-bit number for each id. Different ids get different numbers."""
     for row in range(len(ids)):
@@ -73,7 +70,7 @@ def scramble(ids: Rows, hashes: NDArray[np.uint64]) -> None:
 
 
 @kernel(_KEYS, WHOLES)
-def checksums(bits: NDArray[np.uint64], positions: Rows) -> tuple[Any, Any]:
+def checksums(bits: NDArray[np.uint64], positions: Rows) -> tuple[np.uint64, np.uint64]:
     """Return two checksums of the values: one that ignores their order, and one that ties each to its position."""
     plain = placed = np.uint64(0)
     for row in range(len(bits)):

@@ -1,30 +1,32 @@
-"""The compiled count of concordant pairs, in n log n time. Only survival loads it."""
+"""The compiled count of concordant pairs, in n log n time."""
 
 import numpy as np
 
 from truescore.data.arrays import Codes, Floats, Rows
-from truescore.engine.compiling import CODES, FLOAT, FLOATS, INT, WHOLES, kernel
+from truescore.engine.compiling import CODES, FLOATS, WHOLES, kernel, writes
 
 
-@kernel(WHOLES, FLOATS, CODES, INT, FLOATS, FLOATS, FLOAT[::1], FLOAT[::1])
+@kernel(WHOLES, FLOATS, CODES, FLOATS, FLOATS, writes(np.float64), writes(np.float64), writes(np.float64, 2))
 def count_outranked(
     order: Rows,
     scores: Floats,
     levels: Codes,
-    size: int,
     as_earlier: Floats,
     as_later: Floats,
     later_outranked: Floats,
     earlier_outranked: Floats,
+    trees: Floats,
 ) -> None:
     """Add up for each row the weight of the rows with a lower score, at higher and at lower levels. Ties count half.
 
-    `order` sorts the scores, and the levels are below `size`. A row weighs `as_earlier` for the rows at higher levels,
-    and `as_later` for those at lower ones. `later_outranked` is filled only where `as_earlier` is above 0.
+    `order` sorts the scores. A row weighs `as_earlier` for the rows at higher levels, and `as_later` for those at lower
+    ones. `later_outranked` is filled only where `as_earlier` is above 0. `trees` is scratch space: two rows of zeros,
+    each one longer than the number of levels.
     """
     # These are Fenwick trees. The levels of the first run downwards.
-    later = np.zeros(size + 1)
-    earlier = np.zeros(size + 1)
+    later = trees[0]
+    earlier = trees[1]
+    size = len(later) - 1
     start = 0
     while start < len(order):
         stop = start + 1

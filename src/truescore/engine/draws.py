@@ -66,7 +66,9 @@ class Draws(Memo):
         """Return a block table's totals under each draw's weights, as cells × draws."""
         totals = np.zeros((len(table.steady), self.count))
         in_threads(
-            lambda span: kernels.reweight(table.moving, self.weights, totals, span.start, span.stop),
+            lambda span: kernels.reweight(
+                table.moving, self.weights, totals, span.start, span.stop, np.empty(129, np.int64)
+            ),
             spans(len(totals), _CELLS_A_THREAD),
             min(len(self.data), table.moving.size),
         )

@@ -1,18 +1,31 @@
 """The compiled loops. Each is serial and releases the GIL; an empty array stands for "no weights"."""
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
 from truescore.data.arrays import Codes, Floats, Mask, Rows
-from truescore.engine.compiling import CODES, DRAWS, FLOAT, FLOATS, INT, MASK, TABLE, WHOLES, kernel, split_mix
+from truescore.engine.compiling import (
+    CODES,
+    DRAWS,
+    FLOAT,
+    FLOATS,
+    INT,
+    MASK,
+    SEED,
+    TABLE,
+    WHOLES,
+    kernel,
+    reads,
+    split_mix,
+    writes,
+)
 
 NO_FLOATS: Floats = np.empty(0)
 NO_CODES: Codes = np.empty(0, np.int32)
 NO_IDS: Rows = np.empty(0, np.int64)
 
 
-@kernel(MASK, FLOATS, FLOAT[::1], FLOAT[::1])
+@kernel(MASK, FLOATS, writes(np.float64), writes(np.float64))
 def split_by_class(is_positive: Mask, scores: Floats, negatives: Floats, positives: Floats) -> None:
     """Copy each score to its class's array, which is exactly large enough."""
     next_negative = next_positive = np.uint64(0)
@@ -81,7 +94,7 @@ def merge_ranks(
     return misordered, precision
 
 
-@kernel(FLOATS, FLOATS, types.int32[::1])
+@kernel(FLOATS, FLOATS, writes(np.int32))
 def count_below(values: Floats, edges: Floats, counts: Codes) -> None:
     """Fill `counts` with how many of the sorted edges lie below each value.
 
@@ -99,7 +112,7 @@ def count_below(values: Floats, edges: Floats, counts: Codes) -> None:
             step >>= np.uint32(1)
 
 
-@kernel(FLOATS, MASK, FLOATS, types.int32[::1])
+@kernel(FLOATS, MASK, FLOATS, writes(np.int32))
 def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, cells: Codes) -> None:
     """Replace each row's count of lower edges in `cells` with its cell, which is 2 × bin + class.
 
@@ -109,7 +122,7 @@ def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, cells: Codes) -
         cells[row] = 4 * cells[row] + 2 * int(edges[np.uint32(cells[row])] == scores[row]) + int(is_positive[row])
 
 
-@kernel(CODES, CODES, FLOATS, FLOAT[:, ::1])
+@kernel(CODES, CODES, FLOATS, writes(np.float64, 2))
 def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> None:
     """Add each row's weight to table[block, cell]. Without blocks or cells, that index is 0."""
     for row in range(max(len(blocks), len(cells), len(weights))):
@@ -118,7 +131,7 @@ def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> Non
         table[block, cell] += weights[row] if len(weights) else 1.0
 
 
-@kernel(types.uint64, INT, WHOLES, types.int32[::1])
+@kernel(SEED, INT, WHOLES, writes(np.int32))
 def hash_to_blocks(seed: int, count: int, ids: Rows, blocks: Codes) -> None:
     """Fill `blocks` with a code below `count` for each cluster, hashed from its id or, with no ids, its position."""
     for cluster in range(len(blocks)):
@@ -126,7 +139,7 @@ def hash_to_blocks(seed: int, count: int, ids: Rows, blocks: Codes) -> None:
         blocks[cluster] = ((bits >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)
 
 
-@kernel(types.Array(types.float32, 1, "C", readonly=True), types.uint64, types.float32[::1])
+@kernel(reads(np.float32), SEED, writes(np.float32))
 def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.float32]) -> None:
     """Fill `out` with random picks from 4,096 choices, four from each SplitMix64 number.
 
@@ -138,13 +151,13 @@ def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.floa
             out[4 * position + part] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
 
 
-@kernel(TABLE, DRAWS, FLOAT[:, ::1], INT, INT, may="contract")
-def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int) -> None:
+@kernel(TABLE, DRAWS, writes(np.float64, 2), INT, INT, writes(np.int64), may="contract")
+def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: int, stop: int, filled: Rows) -> None:
     """Add Σ table[block, cell] × draws[block] to totals[cell], for the cells from start to stop.
 
-    Unlike a BLAS product this skips the zeros, most of the table, and its sums do not depend on threads.
+    Unlike a BLAS product this skips the zeros, most of the table, and its sums do not depend on threads. `filled` is
+    scratch space for 129 numbers.
     """
-    filled = np.empty(129, np.int64)
     # A run of 128 blocks keeps its draws in the cache while every cell uses them.
     for first in range(0, len(table), 128):
         for cell in range(start, stop):
@@ -165,7 +178,7 @@ def reweight(table: Floats, draws: NDArray[np.float32], totals: Floats, start: i
                     out[draw] += wa * ga[draw]
 
 
-@kernel(TABLE, FLOAT[::1], FLOAT[::1], FLOAT[::1], FLOAT[::1])
+@kernel(TABLE, writes(np.float64), writes(np.float64), writes(np.float64), writes(np.float64))
 def sweep_bins(totals: Floats, hits: Floats, alarms: Floats, misordered: Floats, precision: Floats) -> None:
     """Walk the bins from the highest score down, and add to each draw's running sums for ROC AUC and average precision.
 

@@ -3,12 +3,11 @@
 Work is cut up by its size alone, never by the number of threads, so results do not depend on it.
 """
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread
 from typing import TypeVar
-
-import numba
 
 from truescore.data.predictions import Predictions
 
@@ -19,7 +18,11 @@ WORTH_A_THREAD = 1 << 16
 
 
 def thread_count() -> int:
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """Return the number of threads that NUMBA_NUM_THREADS allows, or else that of the cores this process may use."""
+    chosen = os.environ.get("NUMBA_NUM_THREADS", "").strip()
+    if chosen.isdecimal():
+        return max(int(chosen), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def side_by_side(data: Predictions, work: Callable[[Item], Result], items: Iterable[Item], rows: float) -> list[Result]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from truescore.data.arrays import Codes, Floats
 from truescore.data.predictions import Predictions
+from truescore.engine.concordance import count_outranked
 from truescore.engine.scored import Scored
 from truescore.tasks.survival.follow_up import FollowUp, from_each_on
 from truescore.tasks.survival.summary import Influenced, SurvivalStatistic
@@ -41,9 +42,6 @@ class Concordance(SurvivalStatistic):
         return as_earlier + as_later
 
     def _compute(self, scored: Scored) -> Influenced:
-        # Compiled code is loaded on import, which other tasks should not wait for.
-        from truescore.engine.concordance import count_outranked
-
         follow_up = self.follow_up(scored.data)
         pairs = self._pairs(follow_up)
         levels = pairs.levels
@@ -58,7 +56,8 @@ class Concordance(SurvivalStatistic):
         scores = self.in_time_order(scored)
         as_earlier = np.zeros(len(scores))
         as_later = np.zeros(len(scores))
-        count_outranked(np.argsort(scores), scores, levels, size, earlier_weights, later_weights, as_earlier, as_later)
+        trees = np.zeros((2, size + 1))
+        count_outranked(np.argsort(scores), scores, levels, earlier_weights, later_weights, as_earlier, as_later, trees)
         value = min(float(np.sum(earlier_weights * as_earlier)) / total, 1.0)
         as_earlier = (as_earlier - value * all_later[levels]) * pairs.as_earlier / total
         as_later = ((1 - value) * all_earlier[levels] - as_later) * pairs.as_later / total

@@ -1,0 +1,105 @@
+"""Compiles a kernel to machine code that runs without numba. Only a process that finds no stored code imports this."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding as llvm
+from numba import types
+from numba.extending import register_jitable
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from truescore.engine.machine_code import Argument, KernelSource, target_machine
+
+# NumPy's C API fixes the fields that follow an array's object header: its data, its number of dimensions, its shape.
+_DATA_FIELD = object.__basicsize__ // np.dtype(np.intp).itemsize
+_SHAPE_FIELD = _DATA_FIELD + 2
+_FIELDS = types.CPointer(types.voidptr)
+# numba's settings come from the environment, where they are meant for the user's own code.
+_SETTINGS = {"DISABLE_JIT": 0, "BOUNDSCHECK": None, "JIT_COVERAGE": 0, "DEBUGINFO_DEFAULT": 0}
+
+
+def generate(source: KernelSource) -> tuple[bytes, bool]:
+    """Return a kernel's object file for this machine, and whether it stands alone or needs numba in its process."""
+    with _own_settings():
+        for helper in source.inlined:
+            _register(helper)
+        entry = _entry_point(source)
+    machine = target_machine()
+    module = _pruned_module(entry, source.name, machine)
+    needed = [symbol.name for symbol in (*module.functions, *module.global_variables) if symbol.is_declaration]
+    return machine.emit_object(module), all(name.startswith("llvm.") for name in needed)
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """Compile the same code whatever the environment tells numba, since other processes will use it too."""
+    before = {name: getattr(numba.config, name) for name in _SETTINGS}
+    vars(numba.config).update(_SETTINGS)
+    try:
+        yield
+    finally:
+        vars(numba.config).update(before)
+
+
+@cache
+def _register(helper: Callable[..., Any]) -> None:
+    register_jitable(inline="always")(helper)
+
+
+def _entry_point(source: KernelSource) -> Any:
+    """Return a C function that takes a buffer and the arguments, runs the kernel, and puts its results in the buffer.
+
+    Arrays arrive as the addresses of NumPy's objects. numba cannot loop over arguments of different types, so the
+    function's source is written out.
+    """
+    namespace = {"kernel": numba.njit(inline="always")(source.function), "carray": numba.carray, "np": np}
+    names = [f"argument_{place}" for place in range(len(source.arguments))]
+    lines = [f"def entry(buffer, {', '.join(names)}):"]
+    passed = []
+    for name, argument in zip(names, source.arguments, strict=True):
+        if argument.ndim:
+            namespace[f"open_{name}"] = _opener(argument)
+        passed.append(f"open_{name}({name})" if argument.ndim else name)
+    lines.append(f"results = kernel({', '.join(passed)})")
+    count = len(source.results)
+    for place, dtype in enumerate(source.results):
+        lines.append(f"carray(buffer, {count}, np.{dtype})[{place}] = results{f'[{place}]' if count > 1 else ''}")
+    exec("\n    ".join(lines), namespace)
+    c_types = (_FIELDS if argument.ndim else numba.from_dtype(argument.dtype) for argument in source.arguments)
+    options = {"error_model": "numpy", "fastmath": {source.may} if source.may else False}
+    return numba.cfunc(types.void(types.voidptr, *c_types), **options)(namespace["entry"])
+
+
+@cache
+def _opener(argument: Argument) -> Any:
+    """Return a compiled function that turns the fields of NumPy's object into numba's array for this argument."""
+    item = numba.from_dtype(argument.dtype)
+    ndim = argument.ndim
+
+    def open_array(fields: Any) -> Any:
+        shape = to_fixed_tuple(numba.carray(fields[_SHAPE_FIELD], ndim, np.intp), ndim)
+        return numba.carray(fields[_DATA_FIELD], shape, item)
+
+    array_type = types.Array(item, ndim, "C", readonly=not argument.is_written)
+    return numba.njit(array_type(_FIELDS), no_cpython_wrapper=True, no_cfunc_wrapper=True)(open_array)
+
+
+def _pruned_module(entry: Any, name: str, machine: Any) -> Any:
+    """Return an LLVM module that holds the entry point, under this name, and only what that needs."""
+    module = llvm.parse_assembly(entry.inspect_llvm())
+    for function in module.functions:
+        if function.name == entry.native_name:
+            function.name = name
+        elif not function.is_declaration:
+            function.linkage = "internal"
+    # Once nothing else can call the inner functions, LLVM sees that they never fail, and drops numba's error handling.
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    return module
