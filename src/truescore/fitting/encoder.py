@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import bdtrc
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from truescore.data.arrays import Floats, Vector
+from truescore.data.arrays import Floats, Rows, Vector
 from truescore.data.features import WORD, columns_named, feature_format, is_prose, read_feature, table_columns
 from truescore.data.parsing import ColumnFormat, text_format
 from truescore.errors import InputError, quote
@@ -27,6 +27,11 @@ _MOST_DENSE_CELLS = 20_000_000
 _MISSING = "(missing)"
 # Saved models were fitted with exactly these words, so they cannot follow the file readers' longer lists.
 _MISSING_WORDS = ("", "na", "nan", "n/a", "null")
+# Saved models hold these names as levels.
+_DATE_NAMES = {
+    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
+    "month": "January February March April May June July August September October November December",
+}
 # A column is pointed out once this much more of it is unusable than in training, and chance is this unlikely a cause.
 _MORE_UNUSABLE = 0.2
 _CHANCE = 0.01
@@ -50,25 +55,34 @@ def _warn_if_unusable(column: str, unusable: int, rows: int, usual_share: float)
         )
 
 
+def _lower_case(column: Vector) -> pl.Series:
+    return pl.Series(column).cast(pl.String).str.strip_chars().str.to_lowercase()
+
+
 def _normalized_text(column: Vector, levels: Sequence[str] = ()) -> pl.Series:
     """Return the column as stripped lower-case text, with "(missing)" for nulls and for words that mean missing.
 
     Such a word stays as it is if it is one of `levels`.
     """
-    text = pl.Series(column).cast(pl.String).str.strip_chars().str.to_lowercase()
+    text = _lower_case(column)
     return text.replace([word for word in _MISSING_WORDS if word not in levels], _MISSING).fill_null(_MISSING)
 
 
-def _commonest(words: pl.Series, limit: int) -> list[str]:
-    """Return up to `limit` distinct values, the most frequent first, with ties in alphabetical order."""
+def _commonest(words: pl.Series, limit: int) -> dict[str, int]:
+    """Return the counts of up to `limit` values, the most frequent first, with ties in alphabetical order."""
     counted = words.alias("word").drop_nulls().value_counts().sort(["count", "word"], descending=[True, False])
-    return list(counted["word"].head(limit))
+    return dict(counted.head(limit).iter_rows())
 
 
 def _finite_or_nan(column: Vector) -> Floats:
     """Return the column as floats, with NaN in place of infinities."""
     values = np.asarray(column, float)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def _filled(numbers: pl.Series, blank: int) -> Rows:
+    """Return whole numbers as an array, with `blank` for nulls."""
+    return np.asarray((numbers.fill_null(blank) if numbers.has_nulls() else numbers).to_numpy(), np.intp)
 
 
 def _as_datetimes(column: Vector) -> pl.Series:
@@ -117,8 +131,9 @@ class _Numbers:
     def as_matrix(self, column: Vector) -> Any:
         """Return a matrix of the imputed and standardized values, and a gap indicator if training had gaps."""
         values = self.checked_values(column)
-        scaled = (np.nan_to_num(values, nan=self.median) - self.mean) / self.scale
-        return np.column_stack([scaled, np.isnan(values)][: len(self.terms())])
+        gaps = np.isnan(values)
+        scaled = (np.where(gaps, self.median, values) - self.mean) / self.scale
+        return np.column_stack([scaled, gaps]) if self.had_gaps else scaled[:, None]
 
     def as_series(self, column: Vector) -> list[pl.Series]:
         """Return the column as one unscaled series that keeps its gaps, for boosting."""
@@ -139,40 +154,55 @@ class _Categories:
         """Return each row's level: its normalized text, or for a date the name of its weekday or month."""
         if self.part is None:
             return _normalized_text(column, self.levels)
-        return _as_datetimes(column).dt.strftime("%A" if self.part == "weekday" else "%B").fill_null(_MISSING)
+        return pl.Series(self._date_names).gather(self._date_places(column))
+
+    @property
+    def _date_names(self) -> list[str]:
+        return [_MISSING, *_DATE_NAMES[str(self.part)].split()]
+
+    def _date_places(self, column: Vector) -> Rows:
+        """Return the number of each row's weekday or month, counted from 1, or 0 for a missing date."""
+        dates = _as_datetimes(column).dt
+        return _filled(dates.weekday() if self.part == "weekday" else dates.month(), 0)
 
     def fit(self, column: Vector) -> "_Categories":
         """Learn the commonest levels and the share of rows that they will not cover, and return this encoder."""
         # Beside real gaps, "NA" may well be North America.
         self.levels = ["na"] if pl.Series(column).has_nulls() else []
-        text = self.text(column)
-        self.levels = _commonest(text, _MOST_LEVELS)
+        counts = _commonest(self.text(column), _MOST_LEVELS)
+        self.levels = list(counts)
         # A level that occurs once stands for the new ones that later rows will bring.
-        unusable = text.is_unique() | ~text.is_in(list(self.levels)) | (text == _MISSING)
-        self.unusable_share = _smoothed_share(int(unusable.sum()), len(text))
+        usable = sum(count for level, count in counts.items() if count > 1 and level != _MISSING)
+        self.unusable_share = _smoothed_share(len(column) - usable, len(column))
         return self
 
     def terms(self) -> list[str | None]:
         """Label the one-hot outputs by their levels."""
         return list(self.levels)
 
+    def codes(self, column: Vector) -> Rows:
+        """Return each row's position among the levels, or -1 if it has none, and warn if far too many are unknown."""
+        code_of = {level: code for code, level in enumerate(self.levels)}
+        if self.part is not None:
+            return np.array([code_of.get(name, -1) for name in self._date_names])[self._date_places(column)]
+        missing = code_of.get(_MISSING, -1)
+        code_of = dict.fromkeys([_MISSING, *_MISSING_WORDS], missing) | code_of
+        text = _lower_case(column)
+        text = text.fill_null(_MISSING) if text.has_nulls() else text
+        places = _filled(text.cast(pl.Enum(list(code_of)), strict=False).to_physical().cast(pl.Int32), -1)
+        codes = np.array([*code_of.values(), -1])[places]
+        _warn_if_unusable(self.column, int(((codes < 0) | (codes == missing)).sum()), len(codes), self.unusable_share)
+        return codes
+
     def as_series(self, column: Vector) -> list[pl.Series]:
-        """Return the column as one Enum series with null for unknown levels, and warn if there are far too many."""
-        text = self.text(column)
-        known = text.cast(pl.Enum(self.levels), strict=False)
-        if self.part is None:
-            _warn_if_unusable(
-                self.column, int((known.is_null() | (text == _MISSING)).sum()), len(text), self.unusable_share
-            )
-        return [known]
+        """Return the column as one Enum series with null for unknown levels."""
+        return [pl.Series([*self.levels, None], dtype=pl.Enum(self.levels)).gather(self.codes(column))]
 
     def as_matrix(self, column: Vector) -> Any:
         """Return the column as a sparse one-hot matrix."""
-        codes = self.as_series(column)[0].to_physical()
-        rows = np.flatnonzero(codes.is_not_null().to_numpy())
-        return sparse.csr_array(
-            (np.ones(len(rows)), (rows, codes.drop_nulls().to_numpy())), (len(codes), len(self.levels))
-        )
+        codes = self.codes(column)
+        rows = np.flatnonzero(codes >= 0)
+        return sparse.coo_array((np.ones(len(rows)), (rows, codes[rows])), (len(codes), len(self.levels)))
 
 
 @dataclass
@@ -184,7 +214,8 @@ class _Words:
 
     def fit(self, column: Vector) -> "_Words":
         """Learn the words that occur in the most rows, and return this encoder."""
-        self.levels = _commonest(_normalized_text(column).str.extract_all(WORD).list.unique().explode(), _MOST_WORDS)
+        words = _normalized_text(column).str.extract_all(WORD).list.unique().explode()
+        self.levels = list(_commonest(words, _MOST_WORDS))
         return self
 
     def terms(self) -> list[str | None]:
@@ -200,7 +231,7 @@ class _Words:
         )
         words = words.with_columns(pl.col("word").cast(pl.Enum(self.levels), strict=False).to_physical()).drop_nulls()
         places = words["index"].to_numpy(), words["word"].to_numpy()
-        return sparse.csr_array((np.ones(len(words)), places), (len(column), len(self.levels)))
+        return sparse.coo_array((np.ones(len(words)), places), (len(column), len(self.levels)))
 
     def as_series(self, column: Vector) -> list[pl.Series]:
         """Return a series of 0 and 1 for each known word, which says whether each row holds it."""
@@ -287,7 +318,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         blocks = [part.as_matrix(columns[part.column]) for part in self.parts_]
         if self.sparse_:
             return sparse.csr_matrix(sparse.hstack([sparse.csr_array(block) for block in blocks]))
-        return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+        return _dense(blocks)
 
     def terms(self) -> list[tuple[str, str | None]]:
         """Return the input column and the level or word behind each output column. A plain number has None."""
@@ -302,6 +333,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 scale = part.scale / (_SECONDS_A_DAY if part.is_date else 1)
             scales += [scale if level is None else 1.0 for level in part.terms()]
         return np.array(scales)
+
+
+def _dense(blocks: Sequence[Any]) -> Floats:
+    """Put dense and sparse blocks side by side in one array, without a dense copy of each."""
+    matrix = np.zeros((blocks[0].shape[0], sum(block.shape[1] for block in blocks)))
+    start = 0
+    for block in blocks:
+        columns = matrix[:, start : start + block.shape[1]]
+        if sparse.issparse(block):
+            columns[block.row, block.col] = block.data
+        else:
+            columns[:] = block
+        start += block.shape[1]
+    return matrix
 
 
 def _formats_from_parts(parts: Sequence[_Numbers | _Categories | _Words]) -> dict[str, ColumnFormat]:
