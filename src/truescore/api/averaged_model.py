@@ -32,6 +32,7 @@ from truescore.document.records import FinalModelRecord
 from truescore.engine.scored import Scored
 from truescore.errors import InputError, arg, in_sentence, listing
 from truescore.fitting.intake import needed_columns
+from truescore.fitting.native_threads import one_thread
 from truescore.formulas.cost import cost_metric
 from truescore.selection.dataset import Dataset
 from truescore.selection.fold_models import FoldModels
@@ -96,7 +97,8 @@ def _fit_calibrator(dataset: Dataset, folds: FoldModels, are_probabilities: bool
             f"calibrate nor measure it. Add rows of it, merge it with another class, or leave out {arg('calibrate')}.",
             argument="calibrate",
         )
-    return fit_calibrator(scores, are_probabilities, truth, at_rows(weights, kept))
+    with one_thread():
+        return fit_calibrator(scores, are_probabilities, truth, at_rows(weights, kept))
 
 
 def _predictions(dataset: Dataset, folds: FoldModels, scores: list[Floats], are_probabilities: bool) -> Predictions:

@@ -23,10 +23,9 @@ from truescore.data.atomic import saving
 from truescore.data.labels import Label, labels_at
 from truescore.data.matrices import in_label_order, matrix
 from truescore.errors import Input, InputError
-from truescore.fitting.class_scores import class_scores
+from truescore.fitting.class_scores import applied, class_scores
 from truescore.fitting.conformal import PredictionIntervals
 from truescore.fitting.intake import NewRows, new_rows
-from truescore.fitting.problem import private_copy
 
 DO_NOT_RELY = "Do not rely on this model's promise"
 
@@ -161,7 +160,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
     def _margins(self, inputs: Any) -> Floats:
         """Return the inner models' mean `decision_function` for prepared inputs."""
         if not self.others:
-            return np.asarray(self.estimator.decision_function(private_copy(inputs)))
+            return np.asarray(applied(self.estimator, "decision_function", inputs))
         margins = self._uncalibrated(inputs)
         return margins[:, 1] if margins.shape[1] == 2 else margins
 
@@ -177,7 +176,7 @@ class FinalModel(BaseEstimator):  # type: ignore[misc]
             return self.classes_.take(labels_at(self._scores(inputs)[:, positive], self.threshold, positive))
         if self.calibrator is not None:
             return np.asarray(self.classes_[self._scores(inputs).argmax(axis=1)])
-        return np.asarray(self.estimator.predict(private_copy(inputs)))
+        return np.asarray(applied(self.estimator, "predict", inputs))
 
     @property
     def _score_shape(self) -> tuple[int, ...]:

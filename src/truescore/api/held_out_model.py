@@ -34,6 +34,7 @@ from truescore.data.predictions import Predictions
 from truescore.document.records import FinalModelRecord
 from truescore.engine.settings import Settings
 from truescore.errors import InputError, arg, listing, plural
+from truescore.fitting.native_threads import one_thread
 from truescore.fitting.problem import is_pairwise, take_rows
 from truescore.fitting.readers import Fitted
 from truescore.fitting.splits import Split
@@ -120,12 +121,11 @@ def _fit_calibrator(model: FinalModel, X: Any, truth: Array, weights: Floats | N
             argument="calibrate",
         )
     are_probabilities = hasattr(model.estimator, "predict_proba")
-    return fit_calibrator(
-        model.uncalibrated(X)[is_usable],
-        are_probabilities,
-        is_class[is_usable].argmax(axis=1),
-        at_rows(weights, np.flatnonzero(is_usable)),
-    )
+    scores = model.uncalibrated(X)[is_usable]
+    with one_thread():
+        return fit_calibrator(
+            scores, are_probabilities, is_class[is_usable].argmax(axis=1), at_rows(weights, np.flatnonzero(is_usable))
+        )
 
 
 def _choose_threshold(

@@ -40,6 +40,7 @@ from truescore.document.records import CrossValidationRecord, WarningRecord
 from truescore.engine.settings import Settings
 from truescore.errors import Input, InputError, arg, listing, plural, quote
 from truescore.fitting.models import built_in, for_table, reads_tables
+from truescore.fitting.native_threads import one_thread
 from truescore.fitting.problem import Candidate, row_count
 from truescore.fitting.routing import weight_keyword
 from truescore.fitting.runner import FitRunner
@@ -125,10 +126,10 @@ class Preparation:
 
     def findings(self, splits: list[Split]) -> list[Finding]:
         """Return the findings about the feature table and the way that it is split, such as leaks."""
-        return [
-            *self.screening.findings(splits, self.all_built_in),
-            *future_in_training(self.unscreened.facts.time, splits),
-        ]
+        # The checks solve many small systems of equations.
+        with one_thread():
+            about_table = self.screening.findings(splits, self.all_built_in)
+        return [*about_table, *future_in_training(self.unscreened.facts.time, splits)]
 
     def splits_record(self, splitting: Splits, findings: Sequence[Finding]) -> CrossValidationRecord:
         """Return the document's record of the splits, with the screening checks that raised none of the findings."""
@@ -189,9 +190,10 @@ def prepare(models: Any, arguments: FitArguments, are_rivals: bool = False) -> P
     subjects_of(rules, [LONE_MODEL] if are_rivals else list(named_models), slices)
 
     in_roles = columns_with_roles(dataset.X, roles)
-    screening = (
-        screen_backtest(dataset, in_roles) if backtest else screen(dataset, arguments.cv, in_roles, arguments.seed)
-    )
+    with one_thread():
+        screening = (
+            screen_backtest(dataset, in_roles) if backtest else screen(dataset, arguments.cv, in_roles, arguments.seed)
+        )
     ignored = [*in_roles, *screening.identifiers, *screening.adopted]
     learning = dataset.learning
     rows = len(dataset.truth)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from truescore.data.arrays import Codes, Floats, Vector, take
 from truescore.data.clusters import Clusters
 from truescore.engine.threads import spans
 from truescore.fitting.error_scale import ErrorScale, ScaleColumns, effective_rows, prediction_bands
+from truescore.fitting.native_threads import one_thread, one_thread_if_small
 
 # The two sides are stretched apart once this many independent rows are expected beyond each bound.
 _LEAST_ROWS_IN_A_TAIL = 5
@@ -71,7 +71,9 @@ class PredictionIntervals:
         for span in spans(len(predictions), _CELLS_A_CHUNK // (1 + len(self.columns.levels))):
             rows = np.arange(span.start, span.stop)
             chunk = {name: take(column, rows) for name, column in columns.items()}
-            scales = self.scale.predict(self.columns.inputs(predictions[span], chunk))
+            inputs = self.columns.inputs(predictions[span], chunk)
+            with one_thread_if_small(inputs):
+                scales = self.scale.predict(inputs)
             bounds[span] = self.bounds_at(predictions[span], scales)
         return bounds
 
@@ -100,7 +102,7 @@ def fit_intervals(residuals: Residuals, level: float, is_never_negative: bool) -
     inputs = columns.inputs(residuals.predictions, residuals.columns)
     scales = np.empty((len(inputs), 2))
     # Threads only slow down boosters this small.
-    with threadpool_limits(1, "openmp"):
+    with one_thread():
         for part in np.unique(residuals.parts):
             others = residuals.parts != part
             without = ErrorScale.fit(inputs[others], residuals.values[others], residuals.weights[others])
@@ -129,7 +131,7 @@ def _independent_rows(residuals: Residuals, scores: Floats, level: float) -> flo
     """Return how many independent rows of equal weight would show the coverage as precisely as these rows do."""
     shares = residuals.weights / residuals.weights.sum()
     is_covered = scores <= _quantile(scores, shares, level)
-    deviations = shares * (is_covered - shares @ is_covered)
+    deviations = shares * (is_covered - shares[is_covered].sum())
     inflation = 1.0
     for clusters in residuals.factors:
         if clusters.count > 1 and not is_covered.all():

@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from truescore.data.arrays import Array, Rows
 from truescore.fitting.booster_callbacks import FitFinished, can_be_watched, fitted_from_predictions, watch
 from truescore.fitting.caught_warnings import caught_warnings
+from truescore.fitting.native_threads import threads_for
 from truescore.fitting.outcome import Failure, Outcome, UnusableColumnWarning, warning_lines
 from truescore.fitting.plan import Job, Planned, families, size_path
 from truescore.fitting.problem import Problem, Replay, is_pairwise, private_copy, reusable, take_rows
@@ -108,7 +109,8 @@ class JobRun:
         for family in families(self.job.fits):
             largest = None
             for fit in family:
-                outcome, fitted = self._attempt(fit, largest)
+                with threads_for(fit.candidate.base, self.problem.X, len(self.train)):
+                    outcome, fitted = self._attempt(fit, largest)
                 largest = fitted or largest
                 yield fit.index, outcome
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from joblib import cpu_count, effective_n_jobs
-from threadpoolctl import threadpool_limits
 
 from truescore.data.progress import Progress
 from truescore.errors import InputError, arg, quote
@@ -19,6 +18,7 @@ from truescore.fitting.boosters import ROWS_WORTH_THREADS
 from truescore.fitting.cache import Cache
 from truescore.fitting.cache_validation import CacheValidator
 from truescore.fitting.models import is_trusted
+from truescore.fitting.native_threads import one_thread
 from truescore.fitting.outcome import Failure, Outcome
 from truescore.fitting.plan import FitTask, Job, Planned, Planner, job_batches
 from truescore.fitting.problem import Candidate, Problem, row_count
@@ -178,7 +178,7 @@ class FitRunner:
         """
         is_large = self.n_jobs == AUTO and (row_count(self.problem.X) or 0) > ROWS_WORTH_THREADS
         conditions = Conditions(self.cache, threads=None if self.n_jobs is None or is_large else 1)
-        with nullcontext() if self.n_jobs is None else threadpool_limits(1, "blas" if is_large else None):
+        with nullcontext() if self.n_jobs is None else one_thread("blas" if is_large else None):
             for job in jobs:
                 for index, outcome in run_job(self.problem, job, conditions):
                     yield self._record(job.task, index, outcome)

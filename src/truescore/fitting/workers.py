@@ -19,12 +19,12 @@ from joblib.externals.loky import get_reusable_executor
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from truescore.fitting.cache import Cache
 from truescore.fitting.caught_warnings import warnings_restored
 from truescore.fitting.fit import JobRun
 from truescore.fitting.loaded_modules import loaded_source, module_states, noting_imports, source_digest, users_modules
+from truescore.fitting.native_threads import one_thread
 from truescore.fitting.outcome import Outcome
 from truescore.fitting.plan import Job
 from truescore.fitting.problem import Problem
@@ -96,7 +96,7 @@ def _run_packed_job(problem: Problem, number: int, packed: bytes) -> tuple[int, 
         # joblib keeps its workers between calls, in the folder where they started.
         os.chdir(conditions.folder)
     # With one BLAS thread, sums round the same way for any number of workers.
-    with config_context(**config), threadpool_limits(1, "blas"):
+    with config_context(**config), one_thread("blas"):
         outcomes = list(run_job(problem, job, conditions))
     modules = users_modules() if is_local_process else {}
     return number, outcomes, {(module["__file__"], loaded_source(module)) for module in modules.values()}

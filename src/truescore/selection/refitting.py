@@ -13,6 +13,7 @@ from truescore.engine.settings import Settings
 from truescore.errors import InputError
 from truescore.fitting.fingerprint import Uncacheable, fingerprint
 from truescore.fitting.models import reads_tables
+from truescore.fitting.native_threads import threads_for
 from truescore.fitting.problem import Candidate, Problem, is_pairwise, row_count, take_rows
 from truescore.fitting.readers import Arrays, Fitted, reference_rows
 from truescore.fitting.splits import Split
@@ -86,7 +87,8 @@ def fitted_on(candidate: Candidate, problem: Problem, rows: Rows) -> Any:
     """Build the candidate, fit it on these rows in this process, and return the fitted estimator."""
     estimator = candidate.build()
     X = problem.features(rows, rows, is_pairwise(estimator))
-    estimator.fit(X, take_rows(problem.y, rows), **problem.fit_arguments(estimator, rows))
+    with threads_for(estimator, X):
+        estimator.fit(X, take_rows(problem.y, rows), **problem.fit_arguments(estimator, rows))
     return estimator
 
 
@@ -100,4 +102,5 @@ def predicted_on(candidate: Candidate, dataset: Dataset, split: Split) -> Arrays
         return Fitted.as_a_whole(estimator, X, take_rows(problem.y, rows))
 
     fitted = replace(facing(split.test), on_training_rows=lambda: facing(reference_rows(split.train)))
-    return dataset.learning.reader().read(fitted)
+    with threads_for(estimator, problem.X, len(split.test)):
+        return dataset.learning.reader().read(fitted)

@@ -14,6 +14,7 @@ from truescore.document.records import CORRECTED, HELD_OUT
 from truescore.engine.threads import spans
 from truescore.errors import InputError, plural
 from truescore.fitting.caught_warnings import caught_warnings
+from truescore.fitting.native_threads import threads_for
 from truescore.fitting.outcome import Failure, Outcome, warning_lines
 from truescore.fitting.plan import FitTask
 from truescore.fitting.problem import Candidate, private_copy
@@ -349,7 +350,7 @@ def refit(candidate: Candidate, runner: FitRunner) -> Any:
     estimator = candidate.build()
     problem = runner.problem
     arguments = problem.fit_arguments(estimator, np.arange(len(problem.y)))
-    with caught_warnings() as caught:
+    with caught_warnings() as caught, threads_for(estimator, problem.X):
         estimator.fit(private_copy(problem.X), problem.y.copy(), **arguments)
     runner.warnings.update(warning_lines(caught))
     runner.fits.run += 1
