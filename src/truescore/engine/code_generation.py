@@ -8,10 +8,13 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba import types
-from numba.extending import register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from truescore.engine.compiling import prefetch
 from truescore.engine.machine_code import Argument, KernelSource, target_machine
 
 # NumPy's C API fixes the fields that follow an array's object header: its data, its number of dimensions, its shape.
@@ -48,6 +51,26 @@ def _own_settings() -> Iterator[None]:
 @cache
 def _register(helper: Callable[..., Any]) -> None:
     register_jitable(inline="always")(helper)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _emit_prefetch(_: Any, table: Any, row: Any, column: Any) -> Any:
+    """Give numba the signature of `prefetch`, and the function that writes its LLVM instruction."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        array = context.make_array(table)(context, builder, arguments[0])
+        entry = cgutils.get_item_pointer(context, builder, table, array, arguments[1:])
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        # These say: for writing, into the nearest cache, and as data.
+        builder.call(function, [builder.bitcast(entry, cgutils.voidptr_t), *map(cgutils.int32_t, (1, 3, 1))])
+
+    return types.void(table, types.intp, types.intp), emit
+
+
+@overload(prefetch, inline="always")
+def _prefetch(table, row, column):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's.
+    return lambda table, row, column: _emit_prefetch(table, row, column)
 
 
 def _entry_point(source: KernelSource) -> Any:

@@ -121,3 +121,7 @@ def split_mix(seed: int | np.uint64, position: int) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+def prefetch(table: Any, row: Any, column: Any) -> None:
+    """In a kernel, start to fetch an entry of a large table into the cache, so that a later use need not wait."""

@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from truescore.data.accumulators import Call, InPlace
 from truescore.data.arrays import Floats, Mask, Rows
+from truescore.data.memo import Memo
 from truescore.engine import chunk_kernels, kernels
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import count_below, spread_ranks
 
 # Given a model on any chunk, it returns whether each row is positive (or None), its value, and its weight (or None).
 Inputs: TypeAlias = Callable[[Scored], tuple[Mask | None, Floats, Floats | None]]
-# A bin takes 32 bytes.
+_BIN_BYTES = 32
 MOST_BINS = 1 << 21
 # Up to this many values take less room than bins for them would.
 FEWER_THAN_BINS = 1 << 21
@@ -29,16 +30,19 @@ _KNOTS = 400
 _NO_MASK = np.empty(0, bool)
 
 
-@dataclass(frozen=True, eq=False)
-class Histogram:
+@dataclass(eq=False)
+class Histogram(Memo):
     """Bins in ascending order, each with its negatives' and positives' weights, and its least and greatest value."""
 
     bins: Floats
 
     @staticmethod
     def empty(size: int) -> "Histogram":
-        bins = np.zeros((size, 4))
-        bins[:, 2], bins[:, 3] = np.inf, -np.inf
+        # No bin may straddle two cache lines, since filling them is mostly waiting for memory.
+        spare = np.empty(4 * (size + 1))
+        first = -spare.ctypes.data % _BIN_BYTES // spare.itemsize
+        bins = spare[first : first + 4 * size].reshape(size, 4)
+        chunk_kernels.clear_bins(bins)
         return Histogram(bins)
 
     def __iadd__(self, other: "Histogram") -> "Histogram":
@@ -123,7 +127,7 @@ def _bin_chunk(inputs: Inputs, lows: Floats, highs: Floats, counts: Rows, scored
         chunk_kernels.fill_bins(places, values, classes, kernels.NO_FLOATS if weights is None else weights, total.bins)
         return total
 
-    return InPlace(add_to, 32 * int(offsets[-1]))
+    return InPlace(add_to, _BIN_BYTES * int(offsets[-1]))
 
 
 def _gather_chunk(
@@ -139,9 +143,21 @@ def _exact_histogram(scored: Scored, inputs: Inputs) -> Histogram:
     accumulator = scored.of_chunks(Call(_gather_chunk, inputs, 8 * len(scored.data)))
     by_chunk = zip(*cast(list[Any], scored.data.summed(accumulator, keep=False)), strict=True)
     is_positive, values, weights = (None if parts[0] is None else np.concatenate(parts) for parts in by_chunk)
-    distinct, places = np.unique(cast(Floats, values), return_inverse=True)
-    totals = np.bincount(2 * places + (0 if is_positive is None else is_positive), weights, 2 * len(distinct))
-    return Histogram(np.column_stack([totals.reshape(-1, 2), distinct, distinct]))
+    assert values is not None
+    is_positive = np.zeros(len(values), bool) if is_positive is None else is_positive
+    negatives, positives = (_sorted_rows(rows, values, weights) for rows in (~is_positive, is_positive))
+    bins = np.empty((len(values), 4))
+    return Histogram(bins[: chunk_kernels.bin_each_value(*negatives, *positives, bins)])
+
+
+def _sorted_rows(rows: Mask, values: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Return the marked rows' values in ascending order, and their weights, which are empty if there are none."""
+    values = values.compress(rows).astype(float, copy=False)
+    if weights is None:
+        values.sort()
+        return values, kernels.NO_FLOATS
+    order = np.argsort(values)
+    return values[order], weights.compress(rows)[order]
 
 
 def refined(
@@ -174,5 +190,5 @@ def _with_bins_of(scored: Scored, inputs: Inputs, ranges: BinRanges, bins: Float
     """Fill the ranges' bins in one pass, and return those that hold rows, merged in order with `bins`."""
     accumulator = scored.of_chunks(Call(_bin_chunk, inputs, ranges.lows, ranges.highs, ranges.counts))
     new = cast(Histogram, scored.data.summed(accumulator, keep=False)).bins[:-1]
-    new = new[new[:, 2] <= new[:, 3]]
+    new = new.compress(new[:, 2] <= new[:, 3], axis=0)
     return Histogram(np.insert(bins, np.searchsorted(bins[:, 2], new[:, 2]), new, axis=0) if len(bins) else new)

@@ -319,6 +319,8 @@ def _precision_notes(parts: Sequence[Part]) -> dict[str, str]:
 def _joined_column(key: Key, parts: Sequence[Part], pieces: Sequence[pl.Series]) -> pl.Series:
     """Join the parts' pieces of a column under one type, and refuse types that do not go together."""
     name = key[0]
+    if len(pieces) == 1:
+        return pieces[0].alias(name)
     if len({piece.dtype for piece in pieces}) > 1 and parts[0].source.is_text:
         # Each part of text was typed by its own cells, and only all of them together settle that.
         pieces = [part.read([key], [key])[0].cast(pl.String) for part in parts]

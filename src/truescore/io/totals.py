@@ -24,7 +24,7 @@ def label_column(last_row: Sequence[object]) -> int | None:
     position, first = next(
         ((position, cell) for position, cell in enumerate(last_row) if cell not in (None, "")), (None, "")
     )
-    return position if _as_words(pl.Series([str(first)]))[0] in _WORDS else None
+    return position if position is not None and _as_words(pl.Series([str(first)]))[0] in _WORDS else None
 
 
 def summary_rows(labels: pl.Series | None, used: Sequence[pl.Series], decimal: str) -> int:

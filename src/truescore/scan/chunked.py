@@ -140,7 +140,8 @@ def _cluster_totals(
     of_chunk: Callable[[Chunk], Clusters], values: Callable[[Chunk], Floats | None], chunk: Chunk
 ) -> Floats:
     """Accumulate each cluster's sum of the values, or its number of rows where those are None."""
-    return of_chunk(chunk).totals(values(chunk))
+    # Later chunks are added into it, and the clusters share their own counts of rows.
+    return of_chunk(chunk).totals(values(chunk)).copy()
 
 
 def _cluster_codes(of_chunk: Callable[[Chunk], Clusters], chunk: Chunk) -> Codes:

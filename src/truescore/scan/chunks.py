@@ -11,9 +11,7 @@ from truescore.data.arrays import Array, Codes, Floats, Rows, at_rows
 from truescore.data.clusters import Clusters
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
-
-# 2⁶⁴ over the golden ratio. Its multiples fall evenly, whatever period the rows have.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+from truescore.engine import chunk_kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,5 +90,6 @@ def is_sampled(positions: Rows, chances: Floats | float) -> Array:
 
     It goes by the position alone, so that every reader of the table picks the same rows.
     """
-    limits = np.minimum(np.multiply(chances, 2.0**53), 2.0**53).astype(np.uint64)
-    return np.asarray((positions.view(np.uint64) * _GOLDEN) >> np.uint64(11) < limits)
+    is_in = np.empty(len(positions), bool)
+    chunk_kernels.mark_sampled(np.ascontiguousarray(positions), np.atleast_1d(np.asarray(chances, float)), is_in)
+    return is_in

@@ -31,10 +31,11 @@ class Distinct:
         chunk_kernels.scramble(ids, hashes)
         if before is not None and not before.is_exact:
             hashes = hashes[hashes < before.hashes[-1]]
-        return Distinct(_least(hashes))
+        hashes.sort()
+        return Distinct(_least(hashes, hashes[:0]))
 
     def __add__(self, other: "Distinct") -> "Distinct":
-        return Distinct(_least(np.append(self.hashes, other.hashes)))
+        return Distinct(_least(self.hashes, other.hashes))
 
     @property
     def is_exact(self) -> bool:
@@ -45,12 +46,10 @@ class Distinct:
         return len(self.hashes) if self.is_exact else round(MOST_COUNTED * 2.0**64 / float(self.hashes[-1]))
 
 
-def _least(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Return the smallest distinct hashes in order, as many as a sketch keeps. It sorts `hashes` in place."""
-    hashes.sort()
-    is_new = np.ones(len(hashes), bool)
-    is_new[1:] = hashes[1:] != hashes[:-1]
-    return hashes[is_new][: MOST_COUNTED + 1]
+def _least(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Return the smallest distinct hashes of two sorted arrays in order, as many as a sketch keeps."""
+    least = np.empty(min(len(first) + len(second), MOST_COUNTED + 1), np.uint64)
+    return least[: chunk_kernels.merge_distinct(first, second, least)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,9 +35,11 @@ class _Fingerprint:
         """Return the fingerprint of one chunk's parsed columns."""
         content = checksum = len(arrays.positions)
         columns = (column for array in arrays.by_role.values() for column in np.atleast_2d(array.T))
+        keys = np.empty(len(arrays.positions), np.uint64)
+        chunk_kernels.scramble(arrays.positions, keys)
         for number, column in enumerate(columns, 1):
             bits = np.ascontiguousarray(column).view(f"u{column.itemsize}").astype(np.uint64, copy=False)
-            plain, placed = chunk_kernels.checksums(bits, arrays.positions)
+            plain, placed = chunk_kernels.checksums(bits, keys)
             content += plain * 3**number
             checksum += placed * 3**number
         return _Fingerprint(content, checksum, arrays.incomplete, frozenset(arrays.lacking))

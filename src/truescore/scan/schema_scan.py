@@ -31,6 +31,8 @@ _FIRST_LOOK = 4 * FEW_VALUES
 _POSITION = "\0position"
 _LEAST_RANDOM_ROWS = 5000
 _MOST_PATTERNS = 64
+# Stacking two frames takes about as long as stacking this many.
+_STACKED_AT_A_TIME = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,8 @@ class SampledRows:
     """The random and the telling rows of some batches, with their positions. They add up to the schema sample."""
 
     options: ReadOptions
-    random: pl.DataFrame
-    telling: pl.DataFrame
+    random: list[pl.DataFrame]
+    telling: list[pl.DataFrame]
     # For each column, a part that has it as each type.
     types: dict[str, dict[pl.DataType, str]]
 
@@ -47,9 +49,13 @@ class SampledRows:
         types = {name: titles | other.types[name] | titles for name, titles in self.types.items()}
         for name, titles in types.items():
             check_types(name, titles)
-        telling = _stacked([self.telling, other.telling])
-        random = _stacked([self.random, other.random])
-        return replace(self, random=random, telling=telling[_telling_rows(telling, self.options)], types=types)
+        both = SampledRows(self.options, self.random + other.random, self.telling + other.telling, types)
+        return both if len(both.telling) < _STACKED_AT_A_TIME else both.stacked()
+
+    def stacked(self) -> "SampledRows":
+        """Return the rows as one frame of each kind, without those that earlier rows keep from being telling."""
+        telling = _stacked(self.telling)
+        return replace(self, random=[_stacked(self.random)], telling=[telling[_telling_rows(telling, self.options)]])
 
 
 def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -80,13 +86,19 @@ def _extremes(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int]
     if numbers is not None and numbers.count():
         yield [numbers.arg_min() or 0, numbers.arg_max() or 0]
         if numbers.dtype.is_float():
-            looked_at = numbers if (numbers.head(100) % 1 == 0).all() else numbers.head(100)
-            yield (looked_at != looked_at.floor()).arg_true().head(1).to_numpy()
+            fractions = _fractions(numbers.head(100))
+            yield (fractions if len(fractions) else _fractions(numbers))[:1]
+
+
+def _fractions(numbers: pl.Series) -> Rows:
+    """Return the indices of the numbers that are not whole."""
+    values = numbers.to_numpy()
+    return np.flatnonzero(np.floor(values) < values)
 
 
 def _first_of_each(column: pl.Series, first: pl.Series) -> pl.Series:
     """Return the index of each distinct value's first row. `first` holds those found among the first rows."""
-    if column.dtype.is_integer() and not column.has_nulls():
+    if (column.dtype.is_integer() or column.dtype == pl.Boolean) and not column.has_nulls():
         values = column.to_numpy()
         # Most often the first rows hold every whole number of the range, and the others can add none.
         if int(values.max()) - int(values.min()) + 1 == len(first):
@@ -127,7 +139,7 @@ def _sample_batch(chance: float, options: ReadOptions, batch: Batch) -> SampledR
     frame = pl.DataFrame({**batch.columns, _POSITION: batch.positions})
     types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
     random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
-    return SampledRows(options, random, frame[_telling_rows(frame, options)], types)
+    return SampledRows(options, [random], [frame[_telling_rows(frame, options)]], types)
 
 
 def _sample_run(
@@ -157,7 +169,8 @@ def survey(
     if total is None:
         raise InputError("The table has only empty rows. Check the step that wrote the table.")
     sampled, stretches = total
-    frame = _stacked([sampled.random, sampled.telling]).unique(_POSITION).sort(_POSITION)
+    sampled = sampled.stacked()
+    frame = _stacked([*sampled.random, *sampled.telling]).unique(_POSITION).sort(_POSITION)
     schema_sample = Batch({name: frame[name] for name in names}, frame[_POSITION].to_numpy(), "the table", large.place)
     if is_text:
         check_no_sums(stretches, schema_sample, options)

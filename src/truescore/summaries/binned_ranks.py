@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows
+from truescore.engine import chunk_kernels
 from truescore.engine.histogram import MOST_BINS, BinRanges, Histogram, Inputs, knots_of, refined
 from truescore.engine.scored import Scored
 from truescore.engine.sorting import SortedScores, spread_ranks
@@ -57,10 +58,8 @@ def binned_scores(scored: Scored, inputs: Inputs, has_thresholds: bool) -> Binne
     """
     histogram = refined(scored, inputs, partial(_first_grid, scored, inputs, has_thresholds), _loose_bins)
     negatives, positives = histogram.negatives, histogram.positives
-    least, most = _precision_sums(histogram)
-    misordered = positives @ (_weight_above(negatives) + negatives / 2)
-    totals = float(positives.sum()), float(negatives.sum()), float(misordered), float(least.sum() + most.sum()) / 2
-    error = max(float(errors.sum()) for errors in _error_bounds(histogram))
+    totals, bounds = _sums_and_bounds(histogram)
+    error = float(bounds.sum(axis=1).max())
     scored.data.note_rank_error(error)
     starts = np.arange(len(positives))
     if not has_thresholds:
@@ -78,35 +77,21 @@ def _scores_and_tail(scores: Floats, weights: Floats, starts: Rows) -> tuple[Flo
     return scores[starts][weights > 0], np.append(np.cumsum(weights[weights > 0][::-1])[::-1], 0.0)
 
 
-def _weight_above(weights: Floats) -> Floats:
-    """Return for each bin the total weight of the bins above it."""
-    return np.append(np.cumsum(weights[:0:-1])[::-1], 0.0)
+def _sums_and_bounds(histogram: Histogram) -> tuple[tuple[float, float, float, float], Floats]:
+    """Return the rank sums, and the most that the unknown order within each bin can move the metrics, as 2 × bins.
 
-
-def _precision_sums(histogram: Histogram) -> tuple[Floats, Floats]:
-    """Return the least and the most that each bin's positives can add to the sum of precisions."""
-    negatives, positives = histogram.negatives, histogram.positives
-    hits = _weight_above(positives)
-    alarms = _weight_above(negatives)
-    with np.errstate(all="ignore"):
-        tied = positives * (hits + positives) / (hits + positives + alarms + negatives)
-        # At best they are tied, above the bin's negatives. At worst they follow those, a little at a time.
-        most = positives * (hits + positives) / (hits + positives + alarms)
-        wrong = alarms + negatives
-        least = positives - np.where(wrong > 0, wrong * np.log1p(positives / (hits + wrong)), 0)
-    is_open = histogram.is_mixed & (positives > 0)
-    return np.where(is_open, least, tied), np.where(is_open, most, tied)
-
-
-def _error_bounds(histogram: Histogram) -> tuple[Floats, Floats]:
-    """Return the most that the unknown order within each bin can move ROC AUC, and average precision.
-
-    Both are measured from the middle of what is possible.
+    The first row is for ROC AUC, and the second for average precision. The sums lie in the middle of what is possible,
+    and the bounds are measured from there.
     """
-    negatives, positives = histogram.negatives, histogram.positives
-    least, most = _precision_sums(histogram)
-    pairs = positives * negatives * histogram.is_mixed / (positives.sum() * negatives.sum() or 1)
-    return pairs / 2, np.abs(most - least) / (positives.sum() or 1) / 2
+
+    def sweep() -> tuple[tuple[float, float, float, float], Floats]:
+        bounds = np.empty((2, len(histogram.bins)))
+        totals = chunk_kernels.sweep_histogram(histogram.bins, bounds)
+        positives, negatives, _, _ = totals
+        bounds /= [[positives * negatives or 1], [positives or 1]]
+        return totals, bounds
+
+    return histogram.once(_sums_and_bounds, sweep)
 
 
 def _allocate_bins(errors: Floats, aim: float, least: float) -> Floats:
@@ -137,7 +122,7 @@ def _first_grid(scored: Scored, inputs: Inputs, has_thresholds: bool) -> BinRang
     negatives, positives = class_weights(~is_positive), class_weights(is_positive)
     uncut = BinRanges.between(knots, 1)
     ranges = Histogram(np.column_stack([negatives, positives, uncut.lows, uncut.highs]))
-    counts = np.maximum(_allocate_bins(np.maximum(*_error_bounds(ranges)), _AIM, 0), 1)
+    counts = np.maximum(_allocate_bins(_sums_and_bounds(ranges)[1].max(axis=0), _AIM, 0), 1)
     if has_thresholds:
         shares = np.maximum(negatives / (negatives.sum() or 1), positives / (positives.sum() or 1))
         counts = np.maximum(counts, shares * ranges.is_mixed / _SHARE_A_THRESHOLD)
@@ -146,7 +131,7 @@ def _first_grid(scored: Scored, inputs: Inputs, has_thresholds: bool) -> BinRang
 
 def _loose_bins(histogram: Histogram) -> tuple[Rows, Rows] | None:
     """Return the bins with the largest errors and how many parts to cut each into, or None if within tolerance."""
-    too_large = [errors for errors in _error_bounds(histogram) if errors.sum() > TOLERANCE]
+    too_large = [errors for errors in _sums_and_bounds(histogram)[1] if errors.sum() > TOLERANCE]
     if not too_large:
         return None
     errors = np.max(too_large, axis=0)
