@@ -132,7 +132,8 @@ class Assessment(Memo):
         save.
         """
         by_summary: dict[object, list[tuple[str, Metric]]] = {}
-        for model in [BASELINE, *self.models]:
+        # The baseline takes least time, and so best fills the end.
+        for model in [*self.models, BASELINE]:
             for metric in self.metrics:
                 if self.applies(model, metric) and metric.summary.suits_threads:
                     by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))

@@ -40,13 +40,15 @@ def best_first(assessment: Assessment, models: list[str], metric: Metric) -> lis
 
     Ties go by the other metrics and then by name, so that the order in which the models came plays no part.
     """
-    deciding = [metric, *(criterion for criterion in assessment.metrics if not criterion.gameable)]
 
-    def sort_key(model: str) -> tuple[list[float], str]:
-        utilities = (criterion.utility(assessment.estimate(model, criterion).value) for criterion in deciding)
-        return [inf if isnan(utility) else -utility for utility in utilities], model
+    def shortfall(model: str, criterion: Metric) -> float:
+        utility = criterion.utility(assessment.estimate(model, criterion).value)
+        return inf if isnan(utility) else -utility
 
-    return sorted(models, key=sort_key)
+    deciding = [metric]
+    if len({shortfall(model, metric) for model in models}) < len(models):
+        deciding += [criterion for criterion in assessment.metrics if not criterion.gameable]
+    return sorted(models, key=lambda model: ([shortfall(model, criterion) for criterion in deciding], model))
 
 
 def leaderboard(assessment: Assessment, metric: Metric) -> list[Standing]:

@@ -126,6 +126,8 @@ def flagging_metric(assessment: Assessment) -> Metric:
 
 def assess_slices(assessment: Assessment, columns: Mapping[str, Categorical]) -> list[Slice]:
     """Estimate every model on every slice and flag the weak ones. Return them by model, and then worst first."""
+    if not columns:
+        return []
     data = assessment.data
     main = assessment.main
     groups = data.factor(GROUPS)

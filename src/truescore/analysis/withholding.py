@@ -34,6 +34,7 @@ LUCKY_RUNS = (
 # Stored results are recognised by these very words, so an earlier wording stays listed.
 _EARLIER_WORDING = "it gains only from the level of its predictions, and a constant at that level does as well"
 REASONS = IS_CONSTANT, HAS_ONLY_A_LEVEL, MAY_BE_LOGITS, LUCKY_RUNS, _EARLIER_WORDING
+_FIRST_ROWS = 1000
 
 
 def why_no_verdict(
@@ -48,7 +49,8 @@ def why_no_verdict(
         return MAY_BE_LOGITS if is_shown and _vanishes_for_logits(assessment, reference, model, metric, gain) else None
     if assessment.is_given(metric) or not assessment.is_ahead(model, metric, gain):
         return None
-    if _is_constant(assessment.scored(model), metric.reads):
+    scored = assessment.scored(model)
+    if scored.once((_is_constant, metric.reads), lambda: _is_constant(scored, metric.reads)):
         return IS_CONSTANT
     return HAS_ONLY_A_LEVEL if is_shown and _has_only_a_level(assessment, model, metric, gain) else None
 
@@ -66,9 +68,14 @@ def _is_constant(scored: Scored, reads: str) -> bool:
     if scored.runs:
         return all(_is_constant(run, reads) for run in scored.runs)
     column = scored.sample().output[reads]
-    if not all((column[rows] == column[rows][0]).all() for rows in _rows_by_fit(scored.data)):
+    if not all(_is_uniform(column[rows]) for rows in _rows_by_fit(scored.data)):
         return False
     return not scored.data.is_chunked or not scored.summed(Call(_count_differing, np.array(column[0]), reads))
+
+
+def _is_uniform(column: Array) -> bool:
+    """Say whether all rows equal the first. A few rows nearly always show that they do not."""
+    return all((rows == column[0]).all() for rows in (column[:_FIRST_ROWS], column))
 
 
 def _rows_by_fit(data: Predictions) -> Sequence[Rows | slice]:

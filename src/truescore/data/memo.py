@@ -13,13 +13,11 @@ _ABSENT = object()
 sharing: ContextVar[Callable[[object, Callable[[], Any]], Any] | None] = ContextVar("sharing", default=None)
 
 
-def _remembered(known: dict[Any, Any], key: object, compute: Callable[[], Value]) -> Value:
-    """Return `known[key]`, computing and storing it first if it is absent."""
-    value: Value = known.get(key, _ABSENT)
-    if value is _ABSENT:
-        share = sharing.get()
-        # Where two threads compute it at once, both go on with the same.
-        value = known.setdefault(key, compute() if share is None else share((id(known), key), compute))
+def _store(known: dict[Any, Any], key: object, compute: Callable[[], Value]) -> Value:
+    """Compute the value that `known` lacks under `key`, and store and return it."""
+    share = sharing.get()
+    # Where two threads compute it at once, both go on with the same.
+    value: Value = known.setdefault(key, compute() if share is None else share((id(known), key), compute))
     return value
 
 
@@ -31,7 +29,10 @@ class Memo:
 
     def once(self, key: object, compute: Callable[[], Value], keep: bool = True) -> Value:
         """Return the value stored under `key`, computing it the first time. With `keep=False`, only compute it."""
-        return _remembered(self._known, key, compute) if keep else compute()
+        if not keep:
+            return compute()
+        value: Value = self._known.get(key, _ABSENT)
+        return _store(self._known, key, compute) if value is _ABSENT else value
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known": {}}
@@ -55,4 +56,5 @@ else:
         def __get__(self, instance: Any, owner: type | None = None) -> Any:
             if instance is None:
                 return self
-            return _remembered(vars(instance), self.attrname, functools.partial(self.func, instance))
+            # Python asks here only while the instance has no such attribute.
+            return _store(instance.__dict__, self.attrname, functools.partial(self.func, instance))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from math import ceil
 from typing import cast
 
@@ -16,10 +16,19 @@ from truescore.data.clusters import Clusters
 from truescore.data.memo import Memo
 from truescore.data.predictions import Predictions, Subset
 from truescore.engine import kernels
-from truescore.engine.scored import Scored
+from truescore.engine.scored import Scored, has_few_classes
 from truescore.engine.settings import Settings
-from truescore.engine.table import Blocks, BlockTable, Cells, ChunkedBlocks, Tabulation
-from truescore.engine.threads import in_threads, spans
+from truescore.engine.table import (
+    Blocks,
+    BlockTable,
+    Cells,
+    ChunkedBlocks,
+    SparseTable,
+    Tabulation,
+    class_cells,
+    collapsed_by_class,
+)
+from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
 
 # Up to this many clusters each has its own weight. More are hashed into this many blocks.
 BLOCKS = 2000
@@ -28,7 +37,12 @@ LARGEST_COUNTS = BLOCKS // 4
 _QUANTILES = 4096
 # Below this shape, the table of quantiles misses most of a Gamma distribution's weight.
 _LEAST_SHAPE = 0.1
-_CELLS_A_THREAD = 128
+_CELLS_A_THREAD = 32
+# Reweighting one entry of a table takes about as long as a simple pass over this many rows.
+_ROWS_AN_ENTRY_IS_WORTH = 8
+# The latest random weights are kept for the next call, up to these sizes. That takes at most 32 MB.
+_MOST_WEIGHTS_KEPT = 1 << 21
+_MOST_GAMMAS_KEPT = 1 << 17
 # What is left of a total after a subtraction is rounding, below this share of it.
 _ROUNDING = 1e-10
 # These numbers keep their random streams apart from that of the blocks' weights.
@@ -60,24 +74,32 @@ class Draws(Memo):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Return each cell's total under each draw's weights, as cells × draws."""
-        return self.reweighted(self.blocks.table_of(scored, tabulation))
+        if by_class := collapsed_by_class(scored, tabulation):
+            return tabulation(by_class).drawn_totals(self._class_totals(scored.data))
+        return self.reweighted(self.blocks.sparse_table_of(scored, tabulation))
 
-    def reweighted(self, table: BlockTable) -> Floats:
+    def _class_totals(self, data: Predictions) -> Floats:
+        """Return the weight of each true class in each draw, from which all totals of any constant follow."""
+        return self.once(class_cells, lambda: self.totals(Scored.bare(data), class_cells))
+
+    def reweighted(self, table: BlockTable | SparseTable) -> Floats:
         """Return a block table's totals under each draw's weights, as cells × draws."""
-        totals = np.zeros((len(table.steady), self.count))
-        in_threads(
-            lambda span: kernels.reweight(
-                table.moving, self.weights, totals, span.start, span.stop, np.empty(129, np.int64)
-            ),
-            spans(len(totals), _CELLS_A_THREAD),
-            min(len(self.data), table.moving.size),
-        )
-        if table.steady.any():
-            totals += table.steady[:, None]
+        sparse = table.sparse() if isinstance(table, BlockTable) else table
+        totals = np.empty((len(sparse.steady), self.count))
+
+        def fill(cells: slice) -> None:
+            entries = sparse.starts[cells.start :], sparse.blocks, sparse.moving, sparse.steady[cells]
+            kernels.reweight(*entries, self.weights, totals[cells], np.empty(cells.stop - cells.start, np.int64))
+
+        work = len(sparse.blocks) * _ROWS_AN_ENTRY_IS_WORTH
+        in_threads(fill, spans(len(totals), _CELLS_A_THREAD if work >= WORTH_A_THREAD else len(totals)), work)
         return totals
 
     def total_weight(self, scored: Scored) -> Floats:
         """Return the total weight of the rows in each draw."""
+        if has_few_classes(scored.data) and self.origin is None and not scored.data.is_chunked:
+            # The baseline needs these totals anyway.
+            return np.asarray(self._class_totals(scored.data).sum(axis=0))
         return self.once(all_rows, lambda: self.totals(scored, all_rows).ravel())
 
     def row_weights(self, draw: int) -> Floats:
@@ -95,13 +117,11 @@ class Draws(Memo):
 
         They are the same for every model, and independent between the sides.
         """
-
-        def draw() -> Floats:
-            rng = np.random.default_rng([self.settings.seed, self.batch, _PSEUDO_STREAM + side])
-            return rng.standard_gamma(shape, (rows, self.count))
-
+        stream = self.settings.seed, self.batch, _PSEUDO_STREAM + side
+        draw = _recent_gammas if rows * self.count <= _MOST_GAMMAS_KEPT else _gammas
         # Slices share them with the whole, and would each draw the same.
-        return (self if self.origin is None else self.origin[0]).once((shape, rows, side), draw)
+        whole = self if self.origin is None else self.origin[0]
+        return whole.once((shape, rows, side), lambda: draw(stream, shape, rows, self.count))
 
     def normals(self) -> Floats:
         """Return a standard normal value for each draw, to simulate noise that reweighting cannot show."""
@@ -173,9 +193,7 @@ class DrawBatch(Draws):
                 shape * len(present), self.count
             )
             return weights
-        flat = np.empty(rows * self.count + 3, np.float32)
-        kernels.pick_at_random(_gamma_quantiles(shape), _seed_from(rng), flat)
-        return np.multiply(flat[:-3].reshape(self.count, rows).T, shape, dtype=float)
+        return np.multiply(_picked_gammas(shape, _seed_from(rng), self.count, rows).T, shape, dtype=float)
 
 
 def all_rows(_: Scored) -> Cells:
@@ -197,13 +215,8 @@ class Remainder(Draws):
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Return each cell's total in each draw, less what the left-out rows add to it."""
         everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
-        table = self.blocks.table_of(scored, tabulation, self.left_out)
-        rest = everything.copy()
-        cells = np.flatnonzero(table.moving.any(axis=0) | (table.steady != 0))
-        remaining = everything[cells] - self.reweighted(
-            BlockTable(table.moving.take(cells, axis=1), table.steady[cells])
-        )
-        rest[cells] = np.where(np.abs(remaining) < _ROUNDING * np.abs(everything[cells]), 0, remaining)
+        rest = self.reweighted(self.blocks.sparse_table_of(scored, tabulation, self.left_out))
+        kernels.subtract_from(everything, _ROUNDING, rest)
         return rest
 
 
@@ -326,14 +339,40 @@ def _resampling_weights(rng: np.random.Generator, copies: Floats, settings: Sett
 
 def _gamma_weights(rng: np.random.Generator, copies: Floats, settings: Settings) -> NDArray[np.float32]:
     """Return the Bayesian bootstrap's Gamma weights, of mean 1 and variance inflation / copies, as blocks × draws."""
-    size = len(copies) * settings.draws
-    # The kernel fills four at a time.
-    flat = np.empty(size + 3, np.float32)
-    kernels.pick_at_random(_gamma_quantiles(1 / settings.inflation), _seed_from(rng), flat)
-    weights = flat[:size].reshape(len(copies), settings.draws)
-    shapes = copies[copies != 1, None] / settings.inflation
-    weights[copies != 1] = rng.standard_gamma(shapes, (len(shapes), settings.draws)) / shapes
+    seed = _seed_from(rng)
+    is_copied = copies != 1
+    if not is_copied.any() and len(copies) <= BLOCKS and len(copies) * settings.draws <= _MOST_WEIGHTS_KEPT:
+        return _recent_weights(1 / settings.inflation, seed, len(copies), settings.draws)
+    weights = _picked_gammas(1 / settings.inflation, seed, len(copies), settings.draws)
+    shapes = copies[is_copied, None] / settings.inflation
+    weights[is_copied] = rng.standard_gamma(shapes, (len(shapes), settings.draws)) / shapes
     return weights
+
+
+def _picked_gammas(shape: float, seed: int, rows: int, draws: int) -> NDArray[np.float32]:
+    """Return random quantiles of Gamma(`shape`), scaled to a mean of 1, as rows × draws."""
+    # The kernel fills four at a time.
+    flat = np.empty(rows * draws + 3, np.float32)
+    kernels.pick_at_random(_gamma_quantiles(shape), seed, flat)
+    return flat[:-3].reshape(rows, draws)
+
+
+@lru_cache(maxsize=2)
+def _recent_weights(shape: float, seed: int, rows: int, draws: int) -> NDArray[np.float32]:
+    """Return `_picked_gammas` read-only, since later calls with the same seed and sizes get the same array."""
+    weights = _picked_gammas(shape, seed, rows, draws)
+    weights.flags.writeable = False
+    return weights
+
+
+def _gammas(stream: tuple[int, ...], shape: float, rows: int, draws: int) -> Floats:
+    """Return read-only values of Gamma(`shape`) from this random stream, as rows × draws."""
+    values = np.random.default_rng(stream).standard_gamma(shape, (rows, draws))
+    values.flags.writeable = False
+    return values
+
+
+_recent_gammas = lru_cache(maxsize=16)(_gammas)
 
 
 @cache

@@ -51,7 +51,7 @@ class Scored(Memo):
         """
         data = self.data
         output = self.output
-        if not output.is_constant or data.task.truth_columns or not 1 < len(data.stratum_totals) <= _FEW_CLASSES:
+        if not output.is_constant or not has_few_classes(data):
             return None
         classes = np.arange(len(data.stratum_totals), dtype=np.int32)
         rows = Predictions(data.task, classes, {}, weights=data.stratum_totals)
@@ -112,6 +112,11 @@ class Scored(Memo):
         if "scores" not in self.output or layout != other_layout or self.summed(_outputs_differ, other):
             return False
         return is_continuous(self.sample().output["scores"])
+
+
+def has_few_classes(data: Predictions) -> bool:
+    """Return whether the truth is one of so few classes that a table by class is smaller than the rows."""
+    return not data.task.truth_columns and 1 < len(data.stratum_totals) <= _FEW_CLASSES
 
 
 def _no_output(_: Predictions) -> Output:

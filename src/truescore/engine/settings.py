@@ -1,6 +1,7 @@
 """The settings that intervals and tests run under."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from numbers import Real
 
@@ -35,7 +36,7 @@ class Settings:
         check_choice("intervals", self.intervals, ("robust", "classic", None))
         check_whole("random_state", self.seed, 0)
 
-    @property
+    @cached_property
     def alpha(self) -> float:
         return round(1 - self.confidence, 12)
 

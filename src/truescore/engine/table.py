@@ -43,6 +43,15 @@ class Cells:
             weights = at_rows(weights, self.rows)
         return cross_table(None, self.codes, _product(weights, self.values), (1, self.size)).T
 
+    def drawn_totals(self, weights: Floats) -> Floats:
+        """Return each cell's total in each draw, as cells × draws, from a few rows' weights as rows × draws."""
+        if self.values is not None:
+            weights = weights * np.asarray(self.values)[:, None]
+        totals = np.zeros((self.size, weights.shape[1]))
+        for row, cell in enumerate([0] * len(weights) if self.codes is None else self.codes.tolist()):
+            totals[cell] += weights[row]
+        return totals
+
 
 # A tabulation puts a model's rows in cells. It holds whatever was fixed from all rows, such as the edges of bins, and
 # so applies to any chunk of them.
@@ -51,10 +60,10 @@ Tabulation: TypeAlias = Callable[[Scored], Cells]
 
 def cell_totals(scored: Scored, tabulation: Tabulation) -> Floats:
     """Return each cell's total over all rows at their own weights, as cells × 1."""
-    return (_collapsed_by_class(scored, tabulation) or scored).summed(Call(_cell_totals, tabulation))
+    return (collapsed_by_class(scored, tabulation) or scored).summed(Call(_cell_totals, tabulation))
 
 
-def _collapsed_by_class(scored: Scored, tabulation: Tabulation) -> Scored | None:
+def collapsed_by_class(scored: Scored, tabulation: Tabulation) -> Scored | None:
     """Return a constant classifier collapsed to one row per class, if the tabulation can use that, or else None.
 
     A constant puts all rows of a class in one cell, so one weighted row can stand for them.
@@ -63,7 +72,7 @@ def _collapsed_by_class(scored: Scored, tabulation: Tabulation) -> Scored | None
     return by_class if by_class and tabulation(by_class).rows is None else None
 
 
-def _class_cells(scored: Scored) -> Cells:
+def class_cells(scored: Scored) -> Cells:
     """Tabulate the rows by their true class."""
     return Cells(*scored.data.task.strata(scored.data.truth))
 
@@ -118,6 +127,39 @@ class BlockTable:
         np.add(self.steady, other.steady, out=self.steady)
         return self
 
+    def sparse(self) -> "SparseTable":
+        """Return the entries that are not 0."""
+        blocks, size = self.moving.shape
+        is_filled = np.ascontiguousarray((self.moving != 0).T)
+        places = np.flatnonzero(is_filled)
+        starts = np.searchsorted(places, np.arange(size + 1) * blocks)
+        return SparseTable(starts, (places % blocks).astype(np.int32), self.moving.T[is_filled], self.steady)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseTable:
+    """A block table without its zeros, which is the form that the draws reweight. Its entries lie cell after cell."""
+
+    # Where each cell's entries start, and where the last cell's end.
+    starts: Rows
+    # Each entry's block, and the weight that moves with it.
+    blocks: Codes
+    moving: Floats
+    # By cell: the weight that does not move.
+    steady: Floats
+
+    @staticmethod
+    def of_rows(blocks: "Blocks", cells: Rows, weights: Floats | None, steady: Floats) -> "SparseTable":
+        """Sum the rows' moving `weights` by cell and block, in time that does not grow with the number of blocks."""
+        starts = np.zeros(len(steady) + 2, np.int64)
+        listed = np.empty(len(cells), np.int32)
+        moving = np.empty(len(cells))
+        given = kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights)
+        kernels.group_by_cell(blocks.codes, np.ascontiguousarray(cells, np.int32), given, starts, listed, moving)
+        starts = starts[:-1]
+        kernels.merge_repeated_blocks(starts, listed, moving[: len(given)], moving, np.zeros(blocks.count))
+        return SparseTable(starts, listed[: starts[-1]], moving[: starts[-1]], steady)
+
 
 @dataclass(eq=False)
 class Blocks(Memo):
@@ -135,9 +177,20 @@ class Blocks(Memo):
         """Return the block table of a model under a tabulation, over all rows or only the given ones."""
         if rows is not None:
             return self.take(rows).table(tabulation(scored).take(rows))
-        if by_class := _collapsed_by_class(scored, tabulation):
-            return self.once(_class_cells, lambda: self.table(_class_cells(scored))).regrouped(tabulation(by_class))
+        if by_class := collapsed_by_class(scored, tabulation):
+            return self.once(class_cells, lambda: self.table(class_cells(scored))).regrouped(tabulation(by_class))
         return self.table(tabulation(scored))
+
+    def sparse_table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> SparseTable:
+        """Return the entries of `table_of` that are not 0. A table that would be mostly empty is never made."""
+        cells = tabulation(scored) if rows is None else tabulation(scored).take(rows)
+        blocks = self if rows is None else self.take(rows)
+        if cells.codes is None or len(cells.codes) > self.count * cells.size:
+            return blocks.table(cells).sparse()
+        if cells.rows is not None:
+            blocks = blocks.take(cells.rows)
+        steady = np.zeros(cells.size) if blocks.steady is None else cells.take(slice(None)).totals(blocks.steady)[:, 0]
+        return SparseTable.of_rows(blocks, cells.codes, _product(blocks.moving, cells.values), steady)
 
     def table(self, cells: Cells) -> BlockTable:
         """Sum the rows by block and cell, in threads if they are many."""
@@ -169,10 +222,14 @@ class ChunkedBlocks:
 
     def table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> BlockTable:
         """Return the block table of a model under a tabulation, summed in chunks over all rows or the given ones."""
-        if rows is None and (by_class := _collapsed_by_class(scored, tabulation)):
-            return self.table_of(Scored.bare(scored.data), _class_cells).regrouped(tabulation(by_class))
+        if rows is None and (by_class := collapsed_by_class(scored, tabulation)):
+            return self.table_of(Scored.bare(scored.data), class_cells).regrouped(tabulation(by_class))
         accumulator = scored.of_chunks(Call(ChunkedBlocks._tabulate_chunk, self, tabulation))
         return cast(BlockTable, (scored.data if rows is None else rows).summed(accumulator))
+
+    def sparse_table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> SparseTable:
+        """Return the entries of `table_of` that are not 0."""
+        return self.table_of(scored, tabulation, rows).sparse()
 
     def _tabulate_chunk(self, tabulation: Tabulation, scored: Scored) -> InPlace[BlockTable]:
         """Return the step that adds one chunk's rows to a block table."""

@@ -4,10 +4,11 @@ Work is cut up by its size alone, never by the number of threads, so results do 
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from threading import current_thread
-from typing import TypeVar
+from contextvars import ContextVar
+from threading import Semaphore, Thread, current_thread
+from typing import Generic, TypeVar
 
 from truescore.data.predictions import Predictions
 
@@ -15,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # Below this many rows, starting a thread costs more than it saves.
 WORTH_A_THREAD = 1 << 16
+# During work in threads, this counts the cores that none of them is using.
+_idle_cores: ContextVar[Semaphore | None] = ContextVar("idle_cores", default=None)
 
 
 def thread_count() -> int:
@@ -36,12 +39,65 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], rows: floa
     `work` must not wait for a pass over a chunked table, since the calling thread may hold that table's lock.
     """
     todo = list(items)
-    threads = min(thread_count(), len(todo))
-    if threads < 2 or rows < WORTH_A_THREAD or current_thread().name.startswith("truescore"):
+    # The threads that scan a table already have a core each.
+    if len(todo) < 2 or rows < WORTH_A_THREAD or current_thread().name.startswith("truescore"):
         return [work(item) for item in todo]
-    # A pool per call, since a lasting one would hang in a forked child.
-    with ThreadPoolExecutor(threads, "truescore") as pool:
-        return list(pool.map(work, todo))
+    return _SharedWork(work, todo, _idle_cores.get() or Semaphore(thread_count() - 1)).results()
+
+
+class _SharedWork(Generic[Item, Result]):
+    """Items that the calling thread works through, starting a helper whenever a core is idle.
+
+    Calls within the work share the same cores. So a long item gets help once the short ones are done. No thread
+    outlasts the call, since a lasting pool would hang in a forked child.
+    """
+
+    def __init__(self, work: Callable[[Item], Result], items: list[Item], idle_cores: Semaphore) -> None:
+        self._work = work
+        self._waiting = deque(enumerate(items))
+        self._idle_cores = idle_cores
+        self._helpers: list[Thread] = []
+        self._done: dict[int, Result] = {}
+        self._failures: dict[int, BaseException] = {}
+
+    def results(self) -> list[Result]:
+        """Return each item's result, or raise the error of the first item that failed."""
+        token = _idle_cores.set(self._idle_cores)
+        try:
+            self._work_through()
+        finally:
+            _idle_cores.reset(token)
+            self._waiting.clear()
+            self._idle_cores.release()
+            for helper in self._helpers:
+                helper.join()
+            self._idle_cores.acquire()
+        if self._failures:
+            raise self._failures[min(self._failures)]
+        return [self._done[index] for index in range(len(self._done))]
+
+    def _work_through(self) -> None:
+        """Do the waiting items in order, until none is left or one has failed."""
+        while not self._failures:
+            try:
+                index, item = self._waiting.popleft()
+            except IndexError:
+                return
+            if self._waiting and self._idle_cores.acquire(blocking=False):
+                helper = Thread(target=self._help)
+                helper.start()
+                self._helpers.append(helper)
+            try:
+                self._done[index] = self._work(item)
+            except BaseException as error:
+                self._failures[index] = error
+
+    def _help(self) -> None:
+        _idle_cores.set(self._idle_cores)
+        try:
+            self._work_through()
+        finally:
+            self._idle_cores.release()
 
 
 def spans(length: int, size: int) -> list[slice]:

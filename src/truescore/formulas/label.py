@@ -80,7 +80,7 @@ def _beyond_chance(confusion: Confusion) -> Floats:
 
 def _sum(by_class: Array) -> Floats:
     """Add up over the classes, leaving a total for each draw."""
-    return np.asarray(by_class.sum(axis=0))
+    return np.asarray(np.add.reduce(by_class))
 
 
 def _of_positive(formula: Rate, confusion: Confusion) -> Floats:

@@ -99,11 +99,12 @@ class Metric:
             return self.direction
         return HIGHER if value < self.target else LOWER
 
+    @np.errstate(all="ignore")
     def compute(self, totals: Any) -> Floats:
         """Apply the formula to a summary's totals. Return a value for each draw, with NaN where it is not finite."""
-        with np.errstate(all="ignore"):
-            values = np.asarray(self.formula(totals), float)
-        return np.where(np.isfinite(values), values, np.nan)
+        values = np.array(self.formula(totals), float)
+        values[np.isinf(values)] = np.nan
+        return values
 
     def why_undefined(self, scored: Scored) -> str:
         """Return why the metric has no value for this model."""

@@ -85,12 +85,16 @@ class Statistic:
         """The sides that have several training runs."""
         return [side for side in (self.scored, self.reference) if side and self.metric.runs_of(side)]
 
-    def level(self, draws: Draws) -> ClusterLevel:
-        """Return the statistic's variance and effective clusters under draws that have at most one factor."""
+    def clusters(self, draws: Draws) -> float:
+        """Return the effective number of clusters under draws that have at most one factor."""
         pools = self.metric.summary.pools_strata(self.metric)
         clusters = draws.once((_effective_clusters, pools), lambda: _effective_clusters(draws.data, pools))
         informative = self.metric.summary.informative_clusters(self.scored, self.reference, draws.data)
-        clusters = min(clusters, max(informative, 2))
+        return min(clusters, max(informative, 2))
+
+    def level(self, draws: Draws) -> ClusterLevel:
+        """Return the statistic's variance and effective clusters under draws that have at most one factor."""
+        clusters = self.clusters(draws)
         if not self.recipes:
             variance = self.metric.summary.variance(self.metric, self.scored, self.reference, draws, clusters)
             return ClusterLevel(draws, clusters, variance)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from scipy.special import stdtr, stdtrit
 
+from truescore.data.memo import cached_property
 from truescore.inference.folds import Centre
 from truescore.summaries.summary import Spread
 from truescore.summaries.tails import t_reach, t_tail
@@ -44,7 +45,7 @@ class Student:
     def method(self) -> str:
         return self.spread.method
 
-    @property
+    @cached_property
     def p_value(self) -> float:
         """The two-sided p-value, from the end of the centre that lies nearer 0."""
         least = self.centre.least + self.spread.shift

@@ -1,6 +1,7 @@
 """A metric on out-of-fold predictions: the mean of the folds' scores, where folds can be scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
 def _reported_value(metric: Metric, scored: Scored) -> tuple[float, str | None]:
     """Compute `reported_value`: the mean over folds where they can be scored, and else the pooled value."""
     pooled = metric.value(scored)
-    if np.isnan(pooled):
+    if isnan(pooled):
         return pooled, None
     if not scored.data.averages_folds:
         return pooled, metric.summary.caveat(scored)
@@ -78,7 +79,7 @@ class Centre:
 
     def widened(self, error: float) -> "Centre":
         """Return this centre extended by `error` on each side, as for a value that is only known approximately."""
-        return replace(self, least=self.least - error, most=self.most + error)
+        return Centre(self.value, self.pooled, self.least - error, self.most + error)
 
 
 def gain_from_averaging(metric: Metric, scored: Scored) -> float:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import ceil, sqrt
+from math import ceil, copysign, inf, isnan, sqrt
+from sys import float_info
 
 import numpy as np
 
@@ -41,13 +42,14 @@ def extreme(values: Floats, alpha: float, end: int) -> float:
 
     At alpha 0.05 it is the 25th most extreme of 1,000 draws.
     """
-    count = len(values) - np.count_nonzero(np.isnan(values))
+    ordered = values.copy()
+    ordered.sort()
+    # NaN sorts last.
+    count = int(ordered.searchsorted(np.nan))
     if not count:
         return np.nan
     rank = max(ceil(alpha / 2 * (count + 1) - 1e-9) - 1, 1)
-    # NaN sorts last.
-    position = rank - 1 if end < 0 else count - rank
-    return float(np.partition(values, position)[position])
+    return float(ordered[rank - 1 if end < 0 else count - rank])
 
 
 def within(low: float, high: float, possible: tuple[float, float]) -> tuple[float, float]:
@@ -55,10 +57,12 @@ def within(low: float, high: float, possible: tuple[float, float]) -> tuple[floa
 
     Draws hold the largest float in place of infinity, which would not subtract. Here it becomes infinity again.
     """
-    ends = np.array([low, high])
-    ends = np.where(np.abs(ends) >= np.finfo(float).max, np.copysign(np.inf, ends), ends)
-    low, high = np.clip(ends, *possible).tolist()
-    return low, high
+    least, most = possible
+
+    def clipped(end: float) -> float:
+        return float(min(max(copysign(inf, end) if abs(end) >= float_info.max else end, least), most))
+
+    return clipped(low), clipped(high)
 
 
 def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable[[], Draws]) -> Estimate:
@@ -70,7 +74,7 @@ def estimate(metric: Metric, scored: Scored, settings: Settings, draws: Callable
         scored = on_one_scale(metric, scored)
         scored.data.read_ahead(interval_plan(metric, scored, draws))
     value, remark = reported_value(metric, scored)
-    if np.isnan(value):
+    if isnan(value):
         return Estimate(value, reason=metric.why_undefined(scored))
     if settings.intervals is None:
         return Estimate(value, reason=remark)
@@ -109,7 +113,7 @@ def _bounds(metric: Metric, scored: Scored, settings: Settings, draws: Callable[
             high = high + max(gain, 0)
         if metric.runs_of(scored):
             method += OVER_RUNS
-    if np.isnan(low) or np.isnan(high):
+    if isnan(low) or isnan(high):
         raise NoInterval("there are too few rows for an interval")
     return low, high, method
 

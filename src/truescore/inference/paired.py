@@ -62,12 +62,18 @@ class Tested:
         if self.evidence is None:
             return Difference(self.value, p_value=1.0 if self.value == 0 else nan, reason=self.reason)
         low, high = self._bounds(self.evidence, family.alpha)
-        method = self.evidence.method
-        adjusted = self.p_adjusted(family)
-        result = Difference(self.value, low, high, self.p_value, p_adjusted=adjusted, method=method, reason=self.reason)
-        if not family.is_lone:
-            low, high = self._bounds(self.evidence, family.alpha_of_each)
-        return replace(result, low_adjusted=low, high_adjusted=high)
+        adjusted = (low, high) if family.is_lone else self._bounds(self.evidence, family.alpha_of_each)
+        return Difference(
+            self.value,
+            low,
+            high,
+            self.p_value,
+            p_adjusted=self.p_adjusted(family),
+            method=self.evidence.method,
+            reason=self.reason,
+            low_adjusted=adjusted[0],
+            high_adjusted=adjusted[1],
+        )
 
     def also_against(self, other: "Tested") -> "Tested":
         """Return this test, in which a gain must also hold against the reference of the `other` test."""

@@ -132,7 +132,9 @@ def typical_run(metric: Metric, scored: Scored) -> Scored:
 
 def mean_draws(metric: Metric, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide, stretch: float) -> Floats:
     """Return the model's draws over rows or, for a recipe, the mean of its runs' draws."""
-    runs = metric.runs_of(scored) or [scored]
+    runs = metric.runs_of(scored)
+    if not runs:
+        return metric.summary.draws(metric, scored, draws, pseudo_rows, stretch)
     # An unbounded median is the largest float, which a sum would overflow.
     parts = [metric.summary.draws(metric, run, draws, pseudo_rows, stretch) / len(runs) for run in runs]
     return np.asarray(sum(parts[1:], parts[0]))

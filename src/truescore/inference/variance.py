@@ -4,6 +4,7 @@ The draws reweight clusters. They are then stretched to the variance found here,
 rows as move together. docs/methods.md gives the rules in full.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, inf, log2, sqrt
@@ -12,6 +13,7 @@ import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.clusters import MIN_CLUSTERS, TIME_BLOCKS
+from truescore.data.memo import cached_property
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import ENDS, Metric
@@ -52,7 +54,7 @@ _USUAL_FOLDS = 5
 class VarianceEstimate:
     """A statistic's variance and degrees of freedom, and how to make the bootstrap draws match them."""
 
-    variance: float
+    measure: Callable[[], float]
     dof: float
     # How many rows move together: the design effect, or WHOLE_CLUSTER where that cannot be told.
     design_effect: float
@@ -60,6 +62,11 @@ class VarianceEstimate:
     drawn_by: tuple[int, ...]
     # The factor that widens those draws to `variance`, and to the tails of Student's t.
     stretch: float
+
+    @cached_property
+    def variance(self) -> float:
+        """The variance itself, which an interval from draws that need no stretching never asks for."""
+        return self.measure()
 
     def shaping_draws(self, draws: Draws) -> Draws:
         """Return the draws of only the factor that gives the interval its shape."""
@@ -76,15 +83,22 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     for clusters in data.factors:
         if clusters.count < 2 and not clusters.are_rows:
             raise NoInterval(f"all rows are in one of the {clusters.kind}")
+    is_plain = data.clusters.are_rows and settings.inflation == 1 and not settings.is_classic
+    if is_plain and statistic.metric.summary.has_worst_case:
+        # The draws of independent rows have the right spread, and their pseudo-rows stand in for Student's tails.
+        return VarianceEstimate(lambda: statistic.level(draws).variance, statistic.clusters(draws) - 1, 1.0, (), 1.0)
     by_factor = statistic.by_factor(draws)
     if settings.is_classic:
         return _classic_variance(statistic, draws, by_factor)
     is_score = statistic.reference is None
     if is_score and data.factor(TIME_BLOCKS):
         statistic.metric.summary.check_time_order(statistic.scored)
-    by_rows = by_factor[0] if data.clusters.are_rows else statistic.level(draws.by_rows())
-    related = related_level(statistic, draws, by_factor, by_rows)
-    level = widest([by_rows, related])
+    if data.clusters.are_rows:
+        by_rows = related = level = by_factor[0]
+    else:
+        by_rows = statistic.level(draws.by_rows())
+        related = related_level(statistic, draws, by_factor, by_rows)
+        level = widest([by_rows, related])
     variance = _variance_with_refitting(statistic, level, by_rows) if settings.inflation > 1 else level.variance
     if is_score:
         # This part is no estimate from a few clusters, so Student's t must not widen it.
@@ -94,7 +108,7 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     drawn_by, drawn = max(({(): by_rows} | with_tails).items(), key=lambda pair: pair[1].variance)
     stretch = _stretch_factor(statistic.metric, variance, level, drawn)
     return VarianceEstimate(
-        variance, level.clusters - 1, _design_effect(statistic, related, by_rows), drawn_by, stretch
+        lambda: variance, level.clusters - 1, _design_effect(statistic, related, by_rows), drawn_by, stretch
     )
 
 
@@ -106,7 +120,7 @@ def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[Cluste
     variance = max(drawn.variance, crossed_level(statistic, draws, by_factor).variance)
     growth = variance / drawn.variance if drawn.variance > 0 else 1.0
     drawn_by = (index,) if draws.data.factors else ()
-    return VarianceEstimate(variance * allowance, inf, 1, drawn_by, sqrt(growth * allowance / inflation))
+    return VarianceEstimate(lambda: variance * allowance, inf, 1, drawn_by, sqrt(growth * allowance / inflation))
 
 
 def _stretch_factor(metric: Metric, variance: float, level: ClusterLevel, drawn: ClusterLevel) -> float:

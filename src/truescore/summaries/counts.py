@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats, Mask, Rows
+from truescore.data.memo import cached_property
 from truescore.data.task import ClassTask
 from truescore.engine.draws import DrawBatch, Draws
 from truescore.engine.scored import Scored
@@ -65,13 +66,13 @@ class Confusion:
     def total(self) -> Floats:
         return np.asarray(self.actual.sum(axis=0))
 
-    @property
+    @cached_property
     def of_positive(self) -> Counts:
         """The positive class's true and false positives and negatives."""
         assert self.positive is not None
         return self._one_versus_rest(self.positive)
 
-    @property
+    @cached_property
     def of_all(self) -> Counts:
         """Every class's true and false positives and negatives, against the rest."""
         return self._one_versus_rest(slice(None))
@@ -96,9 +97,10 @@ def _by_pair(scored: Scored) -> Cells:
     size = len(scored.data.classification.classes)
 
     def codes() -> Rows:
-        truth = scored.data.truth.astype(np.uint8)
-        labels = scored.output["labels"].astype(np.uint8)
-        return np.asarray(truth * np.uint8(size) + labels)
+        pairs = scored.data.truth.astype(np.uint8)
+        pairs *= size
+        pairs += scored.output["labels"].astype(np.uint8)
+        return pairs
 
     return Cells(scored.once(_by_pair, codes), size * size)
 
@@ -148,8 +150,12 @@ class ConfusionCounts(Summary[Confusion]):
 
     def _drawn_confusion(self, scored: Scored, draws: Draws, dtype: type) -> Confusion:
         """Return the confusion counts in each draw, with no pseudo-rows."""
-        totals = (draws.totals(scored, cells) for cells in self.tabulations(scored))
-        return draws.once((scored, self), lambda: _confusion_from_totals(scored.data.classification, totals, dtype))
+
+        def count() -> Confusion:
+            totals = (draws.totals(scored, cells) for cells in self.tabulations(scored))
+            return _confusion_from_totals(scored.data.classification, totals, dtype)
+
+        return draws.once((scored, Confusion), count)
 
     def pools_strata(self, formula: Formula) -> bool:
         return formula.pooled
@@ -157,13 +163,14 @@ class ConfusionCounts(Summary[Confusion]):
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> Floats:
         size = len(scored.data.classification.classes)
         if size <= _MOST_CLASSES_AT_ONCE:
-            plain = self._drawn_confusion(scored, draws, float)
-            key = (scored, self, pseudo_rows, formula.pooled)
-            turns = _MISTAKEN_TURNS if np.count_nonzero(plain.seen) > 2 else 1
-            bands = dict(enumerate(spans(draws.count, draws.count // turns)))
-            return formula.compute(
-                draws.once(key, lambda: _with_pseudo_rows(plain, formula, scored, draws, pseudo_rows, bands))
-            )
+
+            def in_all_draws() -> Confusion:
+                plain = self._drawn_confusion(scored, draws, float)
+                turns = _MISTAKEN_TURNS if np.count_nonzero(plain.seen) > 2 else 1
+                bands = dict(enumerate(spans(draws.count, draws.count // turns)))
+                return _with_pseudo_rows(plain, formula, scored, draws, pseudo_rows, bands)
+
+            return formula.compute(draws.once((scored, Confusion, pseudo_rows, formula.pooled), in_all_draws))
         # Each count is rounded by itself, and all sums of them are in full precision.
         plain = self._drawn_confusion(scored, draws, np.float32)
 
@@ -192,11 +199,12 @@ def _confusion_from_totals(task: ClassTask, totals: Iterator[Floats], dtype: typ
     size = len(task.classes)
     first = next(totals)
     if size <= _MOST_FOR_A_MATRIX:
-        matrix = first.reshape(size, size, -1)
-        errors = matrix * (1 - np.eye(size))[:, :, None]
-        right = matrix[np.arange(size), np.arange(size)]
-        missed = errors.sum(axis=1)
-        mistaken = errors.sum(axis=0)
+        diagonal = slice(None, None, size + 1)
+        right = first[diagonal].copy()
+        errors = first.copy()
+        errors[diagonal] = 0
+        missed = errors.reshape(size, size, -1).sum(axis=1)
+        mistaken = errors.reshape(size, size, -1).sum(axis=0)
     else:
         # A constant's counts are nearly all zeros, which take no memory until they are written.
         by_draw: Floats = np.zeros((3, first.shape[1], size), dtype)
@@ -231,7 +239,7 @@ def _with_pseudo_rows(
     if pseudo_rows.side == PLAIN:
         return plain
     extra = pseudo_rows.by_stratum(scored.data, draws, HALF_ROW, formula.pooled)
-    if not formula.pooled and len(present := np.flatnonzero(scored.data.stratum_totals)) == 1:
+    if not formula.pooled and len(present := scored.data.stratum_totals.nonzero()[0]) == 1:
         # Rows of one class cannot show a false alarm, so without a row of another class precision would be certain.
         others = np.setdiff1d(np.flatnonzero(plain.seen), present)
         other = others[0] if len(others) else present[0] - 1
@@ -239,12 +247,14 @@ def _with_pseudo_rows(
             pseudo_rows.gammas(draws, HALF_ROW, len(extra))[other] * pseudo_rows.weights(scored.data)[present[0]]
         )
     if pseudo_rows.side == OPTIMISTIC:
-        return replace(plain, right=plain.right + extra)
-    classes = np.flatnonzero(plain.seen)
+        return Confusion(plain.right + extra, plain.missed, plain.mistaken, plain.seen, plain.positive)
+    classes = plain.seen.nonzero()[0]
     if len(classes) < 2:
         classes = np.arange(len(plain.seen))
     mistaken = plain.mistaken.copy(order="K")
     for turn, band in turns.items():
         takers = slice(None) if len(classes) == len(extra) else classes
-        mistaken[takers, band] += np.roll(extra[takers, band], 1 + turn % (len(classes) - 1), axis=0)
-    return replace(plain, missed=plain.missed + extra, mistaken=mistaken)
+        shift = 1 + turn % (len(classes) - 1)
+        given = extra[takers, band]
+        mistaken[takers, band] += np.concatenate([given[-shift:], given[:-shift]])
+    return Confusion(plain.right, plain.missed + extra, mistaken, plain.seen, plain.positive)

@@ -85,8 +85,13 @@ def _cost_if_wrong(scored: Scored) -> float:
     A row would lose what its second likeliest class does or, if it gives any class a probability of 0, what that does.
     """
     logs, weights = _sampled_log_probabilities(scored)
-    ranked = np.partition(logs, (0, -2), axis=0)
-    costs = -np.where(ranked[0] <= np.log(EPSILON), ranked[0], ranked[-2])
+    first = np.maximum(logs[0], logs[1])
+    second = np.minimum(logs[0], logs[1])
+    for of_class in logs[2:]:
+        np.maximum(second, np.minimum(first, of_class), out=second)
+        np.maximum(first, of_class, out=first)
+    least = logs.min(axis=0)
+    costs = -np.where(least <= np.log(EPSILON), least, second)
     return _confident_stake(costs, weights)
 
 
@@ -136,4 +141,5 @@ def _confident_stake(stakes: Floats, weights: Floats | None) -> float:
     cubes = stakes * stakes * stakes
     if weights is not None:
         cubes *= weights
-    return float((cubes * stakes).sum() / cubes.sum()) if cubes.any() else 0.0
+    total = cubes.sum()
+    return float((cubes * stakes).sum() / total) if total else 0.0

@@ -39,8 +39,10 @@ RANKED_ROW = 1 / 8
 _BINNED_AT_A_TIME = 1 << 18
 # Drawing one ranking takes about as long as a pass over this many rows.
 _ROWS_A_RANKING_IS_WORTH = 8192
-# By side, the drawn weights of one ranking's pseudo-positive and pseudo-negative.
+# By side, the drawn weights of the pseudo-positives and the pseudo-negatives, each as rankings × draws.
 PseudoRows: TypeAlias = Mapping[int, tuple[Floats, Floats]]
+# The number of sums that `kernels.sweep_bins` gives for each draw.
+_SWEPT = 6
 
 
 @dataclass(frozen=True)
@@ -54,20 +56,6 @@ class Ranks:
     negatives: Floats
     misordered: Floats
     precision_sum: Floats
-
-    @staticmethod
-    def empty(draws: int) -> "Ranks":
-        """Return sums of zero for one ranking in so many draws."""
-        return Ranks(*np.zeros((4, draws)))
-
-    @staticmethod
-    def stacked(rankings: Sequence["Ranks"]) -> "Ranks":
-        """Combine the sums of single rankings into one record, with a row for each."""
-        return Ranks(*np.stack([list(vars(ranking).values()) for ranking in rankings], axis=1))
-
-    def add_below(self, totals: Floats) -> None:
-        """Add, in place, bins that score lower than all added so far. Each has a negative and a positive cell."""
-        kernels.sweep_bins(totals, self.positives, self.negatives, self.misordered, self.precision_sum)
 
 
 @dataclass(frozen=True)
@@ -191,6 +179,7 @@ class Ranking(Summary[Ranks]):
 
     of: Literal["positive", "each", "pairs"]
     reads = "scores"
+    suits_threads = True
 
     @property
     def subtracts(self) -> bool:
@@ -229,38 +218,49 @@ class Ranking(Summary[Ranks]):
     def _draws(self, formula: Formula, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> Floats:
         drawn = draws.once((scored, self, pseudo_rows.rows), lambda: self._drawn(scored, draws, pseudo_rows))
         # The draws keep their spread, and are centred on the exact value.
-        binning = formula.value(scored) - float(formula.compute(drawn.binned)[0])
+        binning = scored.once(
+            (formula, "binning"), lambda: formula.value(scored) - float(formula.compute(drawn.binned)[0])
+        )
         return formula.compute(drawn.by_side[pseudo_rows.side]) + binning
 
     def _drawn(self, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> _DrawnRanks:
         """Return every ranking's sums in each draw, for all sides at once, since they share the pass over the rows."""
         rankings = self._rankings(scored.data)
-        row_weight = pseudo_rows.weight(scored.data) if len(rankings) > 2 else 0.0
-        by_ranking = side_by_side(
-            scored.data,
-            lambda job: _draw_ranking(job[0].bins(scored), scored, draws, job[1], row_weight),
-            list(zip(rankings, self._pseudo_rows(rankings, scored.data, draws, pseudo_rows), strict=True)),
-            len(rankings) * _ROWS_A_RANKING_IS_WORTH,
-        )
-        by_side = {side: Ranks.stacked([drawn.by_side[side] for drawn in by_ranking]) for side in by_ranking[0].by_side}
-        return _DrawnRanks(by_side, Ranks.stacked([drawn.binned for drawn in by_ranking]))
+        extra = self._pseudo_rows(rankings, scored.data, draws, pseudo_rows)
+        sums = np.zeros((len(rankings), _SWEPT, draws.count))
+
+        def sweep(index: int) -> tuple[Floats, Floats]:
+            bins = rankings[index].bins(scored)
+            totals = draws.totals(scored, bins)
+            sizes, binned = scored.once((bins, Ranks), lambda: _binned_sums(bins, scored))
+            kernels.sweep_bins(totals, sizes, extra[PESSIMISTIC][1][index], extra[OPTIMISTIC][0][index], sums[index])
+            return sizes, binned
+
+        swept = side_by_side(scored.data, sweep, range(len(rankings)), len(rankings) * _ROWS_A_RANKING_IS_WORTH)
+        by_side = _with_pseudo_rows(sums.swapaxes(0, 1), extra)
+        if len(rankings) > 2:
+            worst = by_side[PESSIMISTIC]
+            biases = np.array([_self_counting_bias(sizes, pseudo_rows.weight(scored.data)) for sizes, _ in swept])
+            worst.precision_sum[:] -= worst.positives * biases[:, None]
+        return _DrawnRanks(by_side, Ranks(*np.array([binned for _, binned in swept]).swapaxes(0, 1)[:4]))
 
     def _pseudo_rows(
         self, rankings: Sequence[OneVersus], data: Predictions, draws: Draws, pseudo_rows: PseudoRowSide
-    ) -> Iterator[PseudoRows]:
-        """Yield for each ranking the drawn weights of its positive and its negative pseudo-row, on each side."""
+    ) -> PseudoRows:
+        """Return the drawn weights of each ranking's positive and negative pseudo-row, on each side."""
         shape = HALF_ROW if pseudo_rows.is_cautious else RANKED_ROW
         present = np.flatnonzero(data.stratum_totals)
-        extra = {
+        labels = [ranking.label for ranking in rankings]
+        # Any other class serves as the pseudo-negative; the next one keeps the rankings' weights independent.
+        following = present[np.searchsorted(present, labels, "right") % len(present)]
+        rivals = [
+            following[index] if ranking.rival is None else ranking.rival for index, ranking in enumerate(rankings)
+        ]
+        by_side = {
             side: PseudoRowSide(side, pseudo_rows.rows).by_stratum(data, draws, shape)
             for side in (PESSIMISTIC, OPTIMISTIC)
         }
-        for ranking in rankings:
-            label, rival = ranking.label, ranking.rival
-            if rival is None:
-                # Any other class serves as the pseudo-negative; the next one keeps the rankings' weights independent.
-                rival = int(present[np.searchsorted(present, label, "right") % len(present)])
-            yield {side: (weights[label], weights[rival]) for side, weights in extra.items()}
+        return {side: (weights[labels], weights[rivals]) for side, weights in by_side.items()}
 
     def spread(self, pair: Pair, pseudo_rows: PseudoRowSide) -> Spread | None:
         if pair.reference.output.is_constant:
@@ -301,36 +301,31 @@ class Ranking(Summary[Ranks]):
         return float(counts[counts > 0].min())
 
 
-def _draw_ranking(bins: Call[Cells], scored: Scored, draws: Draws, extra: PseudoRows, row_weight: float) -> _DrawnRanks:
-    """Return one ranking's sums in each draw: plain, with misordered pseudo-rows, and with perfectly ordered ones.
-
-    Unless `row_weight` is 0, the pessimistic precision also loses what a positive of that weight gains by counting
-    itself.
-    """
-    totals = draws.totals(scored, bins)
-    nothing = np.zeros(draws.count)
-    worst, plain, best = (Ranks.empty(draws.count) for _ in range(3))
-    plain.add_below(totals)
+def _with_pseudo_rows(sums: Floats, extra: PseudoRows) -> dict[int, Ranks]:
+    """Return the rank sums by side, from those of `kernels.sweep_bins` as sums × rankings × draws."""
+    positives, negatives, misordered, precision, below_a_negative, below_a_positive = sums
     # At worst a negative lies above every score, and a positive below.
     positive, negative = extra[PESSIMISTIC]
-    for part in ([negative, nothing], totals, [nothing, positive]):
-        worst.add_below(np.asarray(part))
+    hits = positives + positive
+    alarms = negatives + negative
+    worst = Ranks(
+        hits,
+        alarms,
+        misordered + positives * negative + positive * alarms,
+        below_a_negative + positive * hits / (hits + alarms + 1e-300),
+    )
     # At best a positive lies above every score, and a negative below.
     positive, negative = extra[OPTIMISTIC]
-    for part in ([nothing, positive], totals, [negative, nothing]):
-        best.add_below(np.asarray(part))
-    binned, exact_totals = scored.once((bins, Ranks), lambda: _binned_sums(bins, scored))
-    if row_weight:
-        worst.precision_sum[:] -= worst.positives * _self_counting_bias(exact_totals, row_weight)
-    return _DrawnRanks({PESSIMISTIC: worst, PLAIN: plain, OPTIMISTIC: best}, binned)
+    best = Ranks(positives + positive, negatives + negative, misordered, below_a_positive + positive)
+    return {PESSIMISTIC: worst, PLAIN: Ranks(positives, negatives, misordered, precision), OPTIMISTIC: best}
 
 
-def _binned_sums(bins: Call[Cells], scored: Scored) -> tuple[Ranks, Floats]:
-    """Return one ranking's sums from its bins at the rows' own weights, and the cell totals that they come from."""
-    ranks = Ranks.empty(1)
+def _binned_sums(bins: Call[Cells], scored: Scored) -> tuple[Floats, Floats]:
+    """Return one ranking's cell totals at the rows' own weights, and their sums by `kernels.sweep_bins`."""
     totals = np.ascontiguousarray(cell_totals(scored, bins))
-    ranks.add_below(totals)
-    return ranks, totals[:, 0]
+    sums = np.zeros((_SWEPT, 1))
+    kernels.sweep_bins(totals, totals[:, 0], np.zeros(1), np.zeros(1), sums)
+    return totals[:, 0], sums
 
 
 def _self_counting_bias(totals: Floats, weight: float) -> float:

@@ -8,8 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import inf, isinf
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from math import inf, isinf, isnan
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -58,8 +58,7 @@ class Formula(Protocol):
         """Return the metric's point estimate for a model."""
 
 
-@dataclass(frozen=True)
-class PseudoRowSide:
+class PseudoRowSide(NamedTuple):
     """The pseudo-rows that some draws get: pessimistic ones, optimistic ones or none, and how much they weigh."""
 
     side: int
@@ -223,6 +222,8 @@ class Summary(ABC, Generic[Totals]):
 
         def centred() -> Floats:
             values = self.draws(formula, scored, draws)
+            if not isnan(total := values.sum()):
+                return np.asarray(values - total / len(values))
             is_defined = ~np.isnan(values)
             return np.where(is_defined, values - values[is_defined].mean(), 0) if is_defined.any() else values
 
@@ -332,7 +333,7 @@ def drawn_share(clusters: float, settings: Settings) -> float:
 
 def variance_of_noise(noise: Floats, clusters: float, settings: Settings) -> float:
     """Return the sampling variance that centred draws of so many clusters show."""
-    return float(np.einsum("i,i", noise, noise)) / len(noise) / drawn_share(clusters, settings)
+    return float((noise * noise).sum()) / len(noise) / drawn_share(clusters, settings)
 
 
 def require_rows(data: Predictions, settings: Settings, what: str = "an interval") -> None:

@@ -12,11 +12,14 @@ from scipy.special import gammainc, gammaincc, ndtr, stdtrit
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats, Mask
 from truescore.engine.scored import Scored
+from truescore.engine.threads import spans
 
 # A total within this factor of the truth is good enough, however many rows show the gap.
 _TOLERATED = 1.15
 # This level is one-sided, and shared among the classes. The totals of two classes are one test.
 _ALPHA = 0.001
+# A table by class of this many rows stays in the cache.
+_ROWS_AT_A_TIME = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,12 @@ def misstated_risk(scored: Scored, inflation: float) -> Risk | None:
 
 def _stated_totals(scored: Scored) -> Floats:
     """Sum the weighted probabilities of each class over the rows."""
-    by_class = scored.data.classification.by_class(scored.output["probabilities"])
-    weights = scored.data.weights
-    return np.asarray(by_class.sum(axis=0) if weights is None else np.einsum("i,ij", weights, by_class))
+    data = scored.data
+    totals = np.zeros(len(data.classification.classes))
+    for span in spans(len(data), _ROWS_AT_A_TIME):
+        by_class = data.classification.by_class(scored.output["probabilities"][span])
+        totals += by_class.sum(axis=0) if data.weights is None else np.einsum("i,ij", data.weights[span], by_class)
+    return totals
 
 
 def _events(label: int, scored: Scored) -> tuple[Mask, Floats]:

@@ -1,6 +1,6 @@
 """Counts and rankings by label. The truth and the outputs are matrices with a column for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import sqrt
 
@@ -180,17 +180,16 @@ class LabelRanking(Ranking):
 
     def _pseudo_rows(
         self, rankings: Sequence[OneVersus], data: Predictions, draws: Draws, pseudo_rows: PseudoRowSide
-    ) -> Iterator[PseudoRows]:
-        """Yield for each ranking the weights of its positive and negative pseudo-row, on each side."""
+    ) -> PseudoRows:
+        """Return the weights of each ranking's positive and negative pseudo-row, on each side."""
         shape = HALF_ROW if pseudo_rows.is_cautious else RANKED_ROW
         extra = {
             side: _pseudo_weights(data, draws, PseudoRowSide(side, pseudo_rows.rows), shape, len(rankings))
             for side in (PESSIMISTIC, OPTIMISTIC)
         }
-        for index, ranking in enumerate(rankings):
-            # A label that every row has gets no pseudo-negative, and so stays out of ROC AUC.
-            has_negatives = self.is_pooled or not data.truth[:, ranking.label].all()
-            yield {side: (weights[index, 0], weights[index, 1] * has_negatives) for side, weights in extra.items()}
+        # A label that every row has gets no pseudo-negative, and so stays out of ROC AUC.
+        has_negatives = np.array([[self.is_pooled or not data.truth[:, ranking.label].all()] for ranking in rankings])
+        return {side: (weights[:, 0], weights[:, 1] * has_negatives) for side, weights in extra.items()}
 
     def variance(
         self, formula: Formula, scored: Scored, reference: Scored | None, draws: Draws, clusters: float
