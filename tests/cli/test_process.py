@@ -178,3 +178,11 @@ def test_a_model_with_a_cached_helper_reaches_workers_and_its_file(command, pyth
     assert command(f"{SEARCH} --jobs 1 --save-model m.pkl").status == 0
     Path("load.py").write_text("import pickle; pickle.load(open('m.pkl', 'rb'))")
     assert python("load.py").status == 0
+
+
+def test_the_command_leaves_the_collector_running_and_numpy_whole(python):
+    """Both are held back only while truescore is imported."""
+    checks = "assert gc.isenabled(); numpy.testing.assert_equal(1, 1); from numpy.f2py import get_include"
+    Path("model.py").write_text("import gc, numpy\n" + MODEL.format(checks))
+    ran = python(f"-m truescore {CV} --jobs 1 --folds 2 --json")
+    assert ran.status == 0 and "failed-fits" not in [finding["code"] for finding in ran.json["findings"]]

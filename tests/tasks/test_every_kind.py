@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
 import truescore as ts
-from truescore.tasks.reading import TASK_TYPES
+from truescore.api.loading import DETAILS_BY_TASK
 
 ROWS = 600
 RNG = np.random.default_rng(0)
@@ -177,7 +177,7 @@ def result(case):
 
 
 def test_every_kind_has_a_case():
-    tasks = {name for family in TASK_TYPES for name in family.names} - {"classification"}
+    tasks = DETAILS_BY_TASK.keys() - {"classification"}
     assert tasks == {case.task for case in CASES.values()}
 
 

@@ -13,12 +13,14 @@ from truescore.api.search_result import Search
 from truescore.api.sources import Recorded
 from truescore.api.study import Study
 from truescore.api.types import FilePath
-from truescore.document.details import Report
+from truescore.document.details import Details, Report
 from truescore.document.records import FORMAT, ResultType
 from truescore.document.serial import from_json, read_document
-from truescore.errors import InputError
+from truescore.errors import InputError, check_choice
 from truescore.report.text import TextOptions, plain_text
-from truescore.tasks.reading import task_type_named
+from truescore.tasks.items.task import ItemDetails, Items
+from truescore.tasks.reading import TASK_TYPES
+from truescore.tasks.retrieval.task import Retrieval, RetrievalDetails
 
 _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
     "evaluation": Evaluation,
@@ -26,6 +28,12 @@ _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
     "cross-validation": Study,
     "search": Search,
     "monitoring": Monitoring,
+}
+# Item scores and retrieval have functions of their own, so `evaluate` neither lists nor loads them.
+DETAILS_BY_TASK: dict[str, type[Details]] = {
+    **{name: task_type.details for task_type in TASK_TYPES for name in task_type.names},
+    Items.name: ItemDetails,
+    Retrieval.name: RetrievalDetails,
 }
 
 
@@ -60,6 +68,7 @@ def load(path: FilePath) -> Evaluation | Search:
 def _read_report(data: dict[str, object]) -> Report:
     """Convert a result's JSON data to its report, with any evaluation of a final model on held-out rows."""
     document = read_document(data)
-    details = from_json(data, task_type_named(document.task).details)
+    check_choice("task", document.task, DETAILS_BY_TASK, "task")
+    details = from_json(data, DETAILS_BY_TASK[document.task])
     held_out = data.get("held_out")
     return Report(document, details, _read_report(held_out) if isinstance(held_out, dict) else None)

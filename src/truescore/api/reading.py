@@ -138,7 +138,6 @@ class Inputs:
         self, path: str, metrics: Sequence[str | Metric], check: Callable[[Validated], object]
     ) -> Validated:
         from truescore.scan.files import large_files
-        from truescore.scan.schema_sample import first_rows, sample_files, why_all_rows
 
         spec = self.columns if isinstance(self.columns, ColumnSpec) else ColumnSpec.from_arguments(self.columns)
         options = expecting(spec, self.read_options)
@@ -148,6 +147,8 @@ class Inputs:
 
         executor = self._executor()
         if large := large_files(path, options, executor):
+            from truescore.scan.schema_sample import first_rows, sample_files, why_all_rows
+
             start = TypedTable(path, options, first_rows(large, []), spec.values)
             obstacle = why_all_rows(spec, self.options.task, metrics, relates_rows(start, spec, self._hints))
             obstacle = obstacle or self._runs_need_all_rows(start, spec, large, executor) or self._explored_values()

@@ -23,7 +23,6 @@ from truescore.analysis.slices import Slice, assess_slices
 from truescore.analysis.thresholds import Goal, choose
 from truescore.analysis.upsets import upsets
 from truescore.analysis.weak_spots.conditions import SpotRule
-from truescore.api.stored_limits import stored_limits
 from truescore.api.types import Rules
 from truescore.data.arrays import Categorical, Rows
 from truescore.data.clusters import ROWS
@@ -316,6 +315,9 @@ class Recorded:
 
     def limits(self, metric: str) -> Limits:
         """Return the values that this metric can take, as far as the saved report tells."""
+        # It loads several tasks, which a fresh evaluation should not wait for.
+        from truescore.api.stored_limits import stored_limits
+
         return stored_limits(self.whole, metric)
 
     def estimate(self, model: str, metric: str | Metric) -> Estimate:

@@ -21,6 +21,7 @@ from truescore.cli.report import report
 from truescore.cli.retrieval import retrieval
 from truescore.cli.sample import sample
 from truescore.cli.search import search
+from truescore.cli.startup import loading
 from truescore.cli.survival import survival
 from truescore.cli.threshold import threshold
 from truescore.document.wording import STAND_INS
@@ -36,23 +37,23 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    demo,
-    evaluate,
-    threshold,
-    items,
-    sample,
-    retrieval,
-    survival,
-    cv,
-    search,
-    predict,
-    monitor,
-    plan,
-    report,
-    cache,
+for command, module in (
+    (demo, "api.search"),
+    (evaluate, "api.evaluate"),
+    (threshold, "api.evaluate"),
+    (items, "api.items"),
+    (sample, "api.label_sample"),
+    (retrieval, "api.retrieval"),
+    (survival, "api.survival"),
+    (cv, "api.cross_validation"),
+    (search, "api.search"),
+    (predict, "api.predicting"),
+    (monitor, "api.monitoring"),
+    (plan, "api.planning"),
+    (report, "api.loading"),
+    (cache, "fitting.cache"),
 ):
-    app.command(cls=Command)(command)
+    app.command(cls=Command)(loading(f"truescore.{module}", command))
 
 
 def _print_version(wanted: bool) -> None:

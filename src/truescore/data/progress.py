@@ -2,9 +2,10 @@
 
 from importlib.util import find_spec
 from time import monotonic
+from typing import TYPE_CHECKING
 
-from rich import progress
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich import progress
 
 # Work that is over sooner would only flash a bar.
 _SECONDS_BEFORE_A_BAR = 0.25
@@ -46,7 +47,10 @@ class Progress:
             self._bar = None
 
 
-def _started_bar(title: str, done: int, total: int) -> progress.Progress:
+def _started_bar(title: str, done: int, total: int) -> "progress.Progress":
+    from rich import progress
+    from rich.console import Console
+
     console = Console(stderr=True)
     can_draw = console.is_terminal or (console.is_jupyter and find_spec("ipywidgets"))
     columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()

@@ -42,7 +42,7 @@ def labelled(label: str, text: str, style: str) -> Text:
 def blocks(groups: Iterable[Iterable[RenderableType]]) -> Group:
     """Stack the groups that have any content, with an empty line between them."""
     filled = filter(None, map(list, groups))
-    return Group(*[part for group in filled for part in ("", *group)][1:])
+    return Group(*[part for group in filled for part in (Text(), *group)][1:])
 
 
 def table_block(table: Table | None, width: int) -> list[RenderableType]:

@@ -14,25 +14,22 @@ from truescore.tasks.classification.binary import Binary
 from truescore.tasks.classification.reading import CLASSIFICATION
 from truescore.tasks.forecasts.reading import FORECASTS
 from truescore.tasks.inputs import Columns, PredictionInputs, TaskOptions, gather_predictions, gather_truth
-from truescore.tasks.items.task import ITEMS
 from truescore.tasks.multilabel.reading import MULTILABEL
 from truescore.tasks.multioutput.reading import MULTIOUTPUT
 from truescore.tasks.regression.reading import REGRESSION
-from truescore.tasks.retrieval.task import RETRIEVAL
 from truescore.tasks.survival.reading import SURVIVAL
 from truescore.tasks.task import TaskType
 
 # Where no task is given, the first that claims the input reads it.
-TASK_TYPES = (SURVIVAL, FORECASTS, MULTIOUTPUT, MULTILABEL, REGRESSION, CLASSIFICATION, ITEMS, RETRIEVAL)
+TASK_TYPES = (SURVIVAL, FORECASTS, MULTIOUTPUT, MULTILABEL, REGRESSION, CLASSIFICATION)
 _BY_NAME = {name: task_type for task_type in reversed(TASK_TYPES) for name in task_type.names}
-_READABLE = [name for name, task_type in _BY_NAME.items() if task_type.read]
 TRUTH_HOLDS = {name: task_type.truth_holds for name, task_type in _BY_NAME.items()}
 # Forecasts that do not say how far they reach are taken to reach this many steps.
 _USUAL_HORIZON = 6
 _NO_ROW_INPUTS = RowInputs()
 
 
-def task_type_named(task: str) -> TaskType:
+def _task_type_named(task: str) -> TaskType:
     check_choice("task", task, _BY_NAME, "task")
     return _BY_NAME[task]
 
@@ -93,7 +90,7 @@ def _task_of_models(columns: Columns, options: TaskOptions, estimator_types: Col
         kinds = "survival models and other models" if SURVIVAL in suited else "classifiers and regressors"
         raise InputError(f"The models mix {kinds}. Compare models of one kind.", argument="models")
     *others, usual = suited
-    if options.task is not None and task_type_named(options.task) not in suited:
+    if options.task is not None and _task_type_named(options.task) not in suited:
         raise InputError(
             f"{arg('task')} is {options.task}, but the model is for {usual.names[0]}. Change one of them.",
             argument="task",
@@ -107,7 +104,7 @@ def _read_as_its_task(columns: Columns, options: TaskOptions) -> Predictions:
     """Hand the columns to the first type of task that claims them, among those that the stated task allows."""
     stated = options.task
     if stated is not None:
-        check_choice("task", stated, _READABLE, "task")
+        check_choice("task", stated, _BY_NAME, "task")
     allowed = (task_type for task_type in TASK_TYPES if stated is None or stated == task_type.refines)
     chosen = next((task_type for task_type in allowed if task_type.claims(columns, options)), None)
     chosen = chosen or _BY_NAME[str(stated)]
@@ -121,7 +118,6 @@ def _read_as_its_task(columns: Columns, options: TaskOptions) -> Predictions:
             "model, such as scikit-survival's CoxPHSurvivalAnalysis.",
             argument="task",
         )
-    assert chosen.read is not None
     return with_prices(chosen.read(columns, options), options.costs)
 
 

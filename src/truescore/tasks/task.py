@@ -85,9 +85,9 @@ class TaskType:
     names: tuple[str, ...]
     details: type[Details]
     # Says whether the input is of this type, where no `task` is given. It raises where the input does not settle that.
-    claims: Callable[[Columns, TaskOptions], bool] = lambda given, stated: False
-    # The validator. It is None for a type that has a function of its own in place of `evaluate`.
-    read: Callable[[Columns, TaskOptions], Predictions] | None = None
+    claims: Callable[[Columns, TaskOptions], bool]
+    # The validator.
+    read: Callable[[Columns, TaskOptions], Predictions]
     # How a file's truth column is to be read.
     truth_holds: Literal["classes", "quantities"] = "classes"
     # scikit-learn's tag for its models.

@@ -27,7 +27,6 @@ from truescore.tasks.items.judged_metrics import bias_metric, human_metric, judg
 from truescore.tasks.items.rank_reading import DATA_SETS, RankFacts
 from truescore.tasks.items.ranks import MEAN_RANK
 from truescore.tasks.scored_rows.task import ScoredRows, score_metric
-from truescore.tasks.task import TaskType
 
 SAMPLED_NAME = r"pass([@^])([1-9]\d{0,5})"
 
@@ -178,6 +177,3 @@ def _pass_metric(sign: str, k: int) -> Metric:
     return score_metric(
         name, name, f"The chance that {how_many} of {plural(k, 'sample')} of an item passes.", partial(item_scores, k)
     )
-
-
-ITEMS = TaskType((Items.name,), ItemDetails)

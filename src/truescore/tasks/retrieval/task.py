@@ -16,7 +16,6 @@ from truescore.formulas.metric import Metric
 from truescore.tasks.retrieval.metrics import JudgedRankings, retrieval_metric
 from truescore.tasks.scored_rows.details import ScoreDetails
 from truescore.tasks.scored_rows.task import ScoredRows
-from truescore.tasks.task import TaskType
 
 # A model has three sets of rankings in turn: with ties in trec_eval's order, in the best, and in the worst.
 _BEST, _WORST = 1, 2
@@ -123,6 +122,3 @@ def _unsettled_pairs(assessment: Assessment, moves: Mapping[str, float]) -> Iter
             other = Assessment(replace(data, models=models), [metric], assessment.settings)
             if np.sign(other.shown_difference(*pair, metric)) != np.sign(assessment.shown_difference(*pair, metric)):
                 yield pair
-
-
-RETRIEVAL = TaskType((Retrieval.name,), RetrievalDetails)
