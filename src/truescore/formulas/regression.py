@@ -3,6 +3,8 @@
 import numpy as np
 
 from truescore.data.arrays import Floats
+from truescore.engine import losses
+from truescore.engine.losses import Losses
 from truescore.engine.scored import Scored
 from truescore.formulas.constants import (
     DENSEST_HALF,
@@ -22,20 +24,16 @@ _ERROR = {"direction": LOWER, "bounds": (0, np.inf)}
 _BELOW_LOG = "a value is at or below −1, so log(1 + value) does not exist"
 
 
-def absolute_error(scored: Scored) -> Floats:
-    error: Floats = scored.data.truth - scored.output["values"]
-    return np.abs(error, out=error)
+def absolute_error(scored: Scored) -> Losses:
+    return Losses(scored.data.truth, scored.output["values"], losses.ABSOLUTE)
 
 
-def _squared_error(scored: Scored) -> Floats:
-    error: Floats = scored.data.truth - scored.output["values"]
-    return np.square(error, out=error)
+def _squared_error(scored: Scored) -> Losses:
+    return Losses(scored.data.truth, scored.output["values"], losses.SQUARED)
 
 
-def _relative_error(scored: Scored) -> Floats:
-    error: Floats = scored.data.truth - scored.output["values"]
-    error /= scored.data.truth
-    return np.abs(error, out=error)
+def _relative_error(scored: Scored) -> Losses:
+    return Losses(scored.data.truth, scored.output["values"], losses.RELATIVE)
 
 
 def _squared_log_error(scored: Scored) -> Floats:

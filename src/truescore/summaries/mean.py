@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import cast
+from math import frexp
+from typing import TypeAlias, cast
 
 import numpy as np
 
 from truescore.data.accumulators import Call, Greatest, merged
 from truescore.data.arrays import Floats
 from truescore.data.clusters import TIME_BLOCKS, Clusters
+from truescore.data.memo import Memo
 from truescore.data.predictions import Predictions
 from truescore.engine.draws import BLOCKS, Draws, all_rows
-from truescore.engine.kernels import NO_FLOATS, extreme_influences, squared_influences
-from truescore.engine.scored import RowValues, Scored
+from truescore.engine.losses import SQUARED, Influences, Losses
+from truescore.engine.scored import Scored
 from truescore.engine.table import Cells, Tabulation
 from truescore.summaries.summary import (
     HALF_ROW,
@@ -43,36 +45,57 @@ _NORMAL_TAILS = 2
 _STEP = 1e-4
 # In a panel, the truth's level counts as steady if the times hold at most this share of its variance.
 _STEADY_LEVEL = 0.1
-# Up to this many clusters, their influence values are kept for the next comparison.
-_MOST_CLUSTERS_KEPT = 1 << 17
+# The reciprocal of a smaller power of two may overflow.
+_LEAST_EXPONENT = -1000
+
+RowLosses: TypeAlias = Callable[[Scored], Floats | Losses]
+# The numerator of a mean, and its denominator where that is not the rows' weight.
+Parts: TypeAlias = "tuple[Summed, Summed | None]"
+# A mean, and the scale of the influence values on it.
+Level: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Summed:
     """A tabulation that sums one value of each row in a single cell."""
 
-    of: RowValues
+    of: RowLosses
+
+    def _owner(self, scored: Scored) -> Memo:
+        """Return the store that keeps what is computed from the values."""
+        return scored
+
+    def terms(self, scored: Scored) -> Losses:
+        """Return each row's value in a form that may not have been computed yet."""
+
+        def compute() -> Losses:
+            with np.errstate(all="ignore"):
+                values = self.of(scored)
+            return values if isinstance(values, Losses) else Losses(values)
+
+        return self._owner(scored).once(self, compute)
 
     def values(self, scored: Scored) -> Floats:
         """Return each row's value, computed once for a model."""
-        with np.errstate(all="ignore"):
-            return scored.once(self, lambda: self.of(scored))
+        return self._owner(scored).once((self, Losses.values), lambda: self.terms(scored).values())
 
     def __call__(self, scored: Scored) -> Cells:
         return Cells(None, 1, self.values(scored))
 
+    def sums(self, scored: Scored) -> Floats:
+        """Return the weighted sums of the values and of their squares, over all rows."""
+        return self._owner(scored).once((self, _sums), lambda: (scored.by_class or scored).summed(Call(_sums, self)))
+
     def total(self, scored: Scored) -> float:
         """Return the weighted sum of the values over all rows."""
-        return scored.total(Call(type(self).values, self))
+        return float(self.sums(scored)[0])
 
 
-@dataclass(frozen=True)
 class _OfTheTruth(Summed):
-    """A sum of values that depend on the truth alone, so that all models share one array of them."""
+    """A sum of values that depend on the truth alone, so that all models share them."""
 
-    def values(self, scored: Scored) -> Floats:
-        with np.errstate(all="ignore"):
-            return scored.data.memo.once(self, lambda: self.of(scored))
+    def _owner(self, scored: Scored) -> Memo:
+        return scored.data.memo
 
 
 @dataclass(frozen=True)
@@ -93,7 +116,7 @@ class PseudoRow:
 class Mean(Summary[Floats]):
     """The summary of a weighted mean loss, Σ loss / Σ size. A row's size is 1, unless a subclass gives it another."""
 
-    loss: RowValues
+    loss: RowLosses
     reads: str
     # The greatest loss of a row, where there is one.
     worst: Callable[[Predictions], float] | None = None
@@ -193,11 +216,7 @@ class Mean(Summary[Floats]):
 
     def mean_square(self, scored: Scored) -> float:
         """Return the weighted mean of the squared losses."""
-        squares = scored.once(
-            (self.loss, _sum_of_squares),
-            lambda: (scored.by_class or scored).summed(Call(_sum_of_squares, Summed(self.loss))),
-        )
-        return squares / scored.data.total
+        return float(Summed(self.loss).sums(scored)[1]) / scored.data.total
 
     def _tail_heaviness(self, scored: Scored) -> float:
         """Return the loss's variance over its squared mean, scaled so that squared normal errors give 1."""
@@ -226,12 +245,9 @@ class Mean(Summary[Floats]):
 
         def of_factor(clusters: Clusters) -> tuple[Greatest, Greatest]:
             if clusters.codes is not None:
-                loss, size = self.by_cluster(scored, clusters)
-                return _extreme_clusters(clusters, loss, size, float(self.exact(scored)[0]))
-            sizes = self._sizes(scored)
+                return _extreme_clusters(self._parts(scored), self._level(scored), scored, clusters)
             # A sample's mean finds as extreme a row, and is known a pass sooner.
-            mean = 0.0 if data.weights is None and sizes is None else float(self.exact(scored.sample())[0])
-            return scored.summed(Call(_extreme_rows, Summed(self.loss), sizes, np.array(mean)))
+            return scored.summed(Call(_extreme_rows, self._parts(scored), np.array(self._level(scored.sample()))))
 
         def of_all_factors() -> dict[int, PseudoRow]:
             worst, best = reduce(merged, map(of_factor, data.partitions))
@@ -241,8 +257,15 @@ class Mean(Summary[Floats]):
 
     def by_cluster(self, scored: Scored, clusters: Clusters) -> list[Floats]:
         """Return each cluster's total loss and total size."""
-        both = Summed(self.loss), self._sizes(scored)
-        return scored.data.each(lambda values: _by_cluster(values, scored, clusters), both)
+        return scored.data.each(lambda values: _by_cluster(values, scored, clusters), self._parts(scored))
+
+    def _parts(self, scored: Scored) -> Parts:
+        return Summed(self.loss), self._sizes(scored)
+
+    def _level(self, scored: Scored) -> Level:
+        """Return the mean, and a power of two that scales the total loss to about 1, so that squares fit a float."""
+        exponent = frexp(Summed(self.loss).total(scored))[1]
+        return float(self.exact(scored)[0]), 2.0 ** -max(exponent, _LEAST_EXPONENT)
 
     def spread(self, pair: Pair, pseudo_rows: PseudoRowSide) -> Spread:
         require_rows(pair.scored.data, pair.settings, "a test")
@@ -264,15 +287,15 @@ class Mean(Summary[Floats]):
             if reference is not None:
                 influences = influences - self._influences_by_block(formula, reference, draws)
             return float(np.sum(influences**2 / draws.copies))
-        model_terms = self._influence_terms(formula, scored, factor)
-        reference_terms = (
-            (NO_FLOATS, NO_FLOATS, 0.0, 0.0) if reference is None else self._influence_terms(formula, reference, factor)
-        )
-        return (
-            squared_influences(*model_terms, *reference_terms, NO_FLOATS if factor.copies is None else factor.copies)
-            * clusters
-            / (clusters - 1)
-        )
+        own = self._influences(formula, scored, factor)
+        if reference is None:
+            # The search for the extreme clusters has this sum, on a scale of its own.
+            _, scale = level = self._level(scored)
+            squares = _scan(self._parts(scored), level, scored, factor)[0] * np.square(own.scale / scale)
+        else:
+            less = self._influences(formula, reference, factor)
+            squares = own.scan(_weights_to_apply(scored, factor), factor.copies, less)[0]
+        return float(squares) * clusters / (clusters - 1)
 
     def _influences_by_block(self, formula: Formula, scored: Scored, draws: Draws) -> Floats:
         """Return each block's influence value on the metric, for a chunked table of independent rows.
@@ -293,23 +316,16 @@ class Mean(Summary[Floats]):
         step = mean * _STEP
         return float(np.diff(formula.compute(np.array([mean - step, mean + step])))[0] / (2 * step)) if step else 0.0
 
-    def _influence_terms(
-        self, formula: Formula, scored: Scored, clusters: Clusters
-    ) -> tuple[Floats, Floats, float, float]:
-        """Return the terms of the clusters' influence values: their losses, their sizes, the mean and a scale.
+    def _influences(self, formula: Formula, scored: Scored, clusters: Clusters) -> Influences:
+        """Return how far each cluster moves the metric, to first order."""
 
-        A cluster moves the metric, to first order, by (loss − mean × size) × scale. Sizes that are all 1 are left
-        empty.
-        """
-
-        def compute_terms() -> tuple[Floats, Floats, float, float]:
-            loss, size = self.by_cluster(scored, clusters)
+        def compute() -> Influences:
             mean = float(self.exact(scored)[0])
-            are_ones = clusters.codes is None and scored.data.weights is None and self._sizes(scored) is None
-            sizes = NO_FLOATS if are_ones else np.ascontiguousarray(size, float)
-            return np.ascontiguousarray(loss, float), sizes, mean, self._slope(formula, mean) / self._total_size(scored)
+            scale = self._slope(formula, mean) / self._total_size(scored)
+            loss, size = _cluster_terms(self._parts(scored), scored, clusters)
+            return Influences(loss, size, mean, scale)
 
-        return scored.once((formula, "influences", clusters), compute_terms, keep=clusters.size <= _MOST_CLUSTERS_KEPT)
+        return scored.once((formula, Influences, clusters), compute, keep=not scored.data.is_chunked)
 
 
 def _weighted(values: Summed | None, scored: Scored) -> Floats | None:
@@ -327,40 +343,64 @@ def _by_cluster(values: Summed | None, scored: Scored, clusters: Clusters) -> Fl
     )
 
 
-def _sum_of_squares(losses: Summed, scored: Scored) -> float:
-    """Return the weighted sum of the squared losses over one chunk's rows."""
-    values = losses.values(scored)
-    return float(np.einsum("i,i", scored.data.weighted(values), values))
+def _sums(values: Summed, scored: Scored) -> Floats:
+    """Return the weighted sums of the values and of their squares, over one chunk's rows."""
+    return values.terms(scored).sums(scored.data.weights)
 
 
-def _extreme_clusters(clusters: Clusters, loss: Floats, size: Floats, mean: float) -> tuple[Greatest, Greatest]:
+def _cluster_terms(parts: Parts, scored: Scored, clusters: Clusters) -> tuple[Floats, Floats | None]:
+    """Return each cluster's loss and size. Where each row is its own cluster, they still lack the rows' weights."""
+    if clusters.codes is None:
+        losses, sizes = parts
+        return losses.values(scored), None if sizes is None else sizes.values(scored)
+    loss, size = scored.data.each(lambda part: _by_cluster(part, scored, clusters), parts)
+    return loss, size
+
+
+def _weights_to_apply(scored: Scored, clusters: Clusters) -> Floats | None:
+    """Return the weights that `_cluster_terms` lack."""
+    return scored.data.weights if clusters.codes is None else None
+
+
+def _scan(parts: Parts, level: Level, scored: Scored, clusters: Clusters) -> tuple[float, int, int]:
+    """Return the clusters' sum of squared influence values, and the clusters with the greatest and the least."""
+
+    def scan() -> tuple[float, int, int]:
+        loss, size = _cluster_terms(parts, scored, clusters)
+        return Influences(loss, size, *level).scan(_weights_to_apply(scored, clusters), clusters.copies)
+
+    return scored.once((_scan, parts, level, clusters), scan)
+
+
+def _extreme_clusters(parts: Parts, level: Level, scored: Scored, clusters: Clusters) -> tuple[Greatest, Greatest]:
     """Return the clusters with the greatest and the least loss − mean × size, as pseudo-rows.
 
     Each is wrapped in `Greatest`, so that merging the results of chunks keeps the most extreme.
     """
-    loss, size = clusters.per_copy(loss), clusters.per_copy(size)
-    ends = (
-        extreme_influences(np.ascontiguousarray(loss), np.ascontiguousarray(size), mean)
-        if mean
-        else (loss.argmax(), loss.argmin())
+    mean, _ = level
+    ends = np.array(_scan(parts, level, scored, clusters)[1:])
+    weights = _weights_to_apply(scored, clusters)
+    loss, size = (
+        (np.ones(2) if terms is None else terms[ends])
+        * (1 if weights is None else weights[ends])
+        / (1 if clusters.copies is None else clusters.copies[ends])
+        for terms in _cluster_terms(parts, scored, clusters)
     )
-    high, low = (PseudoRow(loss[index], size[index]) for index in ends)
+    high, low = map(PseudoRow, loss, size)
     return Greatest(high.loss - mean * high.size, high), Greatest(mean * low.size - low.loss, low)
 
 
-def _extreme_rows(losses: Summed, sizes: Summed | None, mean: Floats, scored: Scored) -> tuple[Greatest, Greatest]:
+def _extreme_rows(parts: Parts, level: Floats, scored: Scored) -> tuple[Greatest, Greatest]:
     """Return the rows of one chunk with the greatest and the least influence on the mean, as mergeable pseudo-rows."""
-    rows = scored.data.by_rows.clusters
-    return _extreme_clusters(
-        rows, rows.totals(_weighted(losses, scored)), rows.totals(_weighted(sizes, scored)), float(mean)
-    )
+    mean, scale = level.tolist()
+    return _extreme_clusters(parts, (mean, scale), scored, scored.data.by_rows.clusters)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(Mean):
     """The summary of a ratio of two weighted sums, Σ loss / Σ size, where each row has a size of its own."""
 
-    size: RowValues
+    size: RowLosses
 
     @property
     def subtracts(self) -> bool:
@@ -384,9 +424,9 @@ class SignedMean(Mean):
         return 1.0
 
 
-def _deviation(origin: float, scored: Scored) -> Floats:
+def _deviation(origin: float, scored: Scored) -> Losses:
     """Return each row's true value minus `origin`."""
-    return np.asarray(scored.data.truth - origin)
+    return Losses(scored.data.truth, origin)
 
 
 @dataclass(frozen=True)
@@ -399,10 +439,8 @@ class _SquaredDeviation:
     origin: float
     offset: float
 
-    def __call__(self, scored: Scored) -> Floats:
-        deviation = _deviation(self.origin, scored)
-        deviation -= self.offset
-        return np.square(deviation, out=deviation)
+    def __call__(self, scored: Scored) -> Losses:
+        return Losses(scored.data.truth, self.origin, SQUARED, self.offset)
 
 
 def _around_the_mean(data: Predictions) -> _SquaredDeviation:
@@ -410,7 +448,7 @@ def _around_the_mean(data: Predictions) -> _SquaredDeviation:
 
     def locate_mean() -> _SquaredDeviation:
         origin = float(data.sample().truth[0])
-        return _SquaredDeviation(origin, Scored.bare(data).total(Call(_deviation, origin)) / data.total)
+        return _SquaredDeviation(origin, Summed(Call(_deviation, origin)).total(Scored.bare(data)) / data.total)
 
     return data.memo.once(_SquaredDeviation, locate_mean)
 

@@ -1,18 +1,20 @@
 """The median of a loss that each row incurs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from truescore.data.accumulators import Call
-from truescore.data.arrays import Floats, Rows, at_rows
+from truescore.data.arrays import Floats, Rows
+from truescore.engine.bracket import keep_between
 from truescore.engine.draws import Draws
-from truescore.engine.scored import RowValues, Scored
+from truescore.engine.kernels import NO_FLOATS
+from truescore.engine.scored import Scored
 from truescore.engine.sorting import count_below
 from truescore.engine.table import Cells
-from truescore.summaries.mean import Summed
+from truescore.summaries.mean import RowLosses, Summed
 from truescore.summaries.summary import Formula, PseudoRowSide, Summary, require_rows
 
 WeightedValues: TypeAlias = Callable[[Scored], tuple[Floats, Floats | None]]
@@ -20,9 +22,9 @@ WeightedValues: TypeAlias = Callable[[Scored], tuple[Floats, Floats | None]]
 _EDGES = 1000
 # Beyond this many values, only those near the middle are sorted.
 _MOST_ORDERED = 1 << 16
-# A sample of about this size finds those, as the values between its two quantiles at `_BRACKET`.
+# A sample of about this size finds those. They are sought within each of these shares of it from its median.
 _LOOKED_AT = 1 << 13
-_BRACKET = (0.48, 0.52)
+_REACHES = (0.02, 0.08, 0.25)
 _INFINITE = np.finfo(float).max
 
 
@@ -42,19 +44,40 @@ def weighted_median(values: Floats, weights: Floats | None) -> float:
 def _near_the_middle(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
     """Return far fewer values and weights with the same median, or all of them if a sample fails to bracket it.
 
-    The values near the middle are kept. Those below and above are replaced by −∞ and +∞ at their total weights.
+    The values inside the bracket are kept. The others are replaced by its ends, −∞ and +∞, at their total weights.
+    """
+    values = np.ascontiguousarray(values, float)
+    all_weights = NO_FLOATS if weights is None else np.ascontiguousarray(weights, float)
+    kept = np.empty(len(values))
+    kept_weights = np.empty(len(all_weights))
+    for low, high in _brackets(values, weights):
+        outside = np.zeros(4)
+        count = keep_between(values, all_weights, low, high, kept, kept_weights, outside)
+        inside = np.ones(count) if weights is None else kept_weights[:count]
+        below, at_low, at_high, above = outside
+        if abs(below - above) < (at_low + inside.sum() + at_high) * (1 - 1e-6):
+            middle = np.sort(kept[:count]) if weights is None else kept[:count]
+            return (
+                np.concatenate([[-np.inf, low], middle, [high, np.inf]]),
+                np.concatenate([outside[:2], inside, outside[2:]]),
+            )
+    return values, weights
+
+
+def _brackets(values: Floats, weights: Floats | None) -> Iterator[tuple[float, float]]:
+    """Yield ever wider ranges around a sample's median, each of which holds a known share of the rows.
+
+    A few rows may hold much of the weight, and the sample lacks most of those. So the ranges go by rows.
     """
     every = slice(None, None, len(values) // _LOOKED_AT)
-    low, high = np.quantile(values[every], _BRACKET, weights=at_rows(weights, every), method="inverted_cdf")
-    is_below, is_above = values < low, values > high
-    rows = np.flatnonzero(is_below == is_above)
-    middle_weights = np.ones(len(rows)) if weights is None else weights[rows]
-    below, above = (
-        np.count_nonzero(side) if weights is None else np.einsum("i,i", weights, side) for side in (is_below, is_above)
-    )
-    if not abs(below - above) < middle_weights.sum() * (1 - 1e-6):
-        return values, weights
-    return np.append(values[rows], [-np.inf, np.inf]), np.append(middle_weights, [below, above])
+    order = np.argsort(values[every])
+    sample = np.concatenate([[-np.inf], values[every][order], [np.inf]])
+    through = np.cumsum(np.ones(len(order)) if weights is None else weights[every][order])
+    middle = 1 + np.searchsorted(through, through[-1] / 2)
+    for reach in _REACHES:
+        rows = round(reach * len(order))
+        low, high = sample.take([middle - rows, middle + rows], mode="clip")
+        yield low, high
 
 
 def middle_places(weights: Floats) -> Rows:
@@ -86,7 +109,7 @@ def _up_to_edge(losses: Summed, edges: Floats, scored: Scored) -> Cells:
 class Median(Summary[Floats]):
     """The summary of a weighted median loss, whose draws are read off a histogram of the losses."""
 
-    loss: RowValues
+    loss: RowLosses
     reads: str
 
     def _exact(self, scored: Scored) -> Floats:

@@ -38,7 +38,7 @@ def _scaled_error(scored: Scored) -> Floats:
     """Return each row's absolute error over its scale, times its weight in MASE."""
     assert scored.data.backtest is not None
     scales = scored.data.backtest.scales
-    return np.asarray(absolute_error(scored) * _shares(scored) / np.where(scales > 0, scales, 1))
+    return absolute_error(scored).values() * _shares(scored) / np.where(scales > 0, scales, 1)
 
 
 mase = share_metric(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from truescore.data.arrays import Floats, Vector, numbers
+from truescore.engine.losses import Losses
 from truescore.errors import Input, arg, check_choice
 
 _UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
@@ -19,6 +20,11 @@ _LARGEST = 1e150
 
 def on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
     """Read a column as numbers, undo the log that `log_target` names, and refuse values too large to square."""
+    if log_target is None and isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and column.ndim == 1:
+        as_given = Losses(column)
+        # One pass shows that every value is finite and small enough.
+        if as_given.sums(None)[1] <= _LARGEST**2:
+            return as_given.values()
     values = numbers(column, name)
     subject = str(name)
     if log_target is not None:
