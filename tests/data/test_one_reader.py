@@ -98,6 +98,23 @@ def test_mlr3s_training_rows_are_left_out_by_every_way_in(cli, rng):
     assert cli("evaluate", "t.csv", "--truth", "truth", "--pred", "response", "--json").value("rmse") == right
 
 
+def test_positions_count_the_rows_that_were_left_out(cli, rng):
+    truth = rng.normal(size=400)
+    response = truth + rng.normal(size=400) + 50 * (np.arange(400) == 301)
+    table = pl.DataFrame({"row_ids": range(400), "truth": truth, "response": response, "set": ["train", "test"] * 200})
+    for data in ways_in(table):
+        result = ts.evaluate("truth", "response", data=data)
+        assert result.mistakes()["row"][0] == result.to_dict()["mistakes"][0]["row"] == 301
+        assert result.inspect([7]).select("row", "truth").row(0) == (7, truth[7])
+        with pytest.raises(ts.InputError, match="No row was scored at position 6"):
+            result.inspect([6])
+    table.select("truth", response=pl.when(set="test").then("response")).write_csv("gaps.csv")
+    for file in ("t.csv",), ("gaps.csv", "--drop-missing"):
+        printed = cli("evaluate", *file, "--truth", "truth", "--pred", "response", "--line", 9, "--json").json
+        (asked,), worst = printed["inspected"], printed["mistakes"][0]
+        assert (worst["row"], worst["line"], asked["row"], asked["truth"]) == (301, 303, 7, truth[7])
+
+
 def test_pycarets_score_is_turned_by_every_way_in(y, p):
     table = pl.DataFrame({"y": y, "prediction_label": (p > 0.5) * 1, "prediction_score": np.maximum(p, 1 - p)})
     for data in ways_in(table):

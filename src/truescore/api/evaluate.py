@@ -165,7 +165,7 @@ def evaluate_inputs(
             assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules
         )
         if read.searchable and binned:
-            source = replace(explored(source, binned, read.searchable.sample), table_rows=read.searchable.table_rows)
+            source = explored(source, binned, read.searchable.sample)
     findings = (*(read.study.findings() if read.study else ()), *source.document.findings)
     notes = (
         *source.document.notes,

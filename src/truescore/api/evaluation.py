@@ -251,9 +251,9 @@ class Evaluation(Result):
 
 
 def _row_frame(scored: Scored, rows: Rows) -> pl.DataFrame:
-    """Return a table of these rows: each one's position in the input, any id, its truth and the model's output."""
+    """Return a table of these rows: each one's position, any id, its truth and the model's output."""
     data = scored.data
-    columns: dict[str, Vector] = {"row": data.input_positions(rows)}
+    columns: dict[str, Vector] = {"row": data.in_users_table(data.input_positions(rows))}
     if data.row_ids:
         columns["row_id"] = pl.Series(data.row_ids.values[data.row_ids.codes[rows]].tolist())
     return pl.DataFrame(columns | task_of(data).row_columns(scored, rows))

@@ -75,7 +75,7 @@ class ExploreRequest:
             name = Input("explore", title)
             check_rows({next(iter(others)): rows, name: length_of(column, name)})
             check_indexes({**others, name: column})
-        return replace(given_features(self.values, are_named=False, kept=kept), positions=kept)
+        return given_features(self.values, are_named=False, kept=kept)
 
     def names_in_frame(self, frame: Any) -> list[Any]:
         """Return the columns of a frame that may be searched, before their roles are known."""
@@ -100,7 +100,7 @@ class ExploreRequest:
         names: list[Any] = self.names_in_table(table, spec, loaded.with_roles if loaded else (), data)
         # No argument can name the columns that pandas has numbered.
         names += [name for name in self.names_in_frame(frame) if not isinstance(name, str)]
-        return replace(given_features({str(name): frame[name] for name in names}, self.are_named, kept), positions=kept)
+        return given_features({str(name): frame[name] for name in names}, self.are_named, kept)
 
     def of_files(self, loaded: TableColumns, spec: ColumnSpec, data: Predictions) -> Searchable:
         """Return the columns to search of a file in memory, and of any file with the truth that was joined to it."""
@@ -115,7 +115,7 @@ class ExploreRequest:
             wanted = self.names or self.names_in_table(part, spec, loaded.with_roles, data)
             names = [part.find(name) for name in wanted if _holder(loaded.tables, name) is part]
             searchable |= file_features(part, list(dict.fromkeys(names)), self.are_named, loaded.kept)
-        return replace(searchable, positions=kept)
+        return searchable
 
     def of_chunks(self, data: Predictions, names: Sequence[str], files: "LargeFiles | None") -> Searchable:
         """Return these columns for a random sample of a large table, which is a lazy frame unless it has `files`."""

@@ -215,7 +215,9 @@ class Inputs:
 
     def _from_table(self, table: TypedTable, spec: ColumnSpec) -> tuple[Validated, TableColumns]:
         loaded = self._load(table, spec)
-        return self._validated(loaded).noting(self._pooled_seeds(table, spec, loaded.arguments, loaded.kept)), loaded
+        with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
+            read = validate(loaded.arguments, self.options, loaded.notes).read_from(table, loaded)
+        return read.noting(self._pooled_seeds(table, spec, loaded.arguments, loaded.kept)), loaded
 
     def _seed_columns(self, table: TypedTable, spec: ColumnSpec) -> list[str]:
         return [] if self.pools_seeds else unnamed_run_columns(table, spec)
@@ -275,12 +277,6 @@ class Inputs:
             for by_argument in (loaded.arguments, loaded.named)
         )
         return replace(loaded, arguments=arguments, named=named)
-
-    def _validated(self, loaded: TableColumns) -> Validated:
-        """Validate a table's columns in memory. Errors name lines of the file."""
-        with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
-            validated = validate(loaded.arguments, self.options, loaded.notes)
-        return replace(validated, line=loaded.line, place=loaded.place)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Computed:
     slices: Sequence[Slice] = ()
     # The rule of each of the document's weak spots.
     spot_rules: Sequence[SpotRule] = ()
-    # Where the user's table has other rows than the input: positions in that table, and the row or item at each.
+    # For item scores: the positions in the user's table, and the item at each.
     table_rows: tuple[Rows, Rows] | None = None
 
     @property

@@ -32,7 +32,7 @@ def spot_frame(source: ResultSource) -> pl.DataFrame:
 
 
 def spot_rows(source: ResultSource, index: int) -> Rows:
-    """Return the positions in the input of the scored rows for which a spot's rule holds, in order."""
+    """Return the positions in the user's table of the scored rows for which a spot's rule holds, in order."""
     count = len(_exploration(source).spots)
     check_whole("index", index, 0)
     if index >= count:
@@ -44,7 +44,7 @@ def spot_rows(source: ResultSource, index: int) -> Rows:
     assert isinstance(source, Computed)
     rows = np.unique(places[source.spot_rules[index].holds(places)])
     if source.table_rows is None:
-        return rows
+        return np.sort(source.assessment.data.in_users_table(rows))
     positions, items = source.table_rows
     return np.unique(positions[np.isin(items, rows)])
 

@@ -149,7 +149,7 @@ class SurvivalInputs:
         loaded = SurvivalReader(table, self._columns(table.names), self._spec()).read()
         self._check_seeds(table, loaded.arguments, loaded.kept)
         with speaking_in(replace(current_terms(), place=partial(located, loaded.place, loaded.line))):
-            return replace(self._validated(loaded.arguments, loaded.notes), line=loaded.line, place=loaded.place)
+            return self._validated(loaded.arguments, loaded.notes).read_from(table, loaded)
 
     def _validated(self, columns: Mapping[str, Any], notes: Sequence[str] = ()) -> Validated:
         """Validate the columns' values. `notes` say how they were read."""

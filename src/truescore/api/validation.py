@@ -18,9 +18,10 @@ from truescore.data.rows import RowInputs, read_rows
 from truescore.data.runs import Recipes, runs_given_twice
 from truescore.data.slicing import slice_columns, slice_inputs
 from truescore.errors import Input, InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
-from truescore.io.column_reader import OPTION_ROLES
+from truescore.io.column_reader import OPTION_ROLES, TableColumns
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
 from truescore.io.searchable import Searchable
+from truescore.io.typed_table import TypedTable
 from truescore.tasks.forecasts.backtest import usual_slices
 from truescore.tasks.inputs import PredictionInputs, TaskOptions, outputs_by_model
 from truescore.tasks.reading import read_predictions, with_prices
@@ -57,6 +58,11 @@ class Validated:
         """Return the same input in memory, with further notes."""
         data = self.predictions
         return replace(self, predictions=replace(data, notes=(*data.notes, *notes))) if notes else self
+
+    def read_from(self, table: TypedTable, loaded: TableColumns) -> "Validated":
+        """Return the same input, knowing where its rows stand in the table in memory that it was `loaded` from."""
+        data = replace(self.predictions, in_table=table.given_rows(loaded.kept)[1])
+        return replace(self, predictions=data, line=loaded.line, place=loaded.place)
 
     def terms(self) -> Terms:
         """Return the current terms of messages, with rows located as this table counts them."""

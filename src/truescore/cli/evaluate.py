@@ -144,7 +144,7 @@ def evaluate(
 
 
 def _position(read: "Validated", line: int) -> int:
-    """Return the position among the predictions of the row on this line of the file."""
+    """Return the position in the table of the row on this line of the file."""
     assert read.line is not None
     rows = range(read.rows)
     # Lines rise with the rows, unless a join reordered them. A table that is read in chunks is never joined.
@@ -153,4 +153,5 @@ def _position(read: "Validated", line: int) -> int:
     position = next((row for row in chain([guess], others) if read.line(row) == line), None)
     if position is None:
         raise InputError(f"No prediction was read from {read.place} {line}. Choose one that holds a row of data.")
-    return position
+    in_table = read.predictions.in_table
+    return position if in_table is None else int(in_table[position])

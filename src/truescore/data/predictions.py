@@ -56,6 +56,8 @@ class Predictions:
     row_ids: Categorical | None = None
     # Where each row stood in the input, if any were left out.
     positions: Rows | None = None
+    # Where each row of the input stands in the user's table, if a reader left some out. Only listed rows show it.
+    in_table: Rows | None = None
     notes: tuple[str, ...] = ()
     # The name of the truth's column, if it has one.
     target: str | None = None
@@ -333,11 +335,15 @@ class Predictions:
         """Return where these rows stood in the input, before any were left out."""
         return rows if self.positions is None else self.positions[rows]
 
+    def in_users_table(self, positions: Rows) -> Rows:
+        """Turn positions in the input into positions in the user's table, which may have had more rows."""
+        return positions if self.in_table is None else self.in_table[positions]
+
     def rows_at(self, positions: Sequence[int]) -> Rows:
-        """Return the indices of the predictions for these positions in the input. Repeated folds have several each."""
+        """Return the indices of the predictions at these positions in the user's table. Repeated folds have several."""
         if not len(positions):
             return np.arange(0)
-        places = self.places
+        places = self.in_users_table(self.places)
         for absent in np.setdiff1d(positions, places).tolist():
             raise no_row_at(absent, int(places.max()))
         return np.concatenate([np.flatnonzero(places == position) for position in positions])

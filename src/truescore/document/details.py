@@ -191,7 +191,7 @@ class Extras:
     # The decision curve is wanted, even if no clinical metric was asked for.
     has_decision_curve: bool = False
     shows_ids: bool = False
-    # These rows are to be listed, and are given by their positions in the input.
+    # These rows are to be listed, and are given by their positions in the user's table.
     inspected: Sequence[int] = ()
     # This maps a position in the input to its line in a file.
     line: Callable[[int], int] | None = None
@@ -232,8 +232,9 @@ class ListedRow(Record, frozen=True, kw_only=True):
 
 def listed_row(data: Predictions, model: str, index: int, extras: Extras) -> dict[str, Any]:
     """Return the `ListedRow` fields of the row at `index` in `data`, for a task to add its own to."""
-    row = int(index if data.positions is None else data.positions[index])
-    fields = {"model": model, "row": row, "line": extras.line and int(extras.line(row))}
+    position = int(index if data.positions is None else data.positions[index])
+    row = position if data.in_table is None else int(data.in_table[position])
+    fields = {"model": model, "row": row, "line": extras.line and int(extras.line(position))}
     if extras.shows_ids and data.row_ids:
         return fields | {"id": json_value(data.row_ids.values[data.row_ids.codes[index]])}
     return fields

@@ -33,15 +33,8 @@ class Searchable:
     columns: dict[str, Any] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     are_named: bool = False
-    # Where those rows stand in the user's table, if a reader left some out.
-    positions: Rows | None = None
     # For a table that is read in chunks: the predictions of the random rows that the columns hold.
     sample: Predictions | None = None
-
-    @property
-    def table_rows(self) -> tuple[Rows, Rows] | None:
-        """Those positions with the row of the input at each, or None if no row was left out."""
-        return None if self.positions is None else (self.positions, np.arange(len(self.positions)))
 
     def __or__(self, other: "Searchable") -> "Searchable":
         return Searchable(self.columns | other.columns, self.unreadable | other.unreadable)
