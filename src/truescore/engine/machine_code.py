@@ -55,14 +55,19 @@ def _processor() -> tuple[str, str, str]:
     """Return LLVM's names for this platform, this processor and its features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every platform. The processor's name then implies them.
+        features = ""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
 def target_machine() -> Any:
     """Return LLVM's description of this machine, for code that is loaded into the running process."""
     triple, cpu, features = _processor()
     target = llvm.Target.from_triple(triple)
-    relocation = "static" if target.name.startswith("x86") else "default"
+    # numba compiles for the same models of relocation.
+    relocation = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")
     return target.create_target_machine(cpu, features, opt=3, reloc=relocation, codemodel="jitdefault", jit=True)
 
 
