@@ -353,3 +353,15 @@ def test_the_table_names_each_period_however_long_its_other_cells_are(width):
     live = months(rows(1), rows(2, slope=0).with_columns(pl.col("usage", "age") * 12)).rename(names)
     lines = plain_text(ts.monitor(model, live)._brief_report, width).splitlines()
     assert any(re.match(r"2024-02 .* \(\S+ to \S+\) +worse", line) for line in lines)
+
+
+def test_a_time_zone_gives_the_same_periods_from_a_frame_as_from_a_file(plain, tmp_path):
+    """One o'clock in Tokyo on the first of February is still January in UTC."""
+    start = dt.datetime(2024, 2, 1, 1)
+    when = (start + pl.duration(days=pl.int_range(pl.len()) % 2)).dt.replace_time_zone("Asia/Tokyo")
+    table = rows(1).with_columns(date=when)
+    table.write_parquet(tmp_path / "t.parquet")
+    table.write_csv(tmp_path / "t.csv")
+    for data in (tmp_path / "t.parquet", tmp_path / "t.csv", table, table.lazy(), table.to_pandas()):
+        periods = ts.monitor(plain, data, time="date", every="month").periods.filter(metric="roc_auc")
+        assert periods.select("period", "rows").rows() == [("2024-01", 250), ("2024-02", 250)]

@@ -142,6 +142,9 @@ class DatedReader:
             raise InputError(f"{absent} Name the column of dates with {arg('time')}.{doubts}", argument="time")
         name = table.find(self.time)
         column = table.raw(name)
+        if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+            # A file's times are read in UTC, so a frame's must be too.
+            return column.dt.convert_time_zone("UTC")
         if column.dtype in (pl.Date, pl.Datetime):
             return column
         if column.dtype.is_nested():
