@@ -109,7 +109,7 @@ def ranged(
     else:
         ratios = ours / peer
         result = f"{ratios.min():.2f} to {ratios.max():.2f}× the time"
-        target = f"at most {at_most:g}×"
+        target = "" if np.isinf(at_most) else f"at most {at_most:g}×"
         missed = np.count_nonzero(ratios > at_most)
     if missed:
         target += f", **missed** in {missed} of {len(ratios)}"
