@@ -120,7 +120,7 @@ def test_steps_in_turn_do_not_start_while_the_pass_is_full(planner, passes, monk
     [
         ({"y_true": "y", "y_score": "p"}, 4),
         ({"y_true": "price", "y_pred": "guess"}, 4),
-        ({"y_true": "y", "y_score": {"old": "p", "new": "q"}, "groups": "shop", "by": "region"}, 15),
+        ({"y_true": "y", "y_score": {"old": "p", "new": "q"}, "groups": "shop", "by": "region"}, 9),
     ],
     ids=["binary", "regression", "two models with groups and slices"],
 )

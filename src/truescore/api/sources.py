@@ -165,6 +165,7 @@ def _verdicts_plan(assessment: Assessment) -> Iterator[Callable[[], object]]:
 
 def finished(source: Computed, **changes: object) -> Computed:
     """Return the source with these fields changed in its document, the notes on reading added, and any leak first."""
+    source.assessment.data.finish_reading()
     document = with_fields(source.document, **changes)
     document = with_fields(document, notes=(*document.notes, *source.assessment.data.reading_notes()))
     if document.exploration and (sampled := document.exploration.sampled_rows):

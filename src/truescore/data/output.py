@@ -77,8 +77,8 @@ class Output:
 
     def take(self, rows: Rows) -> "Output":
         if self.is_constant:
-            return self._with_each(lambda column: repeated(column[0], len(rows)))
-        return self._with_each(lambda column: column[rows])
+            return self.with_each(lambda column: repeated(column[0], len(rows)))
+        return self.with_each(lambda column: column[rows])
 
     def differs_from(self, other: "Output") -> bool:
         """Return whether any column's values differ from those of the other output."""
@@ -86,22 +86,22 @@ class Output:
 
     def detached(self) -> "Output":
         """Return a copy that later changes to the caller's arrays cannot reach."""
-        return self._with_each(own_copy)
+        return self.with_each(own_copy)
 
     @staticmethod
     def joined(parts: "Sequence[Output]") -> "Output":
         """Return one model's outputs for several sets of rows, end to end."""
         first = parts[0]
         names = {id(column): name for name, column in first.columns.items()}
-        return first._with_each(lambda column: np.concatenate([part[names[id(column)]] for part in parts]))
+        return first.with_each(lambda column: np.concatenate([part[names[id(column)]] for part in parts]))
 
-    def _with_each(self, change: Callable[[Array], Array]) -> "Output":
+    def with_each(self, change: Callable[[Array], Array]) -> "Output":
         """Return a copy in which `change` has been applied to every column."""
         # One array may go by two names, and is then changed and held once.
         distinct = {id(column): column for column in self.columns.values()}
         changed = {key: change(column) for key, column in distinct.items()}
         columns = {name: changed[id(column)] for name, column in self.columns.items()}
-        return replace(self, columns=columns, runs=tuple(run._with_each(change) for run in self.runs))
+        return replace(self, columns=columns, runs=tuple(run.with_each(change) for run in self.runs))
 
     def with_column(self, name: str, change: Callable[[Array], Array]) -> "Output":
         """Return a copy in which `change` has been applied to one column, also in every run."""

@@ -269,6 +269,9 @@ class Predictions:
     def note_rank_error(self, error: float) -> None:
         """Record that binning may have moved a rank metric by this much. Rows in memory are never binned."""
 
+    def finish_reading(self) -> None:
+        """Free what a chunked table keeps in memory for further passes, now that a result has all it needs."""
+
     def reading_notes(self) -> tuple[str, ...]:
         """Return the notes on what the way of reading the rows means for the figures computed so far."""
         return ()

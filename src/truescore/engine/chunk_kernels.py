@@ -7,6 +7,7 @@ from truescore.data.arrays import Codes, Floats, Mask, Rows
 from truescore.engine.compiling import (
     CODES,
     FLOATS,
+    INT,
     MASK,
     TABLE,
     WHOLES,
@@ -20,6 +21,7 @@ from truescore.engine.compiling import (
 
 _KEYS = reads(np.uint64)
 _ROWS_AHEAD = np.uint64(64)
+_SPACE, _POINT, _ZERO, _NINE, _TILDE = b" .09~"
 _LOG_2 = float(np.log(2))
 # 2⁶⁴ over the golden ratio. Its multiples fall evenly, whatever period the rows have.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -171,17 +173,31 @@ def merge_distinct(first: NDArray[np.uint64], second: NDArray[np.uint64], merged
     return count
 
 
-@kernel(reads(np.uint8), WHOLES, writes(np.int64))
-def hash_words(letters: NDArray[np.uint8], starts: Rows, hashes: Rows) -> None:
+@kernel(reads(np.uint8), WHOLES, INT, writes(np.int64), writes(np.bool_))
+def hash_words(letters: NDArray[np.uint8], starts: Rows, short: int, hashes: Rows, is_odd: Mask) -> None:
     """Fill `hashes` with the FNV-1a hash of each string, whose bytes lie in `letters` between neighbouring `starts`.
 
-    Unlike a library's hash, it is the same in every version, and so on every worker.
+    Unlike a library's hash, it is the same in every version, and so on every worker. A string is marked as odd if it
+    is empty, if it has up to `short` bytes and ends in no digit, if either end is not visible ASCII, or if it ends in a
+    point and any zeros.
     """
     for row in range(len(hashes)):
+        start = starts[row]
+        stop = starts[row + 1]
         bits = np.uint64(0xCBF29CE484222325)
-        for position in range(starts[row], starts[row + 1]):
-            bits = (bits ^ np.uint64(letters[position])) * np.uint64(0x100000001B3)
+        last_but_zeros = np.uint8(0)
+        for position in range(start, stop):
+            letter = letters[np.uint64(position)]
+            bits = (bits ^ np.uint64(letter)) * np.uint64(0x100000001B3)
+            last_but_zeros = last_but_zeros if letter == _ZERO else letter
         hashes[row] = bits
+        is_odd[row] = (
+            stop == start
+            or (stop - start <= short and not _ZERO <= letters[stop - 1] <= _NINE)
+            or last_but_zeros == _POINT
+            or min(letters[start], letters[stop - 1]) <= _SPACE
+            or max(letters[start], letters[stop - 1]) > _TILDE
+        )
 
 
 @kernel(WHOLES, writes(np.uint64))

@@ -234,6 +234,9 @@ class ChunkedPredictions(Predictions):
     def note_rank_error(self, error: float) -> None:
         self.row_set.table.rank_error = max(self.row_set.table.rank_error, error)
 
+    def finish_reading(self) -> None:
+        self.row_set.table.finish_reading()
+
     def reading_notes(self) -> tuple[str, ...]:
         if not self.row_set.table.rank_error:
             return ("The rows were summed in chunks. Every value shown is exact.",)

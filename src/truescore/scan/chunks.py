@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from truescore.data.accumulators import InPlace
-from truescore.data.arrays import Array, Codes, Floats, Rows, at_rows
+from truescore.data.arrays import Array, Codes, Floats, Rows
 from truescore.data.clusters import Clusters
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -35,16 +35,24 @@ class Chunk(Predictions):
         return list({id(array): array for array in (*described, *columns) if array is not None}.values())
 
     def take(self, rows: Rows) -> "Chunk":
+        return self.with_each(lambda array: array[rows])
+
+    def with_each(self, change: Callable[[Array], Array]) -> "Chunk":
+        """Return a copy in which `change` has been applied to every array, always in the same order."""
+
+        def if_present(array: Array | None) -> Array | None:
+            return None if array is None else change(array)
+
         return replace(
             self,
-            truth=self.truth[rows],
-            models={name: output.take(rows) for name, output in self.models.items()},
-            baseline=self.baseline and self.baseline.take(rows),
-            factors=tuple(replace(clusters, codes=at_rows(clusters.codes, rows)) for clusters in self.factors),
-            weights=at_rows(self.weights, rows),
-            counts=at_rows(self.counts, rows),
-            positions=self.places[rows],
-            by={name: codes[rows] for name, codes in self.by.items()},
+            truth=change(self.truth),
+            models={name: output.with_each(change) for name, output in self.models.items()},
+            baseline=self.baseline and self.baseline.with_each(change),
+            factors=tuple(replace(clusters, codes=if_present(clusters.codes)) for clusters in self.factors),
+            weights=if_present(self.weights),
+            counts=if_present(self.counts),
+            positions=change(self.places),
+            by={name: change(codes) for name, codes in self.by.items()},
         )
 
 

@@ -21,6 +21,8 @@ Read: TypeAlias = tuple[Array, Mask | None]
 Reader: TypeAlias = Callable[[pl.Series], Read]
 # A value that the schema sample has only in rows that were left out, one that means missing, and one that it lacks.
 UNSETTLED, _MISSING, _UNKNOWN = -1, -2, -3
+# The letters that neither 1e5, infinity nor nan has. Looking for them is far quicker than failing to read a number.
+_IN_NO_NUMBER = "(?i)[b-dghj-mo-su-xz]"
 
 
 def _nulls(column: pl.Series) -> Mask | None:
@@ -33,7 +35,8 @@ def as_numbers(column: pl.Series, options: ReadOptions) -> pl.Series | None:
     if column.dtype in (pl.String, pl.Enum):
         column = column.cast(pl.String)
         mark = options.decimal or "."
-        if not cells.read_numbers(column.drop_nulls().head(100).str.strip_chars(), mark).count():
+        first = column.drop_nulls().head(100)
+        if first.str.contains(_IN_NO_NUMBER).all() or not cells.read_numbers(first.str.strip_chars(), mark).count():
             return None
         plain = column.cast(pl.Float64, strict=False)
         is_plain = mark == "." and plain.null_count() == column.null_count()
@@ -155,15 +158,29 @@ class HashedIds:
         if column.dtype.is_integer() and column.dtype != pl.Int128:
             return column.fill_null(0).to_numpy().astype(np.int64), _nulls(column)
         words = column.bin.encode("hex") if column.dtype == pl.Binary else column.cast(pl.String)
-        if self.missing_words is not None and words.cast(pl.Int64, strict=False).null_count() > words.null_count():
-            words = cells.without_zero_decimals(cells.without_missing_words(words, self.missing_words))
-        return _hashed_words(words.fill_null("")), _nulls(words)
+        hashes, may_differ = _hashed_words(words, max(map(len, self.missing_words or [""])))
+        absent = _nulls(words)
+        if self.missing_words is None or not may_differ.any():
+            return hashes, absent
+        rows = np.flatnonzero(may_differ)
+        plain = cells.without_zero_decimals(cells.without_missing_words(words.gather(rows), self.missing_words))
+        hashes[rows] = _hashed_words(plain, 0)[0]
+        if plain.has_nulls():
+            absent = np.zeros(len(words), bool)
+            absent[rows] = plain.is_null().to_numpy()
+        return hashes, absent
 
 
-def _hashed_words(words: pl.Series) -> Rows:
-    """Return a 64-bit hash of each string, which is the same in every process."""
-    array = words.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+def _hashed_words(words: pl.Series, short: int) -> tuple[Rows, Mask]:
+    """Return a 64-bit hash of each string, which is the same in every process, and which may need tidying first.
+
+    Those are the nulls, words of up to `short` bytes, and any strings that may have spaces around them or end like 1.0.
+    """
+    array = words.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, starts, letters = array.buffers()
     hashes = np.empty(len(words), np.int64)
-    chunk_kernels.hash_words(np.frombuffer(letters, np.uint8), np.frombuffer(starts, np.int64)[array.offset :], hashes)
-    return hashes
+    may_differ = np.empty(len(words), bool)
+    chunk_kernels.hash_words(
+        np.frombuffer(letters, np.uint8), np.frombuffer(starts, np.int64)[array.offset :], short, hashes, may_differ
+    )
+    return hashes, may_differ

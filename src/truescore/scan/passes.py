@@ -1,7 +1,8 @@
 """Passes over the rows that are scored. Each one must find the rows that the first did."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from truescore.engine import chunk_kernels
 from truescore.scan.executor import Executor
 from truescore.scan.frames import LargeLazyFrame, changed
+from truescore.scan.parsed_batches import KeptBatch, restored
 from truescore.scan.reading import COUNTS, Arrays, ColumnReader
 from truescore.scan.table import Batch, LargeTable, Piece
 
@@ -52,8 +54,17 @@ class Passes:
     table: LargeTable
     runner: Executor
     columns: ColumnReader
+    # Whether the parsed columns are to stay in memory after a pass.
+    keeps: bool = False
     done: int = 0
     _first: _Fingerprint = _Fingerprint()
+    # The batches of each run, if they have stayed.
+    _kept: list[list[KeptBatch]] = field(default_factory=list)
+
+    def forget(self) -> None:
+        """Free the parsed columns. Any further pass reads the table again."""
+        self.keeps = False
+        self._kept = []
 
     def summed(self, add: Callable[[Total | None, Batch, Arrays], Total], also: Sequence[str] = ()) -> Total | None:
         """Fold `add` over every chunk in one pass, and return the total, or None if no row is scored.
@@ -61,6 +72,8 @@ class Passes:
         A table that has changed is refused. A LazyFrame that only changes its order is first written to a file. The
         batches hold the columns named in `also` too.
         """
+        if self._kept and not also:
+            return self._run_on_kept(add)
         total, seen = self._run(add, also)
         if self.done and seen != self._first:
             # Of what the first pass finds, only the largest counts go by position.
@@ -78,9 +91,24 @@ class Passes:
     ) -> tuple[Total | None, _Fingerprint]:
         """Make one pass, and return its total and its fingerprint."""
         names = list(dict.fromkeys([*self.columns.names, *also]))
-        job = partial(_sum_run, self.columns, names, add)
-        title = f"Summing, pass {self.done + 1}"
-        return self.runner.summed(job, *self.table.runs(names), title, self.table.is_dask)
+        job = partial(_sum_run, self.columns, names, add, self.keeps and not also)
+        total, seen, kept = self.runner.summed(job, *self.table.runs(names), self._title, self.table.is_dask)
+        self._kept += kept
+        return total, seen
+
+    def _run_on_kept(self, add: Callable[[Total | None, Batch, Arrays], Total]) -> Total | None:
+        """Make one pass over the kept batches. Unless they are to stay, each run is freed once it is summed."""
+        runs = deque(self._kept)
+        if not self.keeps:
+            self._kept = []
+        job = partial(_sum_kept, add)
+        total = self.runner.summed(job, len(runs), (runs.popleft() for _ in range(len(runs))), self._title)
+        self.done += 1
+        return total
+
+    @property
+    def _title(self) -> str:
+        return f"Summing, pass {self.done + 1}"
 
     @property
     def checksum(self) -> int:
@@ -101,15 +129,26 @@ def _sum_run(
     columns: ColumnReader,
     names: Sequence[str],
     add: Callable[[Total | None, Batch, Arrays], Total],
+    keeps: bool,
     pieces: Sequence[Piece],
-) -> tuple[Total | None, _Fingerprint]:
-    """Parse each batch of these pieces and fold `add` over them. Return the total and the rows' fingerprint."""
+) -> tuple[Total | None, _Fingerprint, list[list[KeptBatch]]]:
+    """Parse each batch of these pieces and fold `add` over them. Return the total, the fingerprint and what is kept."""
     total = None
     seen = _Fingerprint()
+    kept = []
     for piece in pieces:
         for batch in piece.batches(names):
             arrays = columns(batch)
             seen += _Fingerprint.of(arrays)
             if len(arrays.positions):
+                kept += [KeptBatch.of(batch, arrays)] if keeps else []
                 total = add(total, batch, arrays)
-    return total, seen
+    return total, seen, [kept] if keeps else []
+
+
+def _sum_kept(add: Callable[[Total | None, Batch, Arrays], Total], kept: Sequence[KeptBatch]) -> Total | None:
+    """Fold `add` over the batches that were kept of one run."""
+    total = None
+    for batch, arrays in restored(kept):
+        total = add(total, batch, arrays)
+    return total

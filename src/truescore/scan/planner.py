@@ -4,11 +4,14 @@ A step is ordinary code that asks for totals as if the rows were in memory. Each
 When it asks for a total that is not yet known, the accumulator is noted and the step is suspended. When every step
 waits, one pass sums all that was noted, and the steps go on. So work that depends on earlier totals, such as refining
 bins, takes one round for each dependency, and everything else shares those rounds.
+
+A pass may also bring back the rows of some slices. They are held until the next pass, and meanwhile answer any number
+of rounds for those slices.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import RLock
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -19,7 +22,9 @@ from truescore.data.accumulators import merged
 from truescore.data.arrays import Codes
 from truescore.data.memo import sharing
 from truescore.data.predictions import rows_by_code
+from truescore.engine.threads import WORTH_A_THREAD, in_threads
 from truescore.scan.chunks import Chunk
+from truescore.scan.packed_rows import PackedRows, packed, totals_of
 
 Value = TypeVar("Value")
 Accumulator: TypeAlias = Callable[[Chunk], Any]
@@ -28,6 +33,8 @@ PASS_BYTES = 128 << 20
 # Accumulators under 1 MB may use an extra 32 MB, so that they are not put off to the next pass.
 _SMALL_BYTES = 1 << 20
 _ROOM_FOR_SMALL = 32 << 20
+# Rows that are held exist once, and not in every thread, and so weigh this many times less on a pass.
+HELD_ONCE = 5
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,37 @@ class PassPlan:
         return tuple(after)
 
 
+@dataclass(eq=False)
+class _Round:
+    """The accumulators that are to be summed together, each with the list in which its total is to be delivered."""
+
+    wanted: dict[tuple[Where | None, Accumulator], list[Any]] = field(default_factory=dict)
+    nbytes: int = 0
+
+    def enlist(self, where: Where | None, accumulator: Accumulator, size: int) -> list[Any] | None:
+        """Add the accumulator. Return the list that will get its total, or None if there is no room."""
+        if (where, accumulator) not in self.wanted:
+            room = PASS_BYTES + _ROOM_FOR_SMALL * (size < _SMALL_BYTES)
+            if self.nbytes + size > room and self.nbytes >= _SMALL_BYTES:
+                return None
+            self.nbytes += size
+        return self.wanted.setdefault((where, accumulator), [])
+
+    def run(self, sum_all: Callable[[PassPlan], Iterable[Any]]) -> dict[tuple[Where | None, Accumulator], list[Any]]:
+        """Deliver the totals that `sum_all` gives, return the deliveries, and start afresh."""
+        wanted = self.wanted
+        self.wanted = {}
+        self.nbytes = 0
+        by_rows: dict[Where | None, list[Accumulator]] = {}
+        for where, accumulator in wanted:
+            by_rows.setdefault(where, []).append(accumulator)
+        totals = iter(sum_all(PassPlan(by_rows)))
+        for where, accumulators in by_rows.items():
+            for accumulator in accumulators:
+                wanted[where, accumulator].append(next(totals))
+        return wanted
+
+
 class _Step(greenlet):  # type: ignore[misc]
     """One step of a plan, which can be suspended until the next pass is done."""
 
@@ -100,9 +138,10 @@ class Planner:
         self._run_pass = run_pass
         self._one_row = one_row
         self._lock = RLock()
-        # For each accumulator of the next pass, the list in which its total is to be delivered.
-        self._wanted: dict[tuple[Where | None, Accumulator], list[Any]] = {}
-        self._wanted_bytes = 0
+        self._next_pass = _Round()
+        # The rows that the last pass brought back, and what is next to be summed over them.
+        self._held: dict[Where | None, list[PackedRows]] = {}
+        self._of_held = _Round()
         # How often an accumulator has found no room in a pass.
         self._times_put_off = 0
         self._claims: dict[object, _Claim] = {}
@@ -128,19 +167,32 @@ class Planner:
             try:
                 return self._interleave(steps, in_turn, self._end_round)
             finally:
-                self._wanted = {}
-                self._wanted_bytes = 0
+                self._next_pass = _Round()
+                self._of_held = _Round()
+                self._held = {}
 
-    def total(self, where: Where | None, accumulator: Accumulator) -> Any:
-        """Return the accumulator's total over these rows, from the next pass that has room for it."""
+    def total(
+        self, where: Where | None, accumulator: Accumulator, bytes_to_hold: Callable[[int], int] = lambda _: 0
+    ) -> Any:
+        """Return the accumulator's total over these rows, from the next round that has room for it.
+
+        Given the total's size, `bytes_to_hold` returns that of the packed rows if they are worth holding, or else 0.
+        """
         if not self._is_in_step:
-            return self.run([lambda: self.total(where, accumulator)])[0]
+            return self.run([lambda: self.total(where, accumulator, bytes_to_hold)])[0]
         # One row shows how large the total will be.
         with np.errstate(all="ignore"):
             size = getattr(accumulator(self._one_row), "nbytes", 0)
         self._one_row.memo.forget()
-        while (delivery := self._enlist(where, accumulator, size)) is None:
-            self._times_put_off += 1
+        held_bytes = bytes_to_hold(size)
+        while True:
+            if held_bytes and where not in self._held:
+                self._times_put_off += self._next_pass.enlist(where, packed, held_bytes // HELD_ONCE) is None
+            else:
+                next_round = self._of_held if where in self._held else self._next_pass
+                if (delivery := next_round.enlist(where, accumulator, size)) is not None:
+                    break
+                self._times_put_off += 1
             _suspend()
         while not delivery:
             _suspend()
@@ -190,31 +242,22 @@ class Planner:
                 # This unwinds a suspended step, so that it gives up its claims and its memory.
                 step.throw()
 
-    def _enlist(self, where: Where | None, accumulator: Accumulator, size: int) -> list[Any] | None:
-        """Add the accumulator to the next pass. Return the list that will get its total, or None if it has no room."""
-        if (where, accumulator) not in self._wanted:
-            room = PASS_BYTES + _ROOM_FOR_SMALL * (size < _SMALL_BYTES)
-            if self._wanted_bytes + size > room and self._wanted_bytes >= _SMALL_BYTES:
-                return None
-            self._wanted_bytes += size
-        return self._wanted.setdefault((where, accumulator), [])
-
     def _end_round(self) -> None:
-        """Make the pass that the steps wait for, unless one of them can now go on and may yet add to it."""
+        """Sum what the steps wait for, unless one can now go on. A pass comes last, since more may yet join it."""
         if self._has_woken_a_step:
             self._has_woken_a_step = False
-            return
-        assert self._wanted, "Steps wait for each other."
-        wanted = self._wanted
-        self._wanted = {}
-        self._wanted_bytes = 0
-        by_rows: dict[Where | None, list[Accumulator]] = {}
-        for where, accumulator in wanted:
-            by_rows.setdefault(where, []).append(accumulator)
-        totals = iter(self._run_pass(PassPlan(by_rows)))
-        for where, accumulators in by_rows.items():
-            for accumulator in accumulators:
-                wanted[where, accumulator].append(next(totals))
+        elif self._of_held.wanted:
+            self._of_held.run(self._sum_held)
+        else:
+            assert self._next_pass.wanted, "Steps wait for each other."
+            self._held = {}
+            delivered = self._next_pass.run(self._run_pass)
+            self._held = {where: total[0] for (where, accumulator), total in delivered.items() if accumulator is packed}
+
+    def _sum_held(self, plan: PassPlan) -> list[Any]:
+        """Return the total of each of the plan's accumulators, from the rows that are held."""
+        jobs = [(self._held[where], accumulators) for where, accumulators in plan.accumulators.items()]
+        return [total for totals in in_threads(lambda job: totals_of(*job), jobs, WORTH_A_THREAD) for total in totals]
 
 
 def _suspend() -> None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from truescore.data.accumulators import Call, InPlace, merged
 from truescore.data.arrays import Codes, Floats, Rows
-from truescore.data.memo import Memo
+from truescore.data.memo import Memo, cached_property
 from truescore.scan.chunks import Chunk, is_sampled, joined, kept_rows
-from truescore.scan.planner import Planner, Where
+from truescore.scan.packed_rows import packed
+from truescore.scan.planner import HELD_ONCE, PASS_BYTES, Planner, Where
 
 if TYPE_CHECKING:
     from truescore.scan.random_rows import RandomRows
@@ -20,6 +22,12 @@ Value = TypeVar("Value")
 IN_MEMORY_BYTES = 24 << 20
 # Rows that are loaded are shared out among the threads, and so weigh this many times less on a pass.
 _LOADED_ONCE = 3
+# More rows, up to this much when packed, may be held from one pass to the next, and summed as chunks are.
+MOST_HELD_BYTES = 160 << 20
+# They are, if all slices of the table then take two passes at most, or else once they need a large total. Where there
+# is one, there are about this many of its size.
+_CHEAP_TO_HOLD = 2 * HELD_ONCE * PASS_BYTES
+_LARGE_TOTALS = 8
 # A sample has about this many rows and at most this many bytes, shared equally by the strata.
 _SAMPLE_ROWS = 1 << 16
 _SAMPLE_BYTES = 32 << 20
@@ -40,8 +48,14 @@ class ChunkedTable:
     checksum: Callable[[], int]
     # Draws random rows with the columns of some names, given each row's probability and a seed.
     random_rows: Callable[[Sequence[str], float, int], "RandomRows"]
+    # Frees what was kept in memory to make further passes quick.
+    finish_reading: Callable[[], None]
     # The most by which any rank metric so far can be off.
     rank_error: float = 0.0
+
+    @cached_property
+    def packed_row_bytes(self) -> int:
+        return packed(self.schema_sample)[0].nbytes // len(self.schema_sample)
 
 
 @dataclass(eq=False)
@@ -59,7 +73,20 @@ class RowSet(Memo):
         """Return the accumulator's total over these rows. With `keep=False` it is not remembered."""
         if self.is_in_memory:
             return cast(Value, merged(None, accumulator(self.load())))
-        return self.once(accumulator, lambda: cast(Value, self.table.planner.total(self.where, accumulator)), keep)
+        total = partial(self.table.planner.total, self.where, accumulator, self._bytes_to_hold)
+        return cast(Value, self.once(accumulator, total, keep))
+
+    def _bytes_to_hold(self, total_bytes: int) -> int:
+        """Return these rows' size when packed, if holding them spares passes for a total of this size, or else 0."""
+        if self.where is None:
+            return 0
+        nbytes = len(self) * self.table.packed_row_bytes
+        is_cheap = self.table.rows * self.table.packed_row_bytes <= _CHEAP_TO_HOLD
+        return (
+            nbytes
+            if nbytes <= (MOST_HELD_BYTES if is_cheap else min(MOST_HELD_BYTES, total_bytes * _LARGE_TOTALS))
+            else 0
+        )
 
     def forget(self) -> None:
         if (loaded := self._known.get(RowSet.load)) is not None:

@@ -32,6 +32,7 @@ from truescore.scan.chunks import Chunk, is_sampled
 from truescore.scan.column_parsers import column_reader
 from truescore.scan.columns import Lookup
 from truescore.scan.facts import Facts, with_facts
+from truescore.scan.parsed_batches import are_worth_keeping
 from truescore.scan.passes import Passes
 from truescore.scan.planner import PassPlan, Planner
 from truescore.scan.random_rows import random_rows
@@ -77,8 +78,9 @@ def chunked(
     if stated.task is None and not stated.log_target:
         _check_are_quantities(read)
     columns = column_reader(schema_sample, read, facts, sliced)
-    passes = Passes(schema_sample.table, schema_sample.runner, columns)
     sample_arrays = columns(schema_sample.batch)
+    keeps = are_worth_keeping(schema_sample, columns, sample_arrays)
+    passes = Passes(schema_sample.table, schema_sample.runner, columns, keeps)
     reader = ChunkReader(columns, read.take(np.arange(1)), stated)
     known = None
     if any(role in columns.readers for role in (WEIGHTS, COUNTS, GROUP_IDS, TIMES)):
@@ -101,6 +103,7 @@ def chunked(
         schema_sample.table.rows,
         partial(getattr, passes, "checksum"),
         partial(random_rows, passes, reader),
+        passes.forget,
     )
     data = _count_and_describe(RowSet(table), reader, read, known)
     by: dict[str, Categorical] = {name: ChunkedColumn(ABSENT, column.values, name) for name, column in sliced.items()}
@@ -139,6 +142,9 @@ def _accumulate(reader: ChunkReader, plan: PassPlan, before: Any, batch: Batch, 
 
 def _run_pass(passes: Passes, reader: ChunkReader, plan: PassPlan) -> Sequence[Any]:
     """Make one pass over the table, and return the total of each of the plan's accumulators."""
+    if any(plan.accumulators):
+        # Slices need the memory for their own rows and totals.
+        passes.keeps = False
     totals: Sequence[Any] = _unless_empty(passes.summed(partial(_accumulate, reader, plan)))
     return totals
 

@@ -76,13 +76,17 @@ def chunk_rows(columns: int) -> int:
 
 def in_runs(pieces: Sequence[Item], sizes: Sequence[int], columns: int) -> list[list[Item]]:
     """Group consecutive pieces, which have `sizes` rows, into runs that are each one job for a thread or worker."""
-    most = min(_RUN_CHUNKS * chunk_rows(columns), sum(sizes) / _LEAST_RUNS)
-    runs: list[list[Item]] = []
-    rows = most
+    return in_groups(pieces, sizes, min(_RUN_CHUNKS * chunk_rows(columns), sum(sizes) / _LEAST_RUNS))
+
+
+def in_groups(pieces: Sequence[Item], sizes: Sequence[int], enough: float) -> list[list[Item]]:
+    """Group consecutive pieces, which have `sizes` rows. A group ends as soon as it has `enough` rows."""
+    groups: list[list[Item]] = []
+    rows = enough
     for piece, size in zip(pieces, sizes, strict=True):
-        if rows >= most:
-            runs.append([])
+        if rows >= enough:
+            groups.append([])
             rows = 0
-        runs[-1].append(piece)
+        groups[-1].append(piece)
         rows += size
-    return runs
+    return groups
