@@ -1,5 +1,7 @@
 """The draws' totals equal plain sums over the rows under each draw's weights."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -37,14 +39,16 @@ def predictions(size, kind="plain"):
 
 
 @pytest.mark.parametrize("kind", ["plain", "counts", "weighted groups"])
-@pytest.mark.parametrize(("size", "cells"), [(50, 3), (1500, 200), (30_000, 3), (30_000, 200)])
+@pytest.mark.parametrize(
+    ("size", "cells"), [(50, 3), (1500, 200), (30_000, 3), (30_000, 200), (200_000, 200), (200_000, 70)]
+)
 @pytest.mark.parametrize("has_values", [False, True])
 def test_totals_are_sums_under_the_rows_weights(size, cells, kind, has_values):
     scored = predictions(size, kind)
     draws = make_draws(scored.data, Settings())
     rng = np.random.default_rng(1)
     # The first cells have more rows than there are blocks, and the last have none.
-    codes = np.minimum(rng.geometric(0.2, size) - 1, cells - 1)
+    codes = np.minimum(rng.geometric(0.2 if size < 10**5 else 0.04, size) - 1, cells - 1)
     values = rng.integers(-1, 2, size).astype(float) if has_values else None
     left_out = np.arange(0, size, 7)
 
@@ -100,3 +104,15 @@ def test_earlier_calls_change_no_result():
     for size in (299, 301, 2500):
         bounds(size, confidence=0.995)
     assert bounds(300) == first
+
+
+def test_a_result_is_freed_without_the_garbage_collector():
+    scored = predictions(300)
+    gc.disable()
+    try:
+        result = ts.evaluate(scored.data.truth, y_score=scored.output["scores"])
+        held = [weakref.ref(part) for part in (result._source.assessment.draws(), result._source.assessment.data)]
+        del result
+        assert [part() for part in held] == [None, None]
+    finally:
+        gc.enable()

@@ -139,7 +139,8 @@ class Assessment(Memo):
                     by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))
         if self.settings.intervals:
             self.draws()
-        size = len(self.data) / _ROWS_A_SUMMARY
+        # The draws of many classes are as much work as many rows.
+        size = max(len(self.data) / _ROWS_A_SUMMARY, len(self.data.stratum_totals) * self.settings.draws)
         side_by_side(self.data, lambda pairs: [self.estimate(*pair) for pair in pairs], by_summary.values(), size)
 
     def robust(self) -> "Assessment":

@@ -1,6 +1,6 @@
 """The bootstrap's random weights. Rows share a weight by block, so a draw costs blocks × cells, not rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from math import ceil
@@ -16,19 +16,20 @@ from truescore.data.clusters import Clusters
 from truescore.data.memo import Memo
 from truescore.data.predictions import Predictions, Subset
 from truescore.engine import kernels
+from truescore.engine.allocator import keep_freed_memory
 from truescore.engine.scored import Scored, has_few_classes
 from truescore.engine.settings import Settings
+from truescore.engine.sparse_table import subtract_from
 from truescore.engine.table import (
     Blocks,
     BlockTable,
     Cells,
     ChunkedBlocks,
-    SparseTable,
     Tabulation,
     class_cells,
     collapsed_by_class,
 )
-from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
+from truescore.engine.threads import spans
 
 # Up to this many clusters each has its own weight. More are hashed into this many blocks.
 BLOCKS = 2000
@@ -37,9 +38,6 @@ LARGEST_COUNTS = BLOCKS // 4
 _QUANTILES = 4096
 # Below this shape, the table of quantiles misses most of a Gamma distribution's weight.
 _LEAST_SHAPE = 0.1
-_CELLS_A_THREAD = 32
-# Reweighting one entry of a table takes about as long as a simple pass over this many rows.
-_ROWS_AN_ENTRY_IS_WORTH = 8
 # The latest random weights are kept for the next call, up to these sizes. That takes at most 32 MB.
 _MOST_WEIGHTS_KEPT = 1 << 21
 _MOST_GAMMAS_KEPT = 1 << 17
@@ -76,24 +74,26 @@ class Draws(Memo):
         """Return each cell's total under each draw's weights, as cells × draws."""
         if by_class := collapsed_by_class(scored, tabulation):
             return tabulation(by_class).drawn_totals(self._class_totals(scored.data))
-        return self.reweighted(self.blocks.sparse_table_of(scored, tabulation))
+        return self.blocks.sparse_table_of(scored, tabulation).reweighted(self.weights)
+
+    def totals_from_last(self, scored: Scored, tabulation: Tabulation) -> Iterator[tuple[slice, Floats]]:
+        """Yield `totals` for one run of cells after another, from the last back. A run starts at an even cell.
+
+        The totals of a short run are still in the cache when they are used.
+        """
+        if scored.by_class:
+            totals = self.totals(scored, tabulation)
+            yield slice(0, len(totals)), totals
+        else:
+            yield from self.blocks.sparse_table_of(scored, tabulation).reweighted_from_last(self.weights)
 
     def _class_totals(self, data: Predictions) -> Floats:
         """Return the weight of each true class in each draw, from which all totals of any constant follow."""
         return self.once(class_cells, lambda: self.totals(Scored.bare(data), class_cells))
 
-    def reweighted(self, table: BlockTable | SparseTable) -> Floats:
+    def reweighted(self, table: BlockTable) -> Floats:
         """Return a block table's totals under each draw's weights, as cells × draws."""
-        sparse = table.sparse() if isinstance(table, BlockTable) else table
-        totals = np.empty((len(sparse.steady), self.count))
-
-        def fill(cells: slice) -> None:
-            entries = sparse.starts[cells.start :], sparse.blocks, sparse.moving, sparse.steady[cells]
-            kernels.reweight(*entries, self.weights, totals[cells], np.empty(cells.stop - cells.start, np.int64))
-
-        work = len(sparse.blocks) * _ROWS_AN_ENTRY_IS_WORTH
-        in_threads(fill, spans(len(totals), _CELLS_A_THREAD if work >= WORTH_A_THREAD else len(totals)), work)
-        return totals
+        return table.sparse().reweighted(self.weights)
 
     def total_weight(self, scored: Scored) -> Floats:
         """Return the total weight of the rows in each draw."""
@@ -214,10 +214,14 @@ class Remainder(Draws):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Return each cell's total in each draw, less what the left-out rows add to it."""
+        return np.concatenate([totals for _, totals in self.totals_from_last(scored, tabulation)][::-1])
+
+    def totals_from_last(self, scored: Scored, tabulation: Tabulation) -> Iterator[tuple[slice, Floats]]:
         everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
-        rest = self.reweighted(self.blocks.sparse_table_of(scored, tabulation, self.left_out))
-        kernels.subtract_from(everything, _ROUNDING, rest)
-        return rest
+        left_out = self.blocks.sparse_table_of(scored, tabulation, self.left_out)
+        for cells, totals in left_out.reweighted_from_last(self.weights):
+            subtract_from(everything[cells], _ROUNDING, totals)
+            yield cells, totals
 
 
 def make_draws(data: Predictions, settings: Settings, batch: int = 0) -> Draws:
@@ -225,6 +229,7 @@ def make_draws(data: Predictions, settings: Settings, batch: int = 0) -> Draws:
 
     Each `batch` number gives further, independent draws from the same seed.
     """
+    keep_freed_memory()
     rng = np.random.default_rng([settings.seed, batch, 0])
     blocks, copies = _chunked_blocks(data, settings, rng) if data.is_chunked else _in_memory_blocks(data, rng)
     weights = (

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 from truescore.data.arrays import Codes, Floats, Mask, Rows
 from truescore.engine.compiling import (
     CODES,
-    DRAWS,
-    FLOAT,
     FLOATS,
     INT,
     MASK,
@@ -23,7 +21,6 @@ from truescore.engine.compiling import (
 NO_FLOATS: Floats = np.empty(0)
 NO_CODES: Codes = np.empty(0, np.int32)
 NO_IDS: Rows = np.empty(0, np.int64)
-_BLOCKS_A_RUN = 48
 
 
 @kernel(MASK, FLOATS, writes(np.float64), writes(np.float64))
@@ -152,107 +149,14 @@ def pick_at_random(choices: NDArray[np.float32], seed: int, out: NDArray[np.floa
             out[np.uint64(4 * position + part)] = choices[(bits >> np.uint64(16 * part)) & np.uint64(4095)]
 
 
-@kernel(CODES, CODES, FLOATS, writes(np.int64), writes(np.int32), writes(np.float64))
-def group_by_cell(
-    blocks: Codes, cells: Codes, weights: Floats, starts: Rows, listed_blocks: Codes, listed_weights: Floats
-) -> None:
-    """List the rows' blocks, and their weights if they have any, cell after cell.
-
-    `starts` comes as zeros, two more than there are cells, and is left with the place where each cell's rows start.
-    """
-    for row in range(len(cells)):
-        starts[np.uint64(cells[row] + 2)] += 1
-    for cell in range(1, len(starts)):
-        starts[cell] += starts[cell - 1]
-    for row in range(len(cells)):
-        following = np.uint64(cells[row] + 1)
-        place = np.uint64(starts[following])
-        starts[following] += 1
-        listed_blocks[place] = blocks[row]
-        if len(weights):
-            listed_weights[place] = weights[row]
-
-
-@kernel(writes(np.int64), writes(np.int32), FLOATS, writes(np.float64), writes(np.float64))
-def merge_repeated_blocks(starts: Rows, blocks: Codes, weights: Floats, merged: Floats, by_block: Floats) -> None:
-    """Shorten the lists of `group_by_cell` in place, to one entry for each block that has weight in a cell.
-
-    The entries' weights go to `merged`, which may be `weights` itself. `by_block` is scratch space, and comes as zeros.
-    """
-    kept = np.uint64(0)
-    for cell in range(len(starts) - 1):
-        start = starts[cell]
-        stop = starts[cell + 1]
-        starts[cell] = kept
-        for entry in range(start, stop):
-            by_block[np.uint32(blocks[np.uint64(entry)])] += weights[np.uint64(entry)] if len(weights) else 1.0
-        # Going through all blocks is then no slower, and leaves them in the order that `reweight` does best with.
-        is_crowded = stop - start >= len(by_block)
-        for step in range(len(by_block) if is_crowded else stop - start):
-            block = np.uint32(step if is_crowded else blocks[np.uint64(start + step)])
-            total = by_block[block]
-            by_block[block] = 0
-            # Writing always and advancing sometimes avoids a branch that cannot be predicted.
-            blocks[kept] = block
-            merged[kept] = total
-            kept += np.uint64(total != 0)
-    starts[len(starts) - 1] = kept
-
-
-@kernel(WHOLES, CODES, FLOATS, FLOATS, DRAWS, writes(np.float64, 2), writes(np.int64), may="contract")
-def reweight(
-    starts: Rows, blocks: Codes, moving: Floats, steady: Floats, draws: NDArray[np.float32], totals: Floats, done: Rows
-) -> None:
-    """Fill totals[cell] with steady[cell] + Σ moving[entry] × draws[blocks[entry]], over the entries of that cell.
-
-    Unlike a BLAS product this skips the zeros, most of a table, and its sums do not depend on threads. `done` is
-    scratch space with a number for each cell.
-    """
-    for cell in range(len(totals)):
-        done[cell] = starts[cell]
-    # The draws of a run of blocks stay in the cache while every cell uses them. Entries out of order only wait longer.
-    for run_end in range(_BLOCKS_A_RUN, max(len(draws), 1) + _BLOCKS_A_RUN, _BLOCKS_A_RUN):
-        is_last = run_end >= len(draws)
-        for cell in range(len(totals)):
-            out = totals[cell]
-            entry = done[cell]
-            stop = starts[cell + 1]
-            is_due = entry + 4 <= stop and blocks[entry] < run_end
-            if entry == starts[cell] and (is_due or is_last):
-                for draw in range(len(out)):
-                    out[draw] = steady[cell]
-            # Four entries at a time share the loading and storing of the totals.
-            while entry + 4 <= stop and blocks[entry] < run_end:
-                wa, wb, wc, wd = moving[entry], moving[entry + 1], moving[entry + 2], moving[entry + 3]
-                ga, gb = draws[blocks[entry]], draws[blocks[entry + 1]]
-                gc, gd = draws[blocks[entry + 2]], draws[blocks[entry + 3]]
-                for draw in range(len(out)):
-                    out[draw] = out[draw] + wa * ga[draw] + wb * gb[draw] + wc * gc[draw] + wd * gd[draw]
-                entry += 4
-            done[cell] = entry
-            for left in range(entry, stop if is_last else entry):
-                wa, ga = moving[left], draws[blocks[left]]
-                for draw in range(len(out)):
-                    out[draw] += wa * ga[draw]
-
-
-@kernel(TABLE, FLOAT, writes(np.float64, 2))
-def subtract_from(whole: Floats, rounding: float, part: Floats) -> None:
-    """Replace `part` with what it leaves of `whole`, or with 0 where that is less than the share `rounding` of it."""
-    for cell in range(len(whole)):
-        for draw in range(whole.shape[1]):
-            left = whole[cell, draw] - part[cell, draw]
-            part[cell, draw] = 0.0 if abs(left) < rounding * abs(whole[cell, draw]) else left
-
-
 @kernel(TABLE, FLOATS, FLOATS, FLOATS, writes(np.float64, 2))
 def sweep_bins(totals: Floats, sizes: Floats, top_negative: Floats, top_positive: Floats, sums: Floats) -> None:
     """Walk the bins from the highest score down, and add up each draw's sums for ROC AUC and average precision.
 
     Each bin has two rows in `totals`: its negatives, then its positives. Rows whose `sizes` are 0 are passed over.
 
-    The rows of `sums` come as zeros. They get the weights of the positives, the negatives and the misordered pairs, and
-    the summed precision: as it is, below a negative of weight `top_negative`, and below a positive of `top_positive`.
+    It adds to the rows of `sums`: the weights of the positives, the negatives and the misordered pairs, and the summed
+    precision as it is, below a negative of weight `top_negative`, and below a positive of weight `top_positive`.
     """
     hits, alarms, misordered = sums[0], sums[1], sums[2]
     plain, worst, best = sums[3], sums[4], sums[5]
@@ -274,3 +178,10 @@ def sweep_bins(totals: Floats, sizes: Floats, top_negative: Floats, top_positive
             for draw in range(len(hits)):
                 right = hits[draw] + top_positive[draw]
                 best[draw] += positives[draw] * right / (right + alarms[draw] + 1e-300)
+
+
+@kernel(FLOATS, CODES, writes(np.float64))
+def look_up(by_code: Floats, codes: Codes, values: Floats) -> None:
+    """Fill `values` with by_code[codes]. NumPy would first copy the codes to a wider type."""
+    for row in range(len(codes)):
+        values[row] = by_code[np.uint32(codes[row])]

@@ -14,6 +14,7 @@ from truescore.data.memo import Memo
 from truescore.data.predictions import Predictions, Subset
 from truescore.engine import kernels
 from truescore.engine.scored import Scored
+from truescore.engine.sparse_table import SparseTable
 from truescore.engine.threads import in_threads, spans
 
 # Codes are widened a piece at a time, so that a narrow or constant array is never copied whole.
@@ -127,38 +128,9 @@ class BlockTable:
         np.add(self.steady, other.steady, out=self.steady)
         return self
 
-    def sparse(self) -> "SparseTable":
-        """Return the entries that are not 0."""
-        blocks, size = self.moving.shape
-        is_filled = np.ascontiguousarray((self.moving != 0).T)
-        places = np.flatnonzero(is_filled)
-        starts = np.searchsorted(places, np.arange(size + 1) * blocks)
-        return SparseTable(starts, (places % blocks).astype(np.int32), self.moving.T[is_filled], self.steady)
-
-
-@dataclass(frozen=True, eq=False)
-class SparseTable:
-    """A block table without its zeros, which is the form that the draws reweight. Its entries lie cell after cell."""
-
-    # Where each cell's entries start, and where the last cell's end.
-    starts: Rows
-    # Each entry's block, and the weight that moves with it.
-    blocks: Codes
-    moving: Floats
-    # By cell: the weight that does not move.
-    steady: Floats
-
-    @staticmethod
-    def of_rows(blocks: "Blocks", cells: Rows, weights: Floats | None, steady: Floats) -> "SparseTable":
-        """Sum the rows' moving `weights` by cell and block, in time that does not grow with the number of blocks."""
-        starts = np.zeros(len(steady) + 2, np.int64)
-        listed = np.empty(len(cells), np.int32)
-        moving = np.empty(len(cells))
-        given = kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights)
-        kernels.group_by_cell(blocks.codes, np.ascontiguousarray(cells, np.int32), given, starts, listed, moving)
-        starts = starts[:-1]
-        kernels.merge_repeated_blocks(starts, listed, moving[: len(given)], moving, np.zeros(blocks.count))
-        return SparseTable(starts, listed[: starts[-1]], moving[: starts[-1]], steady)
+    def sparse(self) -> SparseTable:
+        """Return the table in the form that the draws reweight."""
+        return SparseTable.of_table(self.moving, self.steady)
 
 
 @dataclass(eq=False)
@@ -182,7 +154,7 @@ class Blocks(Memo):
         return self.table(tabulation(scored))
 
     def sparse_table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> SparseTable:
-        """Return the entries of `table_of` that are not 0. A table that would be mostly empty is never made."""
+        """Return `table_of` without its zeros. A table that would be mostly empty is never made."""
         cells = tabulation(scored) if rows is None else tabulation(scored).take(rows)
         blocks = self if rows is None else self.take(rows)
         if cells.codes is None or len(cells.codes) > self.count * cells.size:
@@ -190,7 +162,7 @@ class Blocks(Memo):
         if cells.rows is not None:
             blocks = blocks.take(cells.rows)
         steady = np.zeros(cells.size) if blocks.steady is None else cells.take(slice(None)).totals(blocks.steady)[:, 0]
-        return SparseTable.of_rows(blocks, cells.codes, _product(blocks.moving, cells.values), steady)
+        return SparseTable.of_rows(self.count, blocks.codes, cells.codes, _product(blocks.moving, cells.values), steady)
 
     def table(self, cells: Cells) -> BlockTable:
         """Sum the rows by block and cell, in threads if they are many."""
@@ -228,7 +200,7 @@ class ChunkedBlocks:
         return cast(BlockTable, (scored.data if rows is None else rows).summed(accumulator))
 
     def sparse_table_of(self, scored: Scored, tabulation: Tabulation, rows: Subset | None = None) -> SparseTable:
-        """Return the entries of `table_of` that are not 0."""
+        """Return `table_of` without its zeros."""
         return self.table_of(scored, tabulation, rows).sparse()
 
     def _tabulate_chunk(self, tabulation: Tabulation, scored: Scored) -> InPlace[BlockTable]:
@@ -266,3 +238,10 @@ def _add_rows(down: Codes | None, across: Rows | None, weights: Floats | None, t
             kernels.NO_FLOATS if weights is None else np.ascontiguousarray(weights[span]),
             table,
         )
+
+
+def look_up(values: Floats, codes: Rows) -> Floats:
+    """Return values[codes]."""
+    looked_up = np.empty(len(codes))
+    kernels.look_up(np.ascontiguousarray(values, float), np.ascontiguousarray(codes, np.int32), looked_up)
+    return looked_up

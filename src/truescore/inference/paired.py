@@ -22,7 +22,15 @@ from truescore.inference.folds import Centre, reported_value
 from truescore.inference.interval import OVER_RUNS, extreme, resampling_name, textbook_of, within
 from truescore.inference.multiplicity import ComparisonFamily
 from truescore.inference.runs import typical_run
-from truescore.inference.variance import bound_draws, estimate_variance, score_sources, score_variance, variance_sources
+from truescore.inference.variance import (
+    VarianceEstimate,
+    bound_draws,
+    estimate_variance,
+    score_shape,
+    score_sources,
+    shape_if_plain,
+    variance_sources,
+)
 from truescore.summaries.summary import HALF_ROW, PLAIN, ROUNDING, NoInterval, Pair, PseudoRowSide, Spread
 from truescore.summaries.textbook import Test
 
@@ -104,8 +112,12 @@ def from_chance(
             centre.value, _textbook_evidence(test, centre, settings), possible, _why_too_few_clusters(metric, scored, 1)
         )
     try:
-        variance = score_variance(metric, scored, draws())
-        dof = score_sources(metric, scored, draws()).governing(settings.alpha).dof
+        shape = score_shape(metric, scored, draws())
+        dof = (
+            score_sources(metric, scored, draws()).governing(settings.alpha).dof
+            if metric.runs_of(scored)
+            else shape.dof
+        )
         evidence = _bootstrap_evidence(
             lambda end: bound_draws(metric, scored, draws(), end) - chance, centre, dof, draws()
         )
@@ -113,7 +125,7 @@ def from_chance(
             evidence = replace(evidence, method=evidence.method + OVER_RUNS)
     except NoInterval as why:
         return Tested(centre.value, reason=str(why))
-    return Tested(centre.value, evidence, possible, _why_too_few_clusters(metric, scored, variance.design_effect))
+    return Tested(centre.value, evidence, possible, _why_too_few_clusters(metric, scored, shape.design_effect))
 
 
 def difference(
@@ -178,24 +190,22 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
     if textbook and (test := textbook.test(pair.scored, pair.reference, centre.pooled, settings.alpha)):
         return _textbook_evidence(test, centre, settings), 1
     statistic = Statistic(metric, pair.scored, pair.reference)
-    variance = estimate_variance(statistic, draws())
-    pair = with_typical_runs(metric, pair)
-    spread = None if settings.is_classic else summary.spread(pair, PseudoRowSide(PLAIN, variance.design_effect))
+    shape = shape_if_plain(statistic, draws()) or estimate_variance(statistic, draws())
+    if statistic.recipes:
+        pair = with_typical_runs(metric, pair)
+    spread = None if settings.is_classic else summary.spread(pair, PseudoRowSide(PLAIN, shape.design_effect))
 
     def difference_draws(end: int) -> Floats:
-        return summary.paired_draws(
-            pair,
-            variance.shaping_draws(draws()),
-            PseudoRowSide(end * metric.direction, variance.design_effect),
-            variance.stretch,
-        )
+        pseudo_rows = PseudoRowSide(end * metric.direction, shape.design_effect)
+        return summary.paired_draws(pair, shape.shaping_draws(draws()), pseudo_rows, shape.stretch)
 
     if statistic.recipes:
         spread = replace(spread or spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")
     if spread is None:
-        return _bootstrap_evidence(difference_draws, centre, variance.dof, draws()), variance.design_effect
+        return _bootstrap_evidence(difference_draws, centre, shape.dof, draws()), shape.design_effect
+    variance = shape if isinstance(shape, VarianceEstimate) else estimate_variance(statistic, draws())
     sources = variance_sources(statistic, variance, draws()).governing(settings.alpha)
-    return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), variance.design_effect
+    return Student(centre, sqrt(sources.variance), sources.dof, spread, settings.alpha), shape.design_effect
 
 
 def with_typical_runs(metric: Metric, pair: Pair) -> Pair:

@@ -4,7 +4,6 @@ The draws reweight clusters. They are then stretched to the variance found here,
 rows as move together. docs/methods.md gives the rules in full.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil, inf, log2, sqrt
@@ -13,7 +12,6 @@ import numpy as np
 
 from truescore.data.arrays import Floats
 from truescore.data.clusters import MIN_CLUSTERS, TIME_BLOCKS
-from truescore.data.memo import cached_property
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import ENDS, Metric
@@ -51,26 +49,39 @@ _USUAL_FOLDS = 5
 
 
 @dataclass(frozen=True)
-class VarianceEstimate:
-    """A statistic's variance and degrees of freedom, and how to make the bootstrap draws match them."""
+class DrawShape:
+    """A statistic's degrees of freedom, and how to make the bootstrap draws match them and its variance."""
 
-    measure: Callable[[], float]
     dof: float
     # How many rows move together: the design effect, or WHOLE_CLUSTER where that cannot be told.
     design_effect: float
     # The index of the factor whose draws give the interval its shape. It is empty where the rows' draws do.
     drawn_by: tuple[int, ...]
-    # The factor that widens those draws to `variance`, and to the tails of Student's t.
+    # The factor that widens those draws to the variance, and to the tails of Student's t.
     stretch: float
-
-    @cached_property
-    def variance(self) -> float:
-        """The variance itself, which an interval from draws that need no stretching never asks for."""
-        return self.measure()
 
     def shaping_draws(self, draws: Draws) -> Draws:
         """Return the draws of only the factor that gives the interval its shape."""
         return draws.keeping(self.drawn_by)
+
+
+@dataclass(frozen=True)
+class VarianceEstimate(DrawShape):
+    """A statistic's variance, with the shape of the draws that match it."""
+
+    variance: float
+
+
+def shape_if_plain(statistic: Statistic, draws: Draws) -> DrawShape | None:
+    """Return the shape of the draws if it is known without measuring the variance, and else None.
+
+    That is so for independent rows and a metric with a worst case, whose pseudo-rows stand in for Student's tails.
+    """
+    settings = draws.settings
+    is_plain = draws.data.clusters.are_rows and settings.inflation == 1 and not settings.is_classic
+    if is_plain and statistic.metric.summary.has_worst_case:
+        return DrawShape(statistic.clusters(draws) - 1, 1.0, (), 1.0)
+    return None
 
 
 def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
@@ -83,10 +94,6 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     for clusters in data.factors:
         if clusters.count < 2 and not clusters.are_rows:
             raise NoInterval(f"all rows are in one of the {clusters.kind}")
-    is_plain = data.clusters.are_rows and settings.inflation == 1 and not settings.is_classic
-    if is_plain and statistic.metric.summary.has_worst_case:
-        # The draws of independent rows have the right spread, and their pseudo-rows stand in for Student's tails.
-        return VarianceEstimate(lambda: statistic.level(draws).variance, statistic.clusters(draws) - 1, 1.0, (), 1.0)
     by_factor = statistic.by_factor(draws)
     if settings.is_classic:
         return _classic_variance(statistic, draws, by_factor)
@@ -107,9 +114,8 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     with_tails = {(index,): factor for index, factor in enumerate(by_factor) if factor.clusters >= MIN_CLUSTERS}
     drawn_by, drawn = max(({(): by_rows} | with_tails).items(), key=lambda pair: pair[1].variance)
     stretch = _stretch_factor(statistic.metric, variance, level, drawn)
-    return VarianceEstimate(
-        lambda: variance, level.clusters - 1, _design_effect(statistic, related, by_rows), drawn_by, stretch
-    )
+    design_effect = _design_effect(statistic, related, by_rows)
+    return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, stretch, variance)
 
 
 def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[ClusterLevel]) -> VarianceEstimate:
@@ -120,7 +126,7 @@ def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[Cluste
     variance = max(drawn.variance, crossed_level(statistic, draws, by_factor).variance)
     growth = variance / drawn.variance if drawn.variance > 0 else 1.0
     drawn_by = (index,) if draws.data.factors else ()
-    return VarianceEstimate(lambda: variance * allowance, inf, 1, drawn_by, sqrt(growth * allowance / inflation))
+    return VarianceEstimate(inf, 1, drawn_by, sqrt(growth * allowance / inflation), variance * allowance)
 
 
 def _stretch_factor(metric: Metric, variance: float, level: ClusterLevel, drawn: ClusterLevel) -> float:
@@ -208,6 +214,14 @@ def score_variance(metric: Metric, scored: Scored, draws: Draws) -> VarianceEsti
     return draws.once((scored, metric, VarianceEstimate), lambda: estimate_variance(Statistic(metric, scored), draws))
 
 
+def score_shape(metric: Metric, scored: Scored, draws: Draws) -> DrawShape:
+    """Return the shape of the draws of one model's metric, cached on the draws."""
+    return draws.once(
+        (scored, metric, DrawShape),
+        lambda: shape_if_plain(Statistic(metric, scored), draws) or score_variance(metric, scored, draws),
+    )
+
+
 def variance_sources(statistic: Statistic, over_rows: VarianceEstimate, draws: Draws) -> VarianceSources:
     """Return the statistic's variance over rows, together with how the training runs of its sides differ."""
     shaping = over_rows.shaping_draws(draws)
@@ -239,14 +253,14 @@ def bound_draws(metric: Metric, scored: Scored, draws: Draws, end: int, for_any_
 
 def _draws_over_rows(metric: Metric, scored: Scored, draws: Draws, end: int) -> Floats:
     """Return the draws for one bound, as if the fitted models were all that there could be."""
-    variance = score_variance(metric, scored, draws)
-    pseudo_rows = PseudoRowSide(end * metric.direction, variance.design_effect)
-    shaping = variance.shaping_draws(draws)
-    values = mean_draws(metric, scored, shaping, pseudo_rows, variance.stretch)
+    shape = score_shape(metric, scored, draws)
+    pseudo_rows = PseudoRowSide(end * metric.direction, shape.design_effect)
+    shaping = shape.shaping_draws(draws)
+    values = mean_draws(metric, scored, shaping, pseudo_rows, shape.stretch)
     if draws.data.factor(TIME_BLOCKS) is None or draws.settings.is_classic:
         return values
     # In time order the stretch is large, and a calm period understates the noise as it does the errors.
-    added = (variance.stretch - 1) * mean_noise(metric, scored, shaping)
+    added = (shape.stretch - 1) * mean_noise(metric, scored, shaping)
     return values + metric.summary.bend(metric, scored, added)
 
 

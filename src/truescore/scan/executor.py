@@ -8,17 +8,16 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from importlib.util import find_spec
 from itertools import groupby
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
-import numpy as np
-
 from truescore.data.accumulators import merged
 from truescore.data.forks import check_not_forked
 from truescore.data.progress import Progress
+from truescore.engine.allocator import keep_freed_memory
 from truescore.engine.threads import thread_count
 from truescore.errors import InputError, Terms, arg, quote, speaking_in
 
@@ -27,8 +26,6 @@ Total = TypeVar("Total")
 _MOST_THREADS = 6
 # So many results are merged into one, and then those. Workers share the first step.
 _MERGED_AT_A_TIME = 16
-# glibc adapts to freed blocks of up to 32 MB.
-_RECYCLED_BYTES = 31 << 20
 _SECONDS_TO_CONNECT = 10
 _SECONDS_FOR_A_WORKER = 60
 
@@ -92,19 +89,9 @@ class Executor:
 
 def _in_terms(terms: Terms, job: Callable[[Any], Total], run: Any) -> Total:
     """Return `job(run)`, with any message naming the arguments as the front end does."""
-    _keep_freed_memory()
+    keep_freed_memory()
     with speaking_in(terms):
         return job(run)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Have glibc's allocator reuse each chunk's memory for the next, which can halve the time of a pass.
-
-    It returns free memory to the system beyond twice the largest block that was ever freed, and all of that must then
-    be mapped and cleared again. So one large block is allocated and freed. It is never touched, and costs nothing.
-    """
-    np.empty(_RECYCLED_BYTES, np.uint8)
 
 
 def _folded(results: Iterable[Total], merge: Callable[[Total, Total], Total]) -> Total:

@@ -16,7 +16,7 @@ from truescore.data.predictions import Predictions
 from truescore.engine.draws import BLOCKS, Draws, all_rows
 from truescore.engine.losses import SQUARED, Influences, Losses
 from truescore.engine.scored import Scored
-from truescore.engine.table import Cells, Tabulation
+from truescore.engine.table import Cells, Tabulation, look_up
 from truescore.summaries.summary import (
     HALF_ROW,
     OPTIMISTIC,
@@ -76,7 +76,9 @@ class Summed:
         return self._owner(scored).once(self, compute)
 
     def values(self, scored: Scored) -> Floats:
-        """Return each row's value, computed once for a model."""
+        """Return each row's value, computed once for a model. A constant classifier's are looked up by class."""
+        if scored.by_class:
+            return look_up(self.values(scored.by_class), scored.data.truth)
         return self._owner(scored).once((self, Losses.values), lambda: self.terms(scored).values())
 
     def __call__(self, scored: Scored) -> Cells:
@@ -325,7 +327,9 @@ class Mean(Summary[Floats]):
             loss, size = _cluster_terms(self._parts(scored), scored, clusters)
             return Influences(loss, size, mean, scale)
 
-        return scored.once((formula, Influences, clusters), compute, keep=not scored.data.is_chunked)
+        # A constant's values for each row take less time to look up again than to find memory for.
+        is_kept = not scored.data.is_chunked and not (scored.by_class and clusters.codes is None)
+        return scored.once((formula, Influences, clusters), compute, keep=is_kept)
 
 
 def _weighted(values: Summed | None, scored: Scored) -> Floats | None:

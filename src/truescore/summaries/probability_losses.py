@@ -129,11 +129,16 @@ def _sampled_log_probabilities(scored: Scored) -> tuple[Floats, Floats | None]:
         most = max(_MOST_CELLS // len(data.classification.classes), _LEAST_ROWS)
         rows: Rows | slice = slice(None)
         if len(data) > most:
-            rows = np.sort(np.random.default_rng(0).integers(0, len(data), most))
+            rows = data.memo.once((_sampled_rows, most), lambda: _sampled_rows(len(data), most))
         by_class = data.classification.by_class(sample.output["probabilities"][rows]).T
         return np.log(np.maximum(by_class, EPSILON)), at_rows(data.weights, rows)
 
     return scored.once(_sampled_log_probabilities, take_sample)
+
+
+def _sampled_rows(rows: int, count: int) -> Rows:
+    """Return so many random positions below `rows`, in order and the same in every call."""
+    return np.sort(np.random.default_rng(0).integers(0, rows, count).astype(np.min_scalar_type(rows))).astype(np.intp)
 
 
 def _confident_stake(stakes: Floats, weights: Floats | None) -> float:

@@ -14,7 +14,7 @@ from truescore.data.predictions import Predictions, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.engine.sorting import SortedScores, padded, sort_scores, spread_ranks
+from truescore.engine.sorting import SortedScores, padded, sort_scores, spread_ranks, without_repeats
 from truescore.engine.table import Cells, cell_totals
 from truescore.engine.threads import in_threads, side_by_side, spans
 from truescore.summaries.summary import (
@@ -125,7 +125,7 @@ class OneVersus:
             is_positive, scores, _ = self.inputs(scored.sample())
             positives = np.sort(scores[is_positive])
         most = _EDGES if len(scored.data.classification.classes) <= _MANY_CLASSES else _EDGES // 4
-        return np.unique(positives[spread_ranks(len(positives), most)])
+        return without_repeats(positives[spread_ranks(len(positives), most)])
 
 
 def _is_worth_keeping(scored: Scored) -> bool:
@@ -231,9 +231,10 @@ class Ranking(Summary[Ranks]):
 
         def sweep(index: int) -> tuple[Floats, Floats]:
             bins = rankings[index].bins(scored)
-            totals = draws.totals(scored, bins)
             sizes, binned = scored.once((bins, Ranks), lambda: _binned_sums(bins, scored))
-            kernels.sweep_bins(totals, sizes, extra[PESSIMISTIC][1][index], extra[OPTIMISTIC][0][index], sums[index])
+            on_top = extra[PESSIMISTIC][1][index], extra[OPTIMISTIC][0][index]
+            for cells, totals in draws.totals_from_last(scored, bins):
+                kernels.sweep_bins(totals, sizes[cells], *on_top, sums[index])
             return sizes, binned
 
         swept = side_by_side(scored.data, sweep, range(len(rankings)), len(rankings) * _ROWS_A_RANKING_IS_WORTH)
