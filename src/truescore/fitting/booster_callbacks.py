@@ -78,49 +78,44 @@ def watch(estimator: Any, tables: Sequence[Any], sizes: Collection[int], listene
     if library_of(estimator) == XGBOOST:
         estimator.set_params(callbacks=[_xgboost_callback(estimator, tables, sizes, listener)])
         return {}
-    # LightGBM would compute its own metric after every tree.
+    # LightGBM would compute its own metric at every size.
     estimator.set_params(metric="None")
-    return {"callbacks": [_lightgbm_setup_callback(tables), _lightgbm_callback(sizes, listener)]}
+    return {"callbacks": [_lightgbm_callback(tables, sizes, listener)]}
 
 
-def _lightgbm_setup_callback(tables: Sequence[Any]) -> Callable[[Any], None]:
-    """Return a callback that adds the tables to LightGBM as validation sets before the first round.
+def _lightgbm_callback(tables: Sequence[Any], sizes: Collection[int], listener: Listener) -> Callable[[Any], None]:
+    """Return a callback that takes over before the first tree, and grows the booster from each size to the next.
 
-    Added later, they would miss a first tree that has no split.
+    It passes the tables' predictions to `listener`, and ends the fit when that says so, or at the largest size.
+    LightGBM's own loop would evaluate after every tree.
     """
     import lightgbm
 
-    def before_a_tree(state: Any) -> None:
+    def grow(state: Any) -> None:
         booster = state.model
-        for table in tables[len(booster.valid_sets) :]:
+        for table in tables:
             rows = lightgbm.Dataset(table, reference=booster.train_set, params=booster.train_set.get_params())
             booster.add_valid(rows, "part")
+        for size in range(1, max(sizes) + 1):
+            booster.update()
+            if size in sizes and listener(size, _validation_predictions(booster)):
+                break
+        raise FitFinished
 
-    vars(before_a_tree)["before_iteration"] = True
-    return before_a_tree
+    vars(grow)["before_iteration"] = True
+    return grow
 
 
-def _lightgbm_callback(sizes: Collection[int], listener: Listener) -> Callable[[Any], None]:
-    """Return a callback that passes the validation sets' predictions to `listener` at each of the sizes.
+def _validation_predictions(booster: Any) -> list[Array]:
+    """Return a growing LightGBM booster's present predictions for each of its validation sets."""
+    predictions = []
 
-    It ends the fit when the listener says so, or at the largest size.
-    """
+    def collect(predicted: Array, _: object) -> list[object]:
+        predictions.append(predicted.copy())
+        return []
 
-    def after_a_tree(state: Any) -> None:
-        size = state.iteration + 1
-        if size not in sizes:
-            return
-        predictions = []
-
-        def collect_predictions(predicted: Array, _: object) -> list[object]:
-            predictions.append(predicted.copy())
-            return []
-
-        state.model.eval_valid(collect_predictions)
-        if listener(size, predictions) or size == max(sizes):
-            raise FitFinished
-
-    return after_a_tree
+    booster.eval_valid(collect)
+    return predictions
 
 
 def _xgboost_callback(estimator: Any, tables: Sequence[Any], sizes: Collection[int], listener: Listener) -> Any:

@@ -55,13 +55,12 @@ class Grid:
         """Add a setting as a new family of candidates, one for each size, and return the index of the largest."""
         space = space or self.spaces[0]
         start = len(self)
-        members: list[tuple[Mapping[str, Any], tuple[int, ...]]] = [(setting, ())]
-        for name, sizes in setting.items():
-            if isinstance(sizes, Sizes):
-                members = [({**setting, name: size}, sizes[: index + 1]) for index, size in enumerate(sizes)]
-        for member, sizes in members:
-            self.settings.append(dict(member) if space.name is None else {MODEL: space.name, **member})
-            self.candidates.append(Candidate(space.model, space.full(member), self._seed, sizes))
+        params = space.full(setting)
+        sizes = next((value for value in setting.values() if isinstance(value, Sizes)), ())
+        for count in range(1, len(sizes) + 1) if sizes else [0]:
+            member = _at_size(setting, sizes[:count])
+            self.settings.append(member if space.name is None else {MODEL: space.name, **member})
+            self.candidates.append(Candidate(space.model, _at_size(params, sizes[:count]), self._seed, sizes[:count]))
             self.space_of.append(space)
             self.family_of.append(len(self.families))
         self.families.append(range(start, len(self)))
@@ -92,3 +91,8 @@ class Grid:
             for candidate in self.candidates
         }
         return (candidate.build() for candidate in by_parts.values())
+
+
+def _at_size(setting: Mapping[str, Any], sizes: tuple[int, ...]) -> dict[str, Any]:
+    """Return the setting with the last of `sizes` in place of all its numbers of trees, if it has several."""
+    return {name: sizes[-1] if isinstance(value, Sizes) else value for name, value in setting.items()}
