@@ -1,5 +1,7 @@
 """Cross-validation and search, beside scikit-learn's: python benchmarks/fitting.py"""
 
+import os
+import subprocess
 import sys
 import warnings
 
@@ -12,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
-from timing import faster, header, in_process, row, seconds, within
+from timing import faster, header, in_process, ranged, row, seconds, within
 
 import truescore as ts
 
@@ -51,7 +53,6 @@ def cross_validation() -> None:
 
 def search() -> None:
     steps = make_pipeline(QuantileTransformer(random_state=0), PCA(20, random_state=0), LogisticRegression())
-    decades = [0.001, 0.01, 0.1, 1, 10, 100]
     cases = {
         "QuantileTransformer, PCA, LogisticRegression; 12 values of C": (
             steps,
@@ -65,7 +66,6 @@ def search() -> None:
             datasets.load_breast_cancer(return_X_y=True),
             3.5,
         ),
-        "SVC, 6 × 6, iris": (SVC(), {"C": decades, "gamma": decades}, datasets.load_iris(return_X_y=True), 1.4),
     }
     for name, (model, grid, data, target) in cases.items():
         ours, peer = ts.GridSearchCV(model, grid), model_selection.GridSearchCV(model, grid)
@@ -77,11 +77,55 @@ def search() -> None:
                     model, grid, *data, scoring="accuracy", cv=cv, nested=False
                 ),
                 lambda peer=peer, data=data: peer.fit(*data),
-                rounds=7 if target < 2 else 2,
+                rounds=2,
             )
         assert np.array_equal(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"])
         faster(f"`GridSearchCV`: {name}", drop_in, theirs, "scikit-learn", target)
         faster("The same by `search(nested=False)`", own, theirs, "scikit-learn", target)
+
+
+def small_search() -> None:
+    decades = [0.001, 0.01, 0.1, 1, 10, 100]
+    grid = {"C": decades, "gamma": decades}
+    cv = model_selection.StratifiedKFold(5)
+    times = np.array(
+        [
+            seconds(
+                lambda data=data: ts.GridSearchCV(SVC(), grid).fit(*data),
+                lambda data=data: ts.search(SVC(), grid, *data, scoring="accuracy", cv=cv, nested=False),
+                lambda data=data: model_selection.GridSearchCV(SVC(), grid).fit(*data),
+                rounds=4,
+            )
+            for data in [datasets.load_iris(return_X_y=True), datasets.load_wine(return_X_y=True)] * 2
+        ]
+    )
+    ranged("`GridSearchCV`: SVC, 6 × 6, iris and wine", times[:, [0, 2]], "scikit-learn", at_least=1.4)
+    ranged("The same by `search(nested=False)`", times[:, 1:], "scikit-learn", at_least=1.4)
+
+
+def busy() -> None:
+    def on_one_thread(data) -> None:
+        with threadpool_limits(1):
+            ts.cross_validate("boosting", *data)
+
+    tables = [
+        datasets.make_classification(1500, 20, random_state=0),
+        datasets.make_classification(1500, 8, weights=[0.9], random_state=1),
+        datasets.make_regression(1500, 12, noise=20, random_state=2),
+    ]
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())]
+    try:
+        pairs = [
+            seconds(
+                lambda data=data: ts.cross_validate("boosting", *data), lambda data=data: on_one_thread(data), rounds=2
+            )
+            for data in tables
+        ]
+    finally:
+        for process in others:
+            process.kill()
+    # The two do the same work, and times on a busy machine vary by a fifth.
+    ranged("Cross-validating `boosting` on 1,500 rows while all cores are busy", pairs, "one thread", at_most=1.2)
 
 
 def scale() -> None:
@@ -101,6 +145,6 @@ def scale() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     header()
-    for benchmark in (cross_validation, search, scale):
+    for benchmark in (cross_validation, search, small_search, busy, scale):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

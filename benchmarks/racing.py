@@ -1,22 +1,26 @@
-"""A raced search beside Optuna's TPE and FLAML, on one core each: python benchmarks/racing.py"""
+"""A raced search beside Optuna's TPE and FLAML, on one core each: python benchmarks/racing.py
+
+For a subset, name parts of the tables' names: python benchmarks/racing.py spam concrete --seeds 1 --nested-only
+"""
 
 import warnings
+from argparse import ArgumentParser
 from itertools import product
 from time import process_time
 
 import numpy as np
 import optuna
-from flaml import AutoML
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from tables import TABLES, split_table
 from threadpoolctl import threadpool_limits
+from timing import header, ranged
 
 import truescore as ts
 
-SEEDS, TRIALS = 3, 50
+TRIALS = 50
 RANGES = {
     "n_estimators": (20, 1000, True),
     "learning_rate": (0.01, 0.3, True),
@@ -57,6 +61,8 @@ def by_racing(X, y, seed, nested=True, own_space=False):
 
 
 def by_flaml(X, y, seed, seconds):
+    from flaml import AutoML
+
     task, metric = ("classification", "roc_auc") if y.dtype == bool else ("regression", "rmse")
     tuner = AutoML(estimator_list=["lgbm"], time_budget=seconds, n_jobs=1, seed=seed, verbose=0)
     tuner.fit(X, y * 1, task=task, metric=metric)
@@ -76,21 +82,21 @@ def measured(search, name, seed, **options):
         return seconds, np.log(root_mean_squared_error(new_y, model.predict(new_X))), fits
 
 
-def all_searches(name, seed):
+def all_searches(name, seed, nested_only):
     # Loads the kernels, which a session pays for once.
     ts.cross_validate("tree", *split_table(name, seed)[:2], cv=2)
     nested = measured(by_racing, name, seed)
-    return {
-        "Optuna": measured(by_optuna, name, seed),
-        "Raced, nested": nested,
+    searches = {"Optuna": measured(by_optuna, name, seed), "Raced, nested": nested}
+    if nested_only:
+        return searches
+    return searches | {
         "Raced, `nested=False`": measured(by_racing, name, seed, nested=False),
         'Raced, nested, the own space of "lightgbm"': measured(by_racing, name, seed, own_space=True),
         "FLAML, given the nested race's time": measured(by_flaml, name, seed, seconds=nested[0]),
     }
 
 
-def report(runs):
-    is_binary = np.repeat(["==" in target for target, _ in TABLES.values()], SEEDS)
+def report(runs, is_binary):
     peer = np.array([run["Optuna"] for run in runs])
     print(
         "| Search | CPU time, against Optuna's | ROC AUC lost | RMSE added | Fits a candidate |\n|---|--:|--:|--:|--:|"
@@ -100,9 +106,23 @@ def report(runs):
         ratios, lost = peer[:, 0] / own[:, 0], own[:, 1] - peer[:, 1]
         time = f"{np.exp(np.log(ratios).mean()):.1f}× less ({ratios.min():.1f} to {ratios.max():.1f})"
         fits = "" if np.isnan(own[0, 2]) else f"{own[:, 2].mean():.1f} (at most {own[:, 2].max():.1f})"
-        print(f"| {title} | {time} | {lost[is_binary].mean():.4f} | {np.expm1(lost[~is_binary].mean()):.1%} | {fits} |")
-    print(f"\nOptuna took {peer[:, 0].min():.0f} to {peer[:, 0].max():.0f} seconds a search.")
+        auc = f"{lost[is_binary].mean():.4f}" if is_binary.any() else ""
+        rmse = "" if is_binary.all() else f"{np.expm1(lost[~is_binary].mean()):.1%}"
+        print(f"| {title} | {time} | {auc} | {rmse} | {fits} |")
+    print(f"\nOptuna took {peer[:, 0].min():.0f} to {peer[:, 0].max():.0f} seconds a search.\n")
+    header()
+    pairs = ([run["Raced, nested"][0], run["Optuna"][0]] for run in runs)
+    ranged("CPU time of a nested race", pairs, f"{TRIALS} Optuna trials", at_least=2.5)
 
 
 if __name__ == "__main__":
-    report(Parallel(-1)(delayed(all_searches)(name, seed) for name, seed in product(TABLES, range(SEEDS))))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"any of {', '.join(TABLES)}")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--nested-only", action="store_true", help="run only Optuna and the nested race")
+    given = parser.parse_args()
+    if unknown := [part for part in given.tables if not any(part in name for name in TABLES)]:
+        parser.error(f"no table is named like {unknown[0]}")
+    cases = list(product([name for name in TABLES if any(part in name for part in given.tables)], range(given.seeds)))
+    results = Parallel(-1)(delayed(all_searches)(name, seed, given.nested_only) for name, seed in cases)
+    report(results, np.array(["==" in TABLES[name][0] for name, _ in cases]))
