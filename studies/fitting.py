@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from common import covers, percent, replicate, row, table
+from lightgbm import LGBMClassifier
 from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -86,8 +87,31 @@ def search(rng, seed, signal=0.0, metric="accuracy", even=False):
     return [*errors, *(covers(found.expected.low, found.expected.high, truth) for found in (nested, flat))]
 
 
-def search_row(title, times, **cell):
-    results = replicate(partial(search, **cell), times)
+def race(rng, seed, signal=0.0):
+    X, y, _ = sample(rng, 200, signal=signal)
+    booster = LGBMClassifier(min_child_samples=5, n_jobs=1, verbose=-1)
+    space = {
+        "n_estimators": ts.Range(20, 300, log=True),
+        "learning_rate": ts.Range(0.01, 0.3, log=True),
+        "num_leaves": ts.Range(2, 8),
+    }
+    nested, flat = (
+        ts.search(booster, space, X, y, race=True, n_iter=12, nested=nest, random_state=seed) for nest in (True, False)
+    )
+    truths = [
+        true_score(rng, found.best_estimator, "roc_auc", signal=signal) if signal else 0.5 for found in (nested, flat)
+    ]
+    return [
+        nested.expected.value - truths[0],
+        flat.expected.value - truths[1],
+        nested.tuning_score - truths[0],
+        covers(nested.expected.low, nested.expected.high, truths[0]),
+        covers(flat.expected.low, flat.expected.high, truths[1]),
+    ]
+
+
+def search_row(title, times, one=search, **cell):
+    results = replicate(partial(one, **cell), times)
     bias, covered = results[:, :3].mean(axis=0), [percent(column) for column in results[:, 3:].T]
     unbiased = "signal" in cell or abs(bias[0]) <= 0.01
     row(title, *(f"{value:+.3f}" for value in bias), *covered, met=covered[0] >= 90 and unbiased)
@@ -127,16 +151,12 @@ if __name__ == "__main__":
             -1, 2
         )
         row(title, *(f"{ours:.1f} ({usual:.0f})" for ours, usual in rates), met=rates[:, 0].max() <= 7.5)
-    table(
-        "Search of 24 trees on 100 rows: bias and coverage",
-        "Data",
-        "Nested",
-        "Not nested",
-        "Tuning score",
-        "Nested covers",
-        "Not nested covers",
-    )
+    columns = ("Data", "Nested", "Not nested", "Tuning score", "Nested covers", "Not nested covers")
+    table("Search of 24 trees on 100 rows: bias and coverage", *columns)
     search_row("Pure noise, ROC AUC", 400, metric="roc_auc")
     search_row("Pure noise, accuracy, even classes", 400, even=True)
     search_row("Pure noise, accuracy, random class shares", 1000)
     search_row("With signal, accuracy", 300, signal=1.0)
+    table("Race of 12 boosters on 200 rows: bias and coverage", *columns)
+    search_row("Pure noise, ROC AUC", 100, race)
+    search_row("With signal, ROC AUC", 100, race, signal=1.0)

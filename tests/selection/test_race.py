@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import truescore as ts
+from truescore.fitting.stopping import Lead, Readings
 
 X, Y = make_classification(400, 8, flip_y=0.2, random_state=0)
 NUMBERS = make_regression(200, 4, noise=60, random_state=0)
@@ -73,7 +74,7 @@ def test_ranges_are_sampled_thirty_times_and_alike_with_or_without_a_race():
     space = {"C": stats.loguniform(1e-3, 10)}
     raced, whole = (ts.search(LogisticRegression(), space, X, Y, race=race, nested=False) for race in (True, False))
     assert raced.candidates["C"].to_list() == whole.candidates["C"].to_list() and raced.n_iter == 30
-    assert raced.fits.run == 30 + 8 + 3 * 3 + 1
+    assert raced.fits.run == 30 + 6 + 2 * 3 + 1
 
 
 @pytest.mark.parametrize("model", [LIGHT, XGBClassifier(n_jobs=1, random_state=0)], ids=["lightgbm", "xgboost"])
@@ -102,20 +103,80 @@ def test_an_outer_folds_labels_do_not_steer_its_own_choice(fold):
     assert before[fold] == after[fold] and before != after
 
 
+class ByValue:
+    def of_part(self, rows):
+        return lambda arrays: np.array(arrays["merit"], float)
+
+
 def test_a_part_keeps_nothing_beyond_its_own_stop():
-    from truescore.fitting.stopping import Readings
-
-    class ByValue:
-        def utilities(self, rows, arrays):
-            return arrays["merit"]
-
-    readings = Readings([[0], [1]], ByValue())
-    stops = [
-        readings.add(size, [{"merit": np.array([-size])}, {"merit": np.array([min(size, 80.0)])}], {})
-        for size in (10, 50, 80, 200)
-    ]
+    readings = Readings([[0], [1]], ByValue(), {0: Lead(), 1: Lead()})
+    stops = [readings.add(size, [{"merit": [-size]}, {"merit": [min(size, 80)]}], {}) for size in (10, 50, 80, 200)]
     assert stops == [False, False, False, True]
     assert [bool(one) for one in readings.arrays[::3]] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("lead", "stops"),
+    [
+        # At 60 trees the first metric has 60, and gains 1 a tree. So 40 more trees would bring it to 100.
+        (Lead((101, 1), 0), True),
+        (Lead((99, 1), 0), False),
+        # The lead took 200 trees, so 100 more are allowed.
+        (Lead((161, 1), 200), True),
+        (Lead((159, 1), 200), False),
+        (Lead((101, 0), 0), False),
+        (Lead((101, np.nan), 0), True),
+        (Lead((np.nan, np.nan), 0), False),
+    ],
+)
+def test_a_booster_stops_if_the_lead_is_out_of_reach_on_every_metric(lead, stops):
+    # The second part gains too, but no race has asked for it.
+    readings = Readings([range(100), range(100)], ByValue(), {0: lead})
+    assert [readings.add(size, [{"merit": [size, 0]}] * 2, {}) for size in (10, 20, 60)] == [False, False, stops]
+
+
+def test_hopeless_boosters_stop_early_and_slow_ones_do_not_where_all_are_slow():
+    table, target = make_regression(200, 2, noise=1, random_state=0)
+    model = LGBMRegressor(n_jobs=1, verbose=-1, num_leaves=4, min_child_samples=3)
+
+    def trees_by_rate(rates):
+        # A grid is shuffled alike whatever its values, so the same places make the first heat.
+        space = {"n_estimators": [20, 30, 100, 300], "learning_rate": rates}
+        found = ts.search(model, space, table, target, race=True, nested=False)
+        return found.candidates.select("learning_rate", "n_estimators").rows()
+
+    order, trees = zip(*trees_by_rate([0.011, 0.012, 0.013, 0.014, 0.015]), strict=True)
+    assert set(trees) == {300}
+    # The first heat now learns a hundred times as fast as the last candidate.
+    rates = [0.5 if rate in order[:3] else rate / 3 for rate in sorted(order)]
+    assert [trees for _, trees in trees_by_rate(rates)[3:]] == [30, 30]
+
+
+def test_a_fit_that_stopped_under_one_lead_is_not_read_from_the_cache_under_another():
+    table, target = make_regression(200, 2, noise=1, random_state=0)
+    model = LGBMRegressor(n_jobs=1, verbose=-1, num_leaves=4, min_child_samples=3)
+
+    def candidates(rates, **options):
+        space = {"n_estimators": [20, 30, 100], "learning_rate": rates}
+        return ts.search(model, space, table, target, race=True, nested=False, **options).candidates
+
+    slow = [0.011, 0.012, 0.013, 0.014]
+    last = candidates(slow)["learning_rate"][-1]
+    behind_fast_ones = candidates([rate if rate == last else 0.5 for rate in slow], cache="cache")
+    among_slow_ones = candidates(slow, cache="cache")
+    assert (behind_fast_ones["n_estimators"][-1], among_slow_ones["n_estimators"][-1]) == (30, 100)
+
+
+def test_boosters_that_raced_under_a_budget_race_alike_without_it():
+    found = ts.search(LIGHT, SPACE, X, Y, budget=10**6, n_iter=8, cv=3)
+    again = ts.search(LIGHT, SPACE, X, Y, race=True, n_iter=8, cv=3)
+    assert again.candidates.equals(found.candidates) and again.expected == found.expected
+
+
+@pytest.mark.parametrize(("values", "counts"), [([1], None), ([1, 2], None), ([1, 2, 3], "from 3 to 2 candidates")])
+def test_a_note_counts_only_the_rounds_that_dropped_candidates(values, counts):
+    notes = " ".join(ts.search(Ridge(), {"alpha": values}, *NUMBERS, race=True).notes)
+    assert counts in notes if counts else "race" not in notes
 
 
 @pytest.mark.parametrize(

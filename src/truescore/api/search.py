@@ -82,7 +82,7 @@ from truescore.tasks.inputs import TaskOptions, target_of
 from truescore.tasks.survival.estimators import gives_risks
 
 # The progress bar assumes that a race takes about this share of the fits.
-_RACED_SHARE = 0.38
+_RACED_SHARE = 0.34
 # More candidates would only cost memory, since a race among them is decided by luck.
 _MOST_ON_A_BUDGET = 2000
 
@@ -284,8 +284,7 @@ def _search_notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[
         yield "The tuning scores are pooled over folds, like every cross-validated score of this metric."
     elif searched.board.pooled:
         yield "The tuning scores are pooled over folds, because each fold is too small to score alone."
-    if len(mean_standings(searched.races)) > 1:
-        yield _race_note(searched)
+    yield from _race_notes(searched)
     if unlisted := grid.unlisted():
         yield (
             f"The model does not list {listing(unlisted)} among its parameters. Check the spelling, since the model "
@@ -293,22 +292,26 @@ def _search_notes(dataset: Dataset, grid: Grid, searched: Searched) -> Iterator[
         )
 
 
-def _race_note(searched: Searched) -> str:
-    """Return the note that says how many candidates were left after each round of the race."""
+def _race_notes(searched: Searched) -> Iterator[str]:
+    """Yield the note that says how many candidates were left after each round of a race, if any were dropped."""
+    if len(mean_standings(searched.races)) < 2:
+        return
     rounds = max((board.standings for board in searched.races), key=len)
-    counts = " to ".join(f"{len(survivors):,}" for survivors in rounds)
-    if searched.races[0] is not searched.board:
-        return (
+    left = dict.fromkeys(map(len, rounds))
+    counts = " to ".join(f"{count:,}" for count in left)
+    sentences = []
+    if len(left) > 1 and searched.races[0] is searched.board:
+        sentences.append(f"The race dropped weak candidates early, going from {counts} candidates.")
+    elif len(left) > 1:
+        sentences.append(
             f"Each outer fold ran its own race, which drops weak candidates early: from {counts} candidates. The best "
             "of each race entered the final choice."
         )
-    note = f"The race dropped weak candidates early, going from {counts} candidates."
-    if searched.outer.tasks:
-        return note
-    return (
-        f"{note} The expected score uses only the {plural(len(searched.board.unraced), 'fold')} that played no part "
-        "in dropping candidates."
-    )
+    if not searched.outer.tasks:
+        folds = plural(len(searched.board.unraced), "fold")
+        sentences.append(f"The expected score uses only the {folds} that played no part in dropping candidates.")
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _without_unused_risks(searched: Searched, grid: Grid, metrics: list[Metric], prepared: Preparation) -> Searched:

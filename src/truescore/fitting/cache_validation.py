@@ -108,8 +108,9 @@ class CacheValidator:
     def _task_fingerprint(self, task: FitTask) -> Fingerprint | None:
         """Fingerprint a task's rows, reader and stopping rule. If that cannot be done, record why and return None."""
         rows = [part.astype("int64") for part in (task.split.train, *task.parts)]
+        leads = [(index, lead.utilities, lead.trees) for index, lead in sorted(task.leads.items())]
         try:
-            return fingerprint(*rows, task.seen_rows, task.reader, task.judge and task.judge.identity)
+            return fingerprint(*rows, task.seen_rows, task.reader, task.judge and (task.judge.identity, leads))
         except Uncacheable as reason:
             self.note_uncached(f"a change to the scoring might go unnoticed: {reason}")
             return None

@@ -188,7 +188,7 @@ class JobRun:
         task = self.job.task
         sizes = fit.candidate.sizes
         prepared = self._prepare(fit)
-        readings = Readings(task.parts, task.judge)
+        readings = Readings(task.parts, task.judge, task.leads)
         if prepared.is_staged and can_be_watched(prepared.final, self.stack[-1].train, self.problem.y):
             self._read_while_growing(fit, prepared, readings)
             return readings.arrays

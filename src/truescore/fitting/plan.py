@@ -14,7 +14,7 @@ from truescore.fitting.problem import Candidate
 from truescore.fitting.readers import Reader
 from truescore.fitting.splits import Split
 from truescore.fitting.stages import size_parameters
-from truescore.fitting.stopping import Judge
+from truescore.fitting.stopping import Judge, Lead
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,8 @@ class FitTask:
     seen_rows: Rows | None = None
     # With a judge, a candidate that has `sizes` stops when more trees no longer help.
     judge: Judge | None = None
+    # The judge scores the parts at these positions, each against its lead.
+    leads: Mapping[int, Lead] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

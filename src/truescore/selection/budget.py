@@ -13,7 +13,7 @@ from truescore.fitting.plan import FitTask
 from truescore.fitting.readers import Reader
 from truescore.fitting.runner import FitRunner
 from truescore.fitting.splits import Split
-from truescore.fitting.stopping import Judge
+from truescore.fitting.stopping import Judge, Lead
 from truescore.formulas.metric import Metric
 from truescore.selection.cross_validation import sample_of
 from truescore.selection.dataset import Dataset
@@ -167,7 +167,7 @@ class Budget:
             test = sample_of(split.test, _PILOT_ROWS)
             start = monotonic()
             sampled = replace(split, listed_train=np.sort(sample_of(train, rows)))
-            task = FitTask(sampled, (test,), [self._grid.families[0][-1]], reader, judge=judge)
+            task = FitTask(sampled, (test,), [self._grid.families[0][-1]], reader, judge=judge, leads={0: Lead()})
             [(_, _, outcome)] = self._runner.run([task])
             timings.append(min(outcome.fit_time, monotonic() - start))
             if len(timings) > 1 and not outcome.failure:

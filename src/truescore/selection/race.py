@@ -1,7 +1,7 @@
 """A strategy that drops the losers after the first folds, and finds each booster's number of trees on the way."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -10,6 +10,7 @@ import numpy as np
 from truescore.data.arrays import Floats, Mask, Rows
 from truescore.data.rows import RowFacts
 from truescore.fitting.readers import Arrays
+from truescore.fitting.stopping import Lead
 from truescore.formulas.choice import metric_for
 from truescore.formulas.metric import Metric
 from truescore.selection.dataset import Dataset, value_or_nan
@@ -18,11 +19,16 @@ from truescore.selection.scoreboard import Scoreboard
 from truescore.selection.strategies import Round
 
 # After each round but the last: the share of the splits that have been seen, and the share and least number that stay.
-_ROUNDS = ((0.2, 0.25, 3), (0.4, 0.1, 2))
+_ROUNDS = ((0.2, 1 / 5, 3), (0.4, 1 / 15, 2))
 # The choice on all rows is made among this many, which the outer folds' races put forward.
 FINALISTS = 4
-# After the second round, a booster is tried up to this many sizes beyond its best so far.
-_SIZES_AHEAD = 2
+# After each round, a booster is tried up to this many sizes beyond its best so far.
+_SIZES_AHEAD = 1
+# Boosters run the first round in heats, against the lead of the earlier heats. The first heat has this many candidates,
+# and each later one doubles the number that have run.
+_FIRST_HEAT = 3
+# A booster is near the lead if it is within this share of it on the smooth metric.
+_NEAR_THE_LEAD = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +54,17 @@ class MetricJudge:
         """What tells this judge from others in the key of a cached fit."""
         return self.metrics, self.dataset.task
 
-    def utilities(self, rows: Rows, arrays: Arrays) -> Floats:
-        """Return each metric's utility for the predictions of these rows, or NaN where it cannot be computed."""
+    def of_part(self, rows: Rows) -> Callable[[Arrays], Floats]:
+        """Return a function that gives each metric's utility for predictions of these rows, or NaN if it has none."""
         if not self.dataset.scorable(rows):
-            return np.full(len(self.metrics), np.nan)
-        scored = self.dataset.scored(self.dataset.part(rows), [arrays])
-        return np.array([metric.utility(value_or_nan(metric, scored)) for metric in self.metrics])
+            return lambda arrays: np.full(len(self.metrics), np.nan)
+        data = self.dataset.part(rows)
+
+        def utilities(arrays: Arrays) -> Floats:
+            scored = self.dataset.scored(data, [arrays])
+            return np.array([metric.utility(value_or_nan(metric, scored)) for metric in self.metrics])
+
+        return utilities
 
 
 def splits_by_round(board: Scoreboard) -> list[list[int]]:
@@ -95,27 +106,61 @@ def entrants_of(grid: Grid, given: int) -> list[int]:
     return [family[-1] for family in grid.families if family.stop <= given]
 
 
+def first_round(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
+    """Yield the heats of a race's first round, in which every candidate runs, and mark the board's unraced splits.
+
+    A candidate's heat and lead depend only on the candidates before it. So its fit is the same for any number of
+    workers or of later candidates.
+    """
+    entrants = entrants_of(grid, given)
+    rounds = splits_by_round(board)
+    splits = rounds[0]
+    if len(rounds) > 1:
+        board.unraced = sorted(set(rounds[-1]) - set(rounds[-2]))
+    if board.pooled or len(grid) == len(grid.families):
+        yield Round(entrants, splits)
+        return
+    start = 0
+    while start < len(entrants):
+        end = max(2 * start, _FIRST_HEAT)
+        yield Round(
+            entrants[start:end], splits, {split: _lead(board, grid, entrants[:start], split) for split in splits}
+        )
+        start = end
+
+
+def _lead(board: Scoreboard, grid: Grid, entrants: Sequence[int], split: int) -> Lead:
+    """Return the lead that the boosters among these entrants have set on a split."""
+    members = (index for entrant in entrants if grid.candidates[entrant].sizes for index in grid.up_to(entrant))
+    judged = [index for index in members if (index, split) in board.judged]
+    if not judged:
+        return Lead()
+    utilities = np.array([board.judged[index, split] for index in judged])
+    best = np.fmax.reduce(utilities)
+    sizes = np.array([grid.candidates[index].sizes[-1] for index in judged])
+    # The smooth metric is the judge's last.
+    is_near = utilities[:, -1] >= best[-1] - _NEAR_THE_LEAD * abs(best[-1])
+    return Lead(tuple(best.tolist()), int(sizes[is_near].min(initial=sizes.max())))
+
+
 def race(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
     """Yield the rounds of a race, each with fewer candidates on more splits, and note the standings on the board."""
     entrants = entrants_of(grid, given)
     rounds = splits_by_round(board)
     families = len(entrants)
     board.standings = []
-    if len(rounds) > 1:
-        board.unraced = sorted(set(rounds[-1]) - set(rounds[-2]))
     for number, splits in enumerate(rounds):
-        yield Round(entrants, splits, stops_early=number == 0 and not board.pooled)
+        yield from [Round(entrants, splits)] if number else first_round(board, grid, given)
         if not (ranked := ranked_families(board, grid, entrants, splits)):
             return
         lead = next(iter(ranked.values()))[1]
         board.standings.append({grid.family_of[entrant]: lead - utility for entrant, (_, utility) in ranked.items()})
         if splits is not rounds[-1]:
-            kept = list(ranked)[: staying(families, number)]
-            if number == 0:
-                arrived = np.asarray(board.arrived[:, splits].any(axis=1))
-                entrants = [_largest_size_reached(arrived, grid, entrant) for entrant in kept]
-            else:
-                entrants = [min(entrant, ranked[entrant][0] + _SIZES_AHEAD) for entrant in kept]
+            arrived = np.asarray(board.arrived[:, splits].any(axis=1))
+            entrants = [
+                min(_largest_size_reached(arrived, grid, entrant), ranked[entrant][0] + _SIZES_AHEAD)
+                for entrant in list(ranked)[: staying(families, number)]
+            ]
 
 
 def _largest_size_reached(arrived: Mask, grid: Grid, entrant: int) -> int:

@@ -46,6 +46,8 @@ class Scoreboard:
         self.pooled = bool(np.median([len(rows) for rows in parts]) <= 1) or not mostly_defined(perfect)
         self._waiting: dict[int, dict[int, Arrays]] = {}
         self._pooled_scores = np.empty(0)
+        # By candidate and part, these are the utilities on which a booster was stopped or left to grow.
+        self.judged: dict[tuple[int, int], list[float]] = {}
 
     def _perfect_score(self, data: Predictions | None) -> float:
         """Return the score of perfect predictions for a part, which is NaN where the metric is undefined on it."""
@@ -81,23 +83,25 @@ class Scoreboard:
         """Whether each score, as candidates × parts, has been both asked for and computed."""
         return self._is_asked & self._is_known
 
-    def add(self, candidate: int, fold: int, arrays: Arrays) -> None:
-        """Score a candidate's predictions for one fold and record the result, unless it is known already."""
+    def add(self, candidate: int, fold: int, arrays: Arrays, judged_by: Sequence[Metric] = ()) -> None:
+        """Score a candidate's predictions for one fold and record the result, unless it is known already.
+
+        Its utilities by the metrics `judged_by` are recorded too.
+        """
         if self._is_known[candidate, fold]:
             return
         self._is_known[candidate, fold] = True
-        self._known[candidate, fold] = self._score(self._data[fold], [arrays])
+        if (data := self._data[fold]) is not None:
+            scored = self.dataset.scored(data, [arrays])
+            self._known[candidate, fold] = value_or_nan(self.metric, scored)
+            if judged_by:
+                self.judged[candidate, fold] = [metric.utility(value_or_nan(metric, scored)) for metric in judged_by]
         if self.pooled:
             self._waiting.setdefault(candidate, {})[fold] = arrays
             if self._is_known[candidate].all():
                 parts = [arrays for _, arrays in sorted(self._waiting.pop(candidate).items())]
-                self._pooled_scores[candidate] = self._score(self.dataset.part(np.concatenate(self.parts)), parts)
-
-    def _score(self, data: Predictions | None, parts: list[Arrays]) -> float:
-        """Return the metric of the joined predictions on `data`, or NaN if they cannot be scored."""
-        if data is None:
-            return np.nan
-        return value_or_nan(self.metric, self.dataset.scored(data, parts))
+                pooled = self.dataset.scored(self.dataset.part(np.concatenate(self.parts)), parts)
+                self._pooled_scores[candidate] = value_or_nan(self.metric, pooled)
 
     @property
     def scores(self) -> Floats:

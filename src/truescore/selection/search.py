@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, repeat, zip_longest
+from itertools import repeat, zip_longest
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,13 +21,13 @@ from truescore.fitting.problem import Candidate, private_copy
 from truescore.fitting.readers import Arrays
 from truescore.fitting.runner import FitRunner
 from truescore.fitting.splits import Split
-from truescore.fitting.stopping import by_size
+from truescore.fitting.stopping import Lead, by_size
 from truescore.formulas.metric import Metric
 from truescore.selection.cross_validation import FoldFits, raise_first, sample_of, score_of
 from truescore.selection.dataset import Dataset
 from truescore.selection.grids import Grid
 from truescore.selection.nesting import Design, InnerFit, design_without
-from truescore.selection.race import MetricJudge, entrants_of, finalists, race
+from truescore.selection.race import MetricJudge, entrants_of, finalists, first_round, race
 from truescore.selection.refitting import Refitting
 from truescore.selection.scoreboard import Scoreboard
 from truescore.selection.strategies import Round, Strategy
@@ -142,12 +142,12 @@ class SearchRun:
         return self._inner_boards or [self._board]
 
     def run_first_round(self, listener: Callable[[int, Outcome], None]) -> None:
-        """Run the first round for the candidates that have not had it, calling `listener(family, outcome)` per fit."""
+        """Run a race's first round for candidates that have not had it, calling `listener(family, outcome)` per fit."""
         self._listener = listener
         if self._inner_boards:
-            self._run_within_folds(self._strategy, len(self._grid), rounds=1)
+            self._run_within_folds(first_round, len(self._grid))
         else:
-            self._tune(islice(self._rounds(self._strategy, self._board, len(self._grid)), 1), [])
+            self._tune(self._rounds(first_round, self._board, len(self._grid)), [])
         self._listener = lambda family, outcome: None
 
     def _rounds(self, strategy: Strategy, board: Scoreboard, given: int) -> Iterator[Round]:
@@ -183,22 +183,25 @@ class SearchRun:
             if not is_done and (split, self._grid.family_of[index]) not in self._failed:
                 yield index
 
-    def _run_within_folds(self, strategy: Strategy, given: int, rounds: int | None = None) -> None:
-        """Run the strategy on each outer fold's inner splits, to its end or for so many `rounds`."""
+    def _run_within_folds(self, strategy: Strategy, given: int) -> None:
+        """Run the strategy on each outer fold's inner splits."""
         boards = self._inner_boards
         family_of = self._grid.family_of
         # The folds' rounds go in step, so that a fit which two of them ask for is made once.
-        for in_step in islice(zip_longest(*(self._rounds(strategy, board, given) for board in boards)), rounds):
+        for in_step in zip_longest(*(self._rounds(strategy, board, given) for board in boards)):
             asked: dict[tuple[InnerFit, bool], set[int]] = {}
-            for board, fits, round_ in zip(boards, self._design.inner_by_fold, in_step, strict=True):
+            leads: dict[InnerFit, dict[int, Lead]] = {}
+            for fold, (board, fits, round_) in enumerate(zip(boards, self._design.inner_by_fold, in_step, strict=True)):
                 for place in round_.splits if round_ else ():
                     lacking = self._unfitted_candidates(board, round_, place, fits[place].split)
                     asked.setdefault((fits[place], round_.stops_early), set()).update(lacking)
+                    if round_.stops_early:
+                        leads.setdefault(fits[place], {})[list(fits[place].parts).index(fold)] = round_.leads[place]
             tasks = {}
             for (fit, stops_early), indexes in asked.items():
                 largest = list({family_of[index]: index for index in sorted(indexes)}.values())
-                judge = self._judge if stops_early else None
-                tasks[FitTask(fit.split, tuple(fit.parts.values()), largest, self._reader, judge=judge)] = fit
+                task = FitTask(fit.split, tuple(fit.parts.values()), largest, self._reader)
+                tasks[replace(task, judge=self._judge, leads=leads[fit]) if stops_early else task] = fit
             self._score_within_folds(tasks)
 
     def _score_within_folds(self, tasks: Mapping[FitTask, InnerFit]) -> None:
@@ -206,9 +209,14 @@ class SearchRun:
         for board in self._inner_boards:
             board.make_room(len(self._grid))
         for task, index, outcome in self._run_fits(tasks):
-            for fold, arrays in zip(tasks[task].parts, outcome.parts, strict=False):
+            for position, (fold, arrays) in enumerate(zip(tasks[task].parts, outcome.parts, strict=False)):
                 if arrays:
-                    self._inner_boards[fold].add(index, self._design.inner_by_fold[fold].index(tasks[task]), arrays)
+                    place = self._design.inner_by_fold[fold].index(tasks[task])
+                    self._inner_boards[fold].add(index, place, arrays, self._judged_by(task, position))
+
+    def _judged_by(self, task: FitTask, position: int) -> Sequence[Metric]:
+        """Return the metrics on which a task's part stops a booster, and none if it does not."""
+        return self._judge.metrics if position in task.leads else ()
 
     def _tune(self, rounds: Iterable[Round], outer_winners: Sequence[int | None]) -> dict[int, Outcome]:
         """Run the rounds on the tuning splits, which make the final choice.
@@ -220,14 +228,16 @@ class SearchRun:
         reader = self._dataset.learning.reader() if outer_winners else self._reader
         seen = {0: sample_of(splits[0].train)}
         for round_ in rounds:
-            judge = self._judge if round_.stops_early else None
             for batch in self._batches(round_.candidates):
                 folds = {}
                 for fold in round_.splits:
                     lacking = list(
                         self._unfitted_candidates(self._board, replace(round_, candidates=batch), fold, splits[fold])
                     )
-                    folds[FitTask(splits[fold], (splits[fold].test,), lacking, reader, seen.get(fold), judge)] = fold
+                    task = FitTask(splits[fold], (splits[fold].test,), lacking, reader, seen.get(fold))
+                    if round_.stops_early:
+                        task = replace(task, judge=self._judge, leads={0: round_.leads[fold]})
+                    folds[task] = fold
                 for task, index, outcome in self._run_fits(folds):
                     if outer_winners and outer_winners[folds[task]] == index:
                         reusable[folds[task]] = outcome
@@ -239,7 +249,7 @@ class SearchRun:
 
     def _record_tuning_fit(self, task: FitTask, fold: int, index: int, outcome: Outcome) -> None:
         """Record a fit's test and training scores, and keep its predictions if the bias correction needs them."""
-        self._board.add(index, fold, outcome.parts[0])
+        self._board.add(index, fold, outcome.parts[0], self._judged_by(task, 0))
         if task.seen_rows is not None:
             self._training_scores[index] = score_of(self._dataset, self._metric, task.seen_rows, outcome.seen)
         if self._design.method == CORRECTED and fold in self._board.unraced:

@@ -1,9 +1,10 @@
 """Which candidates are tried on which splits. Each choice, in an outer fold or on all rows, runs its own strategy."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from truescore.fitting.stopping import Lead
 from truescore.selection.grids import Grid
 from truescore.selection.scoreboard import Scoreboard
 
@@ -15,8 +16,14 @@ class Round:
     candidates: Sequence[int]
     # These are positions among the scoreboard's parts.
     splits: Sequence[int]
-    # If so, a booster stops when more trees no longer help, and has no scores for the sizes beyond.
-    stops_early: bool = False
+    # With a lead for each split, a booster stops when more trees no longer help, or would not bring it up to the lead.
+    # It has no scores for the sizes beyond.
+    leads: Mapping[int, Lead] = field(default_factory=dict)
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether boosters may stop before their largest size."""
+        return bool(self.leads)
 
 
 # The scoreboard holds each round's scores before the next is asked for. A strategy drops a candidate by asking for no
