@@ -109,4 +109,4 @@ def read_only(array):
 )
 def test_an_array_that_the_code_would_misread_is_refused(values, counts):
     with pytest.raises(TypeError, match="C-contiguous"):
-        kernels.count_below(values, np.array([0.0, np.inf]), counts)
+        kernels.count_below(values, np.array([0.0, np.inf]), np.empty(4, np.int32), counts)

@@ -7,6 +7,9 @@ from sklearn import metrics as sk
 
 from truescore.engine import chunk_kernels
 from truescore.engine.histogram import Histogram
+from truescore.engine.logarithm import negative_logs
+from truescore.engine.sorting import count_below
+from truescore.engine.table import cross_table
 from truescore.scan.chunks import is_sampled
 from truescore.scan.facts import Distinct
 
@@ -62,3 +65,28 @@ def test_a_row_is_sampled_by_the_golden_multiple_of_its_position():
 def test_the_kernels_logarithm():
     values = np.append(0, np.geomspace(1e-30, 1e30, 999))
     assert list(map(chunk_kernels._log1p, values)) == approx(np.log1p(values), rel=1e-14, abs=0)
+
+
+def test_negative_logs_of_probabilities():
+    probabilities = np.concatenate([np.geomspace(1e-20, 1, 999), 1 - np.geomspace(1e-20, 1, 999), [np.nan]])
+    expected = -np.log(probabilities.clip(1e-15, 1 - 1e-15))
+    negative_logs(probabilities, 1e-15)
+    assert probabilities == approx(expected, rel=1e-15, abs=0, nan_ok=True)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 9, 500])
+@pytest.mark.parametrize("rows", [1, 3000])
+def test_counting_edges_agrees_with_a_binary_search(count, rows):
+    rng = np.random.default_rng(count)
+    extremes = [-np.inf, -1.7e308, -5e-324, -0.0, 0.0, 5e-324, 1.7e308, np.inf]
+    for pool in (rng.random(900), rng.standard_cauchy(900), 1e18 + rng.integers(0, 9999, 900), np.array(extremes)):
+        edges = np.sort(rng.choice(pool, count))
+        values = rng.choice(np.concatenate([pool, np.nextafter(pool, 0), extremes]), rows)
+        assert np.array_equal(count_below(edges, values), np.searchsorted(edges, values))
+
+
+def test_a_table_too_large_for_the_cache_gets_every_row():
+    down, across = np.random.default_rng(0).integers(0, 400, (2, 1000), np.int32)
+    for rows in (10, 1000):
+        expected = np.bincount(down[:rows] * 400 + across[:rows], np.arange(rows), 400**2).reshape(400, 400)
+        assert np.array_equal(cross_table(down[:rows], across[:rows], np.arange(float(rows)), (400, 400)), expected)

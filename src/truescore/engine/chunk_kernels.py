@@ -18,11 +18,11 @@ from truescore.engine.compiling import (
     split_mix,
     writes,
 )
+from truescore.engine.logarithm import log
 
 _KEYS = reads(np.uint64)
 _ROWS_AHEAD = np.uint64(64)
 _SPACE, _POINT, _ZERO, _NINE, _TILDE = b" .09~"
-_LOG_2 = float(np.log(2))
 # 2⁶⁴ over the golden ratio. Its multiples fall evenly, whatever period the rows have.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -106,17 +106,9 @@ def bin_each_value(
 
 @inlined
 def _log1p(value: float) -> float:
-    """Return log(1 + value) for a value of at least 0, by the series of artanh. A kernel cannot call the C library."""
-    value = min(value, 1e300)
-    halvings = 0
-    while value > 0.42:
-        value = (value - 1) / 2
-        halvings += 1
-    ratio = value / (2 + value)
-    series = 0.0
-    for power in range(21, 0, -2):
-        series = series * (ratio * ratio) + 1 / power
-    return halvings * _LOG_2 + 2 * ratio * series
+    """Return log(1 + value) for a value of at least 0, with no loss if it is small."""
+    rounded = min(1 + value, 1e300)
+    return value if rounded == 1 else log(rounded) * (min(value, 1e300) / (rounded - 1))
 
 
 @kernel(TABLE, writes(np.float64, 2))

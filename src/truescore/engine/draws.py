@@ -323,7 +323,8 @@ def unpooled_squares(totals: Floats, clusters: int) -> Floats:
 
 def _block_per_cluster(data: Predictions, clusters: Clusters) -> Blocks:
     """Return blocks in which each cluster has a random weight to itself."""
-    return Blocks(clusters.size, clusters.for_rows(np.arange(clusters.size, dtype=np.int32)), data.weights)
+    codes = np.arange(clusters.size) if clusters.codes is None else clusters.codes
+    return Blocks(clusters.size, np.ascontiguousarray(codes, np.int32), data.weights)
 
 
 def _shared_blocks(data: Predictions, clusters: Clusters, blocks: Codes) -> Blocks:

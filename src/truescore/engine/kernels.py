@@ -12,7 +12,9 @@ from truescore.engine.compiling import (
     SEED,
     TABLE,
     WHOLES,
+    inlined,
     kernel,
+    prefetch,
     reads,
     split_mix,
     writes,
@@ -21,6 +23,9 @@ from truescore.engine.compiling import (
 NO_FLOATS: Floats = np.empty(0)
 NO_CODES: Codes = np.empty(0, np.int32)
 NO_IDS: Rows = np.empty(0, np.int64)
+# In a table of more entries than the cache holds, each row's entry is fetched some rows ahead.
+_CACHED_ENTRIES = 1 << 17
+_ROWS_AHEAD = 64
 
 
 @kernel(MASK, FLOATS, writes(np.float64), writes(np.float64))
@@ -92,22 +97,63 @@ def merge_ranks(
     return misordered, precision
 
 
-@kernel(FLOATS, FLOATS, writes(np.int32))
-def count_below(values: Floats, edges: Floats, counts: Codes) -> None:
-    """Fill `counts` with how many of the sorted edges lie below each value.
+@inlined
+def _logit_scale(value: float, linear: float, top: float, linear_at_top: float) -> int:
+    """Return a number that never falls as the value grows, and that spreads out the values near 0 and near `top`.
 
-    The edges must end in infinity, and their number must be a power of two.
+    It adds the signed logarithms of the distances from both, which are linear up to `linear` and `linear_at_top`.
     """
-    # Many binary searches take each step together, which needs no branch and lets the processor overlap them.
-    for start in range(0, len(values), 256):
-        run = values[start : start + 256]
-        run_counts = counts[start : start + 256]
-        run_counts[:] = 0
-        step = np.uint32(len(edges) >> 1)
-        while step:
-            for row in range(len(run)):
-                run_counts[row] += step * np.uint32(edges[np.uint32(run_counts[row]) + step - np.uint32(1)] < run[row])
-            step >>= np.uint32(1)
+    # A float's bits are about its logarithm, and flipping them all negates that with no branch.
+    from_zero = np.float64(abs(value) + linear).view(np.int64) - np.float64(linear).view(np.int64)
+    from_top = np.float64(abs(value - top) + linear_at_top).view(np.int64) - np.float64(linear_at_top).view(np.int64)
+    return int(((from_zero >> 2) ^ -np.int64(value < 0)) + ((from_top >> 2) ^ -np.int64(value < top)))
+
+
+@kernel(FLOATS, FLOATS, writes(np.int32), writes(np.int32))
+def count_below(values: Floats, edges: Floats, guide: Codes, counts: Codes) -> None:
+    """Fill `counts` with how many of the sorted edges lie below each value. The edges must end in an extra infinity.
+
+    `guide` is scratch space of at least four entries. It gets that count for even steps of `_logit_scale`, so that most
+    values need one look-up and two comparisons. The rest are found by bisection.
+    """
+    size = len(edges) - 1
+    last = max(size - 1, 0)
+    # About an eighth of the edges lie in each linear part.
+    low = 0
+    high = last
+    while high - low > size // 8:
+        is_lower_further = abs(edges[low]) > abs(edges[high])
+        low += is_lower_further
+        high -= not is_lower_further
+    linear = min(max(abs(edges[low]), abs(edges[high])), 1e300)
+    top = min(max(edges[last], -1e300), 1e300)
+    at_top = min(abs(top - edges[max(last - 1 - size // 8, 0)]), 1e300)
+    first = _logit_scale(edges[0], linear, top, at_top)
+    width = _logit_scale(edges[last], linear, top, at_top) - first
+    shift = 0
+    while width >> shift > len(guide) - 2:
+        shift += 1
+    guide[:] = 0
+    for edge in range(size):
+        guide[((_logit_scale(edges[edge], linear, top, at_top) - first) >> shift) + 1] += 1
+    for place in range(1, len(guide)):
+        guide[place] += guide[place - 1]
+    for row in range(len(values)):
+        counts[row] = min(max(_logit_scale(values[row], linear, top, at_top) - first, 0), width) >> shift
+    for row in range(len(values)):
+        value = values[row]
+        step = np.uint32(counts[row])
+        count = np.uint32(guide[step])
+        count = np.uint32(count + (edges[count] < value))
+        if edges[count] < value:
+            most = np.uint32(guide[step + 1])
+            while count < most:
+                middle = np.uint32((count + most) >> 1)
+                if edges[middle] < value:
+                    count = np.uint32(middle + 1)
+                else:
+                    most = middle
+        counts[row] = count
 
 
 @kernel(FLOATS, MASK, FLOATS, writes(np.int32))
@@ -123,10 +169,22 @@ def bin_scores(scores: Floats, is_positive: Mask, edges: Floats, cells: Codes) -
 @kernel(CODES, CODES, FLOATS, writes(np.float64, 2))
 def tabulate(blocks: Codes, cells: Codes, weights: Floats, table: Floats) -> None:
     """Add each row's weight to table[block, cell]. Without blocks or cells, that index is 0."""
-    for row in range(max(len(blocks), len(cells), len(weights))):
+    rows = max(len(blocks), len(cells), len(weights))
+    ahead = min(len(blocks), len(cells)) - _ROWS_AHEAD if table.size > _CACHED_ENTRIES else 0
+    for row in range(ahead):
+        prefetch(table, blocks[row + _ROWS_AHEAD], cells[row + _ROWS_AHEAD])
+        table[np.uint32(blocks[row]), np.uint32(cells[row])] += weights[row] if len(weights) else 1.0
+    for row in range(np.uint64(max(ahead, 0)), np.uint64(rows)):
         block = np.uint32(blocks[row] if len(blocks) else 0)
         cell = np.uint32(cells[row] if len(cells) else 0)
         table[block, cell] += weights[row] if len(weights) else 1.0
+
+
+@kernel(FLOATS, INT, writes(np.int32))
+def bin_shares(shares: Floats, count: int, bins: Codes) -> None:
+    """Fill `bins` with the one of `count` equally wide bins from 0 to 1 that each share lies in or is nearest to."""
+    for row in range(len(shares)):
+        bins[row] = np.int32(max(min(shares[row] * count, count - 1.0), 0.0))
 
 
 @kernel(SEED, INT, WHOLES, writes(np.int32))

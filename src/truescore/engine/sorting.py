@@ -11,6 +11,9 @@ from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
 _CHUNK = 1 << 18
 # Where one class has more than this share of the rows, one thread would do nearly all the sorting.
 _LOPSIDED = 0.6
+# With so many steps in the guide to the edges, few steps hold two of them.
+_STEPS_AN_EDGE = 32
+_BEYOND = np.array([np.inf])
 
 
 @dataclass(frozen=True)
@@ -122,17 +125,11 @@ def _sort_weighted(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return scores[order], np.append(np.cumsum(weights[order[::-1]])[::-1], 0.0)
 
 
-def padded(edges: Floats) -> Floats:
-    """Return the edges followed by infinities up to a length that is a power of two, as `kernels.count_below` needs."""
-    all_edges = np.full(1 << len(edges).bit_length(), np.inf)
-    all_edges[: len(edges)] = edges
-    return all_edges
-
-
-def count_below(edges: Floats, values: Floats) -> Codes:
-    """Return how many of the sorted edges lie below each value, as `np.searchsorted` does but several times faster."""
-    counts = np.empty(len(values), np.int32)
-    kernels.count_below(np.ascontiguousarray(values, float), padded(edges), counts)
+def count_below(edges: Floats, values: Floats, out: Codes | None = None) -> Codes:
+    """Return how many of the sorted edges lie below each value, as `np.searchsorted` does but many times faster."""
+    counts = np.empty(len(values), np.int32) if out is None else out
+    guide = np.empty(min(_STEPS_AN_EDGE * len(edges), len(values)) + 4, np.int32)
+    kernels.count_below(np.ascontiguousarray(values, float), np.concatenate((edges, _BEYOND)), guide, counts)
     return counts
 
 

@@ -94,6 +94,8 @@ class ChunkedClusters(Clusters):
 
     def keeping(self, kept: Rows) -> "ChunkedClusters":
         """Return only the clusters with these codes, numbered anew, for rows that lie in no others."""
+        if len(kept) == self.size:
+            return replace(self, number=None)
         codes = np.searchsorted(kept, np.arange(self.size)).clip(max=len(kept) - 1).astype(np.int32)
         of_chunk = Call(_recoded, self.of_chunk, codes, len(kept))
         return replace(self, size=len(kept), number=None, of_chunk=of_chunk)

@@ -35,7 +35,7 @@ class Chunk(Predictions):
         return list({id(array): array for array in (*described, *columns) if array is not None}.values())
 
     def take(self, rows: Rows) -> "Chunk":
-        return self.with_each(lambda array: array[rows])
+        return self.with_each(lambda array: array.take(rows) if array.ndim == 1 else array[rows])
 
     def with_each(self, change: Callable[[Array], Array]) -> "Chunk":
         """Return a copy in which `change` has been applied to every array, always in the same order."""

@@ -81,7 +81,8 @@ class FilePiece:
                     part.load(names, names)
                 except NoRows:
                     continue
-                positions = part.positions + first
+                is_whole = len(part.raw(names[0])) == source.rows
+                positions = np.arange(first, first + source.rows) if is_whole else part.positions + first
                 for start in range(0, len(positions), size):
                     columns = {name: part.raw(name).slice(start, size) for name in names}
                     yield Batch(columns, positions[start : start + size], self.title, self.place)

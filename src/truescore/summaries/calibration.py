@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from truescore.data.arrays import Floats, Mask, Rows, at_rows
+from truescore.engine import kernels
 from truescore.engine.draws import Draws, all_rows
 from truescore.engine.scored import Scored
 from truescore.engine.table import Cells, Tabulation
@@ -28,7 +29,9 @@ def binned_events(scored: Scored, rows: slice = slice(None)) -> tuple[Rows, Floa
     """Return each row's probability bin, its stated probability, and whether that event happened."""
     data = scored.data
     stated, happened = data.classification.stated_event(data.truth[rows], scored.output["probabilities"][rows])
-    return np.minimum(stated * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.uint8), stated, happened
+    bins = np.empty(len(stated), np.int32)
+    kernels.bin_shares(np.ascontiguousarray(stated, float), CALIBRATION_BINS, bins)
+    return bins, stated, happened
 
 
 def _by_bin(scored: Scored, rows: slice = slice(None)) -> Cells:

@@ -10,6 +10,7 @@ import numpy as np
 
 from truescore.data.arrays import Floats, Rows, at_rows
 from truescore.engine.draws import Draws
+from truescore.engine.logarithm import negative_logs
 from truescore.engine.scored import Scored
 from truescore.summaries.mean import Mean, PseudoRow
 from truescore.summaries.summary import HALF_ROW, OPTIMISTIC, PESSIMISTIC, Pair, PseudoRowSide
@@ -23,8 +24,8 @@ _LEAST_ROWS = 1000
 def _log_losses(scored: Scored) -> Floats:
     """Return each row's negative log probability of its true class, clipped away from 0 and 1."""
     given = scored.data.classification.probability_of_truth(scored.data.truth, scored.output["probabilities"])
-    np.clip(given, EPSILON, 1 - EPSILON, out=given)
-    return np.negative(np.log(given, out=given), out=given)
+    negative_logs(given, EPSILON)
+    return given
 
 
 @dataclass(frozen=True)

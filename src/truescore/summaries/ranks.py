@@ -14,7 +14,7 @@ from truescore.data.predictions import Predictions, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.engine.sorting import SortedScores, padded, sort_scores, spread_ranks, without_repeats
+from truescore.engine.sorting import SortedScores, count_below, sort_scores, spread_ranks, without_repeats
 from truescore.engine.table import Cells, cell_totals
 from truescore.engine.threads import in_threads, side_by_side, spans
 from truescore.summaries.summary import (
@@ -149,10 +149,10 @@ def _binned_cells(ranking: OneVersus, edges: Floats, scored: Scored) -> Cells:
             return Cells((scored.data.truth == ranking.label).view(np.uint8), 2)
         is_positive, scores, _ = ranking.inputs(scored)
         codes = np.empty(len(scores), np.int32)
-        all_edges = padded(edges)
+        all_edges = np.concatenate((edges, [np.inf]))
 
         def fill(span: slice) -> None:
-            kernels.count_below(scores[span], all_edges, codes[span])
+            count_below(edges, scores[span], codes[span])
             kernels.bin_scores(scores[span], is_positive[span], all_edges, codes[span])
 
         in_threads(fill, spans(len(scores), _BINNED_AT_A_TIME), len(scores))
