@@ -10,6 +10,7 @@ from samples import binary, blurred
 from sklearn import metrics as sk
 
 import truescore as ts
+from truescore.engine.sorting import sort_scores
 
 
 @pytest.mark.parametrize(("share", "digits"), [(0.6, 12), (0.6, 2), (0.001, 4)])
@@ -107,3 +108,17 @@ def test_the_shortcuts_for_slices_change_no_flag(monkeypatch):
     monkeypatch.setattr("truescore.analysis.slices._SLIGHT_SHARE", 0)
     monkeypatch.setattr("truescore.analysis.slices._TAIL_ALLOWANCE", np.inf)
     assert quick == flagged() and {"5", "6", "7"} <= quick <= set("1234567")
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(700, 200, -1), slice(None, None, 99), [5, 700, 300]])
+def test_the_counts_at_every_threshold_are_those_of_the_rows_at_or_above_it(order):
+    rng = np.random.default_rng(0)
+    is_positive = rng.random(400) < 0.3
+    scores = rng.normal(size=400).round(1)
+    ranked = sort_scores(is_positive, scores)
+    assert np.array_equal(ranked.distinct(), np.unique(scores))
+    thresholds = np.sort([-np.inf, *scores, *(scores + 0.01), np.inf])[order]
+    counts = ranked.counts_at(thresholds)
+    is_called = scores >= thresholds[:, None]
+    assert np.array_equal(counts.tp, (is_called & is_positive).sum(axis=1))
+    assert np.array_equal(counts.fp, (is_called & ~is_positive).sum(axis=1))

@@ -3,6 +3,7 @@
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from truescore.engine.threads import WORTH_A_THREAD, in_threads
@@ -43,3 +44,15 @@ def test_the_error_of_the_first_item_that_failed_is_raised(monkeypatch):
 
     with pytest.raises(ValueError, match="item 0"):
         in_threads(fail, range(9), WORTH_A_THREAD)
+
+
+def test_helpers_see_the_callers_context(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    meeting = threading.Barrier(2, timeout=30)
+
+    def how_errors_are_handled(_):
+        meeting.wait()
+        return np.geterr()["over"]
+
+    with np.errstate(over="raise"):
+        assert in_threads(how_errors_are_handled, range(2), WORTH_A_THREAD) == ["raise", "raise"]

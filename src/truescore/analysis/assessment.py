@@ -1,9 +1,10 @@
 """Estimates and verdicts for a set of predictions, each computed once and on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import ceil, log10
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -19,7 +20,7 @@ from truescore.data.predictions import Predictions
 from truescore.engine.draws import Draws, make_draws
 from truescore.engine.scored import Scored
 from truescore.engine.settings import Settings
-from truescore.engine.threads import side_by_side
+from truescore.engine.threads import in_threads, side_by_side
 from truescore.formulas.metric import Metric
 from truescore.inference.dependence import Statistic
 from truescore.inference.estimate import ABOVE, BELOW, BETTER, WORSE, Difference, Estimate
@@ -139,9 +140,17 @@ class Assessment(Memo):
                     by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))
         if self.settings.intervals:
             self.draws()
-        # The draws of many classes are as much work as many rows.
-        size = max(len(self.data) / _ROWS_A_SUMMARY, len(self.data.stratum_totals) * self.settings.draws)
-        side_by_side(self.data, lambda pairs: [self.estimate(*pair) for pair in pairs], by_summary.values(), size)
+        side_by_side(self.data, lambda pairs: [self.estimate(*pair) for pair in pairs], by_summary.values(), self._work)
+
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        """Return the result of each step. They run side by side where there is much work and all metrics suit that."""
+        are_safe = not self.data.is_chunked and all(metric.summary.suits_threads for metric in self.metrics)
+        return in_threads(lambda step: step(), steps, self._work if are_safe else 0)
+
+    @property
+    def _work(self) -> float:
+        """The work on one summary, as the rows of a simple pass. The draws of many classes count as many rows do."""
+        return max(len(self.data) / _ROWS_A_SUMMARY, len(self.data.stratum_totals) * self.settings.draws)
 
     def robust(self) -> "Assessment":
         """Return this assessment with robust intervals, on which findings and flags rest whichever are shown."""

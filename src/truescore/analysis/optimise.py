@@ -142,5 +142,6 @@ def _assign_folds(data: Predictions, rng: np.random.Generator) -> tuple[Predicti
         copies = shares[rows, folds].astype(float)
         weights = data.weighted(1 / clusters.copies)[rows] * copies
         return replace(data.take(rows), weights=weights, counts=copies), folds.astype(np.int32)
-    rank = np.argsort(np.argsort(data.truth + rng.random(len(data))))
-    return data, (rank % _FOLDS).astype(np.int32)
+    by_row = np.empty(len(data), np.int32)
+    by_row[np.argsort(data.truth + rng.random(len(data)))] = np.arange(len(data), dtype=np.int32) % _FOLDS
+    return data, by_row

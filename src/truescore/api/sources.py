@@ -119,10 +119,13 @@ def computed(
     standings = leaderboard(assessment, assessment.main)
     leader = standings[0].model
     gaps = gaps_to_the_leader(assessment, standings)
-    findings = task_of(assessment.data).findings(assessment, fitted_here)
+    findings, comparisons = assessment.together(
+        lambda: tuple(task_of(assessment.data).findings(assessment, fitted_here)),
+        lambda: tuple(comparison_records(assessment)),
+    )
     document = with_fields(
         document_of(assessment, result_type, metric_records(assessment, gate)),
-        comparisons=tuple(comparison_records(assessment)),
+        comparisons=comparisons,
         other_comparisons=tuple(leaderboard_records(assessment, standings)),
         leaderboard=tuple(standings),
         dissent=tuple(dissent(assessment, leader)),

@@ -97,6 +97,20 @@ def merge_ranks(
     return misordered, precision
 
 
+@kernel(FLOATS, FLOATS, writes(np.intp))
+def merge_positions(scores: Floats, thresholds: Floats, below: Rows) -> None:
+    """Fill `below` with how many scores lie below each threshold. Both arrays are in ascending order."""
+    score = threshold = np.uint64(0)
+    # Each step advances in one array or the other, with no branch that cannot be predicted.
+    while score < len(scores) and threshold < len(thresholds):
+        below[threshold] = score
+        is_below = np.uint64(scores[score] < thresholds[threshold])
+        score += is_below
+        threshold += np.uint64(1) - is_below
+    for rest in range(np.int64(threshold), len(thresholds)):
+        below[rest] = len(scores)
+
+
 @inlined
 def _logit_scale(value: float, linear: float, top: float, linear_at_top: float) -> int:
     """Return a number that never falls as the value grows, and that spreads out the values near 0 and near `top`.

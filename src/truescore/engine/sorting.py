@@ -14,6 +14,8 @@ _LOPSIDED = 0.6
 # With so many steps in the guide to the edges, few steps hold two of them.
 _STEPS_AN_EDGE = 32
 _BEYOND = np.array([np.inf])
+# A binary search takes about as long as this many steps of a merge.
+_STEPS_A_SEARCH = 8
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,10 @@ class SortedScores:
 
     def distinct(self) -> Floats:
         """Return the distinct scores of both classes, in ascending order."""
-        return np.union1d(self.negatives, self.positives)
+        both = np.concatenate([self.negatives, self.positives])
+        # A stable sort finds the two sorted runs, and only merges them.
+        both.sort(kind="stable")
+        return without_repeats(both)
 
     def next_lower(self, threshold: float) -> float:
         """Return the greatest score under the threshold, minus infinity if there is none, or NaN if unknown."""
@@ -78,8 +83,21 @@ class SortedScores:
 
 def _weight_at_or_above(scores: Floats, tail: Floats, thresholds: Floats) -> tuple[Floats, float]:
     """Return the weight of the sorted scores at or above each threshold, and their total weight."""
-    below = np.searchsorted(scores, thresholds)
+    below = _positions(scores, thresholds)
     return (tail[below], tail[0]) if len(tail) else ((len(scores) - below).astype(float), len(scores))
+
+
+def _positions(scores: Floats, thresholds: Floats) -> Rows:
+    """Return `np.searchsorted(scores, thresholds)`, by a merge if the thresholds are in order and close together."""
+    step = -1 if len(thresholds) and thresholds[0] > thresholds[-1] else 1
+    ascending = np.ascontiguousarray(thresholds[::step], float)
+    if len(ascending) > 1 and (ascending[1:] >= ascending[:-1]).all():
+        first, last = scores.searchsorted(ascending[[0, -1]])
+        if last - first < _STEPS_A_SEARCH * len(ascending):
+            below = np.empty(len(ascending), np.intp)
+            kernels.merge_positions(np.ascontiguousarray(scores[first:last], float), ascending, below)
+            return np.asarray(below[::step] + first)
+    return scores.searchsorted(thresholds)
 
 
 def sort_scores(is_positive: Mask, scores: Floats, weights: Floats | None = None) -> SortedScores:

@@ -6,10 +6,11 @@ Work is cut up by its size alone, never by the number of threads, so results do 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from threading import Semaphore, Thread, current_thread
 from typing import Generic, TypeVar
 
+from truescore.data.memo import sharing
 from truescore.data.predictions import Predictions
 
 Item = TypeVar("Item")
@@ -84,7 +85,7 @@ class _SharedWork(Generic[Item, Result]):
             except IndexError:
                 return
             if self._waiting and self._idle_cores.acquire(blocking=False):
-                helper = Thread(target=self._help)
+                helper = Thread(target=copy_context().run, args=[self._help])
                 helper.start()
                 self._helpers.append(helper)
             try:
@@ -93,7 +94,9 @@ class _SharedWork(Generic[Item, Result]):
                 self._failures[index] = error
 
     def _help(self) -> None:
-        _idle_cores.set(self._idle_cores)
+        """Work through items in a copy of the caller's context, so that messages do not depend on the thread."""
+        # Only the calling thread can be suspended while other work computes a value.
+        sharing.set(None)
         try:
             self._work_through()
         finally:

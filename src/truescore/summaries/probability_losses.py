@@ -139,7 +139,7 @@ def _sampled_log_probabilities(scored: Scored) -> tuple[Floats, Floats | None]:
 
 def _sampled_rows(rows: int, count: int) -> Rows:
     """Return so many random positions below `rows`, in order and the same in every call."""
-    return np.sort(np.random.default_rng(0).integers(0, rows, count).astype(np.min_scalar_type(rows))).astype(np.intp)
+    return np.sort(np.random.default_rng(0).integers(0, rows, count).astype(np.int32)).astype(np.intp)
 
 
 def _confident_stake(stakes: Floats, weights: Floats | None) -> float:

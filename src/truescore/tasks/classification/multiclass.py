@@ -128,7 +128,8 @@ class Multiclass(Classes):
 
     def stated_event(self, truth: Codes, probabilities: Floats) -> tuple[Floats, Mask]:
         """Return each row's highest probability, and whether that class is the true one, for calibration."""
-        return probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
+        top = _highest_scoring_class(probabilities)
+        return self.probability_of_truth(top, probabilities), top == truth
 
     def classes_ahead(self, truth: Codes, output: Output) -> Floats:
         """Count the classes that outscore each row's true one. A tie goes to the later class, as in scikit-learn."""
