@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from truescore.data.arrays import factorize, vector
+from truescore.data.cells import read_numbers
 from truescore.errors import Input
 
 NAME = Input("groups")
@@ -68,3 +69,22 @@ def test_other_objects_among_text_are_spelled_or_missing(gap):
 )
 def test_pandas_own_numbers_read_as_a_list_does(dtype, items):
     np.testing.assert_array_equal(vector(pd.Series(items, dtype=dtype), NAME), vector(items, NAME), strict=True)
+
+
+@pytest.mark.parametrize("count", [5, 500])
+@pytest.mark.parametrize("dtype", [float, "datetime64[s]"])
+def test_numbers_and_dates_with_gaps_are_coded_in_order(count, dtype):
+    numbers = np.random.default_rng(0).integers(0, count, 2000) * 10**7
+    column = np.where(np.arange(2000) % 9, numbers, np.nan).astype(dtype)
+    values, codes = np.unique(column[~np.isnan(column)], return_inverse=True)
+    coded = factorize(column)
+    np.testing.assert_array_equal(coded.values, values)
+    np.testing.assert_array_equal(coded.codes[~np.isnan(column)], codes)
+    assert (coded.codes[::9] == -1).all()
+
+
+def test_formatted_numbers_that_recur_are_each_read_as_their_own():
+    text = pl.Series("price", ["$1,200", None, "(3)", "word", "5%"] * 2000)
+    assert read_numbers(text, ".").equals(
+        pl.Series("price", [1200, None, -3, None, 0.05] * 2000, float), check_names=True
+    )

@@ -8,7 +8,7 @@ from truescore.analysis.weak_spots.columns import bin_columns
 from truescore.analysis.weak_spots.conditions import BinnedTable
 from truescore.analysis.weak_spots.exploring import check_explorable
 from truescore.api.explore_argument import ExploreRequest
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Rows, distinct
 from truescore.data.predictions import Predictions
 from truescore.data.slicing import named_columns
 from truescore.errors import Input, InputError, arg
@@ -43,7 +43,7 @@ def items_to_explore(request: ExploreRequest, inputs: ItemInputs, data: Predicti
         searchable |= given_features({name: sliced[name] for name in sliced if name not in searchable.columns}, False)
     # A wide file is read into several samples for each of its rows.
     is_scored = layout.items >= 0
-    rows = is_scored.sum() if inputs.positions is None else len(np.unique(inputs.positions[is_scored]))
+    rows = is_scored.sum() if inputs.positions is None else len(distinct(inputs.positions[is_scored]))
     columns, left_out = item_traits(searchable.columns, layout, request.are_named, bool(rows > len(data)))
     table = bin_columns(columns, data, len(data), request.are_named)
     return replace(table, left_out={**searchable.unreadable, **left_out, **table.left_out})

@@ -5,7 +5,7 @@ import polars as pl
 
 from truescore.analysis.weak_spots.records import Exploration
 from truescore.api.sources import Computed, ResultSource
-from truescore.data.arrays import Rows
+from truescore.data.arrays import Rows, distinct
 from truescore.data.forks import check_not_forked
 from truescore.errors import InputError, NeedsAllRows, arg, check_whole, plural
 
@@ -42,11 +42,11 @@ def spot_rows(source: ResultSource, index: int) -> Rows:
         raise NeedsAllRows.of("Listing a weak spot's rows", "Filter the table by the spot's rule")
     places = source.assessment.data.places
     assert isinstance(source, Computed)
-    rows = np.unique(places[source.spot_rules[index].holds(places)])
+    rows = distinct(places[source.spot_rules[index].holds(places)])
     if source.table_rows is None:
         return np.sort(source.assessment.data.in_users_table(rows))
     positions, items = source.table_rows
-    return np.unique(positions[np.isin(items, rows)])
+    return distinct(positions[np.isin(items, rows)])
 
 
 def _exploration(source: ResultSource) -> Exploration:

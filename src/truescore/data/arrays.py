@@ -25,6 +25,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Vector: TypeAlias = NDArray[Any] | pl.Series
 # A float64 holds every whole number up to this one.
 _LARGEST_EXACT = 2**53
+# Among more distinct values than this, looking each row up takes longer than sorting the rows.
+_MOST_SEARCHED = 64
 _PLAIN_TYPES = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
 
 
@@ -356,15 +358,43 @@ def identifiers(data: Any, name: Input) -> Categorical:
 def factorize(column: Vector) -> Categorical:
     """Encode a column as its sorted distinct values and each row's position among them."""
     if isinstance(column, pl.Series):
-        codes, words = encode_text(column)
-        return Categorical(codes, words.to_numpy())
+        return Categorical(*encode_text(column))
     if column.dtype.kind in "biu" and len(column):
         low, high = int(column.min()), int(column.max())
         if high - low <= 2 * len(column) + 1000 and max(abs(low), abs(high)) < 2**30:
             return _factorize_range(column, low, high)
     absent = missing(column)
-    values = np.unique(column[~absent])
-    return Categorical(np.where(absent, -1, np.searchsorted(values, column)).astype(np.int32), values)
+    values = distinct(column[~absent])
+    if len(values) <= _MOST_SEARCHED:
+        codes = np.searchsorted(values, column).astype(np.int32)
+    else:
+        order = np.argsort(column)
+        codes = np.empty(len(column), np.int32)
+        codes[order] = np.cumsum(_starts_a_run(column[order]), dtype=np.int32) - 1
+    codes[absent] = -1
+    return Categorical(codes, values)
+
+
+def distinct(values: Array) -> Array:
+    """Return the sorted distinct values of a column with no gaps. `np.unique` is far slower for many whole numbers."""
+    return without_repeats(np.sort(values))
+
+
+def without_repeats(ordered: Array) -> Array:
+    """Return the distinct values of a sorted array."""
+    return ordered[_starts_a_run(ordered)]
+
+
+def count_pairs(first: Rows, second: Rows) -> int:
+    """Return the number of distinct pairs that two columns of codes form, row by row."""
+    return len(distinct(first.astype(np.int64) * (int(second.max()) + 1) + second))
+
+
+def _starts_a_run(ordered: Array) -> Mask:
+    """Return whether each value differs from the one before it."""
+    starts = np.ones(len(ordered), bool)
+    starts[1:] = ordered[1:] != ordered[:-1]
+    return starts
 
 
 def _factorize_range(column: NDArray[Any], low: int, high: int) -> Categorical:

@@ -1,6 +1,10 @@
 """Text cells as numbers, in the ways that people and spreadsheets write them."""
 
+from functools import partial
+
 import polars as pl
+
+from truescore.data.text import by_word
 
 MISSING_WORDS = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-", "."]
 _GROUPED = r"^[+-]?(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)(?:{point}\d*)?(?:[eE][+-]?\d+)?$"
@@ -17,6 +21,11 @@ def read_numbers(text: pl.Series, mark: str) -> pl.Series:
     plain = text.cast(pl.Float64, strict=False)
     if mark == "." and plain.null_count() == text.null_count():
         return plain
+    return by_word(partial(_read_formatted, mark), text)
+
+
+def _read_formatted(mark: str, text: pl.Series) -> pl.Series:
+    """Parse numbers that may have currencies, percent signs, brackets and separators."""
     group = "," if mark == "." else "."
     bare = (
         text.str.normalize("NFKC")

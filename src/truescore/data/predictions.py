@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from truescore.data.arrays import Array, Categorical, Codes, Floats, Rows, at_rows, factorize
+from truescore.data.arrays import Array, Categorical, Codes, Floats, Rows, at_rows, count_pairs, factorize
 from truescore.data.backtest_rows import BacktestRows
 from truescore.data.clusters import TIME_BLOCKS, Clusters, find_factors
 from truescore.data.memo import Memo, cached_property
@@ -307,8 +307,8 @@ class Predictions:
     def slices_are_clusters(self, column: Categorical, clusters: Clusters) -> bool:
         """Return whether the column divides the rows exactly as these clusters do."""
         codes = column.codes if self.positions is None else column.codes[self.positions]
-        pairs = np.unique(cast(Codes, clusters.codes).astype(np.int64) * (int(codes.max()) + 1) + codes)
-        return len(pairs) == clusters.size == len(np.unique(codes))
+        slices = np.count_nonzero(np.bincount(codes))
+        return bool(slices == clusters.size == count_pairs(cast(Codes, clusters.codes), codes))
 
     def split_by_cluster(self, clusters: Clusters) -> dict[int, Subset]:
         """Return the rows of each cluster, by its code."""
@@ -347,7 +347,8 @@ class Predictions:
         if not len(positions):
             return np.arange(0)
         places = self.in_users_table(self.places)
-        for absent in np.setdiff1d(positions, places).tolist():
+        asked = np.unique(positions)
+        for absent in asked[~np.isin(asked, places)].tolist():
             raise no_row_at(absent, int(places.max()))
         return np.concatenate([np.flatnonzero(places == position) for position in positions])
 

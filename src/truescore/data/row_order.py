@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Rows, factorize, frame_columns, vector
+from truescore.data.arrays import Rows, distinct, factorize, frame_columns, vector
 from truescore.data.matrices import is_matrix, matrix
 from truescore.errors import Input
 
@@ -25,5 +25,5 @@ def row_codes(column: Any, name: Input) -> Rows:
 def fixes_order(codes: Rows) -> bool:
     """Return whether a shuffle of these rows would show in their codes. Rows that are sorted by class hide it."""
     stretches = 1 + np.count_nonzero(np.diff(codes))
-    is_sorted = stretches == len(np.unique(codes)) and 2 * stretches <= len(codes)
+    is_sorted = stretches == len(distinct(codes)) and 2 * stretches <= len(codes)
     return len(codes) < _ROWS_TO_LOOK_SORTED or not is_sorted

@@ -13,6 +13,7 @@ from truescore.data.arrays import (
     Rows,
     at_rows,
     check_rows,
+    count_pairs,
     frame_columns,
     identifiers,
     numbers,
@@ -101,8 +102,7 @@ def _coarsest(columns: Iterable[Categorical]) -> list[Categorical]:
     """Drop each column of groups that is nested in another, as patients are in hospitals: the coarser one covers it."""
     kept: list[Categorical] = []
     for column in sorted(columns, key=lambda column: len(column.values)):
-        pairs = (column.codes.astype(np.int64) * len(coarser.values) + coarser.codes for coarser in kept)
-        if all(len(np.unique(pair)) > len(column.values) for pair in pairs):
+        if all(count_pairs(column.codes, coarser.codes) > len(column.values) for coarser in kept):
             kept.append(column)
     return kept
 

@@ -1,5 +1,6 @@
 """Long columns of text, converted and encoded without a Python object for each row."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from os.path import commonprefix
 from typing import Any
@@ -15,6 +16,8 @@ _LAST_ASCII = 127
 _PIECE = 1 << 20
 # Below this many rows, the steps that save time for each row take longer than they save.
 _MANY_ROWS = 2000
+# Words recur often if each has this many rows.
+_RECURRENCE = 4
 _FEWEST_SLOTS = 1 << 12
 # So many letters of ASCII make a 64-bit number.
 _KEY_LETTERS = 8
@@ -49,15 +52,20 @@ def _from_fixed_width(array: NDArray[np.str_]) -> pl.Series:
     return pl.concat([convert(array[start : start + rows]) for start in range(0, len(array), rows)], rechunk=True)
 
 
-def encode_text(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
+def encode_text(column: pl.Series) -> tuple[NDArray[np.int32], NDArray[Any]]:
     """Return each row's position among the sorted distinct words, or -1 if it is null, and those words."""
+    if len(column) < _MANY_ROWS:
+        items = column.to_list()
+        ordered = sorted(set(items) - {None})
+        places = {word: place for place, word in enumerate(ordered)} | {None: -1}
+        return np.array([places[item] for item in items], np.int32), np.array(ordered, object)
     codes, words = _distinct(column)
     # A null comes first.
     order = _sorting_order(words)
     nulls = words.null_count()
     ranks = np.empty(len(words), np.int32)
     ranks[order] = np.arange(-nulls, len(words) - nulls)
-    return ranks.take(codes), words.gather(order[nulls:])
+    return ranks.take(codes), words.gather(order[nulls:]).to_numpy()
 
 
 def _distinct(column: pl.Series, seed: int = 0) -> tuple[NDArray[np.int32], pl.Series]:
@@ -95,3 +103,11 @@ def _sorting_order(words: pl.Series) -> NDArray[Any]:
     keys = letters.cast(pl.Binary).bin.reinterpret(dtype=pl.UInt64, endianness="big")
     roughly = np.argsort(keys.fill_null(0).to_numpy())
     return roughly.take(words.gather(roughly).arg_sort().to_numpy())
+
+
+def by_word(change: Callable[[pl.Series], pl.Series], text: pl.Series) -> pl.Series:
+    """Return `change(text)`, for a change to each cell alone. Where words recur often, each is changed only once."""
+    if len(text) < _RECURRENCE * _MANY_ROWS or text.head(_MANY_ROWS).n_unique() > _MANY_ROWS / _RECURRENCE:
+        return change(text)
+    codes, words = _distinct(text)
+    return change(words).gather(codes)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from truescore.data.arrays import Array, Codes, Floats, Mask, Rows
+from truescore.data.arrays import Codes, Floats, Mask, Rows, without_repeats
 from truescore.engine import kernels
 from truescore.engine.threads import WORTH_A_THREAD, in_threads, spans
 
@@ -162,10 +162,3 @@ def spread_ranks(size: int, count: int) -> Rows:
         return np.arange(size)
     logits = np.linspace(-np.log(2 * size), np.log(2 * size), count)
     return without_repeats((size / (1 + np.exp(-logits))).astype(np.int64))
-
-
-def without_repeats(ordered: Array) -> Array:
-    """Return the distinct values of a sorted array, several times faster than `np.unique` does."""
-    is_new = np.ones(len(ordered), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-    return np.asarray(ordered[is_new])

@@ -6,6 +6,7 @@ from truescore.data.arrays import Floats
 from truescore.engine import losses
 from truescore.engine.losses import Losses
 from truescore.engine.scored import Scored
+from truescore.engine.threads import in_threads
 from truescore.formulas.constants import (
     DENSEST_HALF,
     LEAST_SYMMETRIC_ERROR,
@@ -36,8 +37,15 @@ def _relative_error(scored: Scored) -> Losses:
     return Losses(scored.data.truth, scored.output["values"], losses.RELATIVE)
 
 
-def _squared_log_error(scored: Scored) -> Floats:
-    return np.asarray((np.log1p(scored.data.truth) - np.log1p(scored.output["values"])) ** 2)
+def _squared_log_error(scored: Scored) -> Losses:
+    truth, predicted = in_threads(_log_of_one_more, (scored.data.truth, scored.output["values"]), len(scored.data))
+    return Losses(truth, predicted, losses.SQUARED)
+
+
+def _log_of_one_more(values: Floats) -> Floats:
+    # Each thread has settings of its own.
+    with np.errstate(all="ignore"):
+        return np.log1p(values)
 
 
 SQUARED = Mean(_squared_error, "values")

@@ -161,6 +161,8 @@ class _Reader:
         column = complete(ids, self.argument)
         if isinstance(column, pl.Series):
             return column
+        if column.dtype.kind in "iu":
+            return pl.Series(column).cast(pl.String)
         coded = identifiers(column, self.argument)
         return pl.Series([str(plain(value)) for value in coded.values]).gather(coded.codes)
 

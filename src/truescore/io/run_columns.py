@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from truescore.data.arrays import Rows, check_distinct
+from truescore.data.arrays import Rows, check_distinct, count_pairs, distinct
 from truescore.data.labels import MAX_CLASSES
 from truescore.data.output import BASELINE, LONE_MODEL
 from truescore.data.predictions import rows_by_code
@@ -152,22 +152,24 @@ def repeating_columns(
 ) -> Iterator[str]:
     """Yield those of the named columns under whose values the test rows repeat. `kept` are the arguments' rows."""
 
-    def codes_of(name: str) -> Rows:
-        codes = row_codes(table.raw(name).cast(str), Input(column=name))
+    def codes_of(name: str, as_text: bool) -> Rows:
+        column = table.raw(name)
+        codes = row_codes(column.cast(str) if as_text or not column.dtype.is_integer() else column, Input(column=name))
         return codes if kept is None else codes[kept]
 
     for name in names:
-        if table.raw(name).dtype.is_nested() or not np.ptp(runs := codes_of(name)):
+        # The order of the runs' codes settles which two of equal length are compared.
+        if table.raw(name).dtype.is_nested() or not np.ptp(runs := codes_of(name, as_text=True)):
+            continue
+        if arguments.get("row_id") is not None:
+            row_ids = row_codes(arguments["row_id"], Input("row_id"))
+            if count_pairs(row_ids, runs) > len(distinct(row_ids)):
+                yield name
             continue
         argument = "duration" if "duration" in arguments else "y_true"
         truth = row_codes(arguments[argument], Input(argument))
-        if arguments.get("row_id") is not None:
-            ids = [row_codes(arguments["row_id"], Input("row_id"))]
-            if _distinct(ids[0], runs) > _distinct(ids[0]):
-                yield name
-            continue
         id_names = [column for column in table.names if re.fullmatch(_ROW_IDS, column)]
-        ids = [codes_of(column) for column in id_names if not table.raw(column).dtype.is_nested()]
+        ids = [codes_of(column, as_text=False) for column in id_names if not table.raw(column).dtype.is_nested()]
         if any(_ids_repeat(column, runs, truth) for column in ids) or _truth_repeats(name, runs, truth):
             yield name
 
@@ -177,18 +179,13 @@ def are_folds_redrawn(arguments: Mapping[str, Any]) -> bool:
     if arguments.get("row_id") is None or arguments.get("fold") is None:
         return False
     ids, folds = (row_codes(arguments[role], Input(role)) for role in ("row_id", "fold"))
-    return _distinct(ids, folds) > _distinct(ids)
-
-
-def _distinct(first: Rows, second: Rows | None = None) -> int:
-    """Count the distinct codes, or pairs of codes."""
-    return len(np.unique(first if second is None else first * (int(second.max()) + 1) + second))
+    return count_pairs(ids, folds) > len(distinct(ids))
 
 
 def _ids_repeat(ids: Rows, runs: Rows, truth: Rows) -> bool:
     """Return whether most ids come back in another run, once in each, and with the same truth."""
-    distinct = _distinct(ids)
-    return 1.5 * distinct <= len(ids) == _distinct(ids, runs) and _distinct(ids, truth) == distinct
+    count = len(distinct(ids))
+    return 1.5 * count <= len(ids) == count_pairs(ids, runs) and count_pairs(ids, truth) == count
 
 
 def _truth_repeats(name: str, runs: Rows, truth: Rows) -> bool:
@@ -203,7 +200,7 @@ def _truth_repeats(name: str, runs: Rows, truth: Rows) -> bool:
         # A feature that cycles through a table which is sorted by class splits it into equal parts too.
         return all_agree and (fixes_order(second) or bool(np.ptp(parts[0]) < len(first)))
     # Shuffled rows keep their counts of each class, but so do the batches of a balanced experiment.
-    is_telling = "run" not in name.lower() or 2 * _distinct(first) > len(first)
+    is_telling = "run" not in name.lower() or 2 * len(distinct(first)) > len(first)
     return is_telling and all(np.array_equal(np.sort(first), np.sort(truth[rows])) for rows in parts)
 
 

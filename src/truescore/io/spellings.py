@@ -3,10 +3,12 @@
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 import polars as pl
 
 from truescore.data import cells
+from truescore.data.arrays import distinct
 from truescore.data.cells import number_words
 from truescore.data.labels import MAX_CLASSES, plain, spelling
 from truescore.errors import quote
@@ -14,8 +16,11 @@ from truescore.errors import quote
 # Past this many, values are names or text, and nobody means two of them as one.
 _MOST_COMPARED = 100_000
 _SHOWN = 3
+_MOST_NAMES = 1 << 13
 
 
+# A table's names are compared many times over.
+@lru_cache(maxsize=_MOST_NAMES)
 def folded(text: str) -> str:
     """Normalise the letter case, spaces and Unicode form of a text, for comparing it."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
@@ -28,8 +33,8 @@ def lose_spelling(text: pl.Series) -> bool:
 
 def same_codes(columns: Sequence[pl.Series], exact: bool) -> list[pl.Series]:
     """Make all columns text if one holds codes, and spell 7 as the first column's 007 unless that is ambiguous."""
-    distinct = [column.unique() for column in columns if column.dtype == pl.String]
-    if not any(len(words) <= MAX_CLASSES and lose_spelling(words) for words in distinct):
+    uniques = [column.unique() for column in columns if column.dtype == pl.String]
+    if not any(len(words) <= MAX_CLASSES and lose_spelling(words) for words in uniques):
         return list(columns)
     first, *others = map(_as_codes, columns)
     if first.dtype != pl.String:
@@ -91,9 +96,15 @@ def as_booleans(columns: Sequence[pl.Series]) -> list[pl.Series]:
 
 def similar_ids(ids: pl.Series) -> list[str]:
     """Return a note on any ids that differ only in case or leading zeros. Many systems tell those apart."""
-    distinct = ids.drop_nulls().unique(maintain_order=True)
-    keys = cells.without_zero_decimals(distinct).str.to_lowercase().str.replace(r"^0+(\d+)$", "${1}")
-    alike = pl.DataFrame({"id": distinct, "key": keys}).filter(pl.col("key").is_duplicated())
+    filled = ids.drop_nulls()
+    keys = filled.str.to_lowercase()
+    if filled.str.contains(r"^[+-]?\d+\.?0*$").any():
+        keys = cells.without_zero_decimals(keys).str.replace(r"^0+(\d+)$", "${1}")
+    # Sorting hashes is several times faster than comparing texts, and nearly always shows that no ids are alike.
+    if keys.equals(filled) or len(distinct(keys.hash().to_numpy())) == len(distinct(filled.hash().to_numpy())):
+        return []
+    spelled = pl.DataFrame({"id": filled, "key": keys}).unique("id", maintain_order=True)
+    alike = spelled.filter(pl.col("key").is_duplicated())
     shown = _examples(alike.group_by("key", maintain_order=True).agg("id")["id"].to_list())
     if not shown:
         return []

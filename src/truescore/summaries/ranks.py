@@ -8,13 +8,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from truescore.data.accumulators import Call
-from truescore.data.arrays import Floats, Mask, Rows, at_rows
+from truescore.data.arrays import Floats, Mask, Rows, at_rows, without_repeats
 from truescore.data.output import MOST_LEVELS
 from truescore.data.predictions import Predictions, rows_by_code
 from truescore.engine import kernels
 from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
-from truescore.engine.sorting import SortedScores, count_below, sort_scores, spread_ranks, without_repeats
+from truescore.engine.sorting import SortedScores, count_below, sort_scores, spread_ranks
 from truescore.engine.table import Cells, cell_totals
 from truescore.engine.threads import in_threads, side_by_side, spans
 from truescore.summaries.summary import (

@@ -134,9 +134,7 @@ class CurveDistance(Summary[Floats]):
         """Return the index in each draw or, for the optimistic bound, the estimate less that draw's noise."""
         if (curve := self.curve(scored)) is None:
             return np.full(draws.count, np.nan)
-        grid = scored.once((self, "grid"), lambda: self._grid(scored.sample()))[:, None]
-        drawn = self.curve_draws(scored, draws, grid[:, 0], stretch)
-        fitted = curve.at(grid[:, 0])[:, None]
+        change, noise = draws.once((scored, self, stretch), lambda: self._curve_changes(curve, scored, draws, stretch))
         value = self.exact(scored)[0]
         # A draw also changes which risks are common, while the curve stays as it is.
         with_same_curve = draws.once(
@@ -145,12 +143,17 @@ class CurveDistance(Summary[Floats]):
                 draws.totals(scored, Call(CurveDistance.distance_cells, self, curve))[0] / draws.total_weight(scored)
             ),
         )
-        if pseudo_rows.side != OPTIMISTIC or draws.settings.is_classic:
-            change = (np.abs(drawn - grid) - np.abs(fitted - grid)).mean(axis=0)
-        else:
+        if pseudo_rows.side == OPTIMISTIC and not draws.settings.is_classic:
             # Noise alone gives a positive index, so the lower bound takes off as much as noise could have added.
-            change = -np.abs(drawn - fitted).mean(axis=0)
+            change = -noise
         return np.asarray(np.maximum(value + (with_same_curve - value) * stretch + change, 0))
+
+    def _curve_changes(self, curve: Curve, scored: Scored, draws: Draws, stretch: float) -> tuple[Floats, Floats]:
+        """Return how each draw's curve changes the index, and its mean distance from the fitted curve."""
+        grid = scored.once((self, "grid"), lambda: self._grid(scored.sample()))[:, None]
+        drawn = self.curve_draws(scored, draws, grid[:, 0], stretch)
+        fitted = curve.at(grid[:, 0])[:, None]
+        return (np.abs(drawn - grid) - np.abs(fitted - grid)).mean(axis=0), np.abs(drawn - fitted).mean(axis=0)
 
     def _grid(self, sample: Scored) -> Floats:
         """Return evenly spaced quantiles of the stated risks."""
@@ -168,7 +171,8 @@ class CurveDistance(Summary[Floats]):
 def weighted_quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
     """Return quantiles of the values: R's default without weights, and else those of the weighted distribution."""
     if weights is None:
-        return np.asarray(np.quantile(values, shares))
+        # NumPy sorts faster than it selects several places.
+        return np.asarray(np.quantile(np.sort(values), shares))
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
     return np.asarray(values[order[np.searchsorted(reached, shares * reached[-1]).clip(max=len(values) - 1)]])

@@ -1,8 +1,8 @@
 """The truth and the models' outputs as checked columns, before any task has read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from truescore.data.predictions import Predictions
 from truescore.data.rows import RowInputs
 from truescore.data.slicing import named_columns
 from truescore.errors import Input, InputError, arg, check_choice, if_flag
+
+ColumnReader: TypeAlias = Callable[[Any, Input], Vector]
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class TimesToEvent:
 
 @dataclass(frozen=True)
 class Columns:
-    """The truth and each model's outputs, of equal length and without gaps."""
+    """The truth and each model's outputs, of equal length. Only a stated regression's may still have gaps."""
 
     truth_name: Input
     truth: Vector
@@ -167,16 +169,18 @@ def use_evaluate_survival(cause: str, argument: str) -> InputError:
     return InputError(f"{cause}. To score predictions of the time to an event, use {remedy}.", argument=argument)
 
 
-def gather_truth(truth: Any, name: Input) -> Columns:
+def gather_truth(truth: Any, name: Input, read: ColumnReader = complete) -> Columns:
     if times := times_to_event(truth):
         return Columns(name, vector(times.duration, times.inputs(name)[0]), times_to_event=times)
     if is_matrix(truth):
         table = matrix(truth, name)
         return Columns(name, table.values, truth_table=table)
-    return Columns(name, complete(truth, name), categories=ordered_categories(truth))
+    return Columns(name, read(truth, name), categories=ordered_categories(truth))
 
 
-def gather_predictions(y_true: Any, offered: PredictionInputs, rows: RowInputs) -> Columns:
+def gather_predictions(
+    y_true: Any, offered: PredictionInputs, rows: RowInputs, read: ColumnReader = complete
+) -> Columns:
     """Check the truth and every model's outputs against each other. The baseline comes last, as one more model."""
     truth_name, has_matrix = Input("y_true"), is_matrix(y_true)
     if times := times_to_event(y_true):
@@ -202,16 +206,16 @@ def gather_predictions(y_true: Any, offered: PredictionInputs, rows: RowInputs) 
     check_indexes({truth_name: y_true, **rows.given(), **placing, **outputs})
 
     def column(name: Input) -> Vector:
-        values = complete(outputs[name], name)
+        values = read(outputs[name], name)
         check_rows({truth_name: len(given.truth), name: len(values)})
         return values
 
     def table(name: Input) -> ScoreTable:
-        read = matrix(outputs[name], name) if has_matrix else ScoreTable(name, *number_table(outputs[name], name))
-        check_rows({truth_name: len(given.truth), name: len(read.values)})
-        return read
+        scored = matrix(outputs[name], name) if has_matrix else ScoreTable(name, *number_table(outputs[name], name))
+        check_rows({truth_name: len(given.truth), name: len(scored.values)})
+        return scored
 
-    given = gather_truth(y_true, truth_name)
+    given = gather_truth(y_true, truth_name, read)
     tabled = [model for model, values in preds.items() if has_matrix and is_matrix(values)]
     return replace(
         given,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from truescore.data.arrays import check_rows
+from truescore.data.arrays import check_rows, complete, vector
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
 from truescore.data.prices import Prices
@@ -38,7 +38,8 @@ def read_predictions(
     y_true: Any, outputs: PredictionInputs, options: TaskOptions, rows: RowInputs = _NO_ROW_INPUTS
 ) -> Predictions:
     """Validate the truth, the models' outputs and the columns that relate the rows, and settle the task."""
-    columns = gather_predictions(y_true, outputs, rows)
+    # A regression finds gaps in the pass that checks the size of its numbers.
+    columns = gather_predictions(y_true, outputs, rows, vector if options.task == "regression" else complete)
     data = _read_as_its_task(columns, options)
     models = {model: data.models[model] for model in columns.models}
     data = replace(data, baseline=models.pop(BASELINE, None), models=models, target=_target_name(y_true))

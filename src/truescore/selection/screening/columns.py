@@ -55,11 +55,6 @@ def rows_of_some_levels(codes: Codes) -> Rows:
     return np.flatnonzero(chosen[codes])
 
 
-def count_pairs(first: Codes, second: Codes) -> int:
-    """Return the number of distinct pairs that two columns of codes form, row by row."""
-    return len(np.unique(first.astype(np.int64) * (int(second.max()) + 1) + second))
-
-
 def may_name_series(name: str, column: Vector) -> bool:
     """Say whether a column could name each row's series: a possible key that is not named like a band or outcome."""
     return could_be_key(column) and not names.like_band(name) and not names.like_outcome(name)

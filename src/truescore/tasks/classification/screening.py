@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from truescore.data import names
-from truescore.data.arrays import Codes, Floats, Rows, Vector, missing
+from truescore.data.arrays import Codes, Floats, Rows, Vector, count_pairs, missing
 from truescore.engine.sorting import sort_scores
-from truescore.selection.screening.columns import SAMPLE, Columns, count_pairs, level_codes, may_name_series
+from truescore.selection.screening.columns import SAMPLE, Columns, level_codes, may_name_series
 from truescore.selection.screening.skill import guess
 
 # The sample has equally many rows of up to this many of the commonest classes, if each has this many.

@@ -8,6 +8,7 @@ import numpy as np
 from truescore.data.accumulators import Call
 from truescore.data.arrays import Floats
 from truescore.engine.scored import RowValues, Scored
+from truescore.engine.sorting import count_below
 
 _MOST_THRESHOLDS = 22
 # The lowest threshold is about this share of the observed risk. Below it, treating all is hard to beat.
@@ -48,8 +49,11 @@ class RiskRange:
 def risk_totals(stated: RowValues, edges: Floats, scored: Scored) -> Floats:
     """Sum the weights and the stated risks between each two edges of one chunk, as 2 × bars."""
     risks = stated(scored)
-    weights = scored.data.weighted(np.ones(len(risks)))
-    return np.array([np.histogram(risks, edges, weights=summed)[0] for summed in (weights, weights * risks)])
+    data = scored.data
+    # A risk on an edge goes to the bar above it, unless that is the last edge.
+    bars = count_below(np.append(np.nextafter(edges[:-1], -np.inf), edges[-1]), np.ascontiguousarray(risks, float))
+    totals = [np.bincount(bars, summed, len(edges) + 1)[1:-1] for summed in (data.weights, data.weighted(risks))]
+    return np.array(totals, float)
 
 
 def risk_range(scored: Scored, stated: RowValues) -> RiskRange:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
-from truescore.data.arrays import Codes, Floats, Rows, check_distinct, check_rows, factorize, vector
+from truescore.data.arrays import Codes, Floats, Rows, check_distinct, check_rows, count_pairs, factorize, vector
 from truescore.data.labels import plain
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -109,7 +109,7 @@ def has_lucky_runs(scores: Floats, cells: Rows, models: Codes, labels: Codes | R
 
 def check_not_sliced_by_run(runs: Codes, models: Codes, parts: Codes, are_items_split: bool) -> None:
     """Refuse slices that divide the items so that each part has only one run of each model."""
-    if are_items_split and len(np.unique([parts, runs], axis=1).T) == len(np.unique([parts, models], axis=1).T):
+    if are_items_split and count_pairs(parts, runs) == count_pairs(parts, models):
         raise InputError(
             f"A column of {arg('by')} tells the runs apart, but every slice needs all runs. Leave out that column.",
             argument="by",

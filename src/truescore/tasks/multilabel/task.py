@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from truescore.analysis.assessment import Assessment
 from truescore.analysis.findings import Finding, in_each_run, no_better_than_baseline, once_for_all, who
 from truescore.analysis.training import Training
-from truescore.data.arrays import Array, Mask, Rows, Vector
+from truescore.data.arrays import Array, Mask, Rows, Vector, factorize
 from truescore.data.labels import Label
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
@@ -137,6 +137,9 @@ class Multilabel(UsualTask):
 
 def _commonest_set(data: Predictions) -> Mask:
     """Return the set of labels that the greatest weight of rows has exactly."""
-    packed = np.ascontiguousarray(np.packbits(data.truth, axis=1))
-    codes = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    packed = np.packbits(data.truth, axis=1)
+    codes = np.zeros(len(packed), np.int32)
+    # Four bytes at a time join the codes so far in one whole number, which sorts far faster than a row of bytes.
+    for part in np.ascontiguousarray(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 4)))).view(">u4").T:
+        codes = factorize((codes.astype(np.int64) << 32) + part).codes
     return np.asarray(data.truth[np.argmax(codes == np.bincount(codes, data.weights).argmax())])

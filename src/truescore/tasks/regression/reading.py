@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from truescore.data.arrays import Array, is_fractional
+from truescore.data.arrays import Array, distinct, is_fractional
 from truescore.data.labels import MAX_EVIDENT_CLASSES
 from truescore.data.levels import look_like_quantiles
 from truescore.data.output import Output
@@ -57,7 +57,7 @@ def _is_regression(given: Columns, stated: TaskOptions) -> bool:
 def _has_few_values(column: Array) -> bool:
     """Say whether a column of whole numbers has few enough distinct values to be taken for classes."""
     spread = float(column.max()) - float(column.min())
-    return spread < MAX_EVIDENT_CLASSES or len(np.unique(column)) <= MAX_EVIDENT_CLASSES
+    return spread < MAX_EVIDENT_CLASSES or len(distinct(column)) <= MAX_EVIDENT_CLASSES
 
 
 def _whole_numbers_are_quantities(truth: Array, predictions: Sequence[Array]) -> bool:

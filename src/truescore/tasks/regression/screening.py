@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from truescore.data import names
-from truescore.data.arrays import Codes, Floats, Rows, Vector, missing
-from truescore.selection.screening.columns import SAMPLE, Columns, as_numbers, count_pairs, level_codes, shares_below
+from truescore.data.arrays import Codes, Floats, Rows, Vector, count_pairs, distinct, missing
+from truescore.selection.screening.columns import SAMPLE, Columns, as_numbers, level_codes, shares_below
 from truescore.selection.screening.skill import LEAKING_SKILL, error, fitted, guess, in_targets_units, level_means
 from truescore.tasks.regression.series import is_calendar, names_series
 
@@ -111,7 +111,7 @@ class NumberTarget:
         """Say whether each value of a column has one target, and sorting by the column sorts the target."""
         known = ~missing(column)
         codes, truth = level_codes(column)[known], level_codes(self.truth[known])
-        if len(np.unique(truth)) < 2 or count_pairs(codes, truth) > len(np.unique(codes)):
+        if len(distinct(truth)) < 2 or count_pairs(codes, truth) > len(distinct(codes)):
             return False
         return _is_monotonic(truth[np.argsort(codes)])
 
@@ -155,7 +155,7 @@ class NumberTarget:
             series.append(groups)
             means = level_means(groups, self.table)
             # The means of very small groups are their rows' own targets.
-            if len(groups) >= 2 * len(np.unique(groups)) and LEAKING_SKILL <= self.skill(means) < 1 - 1e-9:
+            if len(groups) >= 2 * len(distinct(groups)) and LEAKING_SKILL <= self.skill(means) < 1 - 1e-9:
                 known.append(means)
         if not known:
             return list(suspects)
@@ -165,7 +165,7 @@ class NumberTarget:
 
         def is_rounded_target(column: Vector) -> bool:
             """Say whether a column follows the target up and down within series, as a trait of a series does not."""
-            varies = (count_pairs(level_codes(column), codes) > len(np.unique(codes)) for codes in series)
+            varies = (count_pairs(level_codes(column), codes) > len(distinct(codes)) for codes in series)
             return self._is_monotonic_in(column) and all(varies)
 
         most_left = (1 - _ADDS) * error_left()

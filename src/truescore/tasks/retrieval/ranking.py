@@ -23,7 +23,7 @@ class Rankings:
     @staticmethod
     def in_order(ranking: Rows, rank: Rows, grade: Floats, lengths: Rows) -> "Rankings":
         """Build rankings from documents in any order, by sorting them by ranking and then by rank."""
-        order = np.lexsort((rank, ranking))
+        order = np.argsort(ranking * (int(lengths.max()) + 1) + rank, kind="stable")
         return Rankings(ranking[order], rank[order], grade[order], lengths)
 
     @staticmethod
@@ -40,13 +40,19 @@ class Rankings:
     def running_count(self, counts: Mask) -> Rows:
         """Return, for each document, how many of its ranking are marked in `counts` up to and including itself."""
         through = np.cumsum(counts)
-        starts = np.searchsorted(self.ranking, self.ranking)
+        starts = _first_of_equals(self.ranking)
         return np.asarray(through - (through - counts)[starts])
+
+
+def _first_of_equals(values: Rows) -> Rows:
+    """Return, for each of the sorted values, the position of the first that equals it."""
+    starts = np.flatnonzero(np.diff(values, prepend=values[:1] - 1))
+    return np.repeat(starts, np.diff(starts, append=len(values)))
 
 
 def _positions_among_equals(values: Rows) -> Rows:
     """Return each entry's position among those equal to it, from 0. The values must be sorted."""
-    return np.arange(len(values)) - np.searchsorted(values, values)
+    return np.arange(len(values)) - _first_of_equals(values)
 
 
 def ideal_rankings(qrels: pl.DataFrame, queries: int) -> Rankings:

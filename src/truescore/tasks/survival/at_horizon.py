@@ -101,11 +101,10 @@ class NetBenefit(SurvivalStatistic):
 
     def _compute(self, scored: Scored) -> Influenced:
         data = scored.data
-        influences = np.zeros(len(data))
         follow_up = self.follow_up(data)
-        is_treated = (meeting_threshold(self.stated(scored), self.threshold) >= self.threshold)[follow_up.rows]
+        is_treated = (meeting_threshold(self.stated(scored), self.threshold) >= self.threshold).take(follow_up.rows)
         if not is_treated.any():
-            return 0.0, influences
+            return 0.0, np.zeros(len(data))
         treated = follow_up if is_treated.all() else follow_up.among(is_treated)
         # The risk is carried forward from the last treated row, which is harmless only within the count's noise.
         ends_early = self.horizon is not None and treated.times[-1] < self.horizon
@@ -114,8 +113,10 @@ class NetBenefit(SurvivalStatistic):
         risk, on_risk = treated.mean(treated.is_event)
         share = float(treated.at_risk[0]) / data.total
         benefit = risk - (1 - risk) * self._odds
-        influences[is_treated] = benefit / data.total + share * (1 + self._odds) * on_risk
-        return share * benefit, influences - share * benefit / data.total
+        untreated = -share * benefit / data.total
+        influences = np.full(len(data), untreated)
+        influences[np.flatnonzero(is_treated)] = share * (1 + self._odds) * on_risk + (benefit / data.total + untreated)
+        return share * benefit, influences
 
     def unseen_row(self, scored: Scored) -> tuple[float, float]:
         """Return the effect of treating one more row without the event, and one with it."""

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, at_rows
 from truescore.data.predictions import Predictions
+from truescore.engine.censoring import add_censoring, count_at_risk
+from truescore.engine.kernels import NO_FLOATS
 
 # The outcomes, which the second column of the truth holds.
 CENSORED, EVENT, COMPETING = 0, 1, 2
@@ -63,7 +65,8 @@ class FollowUp:
     def among(self, is_kept: Mask) -> "FollowUp":
         """Return the follow-up of some of the rows, which are marked in time order."""
         kept = np.flatnonzero(is_kept)
-        return _counted(self.rows[kept], self.times[self.codes[kept]], self.outcomes[kept], at_rows(self.weights, kept))
+        durations = self.times.take(self.codes.take(kept))
+        return _counted(self.rows.take(kept), durations, self.outcomes.take(kept), at_rows(self.weights, kept))
 
     def censoring_competing_events(self) -> "FollowUp":
         """Return the follow-up in which a competing event counts as a censoring."""
@@ -101,7 +104,7 @@ class FollowUp:
 
     def censoring_weights(self) -> Floats:
         """Return each row's inverse probability of censoring weight, which is 0 if it was censored before the end."""
-        return np.asarray(self.inverse_uncensored[self.codes] * ((self.outcomes != CENSORED) | self.is_last))
+        return np.asarray(self.inverse_uncensored.take(self.codes) * ((self.outcomes != CENSORED) | self.is_last))
 
     def with_censoring(self, direct: Floats, by_weight: Floats | None = None) -> Floats:
         """Return the rows' influence values, with their influence through the estimated censoring weights added.
@@ -109,28 +112,37 @@ class FollowUp:
         `direct` is the influence while those weights are fixed. `by_weight` is, per unit of a row's weight, the
         derivative with respect to the logarithm of its censoring weight. By default the two are the same.
         """
-        later = from_each_on(self.by_time(direct if by_weight is None else by_weight))[1:]
-        remaining = self.at_risk[1:]
-        if_censored = np.append(later / (remaining + self.censored[:-1]), 0.0)
-        if_passed = np.append(0.0, np.cumsum(if_censored[:-1] - later / remaining))
-        return np.asarray(direct + if_passed[self.codes] + if_censored[self.codes] * (self.outcomes == CENSORED))
+        influences = np.empty(len(direct))
+        add_censoring(
+            self.codes,
+            self.outcomes == CENSORED,
+            NO_FLOATS if self.weights is None else self.weights,
+            self.at_risk,
+            self.censored,
+            direct,
+            direct if by_weight is None else by_weight,
+            np.zeros((2, len(self.times))),
+            influences,
+        )
+        return influences
 
     def mean(self, values: Floats | Mask) -> tuple[float, Floats]:
         """Return the mean that these values would have with no censoring, and each row's influence on it."""
-        shares = self.censoring_weights() * values / self.at_risk[0]
+        shares = self.censoring_weights()
+        shares *= values
+        shares /= self.at_risk[0]
         mean = float(self.weighted(shares).sum())
-        return mean, self.with_censoring(shares) - mean / self.at_risk[0]
+        influences = self.with_censoring(shares)
+        influences -= mean / self.at_risk[0]
+        return mean, influences
 
 
 def _counted(rows: Rows, durations: Floats, outcomes: NDArray[np.int8], weights: Floats | None) -> FollowUp:
     """Return the follow-up of rows that are in time order."""
-    is_new = np.append(True, durations[1:] != durations[:-1])
-    codes = np.cumsum(is_new, dtype=np.int32) - np.int32(1)
-    at_risk = from_each_on(np.bincount(codes, weights))
-    is_censored = outcomes == CENSORED
-    censored = np.asarray(np.bincount(codes, is_censored if weights is None else is_censored * weights), float)
-    inverse_uncensored = np.append(1.0, np.cumprod(1 + censored[:-1] / at_risk[1:]))
-    return FollowUp(rows, codes, outcomes, weights, durations[is_new], at_risk, censored, inverse_uncensored)
+    codes = np.empty(len(rows), np.int32)
+    by_time = np.zeros((4, 1 + np.count_nonzero(durations[1:] != durations[:-1])))
+    count_at_risk(durations, outcomes == CENSORED, NO_FLOATS if weights is None else weights, codes, by_time)
+    return FollowUp(rows, codes, outcomes, weights, *by_time)
 
 
 def from_each_on(values: Array) -> Floats:
