@@ -1,9 +1,12 @@
-"""Evaluating predictions, beside the fastest peers: python benchmarks/evaluation.py"""
+"""Evaluating predictions, beside the fastest peers: python benchmarks/evaluation.py [names of functions]"""
 
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from functools import partial
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +14,9 @@ import polars as pl
 import polars_ds
 import rapidstats
 import scors
+from scipy.special import expit, logit
 from sklearn import metrics as sk
-from timing import binary_rows, duration, faster, header, in_process, row, seconds, within
+from timing import binary_rows, duration, faster, header, in_process, ranged, row, seconds, within
 
 import truescore as ts
 
@@ -60,27 +64,91 @@ def intervals() -> None:
     faster("ROC AUC and average precision with intervals, 100,000 rows", ours, peer, "rapidstats, AUC alone,", 60)
 
 
+def varied_rows(rows: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Labels and probabilities: usual ones, a rare class, tied scores, bools with float32, and a model too sure."""
+    y, p = binary_rows(rows, seed)
+    yield y, p
+    rng = np.random.default_rng(seed)
+    risk = expit(rng.normal(-4, 1.5, rows))
+    yield (rng.random(rows) < risk).astype(int), risk
+    yield y, p.round(2).clip(0.01, 0.99)
+    yield y.astype(bool), p.astype(np.float32)
+    yield y, expit(3 * logit(p))
+
+
+def beside_ten_values(y: np.ndarray, p: np.ndarray, rounds: int) -> list[float]:
+    return seconds(partial(ts.evaluate, y, y_score=p), partial(ten_values, y, p), rounds=rounds)
+
+
+def small() -> None:
+    peer = "scikit-learn, ten bare values,"
+    inputs = [columns for rows in (300, 1000, 2000, 4000) for columns in varied_rows(rows, rows)]
+    pairs = [beside_ten_values(y, p, rounds=10) for y, p in inputs]
+    ranged("The whole binary evaluation with intervals, 300 to 4,000 rows", pairs, peer, at_least=1.5)
+    seeds = count(1)
+    pairs = [
+        seconds(lambda y=y, p=p: ts.evaluate(y, y_score=p, random_state=next(seeds)), partial(ten_values, y, p))
+        for y, p in inputs
+    ]
+    ranged("The same with a new seed each time, so that no random weights are reused", pairs, peer)
+
+
+def million() -> None:
+    pairs = [beside_ten_values(y, p, rounds=3) for y, p in varied_rows(1_000_000, 0)]
+    ranged("The same, 1 million rows", pairs, "scikit-learn, ten bare values,", at_least=20)
+
+
+def ten_million() -> None:
+    pairs = [
+        seconds(partial(ts.evaluate, y, y_score=p), partial(ts.evaluate, y[: 10**6], y_score=p[: 10**6]), rounds=3)
+        for y, p in varied_rows(10_000_000, 1)
+    ]
+    ranged("The same, 10 million rows", pairs, "1 million rows", at_most=11)
+
+
+def text_slices() -> None:
+    rng = np.random.default_rng(2)
+    names = np.array([f"region {number}" for number in range(40)])
+    pairs = []
+    for y, p in varied_rows(1_000_000, 2):
+        region = pl.Series(names[rng.choice(40, len(y), p=rng.dirichlet(np.full(40, 5)))])
+        plain = partial(ts.evaluate, y, y_score=p)
+        pairs.append(seconds(partial(plain, by={"region": region}), plain, rounds=3))
+    ranged("1 million rows with 40 text slices", pairs, "a plain evaluation", at_most=4)
+
+
+def three_reports(y: np.ndarray, p: np.ndarray) -> tuple[object, ...]:
+    report = sk.classification_report(y, p.argmax(axis=1), zero_division=0)
+    return report, sk.log_loss(y, p), sk.roc_auc_score(y, p, multi_class="ovr")
+
+
+def hundred_classes() -> None:
+    rng = np.random.default_rng(3)
+    pairs = []
+    for skill, evenness in product((1.0, 2.5, 5.0), (5, 1000)):
+        y = rng.choice(100, 10_000, p=rng.dirichlet(np.full(100, evenness)))
+        p = ts.softmax(rng.normal(size=(len(y), 100)) + skill * (y[:, None] == np.arange(100)))
+        pairs.append(seconds(partial(ts.evaluate, y, y_score=p), partial(three_reports, y, p), rounds=3))
+    ranged(
+        "100 classes with intervals, 10,000 rows", pairs, "scikit-learn's report, log loss and ROC AUC", at_least=1.5
+    )
+
+
 def whole_evaluation() -> None:
-    (y, p), (many_y, many_p) = binary_rows(1_000_000), binary_rows(10_000_000)
+    y, p = binary_rows(1_000_000)
     rng = np.random.default_rng(1)
     region, other = rng.integers(0, 20, len(y)), np.clip(p + rng.normal(0, 0.1, len(y)), 0.001, 0.999)
     # Five slices are truly weak, since confirming a weak slice takes the most draws.
     other = np.where(region < 5, np.clip(other + rng.normal(0, 0.2, len(y)), 0.001, 0.999), other)
-    ours, peer, large, sliced = seconds(
+    ours, sliced = seconds(
         lambda: ts.evaluate(y, y_score=p),
-        lambda: ten_values(y, p),
-        lambda: ts.evaluate(many_y, y_score=many_p),
         lambda: ts.evaluate(y, y_score={"old": p, "new": other}, by={"region": region}),
     )
-    faster(
-        "The whole binary evaluation with intervals, 1 million rows", ours, peer, "scikit-learn, ten bare values,", 12
-    )
-    within("The same, 10 million rows", large, ours, "1 million rows", 14)
     code = "import truescore as ts; y, p = timing.binary_rows(10**7); ts.evaluate(y[:999], y_score=p[:999])\n"
     code += "print(psutil.Process().memory_info().rss); ts.evaluate(y, y_score=p)"
     before, peak = in_process("-c", PRELUDE + code)
     row(
-        "Its memory beyond the input",
+        "Memory beyond the input, 10 million rows",
         f"{(peak - int(before)) / 1e9:.2f} GB",
         "",
         "",
@@ -174,6 +242,18 @@ def command() -> None:
 
 if __name__ == "__main__":
     header()
-    for benchmark in (roc_auc, intervals, whole_evaluation, other_tasks, many_parts, command):
+    for benchmark in (
+        roc_auc,
+        intervals,
+        small,
+        million,
+        ten_million,
+        text_slices,
+        hundred_classes,
+        whole_evaluation,
+        other_tasks,
+        many_parts,
+        command,
+    ):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

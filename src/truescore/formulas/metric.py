@@ -102,9 +102,9 @@ class Metric:
     @np.errstate(all="ignore")
     def compute(self, totals: Any) -> Floats:
         """Apply the formula to a summary's totals. Return a value for each draw, with NaN where it is not finite."""
-        values = np.array(self.formula(totals), float)
-        values[np.isinf(values)] = np.nan
-        return values
+        values = np.asarray(self.formula(totals), float)
+        # Infinity times 0 is NaN, and every finite value stays as it is.
+        return np.asarray(values + values * 0)
 
     def why_undefined(self, scored: Scored) -> str:
         """Return why the metric has no value for this model."""

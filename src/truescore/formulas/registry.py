@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from truescore.data.arrays import Floats
@@ -87,6 +88,7 @@ def is_reserved(given: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def in_snake_case(name: str) -> str:
     """Return the name in lower case, with underscores for spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", name.strip().lower())
@@ -110,6 +112,8 @@ def find_metric(given: str | Metric) -> Metric:
             'it: ts.metrics.custom(function, needs="labels", best="higher").',
             argument="metrics",
         )
+    if given in METRICS:
+        return METRICS[given]
     for name in _spellings(given):
         for pattern, build in _FAMILIES:
             if name not in METRICS and (match := re.fullmatch(pattern, name)):

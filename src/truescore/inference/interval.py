@@ -42,14 +42,15 @@ def extreme(values: Floats, alpha: float, end: int) -> float:
 
     At alpha 0.05 it is the 25th most extreme of 1,000 draws.
     """
-    ordered = values.copy()
-    ordered.sort()
-    # NaN sorts last.
-    count = int(ordered.searchsorted(np.nan))
+    count = len(values) - int(np.count_nonzero(np.isnan(values)))
     if not count:
         return np.nan
     rank = max(ceil(alpha / 2 * (count + 1) - 1e-9) - 1, 1)
-    return float(ordered[rank - 1 if end < 0 else count - rank])
+    # NaN sorts last.
+    position = rank - 1 if end < 0 else count - rank
+    ordered = values.copy()
+    ordered.partition(position)
+    return float(ordered[position])
 
 
 def within(low: float, high: float, possible: tuple[float, float]) -> tuple[float, float]:
