@@ -90,3 +90,9 @@ def test_a_table_too_large_for_the_cache_gets_every_row():
     for rows in (10, 1000):
         expected = np.bincount(down[:rows] * 400 + across[:rows], np.arange(rows), 400**2).reshape(400, 400)
         assert np.array_equal(cross_table(down[:rows], across[:rows], np.arange(float(rows)), (400, 400)), expected)
+
+
+def test_many_rows_in_few_cells():
+    cells = np.random.default_rng(0).integers(0, 5, 150_001)
+    weights = np.arange(150_001.0)
+    assert np.array_equal(cross_table(None, cells, weights, (1, 5)), [np.bincount(cells, weights)])

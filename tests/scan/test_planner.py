@@ -118,9 +118,9 @@ def test_steps_in_turn_do_not_start_while_the_pass_is_full(planner, passes, monk
 @pytest.mark.parametrize(
     ("arguments", "count"),
     [
-        ({"y_true": "y", "y_score": "p"}, 4),
-        ({"y_true": "price", "y_pred": "guess"}, 4),
-        ({"y_true": "y", "y_score": {"old": "p", "new": "q"}, "groups": "shop", "by": "region"}, 9),
+        ({"y_true": "y", "y_score": "p"}, 3),
+        ({"y_true": "price", "y_pred": "guess"}, 3),
+        ({"y_true": "y", "y_score": {"old": "p", "new": "q"}, "groups": "shop", "by": "region"}, 8),
     ],
     ids=["binary", "regression", "two models with groups and slices"],
 )

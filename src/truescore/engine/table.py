@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 from typing import TypeAlias, cast
 
@@ -19,6 +19,9 @@ from truescore.engine.threads import in_threads, spans
 
 # Codes are widened a piece at a time, so that a narrow or constant array is never copied whole.
 _PIECE_ROWS = 1 << 17
+_LANES = 8
+_FEW_CELLS = 64
+_MANY_ROWS = 1 << 15
 # A thread takes this many rows, enough to outweigh making and adding a table of their own.
 _CHUNK_ROWS = 1 << 21
 
@@ -223,9 +226,20 @@ def _product(weights: Floats | None, values: Floats | None) -> Floats | None:
 
 def cross_table(down: Codes | None, across: Rows | None, weights: Floats | None, shape: tuple[int, int]) -> Floats:
     """Return the rows' total weight for each pair of codes. Absent codes count as 0, and absent weights as 1."""
+    if down is None and shape[0] == 1 and shape[1] <= _FEW_CELLS and across is not None and len(across) >= _MANY_ROWS:
+        # Neighbouring rows often share one of few cells, and would each wait for the sum before. So they take turns.
+        lanes = np.zeros((_LANES, shape[1]))
+        for span in spans(len(across), _PIECE_ROWS):
+            _add_rows(_lane_codes()[: span.stop - span.start], across[span], at_rows(weights, span), lanes)
+        return np.asarray(lanes.sum(axis=0, keepdims=True))
     table = np.zeros(shape)
     _add_rows(down, across, weights, table)
     return table
+
+
+@cache
+def _lane_codes() -> Codes:
+    return np.arange(_PIECE_ROWS, dtype=np.int32) % _LANES
 
 
 def _add_rows(down: Codes | None, across: Rows | None, weights: Floats | None, table: Floats) -> None:

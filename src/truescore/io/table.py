@@ -543,7 +543,8 @@ def left_out(rows: int, names: str) -> str:
 def _tidy(column: pl.Series) -> pl.Series:
     """Turn NaN and blank text into null, and categories into plain text."""
     if column.dtype.is_float():
-        return column.fill_nan(None) if column.is_nan().any() else column
+        # Any NaN shows in the sum, which is far quicker to find.
+        return column.fill_nan(None) if np.isnan(float(column.sum())) else column
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
         column = column.cast(pl.String)
     # The least and the greatest text are quickly found, and most often show that none starts with a space of any kind.

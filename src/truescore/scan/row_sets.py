@@ -88,6 +88,10 @@ class RowSet(Memo):
             else 0
         )
 
+    def remember(self, key: object, value: object) -> None:
+        """Store an accumulator's total, or the `sample`, that was found without a pass."""
+        self.once(key, lambda: value)
+
     def forget(self) -> None:
         if (loaded := self._known.get(RowSet.load)) is not None:
             loaded.memo.forget()
@@ -116,21 +120,20 @@ class RowSet(Memo):
     def sample(self) -> Chunk:
         """Return random rows of every stratum, weighted to stand for all. They place bins, and give no metric."""
 
-        def draw() -> Chunk:
-            chances = self._sampling_chances()
-            rows = self.picked(Call(_in_sample, chances))
-            weights = rows.weighted(1 / chances[rows.task.strata(rows.truth)[0]])
-            return replace(rows, weights=weights)
+        return self.once(RowSet.sample, lambda: self.sample_by(self.picked))
 
-        return self.once(RowSet.sample, draw)
+    def sample_by(self, picked: Callable[[Callable[[Chunk], Rows]], Chunk]) -> Chunk:
+        """Return the `sample`, given a function that loads the rows that it picks."""
+        chances = self.sampling_chances()
+        rows = picked(Call(_in_sample, chances))
+        return replace(rows, weights=rows.weighted(1 / chances[rows.task.strata(rows.truth)[0]]))
 
-    def _sampling_chances(self) -> Floats:
+    def sampling_chances(self) -> Floats:
         """Return each stratum's probability for a row to be sampled, from its size in the schema sample."""
         seen = self.table.schema_sample if self.where is None else self.where.filter(self.table.schema_sample)
         codes, size = seen.task.strata(seen.truth[is_sampled(seen.places, self.table.chance)])
         rows = (np.bincount(codes, minlength=size) + 1) / self.table.chance
-        wanted = max(min(_SAMPLE_ROWS, _SAMPLE_BYTES // self._row_bytes) / size, _LEAST_OF_A_STRATUM)
-        return np.asarray(np.minimum(wanted / rows, 1))
+        return np.asarray(np.minimum(rows_a_stratum(size, self._row_bytes) / rows, 1))
 
     def split(self, key: Callable[[Chunk], Codes], size: int) -> "dict[int, RowSet]":
         """Return the rows of each code below `size` that `key` gives. Only the set of all rows can be split."""
@@ -146,6 +149,11 @@ class RowSet(Memo):
         assert self.where is not None
         where = Where(self.where.key, self.where.code, is_others=True)
         return self.once(RowSet.outside, lambda: RowSet(self.table, where, len(whole) - len(self)))
+
+
+def rows_a_stratum(strata: int, row_bytes: int = 1) -> float:
+    """Return about how many rows a sample takes from each of so many strata."""
+    return max(min(_SAMPLE_ROWS, _SAMPLE_BYTES // row_bytes) / strata, _LEAST_OF_A_STRATUM)
 
 
 def _all_rows(nbytes: int, chunk: Chunk) -> InPlace[list[Chunk]]:

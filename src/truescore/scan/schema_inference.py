@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from truescore.data.accumulators import Call
-from truescore.data.arrays import Categorical, Codes, is_fractional
+from truescore.data.accumulators import Call, merged
+from truescore.data.arrays import Categorical, Codes, Floats, is_fractional
 from truescore.data.clusters import GROUPS, TIME_BLOCKS
 from truescore.data.output import BASELINE
 from truescore.data.predictions import Predictions
@@ -32,6 +32,7 @@ from truescore.scan.chunks import Chunk, is_sampled
 from truescore.scan.column_parsers import column_reader
 from truescore.scan.columns import Lookup
 from truescore.scan.facts import Facts, with_facts
+from truescore.scan.frames import changed
 from truescore.scan.parsed_batches import are_worth_keeping
 from truescore.scan.passes import Passes
 from truescore.scan.planner import PassPlan, Planner
@@ -40,12 +41,14 @@ from truescore.scan.reading import (
     COUNTS,
     GROUP_IDS,
     TIMES,
+    TRUTH,
     WEIGHTS,
     Arrays,
     ChunkReader,
 )
 from truescore.scan.row_sets import ChunkedTable, RowSet
 from truescore.scan.schema_sample import SchemaSample
+from truescore.scan.schema_scan import in_order
 from truescore.scan.table import Batch
 from truescore.tasks.inputs import TaskOptions
 
@@ -96,8 +99,9 @@ def chunked(
             argument="sample_weight",
         )
     sample = reader(schema_sample.batch, sample_arrays)
+    unconfirmed: list[Floats] = []
     table = ChunkedTable(
-        Planner(partial(_run_pass, passes, reader), sample.take(np.arange(1))),
+        Planner(partial(_run_pass, passes, reader, unconfirmed), sample.take(np.arange(1))),
         sample,
         schema_sample.chance,
         schema_sample.table.rows,
@@ -105,7 +109,10 @@ def chunked(
         partial(random_rows, passes, reader),
         passes.forget,
     )
-    data = _count_and_describe(RowSet(table), reader, read, known)
+    rows = RowSet(table)
+    if (totals := _recall_first_pass(rows, schema_sample, reader)) is not None:
+        unconfirmed.append(totals)
+    data = _count_and_describe(rows, reader, read, known)
     by: dict[str, Categorical] = {name: ChunkedColumn(ABSENT, column.values, name) for name, column in sliced.items()}
     return replace(data, notes=(*read.notes, *_notes(passes, reader, known))), by
 
@@ -135,18 +142,29 @@ def _unless_empty(total: Total | None) -> Total:
     return total
 
 
-def _accumulate(reader: ChunkReader, plan: PassPlan, before: Any, batch: Batch, arrays: Arrays) -> tuple[Any, ...]:
-    """Return the totals `before` of the plan's accumulators, with one more batch added."""
-    return plan.add(before, reader(batch, arrays))
+def _accumulate(
+    reader: ChunkReader, plan: PassPlan, counts_strata: bool, before: Any, batch: Batch, arrays: Arrays
+) -> tuple[Sequence[Any], Floats | None]:
+    """Return the totals `before` of the plan's accumulators, and if asked of the strata, with one more batch added."""
+    totals, strata = before or (None, None)
+    chunk = reader(batch, arrays)
+    strata = merged(strata, stratum_totals(chunk) if counts_strata else None)
+    return plan.add(totals, chunk), strata
 
 
-def _run_pass(passes: Passes, reader: ChunkReader, plan: PassPlan) -> Sequence[Any]:
-    """Make one pass over the table, and return the total of each of the plan's accumulators."""
+def _run_pass(passes: Passes, reader: ChunkReader, unconfirmed: list[Floats], plan: PassPlan) -> Sequence[Any]:
+    """Make one pass over the table, and return the total of each of the plan's accumulators.
+
+    `unconfirmed` holds the strata's totals from the schema scan, until a pass has found the same.
+    """
     if any(plan.accumulators):
         # Slices need the memory for their own rows and totals.
         passes.keeps = False
-    totals: Sequence[Any] = _unless_empty(passes.summed(partial(_accumulate, reader, plan)))
-    return totals
+    totals, strata = _unless_empty(passes.summed(partial(_accumulate, reader, plan, bool(unconfirmed))))
+    if unconfirmed and not np.array_equal(strata, unconfirmed[0]):
+        raise changed()
+    unconfirmed.clear()
+    return tuple(totals)
 
 
 def _with_weights(reader: ChunkReader, known: Facts, greatest: float) -> ChunkReader:
@@ -195,10 +213,45 @@ def _own_labels(chunk: Chunk) -> Codes:
     return np.array([output.threshold is None for output in chunk.models.values()], np.int32)
 
 
+def _recall_first_pass(rows: RowSet, schema_sample: SchemaSample, reader: ChunkReader) -> Floats | None:
+    """Tell `rows` what `_count_and_describe` asks for, and return the strata's totals, if the schema scan found it all.
+
+    It did not if rows are weighted or left out, or if a model's labels must be compared with its scores in every row.
+    """
+    counts = schema_sample.truth_counts
+    roles = reader.columns.readers
+    has_own_labels = any(("y_pred", model, 0) in roles for argument, model, _ in roles if argument == "y_score")
+    if counts is None or has_own_labels or reader.columns.drops_missing or WEIGHTS in roles or COUNTS in roles:
+        return None
+    seen = rows.table.schema_sample
+    strata, size = seen.task.strata(seen.truth)
+    stored = schema_sample.batch.columns[roles[TRUTH][0]]
+    firsts = stored.arg_unique().to_numpy() if size > 1 else np.arange(0)
+    stratum_of = dict(zip(stored[firsts], strata[firsts].tolist(), strict=True))
+    totals = counts.stratum_totals(stratum_of, size)
+    chances = rows.sampling_chances()
+    if totals is None or not (
+        chances.max() <= schema_sample.chance or (size > 1 and counts.covers(stratum_of, chances))
+    ):
+        return None
+    if counts.drawn:
+        batch = in_order([schema_sample.batch.frame, *counts.drawn], schema_sample.table)
+        try:
+            seen = reader(batch, reader.columns(batch))
+        except InputError:
+            # A pass names the first faulty row.
+            return None
+    sample = rows.sample_by(lambda pick: seen.take(pick(seen)))
+    known = {len: counts.rows, counted_rows: counts.rows, _own_labels: _own_labels(seen), stratum_totals: totals}
+    for key, value in (known | {RowSet.sample: sample}).items():
+        rows.remember(key, value)
+    return totals
+
+
 def _count_and_describe(
     rows: RowSet, reader: ChunkReader, read: Predictions, known: Facts | None
 ) -> ChunkedPredictions:
-    """Return the table's predictions, after one pass that counts rows and classes and samples rows to place bins."""
+    """Return the table's predictions, after any pass to count its classes and to sample rows that place bins."""
     accumulators = len, counted_rows, _own_labels, stratum_totals
     steps: list[Callable[[], Any]] = [*(partial(rows.summed, accumulator) for accumulator in accumulators), rows.sample]
     _, _, own_labels, *_ = rows.table.planner.run(steps)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from truescore.data.arrays import Rows
 from truescore.errors import InputError, NeedsAllRows, Terms, arg, current_terms, speaking_in
 from truescore.formulas.metric import Metric
 from truescore.formulas.registry import METRICS
+from truescore.io.column_reader import TableColumns
 from truescore.io.column_spec import ColumnSpec, names_in
 from truescore.io.saved_predictions import STUDY_COLUMN
 from truescore.io.source import ReadOptions, Source
@@ -20,9 +21,9 @@ from truescore.scan.executor import Executor
 from truescore.scan.files import LargeFiles
 from truescore.scan.schema_scan import survey
 from truescore.scan.table import Batch, LargeTable
+from truescore.scan.truth_counts import TruthCounts
 from truescore.summaries.function import RowFunction
 
-Read = TypeVar("Read")
 _FIRST_ROWS = 5000
 CHUNKED_TASKS = ("binary", "multiclass", "regression")
 
@@ -36,7 +37,9 @@ class SchemaSample:
     batch: Batch
     # The probability that a row of the table is among the sample's random rows.
     chance: float
-    # For files: how they are read, and what they say of their numbers.
+    # For files: the counts of the truth if the first rows show which column that is, how they are read, and what they
+    # say of their numbers.
+    truth_counts: TruthCounts | None = None
     options: ReadOptions | None = None
     described: Source | None = None
     # The arguments of `evaluate`, with a tuple of the table's names in place of each column or matrix.
@@ -71,19 +74,21 @@ def sample_frame(large: LargeTable, runner: Executor, names: Sequence[str], name
 
 
 def sample_files(
-    large: LargeFiles, runner: Executor, read: Callable[[Source], Read]
-) -> tuple[SchemaSample, Read] | None:
+    large: LargeFiles, runner: Executor, read: Callable[[Source], TableColumns]
+) -> tuple[SchemaSample, TableColumns] | None:
     """Draw a sample of the columns that `read` uses, and read it. Return None if those columns suit memory."""
     names: list[str] = []
     # The first rows may lack a class, so what is wrong with their values is for the sample to say.
-    if isinstance(refusal := _attempt(read, first_rows(large, names)), InputError) and not names:
-        raise refusal
+    start = _attempt(read, first_rows(large, names))
+    if isinstance(start, InputError) and not names:
+        raise start
+    truth = None if isinstance(start, InputError) else _truth_name(start)
     if not runner.has_scheduler and large.suits_memory(len(names)):
         return None
     # The file's own mark serves only to find each column's extremes and sums.
     options = replace(large.options, decimal=large.options.decimal or large.described.decimal)
     while True:
-        batch, chance = survey(large, list(names), options, runner, large.described.is_text)
+        batch, chance, counts = survey(large, list(names), options, runner, large.described.is_text, truth)
         result = _attempt(read, large.sample_source(partial(_sampled_columns, batch, names), batch.positions))
         # A class that the first rows lacked may have a column of its own, which takes another scan.
         if len(names) == len(batch.columns):
@@ -91,7 +96,14 @@ def sample_files(
     if isinstance(result, InputError):
         with _of_a_sample(batch.positions):
             raise result
-    return SchemaSample(large, runner, batch, chance, large.options, large.described), result
+    counts = counts if truth == _truth_name(result) else None
+    return SchemaSample(large, runner, batch, chance, counts, large.options, large.described), result
+
+
+def _truth_name(columns: TableColumns) -> str | None:
+    """Return the name of the truth's column, if it has exactly one."""
+    names: Sequence[str] = columns.named.get("y_true") or []
+    return names[0] if len(names) == 1 else None
 
 
 def first_rows(large: LargeFiles, used: list[str]) -> Source:
@@ -113,7 +125,7 @@ def _sampled_columns(batch: Batch, used: list[str], names: list[str]) -> list[pl
     return [batch.columns.get(name, empty) for name in names]
 
 
-def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputError:
+def _attempt(read: Callable[[Source], TableColumns], source: Source) -> TableColumns | InputError:
     try:
         return read(source)
     except InputError as error:

@@ -23,12 +23,12 @@ from truescore.scan.chunks import is_sampled
 from truescore.scan.columns import as_numbers
 from truescore.scan.executor import Executor
 from truescore.scan.sums import Stretch, check_no_sums, stretch_of
-from truescore.scan.table import Batch, LargeTable, Piece
+from truescore.scan.table import POSITION, Batch, LargeTable, Piece
+from truescore.scan.truth_counts import TruthCounts
 
 # A column with more values than this is known to have many, and no more is asked.
 FEW_VALUES = MOST_GROUPS
 _FIRST_LOOK = 4 * FEW_VALUES
-_POSITION = "\0position"
 _LEAST_RANDOM_ROWS = 5000
 _MOST_PATTERNS = 64
 # Stacking two frames takes about as long as stacking this many.
@@ -126,7 +126,7 @@ def _by_gaps(frame: pl.DataFrame) -> list[Rows]:
 
 def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
     """Return the indices of the rows that the schema sample must hold: each column's first values and extremes."""
-    columns = frame.drop(_POSITION)
+    columns = frame.drop(POSITION)
     telling = [rows for column in columns for rows in _telling_in(column, options)]
     # A value's first row may be left out for another column's gap, while a row with other gaps is kept.
     for alike in _by_gaps(columns) if options.drop_missing else ():
@@ -136,42 +136,63 @@ def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
 
 def _sample_batch(chance: float, options: ReadOptions, batch: Batch) -> SampledRows:
     """Return one batch's share of the schema sample. Each row is a random one with the probability `chance`."""
-    frame = pl.DataFrame({**batch.columns, _POSITION: batch.positions})
+    frame = batch.frame
     types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
     random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
     return SampledRows(options, [random], [frame[_telling_rows(frame, options)]], types)
 
 
 def _sample_run(
-    names: Sequence[str], chance: float, options: ReadOptions, is_text: bool, pieces: Sequence[Piece]
-) -> tuple[SampledRows, list[Stretch]] | None:
-    """Return one run's share of the schema sample, and for text each batch's sums. Return None if it has no rows."""
+    names: Sequence[str],
+    chance: float,
+    options: ReadOptions,
+    is_text: bool,
+    truth: str | None,
+    table_rows: int,
+    pieces: Sequence[Piece],
+) -> tuple[SampledRows, list[Stretch], TruthCounts | None] | None:
+    """Return one run's share of the schema sample, for text each batch's sums, and the counts of any `truth`.
+
+    Return None if it has no rows.
+    """
     total = None
     for piece in pieces:
         for batch in piece.batches(names):
-            total = merged(
-                total, (_sample_batch(chance, options, batch), [stretch_of(options, batch)] if is_text else [])
-            )
+            sampled = _sample_batch(chance, options, batch)
+            counts = truth and TruthCounts.of(batch, sampled.telling[0][truth].unique(), table_rows, chance)
+            total = merged(total, (sampled, [stretch_of(options, batch)] if is_text else [], counts or None))
     return total
 
 
 def survey(
-    large: LargeTable, names: Sequence[str], options: ReadOptions, runner: Executor, is_text: bool = False
-) -> tuple[Batch, float]:
-    """Make the first pass. Return the schema sample, and the probability that a row is among its random ones.
+    large: LargeTable,
+    names: Sequence[str],
+    options: ReadOptions,
+    runner: Executor,
+    is_text: bool = False,
+    truth: str | None = None,
+) -> tuple[Batch, float, TruthCounts | None]:
+    """Make the first pass. Return the schema sample, the probability of its random rows, and the counts of any `truth`.
 
     With `is_text`, a file that has a row of totals is refused.
     """
     wanted = min(table.SCHEMA_SAMPLE_ROWS, max(table.CHUNK_CELLS // len(names), _LEAST_RANDOM_ROWS))
     chance = wanted / large.rows
-    job = partial(_sample_run, names, chance, options, is_text)
+    job = partial(_sample_run, names, chance, options, is_text, truth, large.rows)
     total = runner.summed(job, *large.runs(names), "Surveying", large.is_dask)
     if total is None:
         raise InputError("The table has only empty rows. Check the step that wrote the table.")
-    sampled, stretches = total
+    sampled, stretches, counts = total
     sampled = sampled.stacked()
-    frame = _stacked([*sampled.random, *sampled.telling]).unique(_POSITION).sort(_POSITION)
-    schema_sample = Batch({name: frame[name] for name in names}, frame[_POSITION].to_numpy(), "the table", large.place)
+    schema_sample = in_order([*sampled.random, *sampled.telling], large)
     if is_text:
         check_no_sums(stretches, schema_sample, options)
-    return schema_sample, chance
+    return schema_sample, chance, counts
+
+
+def in_order(frames: Sequence[pl.DataFrame], large: LargeTable) -> Batch:
+    """Return sampled rows as one batch, each row once and in the table's order."""
+    frame = _stacked(frames).unique(POSITION).sort(POSITION)
+    return Batch(
+        {column.name: column for column in frame.drop(POSITION)}, frame[POSITION].to_numpy(), "the table", large.place
+    )

@@ -21,6 +21,7 @@ CHUNK_CELLS = 1 << 22
 _RUN_CHUNKS = 16
 # A smaller table is still shared out, in this many runs.
 _LEAST_RUNS = 8
+POSITION = "\0position"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,11 @@ class Batch:
     title: str
     # It turns a position in the whole table into words such as "on line 7 of part-3.csv".
     place: Callable[[int], str]
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The columns, and the positions as one more."""
+        return pl.DataFrame({**self.columns, POSITION: self.positions})
 
 
 class Piece(Protocol):
