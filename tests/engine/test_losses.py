@@ -22,14 +22,16 @@ def test_losses_and_their_sums(form, rows):
     for predicted in (p, np.broadcast_to(0.3, rows), 0.3, 0.0):
         expected = FORMS[form](y, predicted)
         losses = Losses(y, predicted, form)
-        np.testing.assert_array_equal(losses.values(), expected)
         assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected])
         assert losses.sums(weights) == pytest.approx([weights @ expected, weights @ expected**2])
+        np.testing.assert_array_equal(losses.values(), expected)
+        assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected])
 
 
 def test_an_offset_too_small_to_change_the_constant_is_still_subtracted():
     values = 1e17 + np.arange(5000) % 2 * 16
     assert Losses(values, 1e17, SQUARED, 8.0).sums(None)[0] == 64 * 5000
+    assert (Losses(values, 1e17, SQUARED, 8.0).values() == 64).all()
 
 
 @pytest.mark.parametrize("rows", SIZES)

@@ -133,14 +133,18 @@ class Assessment(Memo):
         save.
         """
         by_summary: dict[object, list[tuple[str, Metric]]] = {}
-        # The baseline takes least time, and so best fills the end.
-        for model in [*self.models, BASELINE]:
-            for metric in self.metrics:
-                if self.applies(model, metric) and metric.summary.suits_threads:
-                    by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))
+        # The shortest work best fills the end. A classifier's baseline is summed by class, but a median takes long.
+        models = [*self.models, BASELINE] if len(self.data.stratum_totals) > 1 else [BASELINE, *self.models]
+        wanted = [(model, metric) for model in models for metric in self.metrics if self.applies(model, metric)]
+        for model, metric in wanted:
+            if metric.summary.suits_threads:
+                by_summary.setdefault((model, metric.summary.basis), []).append((model, metric))
         if self.settings.intervals:
             self.draws()
         side_by_side(self.data, lambda pairs: [self.estimate(*pair) for pair in pairs], by_summary.values(), self._work)
+        # Survival keeps only the latest statistic's rows, so each interval must follow its value at once.
+        for pair in wanted:
+            self.estimate(*pair)
 
     def together(self, *steps: Callable[[], Any]) -> list[Any]:
         """Return the result of each step. They run side by side where there is much work and all metrics suit that."""

@@ -16,7 +16,6 @@ SIGNED, ABSOLUTE, SQUARED, RELATIVE = range(4)
 _TILE = 1000
 _ZEROS = np.zeros(_TILE)
 _ONES = np.ones(_TILE)
-_LOSSES = INT, FLOATS, FLOATS, FLOAT
 _INFLUENCES = FLOATS, FLOATS, FLOAT, FLOAT
 
 
@@ -31,22 +30,24 @@ class Losses:
             second = np.full(_TILE, second, float) if second else _ZEROS
         elif second.strides == (0,):
             second = second[:_TILE]
-        self._first = np.ascontiguousarray(first, float)
-        self._are_given = second is _ZEROS and form == SIGNED and not offset
-        self._arguments = form, self._first, np.ascontiguousarray(second, float), offset
+        self._terms = form, np.ascontiguousarray(first, float), np.ascontiguousarray(second, float), offset
 
     def values(self) -> Floats:
-        """Return each row's loss."""
-        if self._are_given:
-            return self._first
-        values = np.empty(len(self._first))
-        _fill(*self._arguments, values)
-        return values
+        """Return each row's loss, which is computed once."""
+        if not _are_stored(self._terms):
+            self.sums(None, keep=True)
+        return self._terms[1]
 
-    def sums(self, weights: Floats | None) -> Floats:
-        """Return the weighted sum of the losses, and that of their squares."""
-        by_tile = np.empty((2, -(-len(self._first) // _TILE)))
-        _sum_tiles(*self._arguments, _or_ones(weights), by_tile)
+    def sums(self, weights: Floats | None, keep: bool = False) -> Floats:
+        """Return the weighted sum of the losses, and that of their squares. The same pass can `keep` the losses."""
+        terms = self._terms
+        rows = len(terms[1])
+        keep = keep and not _are_stored(terms)
+        losses = np.empty(rows if keep else _TILE)
+        by_tile = np.empty((2, -(-rows // _TILE)))
+        _sum_tiles(*terms, _or_ones(weights), losses, by_tile)
+        if keep:
+            self._terms = SIGNED, losses, _ZEROS, 0.0
         # NumPy adds in pairs, so that rounding does not build up over many rows.
         with np.errstate(all="ignore"):
             return np.asarray(by_tile.sum(axis=1))
@@ -75,6 +76,12 @@ class Influences(NamedTuple):
         return np.ascontiguousarray(self.losses, float), _or_ones(self.sizes), self.mean, self.scale
 
 
+def _are_stored(terms: tuple[int, Floats, Floats, float]) -> bool:
+    """Say whether the first of the terms is itself the losses."""
+    form, _, second, offset = terms
+    return form == SIGNED and second is _ZEROS and not offset
+
+
 def _or_ones(values: Floats | None) -> Floats:
     return _ONES if values is None else np.ascontiguousarray(values, float)
 
@@ -86,34 +93,23 @@ def _tile(values: Floats, start: int) -> Floats:
     return values[first : first + _TILE]
 
 
-@inlined
-def _loss(form: int, first: float, second: float, offset: float) -> float:
-    """Return one row's loss."""
-    difference = first - second - offset
-    if form == RELATIVE:
-        difference /= first
-    return difference if form == SIGNED else difference * difference if form == SQUARED else abs(difference)
-
-
-@kernel(*_LOSSES, writes(np.float64))
-def _fill(form: int, first: Floats, second: Floats, offset: float, values: Floats) -> None:
-    """Fill `values` with every row's loss."""
+@kernel(INT, FLOATS, FLOATS, FLOAT, FLOATS, writes(np.float64), writes(np.float64, 2), may="reassoc")
+def _sum_tiles(
+    form: int, first: Floats, second: Floats, offset: float, weights: Floats, losses: Floats, sums: Floats
+) -> None:
+    """Fill `losses`, and put each tile's weighted sum of them, and of their squares, in the two rows of `sums`."""
     for start in range(0, len(first), _TILE):
-        firsts, seconds, tile = _tile(first, start), _tile(second, start), _tile(values, start)
-        for row in range(len(tile)):
-            tile[row] = _loss(form, firsts[row], seconds[row], offset)
-
-
-@kernel(*_LOSSES, FLOATS, writes(np.float64, 2), may="reassoc")
-def _sum_tiles(form: int, first: Floats, second: Floats, offset: float, weights: Floats, sums: Floats) -> None:
-    """Put each tile's weighted sum of losses in the first row of `sums`, and that of their squares in the second."""
-    for start in range(0, len(first), _TILE):
-        firsts, seconds, tile_weights = _tile(first, start), _tile(second, start), _tile(weights, start)
+        firsts, seconds = _tile(first, start), _tile(second, start)
+        weight, tile = _tile(weights, start), _tile(losses, start)
         total = squares = 0.0
         for row in range(len(firsts)):
-            loss = _loss(form, firsts[row], seconds[row], offset)
-            total += tile_weights[row] * loss
-            squares += tile_weights[row] * loss * loss
+            difference = firsts[row] - seconds[row] - offset
+            if form == RELATIVE:
+                difference /= firsts[row]
+            loss = difference if form == SIGNED else difference * difference if form == SQUARED else abs(difference)
+            tile[row] = loss
+            total += weight[row] * loss
+            squares += weight[row] * loss * loss
         sums[0, start // _TILE] = total
         sums[1, start // _TILE] = squares
 

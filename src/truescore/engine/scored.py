@@ -1,7 +1,7 @@
 """One model on one set of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -25,11 +25,13 @@ class Scored(Memo):
 
     data: Predictions
     output: Output
+    # Intervals read the rows' losses again. A value alone need not store them.
+    keeps_losses: bool = field(default=True, kw_only=True)
 
     @staticmethod
     def bare(data: Predictions) -> "Scored":
         """Return the rows with no model's output, for what depends on the truth alone."""
-        return Scored(data, data.derived(_no_output))
+        return Scored(data, data.derived(_no_output), keeps_losses=False)
 
     def take(self, rows: Rows, part: Predictions) -> "Scored":
         """Return the same model on some of the rows, whose Predictions are `part`."""

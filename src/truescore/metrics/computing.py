@@ -168,7 +168,7 @@ def read_one_model(
     data = read_predictions(y_true, predictions, options, RowInputs(sample_weight))
     if list(data.models) != [LONE_MODEL]:
         raise InputError("This function scores one model. For several, use ts.evaluate.")
-    return Scored(data, data.models[LONE_MODEL])
+    return Scored(data, data.models[LONE_MODEL], keeps_losses=False)
 
 
 def read_labels(

@@ -79,7 +79,7 @@ class Summed:
         """Return each row's value, computed once for a model. A constant classifier's are looked up by class."""
         if scored.by_class:
             return look_up(self.values(scored.by_class), scored.data.truth)
-        return self._owner(scored).once((self, Losses.values), lambda: self.terms(scored).values())
+        return self.terms(scored).values()
 
     def __call__(self, scored: Scored) -> Cells:
         return Cells(None, 1, self.values(scored))
@@ -91,6 +91,10 @@ class Summed:
     def total(self, scored: Scored) -> float:
         """Return the weighted sum of the values over all rows."""
         return float(self.sums(scored)[0])
+
+    def drawn(self, scored: Scored, draws: Draws) -> Floats:
+        """Return the sum of the values under each draw's weights, computed once."""
+        return draws.once((self._owner(scored), self), lambda: draws.totals(scored, self).ravel())
 
 
 class _OfTheTruth(Summed):
@@ -184,9 +188,8 @@ class Mean(Summary[Floats]):
     def _drawn_totals(self, scored: Scored, draws: Draws) -> tuple[Floats, Floats]:
         """Return the total loss and the total size in each draw, with no pseudo-rows."""
         sizes = self._sizes(scored)
-        size = draws.total_weight(scored) if sizes is None else draws.totals(scored, sizes)[0]
-        losses = Summed(self.loss)
-        return draws.once((scored, losses), lambda: draws.totals(scored, losses))[0], size
+        size = draws.total_weight(scored) if sizes is None else sizes.drawn(scored, draws)
+        return Summed(self.loss).drawn(scored, draws), size
 
     def _pseudo_row(self, scored: Scored, draws: Draws, pseudo_rows: PseudoRowSide) -> tuple[Floats, Floats]:
         """Return what the pseudo-row adds to the total loss and to the total size in each draw."""
@@ -349,7 +352,7 @@ def _by_cluster(values: Summed | None, scored: Scored, clusters: Clusters) -> Fl
 
 def _sums(values: Summed, scored: Scored) -> Floats:
     """Return the weighted sums of the values and of their squares, over one chunk's rows."""
-    return values.terms(scored).sums(scored.data.weights)
+    return values.terms(scored).sums(scored.data.weights, scored.keeps_losses)
 
 
 def _cluster_terms(parts: Parts, scored: Scored, clusters: Clusters) -> tuple[Floats, Floats | None]:

@@ -65,8 +65,10 @@ class Score(Mean):
         A t-test holds where the differences are many and varied. Few levels, or many ties, may hide a large one.
         """
         differences = losses - reference_losses
-        if len(np.unique(differences[:_LOOKED_AT].round(_DIGITS))) > MOST_LEVELS:
-            return float(np.abs(differences).max() * np.mean(differences == 0))
+        samples = (differences[:rows].round(_DIGITS) for rows in (2 * MOST_LEVELS, _LOOKED_AT))
+        if any(len(set(sample.tolist())) > MOST_LEVELS for sample in samples):
+            ties = np.count_nonzero(differences == 0)
+            return float(np.abs(differences).max() * (ties / len(differences))) if ties else 0.0
         extremes = losses.min(), losses.max(), reference_losses.min(), reference_losses.max()
         return float(np.ptp(self.limits or extremes))
 

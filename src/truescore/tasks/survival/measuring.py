@@ -12,6 +12,7 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.document.details import LISTED_ROWS, Extras, listed_row
 from truescore.engine.scored import Scored
+from truescore.engine.threads import in_threads
 from truescore.formulas.choice import metric_for
 from truescore.formulas.metric import Metric
 from truescore.summaries.spline_curve import weighted_quantiles
@@ -35,6 +36,8 @@ _DURATIONS_SHOWN = 0.99
 _MOST_TICKS = 6
 # A row's place among all rows is read from about this many of them.
 _ROWS_FOR_PLACES = 2000
+# Each thread holds many arrays as long as the rows, so beyond this the horizons take turns.
+_MOST_ROWS_IN_THREADS = 1 << 20
 
 
 def _count(data: Predictions, is_counted: Mask) -> int:
@@ -61,14 +64,17 @@ def clinical_records(assessment: Assessment, extras: Extras) -> Iterator[Clinica
     horizons = horizons_of(assessment.data)
     if not (extras.has_charts or extras.has_decision_curve):
         horizons = horizons[-1:] if any(metric.reads == "risks" for metric in assessment.metrics) else ()
-    for horizon in horizons:
+
+    def of_horizon(horizon: float) -> ClinicalRecord | None:
         names = (f"{stem}@{number_name(horizon)}" for stem in ("oe_ratio", "calibration_slope", "ici"))
         oe_ratio, slope, ici = (metric_for(task, name) for name in names)
         metrics = RiskMetrics(oe_ratio, slope, ici, partial(_net_benefit, horizon), horizon)
         listed = (metric.parameters for metric in assessment.metrics if metric.parameters.get("horizon") == horizon)
         thresholds = [parameters["threshold"] for parameters in listed if "threshold" in parameters]
-        if record := clinical_record(assessment, metrics, extras.has_charts, thresholds):
-            yield record
+        return clinical_record(assessment, metrics, extras.has_charts, thresholds)
+
+    rows = len(assessment.data)
+    yield from filter(None, in_threads(of_horizon, horizons, rows if rows <= _MOST_ROWS_IN_THREADS else 0))
 
 
 def _net_benefit(horizon: float, percent: float) -> Metric:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from threading import local
 from typing import Protocol, TypeAlias, cast
 
 import numpy as np
@@ -71,14 +72,21 @@ class AtHorizon(Summary[Floats]):
         return f"{data.cluster_names} with the event" + ("" if self.horizon is None else " by the horizon")
 
 
-def _latest(data: Predictions) -> list[tuple[object, Influenced]]:
-    """Return the slot that holds the latest statistic computed on these rows, after its key."""
-    return data.once(_latest, lambda: [(None, None)])
+class _Latest(local):
+    """The latest statistic that a thread computed on some rows."""
+
+    key: object = None
+    result: Influenced = None
+
+
+def _latest(data: Predictions) -> _Latest:
+    return data.once(_Latest, _Latest)
 
 
 def free_influences(data: Predictions) -> None:
     """Free the latest statistic's influence values, before work that needs the memory."""
-    _latest(data)[0] = None, None
+    latest = _latest(data)
+    latest.key = latest.result = None
 
 
 class SurvivalStatistic(AtHorizon, Linearised):
@@ -91,15 +99,12 @@ class SurvivalStatistic(AtHorizon, Linearised):
     def influenced(self, scored: Scored) -> Influenced:
         """Return what `_compute` does. Only the latest result is kept, since each is as long as the rows."""
         latest = _latest(scored.data)
-        key, result = latest[0]
-        if key != (self, scored):
-            # The earlier result is freed first.
-            result = None
+        if latest.key != (self, scored):
             free_influences(scored.data)
             with np.errstate(all="ignore"):
-                result = self._compute(scored) if self.is_reached(scored.data) else None
-            latest[0] = (self, scored), result
-        return result
+                latest.result = self._compute(scored) if self.is_reached(scored.data) else None
+            latest.key = self, scored
+        return latest.result
 
     def _exact(self, scored: Scored) -> Floats:
         result = self.influenced(scored)
