@@ -11,9 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import polars_ds
-import rapidstats
-import scors
 from scipy.special import expit, logit
 from sklearn import metrics as sk
 from timing import binary_rows, duration, faster, header, in_process, ranged, row, seconds, within
@@ -39,6 +36,11 @@ def ten_values(y: np.ndarray, p: np.ndarray) -> list[float]:
 
 
 def roc_auc() -> None:
+    # The other rows run without these peers.
+    import polars_ds
+    import rapidstats
+    import scors
+
     y, p = binary_rows(10_000_000)
     small, frame = y.astype(np.uint8), pl.DataFrame({"y": y.astype(np.uint32), "p": p})
     peers = {
