@@ -19,7 +19,7 @@ from truescore.engine import kernels
 from truescore.engine.allocator import keep_freed_memory
 from truescore.engine.scored import Scored, has_few_classes
 from truescore.engine.settings import Settings
-from truescore.engine.sparse_table import subtract_from
+from truescore.engine.sparse_table import SparseTable, subtract_from
 from truescore.engine.table import (
     Blocks,
     BlockTable,
@@ -84,8 +84,17 @@ class Draws(Memo):
         if scored.by_class:
             totals = self.totals(scored, tabulation)
             yield slice(0, len(totals)), totals
-        else:
-            yield from self.blocks.sparse_table_of(scored, tabulation).reweighted_from_last(self.weights)
+            return
+        # With groups or time, each design effect asks again. Only the latest totals are kept, since they are large.
+        latest: dict[object, list[tuple[slice, Floats]]] = self.once(SparseTable, dict)
+        if (runs := latest.get((scored, tabulation))) is None:
+            table = self.blocks.sparse_table_of(scored, tabulation)
+            if table.is_small or not scored.data.factors:
+                yield from table.reweighted_from_last(self.weights)
+                return
+            latest.clear()
+            runs = latest[scored, tabulation] = list(table.reweighted_from_last(self.weights))
+        yield from runs
 
     def _class_totals(self, data: Predictions) -> Floats:
         """Return the weight of each true class in each draw, from which all totals of any constant follow."""

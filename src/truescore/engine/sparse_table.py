@@ -66,7 +66,7 @@ class SparseTable(NamedTuple):
             else:
                 _reweight(cells, self.starts, self.blocks, self.moving, draws, totals, np.empty(len(totals), np.int64))
 
-        if self._is_small:
+        if self.is_small:
             fill((np.arange(len(totals)), False))
         else:
             in_threads(fill, self._jobs(len(draws)), WORTH_A_THREAD)
@@ -77,12 +77,13 @@ class SparseTable(NamedTuple):
     def reweighted_from_last(self, draws: NDArray[np.float32]) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of cells with their totals, from the last back. A table that is worth threads is a single run."""
         size = len(self.steady)
-        for cells in reversed(spans(size, _CELLS_A_RUN if self._is_small else size)):
+        for cells in reversed(spans(size, _CELLS_A_RUN if self.is_small else size)):
             run = SparseTable(self.starts[cells.start : cells.stop + 1], self.blocks, self.moving, self.steady[cells])
             yield cells, run.reweighted(draws)
 
     @property
-    def _is_small(self) -> bool:
+    def is_small(self) -> bool:
+        """Whether reweighting it takes too little time to be worth threads."""
         return len(self.blocks) < WORTH_A_THREAD
 
     def _jobs(self, count: int) -> list[tuple[Rows, bool]]:
