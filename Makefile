@@ -36,6 +36,7 @@ wheel-check:
 benchmarks: .venv/.bench
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/inputs.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/command.py
 	$(BIN)/python benchmarks/large.py
 	$(BIN)/python benchmarks/fitting.py

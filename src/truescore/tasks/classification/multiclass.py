@@ -135,8 +135,12 @@ class Multiclass(Classes):
         """Count the classes that outscore each row's true one. A tie goes to the later class, as in scikit-learn."""
         scores = output["scores"]
         true_score = scores[np.arange(len(truth)), truth][:, None]
-        later = np.arange(scores.shape[1]) > truth[:, None]
-        return np.asarray(((scores > true_score) | ((scores == true_score) & later)).sum(axis=1), float)
+        is_ahead = scores > true_score
+        is_tied = scores == true_score
+        if np.count_nonzero(is_tied) > len(truth):
+            is_ahead |= is_tied & (np.arange(scores.shape[1]) > truth[:, None])
+        # `sum` is slow along short rows.
+        return np.asarray(np.einsum("rc->r", is_ahead, dtype=np.int32), float)
 
     def _best_probabilities(self, data: Predictions, utility: Callable[[ArrayLike], float]) -> Floats:
         """Search for the constant vector of class probabilities that has the highest utility."""

@@ -20,10 +20,12 @@ _LARGEST = 1e150
 
 def on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
     """Read a column as numbers, undo the log that `log_target` names, and refuse values too large to square."""
-    if log_target is None and isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and column.ndim == 1:
-        as_given = Losses(column)
+    if log_target is None and isinstance(column, np.ndarray) and column.ndim == 1:
+        if column.dtype.kind in "biu" or column.dtype == np.float32:
+            # These types cannot hold too large a value.
+            return numbers(column, name)
         # One pass shows that every value is finite and small enough.
-        if as_given.sums(None)[1] <= _LARGEST**2:
+        if column.dtype == np.float64 and (as_given := Losses(column)).sums(None)[1] <= _LARGEST**2:
             return as_given.values()
     values = numbers(column, name)
     subject = str(name)
