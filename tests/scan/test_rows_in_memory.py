@@ -1,13 +1,17 @@
 """Rows that stay in memory between passes spare passes and reading, and change no result."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from pytest import approx
 from samples import large_table
 
 import truescore as ts
 from truescore.data.output import Output
+from truescore.io import columnar
 from truescore.scan import files, parsed_batches, planner, row_sets
 from truescore.scan.chunks import Chunk
 from truescore.scan.columns import HashedIds
@@ -78,3 +82,15 @@ def test_ids_that_differ_only_in_spaces_or_zero_decimals_are_one_group():
     hashes, absent = HashedIds(["n/a", "null"])(pl.Series(spellings))
     assert absent.tolist() == [False] * 7 + [True] * 3
     assert len(set(hashes[:5])) == 1 and len(set(hashes[:7])) == 3
+
+
+@pytest.mark.parametrize(("longest", "is_coded"), [(10, False), (1000, True)])
+def test_ids_that_outgrew_their_dictionary_are_read_plainly_unless_they_could_expand(longest, is_coded, monkeypatch):
+    ids = ["x" * longest, *(f"user-{number}" for number in range(200_000))]
+    pq.write_table(pl.DataFrame({"id": ids}).to_arrow(), "ids.parquet")
+    types = []
+    plain = columnar._Columns._plain
+    monkeypatch.setattr(columnar._Columns, "_plain", lambda *given: types.append(given[1].type) or plain(*given))
+    (source,) = columnar.parquet_chunks(Path("ids.parquet"), range(1), ["id"], 1 << 19, "ids")
+    assert source.read([0], [0])[0].to_list() == ids
+    assert str(types[0]).startswith("dictionary") == is_coded

@@ -25,6 +25,10 @@ _DELTA_BATCH_ROWS = 1 << 10
 _NULLS_BATCH_ROWS = 1 << 13
 # The length of a column's lists is looked for in up to this many batches of this many rows.
 _PEEK_BATCHES = _PEEK_ROWS = 32
+# Writers give up on a dictionary at about this size. Until then a row takes at most this many bytes.
+_DICTIONARY_BYTES = 1 << 20
+_CODE_BYTES = 3
+_SHORT_WORD_BYTES = 128
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,7 @@ def parquet_chunks(path: Path, groups: range, names: Collection[str], rows: int,
         first = file.metadata.row_group(groups[0])
         chunks = map(first.column, range(first.num_columns))
         words = [chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY" and _is_coded([chunk])]
+        words = [name for name in words if not _is_mostly_spelled_out(path, file.metadata, groups, name, names)]
         # With no buffer, a column of a row group would be read whole, however large.
         reader = _parquet(path, metadata=file.metadata, read_dictionary=words, buffer_size=1 << 20, pre_buffer=False)
         stored = [leaf.name for leaf in leaves]
@@ -135,6 +140,31 @@ def parquet_chunks(path: Path, groups: range, names: Collection[str], rows: int,
             blank = partial(lambda first, count: empty_rows().slice(first, count), start, size)
             yield source if len(leaves) == len(every_leaf) else replace(source, blank=blank)
             start += size
+
+
+def _is_mostly_spelled_out(
+    path: Path, metadata: pq.FileMetaData, groups: range, name: str, wanted: Collection[str]
+) -> bool:
+    """Say whether a column of text outgrew its dictionaries, and those hold only short words, which cannot expand far.
+
+    Reading such a column as a dictionary would build a new one of all its words, which takes several times as long.
+    """
+    position = [metadata.schema.column(index).path for index in range(metadata.num_columns)].index(name)
+    chunks = [metadata.row_group(group).column(position) for group in groups]
+    coded_bytes = sum(_DICTIONARY_BYTES + _CODE_BYTES * chunk.num_values for chunk in chunks)
+    if (
+        name.strip() not in wanted
+        or "." in name
+        or sum(chunk.total_uncompressed_size for chunk in chunks) <= coded_bytes
+    ):
+        return False
+    reader = _parquet(path, metadata=metadata, read_dictionary=[name], buffer_size=1 << 20, pre_buffer=False)
+    for group in groups:
+        for batch in islice(reader.iter_batches(1, [group], [name], use_threads=False), 1):
+            words = getattr(batch.column(0), "dictionary", ())
+            if not len(words) or pc.max(pc.binary_length(words)).as_py() > _SHORT_WORD_BYTES:
+                return False
+    return True
 
 
 def _empty_rows(file: pq.ParquetFile, groups: range, leaves: Sequence[_Leaf]) -> pl.Series:

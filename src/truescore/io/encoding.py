@@ -43,6 +43,8 @@ def decode(raw: bytes, encoding: str | None, title: str) -> Decoded:
 
 
 def _as_utf8(raw: bytes, encoding: str, title: str) -> bytes:
+    if encoding == "utf-8" and raw.isascii():
+        return _with_newlines(raw)
     try:
         return _with_newlines(raw.decode(encoding).removeprefix("\ufeff").encode())
     except (UnicodeError, LookupError) as error:

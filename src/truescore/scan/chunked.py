@@ -75,13 +75,27 @@ class ChunkedClusters(Clusters):
     number: int | None = None
     # Where there are too many groups to tell apart, a cluster is a random set of them. This is then their number.
     pooled_groups: int = 0
+    # Where they were merged from finer clusters: those, and the code here of each. Totals then need no further pass.
+    finer: "tuple[ChunkedClusters, Codes] | None" = None
 
     @property
     def count(self) -> int:
         return self.number or self.size
 
     def merged(self, size: int) -> "ChunkedClusters":
-        return ChunkedClusters(size, self.kind, ABSENT, of_chunk=Call(_recoded, self.of_chunk, self._runs(size), size))
+        codes = self._runs(size)
+        of_chunk = Call(_recoded, self.of_chunk, codes, size)
+        return ChunkedClusters(size, self.kind, ABSENT, of_chunk=of_chunk, finer=(self, codes))
+
+    def totals_by(self, summed: Callable[[Callable[[Chunk], Clusters]], Floats]) -> Floats:
+        """Return totals with a row for each cluster. `summed` gives them for the clusters that its argument gives."""
+        if self.finer is None:
+            return summed(self.of_chunk)
+        finer, codes = self.finer
+        by_finer = finer.totals_by(summed)
+        totals = np.zeros((self.size, *by_finer.shape[1:]))
+        np.add.at(totals, codes, by_finer)
+        return totals
 
     def crossed(self, other: Clusters) -> "ChunkedClusters":
         size = self.size * other.size
@@ -98,7 +112,7 @@ class ChunkedClusters(Clusters):
             return replace(self, number=None)
         codes = np.searchsorted(kept, np.arange(self.size)).clip(max=len(kept) - 1).astype(np.int32)
         of_chunk = Call(_recoded, self.of_chunk, codes, len(kept))
-        return replace(self, size=len(kept), number=None, of_chunk=of_chunk)
+        return replace(self, size=len(kept), number=None, of_chunk=of_chunk, finer=(self, codes))
 
     def from_table(self, table: Floats) -> tuple[Floats, Floats]:
         """Return for each code of a summed `code_table` how many clusters hold it, and the weight of a typical one."""
@@ -223,7 +237,8 @@ class ChunkedPredictions(Predictions):
         return self.row_set.picked(pick)
 
     def cluster_totals(self, clusters: Clusters, values: Callable[[Any], Floats | None]) -> Floats:
-        return self.summed(Call(_cluster_totals, clusters.of_chunk, values))
+        assert isinstance(clusters, ChunkedClusters)
+        return clusters.totals_by(lambda of_chunk: self.summed(Call(_cluster_totals, of_chunk, values)))
 
     def typical_weights(self, clusters: Clusters, coded: Callable[[Any], tuple[Rows, int]]) -> Floats:
         assert isinstance(clusters, ChunkedClusters)
@@ -276,9 +291,9 @@ class ChunkedPredictions(Predictions):
     def partitions(self) -> tuple[ChunkedClusters, ...]:
         return self.factors or (self.clusters,)
 
-    def _code_table(self, clusters: Clusters, coded: Callable[[Chunk], tuple[Rows, int]]) -> Floats:
+    def _code_table(self, clusters: ChunkedClusters, coded: Callable[[Chunk], tuple[Rows, int]]) -> Floats:
         """Return the `code_table` of all rows, by the codes that `coded` gives them."""
-        return self.summed(Call(_by_code, clusters.of_chunk, coded))
+        return clusters.totals_by(lambda of_chunk: self.summed(Call(_by_code, of_chunk, coded)))
 
     def _by_factor(self, coded: Callable[[Chunk], tuple[Rows, int]]) -> list[tuple[ChunkedClusters, Floats]]:
         """Return each partition of the rows with its `code_table`, all from one pass."""

@@ -13,7 +13,7 @@ from truescore.scan.reading import Arrays, ColumnReader, Role
 from truescore.scan.schema_sample import SchemaSample
 from truescore.scan.table import Batch
 
-# A table is kept only if it fits in this much. With slices it is more, since they will then need as much themselves.
+# A table is kept only if it fits in this much. Slices, such as the periods of time, will need more themselves.
 MOST_KEPT_BYTES = 256 << 20
 MOST_KEPT_WITH_SLICES = 640 << 20
 
@@ -55,7 +55,7 @@ def are_worth_keeping(schema_sample: SchemaSample, columns: ColumnReader, sample
     if rows < len(schema_sample.batch.positions):
         nbytes += 4 * rows
     nbytes = nbytes * schema_sample.table.rows // max(rows, 1)
-    if any(argument == "by" for argument, _, _ in columns.readers):
+    if any(argument in ("by", "time") for argument, _, _ in columns.readers):
         return nbytes <= MOST_KEPT_WITH_SLICES
     has_text = schema_sample.table.described.is_text or pl.String in columns.types.values()
     return has_text and nbytes <= MOST_KEPT_BYTES

@@ -22,7 +22,7 @@ from truescore.scan.chunked import MOST_GROUPS
 from truescore.scan.chunks import is_sampled
 from truescore.scan.columns import as_numbers
 from truescore.scan.executor import Executor
-from truescore.scan.sums import Stretch, check_no_sums, stretch_of
+from truescore.scan.sums import Numbers, Stretch, check_no_sums, numbers_in, stretch_of
 from truescore.scan.table import POSITION, Batch, LargeTable, Piece
 from truescore.scan.truth_counts import TruthCounts
 
@@ -55,7 +55,9 @@ class SampledRows:
     def stacked(self) -> "SampledRows":
         """Return the rows as one frame of each kind, without those that earlier rows keep from being telling."""
         telling = _stacked(self.telling)
-        return replace(self, random=[_stacked(self.random)], telling=[telling[_telling_rows(telling, self.options)]])
+        return replace(
+            self, random=[_stacked(self.random)], telling=[telling[_telling_rows(telling, self.options, {})]]
+        )
 
 
 def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -67,22 +69,21 @@ def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(untyped, how="vertical_relaxed", rechunk=True)
 
 
-def _telling_in(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
+def _telling_in(column: pl.Series, options: ReadOptions, numbers: Numbers) -> Iterator[Sequence[int] | Rows]:
     """Yield indices of the rows that show what a column holds: the first of each value, and its extremes."""
     if isinstance(column.dtype, pl.Array):
         for index in range(column.dtype.size):
-            yield from _extremes(column.arr.get(index), options)
+            yield from _extremes(as_numbers(column.arr.get(index), options))
     if column.dtype.is_nested():
         return
     first = column.head(_FIRST_LOOK).arg_unique()
     has_many = len(first) > FEW_VALUES
     yield (first if has_many else _first_of_each(column, first)).head(FEW_VALUES + 1).to_numpy()
-    yield from _extremes(column, options)
+    yield from _extremes(numbers[column.name] if column.name in numbers else as_numbers(column, options))
 
 
-def _extremes(column: pl.Series, options: ReadOptions) -> Iterator[Sequence[int] | Rows]:
+def _extremes(numbers: pl.Series | None) -> Iterator[Sequence[int] | Rows]:
     """Yield indices of the least and the greatest number, and of the first fraction, which rules out classes."""
-    numbers = as_numbers(column, options)
     if numbers is not None and numbers.count():
         yield [numbers.arg_min() or 0, numbers.arg_max() or 0]
         if numbers.dtype.is_float():
@@ -124,22 +125,25 @@ def _by_gaps(frame: pl.DataFrame) -> list[Rows]:
     return [rows.to_numpy() for rows in patterns.sort(order)["rows"].head(_MOST_PATTERNS)]
 
 
-def _telling_rows(frame: pl.DataFrame, options: ReadOptions) -> Rows:
-    """Return the indices of the rows that the schema sample must hold: each column's first values and extremes."""
-    columns = frame.drop(POSITION)
-    telling = [rows for column in columns for rows in _telling_in(column, options)]
+def _telling_rows(frame: pl.DataFrame, options: ReadOptions, numbers: Numbers) -> Rows:
+    """Return the indices of the rows that the schema sample must hold: each column's first values and extremes.
+
+    `numbers` holds any columns that have been parsed already.
+    """
+    columns = pl.DataFrame([column for column in frame if column.name != POSITION])
+    telling = [rows for column in columns for rows in _telling_in(column, options, numbers)]
     # A value's first row may be left out for another column's gap, while a row with other gaps is kept.
     for alike in _by_gaps(columns) if options.drop_missing else ():
-        telling += [alike[rows] for column in columns[alike] for rows in _telling_in(column, options)]
+        telling += [alike[rows] for column in columns[alike] for rows in _telling_in(column, options, {})]
     return np.unique(np.concatenate([np.asarray(rows, np.int64) for rows in [[0], *telling]]))
 
 
-def _sample_batch(chance: float, options: ReadOptions, batch: Batch) -> SampledRows:
+def _sample_batch(chance: float, options: ReadOptions, batch: Batch, numbers: Numbers) -> SampledRows:
     """Return one batch's share of the schema sample. Each row is a random one with the probability `chance`."""
     frame = batch.frame
     types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
     random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
-    return SampledRows(options, [random], [frame[_telling_rows(frame, options)]], types)
+    return SampledRows(options, [random], [frame[_telling_rows(frame, options, numbers)]], types)
 
 
 def _sample_run(
@@ -158,9 +162,10 @@ def _sample_run(
     total = None
     for piece in pieces:
         for batch in piece.batches(names):
-            sampled = _sample_batch(chance, options, batch)
+            numbers = numbers_in(batch, options) if is_text else {}
+            sampled = _sample_batch(chance, options, batch, numbers)
             counts = truth and TruthCounts.of(batch, sampled.telling[0][truth].unique(), table_rows, chance)
-            total = merged(total, (sampled, [stretch_of(options, batch)] if is_text else [], counts or None))
+            total = merged(total, (sampled, [stretch_of(batch, numbers)] if is_text else [], counts or None))
     return total
 
 

@@ -1,10 +1,12 @@
 """Finding a first or last row of a large text file that sums up the others, with no word such as Total."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
 from truescore.data.arrays import Floats
 from truescore.errors import NeedsAllRows
@@ -12,6 +14,9 @@ from truescore.io import totals
 from truescore.io.source import ReadOptions
 from truescore.scan.columns import as_numbers
 from truescore.scan.table import Batch
+
+# Columns by name as `as_numbers` gives them, so that text is parsed once for its extremes and its sums.
+Numbers: TypeAlias = Mapping[str, pl.Series | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +31,22 @@ class Stretch:
     counts: Floats
 
 
-def _numbers(batch: Batch, options: ReadOptions) -> Floats:
-    """Return the batch as a matrix with a row for each column, and NaN for whatever is no number."""
-    numbers = np.full((len(batch.columns), len(batch.positions)), np.nan)
-    for index, column in enumerate(batch.columns.values()):
-        if (parsed := as_numbers(column, options)) is not None and parsed.dtype.is_numeric():
+def numbers_in(batch: Batch, options: ReadOptions) -> Numbers:
+    return {name: as_numbers(column, options) for name, column in batch.columns.items()}
+
+
+def _matrix(batch: Batch, columns: Numbers) -> Floats:
+    """Return the batch's numbers as a matrix with a row for each column, and NaN for whatever is no number."""
+    numbers = np.full((len(columns), len(batch.positions)), np.nan)
+    for index, parsed in enumerate(columns.values()):
+        if parsed is not None and parsed.dtype.is_numeric():
             numbers[index] = parsed.to_numpy()
     return numbers
 
 
-def stretch_of(options: ReadOptions, batch: Batch) -> Stretch:
+def stretch_of(batch: Batch, columns: Numbers) -> Stretch:
     """Return the sums of a batch's columns, with its first and last rows."""
-    numbers = _numbers(batch, options)
+    numbers = _matrix(batch, columns)
     first, last = ((int(batch.positions[row]), numbers[:, row].copy()) for row in (0, -1))
     is_finite = np.isfinite(numbers)
     return Stretch(
@@ -53,7 +62,7 @@ def check_no_sums(stretches: Sequence[Stretch], schema_sample: Batch, options: R
     in_order = sorted(stretches, key=lambda stretch: stretch.ends[0][0])
     files = [_joined(list(of_file)) for _, of_file in groupby(in_order, lambda stretch: stretch.title)]
     ends = [position for file in files for position, _ in file.ends]
-    usual = _numbers(schema_sample, options)[:, ~np.isin(schema_sample.positions, ends)]
+    usual = _matrix(schema_sample, numbers_in(schema_sample, options))[:, ~np.isin(schema_sample.positions, ends)]
     for file in files:
         for position, row in file.ends if file.rows > totals.LEAST_ROWS else ():
             add_up = [
