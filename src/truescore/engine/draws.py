@@ -85,11 +85,12 @@ class Draws(Memo):
             totals = self.totals(scored, tabulation)
             yield slice(0, len(totals)), totals
             return
-        # With groups or time, each design effect asks again. Only the latest totals are kept, since they are large.
+        # With groups or time each design effect asks again, and in a further batch so does each slice's `Remainder`.
+        # Only the latest totals are kept, since they are large.
         latest: dict[object, list[tuple[slice, Floats]]] = self.once(SparseTable, dict)
         if (runs := latest.get((scored, tabulation))) is None:
             table = self.blocks.sparse_table_of(scored, tabulation)
-            if table.is_small or not scored.data.factors:
+            if table.is_small or not (scored.data.factors or self.batch):
                 yield from table.reweighted_from_last(self.weights)
                 return
             latest.clear()
@@ -223,14 +224,21 @@ class Remainder(Draws):
 
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Return each cell's total in each draw, less what the left-out rows add to it."""
-        return np.concatenate([totals for _, totals in self.totals_from_last(scored, tabulation)][::-1])
+        return _joined(self.totals_from_last(scored, tabulation))
 
     def totals_from_last(self, scored: Scored, tabulation: Tabulation) -> Iterator[tuple[slice, Floats]]:
-        everything = self.whole.once((scored, tabulation), lambda: self.whole.totals(scored, tabulation))
+        whole = self.whole
+        everything = whole.once((scored, tabulation), lambda: _joined(whole.totals_from_last(scored, tabulation)))
         left_out = self.blocks.sparse_table_of(scored, tabulation, self.left_out)
         for cells, totals in left_out.reweighted_from_last(self.weights):
             subtract_from(everything[cells], _ROUNDING, totals)
             yield cells, totals
+
+
+def _joined(runs: Iterator[tuple[slice, Floats]]) -> Floats:
+    """Return the totals of all cells in order, from the runs that `totals_from_last` yields."""
+    parts = [totals for _, totals in runs]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts[::-1])
 
 
 def make_draws(data: Predictions, settings: Settings, batch: int = 0) -> Draws:
