@@ -31,6 +31,8 @@ class ScoreTable:
 
 def is_matrix(data: Any) -> bool:
     """Say whether the input has several columns, or a list of several values in each row."""
+    if type(data) is np.ndarray and data.dtype != object:
+        return data.ndim == 2 and data.shape[1] > 1
     if (columns := frame_columns(data)) is not None:
         return len(columns) > 1
     shape: tuple[int, ...] = getattr(data, "shape", ())

@@ -144,11 +144,14 @@ def _declare(
             if name in METRICS and not METRICS[name].is_built_in:
                 return cast(_Value, _BY_OUTPUT[METRICS[name].reads](name, *args, **kwargs))
             try:
-                parameters.bind(*args, **kwargs)
-            except TypeError as error:
-                # Python's own message would name `compute`, which the caller has never seen.
-                raise TypeError(f"{name}() {error}") from None
-            return compute(name, *args, **kwargs)
+                return compute(name, *args, **kwargs)
+            except TypeError:
+                try:
+                    parameters.bind(*args, **kwargs)
+                except TypeError as error:
+                    # Python's own message would name `compute`, which the caller has never seen.
+                    raise TypeError(f"{name}() {error}") from None
+                raise
 
         vars(function)["__signature__"] = parameters
         function.__annotations__ = hints
