@@ -94,7 +94,8 @@ class Summed:
 
     def drawn(self, scored: Scored, draws: Draws) -> Floats:
         """Return the sum of the values under each draw's weights, computed once."""
-        return draws.once((self._owner(scored), self), lambda: draws.totals(scored, self).ravel())
+        # The draws of all rows but a slice keep the same totals under this key, as cells × draws.
+        return draws.once((self._owner(scored), self), lambda: draws.totals(scored, self)).ravel()
 
 
 class _OfTheTruth(Summed):
