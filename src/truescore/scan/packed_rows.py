@@ -19,10 +19,11 @@ from truescore.scan.chunks import Chunk
 
 @dataclass(frozen=True, eq=False)
 class PackedRows:
-    """One chunk's arrays in narrow types, and a chunk of no rows that shows their places and their own types."""
+    """One chunk's arrays in narrow types, a chunk of no rows that shows their places, and their own types."""
 
     like: Chunk
     arrays: list[Array]
+    types: list[np.dtype[Any]]
 
     def __len__(self) -> int:
         return len(self.arrays[0])
@@ -35,12 +36,14 @@ class PackedRows:
 def packed(chunk: Chunk) -> list[PackedRows]:
     """Accumulate the rows themselves, packed."""
     arrays = []
+    types = []
 
     def set_aside(array: Array) -> Array:
         arrays.append(narrowed(array))
+        types.append(array.dtype)
         return array[:0].copy()
 
-    return [PackedRows(chunk.with_each(set_aside), arrays)]
+    return [PackedRows(chunk.with_each(set_aside), arrays, types)]
 
 
 def narrowed(array: Array) -> Array:
@@ -56,8 +59,12 @@ def narrowed(array: Array) -> Array:
 
 def _unpacked(parts: Sequence[PackedRows]) -> Chunk:
     """Return the parts end to end as one chunk, with the types that they had."""
-    columns = zip(*(part.arrays for part in parts), strict=True)
-    return parts[0].like.with_each(lambda empty: np.concatenate(next(columns), dtype=empty.dtype))
+
+    def join(index: int) -> Array:
+        return np.concatenate([part.arrays[index] for part in parts], dtype=parts[0].types[index])
+
+    arrays = iter(in_threads(join, range(len(parts[0].arrays)), sum(map(len, parts))))
+    return parts[0].like.with_each(lambda _: next(arrays))
 
 
 def _chunks(parts: Sequence[PackedRows]) -> Iterator[Chunk]:
