@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from samples import binary, blurred, from_counts
 from scipy import stats
+from sklearn import metrics as sk
 
 import truescore as ts
 
@@ -123,3 +124,18 @@ def test_precision_on_rows_of_one_class_is_not_certain(rows):
     only_negative = ts.evaluate([0] * rows, [1] * rows, metrics="precision")["precision"]
     assert only_negative.high == pytest.approx(beta.ppf(0.975, 0.5, rows), abs=0.05)
     assert ts.evaluate(["a"] * rows, ["a"] * rows, labels=list("abc"))["precision_macro"].low < 0.9
+
+
+@pytest.mark.parametrize("unit", [1, 3.7, 1e6])
+def test_an_interval_that_only_the_folds_widen_is_not_shaped_by_rounding(unit):
+    """The overall mean has an R² of 0 in every draw, and a different R² in each fold."""
+    rng = np.random.default_rng(0)
+    fold = np.arange(200) % 5
+    truth = unit * (rng.normal(size=200) + 0.2 * fold)
+    mean = np.full(200, truth.mean())
+    by_fold = np.array([sk.r2_score(truth[fold == number], mean[fold == number]) for number in range(5)])
+    estimate = ts.evaluate(truth, mean, fold=fold, metrics="r2")["r2"]
+    # The bounds reach out from the mean of the folds and from the pooled 0, and 0.3 errors more on the good side.
+    errors = np.array([by_fold.mean() - estimate.low, estimate.high]) / by_fold.std(ddof=1)
+    # A bound of 1,000 draws has a standard error of 0.085 here.
+    assert errors == approx(stats.t.ppf(0.975, 199) + np.array([0, 0.3]), abs=0.17)

@@ -197,7 +197,8 @@ def _paired_test(metric: Metric, pair: Pair, centre: Centre, draws: Callable[[],
 
     def difference_draws(end: int) -> Floats:
         pseudo_rows = PseudoRowSide(end * metric.direction, shape.design_effect)
-        return summary.paired_draws(pair, shape.shaping_draws(draws()), pseudo_rows, shape.stretch)
+        stretched = summary.paired_draws(pair, shape.shaping_draws(draws()), pseudo_rows, shape.stretch)
+        return shape.with_added_noise(stretched, draws())
 
     if statistic.recipes:
         spread = replace(spread or spread_of_draws(difference_draws), method=f"paired t-test{OVER_RUNS}")

@@ -46,6 +46,8 @@ _MEASURED_BY_REPEATS = 0.25
 _FOLDS_BY_CHANCE = 3
 _REPEATED_FOLDS_BY_CHANCE = 1.5
 _USUAL_FOLDS = 5
+# Draws with less than this share of the standard error vary only by rounding, as does the R² of the truth's own mean.
+_ONLY_ROUNDING = 1e-8
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class DrawShape:
     drawn_by: tuple[int, ...]
     # The factor that widens those draws to the variance, and to the tails of Student's t.
     stretch: float
+    # Where the draws do not vary and so cannot be widened, normal noise with this standard deviation is added.
+    added_error: float
+
+    def with_added_noise(self, values: Floats, draws: Draws) -> Floats:
+        """Return stretched draws of the statistic, with any noise that they lack."""
+        return values + self.added_error * draws.normals() if self.added_error else values
 
     def shaping_draws(self, draws: Draws) -> Draws:
         """Return the draws of only the factor that gives the interval its shape."""
@@ -80,7 +88,7 @@ def shape_if_plain(statistic: Statistic, draws: Draws) -> DrawShape | None:
     settings = draws.settings
     is_plain = draws.data.clusters.are_rows and settings.inflation == 1 and not settings.is_classic
     if is_plain and statistic.metric.summary.has_worst_case:
-        return DrawShape(statistic.clusters(draws) - 1, 1.0, (), 1.0)
+        return DrawShape(statistic.clusters(draws) - 1, 1.0, (), 1.0, 0.0)
     return None
 
 
@@ -113,9 +121,12 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     # The draws of a few groups have no tails, and those of the rows lack the groups' skew.
     with_tails = {(index,): factor for index, factor in enumerate(by_factor) if factor.clusters >= MIN_CLUSTERS}
     drawn_by, drawn = max(({(): by_rows} | with_tails).items(), key=lambda pair: pair[1].variance)
-    stretch = _stretch_factor(statistic.metric, variance, level, drawn)
     design_effect = _design_effect(statistic, related, by_rows)
-    return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, stretch, variance)
+    if sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance):
+        error = sqrt(variance) * level.t_over_z
+        return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, 1.0, error, variance)
+    stretch = _stretch_factor(statistic.metric, variance, level, drawn)
+    return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, stretch, 0.0, variance)
 
 
 def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[ClusterLevel]) -> VarianceEstimate:
@@ -126,7 +137,7 @@ def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[Cluste
     variance = max(drawn.variance, crossed_level(statistic, draws, by_factor).variance)
     growth = variance / drawn.variance if drawn.variance > 0 else 1.0
     drawn_by = (index,) if draws.data.factors else ()
-    return VarianceEstimate(inf, 1, drawn_by, sqrt(growth * allowance / inflation), variance * allowance)
+    return VarianceEstimate(inf, 1, drawn_by, sqrt(growth * allowance / inflation), 0.0, variance * allowance)
 
 
 def _stretch_factor(metric: Metric, variance: float, level: ClusterLevel, drawn: ClusterLevel) -> float:
@@ -256,7 +267,7 @@ def _draws_over_rows(metric: Metric, scored: Scored, draws: Draws, end: int) -> 
     shape = score_shape(metric, scored, draws)
     pseudo_rows = PseudoRowSide(end * metric.direction, shape.design_effect)
     shaping = shape.shaping_draws(draws)
-    values = mean_draws(metric, scored, shaping, pseudo_rows, shape.stretch)
+    values = shape.with_added_noise(mean_draws(metric, scored, shaping, pseudo_rows, shape.stretch), draws)
     if draws.data.factor(TIME_BLOCKS) is None or draws.settings.is_classic:
         return values
     # In time order the stretch is large, and a calm period understates the noise as it does the errors.
