@@ -22,8 +22,8 @@ from truescore.selection.strategies import Round
 _ROUNDS = ((0.2, 1 / 5, 3), (0.4, 1 / 15, 2))
 # The choice on all rows is made among this many, which the outer folds' races put forward.
 FINALISTS = 4
-# After each round, a booster is tried up to this many sizes beyond its best so far.
-_SIZES_AHEAD = 1
+# After each round, a booster is tried up to this many sizes beyond its best so far. One split says little about that.
+_SIZES_AHEAD = (2, 1)
 # Boosters run the first round in heats, against the lead of the earlier heats. The first heat has this many candidates,
 # and each later one doubles the number that have run.
 _FIRST_HEAT = 3
@@ -158,7 +158,7 @@ def race(board: Scoreboard, grid: Grid, given: int) -> Iterator[Round]:
         if splits is not rounds[-1]:
             arrived = np.asarray(board.arrived[:, splits].any(axis=1))
             entrants = [
-                min(_largest_size_reached(arrived, grid, entrant), ranked[entrant][0] + _SIZES_AHEAD)
+                min(_largest_size_reached(arrived, grid, entrant), ranked[entrant][0] + _SIZES_AHEAD[number])
                 for entrant in list(ranked)[: staying(families, number)]
             ]
 
