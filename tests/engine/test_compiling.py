@@ -110,3 +110,8 @@ def read_only(array):
 def test_an_array_that_the_code_would_misread_is_refused(values, counts):
     with pytest.raises(TypeError, match="C-contiguous"):
         kernels.count_below(values, np.array([0.0, np.inf]), np.empty(4, np.int32), counts)
+
+
+def test_only_survival_loads_its_kernels(python, empty_folder):
+    Path("imports.py").write_text("import sys, truescore.api.evaluate; print(*sys.modules)")
+    assert not {"truescore.engine.censoring", "truescore.engine.concordance"} & set(python("imports.py").out.split())

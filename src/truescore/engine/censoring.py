@@ -1,4 +1,7 @@
-"""The loops over a follow-up's rows, which are in time order. An empty array stands for "no weights"."""
+"""The loops over a follow-up's rows, which are in time order. Only survival loads them.
+
+An empty array stands for "no weights".
+"""
 
 import numpy as np
 
@@ -8,7 +11,7 @@ from truescore.engine.compiling import CODES, FLOATS, MASK, kernel, writes
 
 @kernel(FLOATS, MASK, FLOATS, writes(np.int32), writes(np.float64, 2))
 def count_at_risk(durations: Floats, is_censored: Mask, weights: Floats, codes: Codes, by_time: Floats) -> None:
-    """Fill in each row's code of time, and the rows of `by_time`, which start as zeros.
+    """Fill in each row's code of time, and the rows of `by_time`, which start as zeros. There must be a row.
 
     They are the distinct times, the weights at risk and censored, and one over the chance of being uncensored.
     """

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numba
@@ -12,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
-from numba.np.unsafe.ndarray import to_fixed_tuple
+from numba.np.arrayobj import populate_array
 
 from truescore.engine.compiling import prefetch
 from truescore.engine.machine_code import Argument, KernelSource, target_machine
@@ -50,7 +51,8 @@ def _own_settings() -> Iterator[None]:
 
 @cache
 def _register(helper: Callable[..., Any]) -> None:
-    register_jitable(inline="always")(helper)
+    """Let compiled code call this function. LLVM inlines it, which is far quicker than having numba do so."""
+    register_jitable(forceinline=True, error_model="numpy")(helper)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -99,16 +101,23 @@ def _entry_point(source: KernelSource) -> Any:
 
 @cache
 def _opener(argument: Argument) -> Any:
-    """Return a compiled function that turns the fields of NumPy's object into numba's array for this argument."""
-    item = numba.from_dtype(argument.dtype)
-    ndim = argument.ndim
+    """Return a function for compiled code that turns the fields of NumPy's object into numba's array.
 
-    def open_array(fields: Any) -> Any:
-        shape = to_fixed_tuple(numba.carray(fields[_SHAPE_FIELD], ndim, np.intp), ndim)
-        return numba.carray(fields[_DATA_FIELD], shape, item)
+    It writes its few LLVM instructions itself, which is far quicker than having numba compile them for each type.
+    """
+    array_type = types.Array(numba.from_dtype(argument.dtype), argument.ndim, "C", readonly=not argument.is_written)
 
-    array_type = types.Array(item, ndim, "C", readonly=not argument.is_written)
-    return numba.njit(array_type(_FIELDS), no_cpython_wrapper=True, no_cfunc_wrapper=True)(open_array)
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data, lengths = (builder.load(cgutils.gep(builder, *arguments, field)) for field in (_DATA_FIELD, _SHAPE_FIELD))
+        lengths = builder.bitcast(lengths, cgutils.intp_t.as_pointer())
+        shape = [builder.load(cgutils.gep(builder, lengths, axis)) for axis in range(argument.ndim)]
+        itemsize = cgutils.intp_t(argument.dtype.itemsize)
+        strides = list(accumulate(reversed(shape[1:]), builder.mul, initial=itemsize))[::-1]
+        array = context.make_array(array_type)(context, builder)
+        populate_array(array, builder.bitcast(data, array.data.type), shape, strides, itemsize, meminfo=None)
+        return array._getvalue()
+
+    return intrinsic(lambda _, fields: (array_type(_FIELDS), emit))
 
 
 def _pruned_module(entry: Any, name: str, machine: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The compiled count of concordant pairs, in n log n time."""
+"""The compiled count of concordant pairs, in n log n time. Only survival loads it."""
 
 import numpy as np
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from truescore.data.arrays import Codes, Floats
 from truescore.data.predictions import Predictions
-from truescore.engine.concordance import count_outranked
 from truescore.engine.scored import Scored
 from truescore.tasks.survival.follow_up import FollowUp, from_each_on
 from truescore.tasks.survival.summary import Influenced, SurvivalStatistic
@@ -42,6 +41,9 @@ class Concordance(SurvivalStatistic):
         return as_earlier + as_later
 
     def _compute(self, scored: Scored) -> Influenced:
+        # Compiled code is loaded on import, which other tasks should not wait for.
+        from truescore.engine.concordance import count_outranked
+
         follow_up = self.follow_up(scored.data)
         pairs = self._pairs(follow_up)
         levels = pairs.levels

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from truescore.data.arrays import Array, Codes, Floats, Mask, Rows, at_rows
 from truescore.data.predictions import Predictions
-from truescore.engine.censoring import add_censoring, count_at_risk
 from truescore.engine.kernels import NO_FLOATS
 
 # The outcomes, which the second column of the truth holds.
@@ -112,6 +111,8 @@ class FollowUp:
         `direct` is the influence while those weights are fixed. `by_weight` is, per unit of a row's weight, the
         derivative with respect to the logarithm of its censoring weight. By default the two are the same.
         """
+        from truescore.engine.censoring import add_censoring
+
         influences = np.empty(len(direct))
         add_censoring(
             self.codes,
@@ -139,6 +140,9 @@ class FollowUp:
 
 def _counted(rows: Rows, durations: Floats, outcomes: NDArray[np.int8], weights: Floats | None) -> FollowUp:
     """Return the follow-up of rows that are in time order."""
+    # Compiled code is loaded on import, which other tasks should not wait for.
+    from truescore.engine.censoring import count_at_risk
+
     codes = np.empty(len(rows), np.int32)
     by_time = np.zeros((4, 1 + np.count_nonzero(durations[1:] != durations[:-1])))
     count_at_risk(durations, outcomes == CENSORED, NO_FLOATS if weights is None else weights, codes, by_time)
