@@ -70,6 +70,10 @@ class Draws(Memo):
         """The number of draws."""
         return int(self.weights.shape[1])
 
+    @property
+    def _is_of_all_rows(self) -> bool:
+        return self.origin is None
+
     def totals(self, scored: Scored, tabulation: Tabulation) -> Floats:
         """Return each cell's total under each draw's weights, as cells × draws."""
         if by_class := collapsed_by_class(scored, tabulation):
@@ -107,7 +111,7 @@ class Draws(Memo):
 
     def total_weight(self, scored: Scored) -> Floats:
         """Return the total weight of the rows in each draw."""
-        if has_few_classes(scored.data) and self.origin is None and not scored.data.is_chunked:
+        if has_few_classes(scored.data) and self._is_of_all_rows and not scored.data.is_chunked:
             # The baseline needs these totals anyway.
             return np.asarray(self._class_totals(scored.data).sum(axis=0))
         return self.once(all_rows, lambda: self.totals(scored, all_rows).ravel())
@@ -218,6 +222,10 @@ class Remainder(Draws):
         super().__init__(whole.data, whole.settings, whole.batch, whole.weights, whole.blocks, whole.copies)
         self.whole = whole
         self.left_out = left_out
+
+    @property
+    def _is_of_all_rows(self) -> bool:
+        return False
 
     def _keeping(self, kept: tuple[int, ...]) -> Draws:
         return Remainder(self.whole.keeping(kept), self.left_out)

@@ -12,7 +12,7 @@ _MANTISSA_BITS = 52
 
 @inlined
 def log(value: float) -> float:
-    """Return the logarithm of a positive, finite and normal float, to within two units of its last digit."""
+    """Return the logarithm of a positive, finite and normal float, to within a few units of its last digit."""
     bits = np.float64(value).view(np.int64)
     exponent = (bits - _BITS_OF_ROOT_HALF) >> _MANTISSA_BITS
     # What is left lies between √½ and √2, where the series of artanh soon ends.

@@ -144,7 +144,10 @@ def _sort_weighted(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def count_below(edges: Floats, values: Floats, out: Codes | None = None) -> Codes:
-    """Return how many of the sorted edges lie below each value, as `np.searchsorted` does but many times faster."""
+    """Return how many of the sorted edges lie below each value, as `np.searchsorted` does but many times faster.
+
+    No edge may be NaN. A value that is NaN gets an arbitrary one of the possible counts.
+    """
     counts = np.empty(len(values), np.int32) if out is None else out
     guide = np.empty(min(_STEPS_AN_EDGE * len(edges), len(values)) + 4, np.int32)
     kernels.count_below(np.ascontiguousarray(values, float), np.concatenate((edges, _BEYOND)), guide, counts)
