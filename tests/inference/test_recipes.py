@@ -142,3 +142,15 @@ def test_the_allowance_for_an_unseen_row_is_not_that_of_whichever_run_came_first
     )
     first, second = (result.compare("a", "b")[metric] for result in results)
     assert (first.low, first.high) == pytest.approx((second.low, second.high))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_runs_of_huge_values_get_the_interval_of_small_ones_to_scale():
+    rng = np.random.default_rng(0)
+    truth, *runs = rng.normal(size=(4, 50))
+    small, huge = (
+        ts.evaluate(truth * scale, {"recipe": ts.Runs([run * scale for run in runs])}, metrics="mae")["mae"]
+        for scale in (1, 1e100)
+    )
+    # The runs' values seed their noise, so the bounds differ as they would with another seed.
+    assert (huge.low, huge.high) == pytest.approx((small.low * 1e100, small.high * 1e100), rel=0.01)

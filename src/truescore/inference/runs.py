@@ -62,9 +62,11 @@ class VarianceSources:
         # One recipe alone has so few degrees of freedom that all of its variance must count as uncertain.
         is_lone = len(self.spreads) == 1
         terms += [(side.variance / side.count if is_lone else side.added, side.count - 1) for side in self.spreads]
-        if not (uncertainty := sum(variance**2 / dof for variance, dof in terms)) > 0:
+        # The square of a variance need not fit a float.
+        unit = max(variance for variance, _ in terms) or 1.0
+        if not (uncertainty := sum((variance / unit) ** 2 / dof for variance, dof in terms)) > 0:
             return self.rows_dof
-        return max(self.variance**2 / uncertainty, min(dof for _, dof in terms))
+        return max((self.variance / unit) ** 2 / uncertainty, min(dof for _, dof in terms))
 
     @property
     def due_to_rows(self) -> float:
