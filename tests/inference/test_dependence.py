@@ -236,3 +236,14 @@ def test_one_wild_period_of_one_model_gets_no_verdict(rng):
     errors[0, 500:] *= 100
     evaluation = ts.evaluate(truth, {"wild": truth + errors[0], "calm": truth + errors[1]}, time=np.arange(600))
     assert evaluation.compare("wild", "calm")["rmse"].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_groups_of_one_row_give_the_interval_of_independent_rows_however_they_are_numbered(seed):
+    """Both have the same variance, so that only rounding could prefer the draws of the groups."""
+    rng = np.random.default_rng(seed)
+    truth, predicted = rng.normal(size=(2, 40))
+    plain = ts.evaluate(truth, predicted, metrics="mae")["mae"]
+    for _ in range(4):
+        grouped = ts.evaluate(truth, predicted, groups=rng.permutation(40), metrics="mae")["mae"]
+        assert (grouped.low, grouped.high) == pytest.approx((plain.low, plain.high), rel=1e-9)

@@ -19,7 +19,7 @@ from truescore.engine.draws import Draws
 from truescore.engine.scored import Scored
 from truescore.formulas.metric import Metric
 from truescore.inference.runs import mean_noise
-from truescore.summaries.summary import variance_of_noise
+from truescore.summaries.summary import ROUNDING, variance_of_noise
 
 # A difference is tested on long blocks of time. Each holds this many independent rows, if that leaves enough blocks.
 _ROWS_A_LONG_BLOCK = 25
@@ -69,7 +69,16 @@ def _t_over_z(dof: float, alpha: float) -> float:
 
 def widest(levels: Sequence[ClusterLevel]) -> ClusterLevel:
     """Return the level of clustering that gives the widest t-interval."""
-    return max(levels, key=lambda level: level.reach)
+    return levels[first_greatest([level.reach for level in levels])]
+
+
+def first_greatest(sizes: Sequence[float]) -> int:
+    """Return the index of the first size that is the greatest, apart from rounding.
+
+    Groups of one row each have the variance of the rows, and the order of a sum must not choose between the two.
+    """
+    least = max(sizes) * (1 - ROUNDING)
+    return next((index for index, size in enumerate(sizes) if size >= least), 0)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from truescore.inference.dependence import (
     Statistic,
     clusters_by_stratum,
     crossed_level,
+    first_greatest,
     related_level,
     slow_change,
     widest,
@@ -120,7 +121,8 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
         variance += slow_change(by_factor, by_rows) / level.t_over_z**2
     # The draws of a few groups have no tails, and those of the rows lack the groups' skew.
     with_tails = {(index,): factor for index, factor in enumerate(by_factor) if factor.clusters >= MIN_CLUSTERS}
-    drawn_by, drawn = max(({(): by_rows} | with_tails).items(), key=lambda pair: pair[1].variance)
+    choices = list(({(): by_rows} | with_tails).items())
+    drawn_by, drawn = choices[first_greatest([choice.variance for _, choice in choices])]
     design_effect = _design_effect(statistic, related, by_rows)
     if sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance):
         error = sqrt(variance) * level.t_over_z
@@ -133,7 +135,8 @@ def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[Cluste
     """Return the variance for a percentile bootstrap of the factor that varies most, stretched for any others."""
     inflation = draws.settings.inflation
     allowance = _refitting_factor(statistic, inflation)
-    index, drawn = max(enumerate(by_factor), key=lambda pair: pair[1].variance)
+    index = first_greatest([level.variance for level in by_factor])
+    drawn = by_factor[index]
     variance = max(drawn.variance, crossed_level(statistic, draws, by_factor).variance)
     growth = variance / drawn.variance if drawn.variance > 0 else 1.0
     drawn_by = (index,) if draws.data.factors else ()
@@ -167,7 +170,7 @@ def _design_effect(statistic: Statistic, related: ClusterLevel, by_rows: Cluster
         fewest = clusters_by_stratum(data).min()
     if fewest < FEWEST_WITH_A_SPREAD or not sqrt(by_rows.variance) > ROUNDING * abs(metric.value(statistic.scored)):
         return WHOLE_CLUSTER
-    return float(2 ** (ceil(_STEPS * log2(max(related.variance / by_rows.variance, 1))) / _STEPS))
+    return float(2 ** (ceil(_STEPS * log2(max(related.variance / by_rows.variance - ROUNDING, 1))) / _STEPS))
 
 
 def _refitting_factor(statistic: Statistic, inflation: float) -> float:
