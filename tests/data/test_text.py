@@ -1,5 +1,7 @@
 """Long columns of text give the codes that Python's own sorting gives, in whichever form they come."""
 
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -46,6 +48,13 @@ def test_numpy_text_loses_only_its_padding(odd):
     check(np.array(items), items)
     check(np.array(items)[::-1], items[::-1])
     check(np.array(items, ">U30"), items)
+
+
+@pytest.mark.parametrize("form", ["list", "objects"])
+def test_an_enum_is_spelled_alike_wherever_it_comes(form):
+    members = list(Enum("Label", {"CAT": "cat", "DOG": "dog"}, type=str)) * 2500
+    alone = vector(FORMS[form](members), NAME)
+    assert vector(FORMS[form](["unsure", *members]), NAME)[1:].equals(alone)
 
 
 @pytest.mark.parametrize("gap", [np.nan, pd.NA])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum
 from os.path import commonprefix
 from typing import Any
 
@@ -30,6 +31,10 @@ def as_text(items: Any) -> pl.Series | None:
     check_not_forked()
     if isinstance(items, np.ndarray) and items.dtype.kind == "U":
         return _from_fixed_width(items)
+    # polars would spell an Enum of text by its value, unlike a column that starts with one. Looking at every row for
+    # that would take as long as the conversion.
+    if any(isinstance(item, Enum) for item in items[:: len(items) // _MANY_ROWS + 1]):
+        return None
     with suppress(TypeError, ValueError):
         return pl.Series(items, dtype=pl.String)
     return None
