@@ -28,6 +28,10 @@ class PackedRows:
     def __len__(self) -> int:
         return len(self.arrays[0])
 
+    def __deepcopy__(self, memo: object) -> "PackedRows":
+        # A Dask worker copies each total before it adds to it, but these rows never change.
+        return self
+
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays)

@@ -10,7 +10,7 @@ import polars as pl
 from truescore.scan.chunks import Chunk, joined
 from truescore.scan.passes import Passes
 from truescore.scan.reading import Arrays, ChunkReader
-from truescore.scan.table import Batch
+from truescore.scan.table import Batch, copied_rows
 
 # Without it, the first batch would get the very numbers from which a user with the same seed made the table.
 _SAMPLE_STREAM = 41
@@ -53,10 +53,5 @@ def _with_sampled(
         chunk = replace(chunk, weights=chunk.weights / chunk.counts * counts, counts=counts)
     sampled = chunk.take(rows)
     in_batch = np.searchsorted(batch.positions, sampled.places)
-    stored = pl.DataFrame([_compact(batch.columns[name].gather(in_batch)).alias(name) for name in names])
+    stored = copied_rows(pl.DataFrame({name: batch.columns[name] for name in names}), in_batch)
     return [*(before or ()), RandomRows(sampled, stored)]
-
-
-def _compact(column: pl.Series) -> pl.Series:
-    """Copy text, which would otherwise keep the text of its whole batch in memory."""
-    return pl.Series(column.to_arrow(compat_level=pl.CompatLevel.oldest())) if column.dtype == pl.String else column

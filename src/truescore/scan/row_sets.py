@@ -24,9 +24,9 @@ IN_MEMORY_BYTES = 24 << 20
 _LOADED_ONCE = 3
 # More rows, up to this much when packed, may be held from one pass to the next, and summed as chunks are.
 MOST_HELD_BYTES = 160 << 20
-# They are, if all slices of the table then take two passes at most, or else once they need a large total. Where there
-# is one, there are about this many of its size.
+# Two passes bring back all rows of a table of this size when packed, so its slices are always held.
 _CHEAP_TO_HOLD = 2 * HELD_ONCE * PASS_BYTES
+# A larger table's slice is held if its rows take less room than its totals. One large total means about this many.
 _LARGE_TOTALS = 8
 # A sample has about this many rows and at most this many bytes, shared equally by the strata.
 _SAMPLE_ROWS = 1 << 16
@@ -82,11 +82,8 @@ class RowSet(Memo):
             return 0
         nbytes = len(self) * self.table.packed_row_bytes
         is_cheap = self.table.rows * self.table.packed_row_bytes <= _CHEAP_TO_HOLD
-        return (
-            nbytes
-            if nbytes <= (MOST_HELD_BYTES if is_cheap else min(MOST_HELD_BYTES, total_bytes * _LARGE_TOTALS))
-            else 0
-        )
+        is_worth_it = is_cheap or nbytes <= total_bytes * _LARGE_TOTALS
+        return nbytes if is_worth_it and nbytes <= MOST_HELD_BYTES else 0
 
     def remember(self, key: object, value: object) -> None:
         """Store an accumulator's total, or the `sample`, that was found without a pass."""
@@ -119,7 +116,6 @@ class RowSet(Memo):
 
     def sample(self) -> Chunk:
         """Return random rows of every stratum, weighted to stand for all. They place bins, and give no metric."""
-
         return self.once(RowSet.sample, lambda: self.sample_by(self.picked))
 
     def sample_by(self, picked: Callable[[Callable[[Chunk], Rows]], Chunk]) -> Chunk:
@@ -151,7 +147,7 @@ class RowSet(Memo):
         return self.once(RowSet.outside, lambda: RowSet(self.table, where, len(whole) - len(self)))
 
 
-def rows_a_stratum(strata: int, row_bytes: int = 1) -> float:
+def rows_a_stratum(strata: int, row_bytes: int) -> float:
     """Return about how many rows a sample takes from each of so many strata."""
     return max(min(_SAMPLE_ROWS, _SAMPLE_BYTES // row_bytes) / strata, _LEAST_OF_A_STRATUM)
 

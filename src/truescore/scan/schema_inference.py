@@ -157,7 +157,7 @@ def _run_pass(passes: Passes, reader: ChunkReader, unconfirmed: list[Floats], pl
 
     `unconfirmed` holds the strata's totals from the schema scan, until a pass has found the same.
     """
-    if any(plan.accumulators):
+    if any(where is not None for where in plan.accumulators):
         # Slices need the memory for their own rows and totals.
         passes.keeps = False
     totals, strata = _unless_empty(passes.summed(partial(_accumulate, reader, plan, bool(unconfirmed))))

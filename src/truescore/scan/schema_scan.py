@@ -23,7 +23,7 @@ from truescore.scan.chunks import is_sampled
 from truescore.scan.columns import as_numbers
 from truescore.scan.executor import Executor
 from truescore.scan.sums import Numbers, Stretch, check_no_sums, numbers_in, stretch_of
-from truescore.scan.table import POSITION, Batch, LargeTable, Piece
+from truescore.scan.table import POSITION, Batch, LargeTable, Piece, copied_rows
 from truescore.scan.truth_counts import TruthCounts
 
 # A column with more values than this is known to have many, and no more is asked.
@@ -142,8 +142,8 @@ def _sample_batch(chance: float, options: ReadOptions, batch: Batch, numbers: Nu
     """Return one batch's share of the schema sample. Each row is a random one with the probability `chance`."""
     frame = batch.frame
     types = {name: {column.dtype: batch.title} if column.count() else {} for name, column in batch.columns.items()}
-    random = frame[np.flatnonzero(is_sampled(batch.positions, chance))]
-    return SampledRows(options, [random], [frame[_telling_rows(frame, options, numbers)]], types)
+    random = copied_rows(frame, np.flatnonzero(is_sampled(batch.positions, chance)))
+    return SampledRows(options, [random], [copied_rows(frame, _telling_rows(frame, options, numbers))], types)
 
 
 def _sample_run(
@@ -164,8 +164,8 @@ def _sample_run(
         for batch in piece.batches(names):
             numbers = numbers_in(batch, options) if is_text else {}
             sampled = _sample_batch(chance, options, batch, numbers)
-            counts = truth and TruthCounts.of(batch, sampled.telling[0][truth].unique(), table_rows, chance)
-            total = merged(total, (sampled, [stretch_of(batch, numbers)] if is_text else [], counts or None))
+            counts = None if truth is None else TruthCounts.of(batch, sampled.telling[0][truth], table_rows, chance)
+            total = merged(total, (sampled, [stretch_of(batch, numbers)] if is_text else [], counts))
     return total
 
 

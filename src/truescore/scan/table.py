@@ -42,6 +42,18 @@ class Batch:
         return pl.DataFrame({**self.columns, POSITION: self.positions})
 
 
+def copied_rows(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """Return some rows with a copy of their text, which would otherwise keep the text of all rows in memory."""
+    return pl.DataFrame(
+        [
+            pl.Series(column.name, column.to_arrow(compat_level=pl.CompatLevel.oldest()))
+            if column.dtype in (pl.String, pl.Binary)
+            else column
+            for column in frame[rows]
+        ]
+    )
+
+
 class Piece(Protocol):
     """A part of a large table that can be read by itself, such as some row groups of a file."""
 

@@ -11,7 +11,7 @@ import polars as pl
 from truescore.data.arrays import Floats
 from truescore.scan.chunks import is_sampled
 from truescore.scan.row_sets import rows_a_stratum
-from truescore.scan.table import Batch
+from truescore.scan.table import Batch, copied_rows
 
 # With more values, counting them here would take as long as the pass that it spares.
 _MOST_VALUES = 16
@@ -37,21 +37,24 @@ class TruthCounts:
         return TruthCounts(self.rows + other.rows, self.counts + other.counts, chances, self.drawn + other.drawn)
 
     @staticmethod
-    def of(batch: Batch, values: pl.Series, table_rows: int, chance: float) -> "TruthCounts":
-        """Count one batch, whose truth has these distinct `values`. `chance` is that of the schema sample."""
+    def of(batch: Batch, telling: pl.Series, table_rows: int, chance: float) -> "TruthCounts":
+        """Count one batch, given the truth of its `telling` rows. `chance` is that of the schema sample."""
         frame = batch.frame
+        values = telling.unique()
+        is_countable = len(values) <= _MOST_VALUES and not values.dtype.is_nested()
         counts = Counter[Any]()
         chances = {}
         is_drawn = np.zeros(len(frame), bool)
-        for value in values.drop_nulls() if len(values) <= _MOST_VALUES else ():
+        for value in values.drop_nulls() if is_countable else ():
             has_value = batch.columns[values.name] == value
             counts[value] = int(has_value.sum())
-            wanted = _MARGIN * rows_a_stratum(max(len(values), 2))
+            wanted = _MARGIN * rows_a_stratum(max(len(values), 2), int(frame.estimated_size()) // len(frame))
             chances[value] = min(max(wanted * len(frame) / (max(counts[value], 1) * table_rows), chance), 1)
             if chances[value] > chance:
                 rows = np.flatnonzero(is_sampled(batch.positions, chances[value]))
                 is_drawn[rows[has_value.gather(rows).fill_null(False).to_numpy()]] = True
-        return TruthCounts(len(frame), counts, chances, [frame[np.flatnonzero(is_drawn)]] if is_drawn.any() else [])
+        drawn = [copied_rows(frame, np.flatnonzero(is_drawn))] if is_drawn.any() else []
+        return TruthCounts(len(frame), counts, chances, drawn)
 
     def stratum_totals(self, stratum_of: Mapping[Any, int], size: int) -> Floats | None:
         """Return the number of rows in each of so many strata, given each value's, or None if that is not known."""
