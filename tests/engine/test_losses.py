@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import truescore as ts
 from truescore.engine.losses import ABSOLUTE, RELATIVE, SIGNED, SQUARED, Influences, Losses
 from truescore.summaries.quantile import weighted_median
 
@@ -22,10 +23,10 @@ def test_losses_and_their_sums(form, rows):
     for predicted in (p, np.broadcast_to(0.3, rows), 0.3, 0.0):
         expected = FORMS[form](y, predicted)
         losses = Losses(y, predicted, form)
-        assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected])
-        assert losses.sums(weights) == pytest.approx([weights @ expected, weights @ expected**2])
+        assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected, rows])
+        assert losses.sums(weights) == pytest.approx([weights @ expected, weights @ expected**2, weights.sum()])
         np.testing.assert_array_equal(losses.values(), expected)
-        assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected])
+        assert losses.sums(None) == pytest.approx([expected.sum(), expected @ expected, rows])
 
 
 def test_an_offset_too_small_to_change_the_constant_is_still_subtracted():
@@ -66,3 +67,12 @@ def test_medians_of_many_rows_are_exact(kind):
     shares = np.cumsum(1 / np.abs(ordered)) / np.sum(1 / np.abs(ordered))
     middle = [ordered[shares > 0.5 + slack][0] for slack in (-1e-12, 1e-12)]
     assert weighted_median(values, 1 / np.abs(values)) == np.mean(middle)
+
+
+@pytest.mark.parametrize("rows", [37, 698, 1001, 3500])
+def test_a_weighted_share_of_no_rows_is_exactly_zero(rows):
+    """It is 1 less the mean loss, so the weights must add up to the same in the numerator and the denominator."""
+    truth = np.arange(rows) % 3
+    true_class_last = (1 - np.eye(3)[truth]) / 2
+    for weights in np.random.default_rng(rows).random((5, rows)):
+        assert ts.metrics.top_2_accuracy(truth, true_class_last, sample_weight=weights) == 0

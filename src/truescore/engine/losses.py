@@ -39,12 +39,15 @@ class Losses:
         return self._terms[1]
 
     def sums(self, weights: Floats | None, keep: bool = False) -> Floats:
-        """Return the weighted sum of the losses, and that of their squares. The same pass can `keep` the losses."""
+        """Return the weighted sums of the losses, of their squares and of ones. The same pass can `keep` the losses.
+
+        All three round alike, so that losses of 1 have a mean of exactly 1.
+        """
         terms = self._terms
         rows = len(terms[1])
         keep = keep and not _are_stored(terms)
         losses = np.empty(rows if keep else _TILE)
-        by_tile = np.empty((2, -(-rows // _TILE)))
+        by_tile = np.empty((3, -(-rows // _TILE)))
         _sum_tiles(*terms, _or_ones(weights), losses, by_tile)
         if keep:
             self._terms = SIGNED, losses, _ZEROS, 0.0
@@ -97,11 +100,11 @@ def _tile(values: Floats, start: int) -> Floats:
 def _sum_tiles(
     form: int, first: Floats, second: Floats, offset: float, weights: Floats, losses: Floats, sums: Floats
 ) -> None:
-    """Fill `losses`, and put each tile's weighted sum of them, and of their squares, in the two rows of `sums`."""
+    """Fill `losses`, and put each tile's three sums, as `Losses.sums` lists them, in the rows of `sums`."""
     for start in range(0, len(first), _TILE):
         firsts, seconds = _tile(first, start), _tile(second, start)
         weight, tile = _tile(weights, start), _tile(losses, start)
-        total = squares = 0.0
+        total = squares = size = 0.0
         for row in range(len(firsts)):
             difference = firsts[row] - seconds[row] - offset
             if form == RELATIVE:
@@ -110,8 +113,10 @@ def _sum_tiles(
             tile[row] = loss
             total += weight[row] * loss
             squares += weight[row] * loss * loss
+            size += weight[row]
         sums[0, start // _TILE] = total
         sums[1, start // _TILE] = squares
+        sums[2, start // _TILE] = size
 
 
 @kernel(*_INFLUENCES, *_INFLUENCES, FLOATS, FLOATS, writes(np.float64), may="reassoc")

@@ -85,7 +85,7 @@ class Summed:
         return Cells(None, 1, self.values(scored))
 
     def sums(self, scored: Scored) -> Floats:
-        """Return the weighted sums of the values and of their squares, over all rows."""
+        """Return the weighted sums of the values, of their squares and of ones, over all rows."""
         return self._owner(scored).once((self, _sums), lambda: (scored.by_class or scored).summed(Call(_sums, self)))
 
     def total(self, scored: Scored) -> float:
@@ -155,7 +155,7 @@ class Mean(Summary[Floats]):
     def _total_size(self, scored: Scored) -> float:
         """Return the mean's denominator, which is the weighted sum of the rows' sizes."""
         sizes = self._sizes(scored)
-        return scored.data.total if sizes is None else sizes.total(scored)
+        return float(Summed(self.loss).sums(scored)[2]) if sizes is None else sizes.total(scored)
 
     def _exact(self, scored: Scored) -> Floats:
         size = self._total_size(scored)
@@ -352,7 +352,7 @@ def _by_cluster(values: Summed | None, scored: Scored, clusters: Clusters) -> Fl
 
 
 def _sums(values: Summed, scored: Scored) -> Floats:
-    """Return the weighted sums of the values and of their squares, over one chunk's rows."""
+    """Return the weighted sums of the values, of their squares and of ones, over one chunk's rows."""
     return values.terms(scored).sums(scored.data.weights, scored.keeps_losses)
 
 
