@@ -47,7 +47,7 @@ _MEASURED_BY_REPEATS = 0.25
 _FOLDS_BY_CHANCE = 3
 _REPEATED_FOLDS_BY_CHANCE = 1.5
 _USUAL_FOLDS = 5
-# Draws with less than this share of the standard error vary only by rounding, as does the R² of the truth's own mean.
+# Draws with less than this share of a cross-validated standard error vary only by rounding.
 _ONLY_ROUNDING = 1e-8
 
 
@@ -124,7 +124,7 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     choices = list(({(): by_rows} | with_tails).items())
     drawn_by, drawn = choices[first_greatest([choice.variance for _, choice in choices])]
     design_effect = _design_effect(statistic, related, by_rows)
-    if sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance):
+    if settings.inflation > 1 and sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance):
         error = sqrt(variance) * level.t_over_z
         return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, 1.0, error, variance)
     stretch = _stretch_factor(statistic.metric, variance, level, drawn)
