@@ -106,8 +106,10 @@ def test_positions_count_the_rows_that_were_left_out(cli, rng):
         result = ts.evaluate("truth", "response", data=data)
         assert result.mistakes()["row"][0] == result.to_dict()["mistakes"][0]["row"] == 301
         assert result.inspect([7]).select("row", "truth").row(0) == (7, truth[7])
-        with pytest.raises(ts.InputError, match="No row was scored at position 6"):
+        with pytest.raises(ts.InputError, match=r"at position 6\. That row was left out"):
             result.inspect([6])
+        with pytest.raises(ts.InputError, match="Positions run from 0 to 399"):
+            result.inspect([400])
     table.select("truth", response=pl.when(set="test").then("response")).write_csv("gaps.csv")
     for file in ("t.csv",), ("gaps.csv", "--drop-missing"):
         printed = cli("evaluate", *file, "--truth", "truth", "--pred", "response", "--line", 9, "--json").json

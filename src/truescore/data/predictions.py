@@ -378,7 +378,8 @@ class Predictions:
 
 def no_row_at(position: int, last: int) -> InputError:
     """Return the error for a position in the input at which no row was scored."""
-    return InputError(f"No row was scored at position {position}. Positions run from 0 to {last}.", row=position)
+    reason = "That row was left out." if 0 <= position <= last else f"Positions run from 0 to {last}."
+    return InputError(f"No row was scored at position {position}. {reason}", row=position)
 
 
 def rows_by_code(codes: Codes) -> dict[int, Rows]:
