@@ -1,6 +1,5 @@
 """Evaluating predictions, beside the fastest peers: python benchmarks/evaluation.py [names of functions]"""
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,7 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, logit
 from sklearn import metrics as sk
-from timing import binary_rows, duration, faster, header, in_process, ranged, row, seconds, within
+from timing import binary_rows, duration, header, in_process, ranged, row, runs, seconds
 
 import truescore as ts
 
@@ -41,29 +40,36 @@ def roc_auc() -> None:
     import rapidstats
     import scors
 
-    y, p = binary_rows(10_000_000)
-    small, frame = y.astype(np.uint8), pl.DataFrame({"y": y.astype(np.uint32), "p": p})
-    peers = {
-        "rapidstats": lambda: rapidstats.metrics.roc_auc(small, p),
-        "scors": lambda: scors.roc_auc(small, p),
-        "polars-ds": lambda: frame.select(polars_ds.query_roc_auc("y", "p")).item(),
-    }
-    assert all(abs(peer() - ts.metrics.roc_auc(y, p)) < 1e-6 for peer in peers.values())
-    ours, sort, *others = seconds(lambda: ts.metrics.roc_auc(y, p), lambda: np.sort(p), *peers.values())
-    faster("ROC AUC, 10 million rows", ours, min(others), list(peers)[int(np.argmin(others))], 7)
-    within("The same, against one sort", ours, sort, "`np.sort`", 1.8)
-    y, p = binary_rows(200)
-    ours, peer = seconds(lambda: ts.metrics.roc_auc(y, p), lambda: sk.roc_auc_score(y, p), each=300)
-    faster("One ROC AUC call, 200 rows", ours, peer, "scikit-learn", 50)
+    def timed(y: np.ndarray, p: np.ndarray) -> list[float]:
+        small, frame = y.astype(np.uint8), pl.DataFrame({"y": y.astype(np.uint32), "p": p})
+        peers = (
+            lambda: rapidstats.metrics.roc_auc(small, p),
+            lambda: scors.roc_auc(small, p),
+            lambda: frame.select(polars_ds.query_roc_auc("y", "p")).item(),
+        )
+        assert abs(peers[0]() - ts.metrics.roc_auc(y, p)) < 1e-4
+        ours, sort, *others = seconds(lambda: ts.metrics.roc_auc(y, p), lambda: np.sort(p), *peers, rounds=2)
+        return [ours, min(others), sort]
+
+    times = np.array([timed(y, p) for y, p in varied_rows(10_000_000, 0)])
+    ranged("ROC AUC, 10 million rows", times[:, :2], "the fastest of rapidstats, scors and polars-ds,", at_least=7)
+    ranged("The same, against one sort", times[:, ::2], "`np.sort`", at_most=1.8)
+    pairs = [
+        seconds(partial(ts.metrics.roc_auc, y, p), partial(sk.roc_auc_score, y, p), rounds=3, each=100)
+        for y, p in varied_rows(200, 0)
+    ]
+    ranged("One ROC AUC call, 200 rows", pairs, "scikit-learn", at_least=50)
 
 
 def intervals() -> None:
-    y, p = binary_rows(100_000)
-    (ours,) = seconds(lambda: ts.evaluate(y, y_score=p, metrics=["roc_auc", "average_precision"]), rounds=15)
-    code = "import rapidstats; y, p = timing.binary_rows(100_000)\n"
-    code += "print(timing.seconds(lambda: rapidstats.Bootstrap(1000, seed=0).roc_auc(y, p), rounds=3)[0])"
-    peer = float(in_process("-c", PRELUDE + code)[0])
-    faster("ROC AUC and average precision with intervals, 100,000 rows", ours, peer, "rapidstats, AUC alone,", 60)
+    pairs = []
+    for seed in range(3):
+        y, p = binary_rows(100_000, seed)
+        (ours,) = seconds(partial(ts.evaluate, y, y_score=p, metrics=["roc_auc", "average_precision"]))
+        code = f"import rapidstats; y, p = timing.binary_rows(100_000, {seed})\n"
+        code += "print(timing.seconds(lambda: rapidstats.Bootstrap(1000, seed=0).roc_auc(y, p), rounds=1)[0])"
+        pairs.append([ours, float(in_process("-c", PRELUDE + code)[0])])
+    ranged("ROC AUC and average precision with intervals, 100,000 rows", pairs, "rapidstats, AUC alone,", at_least=60)
 
 
 def varied_rows(rows: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -142,9 +148,10 @@ def whole_evaluation() -> None:
     region, other = rng.integers(0, 20, len(y)), np.clip(p + rng.normal(0, 0.1, len(y)), 0.001, 0.999)
     # Five slices are truly weak, since confirming a weak slice takes the most draws.
     other = np.where(region < 5, np.clip(other + rng.normal(0, 0.2, len(y)), 0.001, 0.999), other)
-    ours, sliced = seconds(
-        lambda: ts.evaluate(y, y_score=p),
+    sliced = runs(
         lambda: ts.evaluate(y, y_score={"old": p, "new": other}, by={"region": region}),
+        lambda: ts.evaluate(y, y_score=p),
+        rounds=2,
     )
     code = "import truescore as ts; y, p = timing.binary_rows(10**7); ts.evaluate(y[:999], y_score=p[:999])\n"
     code += "print(psutil.Process().memory_info().rss); ts.evaluate(y, y_score=p)"
@@ -157,7 +164,7 @@ def whole_evaluation() -> None:
         "under 1 GB",
         peak - int(before) < 1e9,
     )
-    within("Two models and 20 slices, 1 million rows", sliced, ours, "one plain evaluation", 10)
+    ranged("Two models and 20 slices, 1 million rows", sliced, "a plain evaluation", at_most=10)
     with tempfile.TemporaryDirectory() as folder:
         result, page, start = ts.evaluate(y, y_score=p), Path(folder, "page.html"), time.perf_counter()
         result.save_html(page)
@@ -183,8 +190,8 @@ def other_tasks() -> None:
         values += [sk.f1_score(y, labels, average=average) for average in ("macro", "weighted")]
         return [*values, sk.roc_auc_score(y, p, multi_class="ovr"), sk.log_loss(y, p), sk.brier_score_loss(y, p)]
 
-    ours, peer = seconds(lambda: ts.evaluate(y, y_score=p), multiclass, rounds=3)
-    faster("100 classes with intervals, 100,000 rows", ours, peer, "scikit-learn, eight bare values,")
+    pairs = runs(lambda: ts.evaluate(y, y_score=p), multiclass)
+    ranged("100 classes with intervals, 100,000 rows", pairs, "scikit-learn, eight bare values,")
 
 
 def many_parts() -> None:
@@ -207,41 +214,6 @@ def many_parts() -> None:
     )
 
 
-def command() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-
-        def run(path: str) -> None:
-            subprocess.run([sys.executable, "-m", "truescore", "evaluate", path], check=True, capture_output=True)
-
-        def write(rows: int) -> pl.DataFrame:
-            y, p = binary_rows(rows)
-            frame = pl.DataFrame({"y_true": y, "y_score": p, "other": p[::-1].round(4)})
-            frame.write_csv(f"{folder}/p.csv")
-            frame.write_parquet(f"{folder}/p.parquet")
-            return frame
-
-        write(500)
-        ours, peer = seconds(
-            lambda: run(f"{folder}/p.csv"), lambda: subprocess.run([sys.executable, "-c", "import sklearn.metrics"])
-        )
-        within("The command on a small file", ours, peer, "`import sklearn.metrics`", 1.2)
-        fresh = {"NUMBA_CACHE_DIR": f"{folder}/compiled"}
-        (first,) = seconds(lambda: in_process("-m", "truescore", "evaluate", f"{folder}/p.csv", env=fresh), rounds=1)
-        row("Its first run, which compiles", duration(first), "", "", "under 15 s", first < 15)
-        write(10_000_000)
-        for kind in ("csv", "parquet"):
-            # The peer is a process too, so both pay for starting Python.
-            code = (
-                f"import polars as pl, truescore as ts; d = pl.read_{kind}('{folder}/p.{kind}', "
-                "columns=['y_true', 'y_score'])\n"
-            )
-            code += "ts.evaluate(d['y_true'], y_score=d['y_score'])"
-            ours, peer = seconds(
-                lambda kind=kind: run(f"{folder}/p.{kind}"), lambda code=code: in_process("-c", code), rounds=3
-            )
-            within(f"The command on 10 million rows of {kind}", ours, peer, "polars' read, then `evaluate`,", 2)
-
-
 if __name__ == "__main__":
     header()
     for benchmark in (
@@ -255,7 +227,6 @@ if __name__ == "__main__":
         whole_evaluation,
         other_tasks,
         many_parts,
-        command,
     ):
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             benchmark()

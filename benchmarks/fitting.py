@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
-from timing import faster, header, in_process, ranged, row, seconds, within
+from timing import header, in_process, ranged, row, runs, seconds
 
 import truescore as ts
 
@@ -35,11 +35,12 @@ def cross_validation() -> None:
     }
     cv = model_selection.StratifiedKFold(5, shuffle=True, random_state=0)
     for name, (model, data) in cases.items():
-        ours, peer = seconds(
+        pairs = runs(
             lambda model=model, data=data: ts.cross_validate(model, *data, cv=cv, metrics=TEN),
             lambda model=model, data=data: model_selection.cross_validate(model, *data, cv=cv, scoring=TEN),
+            rounds=2,
         )
-        within(f"Cross-validation with intervals and checks: {name}", ours, peer, "ten bare metrics", 1.1)
+        ranged(f"Cross-validation with intervals and checks: {name}", pairs, "ten bare metrics", at_most=1.1)
     few, many = (in_process("-c", f"{LARGE}ts.cross_validate(model, X, y, cv={folds})")[1] for folds in (5, 100))
     row(
         "Peak memory with 100 folds, 100,000 rows",
@@ -71,17 +72,17 @@ def search() -> None:
         ours, peer = ts.GridSearchCV(model, grid), model_selection.GridSearchCV(model, grid)
         cv = model_selection.StratifiedKFold(5)
         with threadpool_limits(1):
-            drop_in, own, theirs = seconds(
+            times = runs(
                 lambda ours=ours, data=data: ours.fit(*data),
                 lambda model=model, grid=grid, data=data, cv=cv: ts.search(
                     model, grid, *data, scoring="accuracy", cv=cv, nested=False
                 ),
                 lambda peer=peer, data=data: peer.fit(*data),
-                rounds=2,
+                count=2,
             )
         assert np.array_equal(ours.cv_results_["mean_test_score"], peer.cv_results_["mean_test_score"])
-        faster(f"`GridSearchCV`: {name}", drop_in, theirs, "scikit-learn", target)
-        faster("The same by `search(nested=False)`", own, theirs, "scikit-learn", target)
+        ranged(f"`GridSearchCV`: {name}", times[:, ::2], "scikit-learn", at_least=target)
+        ranged("The same by `search(nested=False)`", times[:, 1:], "scikit-learn", at_least=target)
 
 
 def small_search() -> None:
@@ -138,8 +139,8 @@ def scale() -> None:
         f"{many / few:.2f}×",
     )
     data, grid = datasets.make_classification(3000, 20, random_state=0), {"C": [0.1, 1, 10], "gamma": [0.01, 0.03, 0.1]}
-    two, one = seconds(*(lambda jobs=jobs: ts.search(SVC(), grid, *data, n_jobs=jobs) for jobs in (2, 1)), rounds=2)
-    faster("A nested search on two workers", two, one, "one worker")
+    pairs = runs(*(lambda jobs=jobs: ts.search(SVC(), grid, *data, n_jobs=jobs) for jobs in (2, 1)), count=2)
+    ranged("A nested search on two workers", pairs, "one worker")
 
 
 if __name__ == "__main__":

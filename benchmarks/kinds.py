@@ -9,7 +9,7 @@ import polars as pl
 import pytrec_eval
 from scipy.special import expit
 from sklearn import metrics as sk
-from timing import binary_rows, faster, header, seconds, within
+from timing import binary_rows, header, ranged, runs
 
 import truescore as ts
 
@@ -40,7 +40,7 @@ def retrieval() -> None:
 
         assert np.allclose(ours(), peer())
         title = "NDCG@10, MAP and MRR with intervals from files, 7,000 queries × 1,000"
-        faster(title, *seconds(ours, peer, rounds=3), "pytrec_eval, bare values,", 3)
+        ranged(title, runs(ours, peer), "pytrec_eval, bare values,", at_least=3)
 
 
 def multilabel() -> None:
@@ -57,7 +57,7 @@ def multilabel() -> None:
 
     assert np.allclose(ours(), peer())
     title = "Macro F1 and average precision with intervals, 100,000 × 100 labels"
-    faster(title, *seconds(ours, peer, rounds=3), "scikit-learn, bare values,", 2)
+    ranged(title, runs(ours, peer), "scikit-learn, bare values,", at_least=2)
 
 
 def leaderboards() -> None:
@@ -65,13 +65,13 @@ def leaderboards() -> None:
     ease = rng.normal(0, 2, 10_000)
     scores = [(rng.random(len(ease)) < expit(ease + skill)) * 1.0 for skill in rng.normal(0, 0.5, 100)]
     many, few = (dict(enumerate(scores[:count])) for count in (100, 10))
-    times = seconds(lambda: ts.evaluate_items(many).leaderboard(), lambda: ts.evaluate_items(few).leaderboard())
-    within("A leaderboard of 100 models on 10,000 items", *times, "10 models", 15)
+    times = runs(lambda: ts.evaluate_items(many).leaderboard(), lambda: ts.evaluate_items(few).leaderboard(), rounds=2)
+    ranged("A leaderboard of 100 models on 10,000 items", times, "10 models", at_most=15)
     y, p = binary_rows(10_000)
     scores = [np.clip(p + rng.normal(0, noise, len(p)), 0.001, 0.999) for noise in rng.uniform(0.05, 0.3, 60)]
     many, few = (dict(enumerate(scores[:count])) for count in (60, 6))
-    times = seconds(lambda: ts.evaluate(y, y_score=many), lambda: ts.evaluate(y, y_score=few), rounds=3)
-    within("The whole binary evaluation of 60 models, 10,000 rows", *times, "6 models", 15)
+    times = runs(lambda: ts.evaluate(y, y_score=many), lambda: ts.evaluate(y, y_score=few), rounds=2)
+    ranged("The whole binary evaluation of 60 models, 10,000 rows", times, "6 models", at_most=15)
 
 
 if __name__ == "__main__":

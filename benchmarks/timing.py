@@ -32,6 +32,11 @@ def seconds(*calls: Callable[[], object], rounds: int = 5, each: int = 1) -> lis
     return best
 
 
+def runs(*calls: Callable[[], object], count: int = 3, rounds: int = 1, each: int = 1) -> np.ndarray:
+    """The seconds of each call in so many runs, as runs × calls."""
+    return np.array([seconds(*calls, rounds=rounds, each=each) for _ in range(count)])
+
+
 def in_process(*arguments: str, env: dict[str, str] | None = None, python: str = sys.executable) -> tuple[str, int]:
     """Run Python apart, killed if it passes the memory cap. Returns its output and its peak resident bytes."""
     # A pipe would fill while this waits.
