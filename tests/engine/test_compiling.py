@@ -61,9 +61,14 @@ def test_damaged_code_is_compiled_again(load, tmp_path):
     assert load() == ([1, 3], False)
 
 
-def test_a_kernel_runs_where_no_code_can_be_stored(load, tmp_path):
-    (tmp_path / "code").write_text("A file is in the folder's place.")
+def test_a_folder_that_cannot_be_written_gives_way_to_the_next(load, tmp_path, monkeypatch):
+    monkeypatch.setattr(machine_code, "_FOLDER", tmp_path / "package")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    for name in ("code", "package", "home"):
+        (tmp_path / name).write_text("A file is in the folder's place.")
     assert load() == load() == ([1, 3], True)
+    (tmp_path / "home").unlink()
+    assert [load(), load()] == [([1, 3], True), ([1, 3], False)]
 
 
 def test_code_that_needs_numba_runs_and_is_not_stored(load):

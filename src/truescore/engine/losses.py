@@ -89,6 +89,14 @@ def _or_ones(values: Floats | None) -> Floats:
     return _ONES if values is None else np.ascontiguousarray(values, float)
 
 
+@kernel(FLOATS, may="reassoc")
+def sum_of_squares(values: Floats) -> float:
+    total = 0.0
+    for row in range(len(values)):
+        total += values[row] * values[row]
+    return total
+
+
 @inlined
 def _tile(values: Floats, start: int) -> Floats:
     """Return the values of the tile that begins at row `start`."""

@@ -86,10 +86,19 @@ def _paths(source: KernelSource) -> Iterator[Path]:
     name = f"{source.name}-{machine.hexdigest()[:16]}.kernel"
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         yield Path(chosen, name)
-        return
+        if _can_write(Path(chosen)):
+            return
     yield _FOLDER / "__pycache__" / name
     with suppress(RuntimeError):  # The user has no home folder.
         yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "truescore", name)
+
+
+def _can_write(folder: Path) -> bool:
+    """Say whether files can be written in this folder, which is made if need be."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        return os.access(folder, os.W_OK)
+    return False
 
 
 @cache

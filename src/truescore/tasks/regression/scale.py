@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from truescore.data.arrays import Floats, Vector, numbers
-from truescore.engine.losses import Losses
+from truescore.engine.losses import sum_of_squares
 from truescore.errors import Input, arg, check_choice
 
 _UNDO_LOG: dict[str, Callable[[Floats], Floats]] = {
@@ -25,8 +25,8 @@ def on_scale(column: Vector, name: Input, log_target: str | None) -> Floats:
             # These types cannot hold too large a value.
             return numbers(column, name)
         # One pass shows that every value is finite and small enough.
-        if column.dtype == np.float64 and (as_given := Losses(column)).sums(None)[1] <= _LARGEST**2:
-            return as_given.values()
+        if column.dtype == np.float64 and sum_of_squares(as_given := np.ascontiguousarray(column)) <= _LARGEST**2:
+            return as_given
     values = numbers(column, name)
     subject = str(name)
     if log_target is not None:
