@@ -10,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
-from timing import duration, faster, header, in_process, row, seconds
+from timing import duration, header, in_process, ranged, row, runs
 
 import truescore as ts
 
@@ -52,19 +53,20 @@ def beside_lifelines():
     from lifelines.utils import concordance_index
 
     time_, event, score = cohort(200_000).select("time", "event", "new")
-    times = seconds(
+    times = runs(
         lambda: ts.evaluate_survival(time_, event, score)["c_index"].low,
         lambda: concordance_index(time_.to_numpy(), -score.to_numpy(), event.to_numpy()),
-        rounds=3,
+        rounds=2,
     )
-    faster("Harrell's C with its interval, 200,000 rows", *times, "lifelines' bare value", 5)
+    ranged("Harrell's C with its interval, 200,000 rows", times, "lifelines' bare value", at_least=5)
 
 
 def beside_r(rscript):
     table = cohort(100_000)
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.write_csv(file.name)
-        peer = float(subprocess.run([rscript, "-e", IN_R, file.name], capture_output=True, check=True).stdout)
+        in_r = partial(subprocess.run, [rscript, "-e", IN_R, file.name], capture_output=True, check=True)
+        peer = [float(in_r().stdout) for _ in range(3)]
     same = [f"{stem}@{horizon}" for stem in ("roc_auc", "brier_score") for horizon in HORIZONS]
     jobs = {
         "ROC AUC and Brier score of two models at three horizons, 100,000 rows": lambda: whole(table, same),
@@ -72,8 +74,8 @@ def beside_r(rscript):
         "That result printed, which adds the last horizon's decision curve": lambda: str(whole(table)),
         "That result as JSON, with every horizon's curves": lambda: whole(table).to_dict(),
     }
-    for work, ours in zip(jobs, seconds(*jobs.values(), rounds=3), strict=True):
-        faster(work, ours, peer, "riskRegression", 3)
+    for work, ours in zip(jobs, runs(*jobs.values(), rounds=2).T, strict=True):
+        ranged(work, np.column_stack([ours, peer]), "riskRegression", at_least=3)
 
 
 def growth():
