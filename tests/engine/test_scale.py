@@ -64,6 +64,8 @@ def test_evaluating_imports_no_library_that_is_slow_to_load(tmp_path):
     assert "ROC AUC" in ran.stdout
     assert "polars" in ran.stderr
     assert not any(name in ran.stderr for name in ("sklearn", "matplotlib", "scipy.stats", "pandas", "numba", "f2py2e"))
+    rarer = ("tasks.survival", "tasks.multilabel", "tasks.items", "weak_spots.search", "scan.planner")
+    assert not any(name in ran.stderr for name in rarer)
 
 
 @pytest.mark.parametrize("spread", ["even", "tied", "every other row", "one heavy row"])

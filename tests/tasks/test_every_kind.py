@@ -13,6 +13,7 @@ from sklearn import metrics as sk
 
 import truescore as ts
 from truescore.api.loading import DETAILS_BY_TASK
+from truescore.tasks.reading import TASK_TYPES
 
 ROWS = 600
 RNG = np.random.default_rng(0)
@@ -177,8 +178,8 @@ def result(case):
 
 
 def test_every_kind_has_a_case():
-    tasks = DETAILS_BY_TASK.keys() - {"classification"}
-    assert tasks == {case.task for case in CASES.values()}
+    tasks = {name for family in TASK_TYPES for name in family.names} - {"classification"}
+    assert tasks | {"items", "retrieval"} == DETAILS_BY_TASK.keys() == {case.task for case in CASES.values()}
 
 
 def test_the_value_is_the_references(case, result):

@@ -11,11 +11,9 @@ from truescore.analysis.gate import Accept, Gate
 from truescore.analysis.rules import metrics_for, parse_rules, subjects_of
 from truescore.analysis.thresholds import Goal
 from truescore.analysis.training import SavedConstants, Training, other_folds
-from truescore.analysis.weak_spots.columns import bin_columns
 from truescore.analysis.weak_spots.conditions import BinnedTable
 from truescore.api.evaluation import Evaluation, Threshold
 from truescore.api.explore_argument import ExploreRequest
-from truescore.api.exploring import explored
 from truescore.api.reading import Inputs, Readable
 from truescore.api.sources import at_threshold, computed, finished
 from truescore.api.types import (
@@ -165,6 +163,8 @@ def evaluate_inputs(
             assessment, "evaluation", read.study.closing(gate) if read.study else gate, read.slices, rules
         )
         if read.searchable and binned:
+            from truescore.api.exploring import explored
+
             source = explored(source, binned, read.searchable.sample)
     findings = (*(read.study.findings() if read.study else ()), *source.document.findings)
     notes = (
@@ -195,6 +195,8 @@ def _binned(read: Validated) -> BinnedTable | None:
     """Return the columns to search for weak spots in bins, or None if no search was asked for."""
     if (searchable := read.searchable) is None:
         return None
+    from truescore.analysis.weak_spots.columns import bin_columns
+
     sample = searchable.sample
     data, rows = (read.predictions, read.rows) if sample is None else (sample, len(sample))
     table = bin_columns(searchable.columns, data, rows, searchable.are_named)

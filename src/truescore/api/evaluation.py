@@ -32,7 +32,6 @@ from truescore.inference.estimate import Difference, Estimate
 from truescore.inference.power import POWER
 from truescore.tasks.charting import asked_held, worst_held
 from truescore.tasks.classification import tables
-from truescore.tasks.multilabel.by_label import label_thresholds
 from truescore.tasks.scored_rows.details import disagreement_table
 from truescore.tasks.task import task_of
 
@@ -242,6 +241,8 @@ class Evaluation(Result):
         accept: Accept = None,
     ) -> pl.DataFrame:
         """Choose a threshold for each label of a multilabel task, as a frame that suits `evaluate`'s `threshold`."""
+        from truescore.tasks.multilabel.by_label import label_thresholds
+
         name = self._model_name(model)
         goal = Goal(require, maximize, costs, share)
         settings = self._source.assessment.settings

@@ -18,9 +18,14 @@ from truescore.document.records import FORMAT, ResultType
 from truescore.document.serial import from_json, read_document
 from truescore.errors import InputError, check_choice
 from truescore.report.text import TextOptions, plain_text
-from truescore.tasks.items.task import ItemDetails, Items
-from truescore.tasks.reading import TASK_TYPES
-from truescore.tasks.retrieval.task import Retrieval, RetrievalDetails
+from truescore.tasks.classification.details import ClassDetails
+from truescore.tasks.forecasts.details import ForecastDetails
+from truescore.tasks.items.task import ItemDetails
+from truescore.tasks.multilabel.details import LabelDetails
+from truescore.tasks.multioutput.details import TargetDetails
+from truescore.tasks.regression.details import NumberDetails
+from truescore.tasks.retrieval.task import RetrievalDetails
+from truescore.tasks.survival.details import SurvivalDetails
 
 _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
     "evaluation": Evaluation,
@@ -29,11 +34,16 @@ _RESULTS: dict[ResultType, type[Evaluation | Search]] = {
     "search": Search,
     "monitoring": Monitoring,
 }
-# Item scores and retrieval have functions of their own, so `evaluate` neither lists nor loads them.
 DETAILS_BY_TASK: dict[str, type[Details]] = {
-    **{name: task_type.details for task_type in TASK_TYPES for name in task_type.names},
-    Items.name: ItemDetails,
-    Retrieval.name: RetrievalDetails,
+    "binary": ClassDetails,
+    "multiclass": ClassDetails,
+    "multilabel": LabelDetails,
+    "regression": NumberDetails,
+    "multioutput": TargetDetails,
+    "forecast": ForecastDetails,
+    "survival": SurvivalDetails,
+    "items": ItemDetails,
+    "retrieval": RetrievalDetails,
 }
 
 

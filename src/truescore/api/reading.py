@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from truescore.analysis.weak_spots.exploring import check_explorable
 from truescore.api.explore_argument import ExploreRequest
 from truescore.api.stacked_runs import leaves_of
 from truescore.api.tables import as_name_tuples, frame_arguments, named_columns_of, with_columns
@@ -115,6 +114,8 @@ class Inputs:
         """Add the columns to search for weak spots, if a search was asked for."""
         if self.explore is None:
             return read
+        from truescore.analysis.weak_spots.exploring import check_explorable
+
         check_explorable(read.predictions)
         return replace(read, searchable=replace(gather(self.explore), are_named=self.explore.are_named))
 

@@ -22,10 +22,8 @@ from truescore.io.column_reader import OPTION_ROLES, TableColumns
 from truescore.io.saved_predictions import BASELINE_COLUMN, STUDY_COLUMN
 from truescore.io.searchable import Searchable
 from truescore.io.typed_table import TypedTable
-from truescore.tasks.forecasts.backtest import usual_slices
 from truescore.tasks.inputs import PredictionInputs, TaskOptions, outputs_by_model
 from truescore.tasks.reading import read_predictions, with_prices
-from truescore.tasks.survival.reading import SurvivalModel, read_survival
 
 if TYPE_CHECKING:
     from truescore.scan.schema_sample import SchemaSample
@@ -98,7 +96,11 @@ def validate(columns: Mapping[str, Any], options: TaskOptions, notes: Sequence[s
     rows = np.shape(y_true)[0] if hasattr(y_true, "toarray") else len(y_true)
     # A row with a count may be enough to judge by itself, and a value that a sample holds twice may be common.
     rows_to_judge = 1 if row_inputs.counts is not None else 2 if options.is_sample else MIN_CLUSTERS
-    by = usual_slices(outputs.horizon) if predictions.backtest and outputs.by is None else outputs.by
+    by = outputs.by
+    if predictions.backtest and by is None:
+        from truescore.tasks.forecasts.backtest import usual_slices
+
+        by = usual_slices(outputs.horizon)
     slices = slice_columns(by, truth, rows, rows_to_judge)
     study = _saved_study(columns)
     if study and predictions.backtest and getattr(outputs.baseline, "name", None) == BASELINE_COLUMN:
@@ -145,6 +147,8 @@ def validate_survival(
     columns: Mapping[str, Any], models: Sequence[str], options: TaskOptions, notes: Sequence[str] = ()
 ) -> Validated:
     """Check the durations, the events, and the scores and risks of these models. `notes` say how they were read."""
+    from truescore.tasks.survival.reading import SurvivalModel, read_survival
+
     if columns.get("run") is not None:
         wide = unstack(columns, "duration", models, {name: columns[name] for name in ("score", "risk")})
         outputs = {name: wide.columns[name] or {} for name in ("score", "risk")}

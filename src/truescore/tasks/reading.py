@@ -12,12 +12,9 @@ from truescore.data.rows import RowInputs, read_rows, with_rows
 from truescore.errors import Input, InputError, arg, check_choice, plural
 from truescore.tasks.classification.binary import Binary
 from truescore.tasks.classification.reading import CLASSIFICATION
-from truescore.tasks.forecasts.reading import FORECASTS
 from truescore.tasks.inputs import Columns, PredictionInputs, TaskOptions, gather_predictions, gather_truth
-from truescore.tasks.multilabel.reading import MULTILABEL
-from truescore.tasks.multioutput.reading import MULTIOUTPUT
+from truescore.tasks.rarer_types import FORECASTS, MULTILABEL, MULTIOUTPUT, SURVIVAL
 from truescore.tasks.regression.reading import REGRESSION
-from truescore.tasks.survival.reading import SURVIVAL
 from truescore.tasks.task import TaskType
 
 # Where no task is given, the first that claims the input reads it.

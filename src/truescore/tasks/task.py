@@ -79,11 +79,10 @@ def task_of(data: Predictions) -> Task:
 
 @dataclass(frozen=True)
 class TaskType:
-    """The registration of a folder of tasks: their names, their validator and the schema of their JSON."""
+    """The registration of a folder of tasks: their names, and how to recognise and validate their input."""
 
     # The values of `task` that choose it.
     names: tuple[str, ...]
-    details: type[Details]
     # Says whether the input is of this type, where no `task` is given. It raises where the input does not settle that.
     claims: Callable[[Columns, TaskOptions], bool]
     # The validator.

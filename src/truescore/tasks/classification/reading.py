@@ -24,7 +24,6 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.errors import Input, InputError, arg, listing, plural, quote
 from truescore.tasks.classification.binary import Binary
-from truescore.tasks.classification.details import ClassDetails
 from truescore.tasks.classification.multiclass import Multiclass, TwoLabels
 from truescore.tasks.classification.one_hot import as_classes
 from truescore.tasks.classification.order import grades_of
@@ -266,7 +265,6 @@ CLASSIFICATION = TaskType(
     names=("classification", Binary.name, Multiclass.name),
     claims=lambda given, stated: True,
     read=_read_predictions,
-    details=ClassDetails,
     truth_holds="classes",
     estimator_type="classifier",
 )

@@ -12,22 +12,15 @@ from truescore.data.rows import RowInputs, read_rows
 from truescore.errors import Input, InputError, listing, quote
 from truescore.io.saved_predictions import SCALE_COLUMN
 from truescore.tasks.forecasts.backtest import BacktestForecasts
-from truescore.tasks.forecasts.details import ForecastDetails
 from truescore.tasks.forecasts.metrics import levels_of
 from truescore.tasks.forecasts.records import Placing
 from truescore.tasks.forecasts.task import Forecasts
 from truescore.tasks.inputs import Columns, TaskOptions, level_input
 from truescore.tasks.regression.reading import read_numbers
 from truescore.tasks.regression.scale import on_scale
-from truescore.tasks.task import TaskType
 
 
-def _is_forecast(given: Columns, stated: TaskOptions) -> bool:
-    """Infer whether input with no stated task is a forecast: it has quantiles, series or horizons."""
-    return bool(given.quantiles) or given.offered.series is not None or given.offered.horizon is not None
-
-
-def _read_forecasts(given: Columns, stated: TaskOptions) -> Predictions:
+def read_forecasts(given: Columns, stated: TaskOptions) -> Predictions:
     """Validate forecasts as a regression, and add each model's quantiles and each row's place in its series."""
     data = read_numbers(given, stated)
     levels = _shared_levels(given)
@@ -77,8 +70,3 @@ def _read_placing(given: Columns) -> Placing:
     """Read each row's series, horizon and time, where those are given."""
     time = read_rows(RowInputs(time=given.rows.time), given.truth_name, len(given.truth)).time
     return Placing(given.placing("series", "unique_id"), given.placing("horizon"), time)
-
-
-FORECASTS = TaskType(
-    (Forecasts.name,), ForecastDetails, _is_forecast, _read_forecasts, "quantities", refines="regression"
-)

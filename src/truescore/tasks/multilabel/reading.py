@@ -12,20 +12,12 @@ from truescore.data.matrices import ScoreTable, in_label_order, label_names
 from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.errors import Input, InputError, arg, at_row, listing, plural
-from truescore.tasks.classification.one_hot import is_one_hot
 from truescore.tasks.classification.scores import DEFAULT_THRESHOLDS, check_threshold, score_type_of
 from truescore.tasks.inputs import Columns, TaskOptions, input_of
-from truescore.tasks.multilabel.details import LabelDetails
 from truescore.tasks.multilabel.task import Multilabel
-from truescore.tasks.task import TaskType
 
 
-def _claims(given: Columns, stated: TaskOptions) -> bool:
-    """Say whether the truth is a matrix that is not one-hot."""
-    return given.truth_table is not None and not is_one_hot(given.truth_table.values)
-
-
-def _read(given: Columns, stated: TaskOptions) -> Predictions:
+def read_labels(given: Columns, stated: TaskOptions) -> Predictions:
     """Validate the label matrices and the scores, and return them as a multilabel task's predictions."""
     _check_arguments(given, stated)
     assert given.truth_table is not None
@@ -126,6 +118,3 @@ def _threshold_by_label(threshold: Any, labels: Sequence[Label], score_type: str
         if cut is not None and cut != np.inf:
             check_threshold(cut, score_type)
     return [np.inf if cut is None else float(cut) for cut in cuts]
-
-
-MULTILABEL = TaskType((Multilabel.name,), LabelDetails, _claims, _read, "classes", "classifier")

@@ -11,19 +11,15 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg
 from truescore.tasks.inputs import Columns, TaskOptions, input_of
-from truescore.tasks.multioutput.details import TargetDetails
 from truescore.tasks.multioutput.task import MultiOutput
 from truescore.tasks.regression.scale import on_scale
-from truescore.tasks.task import TaskType
 
 
-def _claims(columns: Columns, options: TaskOptions) -> bool:
-    """Say whether the truth is a matrix of quantities. Whole numbers are refused, since they may be classes."""
-    if columns.truth_table is None:
-        return False
+def holds_quantities(truth_table: ScoreTable, columns: Columns, options: TaskOptions) -> bool:
+    """Say whether a matrix of truth holds quantities. Whole numbers are refused, since they may be classes."""
     if options.task or options.log_target:
         return True
-    truth = columns.truth_table.values
+    truth = truth_table.values
     if columns.scores or ((truth == 0) | (truth == 1)).all():
         return False
     matrices = (truth, *(table.values for table in columns.predicted_tables.values()))
@@ -40,7 +36,7 @@ def _claims(columns: Columns, options: TaskOptions) -> bool:
     )
 
 
-def _read(columns: Columns, options: TaskOptions) -> Predictions:
+def read_targets(columns: Columns, options: TaskOptions) -> Predictions:
     _check_arguments(columns, options)
     assert columns.truth_table is not None
     targets = label_names(columns.truth_table, options.labels, columns.predicted_tables.values())
@@ -72,6 +68,3 @@ def _quantities(table: ScoreTable, targets: Sequence[Label], log: str | None) ->
     """Return the matrix in the targets' order, with any logarithm undone."""
     by_target = [on_scale(column, table.name, log) for column in in_label_order(table, targets).T]
     return np.array(by_target).T
-
-
-MULTIOUTPUT = TaskType((MultiOutput.name,), TargetDetails, _claims, _read, "quantities", "regressor", "regression")

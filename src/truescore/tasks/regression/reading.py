@@ -12,7 +12,6 @@ from truescore.data.output import Output
 from truescore.data.predictions import Predictions
 from truescore.errors import InputError, arg, listing
 from truescore.tasks.inputs import Columns, TaskOptions, input_of
-from truescore.tasks.regression.details import NumberDetails
 from truescore.tasks.regression.scale import on_scale
 from truescore.tasks.regression.task import Regression
 from truescore.tasks.task import TaskType
@@ -109,4 +108,4 @@ def read_numbers(given: Columns, stated: TaskOptions) -> Predictions:
     return Predictions(Regression(), truth, models, notes=notes)
 
 
-REGRESSION = TaskType(("regression",), NumberDetails, _is_regression, read_numbers, "quantities", "regressor")
+REGRESSION = TaskType(("regression",), _is_regression, read_numbers, "quantities", "regressor")

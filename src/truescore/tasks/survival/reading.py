@@ -13,7 +13,6 @@ from truescore.data.rows import RowInputs, read_rows, with_rows
 from truescore.errors import Input, InputError, arg, at_row, if_flag, quote
 from truescore.formulas.registry import in_snake_case
 from truescore.tasks.inputs import Columns, TaskOptions, input_of, use_evaluate_survival
-from truescore.tasks.survival.details import SurvivalDetails
 from truescore.tasks.survival.follow_up import COMPETING, EVENT
 from truescore.tasks.survival.horizons import (
     SAME_UNIT,
@@ -27,7 +26,6 @@ from truescore.tasks.survival.horizons import (
 from truescore.tasks.survival.metrics import horizon_in, number_name
 from truescore.tasks.survival.outcomes import Outcomes, read_outcomes
 from truescore.tasks.survival.task import Survival
-from truescore.tasks.task import TaskType
 
 # A sum of probabilities may pass 1 by rounding.
 _ROUNDING = 1e-6
@@ -163,7 +161,7 @@ def _check_are_probabilities(risks: Floats, name: Input) -> None:
         )
 
 
-def _read_target(columns: Columns, options: TaskOptions) -> Predictions:
+def read_target(columns: Columns, options: TaskOptions) -> Predictions:
     """Validate the events and times to fit on. The horizons are the stated ones, and any that a metric names."""
     name = columns.truth_name
     if not columns.is_for_fitting:
@@ -192,13 +190,3 @@ def _read_target(columns: Columns, options: TaskOptions) -> Predictions:
     )
     task = replace(task, column_names=times.column_names, censored=options.censored)
     return _within_follow_up(Predictions(task, outcomes.truth, {}, notes=outcomes.notes), task)
-
-
-SURVIVAL = TaskType(
-    (Survival.name,),
-    SurvivalDetails,
-    lambda columns, _: columns.times_to_event is not None,
-    _read_target,
-    "quantities",
-    estimator_type="survival",
-)
