@@ -39,7 +39,8 @@ def is_matrix(data: Any) -> bool:
     if len(shape) == 2:
         return bool(shape[1] > 1)
     is_listed = isinstance(data, list | tuple) or len(shape) == 1
-    first = next(iter(data), None) if is_listed else None
+    # pandas would convert a whole column of categories or dates to give its first value.
+    first = next(iter(data.head(1) if hasattr(data, "head") else data), None) if is_listed else None
     return isinstance(first, list | tuple | np.ndarray | pl.Series) and np.size(first) > 1
 
 
