@@ -153,5 +153,4 @@ def _position(read: "Validated", line: int) -> int:
     position = next((row for row in chain([guess], others) if read.line(row) == line), None)
     if position is None:
         raise InputError(f"No prediction was read from {read.place} {line}. Choose one that holds a row of data.")
-    in_table = read.predictions.in_table
-    return position if in_table is None else int(in_table[position])
+    return int(read.predictions.in_users_table(position))

@@ -338,9 +338,9 @@ class Predictions:
         """Return where these rows stood in the input, before any were left out."""
         return rows if self.positions is None else self.positions[rows]
 
-    def in_users_table(self, positions: Rows) -> Rows:
+    def in_users_table(self, positions: Rows | int) -> Rows:
         """Turn positions in the input into positions in the user's table, which may have had more rows."""
-        return positions if self.in_table is None else self.in_table[positions]
+        return np.asarray(positions if self.in_table is None else self.in_table[positions])
 
     def rows_at(self, positions: Sequence[int]) -> Rows:
         """Return the indices of the predictions at these positions in the user's table. Repeated folds have several."""

@@ -233,7 +233,7 @@ class ListedRow(Record, frozen=True, kw_only=True):
 def listed_row(data: Predictions, model: str, index: int, extras: Extras) -> dict[str, Any]:
     """Return the `ListedRow` fields of the row at `index` in `data`, for a task to add its own to."""
     position = int(index if data.positions is None else data.positions[index])
-    row = position if data.in_table is None else int(data.in_table[position])
+    row = int(data.in_users_table(position))
     fields = {"model": model, "row": row, "line": extras.line and int(extras.line(position))}
     if extras.shows_ids and data.row_ids:
         return fields | {"id": json_value(data.row_ids.values[data.row_ids.codes[index]])}

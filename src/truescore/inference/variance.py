@@ -124,11 +124,10 @@ def estimate_variance(statistic: Statistic, draws: Draws) -> VarianceEstimate:
     choices = list(({(): by_rows} | with_tails).items())
     drawn_by, drawn = choices[first_greatest([choice.variance for _, choice in choices])]
     design_effect = _design_effect(statistic, related, by_rows)
-    if settings.inflation > 1 and sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance):
-        error = sqrt(variance) * level.t_over_z
-        return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, 1.0, error, variance)
-    stretch = _stretch_factor(statistic.metric, variance, level, drawn)
-    return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, stretch, 0.0, variance)
+    are_flat = settings.inflation > 1 and sqrt(drawn.variance) < _ONLY_ROUNDING * sqrt(variance)
+    stretch = 1.0 if are_flat else _stretch_factor(statistic.metric, variance, level, drawn)
+    added_error = sqrt(variance) * level.t_over_z if are_flat else 0.0
+    return VarianceEstimate(level.clusters - 1, design_effect, drawn_by, stretch, added_error, variance)
 
 
 def _classic_variance(statistic: Statistic, draws: Draws, by_factor: list[ClusterLevel]) -> VarianceEstimate:
